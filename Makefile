@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := pyproject.toml setup.py $(wildcard src/stethos/runtime/*/*.[ch])
+
+.PHONY: demo test lint bench setup clean
+
+# The example flight has faults in it, so exit status 1 is the expected one.
+demo: $(VENV)/.demo
+	$(BIN)/python examples/uas/generate.py build/flight.csv
+	$(BIN)/stethos monitor examples/uas/uas.stx build/flight.csv; test $$? -eq 1
+
+test: setup
+	$(BIN)/pytest -q -n 2
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench
+	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
+
+setup: $(VENV)/.dev
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: EXTRAS = .
+$(VENV)/.dev: EXTRAS = .[all,dev]
+$(VENV)/.bench: EXTRAS = .[all,bench]
+$(VENV)/.demo $(VENV)/.dev $(VENV)/.bench: $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '$(EXTRAS)'
+	touch $@
+
+clean:
+	rm -rf $(VENV) build src/*.egg-info src/stethos/runtime/*.so

@@ -1,0 +1,33 @@
+"""Stethos: health management for drones, spacecraft, robots, power systems and medical devices."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stethos.errors import BudgetError, InputError, StethosError
+
+if TYPE_CHECKING:
+    from stethos.monitor import Monitor as Monitor
+    from stethos.trace import ReadOptions as ReadOptions
+    from stethos.trace import Trace as Trace
+
+__version__ = "0.1.0"
+
+# Each is imported when it is first used, so that a command loads only what it needs.
+_PACKAGES = {
+    "Monitor": "monitor",
+    "ReadOptions": "trace",
+    "Trace": "trace",
+}
+
+__all__ = ["BudgetError", "InputError", "StethosError"]
+__all__ += _PACKAGES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PACKAGES:
+        raise AttributeError(f"module 'stethos' has no attribute {name!r}")
+    return getattr(import_module(f"stethos.{_PACKAGES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

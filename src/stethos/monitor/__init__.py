@@ -1,0 +1,21 @@
+"""Batch and streaming monitors, their verdicts, and why a requirement failed."""
+
+from stethos.monitor.explain import Cause
+from stethos.monitor.monitor import Monitor
+from stethos.monitor.result import Counts, Outcome, Status, Totals
+from stethos.monitor.run import BatchOutcome, Result, Violation
+from stethos.monitor.stream import Stream, Verdict
+
+__all__ = [
+    "BatchOutcome",
+    "Cause",
+    "Counts",
+    "Monitor",
+    "Outcome",
+    "Result",
+    "Status",
+    "Stream",
+    "Totals",
+    "Verdict",
+    "Violation",
+]

@@ -1,0 +1,158 @@
+"""The batch engine: a `Program` over chunks of steps, an instruction at a time.
+
+A number is an array as long as the chunk. A verdict goes on a tape, as far as its operands'
+tapes decide it, and a tape forgets what no reader will ask for again. So memory depends on the
+windows and not on the log, except that a window without a limit must wait for the end.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal
+
+import numpy as np
+
+from stethos.monitor import planes
+from stethos.monitor.planes import FALSE, TRUE, UNKNOWN, Planes, Tape
+from stethos.runtime import _core, image
+from stethos.runtime.program import UNBOUNDED, Instruction, Program
+from stethos.trace.trace import Samples
+
+End = Literal["open", "finite"]
+
+_FOREVER = 2**60
+_AS_NUMBER = np.array([0, np.nan, 1])
+_NOTHING = np.zeros(1)
+
+
+class Batch:
+    """The tapes of the nodes in `kept` stay, wherever `is_wanted(first, end)` says so."""
+
+    def __init__(
+        self,
+        program: Program,
+        kept: Collection[int],
+        is_wanted: Callable[[int, int], bool] = lambda first, end: True,
+    ) -> None:
+        self.steps = 0
+        self._instructions = nodes = program.instructions
+        without_queues = tuple(node._replace(capacity=0) for node in nodes)
+        self._machine = _core.Machine(
+            image.encode(program._replace(instructions=without_queues), names=False)
+        )
+        self._kept, self._is_wanted = kept, is_wanted
+        self._tapes = {i: Tape() for i, node in enumerate(nodes) if node.is_verdict}
+        self._carried = {i: np.zeros(2, np.int64) for i, n in enumerate(nodes) if n.op == "SINCE"}
+        self._readers: list[list[int]] = [[] for _ in nodes]
+        for i, node in enumerate(nodes):
+            for operand in node.operands:
+                self._readers[operand // 2].append(i)
+
+    def read(self, reference: int, first: int, steps: int, outside: int = UNKNOWN) -> Planes:
+        return self._tapes[reference // 2].read(first, steps, reference % 2, outside)
+
+    def feed(
+        self, inputs: Sequence[Samples], steps: int, shown: Collection[int] = ()
+    ) -> dict[int, Samples]:
+        """Take the next steps, and give the `shown` nodes' numbers for them."""
+        first, self.steps = self.steps, self.steps + steps
+        numbers: dict[int, Samples] = {}
+        for i, node in enumerate(self._instructions):
+            operands = [operand // 2 for operand in node.operands]
+            if not node.is_verdict:
+                numbers[i] = self._number(i, node, numbers, inputs, first, steps)
+            elif node.op in ("LT", "LE", "EQ"):
+                a, b = (numbers[operand] for operand in operands)
+                self._tapes[i].append(_compared(node.op, a, b, steps), steps)
+            else:
+                self._advance(i, node, None)
+            for operand in operands:
+                if self._readers[operand][-1] == i and operand not in shown:
+                    numbers.pop(operand, None)
+        self._forget()
+        return {i: np.broadcast_to(numbers[i], steps) for i in shown}
+
+    def close(self, end: End) -> None:
+        for i, tape in self._tapes.items():
+            if tape.end < self.steps:
+                self._advance(i, self._instructions[i], UNKNOWN if end == "open" else FALSE)
+        self._forget()
+
+    def _number(
+        self,
+        i: int,
+        node: Instruction,
+        numbers: dict[int, Samples],
+        inputs: Sequence[Samples],
+        first: int,
+        steps: int,
+    ) -> Samples:
+        if node.op == "INPUT":
+            return inputs[node.bound]
+        if node.op == "CONST":
+            return np.array(node.parameters)
+        if node.op == "NUMBER":
+            verdicts = self.read(node.operands[0], first - node.bound, steps)
+            return _AS_NUMBER[planes.unpacked(verdicts, steps)]
+        a, b, c, *_ = [_doubles(numbers[each // 2]) for each in node.operands] + [_NOTHING] * 3
+        out = np.empty(steps)
+        self._machine.compute(i, first, out, a, b, c)
+        return out
+
+    def _advance(self, i: int, node: Instruction, beyond: int | None) -> None:
+        """Decide what can be. Once the log has ended, `beyond` is the verdict after its end."""
+        tape, op = self._tapes[i], node.op
+        bound = _FOREVER if node.bound == UNBOUNDED else node.bound
+        ready = min((self._tapes[each // 2].end for each in node.operands), default=self.steps)
+        shift = {"NEXT": bound, "BEFORE": -bound}.get(op, 0)
+        reach = 0 if beyond is not None else bound if op == "UNTIL" else shift
+        first, steps = tape.end, min(ready - reach, self.steps) - tape.end
+        if steps <= 0:
+            return
+        outside = FALSE if beyond is None or op == "BEFORE" else beyond
+        # An until also reads its window past these steps, and at least one step past the end.
+        span = (ready - first + 64) // 64 * 64 if op == "UNTIL" else steps
+        operands = [self.read(each, first + shift, span, outside) for each in node.operands]
+        if op == "ALWAYS":
+            out = planes.filled(steps, TRUE)
+        elif op == "AND":
+            out = operands[0] & operands[1]
+        elif op == "IFF":
+            p, q = operands
+            out = (p & q) | (planes.negated(p) & planes.negated(q))
+        elif op == "SINCE":
+            out = planes.blank(steps)
+            _core.since(operands[0], operands[1], steps, bound, self._carried[i], out)
+        elif op == "UNTIL":
+            out = planes.blank(span)
+            _core.until(operands[0], operands[1], bound, out)
+            out = np.ascontiguousarray(out[:, : (steps + 63) // 64])
+        else:
+            out = operands[0]
+        tape.append(out, steps)
+
+    def _forget(self) -> None:
+        for i, tape in self._tapes.items():
+            needed = min(map(self._next_read, self._readers[i]), default=_FOREVER)
+            is_kept = i in self._kept
+
+            def is_needed(first: int, end: int, needed: int = needed, kept: bool = is_kept) -> bool:
+                return end > needed or (kept and self._is_wanted(first, end))
+
+            tape.keep(is_needed)
+
+    def _next_read(self, reader: int) -> int:
+        node = self._instructions[reader]
+        if node.op == "NUMBER":
+            return self.steps - node.bound
+        return self._tapes[reader].end - (node.bound if node.op == "BEFORE" else 0)
+
+
+def _doubles(samples: Samples) -> Samples:
+    return np.ascontiguousarray(samples, np.float64)
+
+
+def _compared(op: str, a: Samples, b: Samples, steps: int) -> Planes:
+    if op == "EQ" and a.dtype == np.bool_ and len(b) == 1 and b[0] == 0:
+        return ~planes.packed(a)  # a bool input, which is bits already
+    out = planes.blank(steps)
+    _core.compare(_core.OPS[op][0], _doubles(a), _doubles(b), steps, out)
+    return out

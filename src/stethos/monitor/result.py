@@ -1,0 +1,107 @@
+"""What a run found."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from stethos.errors import suggest
+from stethos.runtime.program import Requirement
+
+Status = Literal["pass", "warn", "fail", "undecided", "untriggered", "skipped"]
+
+
+class Counts(NamedTuple):
+    true: int
+    false: int
+    unknown: int
+
+
+class Outcome:
+    """One requirement's totals. `counts_of` gives those of each output that it has."""
+
+    def __init__(self, requirement: Requirement, output: int, counts_of: Sequence[Counts]) -> None:
+        self.requirement, self.name = requirement, requirement.name
+        self.counts = counts_of[output]
+        premise = None if requirement.premise is None else counts_of[requirement.premise]
+        self.status = _status(self.counts, premise)
+        self.contract: dict[str, int] = {}
+        if requirement.contract:
+            assumed, verified = (counts_of[each] for each in requirement.contract)
+            self.contract = {
+                "inactive": assumed.false,
+                "invalid": self.counts.false,
+                "verified": verified.true,
+            }
+
+    @property
+    def violations(self) -> list[tuple[int, int]]:
+        """The first and last step of each maximal range in which it is false."""
+        raise NotImplementedError
+
+    @property
+    def violation_count(self) -> int:
+        return len(self.violations)
+
+    @property
+    def times(self) -> list[tuple[float, float]] | None:
+        """The violations in seconds, where steps have times."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.status}, {self.counts}>"
+
+    def to_json(self) -> dict[str, Any]:
+        times = self.times
+        return {
+            "status": self.status,
+            **self.counts._asdict(),
+            "formula": self.requirement.text,
+            "violations": self.violations,
+            **({} if times is None else {"times": times}),
+            **({"contract": self.contract} if self.contract else {}),
+        }
+
+
+def _status(counts: Counts, premise: Counts | None) -> Status:
+    if counts.false:
+        return "fail"
+    if premise and premise.false and not (premise.true or premise.unknown):
+        return "untriggered"
+    if counts.unknown or not counts.true:
+        return "undecided"
+    return "untriggered" if premise and not premise.true else "pass"
+
+
+AnOutcome = TypeVar("AnOutcome", bound=Outcome)
+
+
+class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
+    """Each requirement's outcome, by its label or, without one, its number."""
+
+    def __init__(self, steps: int, outcomes: list[AnOutcome], warnings: Sequence[str]) -> None:
+        self.steps = steps
+        self.warnings = list(dict.fromkeys(warnings))
+        self._outcomes = {outcome.name: outcome for outcome in outcomes}
+
+    def __getitem__(self, name: str | int) -> AnOutcome:
+        if str(name) not in self._outcomes:
+            raise KeyError(f"no requirement {name!r}{suggest(str(name), self._outcomes)}")
+        return self._outcomes[str(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outcomes)
+
+    def __len__(self) -> int:
+        return len(self._outcomes)
+
+    def __repr__(self) -> str:
+        statuses = ", ".join(f"{name}: {outcome.status}" for name, outcome in self.items())
+        return f"<{self.steps} steps, {statuses}>"
+
+    def passed(self, strict: bool = False) -> bool:
+        """No requirement fails. With `strict`, every one passes."""
+        statuses = {outcome.status for outcome in self.values()}
+        return statuses <= {"pass"} if strict else "fail" not in statuses
+
+    def to_json(self) -> dict[str, Any]:
+        specs = {name: outcome.to_json() for name, outcome in self.items()}
+        return {"steps": self.steps, "specs": specs, "warnings": self.warnings}

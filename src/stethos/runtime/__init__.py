@@ -1,0 +1,1 @@
+"""The `Program`, its saved image, and the C core that runs it."""

@@ -1,0 +1,56 @@
+"""The C core. Planes are two rows of 64-bit words: the steps that are sure, and possible."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Planes = NDArray[np.uint64]
+_Numbers = NDArray[np.float64]
+_Verdict = TypeVar("_Verdict")
+
+IMAGE_VERSION: int
+OPS: dict[str, tuple[int, str]]
+
+def measure(image: bytes, /) -> int:
+    """Check an image, and give the bytes of memory that it needs."""
+
+def compare(op: int, a: _Numbers, b: _Numbers, n: int, out: _Planes, /) -> None:
+    """Compare n samples. An operand of length 1 stands for all of them."""
+
+def copy_bits(target: _Planes, to: int, source: _Planes, start: int, n: int, /) -> None: ...
+def since(
+    p: _Planes, q: _Planes, n: int, window: int, left: NDArray[np.int64], out: _Planes, /
+) -> None:
+    """p S[0,window] q for n steps. `left` carries each plane's state from call to call."""
+
+def until(p: _Planes, q: _Planes, window: int, out: _Planes, /) -> None:
+    """p U[0,window] q over whole words, with q false after them."""
+
+class Machine:
+    def __new__(cls, image: bytes, /) -> Machine: ...
+    def compute(
+        self, node: int, first: int, out: _Numbers, a: _Numbers, b: _Numbers, c: _Numbers, /
+    ) -> None:
+        """Run one numeric instruction over the steps from `first` on."""
+
+class Stepper(Generic[_Verdict]):
+    def __init__(
+        self,
+        machine: Machine,
+        keys: tuple[str, ...],
+        kinds: bytes,
+        codes: tuple[dict[str, float], ...],
+        convert: Callable[[Any], list[float | None]],
+        describe: Callable[[int, int, int, int], _Verdict],
+        reported_outputs: int,
+        kept_violations: int,
+        /,
+    ) -> None: ...
+    @property
+    def steps(self) -> int: ...
+    def step(self, sample: Mapping[str, Any], /) -> Sequence[_Verdict]: ...
+    def finish(self, finite: bool, /) -> Sequence[_Verdict]: ...
+    def totals(self, output: int, /) -> tuple[int, int, int, int, tuple[list[int], ...], int]:
+        """True, false and unknown counts, violations counted and kept, and the verdict now."""

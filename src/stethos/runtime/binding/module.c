@@ -1,0 +1,183 @@
+/* The extension module: loading an image, and the kernels of the batch engine.
+ * _core.pyi describes each function. */
+#include "binding.h"
+#include "compare.h"
+#include "words.h"
+
+static PyObject *refuse(stx_status status) {
+    static const char *const reasons[] = {
+        [STX_NOT_AN_IMAGE] = "this is not a Stethos image",
+        [STX_WRONG_VERSION] = "the image has a format version that this Stethos does not know",
+        [STX_DAMAGED] = "the image is damaged: its size or checksum does not match",
+        [STX_MALFORMED] = "the image does not hold a valid program",
+        [STX_TOO_LARGE] = "the image needs more memory than this machine can address",
+    };
+    PyErr_SetString(PyExc_ValueError, reasons[status]);
+    return NULL;
+}
+
+static PyObject *measure(PyObject *module, PyObject *image) {
+    char *bytes;
+    Py_ssize_t size;
+    size_t needed;
+    if (PyBytes_AsStringAndSize(image, &bytes, &size) < 0) return NULL;
+    stx_status status = stx_measure((const uint8_t *)bytes, (size_t)size, &needed);
+    return status == STX_OK ? PyLong_FromSize_t(needed) : refuse(status);
+}
+
+static PyObject *machine_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    PyObject *image;
+    size_t needed;
+    if (!PyArg_ParseTuple(args, "S", &image)) return NULL;
+    const uint8_t *bytes = (const uint8_t *)PyBytes_AS_STRING(image);
+    size_t size = (size_t)PyBytes_GET_SIZE(image);
+    stx_status status = stx_measure(bytes, size, &needed);
+    if (status != STX_OK) return refuse(status);
+    Machine *self = (Machine *)type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    self->image = Py_NewRef(image);
+    self->memory = PyMem_Malloc(needed);
+    if (self->memory) status = stx_load(&self->monitor, bytes, size, self->memory, needed);
+    if (self->memory && status == STX_OK) return (PyObject *)self;
+    Py_DECREF(self);
+    return status == STX_OK ? PyErr_NoMemory() : refuse(status);
+}
+
+static void machine_free(Machine *self) {
+    Py_XDECREF(self->image);
+    PyMem_Free(self->memory);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* Every buffer here holds 8-byte items. */
+static size_t items(const Py_buffer *buffer) { return (size_t)buffer->len / 8; }
+
+static stx_span span_of(const Py_buffer *buffer) {
+    stx_span span = {buffer->buf, items(buffer) > 1};
+    return span;
+}
+
+static int spans(const Py_buffer *buffer, size_t n) {
+    return items(buffer) == 1 || items(buffer) == n;
+}
+
+/* Releases a kernel's buffers, and raises if they did not fit together. */
+static PyObject *finish(Py_buffer *buffers, int count, int fitted) {
+    while (count--) PyBuffer_Release(buffers + count);
+    if (fitted) Py_RETURN_NONE;
+    PyErr_SetString(PyExc_ValueError, "the buffers' sizes do not fit together");
+    return NULL;
+}
+
+static PyObject *machine_compute(Machine *self, PyObject *args) {
+    unsigned int index;
+    long long first;
+    Py_buffer b[4];
+    if (!PyArg_ParseTuple(args, "ILw*y*y*y*", &index, &first, b + 3, b, b + 1, b + 2)) return NULL;
+    size_t n = items(b + 3);
+    int fits = index < self->monitor.node_count && n && spans(b, n) && spans(b + 1, n) &&
+               spans(b + 2, n);
+    const stx_span operands[] = {span_of(b), span_of(b + 1), span_of(b + 2)};
+    if (fits) stx_compute(self->monitor.nodes + index, operands, first, n, b[3].buf);
+    return finish(b, 4, fits);
+}
+
+static PyObject *compare(PyObject *module, PyObject *args) {
+    int op;
+    Py_ssize_t count;
+    Py_buffer b[3];
+    if (!PyArg_ParseTuple(args, "iy*y*nw*", &op, b, b + 1, &count, b + 2)) return NULL;
+    size_t n = (size_t)count, words = items(b + 2) / 2;
+    int fits = n <= 64 * words && spans(b, n) && spans(b + 1, n);
+    uint64_t *sure = b[2].buf;
+    /* One call for each operator lets the compiler take the test out of the loop. */
+    if (fits && op == STX_OP_LT)
+        stx_compare(STX_OP_LT, span_of(b), span_of(b + 1), n, sure, sure + words);
+    else if (fits && op == STX_OP_LE)
+        stx_compare(STX_OP_LE, span_of(b), span_of(b + 1), n, sure, sure + words);
+    else if (fits)
+        stx_compare(STX_OP_EQ, span_of(b), span_of(b + 1), n, sure, sure + words);
+    return finish(b, 3, fits);
+}
+
+static PyObject *copy_bits(PyObject *module, PyObject *args) {
+    Py_ssize_t to, from, n;
+    Py_buffer b[2];
+    if (!PyArg_ParseTuple(args, "w*ny*nn", b, &to, b + 1, &from, &n)) return NULL;
+    size_t target_words = items(b) / 2, source_words = items(b + 1) / 2;
+    int fits = to >= 0 && from >= 0 && n >= 0 && (size_t)to + (size_t)n <= 64 * target_words &&
+               (size_t)from + (size_t)n <= 64 * source_words;
+    for (size_t plane = 0; fits && plane < 2; plane++)
+        stx_copy_bits((uint64_t *)b[0].buf + plane * target_words, (size_t)to,
+                      (uint64_t *)b[1].buf + plane * source_words, (size_t)from, (size_t)n);
+    return finish(b, 2, fits);
+}
+
+static PyObject *since(PyObject *module, PyObject *args) {
+    Py_ssize_t n;
+    long long window;
+    Py_buffer b[4];
+    if (!PyArg_ParseTuple(args, "y*y*nLw*w*", b, b + 1, &n, &window, b + 3, b + 2)) return NULL;
+    size_t words = items(b + 2) / 2;
+    int fits = b[0].len == b[2].len && b[1].len == b[2].len && (size_t)n <= 64 * words &&
+               items(b + 3) == 2 && window >= 0;
+    int64_t *left = b[3].buf;
+    for (size_t plane = 0, at = 0; fits && plane < 2; plane++, at += words)
+        left[plane] = stx_since_words((uint64_t *)b[0].buf + at, (uint64_t *)b[1].buf + at,
+                                      (size_t)n, window, left[plane], (uint64_t *)b[2].buf + at);
+    return finish(b, 4, fits);
+}
+
+static PyObject *until(PyObject *module, PyObject *args) {
+    long long window;
+    Py_buffer b[3];
+    if (!PyArg_ParseTuple(args, "y*y*Lw*", b, b + 1, &window, b + 2)) return NULL;
+    size_t words = items(b + 2) / 2;
+    int fits = b[0].len == b[2].len && b[1].len == b[2].len && window >= 0;
+    for (size_t plane = 0, at = 0; fits && plane < 2; plane++, at += words)
+        stx_until_words((uint64_t *)b[0].buf + at, (uint64_t *)b[1].buf + at, words, window,
+                        (uint64_t *)b[2].buf + at);
+    return finish(b, 3, fits);
+}
+
+static PyMethodDef machine_methods[] = {
+    {"compute", (PyCFunction)machine_compute, METH_VARARGS, NULL},
+    {NULL},
+};
+
+PyTypeObject MachineType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "stethos.runtime._core.Machine",
+    .tp_basicsize = sizeof(Machine),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = machine_new,
+    .tp_dealloc = (destructor)machine_free,
+    .tp_methods = machine_methods,
+};
+
+static PyMethodDef functions[] = {
+    {"measure", measure, METH_O, NULL},
+    {"compare", compare, METH_VARARGS, NULL},
+    {"copy_bits", copy_bits, METH_VARARGS, NULL},
+    {"since", since, METH_VARARGS, NULL},
+    {"until", until, METH_VARARGS, NULL},
+    {NULL},
+};
+
+static PyObject *op_table(void) {
+#define FORMAT(name, code, signature) "s(is)"
+#define VALUES(name, code, signature) , #name, code, signature
+    return Py_BuildValue("{" STX_OPS(FORMAT) "}" STX_OPS(VALUES));
+}
+
+PyMODINIT_FUNC PyInit__core(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", NULL, -1, functions};
+    PyObject *module = PyModule_Create(&definition), *ops = op_table();
+    if (!module || !ops || PyModule_AddObjectRef(module, "OPS", ops) < 0 ||
+        PyModule_AddIntConstant(module, "IMAGE_VERSION", STX_IMAGE_VERSION) < 0 ||
+        PyModule_AddType(module, &MachineType) < 0 || PyModule_AddType(module, &StepperType) < 0 ||
+        PyModule_AddType(module, &DecidedType) < 0)
+        Py_CLEAR(module);
+    Py_XDECREF(ops);
+    return module;
+}

@@ -1,0 +1,73 @@
+/* A loaded program, as the parts of the core share it. */
+#ifndef STX_PROGRAM_H
+#define STX_PROGRAM_H
+
+#include "stethos.h"
+
+/* Name, code and signature. The codes are stored in images, so they never change.
+ * The signature gives the result and then each operand: n is a number, v a verdict. */
+#define STX_OPS(X)                                                                         \
+    X(ALWAYS, 0, "v") X(LT, 2, "vnn") X(LE, 3, "vnn") X(EQ, 4, "vnn")                      \
+    X(AND, 5, "vvv") X(IFF, 6, "vvv") X(NEXT, 7, "vv") X(UNTIL, 8, "vvv")                  \
+    X(BEFORE, 9, "vv") X(SINCE, 10, "vvv")                                                 \
+    X(INPUT, 16, "n") X(CONST, 17, "n") X(TAU, 18, "n") X(NUMBER, 19, "nv")                \
+    X(PREV, 20, "nnn") X(WHOLE, 21, "nn") X(NEG, 22, "nn") X(ABS, 23, "nn")                \
+    X(SQRT, 24, "nn") X(ADD, 25, "nnn") X(SUB, 26, "nnn") X(MUL, 27, "nnn")                \
+    X(DIV, 28, "nnn") X(MOD, 29, "nnn") X(POW, 30, "nnn") X(BIT_AND, 31, "nnn")            \
+    X(BIT_OR, 32, "nnn") X(BIT_XOR, 33, "nnn") X(SHIFT_LEFT, 34, "nnn")                    \
+    X(SHIFT_RIGHT, 35, "nnn")
+
+#define STX_ENUMERATE(name, code, signature) STX_OP_##name = code,
+typedef enum { STX_OPS(STX_ENUMERATE) STX_OP_LIMIT } stx_op;
+
+#define STX_OPERANDS 3
+#define STX_UNBOUNDED UINT32_MAX
+#define STX_FOREVER (INT64_C(1) << 60)
+
+/* A run is the step after its last, shifted left by two, with its verdict below. */
+typedef struct {
+    uint64_t *runs;
+    uint32_t capacity, newest;
+} stx_queue;
+
+/* An operand: another node's value, and this reader's place in that node's queue. */
+typedef struct {
+    struct stx_node *node;
+    uint32_t place;
+    uint8_t negated;
+} stx_link;
+
+typedef struct stx_node {
+    uint8_t op;
+    uint8_t lags;    /* its verdict for a step can come after that step */
+    uint8_t verdict; /* at the latest step: exact unless it lags, and then sound */
+    double number;   /* at the latest step */
+    stx_link operands[STX_OPERANDS];
+    int64_t bound; /* a window or shift in steps, or an input's position */
+    stx_queue queue;
+    int64_t decided; /* steps with a verdict in the queue */
+    int64_t scanned; /* steps of the operands that an until or since has taken in */
+    /* Since: the steps before which it is sure, and possible.
+     * Until: the steps before which it cannot be true, and cannot be false. */
+    int64_t marks[2];
+    double *state; /* parameters, then what a signal block remembers */
+} stx_node;
+
+typedef struct stx_output {
+    stx_link source;
+    int64_t emitted;
+} stx_output;
+
+/* Samples side by side, or with a stride of 0 one value for all of them. */
+typedef struct {
+    const double *values;
+    size_t stride;
+} stx_span;
+
+/* Computes a numeric node for n samples, from step `first` on. */
+void stx_compute(stx_node *node, const stx_span *operands, int64_t first, size_t n, double *out);
+
+/* Doubles that a node remembers after its parameters, or -1 where those do not suit it. */
+int64_t stx_state_size(stx_op op, uint32_t bound, uint32_t parameter_count);
+
+#endif

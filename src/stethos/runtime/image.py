@@ -1,0 +1,128 @@
+"""A `Program` as bytes. docs/image.md gives the format, and core/image.c checks it."""
+
+import json
+import struct
+import zlib
+from fractions import Fraction
+from typing import Any, get_args
+
+from stethos.errors import InputError, Location
+from stethos.runtime import _core
+from stethos.runtime.program import (
+    Input,
+    Instruction,
+    Kind,
+    Program,
+    Requirement,
+    Shown,
+    Subformula,
+)
+
+EXTENSION = ".stxi"
+MAGIC = b"STXI"
+MAX_BYTES = 256 << 20
+
+_SEAL = struct.Struct("<4sIII")
+_COUNTS = struct.Struct("<IIII")
+_NODE = struct.Struct("<8I")
+
+
+def encode(program: Program, *, names: bool = True) -> bytes:
+    """The image. Without `names` it holds only what the C core reads."""
+    nodes, parameters = [], list[float]()
+    for op, operands, bound, own, capacity in program.instructions:
+        padded = (*operands, 0, 0, 0)[:3]
+        code = _core.OPS[op][0]
+        nodes.append(_NODE.pack(code, *padded, bound, capacity, len(parameters), len(own)))
+        parameters += own
+    outputs = program.outputs
+    body = b"".join(
+        [
+            _COUNTS.pack(len(program.inputs), len(nodes), len(outputs), len(parameters)),
+            *nodes,
+            struct.pack(f"<{len(outputs)}I{len(parameters)}d", *outputs, *parameters),
+            json.dumps(_names(program)).encode() if names else b"",
+        ]
+    )
+    return _SEAL.pack(MAGIC, _core.IMAGE_VERSION, _SEAL.size + len(body), zlib.crc32(body)) + body
+
+
+def memory_need(program: Program) -> int:
+    """Bytes of memory that the streaming engine needs, beside the image."""
+    return _core.measure(encode(program, names=False))
+
+
+def decode(image: bytes, file: str) -> Program:
+    try:
+        _core.measure(image)
+    except ValueError as error:
+        raise InputError(str(error), Location(file)) from error
+    inputs, node_count, output_count, parameter_count = _COUNTS.unpack_from(image, _SEAL.size)
+    start = _SEAL.size + _COUNTS.size
+    end = start + _NODE.size * node_count
+    tail = struct.Struct(f"<{output_count}I{parameter_count}d")
+    values = tail.unpack_from(image, end)
+    outputs, parameters = values[:output_count], values[output_count:]
+    ops = {code: (name, len(signature) - 1) for name, (code, signature) in _core.OPS.items()}
+    instructions = []
+    for code, *operands, bound, capacity, first, count in _NODE.iter_unpack(image[start:end]):
+        op, arity = ops[code]
+        own = parameters[first : first + count]
+        instructions.append(Instruction(op, tuple(operands[:arity]), bound, own, capacity))
+    try:
+        program = _named(tuple(instructions), outputs, json.loads(image[end + tail.size :]))
+        if len(program.inputs) == inputs and _is_consistent(program):
+            return program
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError):
+        pass
+    raise InputError("the image's names are missing or do not fit its program", Location(file))
+
+
+def _names(program: Program) -> dict[str, Any]:
+    return {
+        "source": program.source,
+        "inputs": [each._asdict() for each in program.inputs],
+        "requirements": [each._asdict() for each in program.requirements],
+        "subformulas": [each._asdict() for each in program.subformulas],
+        "strings": program.strings,
+        "period": program.period and str(program.period),
+        "declared_inputs": program.declared_inputs,
+    }
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _frozen(item) for key, item in value.items()}
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _named(instructions: tuple[Instruction, ...], outputs: tuple[int, ...], names: Any) -> Program:
+    names = _frozen(names)
+    names["inputs"] = tuple(Input(**each) for each in names["inputs"])
+    names["requirements"] = tuple(Requirement(**each) for each in names["requirements"])
+    names["subformulas"] = tuple(
+        Subformula(**each | {"shown": tuple(Shown(*shown) for shown in each["shown"])})
+        for each in names["subformulas"]
+    )
+    names["period"] = names["period"] and Fraction(names["period"])
+    return Program(instructions=instructions, outputs=outputs, **names)
+
+
+def _is_consistent(program: Program) -> bool:
+    nodes, outputs = program.instructions, range(len(program.outputs))
+    return (
+        len(program.requirements) <= len(outputs)
+        and (program.period is None or program.period > 0)
+        and all(each.kind in get_args(Kind) for each in program.inputs)
+        and all(
+            each.subformula in range(len(program.subformulas))
+            and all(output in outputs for output in (each.premise or 0, *each.contract))
+            for each in program.requirements
+        )
+        and all(
+            nodes[each.reference // 2].is_verdict
+            and all(part in range(position) for part in each.parts)
+            and not any(nodes[shown.node].is_verdict for shown in each.shown)
+            for position, each in enumerate(program.subformulas)
+        )
+    )

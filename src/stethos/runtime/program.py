@@ -1,0 +1,104 @@
+"""A compiled specification: flat instructions, and the names that make sense of them.
+
+An instruction's value is a number or a verdict at each step. Its operands are *references* to
+earlier instructions: twice the position, plus one where a verdict is negated.
+"""
+
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from stethos.runtime._core import OPS
+
+UNBOUNDED = 2**32 - 1
+MAX_BOUND = 2**31 - 1
+TRUE, FALSE = 0, 1  # references to the first instruction, which is always ALWAYS
+
+Kind = Literal["bool", "int", "float", "string"]
+
+
+class Instruction(NamedTuple):
+    op: str
+    operands: tuple[int, ...] = ()
+    bound: int = 0  # a window or shift in steps, or an input's position
+    parameters: tuple[float, ...] = ()
+    capacity: int = 0  # runs in its queue, when streamed
+
+    @property
+    def is_verdict(self) -> bool:
+        return OPS[self.op][1][0] == "v"
+
+
+class Input(NamedTuple):
+    name: str
+    kind: Kind
+    column: str
+    line: int
+    order: int  # among all declared inputs: its column in a table without a header
+    position: int | None = None  # its column, where a map or an atom's name fixes one
+    members: tuple[tuple[str, int], ...] = ()  # of its enumeration
+
+
+class Shown(NamedTuple):
+    """A number that an explanation shows."""
+
+    name: str
+    node: int
+    kind: Kind
+    members: tuple[tuple[str, int], ...] = ()
+
+
+class Subformula(NamedTuple):
+    """A part of a formula as it was written. `parts` are positions in `Program.subformulas`."""
+
+    op: str
+    text: str
+    reference: int
+    parts: tuple[int, ...] = ()
+    window: tuple[int, int] = (0, 0)
+    shown: tuple[Shown, ...] = ()
+
+
+class Requirement(NamedTuple):
+    """A formula that is reported. The verdicts of the i-th are the program's i-th output."""
+
+    name: str
+    number: int  # R2U2's
+    text: str
+    line: int
+    subformula: int
+    premise: int | None = None  # the output that is true where it is put to the test
+    contract: tuple[int, ...] = ()  # the outputs for a contract's assumption and conjunction
+
+
+class Program(NamedTuple):
+    source: str
+    instructions: tuple[Instruction, ...]
+    outputs: tuple[int, ...]
+    inputs: tuple[Input, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+    subformulas: tuple[Subformula, ...] = ()
+    strings: tuple[str, ...] = ()  # a string's position is the number that stands for it
+    period: Fraction | None = None  # seconds a step
+    declared_inputs: int = 0
+
+    def lookahead(self, reference: int) -> int:
+        """How many later steps a verdict can depend on: `UNBOUNDED` or more without a limit."""
+        return lookaheads(self.instructions)[reference // 2]
+
+
+def lookaheads(instructions: tuple[Instruction, ...]) -> list[int]:
+    ahead: list[int] = []
+    for instruction in instructions:
+        ahead.append(lookahead_of(instruction, ahead))
+    return ahead
+
+
+def lookahead_of(instruction: Instruction, earlier: list[int]) -> int:
+    if not instruction.is_verdict:
+        return 0
+    steps = max((earlier[operand // 2] for operand in instruction.operands), default=0)
+    if instruction.op in ("NEXT", "UNTIL"):
+        return steps + instruction.bound
+    if instruction.op == "BEFORE" and steps < UNBOUNDED:
+        return max(0, steps - instruction.bound)
+    return steps

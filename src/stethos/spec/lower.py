@@ -1,0 +1,90 @@
+"""The third pass: terms to instructions, with equal ones shared.
+
+All of the logic comes down to AND, IFF, two shifts (NEXT and BEFORE) and two windows that start
+at the present step (UNTIL and SINCE). Negation is a bit on a reference and costs nothing.
+"""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import reduce
+
+from stethos.runtime.program import FALSE, TRUE, UNBOUNDED, Input, Instruction
+from stethos.spec.terms import Term, reachable
+
+_DUALS = {"G": "F", "H": "O", "R": "U", "T": "S"}
+
+
+class Lowering:
+    def __init__(self, roots: list[Term]) -> None:
+        self.inputs: list[Input] = []
+        self.strings: dict[str, int] = {}
+        self._known: dict[Instruction, int] = {Instruction("ALWAYS"): TRUE}
+        self._references: dict[int, int] = {}
+        for term in reachable(roots):
+            self._references[term.serial] = self._lower(term, [self[arg] for arg in term.args])
+
+    def __getitem__(self, term: Term) -> int:
+        return self._references[term.serial]
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        return tuple(self._known)
+
+    def _emit(
+        self, op: str, *operands: int, bound: int = 0, parameters: tuple[float, ...] = ()
+    ) -> int:
+        instruction = Instruction(op, operands, bound, parameters)
+        return self._known.setdefault(instruction, 2 * len(self._known))
+
+    def _lower(self, term: Term, args: list[int]) -> int:
+        match term.op, term.value:
+            case "true" | "false", _:
+                return TRUE if term.op == "true" else FALSE
+            case "atom" | "named", _:
+                return args[0]
+            case "not", _:
+                return args[0] ^ 1
+            case "and", _:
+                return self._all(args)
+            case "or", _:
+                return self._any(args)
+            case "implies", _:
+                return self._any([args[0] ^ 1, args[1]])
+            case "iff" | "xor", _:
+                return self._emit("IFF", *sorted(args)) ^ (term.op == "xor")
+            case "F" | "G" | "O" | "H" | "U" | "R" | "S" | "T" | "W" | "until", _:
+                return self._temporal(term.op, args, *term.window)
+            case "INPUT", Input() as signal:
+                self.inputs.append(signal)
+                return self._emit("INPUT", bound=len(self.inputs) - 1)
+            case "CONST", str(text):
+                code = self.strings.setdefault(text, len(self.strings))
+                return self._emit("CONST", parameters=(float(code),))
+            case "CONST", int() | float() | Fraction() as number:
+                # 0.0 and -0.0 are equal and would be shared, so only the first is ever made.
+                return self._emit("CONST", parameters=(float(number) + 0.0,))
+        parameters = term.value if isinstance(term.value, tuple) else ()
+        return self._emit(term.op, *args, bound=term.window[1], parameters=parameters)  # type: ignore[arg-type]
+
+    def _all(self, references: Iterable[int]) -> int:
+        distinct = [each for each in dict.fromkeys(references) if each != TRUE]
+        if not distinct or FALSE in distinct:
+            return FALSE if distinct else TRUE
+        return reduce(lambda a, b: self._emit("AND", *sorted((a, b))), distinct)
+
+    def _any(self, references: Iterable[int]) -> int:
+        return self._all(each ^ 1 for each in references) ^ 1
+
+    def _temporal(self, op: str, args: list[int], low: int, high: int) -> int:
+        if op in _DUALS:
+            return self._temporal(_DUALS[op], [arg ^ 1 for arg in args], low, high) ^ 1
+        p, q = args if len(args) == 2 else (TRUE, args[0])
+        if op == "W":
+            return self._temporal("R", [q, self._any([p, q])], low, high)
+        if op == "until":
+            lead = self._temporal("G", [p], 0, low - 1) if low else TRUE
+            return self._all([lead, self._temporal("U", args, low, high)])
+        window, shift = ("UNTIL", "NEXT") if op in ("F", "U") else ("SINCE", "BEFORE")
+        width = high if high == UNBOUNDED else high - low
+        inner = self._emit(window, p, q, bound=width) if width else q
+        return self._emit(shift, inner, bound=low) if low else inner

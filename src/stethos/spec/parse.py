@@ -1,0 +1,101 @@
+"""The first pass: text to a syntax tree."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
+
+from stethos.errors import InputError, Location, suggest
+from stethos.spec.syntax import Node, Source, shape
+
+Dialect = Literal["stx", "c2po", "mltl"]
+
+MAX_BYTES = 1 << 20
+
+_PLAIN = dict(
+    zip("¬→↔∨∧≠≤≥•⋅÷", ["!", "->", "<->", "||", "&&", "!=", "<=", ">=", "*", "*", "/"], strict=True)
+)
+_PLAIN_MLTL = {"&": "&&", "|": "||"}
+_LEAVES = {"number", "duration", "string", "truth", "name", "atom", "quantity", "type", "rate"}
+
+
+@cache
+def _parser(dialect: Dialect) -> Lark:
+    file = Path(__file__).with_name("mltl.lark" if dialect == "mltl" else "stx.lark")
+    lines = file.read_text("utf-8").splitlines()
+    kept = [line for line in lines if dialect == "stx" or not line.endswith("// stx")]
+    return Lark("\n".join(kept), parser="lalr", propagate_positions=True, cache=True)
+
+
+def parse(source: Source, dialect: Dialect) -> list[Node]:
+    """The declarations, in the order in which they were written."""
+    if len(source.text) > MAX_BYTES:
+        raise InputError(
+            f"the text is over the limit of {MAX_BYTES:,} bytes", Location(source.file)
+        )
+    try:
+        tree = _parser(dialect).parse(source.text + "\n")
+    except UnexpectedInput as error:
+        raise _syntax_error(error, source, dialect) from None
+    spellings = _PLAIN_MLTL if dialect == "mltl" else _PLAIN
+    absent = Node(source, "absent", "", [], (1, 0, 0))
+    made: dict[int, Node] = {}
+
+    def node_for(child: Tree[Token] | Token | None) -> Node:
+        if isinstance(child, Token):
+            span = (child.line or 1, child.start_pos or 0, child.end_pos or 0)
+            return Node(source, "token", spellings.get(child, str(child)), [], span)
+        return absent if child is None else made.pop(id(child))
+
+    for branch in tree.iter_subtrees():
+        children = [node_for(child) for child in branch.children]
+        if branch is tree:
+            return children
+        span = (branch.meta.line, branch.meta.start_pos, branch.meta.end_pos)
+        made[id(branch)] = _node(source, str(branch.data), children, span)
+    return []
+
+
+def _node(source: Source, kind: str, children: list[Node], span: tuple[int, int, int]) -> Node:
+    if kind == "row":
+        return shape(children)
+    if kind == "group":
+        inner = children[0]
+        group = Node(source, kind, "", [], span)
+        # A pair of brackets around an operator is one level of nesting, not two.
+        group.children = inner.children if inner.kind == "group" else [inner]
+        group.depth = inner.depth + (inner.kind == "group")
+        group.check_depth()
+        return group
+    if kind in _LEAVES or kind in ("prefix", "infix"):
+        return Node(source, kind, children[0].value, [c for c in children[1:] if c], span)
+    return Node(source, kind, "", children, span)
+
+
+def _syntax_error(error: UnexpectedInput, source: Source, dialect: Dialect) -> InputError:
+    where = Location(source.file, error.line, error.column)
+    if not isinstance(error, UnexpectedToken):
+        character = (source.text + "\n")[error.pos_in_stream or 0]
+        hints = {"=": "; compare with == and define with :=", '"': "; the string never ends"}
+        hints |= dict.fromkeys("“”'", '; put a string in straight double quotes (")')
+        return InputError(f"unexpected {character!r}{hints.get(character, '')}", where)
+    ends = {"$END": "end of the file", "_NEWLINE": "end of the line"}
+    found = ends.get(error.token.type) or repr(str(error.token)[:40])
+    spelt = {terminal.name: terminal.pattern.value for terminal in _parser(dialect).terminals}
+    accepted = {spelt.get(name, name) for name in error.accepts}
+    closers = [repr(mark) for mark in ";)]},:" if mark in accepted]
+    if "NUMBER" in error.accepts or "ATOM" in error.accepts:
+        hint = "; expected a value or a formula"
+    elif "FREQUENCY" in error.accepts:
+        hint = "; expected a rate such as 10Hz, or a period such as 100ms"
+    elif ":=" in accepted:
+        hint = "; expected ':='"
+    elif closers:
+        hint = f"; expected {' or '.join(closers)}"
+    elif "INPUT" in accepted:
+        sections = [word for word in accepted if word.isalpha() and word.isupper()]
+        hint = suggest(error.token, sections) or "; expected a section such as INPUT or FTSPEC"
+    else:
+        hint = "; expected a name" if "NAME" in error.accepts else ""
+    return InputError(f"unexpected {found}{hint}", where)

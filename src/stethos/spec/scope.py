@@ -1,0 +1,144 @@
+"""What names mean while a specification is checked."""
+
+import math
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+from stethos.errors import suggest
+from stethos.runtime.program import MAX_BOUND, UNBOUNDED
+from stethos.spec.syntax import Node
+from stethos.spec.terms import NUMERIC, Term, constant
+
+MAX_TERMS = 200_000
+
+_SECONDS: dict[str, Fraction | int] = {
+    "us": Fraction(1, 10**6),
+    "ms": Fraction(1, 1000),
+    "s": 1,
+    "min": 60,
+    "h": 3600,
+}
+
+
+class Struct(NamedTuple):
+    name: str
+    fields: dict[str, "Value"]
+
+
+class Member(NamedTuple):
+    """An enumeration's member. Several enumerations may share its name."""
+
+    name: str
+    values: dict[str, int]
+
+
+class Unlimited(NamedTuple):
+    """`inf`, or `M` where no mission time is stated."""
+
+    name: str
+
+
+Value = Term | Struct | Member | Unlimited | list["Value"]
+
+
+def seconds(text: str) -> Fraction | None:
+    """The length of a duration such as 40s, or the period of a rate such as 10Hz."""
+    parts = re.fullmatch(r"([0-9.]{1,40}(?:e[+-]?[0-9]{1,2})?) ?([a-z]+)", text.strip().lower())
+    try:
+        amount, unit = (Fraction(parts[1]), parts[2]) if parts else (Fraction(0), "")
+        if unit in ("hz", "khz"):
+            return 1 / (amount * (1000 if unit == "khz" else 1))
+        return amount * _SECONDS[unit]
+    except (ValueError, KeyError, ZeroDivisionError):
+        return None
+
+
+def describe(value: Value) -> str:
+    if isinstance(value, Term):
+        names = {"bool": "a condition", "int": "an int"}
+        return names.get(value.type, f"a {value.type}")
+    if isinstance(value, Struct):
+        return f"a {value.name}"
+    return "an array" if isinstance(value, list) else value.name
+
+
+class Scope:
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance  # what a float's ==, !=, <= and >= allow
+        self.period: Fraction | None = None
+        self.mission = UNBOUNDED
+        self.names: dict[str, Value] = {}
+        self.structs: dict[str, dict[str, Node]] = {}
+        self.enums: dict[str, dict[str, int]] = {}
+        self.warnings: dict[str, None] = {}
+        self._spent = 0
+
+    def declare(self, name: Node, value: Value) -> None:
+        if name.value in self.names:
+            raise name.error(f"{name.value!r} is already declared")
+        self.names[name.value] = value
+
+    def look_up(self, name: Node) -> Value:
+        if name.value in self.names:
+            return self.names[name.value]
+        if name.value == "TAU":
+            return Term("TAU", "int", text="TAU")
+        if name.value == "M" and self.mission != UNBOUNDED:
+            return constant(self.mission, "int")
+        if name.value in ("M", "inf"):
+            return Unlimited(name.value)
+        hint = suggest(name.value, self.names) or "; declare it under INPUT or DEFINE first"
+        raise name.error(f"unknown name {name.value!r}{hint}")
+
+    def warn(self, node: Node, message: str) -> None:
+        self.warnings[f"{node.location}: {message}"] = None
+
+    def spend(self, node: Node, terms: int = 1) -> None:
+        self._spent += terms
+        if self._spent > MAX_TERMS:
+            raise node.error(f"the specification expands past the limit of {MAX_TERMS:,} terms")
+
+    def term(self, node: Node, value: Value, enum: str = "") -> Term:
+        """A single value. `enum` chooses among the enumerations that share a member."""
+        if isinstance(value, Term):
+            return value
+        if isinstance(value, Member):
+            if enum in value.values or len(set(value.values.values())) == 1:
+                enum = enum if enum in value.values else next(iter(value.values))
+                return constant(value.values[enum], "int", enum)
+            owners = " and ".join(value.values)
+            raise node.error(f"{value.name!r} has different values in {owners}")
+        if isinstance(value, Unlimited):
+            raise node.error(f"{value.name} has no value here; it can only end an interval")
+        raise node.error(f"{node.text()} is {describe(value)}, where one value is needed")
+
+    def number(self, node: Node, value: Value) -> Term:
+        term = self.term(node, value)
+        if term.type not in NUMERIC:
+            raise node.error(f"{node.text()} is {describe(term)}, where a number is needed")
+        return term
+
+    def condition(self, node: Node, value: Value) -> Term:
+        term = self.term(node, value)
+        if term.type != "bool":
+            raise node.error(f"{node.text()} is {describe(term)}, where a condition is needed")
+        return term
+
+    def integer(self, node: Node, value: Value) -> int:
+        term = self.term(node, value)
+        if term.type != "int" or term.constant is None or math.isnan(term.constant):
+            raise node.error(f"{node.text()} must be a constant whole number")
+        return int(term.constant)
+
+    def steps(self, node: Node, value: Value) -> Fraction:
+        """A count of steps, or a duration in steps, which may fall between two."""
+        if not (isinstance(value, Term) and isinstance(value.constant, Fraction)):
+            steps = Fraction(self.integer(node, value))
+        elif self.period is None:
+            raise node.error(f"{node.text()} needs the length of a step, such as RATE 10Hz;")
+        else:
+            steps = value.constant / self.period
+        if not 0 <= steps <= MAX_BOUND:
+            raise node.error(f"{node.text()} must be between 0 and {MAX_BOUND:,} steps")
+        return steps

@@ -1,0 +1,65 @@
+"""The fourth pass: how many runs each queue of the streaming engine must hold.
+
+A reader with two operands can wait for the slower one, while the other gains a run a step.
+A reader with one operand empties the queue on every step, and needs room for one burst only.
+"""
+
+from typing import NamedTuple
+
+from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, lookaheads
+
+# A reader keeps its place on the last run that it took, and the latest step adds one.
+_SLACK = 2
+# An until or since turns one run of its operand into at most this many.
+_RUNS_PER_RUN = 3
+
+
+class Flow(NamedTuple):
+    lags: bool  # as in core/image.c
+    burst: int  # the most runs that it decides in one step
+
+
+def flows(instructions: tuple[Instruction, ...]) -> list[Flow]:
+    result: list[Flow] = []
+    for instruction, ahead in zip(instructions, lookaheads(instructions), strict=True):
+        operands = [result[operand // 2] for operand in instruction.operands]
+        lags = instruction.op in ("NEXT", "UNTIL") or (
+            instruction.is_verdict and any(operand.lags for operand in operands)
+        )
+        burst = ahead + 1
+        if lags and _drains(instruction):
+            burst = min(burst, _RUNS_PER_RUN * operands[-1].burst + _SLACK)
+        result.append(Flow(lags, burst))
+    return result
+
+
+def _drains(instruction: Instruction) -> bool:
+    has_one_operand = instruction.op in ("UNTIL", "SINCE") and instruction.operands[0] == TRUE
+    return has_one_operand or instruction.op == "NEXT"
+
+
+def sized(instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
+    """The instructions with their capacities, or as they are where no queue could be enough."""
+    ahead, flow = lookaheads(instructions), flows(instructions)
+    needs = [burst + _SLACK if lags else 0 for lags, burst in flow]
+    for instruction, (lags, _) in zip(instructions, flow, strict=True):
+        nodes = [operand // 2 for operand in instruction.operands]
+        looks_back = instruction.bound if instruction.op in ("BEFORE", "NUMBER") else 0
+        if not (lags or looks_back):
+            continue
+        wait = looks_back + max(ahead[node] for node in nodes) + 1
+        for node in nodes:
+            runs = flow[node].burst if _drains(instruction) or node == TRUE else wait
+            needs[node] = max(needs[node], runs + _SLACK)
+    if max(ahead + needs) >= UNBOUNDED:
+        return instructions
+    pairs = zip(instructions, needs, strict=True)
+    return tuple(instruction._replace(capacity=need) for instruction, need in pairs)
+
+
+def worst_step(instructions: tuple[Instruction, ...]) -> int:
+    """A bound on one step's work: an operation an instruction, and one for each queued run."""
+    return sum(
+        1 + sum(instructions[operand // 2].capacity for operand in instruction.operands) * lags
+        for instruction, (lags, _) in zip(instructions, flows(instructions), strict=True)
+    )

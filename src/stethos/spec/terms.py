@@ -1,0 +1,84 @@
+"""Typed terms: what is left of a specification once names, arrays and structs are resolved.
+
+An op in capitals is an instruction. The others are logic that `lower` turns into instructions.
+"""
+
+import math
+from fractions import Fraction
+from itertools import count
+from typing import Literal
+
+import numpy as np
+
+from stethos.runtime import _core, image
+from stethos.runtime.program import Input, Instruction, Kind, Program
+
+Type = Kind | Literal["duration"]
+NUMERIC = ("int", "float", "duration")
+
+_serials = count()
+
+
+class Term:
+    """`serial` orders terms so that each comes after its arguments."""
+
+    __slots__ = ("args", "enum", "looks_ahead", "op", "serial", "text", "type", "value", "window")
+
+    def __init__(
+        self,
+        op: str,
+        type: Type,
+        *args: "Term",
+        value: float | Fraction | str | Input | tuple[float, ...] | None = None,
+        window: tuple[int, int] = (0, 0),
+        text: str = "",
+        enum: str = "",
+    ) -> None:
+        self.op, self.args, self.value, self.window = op, args, value, window
+        self.type: Type = type
+        self.text, self.enum = text, enum
+        self.serial = next(_serials)
+        self.looks_ahead: bool = op in ("F", "G", "U", "R", "W", "until") or any(
+            arg.looks_ahead for arg in args
+        )
+
+    @property
+    def constant(self) -> float | Fraction | None:
+        is_number = isinstance(self.value, float | int | Fraction)
+        return self.value if self.op == "CONST" and is_number else None  # type: ignore[return-value]
+
+
+def constant(value: float | Fraction | str, type: Type = "float", enum: str = "") -> Term:
+    return Term("CONST", type, value=value, enum=enum)
+
+
+def truth(value: bool) -> Term:
+    return Term("true" if value else "false", "bool", text=str(value).lower())
+
+
+def logic(op: str, *args: Term, text: str = "") -> Term:
+    return Term(op, "bool", *args, text=text)
+
+
+def compute(op: str, type: Type, *args: Term) -> Term:
+    """A numeric instruction without memory. Constants are folded, by the C core itself."""
+    values = [arg.constant for arg in args]
+    known = [float(value) for value in values if value is not None]
+    if len(known) < len(args):
+        return Term(op, type, *args)
+    instructions = (Instruction("TAU"), Instruction(op, (0,) * len(args)))
+    machine = _core.Machine(image.encode(Program("", instructions, ()), names=False))
+    out, operands = np.empty(1), np.array([*known, math.nan, math.nan])
+    machine.compute(1, 0, out, operands[:1], operands[1:2], operands[2:3])
+    return constant(float(out[0]), type)
+
+
+def reachable(roots: list[Term]) -> list[Term]:
+    """The roots and all below them, each after its arguments."""
+    found, waiting = {}, list(roots)
+    while waiting:
+        term = waiting.pop()
+        if term.serial not in found:
+            found[term.serial] = term
+            waiting += term.args
+    return [found[serial] for serial in sorted(found)]

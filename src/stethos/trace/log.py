@@ -1,0 +1,81 @@
+"""What every log format offers: its columns, and the ones asked for as `Trace`s."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from stethos.errors import InputError, Location, suggest
+from stethos.runtime.program import Kind
+from stethos.trace.trace import Trace
+
+
+class Request(NamedTuple):
+    """A column, to be read as this kind and given this name."""
+
+    name: str
+    column: int
+    kind: Kind
+    members: tuple[tuple[str, int], ...] = ()
+
+
+class ReadOptions(NamedTuple):
+    """What a user can say where a table is ambiguous."""
+
+    time: str | None = None  # the time column's name
+    time_unit: str | None = None  # of a numeric time column
+    time_format: str | None = None  # of a column of dates, as for strptime
+    decimal: Literal[".", ","] | None = None
+
+
+class Log(ABC):
+    name: str
+    columns: list[str]
+    has_header = True
+    is_ordered = True  # whether a column's position means anything
+    is_in_memory = False
+    origin: str | None = None  # the date, as written, from which times count
+
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.name, self.options = name, options
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
+        """Consecutive pieces of the log. Unless `needs_time`, its times only label the rows."""
+
+    def error(self, row: int, cause: str) -> InputError:
+        """An error about a row, which counts from 0."""
+        return InputError(f"row {row + 1}: {cause}", Location(self.name))
+
+    def find(self, name: str) -> int | None:
+        """A column by its name, or failing that, by the name in another case or spacing."""
+        for spelling in (str, _caseless, loose):
+            wanted = spelling(name)
+            found = [i for i, column in enumerate(self.columns) if spelling(column) == wanted]
+            if len(found) > 1 and wanted:
+                places = " and ".join(f"{i + 1} ({self.columns[i]!r})" for i in found[:5])
+                raise InputError(f"{name!r} could be column {places}", Location(self.name))
+            if found and wanted:
+                return found[0]
+        return None
+
+    def require(self, name: str) -> int:
+        column = self.find(name)
+        if column is None:
+            raise InputError(self.lacks(name), Location(self.name))
+        return column
+
+    def lacks(self, name: str) -> str:
+        listed = ", ".join(self.columns[:12]) + (", …" if len(self.columns) > 12 else "")
+        return f"there is no column {name!r}" + (suggest(name, self.columns) or f" among {listed}")
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
+def loose(name: str) -> str:
+    """A name without its case and punctuation: "Bus Voltage" is bus_voltage."""
+    return re.sub(r"[\W_]+", "_", _caseless(name)).strip("_")

@@ -1,0 +1,74 @@
+"""Typed, named signals over time."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stethos.errors import InputError
+
+Samples = NDArray[Any]
+"""Booleans, floats (NaN is unknown), or strings as objects (None is unknown)."""
+
+
+class Signal(NamedTuple):
+    values: Samples
+    rows: NDArray[np.intp] | None = None  # each sample's row, unless every row has one
+
+
+class Trace:
+    """Rows of samples, with a time in seconds for each row where that is known.
+
+    >>> trace = Trace.merge({"a": ([0, 2], [5, 7]), "b": ([1], [6])})
+    >>> trace.times.tolist(), trace.signals["a"].rows.tolist()
+    ([0.0, 1.0, 2.0], [0, 2])
+    """
+
+    def __init__(
+        self,
+        signals: Mapping[str, ArrayLike | Signal],
+        times: ArrayLike | None = None,
+        length: int | None = None,
+    ) -> None:
+        self.signals = {
+            name: each if isinstance(each, Signal) else Signal(as_samples(name, each))
+            for name, each in signals.items()
+        }
+        self.times = None if times is None else np.asarray(times, dtype=np.float64)
+        lengths = {repr(k): len(v.values) for k, v in self.signals.items() if v.rows is None}
+        lengths |= {} if self.times is None else {"the times": len(self.times)}
+        self._length = next(iter(lengths.values()), 0) if length is None else length
+        if any(each != self._length for each in lengths.values()):
+            listed = ", ".join(f"{name} has {count}" for name, count in lengths.items())
+            raise InputError(f"the signals differ in length: {listed}")
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        return f"<Trace of {len(self)} rows: {', '.join(self.signals)}>"
+
+    @classmethod
+    def merge(cls, signals: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> "Trace":
+        """One trace from signals that each have their own (times, values)."""
+        stamps = {name: np.asarray(times, np.float64) for name, (times, _) in signals.items()}
+        times = np.unique(np.concatenate([np.empty(0), *stamps.values()]))
+        merged = {}
+        for name, own in stamps.items():
+            values = as_samples(name, signals[name][1])
+            if len(values) != len(own) or not np.all(own[1:] >= own[:-1]):
+                raise InputError(f"{name!r} needs one time for each value, in rising order")
+            merged[name] = Signal(values, np.searchsorted(times, own))
+        return cls(merged, times)
+
+
+def as_samples(name: str, values: ArrayLike) -> Samples:
+    if np.ma.isMaskedArray(values):
+        values = np.ma.asarray(values).tolist()  # a masked sample becomes None: no sample
+    samples = np.asarray(values)
+    if samples.dtype.kind in "US":
+        samples = np.asarray(values, dtype=object)
+    if samples.ndim != 1:
+        raise InputError(f"{name!r} must be a sequence with one value a row")
+    return samples

@@ -1,0 +1,215 @@
+import math
+import random
+from fractions import Fraction
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from stethos import InputError, Monitor, ReadOptions, Trace
+from stethos.monitor import recording
+from stethos.trace import Request, cells, open_log, open_table
+from stethos.trace.align import Aligner
+
+SPEC = 'RATE 2Hz; INPUT x: float; on: bool; cmd: string; SPEC x > 1.2; on; cmd == "go";'
+CLEAN = "time,x,on,cmd\n0,1.5,1,go\n0.5,1.1,0,stop\n1,2.25,1,go\n"
+DATES = "time,x,on,cmd\n{},1.5,1,go\n{},1.1,0,stop\n{},2.25,1,go\n"
+
+
+def letters(result):
+    return ["".join("?" if v != v else "FT"[int(v)] for v in o.verdicts) for o in result.values()]
+
+
+@pytest.fixture
+def run(write):
+    def monitor(spec, content, name="log.csv", **reading):
+        return Monitor.from_text(spec).run(write(name, content), reading=ReadOptions(**reading))
+
+    return monitor
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "# " + CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        'time,x,on,cmd\n0,"1,5",1,go\n"0,5","1,1",0,stop\n1,"2,25",1,go\n',
+        'Flight 7, "bench"\nExported,2026-01-02,,\n\n' + CLEAN,
+        "Flight 7,,,\n,,,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("time,x,on,cmd", "Time (s),X,ON, Cmd"),
+        CLEAN.replace("\n", "\n\n,,,\n  \n# note\n"),
+        CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",FALSE,"),
+        CLEAN.replace("stop", '"st,\nop"'),
+        CLEAN.rstrip(),
+        DATES.format(0, 500, 1000).replace("time", "time_ms"),
+        DATES.format(1767225600000, 1767225600500, 1767225601000),
+        DATES.format(1767225600.1, 1767225600.6, 1767225601.1),
+        DATES.format(
+            "2026-01-01T23:59:59.5Z", "2026-01-02T01:00:00+01:00", "2026-01-02 00:00:00.5"
+        ),
+        DATES.format("01/02/2026 10:00:00", "01/02/2026 10:00:00.5", "01/02/2026 10:00:01"),
+        DATES.format("31.01.2026 23:59:59.5", "01.02.2026 00:00:00", "01.02.2026 00:00:00.5"),
+        DATES.format("10:00:00", "10:00:00.500", "10:00:01"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(run, content):
+    assert letters(run(SPEC, content)) == ["TFT"] * 3
+
+
+def test_other_formats_give_the_clean_result(run, write, tmp_path):
+    monitor, table = Monitor.from_text(SPEC), duckdb.read_csv(str(write("clean.csv", CLEAN)))
+    table.write_parquet(str(tmp_path / "log.PARQUET"))
+    frame = table.df()
+    dated = frame.drop(columns="time").set_index(pd.date_range("2026", periods=3, freq="500ms"))
+    lines = write("log.jsonl", "\ufeff" + frame.to_json(orient="records", lines=True) + "\n")
+    write("a1x'.csv", "time,x,on,cmd\n0,0,0,no\n")
+    odd_name = write("a[1]*'.csv", CLEAN)
+    for log in (tmp_path / "log.PARQUET", lines, odd_name, frame, dated, frame.to_dict("list")):
+        assert letters(monitor.run(log)) == ["TFT"] * 3
+
+
+def test_nested_json_and_late_keys(run):
+    spec = 'INPUT v: int[2]; lat: float from "gps.lat"; SPEC v[1] > 1; lat > 0;'
+    result = run(spec, '{"v": [1, 2]}\n' * 300 + '{"gps": {"lat": 3}}\n{"v": [1', "log.jsonl")
+    assert [each.counts for each in result.values()] == [(301, 0, 0), (1, 0, 300)]
+    assert "302: the last line is cut short" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "content", "expected"),
+    [
+        ("x: float; SPEC x > 1.0;", "x\n5.0\n0\n", "TF"),
+        ("x: float; SPEC x > 0.1;", "x\n0.1\n", "F"),
+        ("b: bool; SPEC b;", "b\r\nfalse\r\nFALSE\r\n0.0\r\n 0\r\n0\r\n", "FFFFF"),
+        ("c: int; SPEC c == 7;", "a,b,c\n1,,7\n", "T"),
+        ("x: float; SPEC x > 0;", "x\nnan\n1\n", "?T"),
+        ("x: float; SPEC x > 0;", "a,x\n1,\n1,2\n1,\n1,nan\n1,\n", "?TT??"),
+        ("x, unused: float; SPEC x > 0;", "x\n1\n", "T"),
+        ("a, b: bool; SPEC b;", "1,0\n0,1\n", "FT"),
+        ("a, b: bool; SPEC b;", "#a, b\n@0 0,1\n@3 1,0\n1,1\n", "TFFFT"),
+        ('s: string; SPEC s == "007";', "s\n007\n7\n", "TF"),
+        ("ENUM St: {Idle, Run: 5}; INPUT s: St; SPEC s == Run;", "s\n5\nidle\nRun\n", "TFT"),
+        ("v: float from \"U [V]; 'x'\"; SPEC v > 1;", "n,U [V]; 'x'\n1,2\n", "T"),
+        ("a, b: int; RATE 1Hz; SPEC a < b;", "t,a,b\n0,1,\n1,,2\n2,3,\n", "?TF"),
+        ("a: int; SPEC a > 1;", "time,a\n0,1\n50,2\n", "FT"),
+    ],
+)
+def test_cells(run, spec, content, expected):
+    assert letters(run(f"INPUT {spec}", content)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("t,x\n" + "1,2\n" * 1000 + "1,2,3\n1,2\n", "log.csv:1002: the row has 3 cells"),
+        ("t,x\n1,2\n1,2,3\n1,2\n", "log.csv:3: the row has 3 cells"),
+        ("t,x\n1,2\n1\n1,2\n", "log.csv:3: the row has 1 cells"),
+        ("Title\n\nt,x\n1,2\n\n2,high\n", "log.csv:6: 'x' holds 'high', but x must be a number"),
+        ("t,x\n1,2\n3,2\n2,2\n", "log.csv:4: time runs backwards, from 3 s to 2 s"),
+        ("t,x\n1,2\n2,2\n4e18,2\n3,2\n", r"log.csv:4: the time 4e\+18 s is an outlier"),
+        ("t,x\n1,2\n2,2\n4e18,2\n", r"log.csv:4: the time 4e\+18 s is an outlier"),
+        ("t,x\n1,2\n,2\n", "log.csv:3: the time column 't' is empty"),
+        ("t,xx\n1,2\n", r"<text>:1: x is missing .* did you mean 'xx'"),
+        ("t,x,x\n1,2,3\n", "could be column 2"),
+        ("t\tx\n1\t1,234\n", "log.csv:2: .*--decimal"),
+        ("t;x\n1;1,5\n2;1.234\n", "log.csv:3: .*--decimal"),
+        ("t,x\n01/02/2026 23:59,1\n02/02/2026 00:01,1\n", "day first or month first"),
+        ('t,x,note\n1,2,"open\n2,3,a\n3,4,b\n', "log.csv:2: a quote is never closed"),
+        ("t,x\n46024.41667,1\n46024.41668,1\n", "count of days"),
+        ("1,2\n3,4\n", "no header"),
+        ("", "empty"),
+        ("t,x\n1,2\n".encode("utf-16"), "not UTF-8"),
+    ],
+    ids=lambda value: str(value[:25]),
+)
+def test_bad_tables_name_the_line_and_cause(run, content, message):
+    with pytest.raises(InputError, match=message):
+        run("RATE 1Hz; INPUT x: float; SPEC x > 0;", content)
+
+
+@pytest.mark.parametrize("stump", ["3", "3,-", "3,1e"])
+def test_a_last_line_cut_short_leaves_the_rows_before_it(run, stump):
+    result = run("INPUT x: float; SPEC x > 0;", f"n,x\n1,1\n2,0\n{stump}")
+    assert letters(result) == ["TF"]
+    assert "log.csv:4: the last line is cut short" in result.warnings[0]
+
+
+def test_a_long_file_that_needs_repair_loses_and_repeats_no_row(run, monkeypatch):
+    monkeypatch.setattr(recording, "MEMORY_BYTES", 1 << 20)
+    rows = "".join(f"{i / 4},{i}\n" for i in range(1_200_000))
+    result = run("INPUT n: int; SPEC n == TAU; n < 1199999;", f"time,n\n{rows}3")
+    assert result[0].counts == (1_200_000, 0, 0)
+    assert result[1].times == [(299999.75, 299999.75)]
+    assert result.explain()["1"][0].causes[0].values == {"n": 1_199_999}
+
+
+def test_empty_cells_and_dropped_samples_are_reported(run):
+    result = run("RATE 1Hz; INPUT x: int; SPEC x > 0;", "t,x\n0,1\n0.4,0\n0.8,1\n1,\n")
+    assert result.empty_cells == {"x": 1}
+    assert "1 of x" in result.warnings[0]
+
+
+@pytest.mark.parametrize("kind", ["bool", "int", "float"])
+def test_python_and_sql_read_a_cell_alike(write, kind):
+    request = Request("x", 1, kind)
+    spellings = "0|1| 1 |1.0|2|-3|+4|1.5|1e3|.5|nan|NaN|inf|true|No|abc||0x1F|−2|1e99|1 2"
+    for cell in spellings.split("|"):
+        table = open_table(write("cell.csv", f"n,x\n1,{cell}\n"), ["x"])
+        try:
+            expected = cells.read_cell(cell, request)
+        except ValueError:
+            with pytest.raises(InputError):
+                list(table.read([request], False))
+            continue
+        values = next(table.read([request], False)).signals["x"].values
+        np.testing.assert_array_equal(values, [] if expected is None else [expected], cell)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_resampling_takes_the_latest_sample_at_each_step(seed):
+    rng = random.Random(seed)
+    stamps = {name: sorted(rng.choices(range(100), k=rng.randint(1, 40))) for name in "ab"}
+    whole = Trace.merge({k: (np.array(v) / 100, np.arange(len(v))) for k, v in stamps.items()})
+    every, cut = rng.choice([1, 3, 10]), rng.randint(0, len(whole))
+    log = open_log(whole)
+    log.read = lambda *_, **__: (_rows(whole, 0, cut), _rows(whole, cut, len(whole)))
+    requests = [Request(name, i, "float") for i, name in enumerate("ab")]
+    chunks = list(Aligner(log, requests, Fraction(every, 100), chunk_steps=7))
+    grid = range(min(map(min, stamps.values())), max(map(max, stamps.values())) + 1, every)
+    for name, own in stamps.items():
+        latest = [max((i for i, t in enumerate(own) if t <= at), default=math.nan) for at in grid]
+        np.testing.assert_array_equal(np.concatenate([c.signals[name] for c in chunks]), latest)
+
+
+def _rows(trace, low, high):
+    signals = {}
+    for name, signal in trace.signals.items():
+        inside = (signal.rows >= low) & (signal.rows < high)
+        signals[name] = signal._replace(
+            values=1.0 * signal.values[inside], rows=signal.rows[inside] - low
+        )
+    return Trace(signals, trace.times[low:high])
+
+
+def test_arrays_are_checked_like_cells():
+    monitor = Monitor.from_text("INPUT k: int; b: bool; SPEC k > 0 && b;")
+    assert letters(monitor.run({"k": [1, None, 0], "B": ["true", True, 1]})) == ["TTF"]
+    for data, message in [
+        ({"k": [1, 1.5], "b": [1, 1]}, "row 2: .* whole number"),
+        ({"k": [1], "b": [2]}, "true, false"),
+        ({"k": [1, 2], "b": [1]}, "differ in length"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            monitor.run(data)
