@@ -32,6 +32,7 @@ $(VENV)/.dev: EXTRAS = .[all,dev]
 $(VENV)/.bench: EXTRAS = .[all,bench]
 $(VENV)/.demo $(VENV)/.dev $(VENV)/.bench: $(SOURCES) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '$(EXTRAS)'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 clean:

@@ -81,7 +81,9 @@ def command(folder: Path) -> None:
     for path, steps in ((small, STEPS), (large, 10 * STEPS)):
         columns = {k: v * 1 for k, v in workload.signals(steps).items()}
         duckdb.connect().register("columns", columns).table("columns").write_csv(str(path))
-    reading = "import duckdb, sys; duckdb.read_csv(sys.argv[1]).fetchnumpy()"
+    # Where pandas is installed DuckDB may import it, which would flatter the ratio.
+    reading = "import sys; sys.modules['pandas'] = None; import duckdb; "
+    reading += "duckdb.read_csv(sys.argv[1]).fetchnumpy()"
     bare, table, as_json = process_costs(
         [sys.executable, "-c", reading, small],
         [STETHOS, "monitor", spec, small],

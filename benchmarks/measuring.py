@@ -1,5 +1,6 @@
 """What the benchmarks share. Peers take turns within a run, so that noise falls on both."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -44,6 +45,7 @@ def cpu_seconds(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
 
 def process_costs(*commands: Sequence[str | os.PathLike[str]], rounds: int = 9) -> list[Cost]:
     """The median wall time and peak memory of each command."""
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as an installation does
     costs: list[list[Cost]] = [[] for _ in commands]
     for _ in range(rounds):
         for own, command in zip(costs, commands, strict=True):

@@ -24,7 +24,9 @@ _NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|D
 
 def connect() -> duckdb.DuckDBPyConnection:
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    return duckdb.connect(config={**offline, "python_enable_replacements": False})
+    # Sharing subexpressions would compute a cell's slow spellings even where the usual one fits.
+    lazy = {"disabled_optimizers": "common_subexpressions"}
+    return duckdb.connect(config={**offline, **lazy, "python_enable_replacements": False})
 
 
 def path_sql(path: str) -> str:
