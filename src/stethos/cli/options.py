@@ -43,3 +43,5 @@ TimeFormat = Annotated[
     str | None, Option(metavar="FORMAT", help="The spelling of dates, as in '%d/%m/%Y %H:%M:%S'.")
 ]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, where in doubt.")]
+
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
