@@ -77,6 +77,6 @@ class Vocabulary:
     @property
     def warnings(self) -> list[str]:
         return [
-            f"the log has {seen!r} and the specification {own!r}, which differ in case or punctuation"
+            f"the log has {seen!r} and the specification {own!r}: they differ in case or spacing"
             for seen, own in list(self.near_misses.items())[:5]
         ]
