@@ -23,6 +23,7 @@ _TABLES = {
 }
 _LOGS = {
     **_TABLES,
+    ".scn": "scn.ScenarioLog",
 }
 
 

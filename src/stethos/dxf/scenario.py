@@ -1,0 +1,77 @@
+"""Scenario files (.scn)."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from stethos.dxf.messages import Command, Injection, Message, Sensors
+from stethos.dxf.parse import read_messages
+from stethos.dxf.write import format_message
+from stethos.errors import InputError, Location
+from stethos.files import PathLike, write_whole
+from stethos.system import Fault, Observation, Scenario
+
+
+def read_scenario(path: PathLike) -> Scenario:
+    """Commands, and the readings that follow them at the same time, make one observation."""
+    data: list[Message] = []
+    faults: list[Fault] = []
+    for where, message in read_messages(path):
+        if isinstance(message, Sensors | Command):
+            if data and message.time < data[-1].time:
+                raise InputError(
+                    f"the time goes back from {data[-1].time} to {message.time}", where
+                )
+            data.append(message)
+        elif isinstance(message, Injection) and message.is_injection:
+            faults += message.faults
+    if not data:
+        raise InputError("there are no sensors or command messages", Location(str(path)))
+    faults.sort(key=lambda fault: fault.time)
+    return Scenario(Path(path).stem, list(observations_of(data)), tuple(faults))
+
+
+def write_scenario(scenario: Scenario, path: PathLike) -> None:
+    write_whole(path, scenario_text(scenario))
+
+
+def scenario_text(scenario: Scenario) -> str:
+    injections = injections_of(scenario.faults)
+    data = messages_of(scenario.observations)
+    return "".join(map(format_message, heapq.merge(injections, data, key=_time)))
+
+
+def injections_of(faults: Iterable[Fault], source: str = "") -> list[Message]:
+    return sorted((Injection(fault.time, (fault,), True, source) for fault in faults), key=_time)
+
+
+def messages_of(observations: Iterable[Observation]) -> Iterator[Message]:
+    for time, sensors, commands in observations:
+        for name, value in commands.items():
+            yield Command(time, {name: value})
+        if sensors or not commands:
+            yield Sensors(time, sensors)
+
+
+def observations_of(messages: Iterable[Message]) -> Iterator[Observation]:
+    """Commands wait for the next message, which may bring readings of the same time."""
+    waiting: Observation | None = None
+    for message in messages:
+        if isinstance(message, Sensors):
+            if waiting and waiting.time != message.time:
+                yield waiting
+                waiting = None
+            yield Observation(message.time, message.values, waiting.commands if waiting else {})
+            waiting = None
+        elif isinstance(message, Command):
+            earlier = waiting.commands if waiting else {}
+            if waiting and (waiting.time != message.time or earlier.keys() & message.values):
+                yield waiting
+                earlier = {}
+            waiting = Observation(message.time, {}, {**earlier, **message.values})
+    if waiting:
+        yield waiting
+
+
+def _time(message: Message) -> float:
+    return message.time
