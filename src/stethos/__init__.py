@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 from stethos.errors import BudgetError, InputError, StethosError
 
 if TYPE_CHECKING:
+    from stethos.blame import Contracts as Contracts
     from stethos.monitor import Monitor as Monitor
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
+    from stethos.trace.events import EventLog as EventLog
 
 __version__ = "0.1.0"
 
 # Each is imported when it is first used, so that a command loads only what it needs.
 _PACKAGES = {
+    "Contracts": "blame",
+    "EventLog": "trace.events",
     "Monitor": "monitor",
     "ReadOptions": "trace",
     "Trace": "trace",

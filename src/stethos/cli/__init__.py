@@ -15,6 +15,7 @@ from stethos.errors import BudgetError, StethosError
 COMMANDS = (
     "monitor",
     "compile",
+    "blame",
 )
 
 EXIT_BAD_INPUT, EXIT_BUDGET, EXIT_BUG = 2, 3, 70

@@ -1,0 +1,82 @@
+"""`stethos blame` on a 50-stage pipeline, beside the paper's test of every subset."""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+from measuring import ROOT, STETHOS, process_costs, report
+
+from stethos.blame import Contracts, blame
+
+sys.path.insert(0, str(ROOT / "tests" / "blame"))
+from definition import Definition
+
+STAGES = 50
+CONTRACTS = "input S0.out\n" + "".join(
+    f"component S{i} {{ S{i - 1}.out -> out within [15, 20] }}\n" for i in range(1, STAGES + 1)
+)
+CONTRACTS += f"property latency: at S0.out: exists S{STAGES}.out in [0, 1050] with same key\n"
+
+
+def pipeline(events, faulty, chance, lateness):
+    """Requests overlap. Each of `faulty` stages is late with this chance, by up to `lateness`."""
+    generator, rows = random.Random(1), []
+    late = set(generator.sample(range(1, STAGES + 1), faulty))
+    for key in range(-(-events // (STAGES + 1))):
+        now = 100 * key
+        for stage in range(STAGES + 1):
+            is_late = stage in late and generator.random() < chance
+            now += 20 + generator.randint(1, lateness) if is_late else generator.randint(15, 20)
+            rows.append((now, f"S{stage}", "out", str(key)))
+    return sorted(rows)
+
+
+def measure(folder, what, rows, rounds=3, **target):
+    log = Path(folder, "log.csv")
+    log.write_text("time,component,event,key\n" + "".join("{},{},{},{}\n".format(*r) for r in rows))
+    command = [STETHOS, "blame", Path(folder, "pipeline.contracts"), log, "--json"]
+    found = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    assert found["complete"] and found["culprits"], what
+    (cost,) = process_costs(command, rounds=rounds)
+    report(what, cost.seconds, "s", **target)
+    print(
+        f"  {len(found['faulty'])} faulty, {len(found['violations']):,} violations, "
+        f"{len(found['culprits'])} culprit sets, {cost.megabytes:.0f} MB"
+    )
+    return cost.seconds
+
+
+def powerset():
+    contracts = Contracts.from_text(CONTRACTS)
+    rows = pipeline(250, 6, 0.5, 200)
+    start = time.process_time()
+    expected = Definition(contracts, rows).minimal_causes()["necessary"]
+    middle = time.process_time()
+    assert set(map(frozenset, blame(contracts, rows, inputs=0).culprits)) == expected
+    ratio = (middle - start) / (time.process_time() - middle)
+    report("250 events, 6 late stages: powerset, all 64 subsets", middle - start, "s")
+    report("  against the search, which finds the same sets", ratio, "times")
+    twin = Definition(contracts, pipeline(1000, 20, 0.3, 100))
+    start = time.process_time()
+    for suspects in islice(twin.subsets(), 8):
+        twin.outcomes(suspects)
+    hours = (time.process_time() - start) / 8 * 2 ** len(twin.faulty) / 3600
+    report("1,000 events, 20 late stages: powerset, projected from 8", hours, "h")
+
+
+with tempfile.TemporaryDirectory() as folder:
+    Path(folder, "pipeline.contracts").write_text(CONTRACTS)
+    base = measure(
+        folder, "100,000 events, 10 faulty stages", pipeline(10**5, 10, 0.02, 400), most=5
+    )
+    tenfold = measure(folder, "1,000,000 events", pipeline(10**6, 10, 0.02, 400), rounds=1)
+    report("  against 100,000", tenfold / base, "times", most=12)
+    for chance in (0.3, 0.5):
+        what = f"1,000 events, 20 stages late {chance:.0%} of the time"
+        measure(folder, what, pipeline(1000, 20, chance, 100), most=10)
+powerset()

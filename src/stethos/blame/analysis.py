@@ -1,0 +1,201 @@
+"""The four steps, from contracts and a log to a `Blame`."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, get_args
+
+from stethos.blame.budget import Budget
+from stethos.blame.checks import Check, checks
+from stethos.blame.contracts import Contracts
+from stethos.blame.design import check_design
+from stethos.blame.evidence import Witness, breach
+from stethos.blame.forest import Forest
+from stethos.blame.reconstruction import Level, Reconstruction
+from stethos.blame.result import Blame, Names, Violation
+from stethos.blame.search import Cause, Found, is_cured, minimal_causes
+from stethos.blame.slices import Slice, merged
+from stethos.errors import BudgetError, InputError
+from stethos.files import PathLike
+from stethos.trace.events import EventLog, Number, decimal_text
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Nothing made here is garbage, and looking for some would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def blame(
+    contracts: Contracts | PathLike,
+    events: EventLog | PathLike | Iterable[Sequence[Any]],
+    *,
+    cause: Cause = "necessary",
+    level: Level = "cone",
+    freeze: bool = False,
+    scheduler: bool = False,
+    end: Number | None = None,
+    inputs: int = 2,
+    limit: int = 1000,
+    budget: float | None = 60,
+) -> Blame:
+    """Find the faulty components, and the minimal sets of them that caused each violation.
+
+    `end` is the end of observation, or "last". The design is checked for up to `inputs` inputs,
+    or with 0, not at all. Each search stops at `limit` sets, and all after `budget` seconds.
+    """
+    for name, value, known in (("cause", cause, Cause), ("level", level, Level)):
+        if value not in get_args(known):
+            raise InputError(f"the {name} {value!r} is none of {', '.join(get_args(known))}")
+    if limit < 1 or not (budget is None or budget >= 0):
+        raise InputError("the limit must be 1 or more, and the budget 0 or more")
+    if not isinstance(contracts, Contracts):
+        contracts = Contracts.from_file(contracts)
+    with _without_collection():
+        if isinstance(events, str | os.PathLike):
+            events = EventLog.from_file(events)
+        log = events if isinstance(events, EventLog) else EventLog.from_rows(events)
+        forest = Forest(contracts, log, end, scheduler)
+        all_checks = checks(forest)
+        clock, design = Budget(budget), []
+        if inputs:
+            design = check_design(contracts, inputs, keyed=forest.is_keyed, budget=clock.share(0.2))
+        inquiry = _Inquiry(Reconstruction(forest, level, freeze), cause, limit, clock)
+        violations, overall = inquiry.judge(all_checks)
+        breaches = [breach(forest, node) for node in forest.breaches]
+    return Blame(
+        faulty=forest.faulty,
+        culprits=inquiry.named(overall),
+        complete=overall.is_complete
+        and all(v.complete or len(v.culprits) == limit for v in violations),
+        violations=violations,
+        breaches=breaches,
+        design=design,
+        cause=cause,
+        level=level,
+        unit=forest.unit,
+        origin=log.origin,
+        events=forest.events,
+        ignored={".".join(event): count for event, count in forest.ignored.most_common()},
+        pending=sum(node.status == "pending" for node in forest.nodes),
+        undecided=sum(check.in_log is None for check in all_checks),
+        warnings=forest.warnings,
+        _rerun=inquiry.witness.rerun,
+    )
+
+
+class _Inquiry:
+    def __init__(self, world: Reconstruction, cause: Cause, limit: int, budget: Budget) -> None:
+        self._world, self._forest = world, world.forest
+        self._cause, self._limit, self._budget = cause, limit, budget
+        self.witness = Witness(world, cause)
+
+    def named(self, found: Found) -> list[Names]:
+        order = self._forest.bits
+        sets = map(self._forest.names, found.sets)
+        return sorted(sets, key=lambda names: (len(names), [order[name] for name in names]))
+
+    def judge(self, all_checks: list[Check]) -> tuple[list[Violation], Found]:
+        """Each violation apart, and the causes of all that are not the design's."""
+        slices = {c: Slice(self._world, c.formula) for c in all_checks if c.in_log is not None}
+        failed = [check for check in slices if not check.in_log]
+        # What even a repair of everyone may not cure decides which checks count overall.
+        doubtful = {c: self._search(slices[c]) for c in failed if not self._is_curable(slices[c])}
+        by_design = {c for c, found in doubtful.items() if self._is_design(c, slices[c], found)}
+        self.witness.judged = [each for check, each in slices.items() if check not in by_design]
+        if self._world.scheduled:
+            self.witness.judged += [Slice(self._world, True, [r]) for r in self._forest.roots]
+        overall = Found([], True)
+        if len(by_design) < len(failed):
+            overall = self._overall({slices[check] for check in failed})
+        if not all(found.is_complete or found.sets for found in doubtful.values()):
+            overall = Found([], False)
+        self._warn_of_starving([slices[check] for check in failed])
+        violations = []
+        for check in failed:
+            found = Found([], True)
+            if check not in by_design:
+                found = doubtful.get(check) or self._search(slices[check])
+            violations.append(
+                Violation(
+                    check.property.name,
+                    self._forest.event(check.anchor),
+                    self.named(found),
+                    found.is_complete,
+                    check in by_design,
+                    partial(self.witness.explain, slices[check], check.anchor),
+                )
+            )
+        return violations, overall
+
+    def _search(self, own: Slice) -> Found:
+        if not own.breached:
+            return Found([], True)
+        return minimal_causes([own], self._cause, self._limit, self._budget)
+
+    def _is_curable(self, own: Slice) -> bool:
+        try:
+            everyone = self._forest.everyone
+            return bool(own.breached) and is_cured(own, self._cause, everyone, self._budget)
+        except BudgetError:
+            return False
+
+    def _is_design(self, check: Check, own: Slice, found: Found) -> bool:
+        if not own.breached:
+            return True
+        if not found.is_complete:
+            return False
+        if not found.sets or self._cause == "sufficient":
+            self._refuse_starved(own, f"{check.property.name} fails")
+        return found.sets == ([0] if self._cause == "sufficient" else [])
+
+    def _refuse_starved(self, own: Slice, context: str) -> None:
+        budget, forest = Budget(None), self._forest
+        if own.is_empty(forest.everyone, budget):
+            alone = sum(bit for bit in forest.bits.values() if own.is_empty(bit, budget))
+            names = " and ".join(forest.names(alone or own.involved & self._world.scheduled))
+            raise InputError(
+                f"{context}, but there is no reconstruction: after "
+                f"{decimal_text(forest.grid.time(own.span[0]))}, the scheduler gives {names} no "
+                "window in which to keep its contract"
+            )
+
+    def _warn_of_starving(self, failed: list[Slice]) -> None:
+        with suppress(BudgetError):
+            for name, bit in self._forest.bits.items() if self._world.scheduled else ():
+                if any(each.is_empty(bit, self._budget) for each in failed):
+                    self._forest.warnings.append(
+                        f"the scheduler gives {name} no window in which to keep its contract, so "
+                        "repairing it alone has no reconstruction, and is no cause"
+                    )
+
+    def _overall(self, failed: set[Slice]) -> Found:
+        """A repair must also break no check that held, unless correct components can break it."""
+        cause, everyone = self._cause, self._forest.everyone
+        budget = Budget(self._budget.share(0.7))  # the rest is for each violation apart
+        try:
+            counted = [
+                each
+                for each in self.witness.judged
+                if each in failed
+                or (not each.involved and cause != "necessary")
+                or (each.involved and is_cured(each, cause, everyone, budget))
+                or each.formula is True
+            ]
+            if cause != "necessary":
+                counted = merged(self._world, counted)
+            counted = [each for each in counted if each.involved]
+            found = minimal_causes(counted, cause, self._limit, budget)
+        except BudgetError:
+            return Found([], False)
+        for each in counted if found.is_complete and not found.sets else ():
+            self._refuse_starved(each, "a property fails")
+        return found

@@ -1,0 +1,227 @@
+"""Components' contracts and the system's properties. An event is named `Component.event`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from stethos.errors import InputError, Location, suggest
+from stethos.files import PathLike, read_text
+from stethos.trace.events import SECONDS, Number, decimal_text, exact
+
+MAX_BYTES = 1 << 20
+
+# A component and one of its events. As text, the first dot divides them.
+EventType = tuple[str, str]
+Events = str | Sequence[str | EventType]
+
+
+def event_type(name: str | EventType) -> EventType:
+    if not isinstance(name, str):
+        return name
+    component, _, event = name.partition(".")
+    if not event:
+        raise InputError(f"{name!r} lacks its component, as in 'Pump.{name}'")
+    return component, event
+
+
+def event_types(names: Events) -> list[EventType]:
+    """One event, or a union of several."""
+    return list(dict.fromkeys(map(event_type, [names] if isinstance(names, str) else names)))
+
+
+class Window:
+    """Delays from `low` to `high`, where None is no bound. `ends` is "[]", "[)", "(]" or "()"."""
+
+    def __init__(self, low: Number | None, high: Number | None, ends: str = "[]") -> None:
+        self.low = None if low is None else Fraction(exact(low))
+        self.high = None if high is None else Fraction(exact(high))
+        self.ends = ends
+        if ends not in ("[]", "[)", "(]", "()"):
+            raise InputError(f"a window's ends are [], [), (] or (), not {ends!r}")
+        if self.low is None or self.high is None:
+            return
+        if self.low > self.high or (self.low == self.high and ends != "[]"):
+            raise InputError(f"the window {self} is empty")
+
+    def __repr__(self) -> str:
+        low = "-inf" if self.low is None else decimal_text(self.low)
+        high = "inf" if self.high is None else decimal_text(self.high)
+        return f"{self.ends[0]}{low}, {high}{self.ends[1]}"
+
+
+class Rule:
+    """Each `trigger` obliges the component of `response` to give one, within `window`."""
+
+    def __init__(
+        self,
+        trigger: str | EventType,
+        response: str | EventType,
+        window: Window,
+        where: Location | None = None,
+    ) -> None:
+        self.trigger, self.response = event_type(trigger), event_type(response)
+        self.window, self.where = window, where
+        if window.low is None or window.low < 0:
+            raise InputError(f"the window {window} lets a response precede its trigger", where)
+        if window.high is None:
+            raise InputError(f"the window {window} has no deadline", where)
+        self.least, self.most = window.low, window.high
+
+    def __repr__(self) -> str:
+        return f"{'.'.join(self.trigger)} -> {'.'.join(self.response)} within {self.window}"
+
+
+class And:
+    def __init__(self, *parts: "Formula") -> None:
+        self.parts = parts
+
+
+class Or:
+    def __init__(self, *parts: "Formula") -> None:
+        self.parts = parts
+
+
+@dataclass(frozen=True)
+class Not:
+    part: "Formula"
+
+
+@dataclass(frozen=True)
+class Quantifier:
+    """Over the `events` in `window` of the enclosing event. Each in turn encloses `body`."""
+
+    events: Events
+    window: Window
+    body: "Formula" = True
+    same_key: bool = False
+    where: Location | None = None
+
+
+class Exists(Quantifier):
+    pass
+
+
+class Forall(Quantifier):
+    pass
+
+
+Formula = bool | And | Or | Not | Quantifier
+
+
+@dataclass(frozen=True)
+class Property:
+    """`formula` holds at each of the events `at`."""
+
+    name: str
+    at: Events
+    formula: Formula
+    where: Location | None = None
+
+
+def quantifiers(formula: Formula) -> Iterator[Quantifier]:
+    if isinstance(formula, Quantifier):
+        yield formula
+        yield from quantifiers(formula.body)
+    elif isinstance(formula, Not):
+        yield from quantifiers(formula.part)
+    elif not isinstance(formula, bool):
+        for part in formula.parts:
+            yield from quantifiers(part)
+
+
+@dataclass(frozen=True)
+class Contracts:
+    """Windows are in `unit`, or without one, in whatever the log's times are in."""
+
+    inputs: Events
+    rules: Sequence[Rule]
+    properties: Sequence[Property]
+    unit: str | None = None
+    # Whether a log that names no unit is in `unit` too, rather than in seconds.
+    shares_unit: bool = field(default=True, kw_only=True)
+
+    @classmethod
+    def from_text(cls, text: str, name: str = "<contracts>") -> "Contracts":
+        from stethos.blame.parse import parse
+
+        return parse(text, name)
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> "Contracts":
+        return cls.from_text(read_text(path, MAX_BYTES), str(path))
+
+    def __post_init__(self) -> None:
+        if self.unit is not None and self.unit not in SECONDS:
+            raise InputError(f"the time unit {self.unit!r} is none of {', '.join(SECONDS)}")
+        inputs, known = set(event_types(self.inputs)), set(self.events)
+        for rule in self.rules:
+            self._require(known, [rule.trigger], rule.where)
+            if rule.response in inputs:
+                name = ".".join(rule.response)
+                raise InputError(f"{name} is an input, so no rule can give it", rule.where)
+        names: set[str] = set()
+        for each in self.properties:
+            if each.name in names:
+                raise InputError(f"there are two properties named {each.name!r}", each.where)
+            names.add(each.name)
+            self._require(known, each.at, each.where)
+            for quantifier in quantifiers(each.formula):
+                self._require(known, quantifier.events, quantifier.where)
+        if cycle := _cycle([rule for rule in self.rules if rule.least == 0]):
+            path = " -> ".join(".".join(rule.trigger) for rule in [*cycle, cycle[0]])
+            cause = f"{path} is a zero-delay cycle; give one of its rules a least delay above 0"
+            raise InputError(cause, cycle[-1].where)
+
+    def _require(self, known: set[EventType], events: Events, where: Location | None) -> None:
+        for event in event_types(events):
+            if event not in known:
+                name = ".".join(event)
+                hint = suggest(name, map(".".join, known))
+                raise InputError(f"unknown event {name}: no input or rule gives it{hint}", where)
+
+    @cached_property
+    def events(self) -> list[EventType]:
+        return list(dict.fromkeys(event_types(self.inputs) + [r.response for r in self.rules]))
+
+    @cached_property
+    def components(self) -> list[str]:
+        """Those that have a contract, in the order in which they were written."""
+        return list(dict.fromkeys(rule.response[0] for rule in self.rules))
+
+    @cached_property
+    def quantifiers(self) -> list[Quantifier]:
+        return [found for each in self.properties for found in quantifiers(each.formula)]
+
+    @cached_property
+    def is_cyclic(self) -> bool:
+        return bool(_cycle(self.rules))
+
+    @cached_property
+    def span(self) -> Fraction:
+        """The longest that a chain of rules can take, if it uses none twice."""
+        return sum((rule.most for rule in self.rules), Fraction(0))
+
+    @cached_property
+    def reach(self) -> Fraction:
+        """How far ahead a property can look. A window without an end counts as one more span."""
+        ahead = (
+            self.span + max(each.window.low or 0, 0)
+            if each.window.high is None
+            else each.window.high
+            for each in self.quantifiers
+        )
+        return sum((each for each in ahead if each > 0), Fraction(0))
+
+
+def _cycle(rules: Sequence[Rule]) -> list[Rule]:
+    sorter: TopologicalSorter[EventType] = TopologicalSorter()
+    for rule in rules:
+        sorter.add(rule.response, rule.trigger)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        by_ends = {(rule.trigger, rule.response): rule for rule in rules}
+        return [by_ends[ends] for ends in zip(error.args[1], error.args[1][1:], strict=False)]
+    return []

@@ -1,0 +1,138 @@
+"""Hypothesis 1: components that keep their contracts cannot violate a property."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations, count
+
+from stethos.blame import smt
+from stethos.blame.budget import Budget
+from stethos.blame.contracts import (
+    And,
+    Contracts,
+    EventType,
+    Forall,
+    Formula,
+    Not,
+    Property,
+    Quantifier,
+    event_types,
+)
+from stethos.blame.grid import Grid
+from stethos.blame.matching import duties
+from stethos.errors import BudgetError, InputError
+from stethos.trace.events import Event
+
+MAX_INPUTS = 100
+MAX_SIZE = 200_000
+
+
+@dataclass(frozen=True)
+class DesignCheck:
+    """Whether a property holds on every run of correct components with up to `inputs` inputs."""
+
+    property: str
+    inputs: int
+    holds: bool | None  # None if the budget or the limit on size was reached
+    run: tuple[Event, ...] = ()  # one that violates it
+
+
+def check_design(
+    contracts: Contracts, inputs: int = 2, *, keyed: bool = True, budget: float | None = None
+) -> list[DesignCheck]:
+    """If `keyed`, inputs of one type have different keys. Otherwise no event has a key."""
+    if not 1 <= inputs <= MAX_INPUTS:
+        raise InputError(f"the design is checked for 1 to {MAX_INPUTS} inputs, not {inputs}")
+    clock, results = Budget(budget), []
+    for each in contracts.properties:
+        try:
+            runs = (_Runs(contracts, n, keyed, clock).violating(each) for n in range(1, inputs + 1))
+            run = next(filter(None, runs), ())
+            results.append(DesignCheck(each.name, inputs, not run, run))
+        except BudgetError:
+            results.append(DesignCheck(each.name, inputs, None))
+    return results
+
+
+class _Runs:
+    """Event i happens at `t{i}`. Under root r, it is present if `p{r}` is 1, with key `k{r}`."""
+
+    def __init__(self, contracts: Contracts, inputs: int, keyed: bool, budget: Budget) -> None:
+        self._grid, self._keyed, self._budget = Grid(contracts), keyed, budget
+        self._size = count()
+        types = [each for each in event_types(contracts.inputs) for _ in range(inputs)]
+        self._roots = range(len(types))
+        self._facts = [f"(<= (+ 0 0 {' '.join(f'p{r}' for r in self._roots)}) {inputs})"]
+        self._facts += [f"(<= 0 p{r} 1) (<= 0 t{r})" for r in self._roots]
+        for a, b in combinations(self._roots, 2):
+            if types[a] == types[b]:
+                self._facts.append(f"(>= p{a} p{b}) (<= t{a} t{b}) (distinct k{a} k{b})")
+        # A cycle never ends, so it is judged only over a stretch that the inputs can fill.
+        stretch = inputs * (contracts.span + contracts.reach)
+        self._until = self._grid.steps(stretch) if contracts.is_cyclic else None
+        horizon = self._grid.steps(stretch + contracts.reach)
+        self._events = [(each, root, 0) for root, each in enumerate(types)]
+        self._of_type: dict[EventType, list[int]] = {each: [] for each in contracts.events}
+        triggered = duties(contracts, self._grid)
+        for i, (type, root, earliest) in enumerate(self._events):
+            self._grow()
+            self._of_type[type].append(i)
+            for rule, least, most in triggered[type]:
+                if self._until is None or earliest + least <= horizon:
+                    self._facts.append(smt.between(f"(- t{len(self._events)} t{i})", least, most))
+                    self._events.append((rule.response, root, earliest + least))
+
+    def _grow(self) -> None:
+        self._budget.left()
+        if next(self._size) > MAX_SIZE:
+            raise BudgetError("the check of the design is too large")
+
+    def _written(self, formula: Formula, anchor: int) -> str:
+        if isinstance(formula, bool):
+            return str(formula).lower()
+        if isinstance(formula, Not):
+            return f"(not {self._written(formula.part, anchor)})"
+        if not isinstance(formula, Quantifier):
+            parts = (self._written(part, anchor) for part in formula.parts)
+            return smt.joined(isinstance(formula, And), parts)
+        is_forall, terms = isinstance(formula, Forall), []
+        for i in (i for type in event_types(formula.events) for i in self._of_type[type]):
+            self._grow()
+            root = self._events[i][1]
+            ends = self._grid.ends[formula.window]
+            guards = [f"(= p{root} 1)", smt.between(f"(- t{i} t{anchor})", *ends)]
+            if formula.same_key and self._keyed:
+                guards.append(f"(= k{root} k{self._events[anchor][1]})")
+            body = self._written(formula.body, i)
+            terms.append(f"({'=>' if is_forall else 'and'} {smt.joined(True, guards)} {body})")
+        return smt.joined(is_forall, terms)
+
+    def violating(self, wanted: Property) -> tuple[Event, ...]:
+        failures = []
+        for i in (i for type in event_types(wanted.at) for i in self._of_type[type]):
+            in_reach = "true" if self._until is None else f"(<= t{i} {self._until})"
+            fails = f"(not {self._written(wanted.formula, i)})"
+            failures.append(f"(and (= p{self._events[i][1]} 1) {in_reach} {fails})")
+        facts = [*self._facts, smt.joined(False, failures)]
+        times = [f"t{i}" for i in range(len(self._events))]
+        names = times + [f"{letter}{root}" for letter in "pk" for root in self._roots]
+        model = smt.solve(names, facts, self._budget)
+        if model is None:
+            return ()
+        # Round times read better, where some violate it too.
+        step = self._grid.coarse_step // 10
+        rounded = [f"(= {time} (* {step} n{time}))" for time in times]
+        try:
+            briefly = Budget(min(0.5, self._budget.left()))
+            model = smt.solve(names + [f"n{t}" for t in times], facts + rounded, briefly) or model
+        except BudgetError:
+            pass
+        present = [
+            (model[f"t{i}"], t, r) for i, (t, r, _) in enumerate(self._events) if model[f"p{r}"]
+        ]
+        present.sort(key=lambda event: event[0])
+        keys: dict[int, str] = {}
+        run = []
+        for time, type, root in present:
+            key = keys.setdefault(model[f"k{root}"], str(len(keys) + 1)) if self._keyed else None
+            run.append(Event(Fraction(time - present[0][0], self._grid.per_unit), *type, key))
+        return tuple(run)

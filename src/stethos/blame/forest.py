@@ -1,0 +1,212 @@
+"""Every event that any reconstruction can hold, as trees under the inputs and spurious events."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+from stethos.blame.contracts import Contracts, EventType, event_types
+from stethos.blame.grid import FOREVER, MAX_EVENTS, Grid
+from stethos.blame.matching import BREACHES, Node, duties, match
+from stethos.errors import InputError, Location, suggest
+from stethos.trace.events import SECONDS, Event, EventLog, Number, exact
+
+MAX_UNFOLDED = 500_000
+
+
+def _plain(event: EventType) -> str:
+    return "".join("\0".join(event).casefold().split())
+
+
+class Forest:
+    def __init__(
+        self, contracts: Contracts, log: EventLog, end: Number | None, scheduler: bool
+    ) -> None:
+        self.contracts, self.warnings = contracts, list(log.warnings)
+        self.unit = contracts.unit or log.unit
+        tick = log.tick * self._log_unit(log)
+        last = log.rows[-1][0] * tick if log.rows else Fraction(0)
+        ending = None if end is None else last if end == "last" else self._time(end)
+        self.grid = Grid(contracts, tick, ending or tick)
+        self.end = None if ending is None else self.grid.steps(ending)
+        self.ignored: Counter[EventType] = Counter()
+        # When each component was switched in, if the scheduler counts.
+        self.active: dict[str, list[tuple[int, int]]] = {}
+        logged = self._logged(log, self.grid.steps(tick), scheduler)
+        for response in match(contracts, self.grid, logged, self.end):
+            self.warnings.append(
+                f"obligations to give {'.'.join(response)} overlap, and no key tells them apart: "
+                "each response is taken to meet the earliest deadline"
+            )
+        self.events = len(logged)
+        self.is_keyed = any(node.key is not None for node in logged)
+        self.roots = [node for node in logged if node.parent is None]
+        self.horizon = max(self.end or -FOREVER, (logged[-1].time or 0) if logged else 0)
+        self.nodes = self._unfold()
+        self.breaches = [node for node in self.nodes if node.status in BREACHES]
+        self.breaches.sort(key=self.onset)
+        breached = {node.type[0] for node in self.breaches}
+        self.faulty = [name for name in contracts.components if name in breached]
+        self.bits = {name: 1 << i for i, name in enumerate(self.faulty)}
+        self.everyone = (1 << len(self.faulty)) - 1
+        self.first_onset = {self.bits[n.type[0]]: self.onset(n) for n in reversed(self.breaches)}
+        for node in self.nodes:
+            node.owner = self.bits.get(node.type[0], 0)
+            node.taint = node.parent.taint if node.parent else 0
+            if node.status in BREACHES:
+                node.taint |= node.owner
+
+    def _log_unit(self, log: EventLog) -> Fraction:
+        """The log's unit of time, in that of the contracts."""
+        unit = self.contracts.unit
+        if unit is None and log.origin:
+            cause = "its times are dates, so the contracts need a unit, as in `unit ms`"
+            raise InputError(cause, Location(log.name))
+        if unit is None or (log.unit is None and self.contracts.shares_unit):
+            return Fraction(1)
+        if log.unit is None:
+            self.warnings.append("the log's times are read as seconds; --time-unit overrides that")
+        return SECONDS[log.unit or "s"] / SECONDS[unit]
+
+    def _time(self, written: Number) -> Fraction:
+        for unit in SECONDS if isinstance(written, str) and self.unit else ():
+            if str(written).endswith(unit):
+                number = exact(str(written).removesuffix(unit))
+                return number * SECONDS[unit] / SECONDS[self.unit or unit]
+        return Fraction(exact(written))
+
+    def _logged(self, log: EventLog, tick: int, scheduler: bool) -> list[Node]:
+        if len(log) > MAX_EVENTS - MAX_UNFOLDED:
+            cause = f"there are over {MAX_EVENTS - MAX_UNFOLDED:,} events, which is the limit"
+            raise InputError(cause, Location(log.name))
+        known = self.contracts.events
+        spellings = Counter(map(_plain, known))
+        by_plain = {_plain(event): event for event in known if spellings[_plain(event)] == 1}
+        types = {name: by_plain.get(_plain(name)) for name in {row[1:3] for row in log.rows}}
+        types |= {event: event for event in known}
+        rows = log.rows
+        if self.end is not None:
+            rows = rows[: bisect_right(rows, self.end, key=lambda row: row[0] * tick)]
+            if len(rows) < len(log):
+                self.warnings.append(f"{len(log) - len(rows):,} events after the end are left out")
+        logged = []
+        for time, component, event, key in rows:
+            if type := types[component, event]:
+                logged.append(Node(type, key, time * tick, "spurious"))
+            elif scheduler and event.upper() in ("IN", "OUT"):
+                self._switch(component, event.upper() == "IN", time * tick)
+            else:
+                self.ignored[component, event] += 1
+        self._report_ignored(log, {node.type for node in logged})
+        if scheduler and not self.active:
+            cause = "scheduler windows need components' IN and OUT events, and there are none"
+            raise InputError(cause, Location(log.name))
+        return logged
+
+    def _switch(self, component: str, is_in: bool, time: int) -> None:
+        names = (c for c in self.contracts.components if c.casefold() == component.casefold())
+        name = component if component in self.contracts.components else next(names, component)
+        windows = self.active.setdefault(name, [] if is_in else [(-FOREVER, FOREVER)])
+        is_running = bool(windows) and windows[-1][1] == FOREVER
+        if is_in and not is_running:
+            windows.append((time, FOREVER))
+        elif is_running and not is_in:
+            windows[-1] = (windows[-1][0], time)
+
+    def _report_ignored(self, log: EventLog, seen: set[EventType]) -> None:
+        unseen = [".".join(event) for event in self.contracts.events if event not in seen]
+        names = [".".join(event) for event, _ in self.ignored.most_common(5)]
+        listed = ", ".join(
+            f"{name} ({hint[2:]})" if (hint := suggest(name, unseen)) else name for name in names
+        ) + ", …" * (len(self.ignored) > 5)
+        if not seen:
+            cause = f"the contracts mention none of its events: {listed}"
+            raise InputError(cause if names else "the log has no events", Location(log.name))
+        if names:
+            count = self.ignored.total()
+            self.warnings.append(f"left out {count:,} events that no contract mentions: {listed}")
+
+    def _unfold(self) -> list[Node]:
+        """Number the nodes, parents first, and add what each absent response would set off."""
+        nodes: list[Node] = []
+        for root in self.roots:
+            root.root, root.earliest, root.latest = root, root.time or 0, root.time or 0
+        if not self.contracts.is_cyclic:
+            self._grow(self.roots[::-1], nodes, FOREVER)
+            return nodes
+        # A cycle never ends. Follow it as far as a property can see from within the log.
+        self.horizon += self.grid.steps(self.contracts.span)
+        edge = self._grow(self.roots[::-1], nodes, self.horizon)
+        anchors = {event for each in self.contracts.properties for event in event_types(each.at)}
+        latest = max((node.latest for node in nodes if node.type in anchors), default=0)
+        self._grow(edge, nodes, latest + self.grid.steps(self.contracts.reach))
+        return nodes
+
+    def _grow(self, waiting: list[Node], nodes: list[Node], until: int) -> list[Node]:
+        triggered, beyond = duties(self.contracts, self.grid), []
+        limit = min(MAX_EVENTS, 10 * self.events + MAX_UNFOLDED)
+        while waiting:
+            node = waiting.pop()
+            if node.earliest > until:
+                beyond.append(node)
+                continue
+            node.index = len(nodes)
+            nodes.append(node)
+            if node.time is None:
+                if node.index > limit:
+                    cause = f"the rules unfold to over {limit:,} events, which is the limit"
+                    raise InputError(cause, node.duty.rule.where if node.duty else None)
+                for duty in triggered[node.type]:
+                    child = Node(duty.rule.response, node.key, None, "unobserved")
+                    node.adopt(child, duty, "unobserved")
+            for child in node.children:
+                assert child.duty
+                _, least, most = child.duty
+                if child.status == "mistimed":
+                    delay = (child.time or 0) - (node.time or 0)
+                    least, most = min(least, delay), max(most, delay)
+                child.root = node.root
+                child.earliest, child.latest = node.earliest + least, node.latest + most
+                waiting.append(child)
+        return beyond
+
+    @staticmethod
+    def onset(breach: Node) -> int:
+        """When a breach began: at its trigger, or for a spurious event, at itself."""
+        return (breach.parent or breach).time or 0
+
+    @staticmethod
+    def tree(root: Node) -> list[Node]:
+        nodes = [root]
+        for node in nodes:
+            nodes += [child for child in node.children if hasattr(child, "index")]
+        return nodes
+
+    def names(self, components: int) -> tuple[str, ...]:
+        return tuple(name for name, bit in self.bits.items() if components & bit)
+
+    def event(self, node: Node, time: int | None = None) -> Event:
+        """`node` at its logged time, or at another."""
+        steps = (node.time or 0) if time is None else time
+        return Event(self.grid.time(steps), *node.type, node.key)
+
+
+class Finder:
+    """Finds the events of a type that some reconstruction puts between two times."""
+
+    def __init__(self, nodes: list[Node], types: set[EventType]) -> None:
+        groups: dict[tuple[EventType, bool, str | None], list[Node]] = defaultdict(list)
+        for node in sorted((n for n in nodes if n.type in types), key=lambda n: n.earliest):
+            groups[node.type, False, None].append(node)
+            groups[node.type, True, node.key].append(node)
+        self._groups = {
+            name: (group, max(node.latest - node.earliest for node in group))
+            for name, group in groups.items()
+        }
+
+    def between(
+        self, type: EventType, same_key: bool, key: str | None, low: int, high: int
+    ) -> list[Node]:
+        group, widest = self._groups.get((type, same_key, key if same_key else None), ([], 0))
+        first = bisect_left(group, low - widest, key=lambda node: node.earliest)
+        last = bisect_right(group, high, key=lambda node: node.earliest)
+        return [node for node in group[first:last] if node.latest >= low]

@@ -1,0 +1,129 @@
+"""What `blame` finds. Times are exact, and in the unit of the contracts."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from stethos.blame.contracts import Rule
+from stethos.blame.design import DesignCheck
+from stethos.blame.reconstruction import Level
+from stethos.blame.search import Cause
+from stethos.trace.events import Event, decimal_text
+
+Names = tuple[str, ...]
+
+
+class Breach(NamedTuple):
+    """One broken obligation, or one event that nothing asked for."""
+
+    component: str
+    kind: Literal["missing", "late", "early", "spurious"]
+    rule: Rule | None
+    trigger: Event | None
+    response: Event | None
+
+
+class Run(NamedTuple):
+    """What could have happened, had the components `repaired` kept their contracts."""
+
+    repaired: Names
+    holds: bool
+    events: tuple[Event, ...]
+    assumed: tuple[Event, ...]  # the answers to triggers that the log never shows answered
+
+
+class Evidence(NamedTuple):
+    observed: tuple[Event, ...]
+    breaches: list[Breach]  # among those events
+    repaired: list[Run]  # for each culprit set, a run without the failure
+    cleared: list[Run]  # for each other faulty component, a run in which it remains
+    design: Run | None  # a run of correct components in which it remains
+
+
+@dataclass
+class Violation:
+    """A property that fails at one event."""
+
+    property: str
+    at: Event
+    culprits: list[Names]
+    complete: bool
+    by_design: bool  # no repair removes it, so nobody is blamed
+    _explain: Callable[["Violation"], Evidence] = field(repr=False, compare=False)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self._explain(self)
+
+
+@dataclass
+class Blame:
+    faulty: list[str]
+    culprits: list[Names]  # the minimal causes of all violations together, smallest first
+    complete: bool
+    violations: list[Violation]
+    breaches: list[Breach]
+    design: list[DesignCheck]
+    cause: Cause
+    level: Level
+    unit: str | None
+    origin: str | None
+    events: int
+    ignored: dict[str, int]  # the logged events that no contract mentions
+    pending: int  # obligations still open at the end of observation
+    undecided: int  # checks of a property that the end of observation leaves open
+    warnings: list[str]
+    _rerun: Callable[[Iterable[str], bool], Run | None] = field(repr=False, compare=False)
+
+    @property
+    def violated(self) -> bool:
+        return bool(self.violations)
+
+    def run(self, repaired: Iterable[str], holds: bool = True) -> Run | None:
+        """The whole log rerun, such that the properties hold or fail, or None if they cannot."""
+        return self._rerun(repaired, holds)
+
+    def to_json(self, explain: int = 10) -> dict[str, Any]:
+        """With evidence for the first `explain` violations of each property."""
+        explained = set(map(id, self.first_violations(explain)))
+        return {
+            "violated": self.violated,
+            "faulty": self.faulty,
+            "culprits": _json(self.culprits),
+            "complete": self.complete,
+            "violations": [
+                {key: _json(getattr(each, key)) for key in _VIOLATION_KEYS}
+                | (_json(each.evidence) if id(each) in explained else {})
+                for each in self.violations
+            ],
+            "design": [_json(vars(each)) for each in self.design],
+        } | {key: _json(getattr(self, key)) for key in _OTHER_KEYS}
+
+    def first_violations(self, count: int) -> list[Violation]:
+        """The first `count` of each property."""
+        by_property: dict[str, list[Violation]] = {}
+        for each in self.violations:
+            by_property.setdefault(each.property, []).append(each)
+        return [each for own in by_property.values() for each in own[:count]]
+
+
+_VIOLATION_KEYS = ("property", "at", "culprits", "complete", "by_design")
+_OTHER_KEYS = ["breaches", "cause", "level", "unit", "origin", "events", "ignored", "pending"]
+_OTHER_KEYS += ["undecided", "warnings"]
+
+
+def _json(value: Any) -> Any:
+    if isinstance(value, Fraction):
+        if value.denominator == 1:
+            return value.numerator
+        # A time that no float holds is given as text, never rounded.
+        return float(value) if Fraction(repr(float(value))) == value else decimal_text(value)
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: _json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json(item) for item in value]
+    return str(value) if isinstance(value, Rule) else value

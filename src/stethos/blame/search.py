@@ -1,0 +1,128 @@
+"""Step 4: the minimal causes.
+
+Causes are not monotone: repairing one more component can bring the failure back. So nothing is
+inferred from a set to its neighbours, but that a superset of a cause is not minimal. The search
+decides one component at a time, leaving it out first, so that it meets each set after all of its
+subsets. It drops a branch when one slice's bounds refute every set in it, and asks that slice first
+from then on.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from stethos.blame.budget import Budget
+from stethos.blame.slices import Slice
+from stethos.errors import BudgetError
+
+Cause = Literal["necessary", "contributory", "sufficient"]
+
+
+class Found(NamedTuple):
+    """Each set is a minimal cause even if the search is not complete."""
+
+    sets: list[int]
+    is_complete: bool
+
+
+def is_cured(each: Slice, cause: Cause, suspects: int, budget: Budget) -> bool:
+    """Whether it holds on all reconstructions, for a necessary cause, or else on some."""
+    if cause != "necessary":
+        return each.can(True, suspects, budget)
+    return not each.can(False, suspects, budget) and not each.is_empty(suspects, budget)
+
+
+def minimal_causes(slices: Sequence[Slice], cause: Cause, limit: int, budget: Budget) -> Found:
+    """For the failure of any of `slices`, which share no free delay unless `cause` is necessary."""
+    if not slices:
+        return Found([], True)
+    if cause == "sufficient":
+        return _sufficient(slices, limit, budget)
+    order = list(slices)
+
+    def any_objects(objects: Callable[[Slice], bool]) -> bool:
+        for i, each in enumerate(order):
+            if objects(each):
+                order.insert(0, order.pop(i))
+                return True
+        return False
+
+    on_all = cause == "contributory"
+    return _minimal(
+        _candidates(slices, by_start=on_all),
+        lambda chosen: not any_objects(lambda s: not is_cured(s, cause, chosen, budget)),
+        lambda chosen, rest: any_objects(lambda s: s.surely(False, chosen, rest, on_all=on_all)),
+        limit,
+        budget,
+    )
+
+
+def _candidates(slices: Sequence[Slice], by_start: bool) -> int:
+    """At event level, an earlier breach elsewhere frees more delays, which can only add runs."""
+    found, world = 0, slices[0].world
+    for each in slices:
+        found |= each.involved
+    if world.level == "event" and (by_start or world.scheduled):
+        last = max(each.span[1] for each in slices)
+        found |= sum(bit for bit, time in world.forest.first_onset.items() if time <= last)
+    return found
+
+
+def _sufficient(slices: Sequence[Slice], limit: int, budget: Budget) -> Found:
+    """A set is sufficient if any one slice fails on every run once all others are repaired."""
+    everyone = slices[0].world.forest.everyone
+    scheduled = slices if slices[0].world.scheduled else []
+
+    def search(each: Slice, among: int) -> Found:
+        return _minimal(
+            among,
+            lambda kept: (
+                not each.can(True, everyone & ~kept, budget)
+                and not any(other.is_empty(everyone & ~kept, budget) for other in scheduled)
+            ),
+            lambda kept, rest: each.surely(True, everyone & ~kept & ~rest, rest, on_all=False),
+            limit,
+            budget,
+        )
+
+    results = [search(s, _candidates(scheduled or [s], by_start=True)) for s in slices]
+    is_complete = all(found.is_complete for found in results)
+    sets: list[int] = []
+    for candidate in sorted({s for found in results for s in found.sets}, key=int.bit_count):
+        if not any(known & candidate == known for known in sets):
+            sets.append(candidate)
+    if not is_complete and len(slices) > 1:
+        # A slice that was cut short may have a smaller set, so only the smallest are sure.
+        sets = [each for each in sets if each.bit_count() < 2]
+    return Found(sets[:limit], is_complete and len(sets) <= limit)
+
+
+def _minimal(
+    among: int,
+    is_cause: Callable[[int], bool],
+    is_refuted: Callable[[int, int], bool],
+    limit: int,
+    budget: Budget,
+) -> Found:
+    found: list[int] = []
+    try:
+        if is_cause(0):
+            return Found([0], True)
+        # Single causes come first: they are the likeliest, and a short budget should find them.
+        for bit in (1 << i for i in range(among.bit_length()) if among >> i & 1):
+            if is_cause(bit):
+                found.append(bit)
+        # The set so far, the components yet to decide, and whether the set is untested.
+        waiting = [(0, among & ~sum(found), False)]
+        while waiting and len(found) <= limit:
+            budget.left()
+            chosen, rest, is_new = waiting.pop()
+            if is_new and any(known & chosen == known for known in found):
+                continue
+            if is_new and is_cause(chosen):
+                found.append(chosen)
+            elif rest and not is_refuted(chosen, rest):
+                bit = rest & -rest
+                waiting += [(chosen | bit, rest ^ bit, True), (chosen, rest ^ bit, False)]
+    except BudgetError:
+        return Found(found[:limit], False)
+    return Found(found[:limit], len(found) <= limit)

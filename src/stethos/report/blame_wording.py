@@ -1,0 +1,132 @@
+"""A `Blame` in words, the same on the terminal and in the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+
+from stethos.blame import Blame, Breach, DesignCheck, Run, Violation
+from stethos.blame.result import Evidence, Names
+from stethos.trace.events import Event, decimal_text
+
+_KINDS = ("late", "early", "missing", "spurious")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+class Wording:
+    def __init__(self, result: Blame) -> None:
+        self._result = result
+
+    def time(self, time: Fraction) -> str:
+        return f"{decimal_text(time)} {self._result.unit or ''}".rstrip()
+
+    def event(self, event: Event) -> str:
+        return f"{event.component}.{event.event} at {self.time(event.time)}"
+
+    def _culprits(self, sets: list[Names], is_complete: bool) -> str:
+        if sets == [()]:
+            return "Nobody is blamed: other timing, with no repair, can remove the failure."
+        if not sets:
+            return "No one set of repairs removes it all." if is_complete else "No cause was found."
+        shown = "; or ".join(_listed(names) + " together" * (len(names) > 1) for names in sets[:5])
+        more = f"; or {counted(len(sets) - 5, 'other set')}" if len(sets) > 5 else ""
+        return f"{self._result.cause.capitalize()} cause: {shown}{more}."
+
+    def summary(self) -> str:
+        result = self._result
+        if not result.violated:
+            return f"No property is violated in {counted(result.events, 'event')}."
+        found = (
+            f"{counted(len(result.violations), 'violation')} in {counted(result.events, 'event')}."
+        )
+        if all(each.by_design for each in result.violations):
+            return f"{found} The design is at fault, and nobody is blamed."
+        return f"{found} {self._culprits(result.culprits, result.complete)}"
+
+    def notes(self) -> list[str]:
+        result = self._result
+        notes = [
+            f"Faulty: {_listed(result.faulty)}." if result.faulty else "No contract is broken."
+        ]
+        if not (result.complete and all(each.complete for each in result.violations)):
+            notes.append(
+                "The search stopped early, so causes may be missing: see --budget, --limit."
+            )
+        if 0 < (count := sum(v.by_design for v in result.violations)) < len(result.violations):
+            notes.append(f"The design is at fault for {counted(count, 'violation')}.")
+        if result.pending or result.undecided:
+            notes.append(
+                f"Still open at the end of observation: {counted(result.pending, 'obligation')} "
+                f"and {counted(result.undecided, 'check')} of a property."
+            )
+        if result.origin:
+            notes.append(f"Times count from the first event, at {result.origin}.")
+        return notes
+
+    def components(self) -> tuple[list[str], list[list[str | int]]]:
+        result = self._result
+        kinds: Counter[tuple[str, str]] = Counter(
+            (each.component, each.kind) for each in result.breaches
+        )
+        blamed = Counter(n for v in result.violations for n in {n for s in v.culprits for n in s})
+        rows: list[list[str | int]] = [
+            [name, *(kinds[name, kind] for kind in _KINDS), blamed[name]] for name in result.faulty
+        ]
+        return ["component", *_KINDS, "violations blamed for"], rows
+
+    def violation(self, violation: Violation) -> str:
+        key = f" (key {violation.at.key})" if violation.at.key else ""
+        return f"{violation.property} fails for {self.event(violation.at)}{key}"
+
+    def verdict(self, violation: Violation) -> str:
+        if violation.by_design:
+            return "The design is at fault: correct components can fail here too."
+        return self._culprits(violation.culprits, violation.complete)
+
+    def breach(self, breach: Breach) -> str:
+        _, kind, rule, trigger, response = breach
+        if rule is None or trigger is None:
+            return f"spurious: nothing triggered {self.event(response) if response else ''}"
+        window = f"{rule.window} {self._result.unit or ''}".rstrip()
+        if response is None:
+            return f"missing: no {'.'.join(rule.response)} within {window} of {self.event(trigger)}"
+        return (
+            f"{kind}: {'.'.join(rule.response)} came {self.time(response.time - trigger.time)} "
+            f"after {self.event(trigger)}, not within {window}"
+        )
+
+    def run(self, run: Run) -> str:
+        repairs = f"With {_listed(run.repaired)} repaired" if run.repaired else "With no repair"
+        return f"{repairs}, the failure {'disappears' if run.holds else 'can remain'}."
+
+    def changes(self, evidence: Evidence, run: Run) -> list[str]:
+        gone = Counter(evidence.observed) - Counter(run.events)
+        new = Counter(run.events) - Counter(evidence.observed)
+        lines = []
+        for event in new.elements():
+            before = next((each for each in gone.elements() if each[1:] == event[1:]), None)
+            gone.subtract([before] if before else [])
+            lines.append(
+                f"{self.event(event)} ({f'was {self.time(before.time)}' if before else 'new'})"
+            )
+        return lines + [f"no {self.event(event)}" for event in gone.elements()]
+
+    def assumption(self, run: Run) -> list[str]:
+        names = _listed(list(dict.fromkeys(event.component for event in run.assumed)))
+        return [
+            f"This assumes that {names} would answer in time, which the log cannot show."
+        ] * bool(names)
+
+    def design(self, check: DesignCheck) -> str:
+        runs = f"with up to {counted(check.inputs, 'input')}"
+        if check.holds is None:
+            return f"Design: whether correct components keep {check.property} {runs} is unknown."
+        if check.holds:
+            return f"Design: correct components always keep {check.property}, {runs}."
+        return f"The design is at fault: correct components can violate {check.property}, as here."

@@ -1,0 +1,187 @@
+"""An event log: `Trace`'s sparse sibling. Its times are exact, since nanoseconds fit no float."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fractions import Fraction
+from math import lcm
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from stethos.errors import InputError, Location
+from stethos.files import PathLike
+from stethos.trace.log import ReadOptions
+
+if TYPE_CHECKING:
+    from stethos.trace.table import Table
+
+Number = int | float | str | Decimal | Fraction
+
+SECONDS = {"ns": Fraction(1, 10**9), "us": Fraction(1, 10**6), "ms": Fraction(1, 1000)}
+SECONDS |= {"s": Fraction(1), "min": Fraction(60), "h": Fraction(3600), "d": Fraction(86400)}
+
+_NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})(e[-+]?\d\d?)?", re.I)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_PART_OF_A_SECOND = re.compile(r":\d\d[.,](\d+)")
+
+
+def exact(number: Number) -> int | Fraction:
+    """A number as it was written: the float 0.1 is one tenth."""
+    if isinstance(number, int | Fraction):
+        return number
+    text = str(number).strip()
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f"{text[:60]!r} is not a time")
+    return int(text) if text.isdigit() else Fraction(*Decimal(text).as_integer_ratio())
+
+
+def decimal_text(number: Fraction) -> str:
+    """Every digit of a number, or 30 places of one that has no end.
+
+    >>> decimal_text(Fraction(1700000000000000001, 1000))
+    '1700000000000000.001'
+    """
+    whole, part = divmod(round(abs(number) * 10**30), 10**30)
+    return f"{'-' * (number < 0)}{whole}.{part:030}".rstrip("0").rstrip(".")
+
+
+class Event(NamedTuple):
+    time: Fraction
+    component: str
+    event: str
+    key: str | None = None
+
+
+class EventColumns(NamedTuple):
+    """The names of a table's columns. `ReadOptions` names that of the time."""
+
+    component: str = "component"
+    event: str = "event"
+    key: str | None = None  # "key", if there is such a column
+
+
+@dataclass
+class EventLog:
+    """Rows of (ticks, component, event, key), in order of time."""
+
+    rows: list[tuple[int, str, str, str | None]]
+    tick: Fraction = Fraction(1)  # in `unit`
+    unit: str | None = None  # None where the log does not say
+    origin: str | None = None  # the date from which times count, if they were dates
+    name: str = "<events>"
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Sequence[Any]], unit: str | None = None) -> "EventLog":
+        """From (time, component, event) or (time, component, event, key), in any order.
+
+        >>> EventLog.from_rows([(0.25, "Store", "reply"), (0, "Client", "request")]).rows
+        [(0, 'Client', 'request', None), (1, 'Store', 'reply', None)]
+        """
+        if unit is not None and unit not in SECONDS:
+            raise InputError(f"the time unit {unit!r} is none of {', '.join(SECONDS)}")
+        timed = []
+        for row in rows:
+            if len(row) not in (3, 4):
+                raise InputError(f"{row!r} is not (time, component, event) with an optional key")
+            key = None if len(row) == 3 or row[3] is None else str(row[3])
+            timed.append((exact(row[0]), row[1], row[2], key))
+        per_unit = lcm(*{row[0].denominator for row in timed})
+        ticks = [(t.numerator * (per_unit // t.denominator), c, e, k) for t, c, e, k in timed]
+        ticks.sort(key=lambda row: row[0])
+        return cls(ticks, Fraction(1, per_unit), unit)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: PathLike,
+        columns: EventColumns | None = None,
+        options: ReadOptions | None = None,
+    ) -> "EventLog":
+        """From a CSV, TSV, JSON lines or Parquet table, or from OpenTelemetry's OTLP JSON."""
+        from stethos.trace import open_table, otlp
+
+        if otlp.is_otlp(path):
+            return otlp.read_otlp(path)
+        columns, options = columns or EventColumns(), options or ReadOptions()
+        expected = [options.time or "time", columns.component, columns.event, columns.key or "key"]
+        return _read(open_table(path, expected, options), columns)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def _read(table: "Table", names: EventColumns) -> EventLog:
+    from stethos.trace.clock import find_clock
+
+    clock = find_clock(table, [], needs_time=True)
+    wanted = {"--time": table.options.time or "time"}
+    wanted |= {"--component": names.component, "--event": names.event}
+    chosen = [clock, table.find(names.component), table.find(names.event)]
+    for (flag, name), column in zip(wanted.items(), chosen, strict=True):
+        if column is None:
+            raise InputError(f"{table.lacks(name)}; {flag} names another", Location(table.name))
+    chosen.append(table.require(names.key) if names.key else table.find("key"))
+    columns = [column for column in chosen if column is not None]
+    rows: list[Any] = list(table.text_rows(columns))
+    for number, row in enumerate(rows):
+        if not (row[0] and row[1] and row[2]):
+            raise table.error(number, f"{table.columns[columns[row.index(None)]]!r} is empty")
+    texts = [row[0] for row in rows]
+    is_dated = bool(rows) and bool(table.options.time_format or not _is_number(texts[0]))
+    times = _dates(table, texts) if is_dated else _numbers(table, columns[0], texts)
+    unit = "s" if is_dated else _unit(table, columns[0], times[0] if times else 0)
+    log = EventLog.from_rows(((t, *row[1:]) for t, row in zip(times, rows, strict=True)), unit)
+    log.name, log.warnings = table.name, table.warnings
+    log.origin = texts[times.index(0)] if is_dated else None
+    return log
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+−]?[\d.,]+(e[-+]?\d+)?", text, re.I)) and text.count(".") < 2
+
+
+def _numbers(table: "Table", column: int, texts: list[str]) -> list[int | Fraction]:
+    mark = table._decimal([column])
+    times = []
+    for row, text in enumerate(texts):
+        plain = text.replace("−", "-")
+        if mark == ",":
+            is_grouped = _GROUPED.fullmatch(plain.translate(str.maketrans(",.", ".,")))
+            plain = plain.replace(".", "" if is_grouped else "?").replace(",", ".")
+        elif "," in plain and _GROUPED.fullmatch(plain):
+            is_clear = mark == "." or "." in plain or plain.count(",") > 1
+            plain = plain.replace(",", "") if is_clear else plain
+        elif mark == "either":
+            plain = plain.replace(",", ".")
+        try:
+            times.append(exact(plain))
+        except InputError:
+            hint = "; state the decimal mark with --decimal" if set(text) & set(",.") else ""
+            cause = f"{table.columns[column]!r} holds {text[:60]!r}, which is not a time{hint}"
+            raise table.error(row, cause) from None
+    return times
+
+
+def _dates(table: "Table", texts: list[str]) -> list[int | Fraction]:
+    """Seconds since the earliest. The reader gives whole seconds, and the text the rest."""
+    pieces = table.read([], needs_time=True)
+    elapsed = [time for piece in pieces if piece.times is not None for time in piece.times.tolist()]
+    found = (_PART_OF_A_SECOND.search(text) for text in texts)
+    parts = [exact(f"0.{each[1][:30]}") if each else 0 for each in found]
+    first = float(parts[0])
+    times = [round(e + first - float(part)) + part for e, part in zip(elapsed, parts, strict=True)]
+    earliest = min(times)
+    return [time - earliest for time in times]
+
+
+def _unit(table: "Table", column: int, first: int | Fraction) -> str | None:
+    import numpy as np
+
+    from stethos.trace.clock import PER_SECOND, ticks_per_second
+
+    per_second = ticks_per_second(table, column, np.array([float(first)]))
+    says_seconds = re.search(r"(\b|_)(s|secs?|seconds?)\W*$", table.columns[column], re.I)
+    if per_second == 1 and not (table.options.time_unit or says_seconds or 1e9 <= first < 4e9):
+        return None
+    return next(unit for unit, each in PER_SECOND.items() if each == per_second)
