@@ -60,8 +60,11 @@ class Reconstruction:
                 if has_floor and parent.time is not None:
                     window = max(window[0], first_start - parent.time), window[1]
             kept = None if free == YES else (time or 0) - (parent.time or 0)
-            frozen = YES - suspect if self.freeze and node.owner and time is not None else NO
-            plan[node] = (max(present, frozen), frozen, kept, None if frozen == YES else window)
+            if self.freeze and node.owner and time is not None:
+                frozen = YES - suspect
+                plan[node] = max(present, frozen), frozen, kept, None if frozen == YES else window
+            else:
+                plan[node] = present, NO, kept, window
         return plan
 
     def times(self, plan: Plan, chosen: Mapping[Node, int]) -> dict[Node, int]:

@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from stethos.blame.budget import Budget
+from stethos.blame.grid import FOREVER
+from stethos.blame.matching import BREACHES, Node
 from stethos.blame.slices import Slice
 from stethos.errors import BudgetError
 
@@ -56,15 +58,28 @@ def minimal_causes(slices: Sequence[Slice], cause: Cause, limit: int, budget: Bu
     )
 
 
-def _candidates(slices: Sequence[Slice], by_start: bool) -> int:
-    """At event level, an earlier breach elsewhere frees more delays, which can only add runs."""
+def _candidates(slices: Sequence[Slice], by_start: bool) -> list[int]:
+    """The components that can matter, in an order that settles branches early."""
     found, world = 0, slices[0].world
     for each in slices:
         found |= each.involved
     if world.level == "event" and (by_start or world.scheduled):
+        # An earlier breach elsewhere frees more delays, which can only add runs.
         last = max(each.span[1] for each in slices)
         found |= sum(bit for bit, time in world.forest.first_onset.items() if time <= last)
-    return found
+    weights = {bit: 0 for bit in world.forest.bits.values() if found & bit}
+    for node in (node for each in slices for node in each.nodes if node.owner & found):
+        # The last frozen event of a chain hides all before it; otherwise the worst breach leads.
+        weight = node.index - node.root.index if world.freeze else _excess(node)
+        weights[node.owner] = max(weights[node.owner], weight)
+    return sorted(weights, key=weights.__getitem__, reverse=True)
+
+
+def _excess(node: Node) -> int:
+    if node.status != "mistimed" or not (node.parent and node.duty):
+        return FOREVER if node.status in BREACHES else 0
+    delay = (node.time or 0) - (node.parent.time or 0)
+    return max(delay - node.duty.most, node.duty.least - delay)
 
 
 def _sufficient(slices: Sequence[Slice], limit: int, budget: Budget) -> Found:
@@ -72,7 +87,7 @@ def _sufficient(slices: Sequence[Slice], limit: int, budget: Budget) -> Found:
     everyone = slices[0].world.forest.everyone
     scheduled = slices if slices[0].world.scheduled else []
 
-    def search(each: Slice, among: int) -> Found:
+    def search(each: Slice, among: list[int]) -> Found:
         return _minimal(
             among,
             lambda kept: (
@@ -97,7 +112,7 @@ def _sufficient(slices: Sequence[Slice], limit: int, budget: Budget) -> Found:
 
 
 def _minimal(
-    among: int,
+    among: list[int],
     is_cause: Callable[[int], bool],
     is_refuted: Callable[[int, int], bool],
     limit: int,
@@ -108,21 +123,22 @@ def _minimal(
         if is_cause(0):
             return Found([0], True)
         # Single causes come first: they are the likeliest, and a short budget should find them.
-        for bit in (1 << i for i in range(among.bit_length()) if among >> i & 1):
-            if is_cause(bit):
-                found.append(bit)
-        # The set so far, the components yet to decide, and whether the set is untested.
-        waiting = [(0, among & ~sum(found), False)]
+        order: list[int] = []
+        for bit in among:
+            (found if is_cause(bit) else order).append(bit)
+        undecided = [sum(order[i:]) for i in range(len(order) + 1)]
+        # The set so far, how many components are decided, and whether the last was taken in.
+        waiting = [(0, 0, False)]
         while waiting and len(found) <= limit:
             budget.left()
-            chosen, rest, is_new = waiting.pop()
-            if is_new and any(known & chosen == known for known in found):
+            chosen, decided, is_new = waiting.pop()
+            if is_new and 0 in map((~chosen).__and__, found):
                 continue
             if is_new and is_cause(chosen):
                 found.append(chosen)
-            elif rest and not is_refuted(chosen, rest):
-                bit = rest & -rest
-                waiting += [(chosen | bit, rest ^ bit, True), (chosen, rest ^ bit, False)]
+            elif decided < len(order) and (is_new or not is_refuted(chosen, undecided[decided])):
+                waiting.append((chosen | order[decided], decided + 1, True))
+                waiting.append((chosen, decided + 1, False))
     except BudgetError:
         return Found(found[:limit], False)
     return Found(found[:limit], len(found) <= limit)

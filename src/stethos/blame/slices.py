@@ -144,7 +144,7 @@ class Slice:
             else:
                 least, most = window[pace == "late"], window[pace != "early"]
                 if kept is not None:
-                    least, most = min(least, kept), max(most, kept)
+                    least, most = kept if kept < least else least, kept if kept > most else most
             low, high = low + least, high + most
             if frozen:
                 time, cut = node.time or 0, node
