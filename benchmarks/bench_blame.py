@@ -76,7 +76,7 @@ with tempfile.TemporaryDirectory() as folder:
     )
     tenfold = measure(folder, "1,000,000 events", pipeline(10**6, 10, 0.02, 400), rounds=1)
     report("  against 100,000", tenfold / base, "times", most=12)
-    for chance in (0.3, 0.5):
-        what = f"1,000 events, 20 stages late {chance:.0%} of the time"
-        measure(folder, what, pipeline(1000, 20, chance, 100), most=10)
+    for chance, lateness in ((0.3, 100), (0.5, 30), (1, 100), (1, 20)):
+        what = f"1,000 events, 20 stages late {chance:.0%} of the time by 1 to {lateness}"
+        measure(folder, what, pipeline(1000, 20, chance, lateness), rounds=1, most=10)
 powerset()

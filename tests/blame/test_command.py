@@ -86,7 +86,7 @@ def test_json_lines_keep_every_nanosecond(run):
 def test_unmentioned_events_are_counted(run):
     ran = run(CONTRACTS, LOG + "3,Cache,hit,\n4,Cache,hit,\n", "--json")
     assert (ran.json["ignored"], ran.json["events"]) == ({"Cache.hit": 2}, 3)
-    assert "left out 2 events" in ran.err
+    assert "left out (2): Cache.hit" in ran.err
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,7 @@ def test_bad_contracts_are_named_with_their_line(run, old, new, message):
         ("l.csv", LOG.replace("event", "what"), "--event names another"),
         ("l.csv", "time,component,event\n", "the log has no events"),
         ("l.csv", "time,component,event\n1,a,b\n", "mention none of its events: a.b"),
+        ("l.csv", "time,component,event\n45355.4167,a,b\n45355.4169,a,b\n", "count of days"),
         ("l.json", "[1]", "this is not OTLP JSON"),
         ("l.json", '{"resourceSpans": [\n', "l.json:2: this is not JSON"),
         ("l.json", '{"resourceSpans": [{"scopeSpans": [{"spans": [{}]}]}]}', "lacks 'traceId'"),

@@ -89,17 +89,10 @@ def compare(seed, level, freeze, scheduler):
         for culprits in result.culprits if cause != "sufficient" else [result.faulty]:
             run = result.run(culprits).events
             assert all(verdicts(contracts, run)), seed
-            if not freeze and (not set(result.faulty) - set(culprits)):
-                assert not Definition(contracts, run).faulty, seed
-            elif not freeze:
-                assert_keeps_contracts(contracts, run, set(result.faulty) - set(culprits))
+            assert freeze or Definition(contracts, run).faulty <= twin.faulty - set(culprits), seed
         for violation in result.violations if cause == "necessary" else ():
             check_evidence(contracts, violation, result.faulty, scheduler)
     return expected
-
-
-def assert_keeps_contracts(contracts, run, unrepaired):
-    assert Definition(contracts, run).faulty <= unrepaired
 
 
 def check_evidence(contracts, violation, faulty, may_starve):

@@ -83,6 +83,14 @@ def test_retiming_alone_can_be_a_contributory_cause():
     assert blame(chain(60), log, cause="contributory", level="cone").culprits == [("C",)]
 
 
+def test_a_failure_that_retiming_removes_has_no_sufficient_cause():
+    (violation,) = blame(
+        chain(60), request(20, 20, 25), cause="sufficient", level="task"
+    ).violations
+    assert (violation.culprits, violation.by_design) == ([], False)
+    assert verdicts(chain(60), violation.evidence.repaired[0].events) == [True]
+
+
 def test_independent_failures_are_told_apart():
     result = blame(chain(60), request(90, 15, 15, key=1) + request(15, 15, 90, at=5, key=2))
     assert [each.culprits for each in result.violations] == [[("A",)], [("C",)]]

@@ -21,6 +21,8 @@ from stethos.errors import BudgetError, InputError
 from stethos.files import PathLike
 from stethos.trace.events import EventLog, Number, decimal_text
 
+SETS_FOR_ALL, SETS_FOR_ONE = 1000, 100
+
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
@@ -44,18 +46,19 @@ def blame(
     scheduler: bool = False,
     end: Number | None = None,
     inputs: int = 2,
-    limit: int = 1000,
+    limit: int | None = None,
     budget: float | None = 60,
 ) -> Blame:
     """Find the faulty components, and the minimal sets of them that caused each violation.
 
     `end` is the end of observation, or "last". The design is checked for up to `inputs` inputs,
-    or with 0, not at all. Each search stops at `limit` sets, and all after `budget` seconds.
+    or with 0, not at all. The search stops after `budget` seconds, or at `limit` sets: by default,
+    1,000 for the whole log and 100 for one violation.
     """
     for name, value, known in (("cause", cause, Cause), ("level", level, Level)):
         if value not in get_args(known):
             raise InputError(f"the {name} {value!r} is none of {', '.join(get_args(known))}")
-    if limit < 1 or not (budget is None or budget >= 0):
+    if not (limit is None or limit > 0) or not (budget is None or budget >= 0):
         raise InputError("the limit must be 1 or more, and the budget 0 or more")
     if not isinstance(contracts, Contracts):
         contracts = Contracts.from_file(contracts)
@@ -75,7 +78,7 @@ def blame(
         faulty=forest.faulty,
         culprits=inquiry.named(overall),
         complete=overall.is_complete
-        and all(v.complete or len(v.culprits) == limit for v in violations),
+        and all(v.complete or len(v.culprits) == (limit or SETS_FOR_ONE) for v in violations),
         violations=violations,
         breaches=breaches,
         design=design,
@@ -93,7 +96,9 @@ def blame(
 
 
 class _Inquiry:
-    def __init__(self, world: Reconstruction, cause: Cause, limit: int, budget: Budget) -> None:
+    def __init__(
+        self, world: Reconstruction, cause: Cause, limit: int | None, budget: Budget
+    ) -> None:
         self._world, self._forest = world, world.forest
         self._cause, self._limit, self._budget = cause, limit, budget
         self.witness = Witness(world, cause)
@@ -139,7 +144,7 @@ class _Inquiry:
     def _search(self, own: Slice) -> Found:
         if not own.breached:
             return Found([], True)
-        return minimal_causes([own], self._cause, self._limit, self._budget)
+        return minimal_causes([own], self._cause, self._limit or SETS_FOR_ONE, self._budget)
 
     def _is_curable(self, own: Slice) -> bool:
         try:
@@ -193,7 +198,7 @@ class _Inquiry:
             if cause != "necessary":
                 counted = merged(self._world, counted)
             counted = [each for each in counted if each.involved]
-            found = minimal_causes(counted, cause, self._limit, budget)
+            found = minimal_causes(counted, cause, self._limit or SETS_FOR_ALL, budget)
         except BudgetError:
             return Found([], False)
         for each in counted if found.is_complete and not found.sets else ():

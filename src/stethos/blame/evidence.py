@@ -50,7 +50,7 @@ class Witness:
         blamed = self._mask(name for names in violation.culprits for name in names)
         is_settled = violation.complete and not violation.by_design and culprits != [0]
         cleared = [bit for bit in forest.bits.values() if is_settled and not bit & blamed]
-        if self._cause == "sufficient" and culprits:
+        if self._cause == "sufficient" and is_settled:
             # Another sufficient set may keep the failure alive, so all of them are repaired.
             repaired = runs([blamed], True) or runs([forest.everyone], True)
         else:

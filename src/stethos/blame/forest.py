@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from fractions import Fraction
+from unicodedata import normalize
 
 from stethos.blame.contracts import Contracts, EventType, event_types
 from stethos.blame.grid import FOREVER, MAX_EVENTS, Grid
@@ -14,7 +15,7 @@ MAX_UNFOLDED = 500_000
 
 
 def _plain(event: EventType) -> str:
-    return "".join("\0".join(event).casefold().split())
+    return "".join(normalize("NFKC", "\0".join(event)).casefold().split())
 
 
 class Forest:
@@ -87,7 +88,9 @@ class Forest:
         if self.end is not None:
             rows = rows[: bisect_right(rows, self.end, key=lambda row: row[0] * tick)]
             if len(rows) < len(log):
-                self.warnings.append(f"{len(log) - len(rows):,} events after the end are left out")
+                self.warnings.append(
+                    f"events after the end are left out ({len(log) - len(rows):,})"
+                )
         logged = []
         for time, component, event, key in rows:
             if type := types[component, event]:
@@ -123,7 +126,9 @@ class Forest:
             raise InputError(cause if names else "the log has no events", Location(log.name))
         if names:
             count = self.ignored.total()
-            self.warnings.append(f"left out {count:,} events that no contract mentions: {listed}")
+            self.warnings.append(
+                f"events that no contract mentions are left out ({count:,}): {listed}"
+            )
 
     def _unfold(self) -> list[Node]:
         """Number the nodes, parents first, and add what each absent response would set off."""

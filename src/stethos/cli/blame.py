@@ -47,7 +47,14 @@ def command(
             metavar="N", min=0, max=100, help="Check the design for up to N inputs; 0 skips it."
         ),
     ] = 2,
-    limit: Annotated[int, Option(metavar="N", min=1, help="Stop at N culprit sets.")] = 1000,
+    limit: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            help="Stop at N culprit sets.  [default: 1000, or 100 for a violation]",
+        ),
+    ] = None,
     budget: Annotated[
         float, Option(metavar="SECONDS", min=0, help="Stop the search after this long.")
     ] = 60,

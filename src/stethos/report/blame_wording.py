@@ -32,6 +32,8 @@ class Wording:
     def _culprits(self, sets: list[Names], is_complete: bool) -> str:
         if sets == [()]:
             return "Nobody is blamed: other timing, with no repair, can remove the failure."
+        if not sets and is_complete and self._result.cause == "sufficient":
+            return "No set of components forces the failure: other timing can remove it."
         if not sets:
             return "No one set of repairs removes it all." if is_complete else "No cause was found."
         shown = "; or ".join(_listed(names) + " together" * (len(names) > 1) for names in sets[:5])

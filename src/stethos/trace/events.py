@@ -130,7 +130,7 @@ def _read(table: "Table", names: EventColumns) -> EventLog:
     texts = [row[0] for row in rows]
     is_dated = bool(rows) and bool(table.options.time_format or not _is_number(texts[0]))
     times = _dates(table, texts) if is_dated else _numbers(table, columns[0], texts)
-    unit = "s" if is_dated else _unit(table, columns[0], times[0] if times else 0)
+    unit = "s" if is_dated else _unit(table, columns[0], times[:100] or [0])
     log = EventLog.from_rows(((t, *row[1:]) for t, row in zip(times, rows, strict=True)), unit)
     log.name, log.warnings = table.name, table.warnings
     log.origin = texts[times.index(0)] if is_dated else None
@@ -175,13 +175,13 @@ def _dates(table: "Table", texts: list[str]) -> list[int | Fraction]:
     return [time - earliest for time in times]
 
 
-def _unit(table: "Table", column: int, first: int | Fraction) -> str | None:
+def _unit(table: "Table", column: int, head: Sequence[int | Fraction]) -> str | None:
     import numpy as np
 
     from stethos.trace.clock import PER_SECOND, ticks_per_second
 
-    per_second = ticks_per_second(table, column, np.array([float(first)]))
+    per_second = ticks_per_second(table, column, np.array(sorted(head), dtype=float))
     says_seconds = re.search(r"(\b|_)(s|secs?|seconds?)\W*$", table.columns[column], re.I)
-    if per_second == 1 and not (table.options.time_unit or says_seconds or 1e9 <= first < 4e9):
+    if per_second == 1 and not (table.options.time_unit or says_seconds or 1e9 <= head[0] < 4e9):
         return None
     return next(unit for unit, each in PER_SECOND.items() if each == per_second)
