@@ -7,6 +7,7 @@ from stethos.errors import BudgetError, InputError, StethosError
 
 if TYPE_CHECKING:
     from stethos.blame import Contracts as Contracts
+    from stethos.evaluation.served import serve as serve
     from stethos.monitor import Monitor as Monitor
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
@@ -21,6 +22,7 @@ _PACKAGES = {
     "Monitor": "monitor",
     "ReadOptions": "trace",
     "Trace": "trace",
+    "serve": "evaluation.served",
 }
 
 __all__ = ["BudgetError", "InputError", "StethosError"]

@@ -16,6 +16,9 @@ COMMANDS = (
     "monitor",
     "compile",
     "blame",
+    "simulate",
+    "bench",
+    "score",
 )
 
 EXIT_BAD_INPUT, EXIT_BUDGET, EXIT_BUG = 2, 3, 70

@@ -101,11 +101,16 @@ class MessageStream:
 
     def __init__(self) -> None:
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self.unfinished = ""
+        self._unfinished = ""
+
+    @property
+    def is_inside_message(self) -> bool:
+        return not _BLANK.fullmatch(self._unfinished)
 
     def feed(self, received: bytes) -> list[Message]:
-        *whole, self.unfinished = _split(self.unfinished + self._decode(received))
-        if len(self.unfinished) > MAX_MESSAGE_LENGTH:
+        text = self._unfinished + self._decode(received)
+        *whole, self._unfinished = _split(text) if b";" in received else [text]
+        if len(self._unfinished) > MAX_MESSAGE_LENGTH:
             raise _too_long()
         return [message for message in map(_parse_one, whole) if message]
 

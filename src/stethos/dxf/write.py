@@ -30,13 +30,16 @@ def format_message(message: Message) -> str:
     >>> format_message(Sensors(500, {"E240": 23.7, "valve": "half open"}))
     "sensors @500 { E240 = 23.7, valve = 'half open' };\\n"
     """
-    source = getattr(message, "source", "")
     time = message.time
     stamp = f"@{int(time) if time == int(time) else float(time)}"
-    stamp += f" <{_name(source)}>" if source else ""
+    if isinstance(message, Ack):
+        return f"ack {stamp};\n"
+    if isinstance(message, Sensors):
+        readings = message.values
+        return f"sensors {stamp} {{ {', '.join(map(_reading, readings, readings.values()))} }};\n"
+    if not isinstance(message, Command) and message.source:
+        stamp += f" <{_name(message.source)}>"
     match message:
-        case Sensors(_, values):
-            text = f"sensors {stamp} {{ {_pairs(values)} }}"
         case Command(_, values):
             text = f"command {stamp} {_pairs(values) or '{ }'}"
         case Injection(_, faults, is_injection):
@@ -51,8 +54,6 @@ def format_message(message: Message) -> str:
             text = f"scenarioStatus {stamp} {status}"
         case Error(_, cause):
             text = f"error {stamp} {_quoted(cause)}"
-        case Ack():
-            text = f"ack {stamp}"
         case Info(kind, _, fields):
             text = f"{kind} {stamp} {_pairs(fields)}"
     return text + ";\n"
@@ -68,6 +69,11 @@ def _candidate(candidate: Candidate) -> str:
 def _fault(component: str, mode: str, parameters: Mapping[str, Any] | None) -> str:
     fault = f"{_name(component)} = {_name(mode)}"
     return f"{fault} [ {_pairs(parameters)} ]" if parameters else fault
+
+
+@lru_cache(maxsize=1 << 15, typed=True)
+def _reading(name: str, value: Any) -> str:
+    return f"{_name(name)} = {_value(value)}"
 
 
 def _pairs(values: Mapping[str, Any]) -> str:

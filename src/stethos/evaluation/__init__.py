@@ -1,0 +1,31 @@
+"""Running diagnostic algorithms under identical conditions, and scoring them.
+
+It follows Feldman et al., "Empirical Evaluation of Diagnostic Algorithm Performance Using a
+Generic Framework" (2010), whose equation numbers the metrics cite.
+"""
+
+from stethos.evaluation.algorithm import Algorithm, Settings
+from stethos.evaluation.campaign import Campaign, Suite
+from stethos.evaluation.campaign_file import read_campaign
+from stethos.evaluation.metrics import METRICS, score, score_system
+from stethos.evaluation.outcome import Outcome, score_files
+from stethos.evaluation.result import Result, read_result
+from stethos.evaluation.served import serve
+from stethos.evaluation.trial import run_scenario
+
+__all__ = [
+    "METRICS",
+    "Algorithm",
+    "Campaign",
+    "Outcome",
+    "Result",
+    "Settings",
+    "Suite",
+    "read_campaign",
+    "read_result",
+    "run_scenario",
+    "score",
+    "score_files",
+    "score_system",
+    "serve",
+]

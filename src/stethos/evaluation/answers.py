@@ -1,0 +1,92 @@
+"""From a `Diagnoser` to diagnosis messages, and the check that every answer must pass.
+
+In-process and served diagnosers both go through `answers_to`, so their scores are equal.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from stethos.dxf.meaning import check_weights
+from stethos.dxf.messages import Answer
+from stethos.errors import InputError, suggest
+from stethos.system import Candidate, Catalog, Diagnoser, Diagnosis, Observation
+
+CUT_NOTE = "only the first"
+
+_HEALTHY = re.compile(r"healthy|nominal\w*|ok", re.IGNORECASE)
+
+
+def answers_to(
+    diagnoser: Diagnoser, observations: Iterable[Observation], limit: int
+) -> Iterator[Answer]:
+    """A message whenever the diagnosis changes, with at most `limit` candidates."""
+    seen = Diagnosis()
+    last = Answer(0, False, False)
+    for time in _observing(diagnoser, observations):
+        diagnosis = diagnoser.diagnosis()
+        if diagnosis is seen:
+            continue
+        seen, answer = diagnosis, _answer(time, diagnosis, limit)
+        if answer[1:] == last[1:]:
+            continue
+        if last.isolated and answer.isolated and not named(answer) <= named(last):
+            # Isolation time counts rising edges, so a new suspect needs a retraction first.
+            yield Answer(time, last.detected, False, source="DA")
+        yield (last := answer)
+
+
+def _observing(diagnoser: Diagnoser, observations: Iterable[Observation]) -> Iterator[float]:
+    """The times to ask at. On the wire, a lone command is known to be one only later."""
+    unasked = None
+    for observation in observations:
+        diagnoser.observe(observation)
+        is_lone_command = observation.commands and not observation.sensors
+        unasked = observation.time if is_lone_command else None
+        if unasked is None:
+            yield observation.time
+    if unasked is not None:
+        yield unasked
+
+
+def _answer(time: float, diagnosis: Diagnosis, limit: int) -> Answer:
+    if not (diagnosis.detected or diagnosis.isolated or diagnosis.candidates):
+        return Answer(time, False, False)
+    candidates = tuple(
+        Candidate(dict(faults), float(weight), {k: details[k] for k in {"parameters"} & {*details}})
+        for faults, weight, details in diagnosis.candidates.first(limit)
+    )
+    notes = f"{CUT_NOTE} {limit} candidates" if diagnosis.candidates.count > limit else ""
+    return Answer(time, bool(diagnosis.detected), bool(diagnosis.isolated), candidates, notes, "DA")
+
+
+def named(answer: Answer) -> set[tuple[str, str]]:
+    """Each (component, mode) that a candidate with any weight names."""
+    return {fault for each in answer.candidates if each.weight for fault in each.faults.items()}
+
+
+def checked(answer: Answer, catalog: Catalog) -> Answer:
+    """The answer without the components that it calls healthy. All others must be known."""
+    check_weights(candidate.weight for candidate in answer.candidates)
+    modes = catalog.fault_modes
+    faults = {fault for candidate in answer.candidates for fault in candidate.faults.items()}
+    healthy = {fault for fault in faults if fault[1] not in modes.get(fault[0], ())}
+    if not healthy:
+        return answer
+    for component, mode in sorted(healthy):
+        if not (_HEALTHY.fullmatch(mode) and (component in modes or component in catalog.types)):
+            check_fault(component, mode, catalog)
+    candidates = tuple(
+        each._replace(faults=dict(fault for fault in each.faults.items() if fault not in healthy))
+        for each in answer.candidates
+    )
+    return answer._replace(candidates=candidates)
+
+
+def check_fault(component: str, mode: str, catalog: Catalog) -> None:
+    modes = catalog.fault_modes
+    if component not in modes and component not in catalog.types:
+        hint = suggest(component[:80], modes)
+        raise InputError(f"unknown component {component[:80]!r} in {catalog.name}{hint}")
+    if mode not in modes.get(component, ()):
+        hint = suggest(mode[:80], modes.get(component, ()))
+        raise InputError(f"{component!r} has no fault mode {mode[:80]!r}{hint}")

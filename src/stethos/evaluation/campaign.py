@@ -1,0 +1,126 @@
+"""Every algorithm on every scenario of every system."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from stethos.errors import InputError
+from stethos.evaluation.algorithm import Algorithm, Settings
+from stethos.evaluation.outcome import Outcome, check_faults
+from stethos.evaluation.result import EXTENSION
+from stethos.evaluation.systems import files_in
+from stethos.evaluation.trial import Trial, loaded, run_trial
+from stethos.files import PathLike
+from stethos.system import Scenario, System
+from stethos.system.registry import DIAGNOSERS, ENTRY_POINTS
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A system with its scenario files or folders. Without any, `count` are simulated."""
+
+    system: System | str
+    files: Sequence[PathLike] = ()
+    count: int = 20
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or self.seed < 0:
+            raise InputError("the count must be at least 1, and the seed at least 0")
+
+    def paths(self) -> list[Path]:
+        return [path for each in self.files for path in files_in(each, ".scn")]
+
+    def scenarios(self) -> Iterator[Scenario]:
+        system = loaded(self.system)
+        if not self.files:
+            yield from system.scenarios(self.count, self.seed)
+        for path in self.paths():
+            scenario = system.read_scenario(path)
+            check_faults(scenario.faults, system, path)
+            yield scenario
+
+
+@dataclass
+class Campaign:
+    """With a `folder`, each result is saved as it ends, and those already there are not run again.
+
+    The algorithm "all" stands for each registered diagnoser that suits a system.
+    """
+
+    algorithms: Sequence[Algorithm | str]
+    suites: Sequence[Suite]
+    settings: Settings = field(default_factory=Settings)
+    folder: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        self._entrants = [self._algorithms_for(loaded(suite.system)) for suite in self.suites]
+        for suite, entrants in zip(self.suites, self._entrants, strict=True):
+            _check_distinct("algorithms", (each.name for each in entrants))
+            _check_distinct("scenarios", (path.stem for path in suite.paths()))
+
+    def __len__(self) -> int:
+        sizes = [len(suite.paths()) or suite.count for suite in self.suites]
+        return sum(size * len(each) for size, each in zip(sizes, self._entrants, strict=True))
+
+    def trials(self) -> Iterator[Trial]:
+        seen = set()
+        for suite, entrants in zip(self.suites, self._entrants, strict=True):
+            system = loaded(suite.system).catalog.name
+            for scenario in suite.scenarios():
+                if (system, scenario.name) in seen:
+                    raise InputError(f"{system} has two scenarios named {scenario.name!r}")
+                seen.add((system, scenario.name))
+                for algorithm in entrants:
+                    parts = map(file_name, (algorithm.name, system, scenario.name + EXTENSION))
+                    path = None if self.folder is None else Path(self.folder, *parts)
+                    yield Trial(algorithm, suite.system, scenario, self.settings, path)
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Each as it ends."""
+        return map(run_trial, self.trials())
+
+    def run(self) -> list[Outcome]:
+        return list(self.outcomes())
+
+    def _algorithms_for(self, system: System) -> list[Algorithm]:
+        chosen: list[Algorithm] = []
+        for given in self.algorithms:
+            algorithm = Algorithm(given, given) if isinstance(given, str) else given
+            if algorithm.diagnoser == ALL:
+                chosen += _suited_to(system)
+                continue
+            algorithm.check()
+            if algorithm.is_registered:
+                algorithm.start(system, self.settings.budget)  # it refuses a system it cannot take
+            chosen.append(algorithm)
+        if not chosen:
+            raise InputError(f"there is no algorithm to run on {system.catalog.name}")
+        return chosen
+
+
+def file_name(name: str) -> str:
+    """A name as one visible part of a path, whatever it holds."""
+    quoted = quote(name, safe=" +=,@()")
+    return "%2E" + quoted[1:] if quoted.startswith(".") else quoted
+
+
+def _suited_to(system: System) -> Iterator[Algorithm]:
+    from importlib.metadata import entry_points
+
+    for name in ["default", *DIAGNOSERS, *sorted(entry_points(group=ENTRY_POINTS).names)]:
+        try:
+            Algorithm(name, name).start(system, None)
+        except InputError:
+            continue
+        yield Algorithm(name, name)
+
+
+def _check_distinct(what: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} {what} are named {name!r}")

@@ -1,0 +1,91 @@
+"""A campaign as a TOML file. Its paths are relative to the file."""
+
+import glob
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from stethos.errors import InputError, Location, suggest
+from stethos.evaluation.algorithm import Algorithm, Settings, speed_of
+from stethos.evaluation.campaign import Campaign, Suite
+from stethos.files import PathLike, read_text
+from stethos.system.registry import BUILT_IN
+
+FORMAT = 1
+
+_NUMBER, _WHOLE, _TEXT = ("a number", int, float), ("a whole number", int), ("text", str)
+_SETTINGS = dict.fromkeys(["startup", "timeout", "shutdown", "budget"], _NUMBER)
+_SETTINGS_AND_COUNTS = _SETTINGS | {
+    "tcp": ("true or false", bool),
+    "ahead": _WHOLE,
+    "limit": _WHOLE,
+}
+_TOP = _SETTINGS_AND_COUNTS | {"format": _WHOLE, "clock": _TEXT, "output": _TEXT}
+_TOP |= {name: (f"written [[{name}]]", list) for name in ("algorithm", "system")}
+_ALGORITHM = {"name": _TEXT, "diagnoser": _TEXT, "command": _TEXT}
+_SYSTEM = {"model": _TEXT, "scenarios": ("paths", str, list), "count": _WHOLE, "seed": _WHOLE}
+
+
+def read_campaign(path: PathLike) -> Campaign:
+    """Unless it names an `output`, results go to a folder beside it."""
+    text, folder = read_text(path, 1 << 20), Path(path).parent
+    try:
+        top = _checked(tomllib.loads(text), _TOP)
+        if top.get("format", FORMAT) != FORMAT:
+            raise InputError(f"format {top['format']} needs a newer Stethos than this")
+        if not top.get("system"):
+            raise InputError("there is no [[system]]")
+        chosen = {name: top[name] for name in _SETTINGS_AND_COUNTS if name in top}
+        return Campaign(
+            [_algorithm(each, folder) for each in top.get("algorithm", [{"name": "default"}])],
+            [_suite(each, folder) for each in top["system"]],
+            Settings(speed_of(top.get("clock", "lockstep")), **chosen),
+            folder / top.get("output", f"{Path(path).stem}-results"),
+        )
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"this is not TOML: {error}", Location(str(path))) from error
+    except InputError as error:
+        raise InputError(error.cause, error.location or _place(path, text, error.cause)) from None
+
+
+def _place(path: PathLike, text: str, cause: str) -> Location:
+    """TOML's reader keeps no positions, so look for the one line with the word at fault."""
+    word = re.search(r"'([^']+)'", cause)
+    lines = text.split("\n")
+    pattern = re.compile(rf"^[^#]*(?<!\w){re.escape(word[1])}(?!\w)") if word else None
+    found = [i for i, line in enumerate(lines, start=1) if pattern and pattern.search(line)]
+    return Location(str(path), found[0] if len(found) == 1 else None)
+
+
+def _checked(table: Any, kinds: Mapping[str, tuple[object, ...]]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise InputError(f"{table!r} must be a table with {', '.join(kinds)}")
+    for key, value in table.items():
+        if key not in kinds:
+            raise InputError(f"unknown key {key!r}{suggest(key, kinds)}")
+        if type(value) not in kinds[key][1:]:
+            raise InputError(f"{key!r} must be {kinds[key][0]}")
+    return table
+
+
+def _algorithm(table: Any, folder: Path) -> Algorithm:
+    name = _checked(table, _ALGORITHM).get("name") or table.get("diagnoser")
+    if not name or {"command", "diagnoser"} <= table.keys():
+        raise InputError("an [[algorithm]] has a name, and either a diagnoser or a command")
+    if "command" in table:
+        return Algorithm.program(name, table["command"], folder)
+    return Algorithm(name, table.get("diagnoser", name), folder=folder)
+
+
+def _suite(table: Any, folder: Path) -> Suite:
+    if "model" not in _checked(table, _SYSTEM):
+        raise InputError("a [[system]] needs a model: a file, or a built-in name")
+    model, patterns = table["model"], table.get("scenarios", [])
+    files = []
+    for pattern in [patterns] if isinstance(patterns, str) else map(str, patterns):
+        matches = [] if (folder / pattern).exists() else glob.glob(pattern, root_dir=folder)
+        files += [folder / each for each in sorted(matches) or [pattern]]
+    sizes = {name: table[name] for name in ("count", "seed") if name in table}
+    return Suite(model if model in BUILT_IN else str(folder / model), files, **sizes)

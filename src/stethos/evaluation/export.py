@@ -1,0 +1,43 @@
+"""Outcomes as a table, with a row for each run."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from stethos.errors import InputError, Location
+from stethos.evaluation.metrics import BY_COMPONENT, METRICS
+from stethos.evaluation.outcome import Outcome
+from stethos.files import PathLike, extension, replacing, write_whole
+
+_COLUMNS = dict.fromkeys(["algorithm", "system", "scenario"], "VARCHAR") | {"faults": "INTEGER"}
+_COLUMNS |= dict.fromkeys([*METRICS, *BY_COMPONENT], "DOUBLE")
+_COLUMNS |= {"cut": "BOOLEAN", "failure": "VARCHAR"}
+
+
+def check_export(path: PathLike) -> None:
+    if extension(path) not in (".csv", ".parquet"):
+        raise InputError("the name must end in .csv or .parquet", Location(str(path)))
+
+
+def export(outcomes: Sequence[Outcome], path: PathLike) -> None:
+    check_export(path)
+    rows = [outcome.to_json() for outcome in outcomes]
+    if extension(path) == ".csv":
+        text = io.StringIO()
+        csv.writer(text).writerows([_COLUMNS, *([_cell(row[c]) for c in _COLUMNS] for row in rows)])
+        write_whole(path, text.getvalue())
+        return
+    import duckdb
+
+    columns = ", ".join(f'unnest(?::{type}[]) AS "{name}"' for name, type in _COLUMNS.items())
+    values = [[row[name] for row in rows] for name in _COLUMNS]
+    with replacing(path) as scratch, duckdb.connect() as connection:
+        scratch.touch()  # so that a folder that cannot be written gives the usual error
+        connection.sql(f"SELECT {columns}", params=values).write_parquet(str(scratch))
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value

@@ -1,0 +1,151 @@
+"""DXF's thirteen metrics, for a scenario and for a system."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import NamedTuple
+
+from stethos.dxf.messages import Answer
+from stethos.evaluation.answers import named
+from stethos.evaluation.result import Result
+from stethos.system import Candidate, Catalog, Fault, Observation
+
+METRICS = {
+    "fd": "detection time (ms)",
+    "fn": "false negatives",
+    "fp": "false positives",
+    "da": "detection accuracy",
+    "fi": "isolation time (ms)",
+    "err": "classification errors",
+    "utl": "utility",
+    "sat": "consistency",
+    "cpu": "CPU time (ms)",
+    "mem": "peak memory (kB)",
+    "ia": "isolation accuracy",
+    "sru": "system repair utility",
+    "dru": "diagnosis repair utility",
+}
+BY_COMPONENT = ("err_component", "utl_component")
+
+Scores = dict[str, float | None]
+Consistency = Callable[[Sequence[Observation], Mapping[str, str]], bool]
+
+
+class Isolation(NamedTuple):
+    err: float
+    sru: float
+    dru: float
+
+    @property
+    def utl(self) -> float:
+        return self.sru + self.dru - 1  # Eq. 37
+
+
+def expected_tests(wanted: int, among: int) -> float:
+    """How many tests, in random order, find all the wanted components (Eq. 30)."""
+    return wanted * (among + 1) / (wanted + 1)
+
+
+def isolation(candidate: Set[object], truth: Set[object], f: int) -> Isolation:
+    """Eqs. 7, 15 and 17 for one candidate, among `f` components that can fail.
+
+    >>> isolation({"a", "b"}, {"b", "c"}, 10)
+    Isolation(err=2, sru=0.55, dru=0.85)
+    """
+    missed, accused = len(truth - candidate), len(candidate - truth)
+    sru = 1 - expected_tests(missed, f - len(candidate)) / max(f, 1)
+    dru = 1 - expected_tests(accused, len(candidate)) / max(f, 1)
+    return Isolation(missed + accused, sru, dru)
+
+
+def final_candidates(result: Result) -> list[Candidate]:
+    """Those of the last isolation, with weights that sum to 1, or else "all healthy"."""
+    isolating = [answer for answer in result.answers if answer.isolated]
+    if result.failure or not isolating or not isolating[-1].candidates:
+        return [Candidate({})]
+    candidates = isolating[-1].candidates
+    largest = max(each.weight for each in candidates)  # so that the sum cannot overflow
+    total = math.fsum(each.weight / largest for each in candidates)
+    return [each._replace(weight=each.weight / largest / total) for each in candidates]
+
+
+def score(result: Result, catalog: Catalog, is_consistent: Consistency | None = None) -> Scores:
+    """A failed scenario is wrong on detection, and counts as isolating nothing."""
+    f = len(catalog.fault_modes)
+    truth = {fault.component: fault.mode for fault in result.faults}
+    candidates = final_candidates(result)
+    weights = [each.weight for each in candidates]
+    exact = _weighted(weights, [isolation(c.faults.items(), truth.items(), f) for c in candidates])
+    loose = _weighted(weights, [isolation(c.faults.keys(), truth.keys(), f) for c in candidates])
+    sat = None
+    if is_consistent and result.observations:
+        held = [] if result.failure else candidates
+        sat = math.fsum(c.weight for c in held if is_consistent(result.observations, c.faults))
+    return {
+        **_detection(result),
+        "fi": None if result.failure else _mean(_isolation_times(result.faults, result.answers)),
+        "err": exact.err,
+        "utl": exact.utl,
+        "sat": sat,
+        "cpu": result.cpu,
+        "mem": result.mem,
+        "ia": f - exact.err,
+        "sru": exact.sru,
+        "dru": exact.dru,
+        "err_component": loose.err,
+        "utl_component": loose.utl,
+        "faults": len(truth),
+    }
+
+
+def _weighted(weights: list[float], each: list[Isolation]) -> Isolation:
+    columns = zip(*each, strict=True)
+    total = math.fsum(weights)
+    return Isolation(*(math.fsum(map(float.__mul__, weights, row)) / total for row in columns))
+
+
+def _detection(result: Result) -> Scores:
+    injected = min((fault.time for fault in result.faults), default=math.inf)
+    detected = next((answer.time for answer in result.answers if answer.detected), math.inf)
+    is_faulty = injected < math.inf
+    if result.failure:
+        missed, early = is_faulty, not is_faulty
+    else:
+        missed, early = is_faulty and detected == math.inf, detected < injected
+    is_right = not (missed or early)
+    delay = detected - injected if is_faulty and is_right else None
+    return {"fd": delay, "fn": int(missed), "fp": int(early), "da": int(is_right)}
+
+
+def _isolation_times(faults: Sequence[Fault], answers: Sequence[Answer]) -> Iterator[float]:
+    edges = [
+        (answer.time, named(answer))
+        for i, answer in enumerate(answers)
+        if answer.isolated and not (i and answers[i - 1].isolated)
+    ]
+    first = {(fault.component, fault.mode): fault.time for fault in reversed(faults)}
+    for fault, injected in first.items():
+        for time, suspects in edges:
+            if time >= injected and fault in suspects:
+                yield time - injected
+                break
+
+
+def samples(scenarios: Iterable[Scores], metric: str) -> list[float]:
+    """The values that a system's metric is the mean of."""
+    counted = (each for each in scenarios if metric != "fn" or each["faults"])
+    return [value for each in counted if (value := each[metric]) is not None]
+
+
+def score_system(scenarios: Sequence[Scores]) -> Scores:
+    """Eq. 19, and the sums of `err` and `sat`, which are what the paper's tables print."""
+    scores = {name: _mean(samples(scenarios, name)) for name in [*METRICS, *BY_COMPONENT]}
+    scores["fn"] = scores["fn"] or 0.0
+    for name in ("err", "sat"):
+        values = samples(scenarios, name)
+        scores[f"{name}_sum"] = math.fsum(values) if values else None
+    return scores
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return math.fsum(listed) / len(listed) if listed else None

@@ -1,0 +1,93 @@
+"""A scored result, small enough that a whole campaign's fit in memory."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from stethos.errors import InputError, Location
+from stethos.evaluation.answers import CUT_NOTE, check_fault, checked
+from stethos.evaluation.metrics import Scores, final_candidates, score
+from stethos.evaluation.result import EXTENSION, Result, read_result
+from stethos.evaluation.systems import files_in
+from stethos.files import PathLike
+from stethos.system import Fault, System
+
+
+class Phase(NamedTuple):
+    """From `time` on, the algorithm's signals and its best candidate."""
+
+    time: float
+    detected: bool
+    isolated: bool
+    best: dict[str, str]
+
+
+class Outcome(NamedTuple):
+    algorithm: str
+    system: str
+    scenario: str
+    scores: Scores
+    faults: Sequence[Fault]
+    fault_types: tuple[str, ...]
+    best: dict[str, str]  # the heaviest of the candidates that were scored
+    is_cut: bool  # whether there were more candidates than were recorded
+    failure: str | None
+    output: str
+    span: tuple[float, float]
+    phases: list[Phase]
+
+    def to_json(self) -> dict[str, Any]:
+        labels = {"algorithm": self.algorithm, "system": self.system, "scenario": self.scenario}
+        failure = {"failure": self.failure, "output": self.output if self.failure else ""}
+        return {**labels, **self.scores, "cut": self.is_cut, **failure}
+
+
+def outcome_of(result: Result, system: System) -> Outcome:
+    catalog = system.catalog
+    phases: list[Phase] = []
+    for answer in result.answers:
+        best = max(answer.candidates, key=lambda each: each.weight, default=None)
+        phase = Phase(
+            answer.time, answer.detected, answer.isolated, {**best.faults} if best else {}
+        )
+        if not phases or phase[1:] != phases[-1][1:]:
+            phases.append(phase)
+    last_notes = next((each.notes for each in reversed(result.answers) if each.isolated), "")
+    return Outcome(
+        result.algorithm,
+        result.system or catalog.name,
+        result.scenario,
+        score(result, catalog, getattr(system, "is_consistent", None)),
+        result.faults,
+        tuple(f"{catalog.types.get(f.component, f.component)} {f.mode}" for f in result.faults),
+        dict(max(final_candidates(result), key=lambda each: each.weight).faults),
+        last_notes.startswith(CUT_NOTE),
+        result.failure,
+        result.output,
+        (result.start, result.end),
+        phases,
+    )
+
+
+def check_faults(faults: Iterable[Fault], system: System, file: PathLike) -> None:
+    try:
+        for fault in faults:
+            check_fault(fault.component, fault.mode, system.catalog)
+    except InputError as error:
+        raise InputError(f"the injected fault: {error.cause}", Location(str(file))) from None
+
+
+def score_files(system: System, paths: Iterable[PathLike]) -> list[Outcome]:
+    """Score result files, or folders of them. One that names an unknown component has failed."""
+    outcomes = []
+    for path in [file for each in paths for file in files_in(each, EXTENSION)]:
+        result = read_result(path)
+        if result.fingerprint and result.system != system.catalog.name:
+            cause = f"this is a result for {result.system!r}, not {system.catalog.name!r}"
+            raise InputError(cause, Location(str(path)))
+        check_faults(result.faults, system, path)
+        try:
+            result.answers = [checked(answer, system.catalog) for answer in result.answers]
+        except InputError as error:
+            result.failure = error.cause
+        outcomes.append(outcome_of(result, system))
+    return outcomes

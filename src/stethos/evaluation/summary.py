@@ -1,0 +1,112 @@
+"""Many outcomes in few numbers: the leaderboard, breakdowns and correlations."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+from stethos.evaluation.metrics import Scores, samples, score_system
+from stethos.evaluation.outcome import Outcome
+
+_Z = 1.959964  # of a 95% interval
+_RATES = ("fn", "fp", "da")
+_AT_MOST_ONE = ("utl", "sru", "dru", "sat", "utl_component")
+
+
+class Standing(NamedTuple):
+    """One algorithm on one system."""
+
+    system: str
+    algorithm: str
+    outcomes: list[Outcome]
+    scores: Scores
+
+    @property
+    def failures(self) -> int:
+        return sum(each.failure is not None for each in self.outcomes)
+
+    def interval(self, metric: str) -> tuple[float, float] | None:
+        """95% confidence in the mean: Wilson's for a rate, and otherwise Student's."""
+        values = samples((each.scores for each in self.outcomes), metric)
+        if metric in _RATES and values:
+            return wilson_interval(fmean(values), len(values))
+        if len(values) < 2:
+            return None
+        from scipy.special import stdtrit
+
+        mean, count = fmean(values), len(values)
+        half = float(stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count)
+        ceiling = 1.0 if metric in _AT_MOST_ONE else math.inf
+        return max(mean - half, min(0.0, *values)), min(mean + half, ceiling)
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {"scenarios": len(self.outcomes), "failures": self.failures}
+        intervals = {name: self.interval(name) for name in ("da", "utl", "err", "fd", "fi")}
+        labels = {"system": self.system, "algorithm": self.algorithm}
+        return {**labels, **counts, **self.scores, "intervals": intervals}
+
+
+def wilson_interval(rate: float, count: int) -> tuple[float, float]:
+    shrink = 1 + _Z**2 / count
+    centre = (rate + _Z**2 / (2 * count)) / shrink
+    half = _Z * math.sqrt(rate * (1 - rate) / count + _Z**2 / (4 * count**2)) / shrink
+    return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+def leaderboard(outcomes: Iterable[Outcome]) -> list[Standing]:
+    """System by system, best first: by utility, and then by detection accuracy."""
+    groups: dict[str, dict[str, list[Outcome]]] = {}
+    for outcome in outcomes:
+        groups.setdefault(outcome.system, {}).setdefault(outcome.algorithm, []).append(outcome)
+    board = []
+    for system, algorithms in groups.items():
+        standings = [
+            Standing(system, algorithm, own, score_system([each.scores for each in own]))
+            for algorithm, own in algorithms.items()
+        ]
+        board += sorted(standings, key=lambda s: (-(s.scores["utl"] or 0), -(s.scores["da"] or 0)))
+    return board
+
+
+class Share(NamedTuple):
+    count_of_cases: int
+    da: float
+    err: float
+
+
+def by_fault_type(outcomes: Iterable[Outcome]) -> dict[str, Share]:
+    """A scenario's errors are shared evenly among its faults, as in the paper's section 4.2.5."""
+    return _breakdown(outcomes, lambda each: each.fault_types or ["no fault"])
+
+
+def by_fault_count(outcomes: Iterable[Outcome]) -> dict[str, Share]:
+    return _breakdown(outcomes, lambda each: [str(each.scores["faults"])])
+
+
+def _breakdown(
+    outcomes: Iterable[Outcome], groups_of: Callable[[Outcome], Sequence[str]]
+) -> dict[str, Share]:
+    groups: dict[str, list[tuple[float, float]]] = {}
+    for outcome in outcomes:
+        own, scores = groups_of(outcome), outcome.scores
+        for group in own:
+            groups.setdefault(group, []).append(
+                (scores["da"] or 0, (scores["err"] or 0) / len(own))
+            )
+    return {
+        group: Share(len(cases), *map(fmean, zip(*cases, strict=True)))
+        for group, cases in groups.items()
+    }
+
+
+def correlation(outcomes: Sequence[Outcome], first: str, second: str) -> tuple[float, float] | None:
+    """Pearson's r over the runs that have both metrics, and its two-sided p-value."""
+    import numpy as np
+    from scipy.special import betainc
+
+    pairs = np.array([(each.scores[first], each.scores[second]) for each in outcomes], float)
+    pairs = pairs[~np.isnan(pairs).any(axis=1)]
+    if len(pairs) < 3 or (np.ptp(pairs, axis=0) < 1e-12).any():
+        return None
+    r = float(np.corrcoef(pairs.T)[0, 1])
+    return r, float(betainc(len(pairs) / 2 - 1, 0.5, max(1 - r * r, 0.0)))

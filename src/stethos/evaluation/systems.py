@@ -1,0 +1,53 @@
+"""The systems that are benchmarked, which may be no more than a catalog."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stethos import dxf
+from stethos.errors import InputError, Location
+from stethos.files import PathLike, extension, naming
+from stethos.system import Catalog, Diagnoser, Scenario, System
+from stethos.system.registry import load_system
+
+
+@dataclass(frozen=True)
+class BareCatalog:
+    """Enough to run and score outside programs on recorded scenarios."""
+
+    catalog: Catalog
+    reason: InputError  # why the file is no model
+
+    def read_scenario(self, path: PathLike) -> Scenario:
+        return dxf.read_scenario(path)
+
+    def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
+        raise self._lacks("be simulated")
+
+    def diagnoser(self, budget: float | None = None) -> Diagnoser:
+        raise self._lacks("diagnose itself")
+
+    def _lacks(self, what: str) -> InputError:
+        cause = f"a catalog without behaviour cannot {what} ({self.reason.cause})"
+        return InputError(cause, self.reason.location)
+
+
+def open_system(name: PathLike) -> System:
+    try:
+        return load_system(name)
+    except InputError as error:
+        if extension(name) != ".xml":
+            raise
+        return BareCatalog(dxf.read_catalog(name), error)
+
+
+def files_in(path: PathLike, wanted: str) -> list[Path]:
+    """The file itself, or all of one extension under a folder."""
+    with naming(path):
+        Path(path).stat()
+        if not Path(path).is_dir():
+            return [Path(path)]
+        found = [each for each in Path(path).rglob("[!.]*") if extension(each) == wanted]
+    if not found:
+        raise InputError(f"the folder has no {wanted} files", Location(str(path)))
+    return sorted(found)
