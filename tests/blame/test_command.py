@@ -145,6 +145,18 @@ def test_the_opentelemetry_example(cli, write, examples):
     assert EventLog.from_file(twice).rows == EventLog.from_file(log).rows
 
 
+def test_a_span_gives_its_start_its_events_and_its_end(write):
+    start = 1_700_000_000_000_000_001
+    span = {"traceId": "AB", "name": "GET /", "startTimeUnixNano": str(start)}
+    span |= {"endTimeUnixNano": start + 2, "events": [{"timeUnixNano": start + 1, "name": "hit"}]}
+    resource = {"attributes": [{"key": "service.name", "value": {"stringValue": "web"}}]}
+    request = {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span]}]}]}
+    log = EventLog.from_file(write("spans.json", json.dumps(request)))
+    names = ["GET /.start", "hit", "GET /.end"]
+    assert log.rows == [(time, "web", name, "ab") for time, name in enumerate(names)]
+    assert log.origin == "2023-11-14T22:13:20.000000001Z"
+
+
 def test_the_report_keeps_names_as_text(run, tmp_path):
     contracts = CONTRACTS.replace("Store", '"<img src=x>"')
     run(contracts, LOG.replace("Store", "<img src=x>"), "--report", tmp_path / "r.html")

@@ -33,9 +33,10 @@ class Forest:
         # When each component was switched in, if the scheduler counts.
         self.active: dict[str, list[tuple[int, int]]] = {}
         logged = self._logged(log, self.grid.steps(tick), scheduler)
-        for response in match(contracts, self.grid, logged, self.end):
+        if overlapping := match(contracts, self.grid, logged, self.end):
+            names = ", ".join(map(".".join, overlapping[:5])) + ", …" * (len(overlapping) > 5)
             self.warnings.append(
-                f"obligations to give {'.'.join(response)} overlap, and no key tells them apart: "
+                f"obligations to give {names} overlap, and no key tells them apart: "
                 "each response is taken to meet the earliest deadline"
             )
         self.events = len(logged)

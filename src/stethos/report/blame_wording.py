@@ -62,6 +62,8 @@ class Wording:
             )
         if 0 < (count := sum(v.by_design for v in result.violations)) < len(result.violations):
             notes.append(f"The design is at fault for {counted(count, 'violation')}.")
+        if flawed := [check.property for check in result.design if check.holds is False]:
+            notes.append(f"Correct components can violate {_listed(flawed)} too: see below.")
         if result.pending or result.undecided:
             notes.append(
                 f"Still open at the end of observation: {counted(result.pending, 'obligation')} "

@@ -7,6 +7,7 @@ A span `checkout` of the service `shop` gives the events `shop.checkout.start` a
 import json
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -54,7 +55,8 @@ def read_otlp(path: PathLike) -> EventLog:
     first = rows[0][0] if rows else 0
     rows = [(time - first, service, name, key) for time, service, name, key in rows]
     warnings = [f"{repeats:,} spans were exported twice, and count once"] if repeats else []
-    return EventLog(rows, Fraction(1), "ns", f"{first} ns after 1970", str(path), warnings)
+    origin = f"{datetime.fromtimestamp(first // 10**9, UTC):%Y-%m-%dT%H:%M:%S}.{first % 10**9:09}Z"
+    return EventLog(rows, Fraction(1), "ns", origin, str(path), warnings)
 
 
 def _documents(path: PathLike) -> Iterator[tuple[int, Any]]:
@@ -83,8 +85,15 @@ def _spans(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _events(span: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    yield int(exact(span["startTimeUnixNano"])), f"{span['name']}.start"
+    yield _nanoseconds(span["startTimeUnixNano"]), f"{span['name']}.start"
     for event in span.get("events") or []:
-        yield int(exact(event["timeUnixNano"])), str(event["name"])
-    if end := int(exact(span.get("endTimeUnixNano") or 0)):
+        yield _nanoseconds(event["timeUnixNano"]), str(event["name"])
+    if end := _nanoseconds(span.get("endTimeUnixNano") or 0):
         yield end, f"{span['name']}.end"
+
+
+def _nanoseconds(value: Any) -> int:
+    time = exact(value)
+    if time.denominator != 1 or not 0 <= time < 2**64:
+        raise InputError(f"{str(value)[:60]!r} is not a count of nanoseconds since 1970")
+    return int(time)
