@@ -1,0 +1,1 @@
+"""The diagnosis engines, one module or package each. All implement `system.Diagnoser`."""

@@ -1,0 +1,115 @@
+"""Questions about one state: whether modes fit the readings, and which modes come next."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, cast
+
+from stethos.model import Model
+from stethos.model.encoding import TOP
+from stethos.model.formula import holds, variables_of
+
+Modes = tuple[int, ...]  # each component's, by position
+_MAX_CONFLICTS = 2000
+
+
+class Step(NamedTuple):
+    time: float
+    readings: Mapping[str, str]
+    commands: Mapping[str, str]  # issued in this state, so they lead to the next
+    facts: frozenset[int]  # the literals of both
+    fired: frozenset[int]  # the true ones among the guards that read only commands
+
+
+class Conflict(NamedTuple):
+    """No state has all of these facts and all of these modes and guards."""
+
+    facts: frozenset[int]
+    choices: tuple[int, ...]
+
+
+class FaultMode(NamedTuple):
+    component: int
+    mode: int
+    rank: int
+
+
+class States:
+    def __init__(self, model: Model) -> None:
+        self.model, self.encoding = model, model.encoding
+        self.machines = self.encoding.machines
+        self.solver = self.encoding.solver()
+        self.conflicts: list[Conflict] = []
+        self.faults = [
+            FaultMode(position, mode, model.components[each.name].faults[each.modes[mode]])
+            for position, each in enumerate(self.machines)
+            for mode in each.faults
+        ]
+        self.owner = {abs(m): i for i, each in enumerate(self.machines) for m in each.literals}
+        self.owner.pop(TOP, None)
+        merged = model.representative
+        guards = {m.guard: m.formula for each in self.machines for ms in each.moves for m in ms}
+        self.commanded = {
+            guard: formula
+            for guard, formula in guards.items()
+            if all(merged[name] in model.commands for name in variables_of(formula))
+        }
+        # For each component with any, each mode's guards that depend on more than commands.
+        self.sensed = {
+            position: [[m.guard for m in moves if m.guard not in self.commanded] for moves in each.moves]
+            for position, each in enumerate(self.machines)
+            if any(m.guard not in self.commanded for moves in each.moves for m in moves)
+        }
+        formulas = [each.formula for each in model.constraints if not model.is_merged(each)]
+        formulas += [formula for guard, formula in guards.items() if guard not in self.commanded]
+        read = {merged[name] for formula in formulas for name in variables_of(formula)}
+        self._constrained_commands = [name for name in model.commands if name in read]
+        self._command_of = {name: kept for name, kept in merged.items() if kept in model.commands}
+        self._fired: dict[frozenset[tuple[str, str]], frozenset[int]] = {}
+        self._checked: dict[tuple[Modes, frozenset[int], tuple[int, ...]], Conflict | None] = {}
+
+    def forget(self) -> None:
+        self._fired.clear()
+        self._checked.clear()
+        del self.conflicts[:-_MAX_CONFLICTS]
+
+    def step(self, time: float, readings: Mapping[str, str], commands: Mapping[str, str]) -> Step:
+        values = self.encoding.values
+        issued = {name: commands.get(name, each.idle) for name, each in self.model.commands.items()}
+        facts = [values[name][value] for name, value in readings.items()]
+        facts += [values[name][issued[name]] for name in self._constrained_commands]
+        key = frozenset(commands.items())
+        if key not in self._fired:
+            state = {name: issued[kept] for name, kept in self._command_of.items()}
+            true = (guard for guard, formula in self.commanded.items() if holds(formula, state))
+            self._fired[key] = frozenset(true)
+        return Step(time, readings, commands, frozenset(facts), self._fired[key])
+
+    def literals(self, modes: Modes) -> list[int]:
+        return [each.literals[mode] for each, mode in zip(self.machines, modes, strict=True)]
+
+    def conflict(self, modes: Modes, step: Step, guards: tuple[int, ...] = ()) -> Conflict | None:
+        key = modes, step.facts, guards
+        if key not in self._checked:
+            found = None
+            if not self.solver.solve([*step.facts, *self.literals(modes), *guards]):
+                core = frozenset(self.solver.core())
+                found = Conflict(core & step.facts, tuple(core - step.facts))
+            self._checked[key] = found
+        return self._checked[key]
+
+    def following(self, position: int, mode: int, true: frozenset[int]) -> int | None:
+        """A component's next mode, or None where two guards lead different ways."""
+        targets = [each.target for each in self.machines[position].moves[mode] if each.guard in true]
+        return targets[0] if len(targets) == 1 else None
+
+    def advance(self, modes: Modes, step: Step) -> Modes | None:
+        """One way to leave this step without a fault. Where it finds none, there may still be one."""
+        true = step.fired
+        guards = [guard for i, each in self.sensed.items() for guard in each[modes[i]]]
+        if guards:
+            if not self.solver.solve([*step.facts, *self.literals(modes)]):
+                return None
+            true |= self.solver.true_literals().intersection(guards)
+        elif self.conflict(modes, step):
+            return None
+        after = [self.following(position, mode, true) for position, mode in enumerate(modes)]
+        return None if None in after else cast(Modes, tuple(after))

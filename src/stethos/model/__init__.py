@@ -1,0 +1,26 @@
+"""Component models with modes, constraints and transitions, their formats and their encoding."""
+
+from stethos.model.builder import ComponentBuilder, ModelBuilder
+from stethos.model.formula import FALSE, TRUE, And, Formula, Is, Not, Or, Same
+from stethos.model.model import Model
+from stethos.model.parts import Command, Component, Constraint, Mode, Transition, Variable
+
+__all__ = [
+    "FALSE",
+    "TRUE",
+    "And",
+    "Command",
+    "Component",
+    "ComponentBuilder",
+    "Constraint",
+    "Formula",
+    "Is",
+    "Mode",
+    "Model",
+    "ModelBuilder",
+    "Not",
+    "Or",
+    "Same",
+    "Transition",
+    "Variable",
+]

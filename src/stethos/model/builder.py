@@ -1,0 +1,223 @@
+"""Building a model in Python. The file readers build theirs the same way."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from stethos.errors import InputError, Location, suggest
+from stethos.model.formula import TRUE, Formula, Is, Same, any_of, atoms, conjuncts
+from stethos.model.lisp import Group
+from stethos.model.model import Model
+from stethos.model.names import plain, require_value
+from stethos.model.parts import (
+    Command,
+    Component,
+    Constraint,
+    Mode,
+    Transition,
+    Variable,
+    rank_of,
+)
+
+MAX_VARIABLES = 100_000
+MAX_VALUES = 256
+_IDLE_WORDS = ("nocommand", "nocmd", "none", "idle", "noop")
+
+
+def idle_value(values: Sequence[str]) -> str | None:
+    return next((each for word in _IDLE_WORDS for each in values if plain(each) == word), None)
+
+
+class ComponentBuilder:
+    def __init__(self, model: "ModelBuilder", blank: Component) -> None:
+        self._model, self._blank = model, blank
+        self.name, self.variable, self.initial = blank.name, blank.variable, blank.initial
+        self.modes: dict[str, Mode] = {}
+        self._transitions: list[Transition] = []
+
+    def mode(
+        self,
+        name: str,
+        holds: Formula = TRUE,
+        *,
+        probability: float | str | None = None,
+        otherwise: str | None = None,
+        location: Location | None = None,
+    ) -> None:
+        """A mode, and what holds in it. With a probability it is a fault mode."""
+        if name in self.modes:
+            raise InputError(f"{self.name} has two modes called {name!r}", location)
+        rank = None if probability is None else rank_of(probability, location)
+        self.modes[name] = Mode(name, rank, otherwise, location)
+        self._model.constrain(holds, self.name, Is(self.variable, name), location)
+
+    def fault(
+        self, name: str, holds: Formula = TRUE, probability: float | str = "unknownFaultRank"
+    ) -> None:
+        self.mode(name, holds, probability=probability)
+
+    def transition(
+        self,
+        source: str,
+        target: str,
+        when: Formula = TRUE,
+        *,
+        name: str = "",
+        cost: float | None = None,
+        location: Location | None = None,
+    ) -> None:
+        if cost is not None and not 0 <= cost < math.inf:
+            raise InputError("a cost is a number from 0 up", location)
+        name = name or f"{source}-to-{target}"
+        self._transitions.append(Transition(name, source, target, when, cost, location))
+
+    def is_in(self, mode: str) -> Formula:
+        return Is(self.variable, mode)
+
+    def _finish(self) -> Component:
+        named = [(self.initial, self._blank.location)]
+        named += [(mode.otherwise, mode.location) for mode in self.modes.values()]
+        named += [(m, each.location) for each in self._transitions for m in (each.source, each.target)]
+        for mode, location in named:
+            if mode is not None and mode not in self.modes:
+                cause = f"{self.name} has no mode {mode!r}{suggest(mode, self.modes)}"
+                raise InputError(cause, location)
+        transitions = tuple(self._transitions)
+        return replace(
+            self._blank, modes=dict(self.modes), transitions=transitions, initial=self.initial
+        )
+
+
+class ModelBuilder:
+    """
+    >>> rig = ModelBuilder("rig")
+    >>> command = rig.command("valve.cmd", ["open", "none"])
+    >>> flow = rig.observable("valve.flow", ["off", "on"])
+    >>> valve = rig.component("valve", initial="closed")
+    >>> valve.mode("closed", flow.eq("off"))
+    >>> valve.mode("open", flow.eq("on"))
+    >>> valve.fault("stuck", flow.eq("off"), probability=0.001)
+    >>> valve.transition("closed", "open", when=command.eq("open"))
+    >>> rig.build().catalog.fault_modes
+    {'valve': ('stuck',)}
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.variables: dict[str, Variable] = {}
+        self.components: dict[str, ComponentBuilder] = {}
+        self.commands: dict[str, Command] = {}
+        self.observables: dict[str, None] = {}
+        self.constraints: list[Constraint] = []
+
+    def variable(
+        self,
+        name: str,
+        values: Iterable[str],
+        *,
+        is_input: bool = False,
+        location: Location | None = None,
+    ) -> Variable:
+        values = tuple(values)
+        if name in self.variables:
+            raise InputError(f"the variable {name} is declared twice", location)
+        if not 0 < len(set(values)) == len(values) <= MAX_VALUES:
+            raise InputError(f"{name} needs from 1 to {MAX_VALUES} values, all different", location)
+        if len(self.variables) >= MAX_VARIABLES:
+            raise InputError(f"the model is over the limit of {MAX_VARIABLES:,} variables", location)
+        self.variables[name] = Variable(name, values, is_input, location)
+        return self.variables[name]
+
+    def observable(self, name: str, values: Iterable[str], *, is_input: bool = False) -> Variable:
+        self.observables[name] = None
+        return self.variable(name, values, is_input=is_input)
+
+    def command(self, name: str, values: Iterable[str], idle: str | None = None) -> Variable:
+        """Without `idle`, the idle value is the one called no-command, no-cmd, none or idle."""
+        variable = self.variable(name, values, is_input=True)
+        self.make_command(name, idle=idle)
+        return variable
+
+    def make_command(
+        self,
+        name: str,
+        issued: Iterable[str] | None = None,
+        idle: str | None = None,
+        location: Location | None = None,
+    ) -> None:
+        values = self.variables[name].values
+        idle = idle or idle_value(values)
+        if idle is None:
+            cause = f"the command {name} needs an idle value, such as no-command"
+            raise InputError(f"{cause}; its values are {', '.join(values)}", location)
+        idle = require_value(idle, values, name, location)
+        allowed = {idle, *(require_value(each, values, name, location) for each in issued or values)}
+        self.commands[name] = Command(tuple(v for v in values if v in allowed - {idle}), idle)
+        if len(allowed) < len(values):
+            one_of = any_of([Is(name, value) for value in values if value in allowed])
+            self.constrain(one_of, location=location)
+
+    def component(
+        self,
+        name: str,
+        *,
+        type: str = "",
+        initial: str | None = None,
+        variable: str = "",
+        location: Location | None = None,
+    ) -> ComponentBuilder:
+        if name in self.components:
+            raise InputError(f"there are two components called {name}", location)
+        blank = Component(name, type or name, variable or f"{name}.mode", {}, (), initial, location)
+        self.components[name] = ComponentBuilder(self, blank)
+        return self.components[name]
+
+    def constrain(
+        self,
+        formula: Formula,
+        owner: str = "",
+        mode: Is | None = None,
+        location: Location | None = None,
+    ) -> None:
+        """A connection, or any other fact that holds in every state."""
+        self.constraints += [Constraint(each, owner, mode, location) for each in conjuncts(formula)]
+
+    def build(self, declarations: Iterable[Group] = ()) -> Model:
+        components = {name: each._finish() for name, each in self.components.items()}
+        variables = dict(self.variables)
+        for each in components.values():
+            if not 0 < len(each.modes) <= MAX_VALUES:
+                raise InputError(f"{each.name} needs from 1 to {MAX_VALUES} modes", each.location)
+            modes = Variable(each.variable, tuple(each.modes), location=each.location)
+            if variables.setdefault(each.variable, modes) != modes or each.variable in self.commands:
+                cause = f"{each.variable} holds the mode of {each.name}, and can be nothing else"
+                raise InputError(cause, variables[each.variable].location)
+        for constraint in self.constraints:
+            _check(constraint.body, variables, constraint.location)
+        for each in components.values():
+            for transition in each.transitions:
+                _check(transition.guard, variables, transition.location)
+        observables = tuple(name for name in self.observables if name not in self.commands)
+        return Model(
+            self.name,
+            variables,
+            components,
+            tuple(self.constraints),
+            dict(self.commands),
+            observables,
+            tuple(declarations),
+        )
+
+
+def _check(formula: Formula, variables: dict[str, Variable], location: Location | None) -> None:
+    def values(name: str) -> tuple[str, ...]:
+        if name not in variables:
+            raise InputError(f"unknown variable {name!r}{suggest(name, variables)}", location)
+        return variables[name].values
+
+    for atom in atoms(formula):
+        if isinstance(atom, Is) and atom.value not in values(atom.variable):
+            hint = suggest(atom.value, values(atom.variable))
+            raise InputError(f"{atom.variable} has no value {atom.value!r}{hint}", location)
+        if isinstance(atom, Same) and not set(values(atom.left)) & set(values(atom.right)):
+            raise InputError(f"{atom.left} and {atom.right} have no value in common", location)

@@ -1,0 +1,291 @@
+"""A model as clauses: one state, and runs of states joined by steps.
+
+A variable with two values is one Boolean, and a larger one has a Boolean for each value.
+Variables that connections make equal share theirs.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple, TypeVar
+
+from pysat.solvers import Minisat22
+
+from stethos.errors import BudgetError
+from stethos.model.formula import FALSE, And, Formula, Is, Not, Or, Same
+from stethos.model.model import Model
+
+Clause = list[int]
+TOP = 1  # the literal that is always true
+_CONFLICTS_BETWEEN_CHECKS = 5000
+Item = TypeVar("Item")
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._seconds = seconds
+        self._end = None if seconds is None else time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float | None:
+        return None if self._end is None else max(0.0, self._end - time.monotonic())
+
+    def check(self) -> None:
+        if self.remaining == 0:
+            raise BudgetError(f"the budget of {self._seconds:g} s ran out")
+
+
+NEVER = Deadline()
+
+
+class Solver:
+    """An incremental SAT solver. For very many small calls, MiniSat's cost least."""
+
+    def __init__(self, clauses: Iterable[Clause] = (), top: int = TOP) -> None:
+        self._solver = Minisat22(bootstrap_with=[[TOP]])
+        self.add: Callable[[Sequence[int]], object] = self._solver.add_clause
+        self.top, self.deadline = top, NEVER
+        for clause in clauses:
+            self.add(clause)
+
+    def new(self) -> int:
+        self.top += 1
+        return self.top
+
+    def solve(self, assumptions: Sequence[int] = ()) -> bool:
+        while True:
+            self.deadline.check()
+            self._solver.conf_budget(_CONFLICTS_BETWEEN_CHECKS)
+            answer = self._solver.solve_limited(assumptions)
+            if answer is not None:
+                return bool(answer)
+
+    def true_literals(self) -> set[int]:
+        model = self._solver.get_model()
+        return {*model, *range(-self.top, -len(model))}
+
+    def core(self) -> list[int]:
+        return list(self._solver.get_core() or ())
+
+    def prefer(self, literals: Sequence[int]) -> None:
+        self._solver.set_phases(literals)
+
+    def minimal_core(self, assumptions: Sequence[int], fixed: Sequence[int] = ()) -> list[int]:
+        """A minimal part of contradictory assumptions. Earlier ones are dropped first."""
+
+        def refute(part: list[int]) -> Iterable[int] | None:
+            return None if self.solve([*fixed, *part]) else self.core()
+
+        return minimal(assumptions, refute)
+
+
+def minimal(
+    items: Sequence[Item], refute: Callable[[list[Item]], Iterable[Item] | None]
+) -> list[Item]:
+    """A minimal part of `items` that is still refuted. `refute` gives the items that it used."""
+    needed: list[Item] = []
+    used = set(refute(list(items)) or ())
+    rest = [each for each in items if each in used]
+    while rest:
+        first, *rest = rest
+        core = refute(needed + rest)
+        if core is None:
+            needed.append(first)
+        else:
+            used = set(core)
+            rest = [each for each in rest if each in used]
+    return needed
+
+
+def exactly_one(literals: Sequence[int]) -> list[Clause]:
+    return [list(literals), *([-a, -b] for a, b in combinations(literals, 2))]
+
+
+class Move(NamedTuple):
+    target: int
+    guard: int
+    formula: Formula
+
+
+class Machine(NamedTuple):
+    """A component, with its modes by position."""
+
+    name: str
+    modes: list[str]
+    literals: list[int]
+    moves: list[list[Move]]  # from each mode
+    faults: list[int]
+
+    def step(self, now: Callable[[int], int], then: Callable[[int], int], events: Clause) -> list[Clause]:
+        """One step's clauses, given each state's literals. `events` has one for each fault mode."""
+        after = [then(each) for each in self.literals]
+        clauses = [[-event, after[mode]] for event, mode in zip(events, self.faults, strict=False)]
+        for literal, moves in zip(self.literals, self.moves, strict=True):
+            for move in moves:
+                guard = now(move.guard)
+                if guard != -TOP:
+                    clauses.append([-now(literal), -guard, after[move.target], *events])
+        return clauses
+
+
+class Encoding:
+    """One state. With `selectable`, each constraint holds only where its selector is assumed."""
+
+    def __init__(self, model: Model, selectable: bool = False) -> None:
+        self.model, self.top = model, TOP
+        self.clauses: list[Clause] = []
+        self.values: dict[str, dict[str, int]] = {}
+        self._literals: dict[Formula, int] = {}
+        for name in model.variables:
+            kept = name if selectable else model.representative[name]
+            if kept not in self.values:
+                self.values[kept] = self._allocate(model.variables[kept].values)
+            self.values[name] = self.values[kept]
+        self.selectors: list[int] = []
+        for constraint in model.constraints:
+            if selectable:
+                self.selectors.append(self._new())
+                self._require(constraint.formula, [-self.top])
+            elif not model.is_merged(constraint):
+                self._require(constraint.formula, [])
+        self.machines = [self._machine(name) for name in model.components]
+
+    def _new(self) -> int:
+        self.top += 1
+        return self.top
+
+    def _allocate(self, values: tuple[str, ...]) -> dict[str, int]:
+        if len(values) <= 2:
+            first = self._new() if len(values) == 2 else TOP
+            return dict(zip(values, (first, -first), strict=False))
+        literals = {value: self._new() for value in values}
+        self.clauses += exactly_one(list(literals.values()))
+        return literals
+
+    def _machine(self, name: str) -> Machine:
+        component = self.model.components[name]
+        modes = list(component.modes)
+        moves = [
+            [
+                Move(modes.index(target), self.literal(guard), guard)
+                for target, guard in component.moves(mode).items()
+            ]
+            for mode in modes
+        ]
+        literals = [self.values[component.variable][mode] for mode in modes]
+        return Machine(name, modes, literals, moves, [modes.index(m) for m in component.faults])
+
+    def _expanded(self, same: Same) -> Formula:
+        shared = self.values[same.right]
+        return And(
+            tuple(
+                Is(same.left, value).implies(Is(same.right, value) if value in shared else FALSE)
+                for value in self.values[same.left]
+            )
+        )
+
+    def _require(self, formula: Formula, unless: Clause) -> None:
+        if isinstance(formula, Same):
+            self._require(self._expanded(formula), unless)
+        elif isinstance(formula, And):
+            for operand in formula.operands:
+                self._require(operand, unless)
+        elif isinstance(formula, Or) and formula.operands:
+            *others, last = sorted(formula.operands, key=lambda each: not isinstance(each, Is | Not))
+            self._require(last, unless + [self.literal(each) for each in others])
+        else:
+            clause = [*unless, self.literal(formula)]
+            if TOP not in clause:
+                self.clauses.append(clause)
+
+    def literal(self, formula: Formula) -> int:
+        """A literal equivalent to the formula. It may add clauses, so ask before copying them."""
+        if isinstance(formula, Is):
+            return self.values[formula.variable][formula.value]
+        if isinstance(formula, Not):
+            return -self.literal(formula.operand)
+        if formula not in self._literals:
+            if isinstance(formula, Same):
+                self._literals[formula] = self.literal(self._expanded(formula))
+            else:
+                assert isinstance(formula, And | Or)
+                sign = 1 if isinstance(formula, And) else -1
+                parts = {sign * self.literal(each) for each in formula.operands}
+                self._literals[formula] = sign * self._conjunction(parts - {TOP})
+        return self._literals[formula]
+
+    def _conjunction(self, parts: set[int]) -> int:
+        if -TOP in parts or any(-each in parts for each in parts):
+            return -TOP
+        if len(parts) <= 1:
+            return min(parts, default=TOP)
+        whole = self._new()
+        self.clauses += [[whole, *(-each for each in parts)], *([-whole, each] for each in parts)]
+        return whole
+
+    def solver(self) -> Solver:
+        return Solver(self.clauses, self.top)
+
+    def state(self, is_true: Callable[[int], bool]) -> dict[str, str]:
+        return {
+            name: next(value for value, literal in self.values[name].items() if is_true(literal))
+            for name in self.model.variables
+        }
+
+
+class Run:
+    """States one after another in a solver, which several runs can share."""
+
+    def __init__(self, encoding: Encoding, solver: Solver, faults: bool = True) -> None:
+        self.encoding, self.solver, self._has_faults = encoding, solver, faults
+        self._offsets: list[int] = []
+        self.events: list[dict[tuple[str, str], int]] = []  # the faults that lead to each state
+        self.extend()
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def at(self, step: int, literal: int) -> int:
+        if abs(literal) == TOP:
+            return literal
+        return literal + self._offsets[step] if literal > 0 else literal - self._offsets[step]
+
+    def has(self, step: int, variable: str, value: str) -> int:
+        return self.at(step, self.encoding.values[variable][value])
+
+    def extend(self) -> None:
+        solver, top, offset = self.solver, self.encoding.top, self.solver.top
+        self._offsets.append(offset)
+        solver.top += top
+        moved = [0, TOP, *range(offset + 2, offset + top + 1)]
+        moved += [-each for each in moved[:0:-1]]
+        for clause in self.encoding.clauses:
+            solver.add([moved[each] for each in clause])
+        self.events.append({})
+        if len(self) == 1:
+            return
+        for machine in self.encoding.machines:
+            faults = machine.faults if self._has_faults else []
+            events = {(machine.name, machine.modes[mode]): solver.new() for mode in faults}
+            self.events[-1] |= events
+            before = len(self) - 2
+            for clause in machine.step(
+                partial(self.at, before), moved.__getitem__, list(events.values())
+            ):
+                solver.add(clause)
+
+    def initial(self) -> list[int]:
+        """What makes the first state an initial one."""
+        return [
+            -self.has(0, component.variable, mode)
+            for component in self.encoding.model.components.values()
+            for mode in component.modes
+            if mode not in component.initial_modes
+        ]
+
+    def states(self, true: set[int]) -> list[dict[str, str]]:
+        def state(step: int) -> dict[str, str]:
+            return self.encoding.state(lambda literal: self.at(step, literal) in true)
+
+        return [state(step) for step in range(len(self))]

@@ -1,0 +1,143 @@
+"""An immutable model, which is also a `System`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from stethos.errors import InputError, Location
+from stethos.files import PathLike, extension
+from stethos.model.formula import Formula, Same, variables_of
+from stethos.model.lisp import Group
+from stethos.model.names import Names, require_value
+from stethos.model.parts import Command, Component, Constraint, Variable
+from stethos.system import Catalog, Diagnoser, Port, Scenario
+from stethos.system.registry import find_diagnoser
+
+if TYPE_CHECKING:
+    from stethos.model.encoding import Encoding
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    name: str
+    variables: Mapping[str, Variable]  # with those that hold modes
+    components: Mapping[str, Component]
+    constraints: tuple[Constraint, ...]
+    commands: Mapping[str, Command]
+    observables: tuple[str, ...]
+    declarations: tuple[Group, ...] = field(default=(), compare=False)  # for `stethos.verify`
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> "Model":
+        """MPL (.mpl, .lisp), or XMPL (.xmpl) with the .hrn and .ini files of the same name."""
+        if extension(path) in (".mpl", ".lisp"):
+            from stethos.model.mpl import read_mpl
+
+            return read_mpl(path)
+        if extension(path) == ".xmpl":
+            from stethos.model.xmpl import read_xmpl
+
+            return read_xmpl(path)
+        raise InputError("a model's name ends in .mpl, .lisp or .xmpl", Location(str(path)))
+
+    @classmethod
+    def from_text(cls, mpl: str) -> "Model":
+        from stethos.model.mpl import parse_mpl
+
+        return parse_mpl(mpl, "<text>")
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {len(self.components)} components>"
+
+    @cached_property
+    def names(self) -> Names:
+        """The variables. A component's name stands for its mode."""
+        modes = {name: each.variable for name, each in self.components.items()}
+        return Names("variable", modes | {name: name for name in self.variables})
+
+    def assignment(
+        self, name: str, value: object, location: Location | None = None
+    ) -> tuple[str, str]:
+        """A variable and one of its values, in the model's spelling."""
+        name = self.names.require(name, location)
+        return name, require_value(value, self.variables[name].values, name, location)
+
+    def formula(self, text: str) -> Formula:
+        """`variable=value`, `variable!=value`, or a formula in MPL."""
+        from stethos.model.mpl_formula import parse_condition
+
+        return parse_condition(self, text)
+
+    @cached_property
+    def representative(self) -> dict[str, str]:
+        """For each variable, the one that stands for all that connections make equal to it.
+
+        A command or a mode stands for its class, and no class has two of those.
+        """
+        fixed = {*self.commands, *(each.variable for each in self.components.values())}
+        parent = {name: name for name in self.variables}
+
+        def root(name: str) -> str:
+            while parent[name] != name:
+                parent[name] = parent[parent[name]]
+                name = parent[name]
+            return name
+
+        for constraint in self.constraints:
+            if constraint.mode is None and isinstance(constraint.body, Same):
+                kept, other = root(constraint.body.left), root(constraint.body.right)
+                kept, other = (other, kept) if other in fixed else (kept, other)
+                is_alike = set(self.variables[kept].values) == set(self.variables[other].values)
+                if is_alike and other not in fixed:
+                    parent[other] = kept
+        return {name: root(name) for name in self.variables}
+
+    def is_merged(self, constraint: Constraint) -> bool:
+        """Whether `representative` already makes it true."""
+        body, merged = constraint.body, self.representative
+        return isinstance(body, Same) and merged[body.left] == merged[body.right]
+
+    @cached_property
+    def encoding(self) -> "Encoding":
+        from stethos.model.encoding import Encoding
+
+        return Encoding(self)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        users: dict[str, dict[str, None]] = {}
+        for constraint in self.constraints:
+            if constraint.owner in self.components:
+                for name in variables_of(constraint.body):
+                    users.setdefault(self.representative[name], {})[constraint.owner] = None
+        for component in self.components.values():
+            for transition in component.transitions:
+                for name in variables_of(transition.guard):
+                    users.setdefault(self.representative[name], {})[component.name] = None
+        links = {(first, other): None for first, *others in users.values() for other in others}
+        return Catalog(
+            self.name,
+            {name: tuple(each.faults) for name, each in self.components.items() if each.faults},
+            {name: Port("string", self.variables[name].values) for name in self.observables},
+            {name: Port("string", self.variables[name].values) for name in self.commands},
+            {name: each.type for name, each in self.components.items()},
+            tuple(links),
+        )
+
+    def scenarios(self, count: int, seed: int, *, steps: int = 20) -> Iterator[Scenario]:
+        """Runs under random commands. About three in four have a fault, and some of those two."""
+        from stethos.model.simulate import simulate
+
+        return (simulate(self, f"{self.name}-{i + 1}", seed, steps) for i in range(count))
+
+    def read_scenario(self, path: PathLike) -> Scenario:
+        """A Livingstone script (.scr), a DXF scenario (.scn), or a table."""
+        from stethos.model.scenarios import read_scenario
+
+        return read_scenario(self, path)
+
+    def diagnoser(self, budget: float | None = None) -> Diagnoser:
+        return find_diagnoser("livingstone")(self, budget)

@@ -1,0 +1,70 @@
+"""Finding a model's names as users type them."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from stethos.errors import InputError, Location, suggest
+from stethos.model import lisp
+
+
+def plain(name: str) -> str:
+    """A name without case, hyphens, underscores or spaces: cmd-in is cmdIn."""
+    return re.sub(r"[-_\s]+", "", name.casefold())
+
+
+class Names:
+    """A name can be typed in another case, as an MPL term, or by an end that only it has.
+
+    >>> names = Names("variable", {"rig.valve-1.flow": "rig.valve-1.flow"})
+    >>> names.find("(flow valve-1)"), names.find("Valve1.Flow")
+    ('rig.valve-1.flow', 'rig.valve-1.flow')
+    """
+
+    def __init__(self, kind: str, meanings: Mapping[str, str]) -> None:
+        self._kind, self._meanings = kind, meanings
+        self._whole: dict[str, set[str]] = {}
+        self._ends: dict[str, set[str]] = {}
+        for name, meaning in meanings.items():
+            parts = plain(name).split(".")
+            self._whole.setdefault(".".join(parts), set()).add(meaning)
+            for first in range(1, len(parts)):
+                self._ends.setdefault(".".join(parts[first:]), set()).add(meaning)
+
+    def find(self, name: str, location: Location | None = None) -> str | None:
+        if name in self._meanings:
+            return self._meanings[name]
+        key = plain(lisp.dotted(lisp.read_one(name, location)) if name[:1] == "(" else name)
+        found = sorted(self._whole.get(key) or self._ends.get(key, ()))
+        if len(found) > 1:
+            listed = " or ".join(found[:4]) + (" or others" if len(found) > 4 else "")
+            raise InputError(f"{name!r} could be {listed}", location)
+        return found[0] if found else None
+
+    def require(self, name: str, location: Location | None = None) -> str:
+        found = self.find(name, location)
+        if found is None:
+            hint = suggest(name, self._meanings)
+            raise InputError(f"unknown {self._kind} {name!r}{hint}", location)
+        return found
+
+
+def find_value(value: object, values: Collection[str]) -> str | None:
+    if isinstance(value, str) and value in values:
+        return value
+    text = str(value).casefold()
+    spellings = [text, str(int(value))] if isinstance(value, bool) else [text.removesuffix(".0")]
+    # A leading hyphen is a sign.
+    found = [each for each in values if each.casefold() in spellings] or [
+        each for each in values if each[:1] + plain(each[1:]) == text[:1] + plain(text[1:])
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def require_value(
+    value: object, values: Collection[str], variable: str, location: Location | None = None
+) -> str:
+    found = find_value(value, values)
+    if found is None:
+        hint = suggest(str(value), values) or f"; its values are {', '.join(values)}"
+        raise InputError(f"{variable} has no value {value!r}{hint}", location)
+    return found
