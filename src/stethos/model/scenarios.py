@@ -63,7 +63,9 @@ def read_script(model: Model, path: PathLike) -> Script:
         verb, rest, here = verb.lower(), "".join(others).strip(), Location(str(path), number)
         if verb in ("exit", "quit"):
             break
-        if verb == "progress":
+        if verb in ("assign", "unassign") and re.match(r"\d+#", rest):
+            skipped[f"{verb} N#..."] = None  # it sets one of Livingstone 2's own variables
+        elif verb == "progress":
             issued = dict(command_of(model, *pair, here) for pair in _pairs(rest, here))
             steps.append(({}, pending | issued))
             pending = {}

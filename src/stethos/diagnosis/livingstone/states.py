@@ -96,6 +96,17 @@ class States:
             self._checked[key] = found
         return self._checked[key]
 
+    def remember(self, conflict: Conflict) -> Conflict:
+        """Keep it, without the modes and guards that it does not need."""
+        choices = set(conflict.choices)
+        for known in self.conflicts:
+            if known.facts <= conflict.facts and choices.issuperset(known.choices):
+                return known
+        needed = self.solver.minimal_core(conflict.choices, sorted(conflict.facts))
+        self.solver.solve([*conflict.facts, *needed])
+        self.conflicts.append(Conflict(conflict.facts.intersection(self.solver.core()), tuple(needed)))
+        return self.conflicts[-1]
+
     def following(self, position: int, mode: int, true: frozenset[int]) -> int | None:
         """A component's next mode, or None where two guards lead different ways."""
         targets = [each.target for each in self.machines[position].moves[mode] if each.guard in true]

@@ -209,9 +209,7 @@ class Trajectories:
                     if literal in true
                 ]
                 return Witness(course, sorted([(0, fault) for fault in past] + events))
-            for conflict in found:
-                if conflict not in self.states.conflicts:
-                    self.states.conflicts.append(conflict)
+            for conflict in dict.fromkeys(map(self.states.remember, found)):
                 for step in range(len(self.steps)):
                     self._learn(conflict, step)
         return None
