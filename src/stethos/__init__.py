@@ -8,6 +8,8 @@ from stethos.errors import BudgetError, InputError, StethosError
 if TYPE_CHECKING:
     from stethos.blame import Contracts as Contracts
     from stethos.evaluation.served import serve as serve
+    from stethos.model import Model as Model
+    from stethos.model import ModelBuilder as ModelBuilder
     from stethos.monitor import Monitor as Monitor
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
@@ -19,6 +21,8 @@ __version__ = "0.1.0"
 _PACKAGES = {
     "Contracts": "blame",
     "EventLog": "trace.events",
+    "Model": "model",
+    "ModelBuilder": "model",
     "Monitor": "monitor",
     "ReadOptions": "trace",
     "Trace": "trace",

@@ -15,6 +15,8 @@ from stethos.errors import BudgetError, StethosError
 COMMANDS = (
     "monitor",
     "compile",
+    "diagnose",
+    "recover",
     "blame",
     "simulate",
     "bench",

@@ -77,7 +77,9 @@ class ComponentBuilder:
     def _finish(self) -> Component:
         named = [(self.initial, self._blank.location)]
         named += [(mode.otherwise, mode.location) for mode in self.modes.values()]
-        named += [(m, each.location) for each in self._transitions for m in (each.source, each.target)]
+        named += [
+            (m, each.location) for each in self._transitions for m in (each.source, each.target)
+        ]
         for mode, location in named:
             if mode is not None and mode not in self.modes:
                 cause = f"{self.name} has no mode {mode!r}{suggest(mode, self.modes)}"
@@ -124,7 +126,9 @@ class ModelBuilder:
         if not 0 < len(set(values)) == len(values) <= MAX_VALUES:
             raise InputError(f"{name} needs from 1 to {MAX_VALUES} values, all different", location)
         if len(self.variables) >= MAX_VARIABLES:
-            raise InputError(f"the model is over the limit of {MAX_VARIABLES:,} variables", location)
+            raise InputError(
+                f"the model is over the limit of {MAX_VARIABLES:,} variables", location
+            )
         self.variables[name] = Variable(name, values, is_input, location)
         return self.variables[name]
 
@@ -151,7 +155,10 @@ class ModelBuilder:
             cause = f"the command {name} needs an idle value, such as no-command"
             raise InputError(f"{cause}; its values are {', '.join(values)}", location)
         idle = require_value(idle, values, name, location)
-        allowed = {idle, *(require_value(each, values, name, location) for each in issued or values)}
+        allowed = {
+            idle,
+            *(require_value(each, values, name, location) for each in issued or values),
+        }
         self.commands[name] = Command(tuple(v for v in values if v in allowed - {idle}), idle)
         if len(allowed) < len(values):
             one_of = any_of([Is(name, value) for value in values if value in allowed])
@@ -189,7 +196,10 @@ class ModelBuilder:
             if not 0 < len(each.modes) <= MAX_VALUES:
                 raise InputError(f"{each.name} needs from 1 to {MAX_VALUES} modes", each.location)
             modes = Variable(each.variable, tuple(each.modes), location=each.location)
-            if variables.setdefault(each.variable, modes) != modes or each.variable in self.commands:
+            if (
+                variables.setdefault(each.variable, modes) != modes
+                or each.variable in self.commands
+            ):
                 cause = f"{each.variable} holds the mode of {each.name}, and can be nothing else"
                 raise InputError(cause, variables[each.variable].location)
         for constraint in self.constraints:

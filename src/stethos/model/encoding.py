@@ -117,7 +117,9 @@ class Machine(NamedTuple):
     moves: list[list[Move]]  # from each mode
     faults: list[int]
 
-    def step(self, now: Callable[[int], int], then: Callable[[int], int], events: Clause) -> list[Clause]:
+    def step(
+        self, now: Callable[[int], int], then: Callable[[int], int], events: Clause
+    ) -> list[Clause]:
         """One step's clauses, given each state's literals. `events` has one for each fault mode."""
         after = [then(each) for each in self.literals]
         clauses = [[-event, after[mode]] for event, mode in zip(events, self.faults, strict=False)]
@@ -192,7 +194,9 @@ class Encoding:
             for operand in formula.operands:
                 self._require(operand, unless)
         elif isinstance(formula, Or) and formula.operands:
-            *others, last = sorted(formula.operands, key=lambda each: not isinstance(each, Is | Not))
+            *others, last = sorted(
+                formula.operands, key=lambda each: not isinstance(each, Is | Not)
+            )
             self._require(last, unless + [self.literal(each) for each in others])
         else:
             clause = [*unless, self.literal(formula)]

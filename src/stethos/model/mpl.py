@@ -135,7 +135,9 @@ class _Reader:
             raise InputError(cause, part.location)
         self._instances += 1
         if self._instances > MAX_INSTANCES:
-            raise InputError(f"the model is over the limit of {MAX_INSTANCES:,} parts", part.location)
+            raise InputError(
+                f"the model is over the limit of {MAX_INSTANCES:,} parts", part.location
+            )
         name = lisp.dotted(part[min(1, len(part) - 1)])
         bindings = dict(zip(definition.parameters, part[1:], strict=True))
         sections = [as_group(lisp.substitute(each, bindings), "") for each in definition.sections]
@@ -242,7 +244,9 @@ class _Reader:
             raise InputError("a cost is a number from 0 up", form.location) from None
         guard = self._formulas.read(options["when"]) if "when" in options else TRUE
         name = lisp.show(form[0])
-        component.transition(source, target, guard, name=str(name), cost=cost, location=form.location)
+        component.transition(
+            source, target, guard, name=str(name), cost=cost, location=form.location
+        )
 
     def finish(self, harness: Harness) -> None:
         for scope, step in self._later:

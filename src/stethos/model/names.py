@@ -34,7 +34,7 @@ class Names:
         if name in self._meanings:
             return self._meanings[name]
         key = plain(lisp.dotted(lisp.read_one(name, location)) if name[:1] == "(" else name)
-        found = sorted(self._whole.get(key) or self._ends.get(key, ()))
+        found = sorted(self._whole.get(key) or self._ends.get(key) or ())
         if len(found) > 1:
             listed = " or ".join(found[:4]) + (" or others" if len(found) > 4 else "")
             raise InputError(f"{name!r} could be {listed}", location)

@@ -36,8 +36,22 @@ def read_scenario(model: Model, path: PathLike) -> Scenario:
             raise InputError(cause, Location(str(path)))
         return script.scenario
     if extension(path) == ".scn":
-        raise InputError("DXF scenarios are not read yet", Location(str(path)))
+        return _read_messages(model, path)
     return read_table(model, path)
+
+
+def _read_messages(model: Model, path: PathLike) -> Scenario:
+    from stethos import dxf
+
+    scenario, here = dxf.read_scenario(path), Location(str(path))
+    for _, sensors, commands in scenario.observations:
+        for name, reading in sensors.items():
+            model.names.require(name, here)
+            if reading is not None:
+                model.assignment(name, reading, here)
+        for name, value in commands.items():
+            command_of(model, name, value, here)
+    return scenario
 
 
 def command_of(
@@ -154,7 +168,9 @@ def cell_values(
                 if model.representative[name] in model.commands:
                     command, value = command_of(model, name, cell)
                     commands |= {} if value == model.commands[command].idle else {command: value}
-                elif cell.lower() in _WITHDRAWN and not find_value(cell, model.variables[name].values):
+                elif cell.lower() in _WITHDRAWN and not find_value(
+                    cell, model.variables[name].values
+                ):
                     sensors[name] = None
                 else:
                     sensors[name] = model.assignment(name, cell)[1]
@@ -184,7 +200,12 @@ def read_table(model: Model, path: PathLike) -> Scenario:
         pieces = table.read([Request("step", counter, "int")], False)
         times = [int(each) for piece in pieces for each in piece.signals["step"].values]
     elif clock is not None:
-        times = [t for each in table.read([], True) if each.times is not None for t in each.times.tolist()]
+        times = [
+            t
+            for each in table.read([], True)
+            if each.times is not None
+            for t in each.times.tolist()
+        ]
     if len(times) != len(rows):
         raise InputError("every row needs its step", Location(table.name))
     for row in range(1, len(times)):

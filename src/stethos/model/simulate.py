@@ -55,7 +55,9 @@ class _Walk:
 
     def step(self, commands: dict[str, str], fault: tuple[str, str] | None) -> bool:
         run, solver = self._run, self._run.solver
-        modes = {each.variable: self._state[each.variable] for each in self._model.components.values()}
+        modes = {
+            each.variable: self._state[each.variable] for each in self._model.components.values()
+        }
         before = modes | self.readings() | self._idle | commands
         required = self._given(run, 0, before.items()) + self._given(run, 1, self._idle.items())
         required += [each if key == fault else -each for key, each in run.events[1].items()]

@@ -89,7 +89,9 @@ class _Reader:
     def _declare(self, owner: str, attribute: _Element) -> str:
         kind, name = attribute["type"], f"{owner}.{attribute['name']}"
         if kind not in self._types:
-            raise InputError(f"unknown type {kind!r}{suggest(kind, self._types)}", attribute.location)
+            raise InputError(
+                f"unknown type {kind!r}{suggest(kind, self._types)}", attribute.location
+            )
         return self.builder.variable(name, self._types[kind], location=attribute.location).name
 
     def _expose(self, name: str, role: str, location: Location | None) -> None:
@@ -102,7 +104,9 @@ class _Reader:
         is_marked = any(role in ("cmd", "command") for role in roles.values())
         for name, variable in self.builder.variables.items():
             is_named = "cmd" in name.rpartition(".")[2].lower() and idle_value(variable.values)
-            self._expose(name, "cmd" if is_named and not is_marked else roles[name], variable.location)
+            self._expose(
+                name, "cmd" if is_named and not is_marked else roles[name], variable.location
+            )
 
     def _find(self, name: str, owner: str) -> str | None:
         known = self.builder.variables

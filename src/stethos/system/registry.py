@@ -14,13 +14,17 @@ from stethos.system.system import System
 ENTRY_POINTS = "stethos.diagnosers"
 
 # An extension, to a function from a path to a system.
-READERS: dict[str, str] = {}
+READERS: dict[str, str] = {
+    **dict.fromkeys([".mpl", ".lisp", ".xmpl"], "stethos.model:Model.from_file"),
+}
 
 # A name, to a function without arguments that gives a system.
 BUILT_IN: dict[str, str] = {}
 
 # A name, to a `DiagnoserFactory`. Other packages add theirs as entry points.
-DIAGNOSERS: dict[str, str] = {}
+DIAGNOSERS: dict[str, str] = {
+    "livingstone": "stethos.diagnosis.livingstone:Tracker",
+}
 
 
 class DiagnoserFactory(Protocol):

@@ -23,7 +23,9 @@ def _evidence(traced: Trajectories, assumed: Sequence[int]) -> tuple[Evidence, l
     low, high = 0, len(traced.steps) - 1
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if solver.solve([*assumed, *until(middle)]) else (low, middle)
+        low, high = (
+            (middle + 1, high) if solver.solve([*assumed, *until(middle)]) else (low, middle)
+        )
     evidence: Evidence = []
     involved: set[str] = set()
     for selector in solver.minimal_core(until(low), assumed):
@@ -54,8 +56,10 @@ def unexplained(
     return _evidence(traced, ())
 
 
-def conflicts(states: States, starts: Sequence[Start], steps: Sequence[Step]) -> list[dict[str, Any]]:
-    """Disjoint minimal sets of components that cannot all be sound, with the readings that say so."""
+def conflicts(
+    states: States, starts: Sequence[Start], steps: Sequence[Step]
+) -> list[dict[str, Any]]:
+    """Disjoint minimal sets of components that cannot all be sound, and the readings behind it."""
     traced = Trajectories(states, starts, steps, traced=True)
     everyone = range(len(states.machines))
 

@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     cost: float
 
 
-def _formula(model: Model, conditions: Conditions) -> Formula:
+def condition(model: Model, conditions: Conditions) -> Formula:
     if isinstance(conditions, Mapping):
         return And(tuple(Is(*model.assignment(*each)) for each in conditions.items()))
     listed = [conditions] if isinstance(conditions, str | Formula) else conditions
@@ -63,8 +63,10 @@ def plan_recovery(
     present = {each.variable: each.initial_modes for each in model.components.values()}
     for component, mode in (modes or {}).items():
         listed = [mode] if isinstance(mode, str) else mode
-        present[model.names.require(component)] = [model.assignment(component, m)[1] for m in listed]
-    formulas = [_formula(model, each) for each in (goal, keep, assume)]
+        present[model.names.require(component)] = [
+            model.assignment(component, m)[1] for m in listed
+        ]
+    formulas = [condition(model, each) for each in (goal, keep, assume)]
     planner = _Planner(model, present, formulas, Deadline(budget))
     best = None
     for length in range(steps + 1):

@@ -54,7 +54,9 @@ class States:
         }
         # For each component with any, each mode's guards that depend on more than commands.
         self.sensed = {
-            position: [[m.guard for m in moves if m.guard not in self.commanded] for moves in each.moves]
+            position: [
+                [m.guard for m in moves if m.guard not in self.commanded] for moves in each.moves
+            ]
             for position, each in enumerate(self.machines)
             if any(m.guard not in self.commanded for moves in each.moves for m in moves)
         }
@@ -104,16 +106,20 @@ class States:
                 return known
         needed = self.solver.minimal_core(conflict.choices, sorted(conflict.facts))
         self.solver.solve([*conflict.facts, *needed])
-        self.conflicts.append(Conflict(conflict.facts.intersection(self.solver.core()), tuple(needed)))
+        self.conflicts.append(
+            Conflict(conflict.facts.intersection(self.solver.core()), tuple(needed))
+        )
         return self.conflicts[-1]
 
     def following(self, position: int, mode: int, true: frozenset[int]) -> int | None:
         """A component's next mode, or None where two guards lead different ways."""
-        targets = [each.target for each in self.machines[position].moves[mode] if each.guard in true]
+        targets = [
+            each.target for each in self.machines[position].moves[mode] if each.guard in true
+        ]
         return targets[0] if len(targets) == 1 else None
 
     def advance(self, modes: Modes, step: Step) -> Modes | None:
-        """One way to leave this step without a fault. Where it finds none, there may still be one."""
+        """One way to leave this step without a fault. Where it finds none, there may be one."""
         true = step.fired
         guards = [guard for i, each in self.sensed.items() for guard in each[modes[i]]]
         if guards:

@@ -14,6 +14,14 @@ from typing import Any, Self
 
 from stethos.diagnosis.livingstone import explain
 from stethos.diagnosis.livingstone.answer import Answer, Past, Survivor
+from stethos.diagnosis.livingstone.recovery import (
+    STEPS,
+    Conditions,
+    Plan,
+    condition,
+    plan_recovery,
+    surroundings,
+)
 from stethos.diagnosis.livingstone.search import Search
 from stethos.diagnosis.livingstone.states import States, Step
 from stethos.diagnosis.livingstone.trajectories import Faults, Start, Trajectories, Witness
@@ -193,6 +201,33 @@ class Tracker:
             self._answer = self._answer_for(best).diagnosis(complete, list(self._unexplained))
         return self._answer
 
+    def recover(
+        self,
+        goal: Conditions,
+        *,
+        keep: Conditions = (),
+        assume: Conditions = (),
+        steps: int = STEPS,
+        optimistic: bool = False,
+    ) -> Plan | None:
+        """`plan_recovery` from the modes that the first candidate allows."""
+        diagnosis = self.diagnosis()
+        details: Mapping[str, Any] = diagnosis.details
+        if not details["modes"]:
+            error = InputError if diagnosis.complete or not self._alive else BudgetError
+            raise error("no state was found to plan from")
+        lasting = surroundings(self.model, self._steps[-1].readings)
+        return plan_recovery(
+            self.model,
+            goal,
+            details["modes"] | details["uncertain_modes"],
+            keep=keep,
+            assume=[condition(self.model, assume), *lasting],
+            steps=steps,
+            optimistic=optimistic,
+            budget=self.budget,
+        )
+
     def _shorten(self) -> None:
         """Replace the older steps by the ways in which the candidates can have left them."""
         cut = len(self._steps) - self.history
@@ -205,7 +240,10 @@ class Tracker:
                 spans = {f: s for f, s in answer.spans(faults).items() if f in earlier} | spans
         common = reduce(and_, (Counter(start.past) for start in starts))
         self._past = Past(
-            tuple(s._replace(past=tuple(sorted((Counter(s.past) - common).elements()))) for s in starts),
+            tuple(
+                s._replace(past=tuple(sorted((Counter(s.past) - common).elements())))
+                for s in starts
+            ),
             Counter(past.settled) + common,
             spans,
             answer.conflicts() if spans.keys() != past.spans.keys() else past.conflicts,

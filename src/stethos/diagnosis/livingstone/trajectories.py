@@ -194,7 +194,7 @@ class Trajectories:
         while self.solver.solve([*assumed, *self.limits(faults, free), *(self.selectors or ())]):
             true = self.solver.true_literals()
             course = self._course(true)
-            conflicts = {}
+            conflicts: dict[Conflict | None, None] = {}
             for step, modes in enumerate(course):
                 guards = self._guards(step, modes, true)
                 conflicts[self.states.conflict(modes, self.steps[step], guards)] = None

@@ -1,0 +1,83 @@
+"""Numeric telemetry as a model's readings and commands, through a monitor specification."""
+
+from typing import Any
+
+from stethos.errors import InputError, Location, suggest
+from stethos.model import Model
+from stethos.model.names import plain
+from stethos.model.scenarios import cell_values, variable_columns
+from stethos.monitor import Monitor
+from stethos.system import Observation, Scenario, Value
+from stethos.trace import open_log
+from stethos.trace.table import Table
+
+
+def _meanings(model: Model, monitor: Monitor) -> dict[str, tuple[str, str]]:
+    """A label is a variable and one of its values, as in `tank_pressure_is_high`."""
+    spelled: dict[str, set[tuple[str, str]]] = {}
+    examples = []
+    for name in [*model.observables, *model.commands] or model.variables:
+        parts = plain(name).split(".")
+        for value in model.variables[name].values:
+            examples.append(f"{name}_is_{value}".replace(".", "_").replace("-", "_"))
+            for first in range(len(parts)):
+                for link in ("", "is"):
+                    key = "".join([*parts[first:], link, plain(value)])
+                    spelled.setdefault(key, set()).add((name, value))
+    meanings = {}
+    for each in monitor.program.requirements:
+        found = sorted(spelled.get(plain(each.name).replace(".", ""), ()))
+        where = Location(monitor.program.source, each.line)
+        if not found:
+            hint = suggest(each.name, examples) or f", as in {examples[0]}"
+            raise InputError(f"{each.name!r} must name a variable and its value{hint}", where)
+        if len(found) > 1:
+            listed = " or ".join(f"{name} = {value}" for name, value in found[:3])
+            raise InputError(f"{each.name!r} could be {listed}", where)
+        meanings[each.name] = found[0]
+    return meanings
+
+
+def scenario_from_telemetry(model: Model, monitor: Monitor, log: Any) -> Scenario:
+    """A step for each of the monitor's. A variable with no verdict to say its value is unread."""
+    meanings = _meanings(model, monitor)
+    opened = open_log(log, [each.column for each in monitor.program.inputs])
+    result = monitor.run(opened)
+    if not result.steps:
+        raise InputError("the log has no rows", Location(opened.name))
+    verdicts: dict[str, dict[str, list[float]]] = {}
+    for label, (name, value) in meanings.items():
+        if value in verdicts.setdefault(name, {}):
+            raise InputError(
+                f"two labels say that {name} = {value}", Location(monitor.program.source)
+            )
+        verdicts[name][value] = result[label].verdicts.tolist()
+    rows: list[tuple[dict[str, Value | None], dict[str, Value]]] = []
+    if isinstance(opened, Table):
+        used = {opened.find(each.column) for each in monitor.program.inputs}
+        columns = variable_columns(model, opened)
+        columns = {
+            at: name for at, name in columns.items() if at not in used and name not in verdicts
+        }
+        if columns and monitor.program.period is not None:
+            cause = (
+                f"with a RATE, rows are not steps: give {next(iter(columns.values()))} labels too"
+            )
+            raise InputError(cause, Location(opened.name))
+        rows = list(cell_values(model, opened, columns)) if columns else []
+    observations = []
+    for step in range(result.steps):
+        sensors, commands = rows[step] if rows else ({}, {})
+        for name, own in verdicts.items():
+            true = [value for value, each in own.items() if each[step] == 1]
+            if len(true) > 1:
+                cause = f"at step {step}, {name} is both {true[0]} and {true[1]}"
+                raise InputError(cause, Location(monitor.program.source))
+            if name in model.commands:
+                commands |= {name: true[0]} if true and true[0] != model.commands[name].idle else {}
+                continue
+            left = [v for v in model.variables[name].values if v not in own or own[v][step] != 0]
+            sensors[name] = true[0] if true else left[0] if len(left) == 1 else None
+        time = result.time_of(step)
+        observations.append(Observation(step + 1 if time is None else time, sensors, commands))
+    return Scenario(opened.name, observations)
