@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stethos.model import Model as Model
     from stethos.model import ModelBuilder as ModelBuilder
     from stethos.monitor import Monitor as Monitor
+    from stethos.monitor.ready import check as check
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
     from stethos.trace.events import EventLog as EventLog
@@ -27,6 +28,7 @@ _PACKAGES = {
     "ReadOptions": "trace",
     "Trace": "trace",
     "serve": "evaluation.served",
+    "check": "monitor.ready",
 }
 
 __all__ = ["BudgetError", "InputError", "StethosError"]

@@ -64,3 +64,8 @@ def write_whole(path: PathLike, content: str | bytes) -> None:
 def extension(path: PathLike) -> str:
     """What decides a file's kind: its extension in lower case, with the dot."""
     return Path(path).suffix.lower()
+
+
+def spreadsheet_text(text: str) -> str:
+    """A user's text for a CSV cell, marked so that a spreadsheet does not run it as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -13,7 +13,9 @@ from stethos.errors import BudgetError, StethosError
 
 # Each is a module here with a function `command`. It imports the library only when it runs.
 COMMANDS = (
+    "check",
     "monitor",
+    "signals",
     "compile",
     "diagnose",
     "recover",

@@ -17,6 +17,7 @@ def command(
     target: Annotated[Literal["image"], typer.Option(help="What to write.")] = "image",
     mission_time: options.MissionTime = None,
     map_file: options.MapFile = None,
+    settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
     """Compile a specification, and say how much memory and work it needs."""
@@ -25,7 +26,9 @@ def command(
     from stethos.runtime import image
     from stethos.spec.size import worst_step
 
-    monitor = Monitor.from_file(spec, mission_time=mission_time, map_file=map_file)
+    monitor = Monitor.from_file(
+        spec, mission_time=mission_time, map_file=map_file, constants=options.pairs(settings)
+    )
     output.warn(monitor.warnings)
     destination = destination or Path(spec.name).with_suffix(image.EXTENSION)
     if destination.resolve() == spec.resolve():

@@ -1,23 +1,27 @@
 """stethos monitor"""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stethos.cli import options, output
-from stethos.errors import InputError, Location
+from stethos.errors import InputError
+
+_LOG_HELP = (
+    "A table, a flight log or a ROS bag. Or a live source: - for standard input, udp:HOST:PORT "
+    "or serial:DEVICE[,BAUD] for MAVLink, or mqtt://HOST[:PORT]/TOPIC."
+)
 
 
 def command(
     spec: options.Spec,
-    log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="A CSV, TSV, Parquet or JSON lines file.")
-    ],
+    log: Annotated[str, typer.Argument(metavar="LOG", help=_LOG_HELP)],
     end: options.End = "open",
     strict: options.Strict = False,
+    settings: options.Settings = None,
     as_json: options.Json = False,
+    report: options.Report = None,
     junit: options.Junit = None,
     verdicts: Annotated[
         bool, typer.Option("--verdicts", help="Print R2U2's verdict lines instead of the table.")
@@ -29,31 +33,38 @@ def command(
     time_unit: options.TimeUnit = None,
     time_format: options.TimeFormat = None,
     decimal: options.Decimal = None,
+    silence: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="When a live source counts as silent.")
+    ] = 5.0,
 ) -> None:
-    """Check a log against temporal requirements."""
-    from stethos.cli.results import show_result
+    """Check a log or a live source against temporal requirements."""
+    from stethos.cli import results
     from stethos.monitor import Monitor
     from stethos.report.verdict_lines import verdict_lines
-    from stethos.trace import ReadOptions
+    from stethos.trace import ReadOptions, is_live
 
     if verdicts and as_json:
         raise InputError("--verdicts and --json both print to standard output; choose one")
-    monitor = Monitor.from_file(spec, mission_time=mission_time, map_file=map_file)
+    monitor = Monitor.from_file(
+        spec, mission_time=mission_time, map_file=map_file, constants=options.pairs(settings)
+    )
     output.warn(monitor.warnings)
-    result = monitor.run(log, end, reading=ReadOptions(time, time_unit, time_format, decimal))
-    output.warn(result.warnings)
-    if not result.steps:
-        raise InputError("the log has no rows", Location(str(log)))
-    in_files = 10 if explain is None else explain
-    if junit:
-        from stethos.files import write_whole
-        from stethos.report.junit import junit as junit_xml
+    reading = ReadOptions(time, time_unit, time_format, decimal)
+    if is_live(log):
+        from stethos.cli.live import watch
 
-        write_whole(junit, junit_xml(result, strict, in_files))
+        if report or junit or verdicts:
+            raise InputError("--report, --junit and --verdicts need a recorded log")
+        totals = watch(monitor, log, end, reading, silence, as_json)
+        raise typer.Exit(0 if totals.passed(strict) else 1)
+    result = monitor.run(log, end, reading=reading)
+    results.write_files(result, report, junit, strict, explain)
     if verdicts:
         sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
     elif as_json:
-        output.print_json(result.to_json(in_files))
+        output.print_json(
+            result.to_json(results.EXPLAINED_IN_FILES if explain is None else explain)
+        )
     else:
-        show_result(result, 3 if explain is None else explain)
+        results.show_counts(result, explain)
     raise typer.Exit(0 if result.passed(strict) else 1)

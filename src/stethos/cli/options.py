@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from stethos.errors import InputError
+
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 
 Spec = Annotated[
@@ -45,3 +47,18 @@ TimeFormat = Annotated[
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, where in doubt.")]
 
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
+
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Give a constant of the specification this value."),
+]
+
+
+def pairs(texts: list[str] | None) -> dict[str, str]:
+    """The values of an option that is written NAME=VALUE."""
+    found: dict[str, str] = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals) or found.setdefault(name, value) != value:
+            raise InputError(f"write NAME=VALUE, once for each name, and not {text!r}")
+    return found

@@ -102,6 +102,11 @@ class Batch:
         tape, op = self._tapes[i], node.op
         bound = _FOREVER if node.bound == UNBOUNDED else node.bound
         ready = min((self._tapes[each // 2].end for each in node.operands), default=self.steps)
+        if op == "LAST":
+            steps = self.steps - (beyond is None) - tape.end
+            if steps > 0:
+                tape.append(planes.filled(steps, FALSE if beyond is None else TRUE), steps)
+            return
         shift = {"NEXT": bound, "BEFORE": -bound}.get(op, 0)
         reach = 0 if beyond is not None else bound if op == "UNTIL" else shift
         first, steps = tape.end, min(ready - reach, self.steps) - tape.end

@@ -1,35 +1,98 @@
-"""Matches a program's inputs to a log's columns, and its strings to numbers."""
+"""Matches a program's inputs to a log's columns, and turns their samples into input values."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from stethos.errors import InputError, Location
-from stethos.runtime.program import Input, Program
-from stethos.trace import Log, Request
+from stethos.runtime.program import Input, Program, Source
+from stethos.trace import Log, Request, Signal
 from stethos.trace.log import loose
 from stethos.trace.trace import Samples
 
+Block = Callable[..., Callable[..., Any]]
+"""A user's block: takes a call's constants, and gives a function from arrays to an array."""
 
-def requests_for(program: Program, log: Log) -> list[Request]:
-    columns = [_column(program, log, each) for each in program.inputs]
-    missing = [each for each, at in zip(program.inputs, columns, strict=True) if at is None]
-    if missing:
-        first, others = missing[0], [each.column for each in missing[1:]]
-        cause = f"{first.name} is missing from {log.name}: {log.lacks(first.column)}"
-        if others:
-            cause += f" (also missing: {', '.join(others[:8])}{', …' if others[8:] else ''})"
-        raise InputError(cause, Location(program.source, first.line))
-    return [
-        Request(each.name, column or 0, each.kind, each.members)
-        for each, column in zip(program.inputs, columns, strict=True)
-    ]
+_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+}
+_TESTS |= {">": operator.gt, ">=": operator.ge, "contains": operator.contains}
+_NO_EVENT = ("0", "0.0", "false", "f", "no", "off", "nan")
 
 
-def _column(program: Program, log: Log, signal: Input) -> int | None:
-    named, width = log.find(signal.column) if log.has_header else None, len(log.columns)
+def request_for(signal: Input, source: Source, column: int) -> Request:
+    if signal.role != "event":
+        return Request(signal.name, column, signal.kind, signal.members, signal.role == "fresh")
+    kind: Any = "float" if isinstance(source.operand, float) else "string"
+    return Request(signal.name, column, kind, is_counted=True)
+
+
+def converted(signal: Input, source: Source, values: Samples) -> Samples:
+    """Samples as the input takes them: scaled, or as the number of arrivals that each is."""
+    if signal.role == "fresh":
+        return np.ones(len(values))
+    if signal.role == "level":
+        is_scaled = (source.times, source.over) != (1, 1)
+        return values * source.times / source.over if is_scaled else values
+    if isinstance(source.operand, float):
+        return np.asarray(_TESTS[source.test](values, source.operand) & ~np.isnan(values), float)
+    if source.test:
+        hits = [text is not None and _TESTS[source.test](text, source.operand) for text in values]
+    else:
+        hits = [text is not None and text.lower() not in _NO_EVENT for text in values]
+    return np.array(hits, float)
+
+
+class Binding:
+    def __init__(self, program: Program, log: Log, skip_missing: bool = False) -> None:
+        self.requests: list[Request] = []
+        self.sources: dict[str, Source] = {}
+        self.missing: list[Input] = []
+        self._inputs = {each.name: each for each in program.inputs}
+        for signal in program.inputs:
+            found = ((s, _column(program, log, signal, s.column)) for s in signal.sources)
+            if match := next(((s, column) for s, column in found if column is not None), None):
+                self.sources[signal.name] = match[0]
+                self.requests.append(request_for(signal, *match))
+            elif signal.role == "event" and all(log.may_omit(s.column) for s in signal.sources):
+                if not skip_missing:
+                    log.warnings.append(f"{signal.name} is never true: {log.lacks(signal.column)}")
+            elif signal.role in ("level", "event") and signal.default is None:
+                self.missing.append(signal)
+        if self.missing and not skip_missing:
+            first, others = self.missing[0], [each.column for each in self.missing[1:]]
+            cause = f"{first.name} is missing from {log.name}: {log.lacks(first.column)}"
+            if others:
+                cause += f" (also missing: {', '.join(others[:8])}{', …' if others[8:] else ''})"
+            raise InputError(cause, Location(program.source, first.line))
+
+    def prepare(self, name: str, signal: Signal) -> Signal:
+        values = converted(self._inputs[name], self.sources[name], signal.values)
+        return Signal(values, signal.rows)
+
+    def complete(self, signals: Mapping[str, Samples], steps: int) -> dict[str, Samples]:
+        """Every input in order, with a constant for each that the log lacks."""
+        return {
+            name: signals[name] if name in signals else np.broadcast_to(absent_value(each), steps)
+            for name, each in self._inputs.items()
+        }
+
+
+def absent_value(signal: Input) -> float:
+    if signal.role in ("event", "fresh"):
+        return 0.0
+    return np.nan if signal.default is None else signal.default
+
+
+def _column(program: Program, log: Log, signal: Input, name: str) -> int | None:
+    named, width = log.find(name) if log.has_header else None, len(log.columns)
     if named is None and log.is_in_memory:
-        named = log.find(signal.name)  # from Python, by the input's own name
+        named = log.find(signal.name.removesuffix(".fresh"))  # by the input's own name
     if signal.position is not None and (log.is_ordered or named is None):
         if signal.position >= width:
             cause = f"{signal.name} is column {signal.position}, but they end at {width - 1}"
@@ -48,6 +111,25 @@ def _column(program: Program, log: Log, signal: Input) -> int | None:
             Location(log.name),
         )
     return signal.order
+
+
+class PythonBlocks:
+    """Users' blocks, which make inputs from other inputs before the program runs."""
+
+    def __init__(self, program: Program, blocks: Mapping[str, Block]) -> None:
+        self._calls = [
+            (each, blocks[each.block](*each.constants)) for each in program.inputs if each.block
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._calls)
+
+    def fill(self, signals: dict[str, Samples], steps: int) -> None:
+        for signal, function in self._calls:
+            arguments = (np.array(signals[name], np.float64) for name in signal.arguments)
+            values = signals[signal.name] = np.array(function(*arguments), np.float64)
+            if values.shape != (steps,):
+                raise InputError(f"the block {signal.block} must give one number for each sample")
 
 
 class Vocabulary:

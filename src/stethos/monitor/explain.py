@@ -116,6 +116,9 @@ class _Walker:
             now = [(part, self._verdicts(part, step, step)[0]) for part in parts]
             if op == "implies":
                 agreeing = [(now[1], holds), (now[0], not holds)]
+                # A premise of several parts says little, and would crowd out the cause.
+                if not holds and self._subformulas[parts[0]].parts:
+                    agreeing.pop()
                 now = [pair for pair, wanted in agreeing if pair[1] == 2 * wanted]
             elif op in ("and", "or"):
                 now = [pair for pair in now if pair[1] == 2 * holds]

@@ -1,18 +1,22 @@
 """A compiled specification, ready to run on logs and streams."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from stethos.errors import InputError, Location
 from stethos.files import PathLike, extension, read_bytes, write_whole
 from stethos.monitor.batch import End
+from stethos.monitor.binding import Binding, Block
 from stethos.monitor.run import Result
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, checked_end, require_bounded
 from stethos.runtime import image
 from stethos.runtime.program import Program
-from stethos.spec import Dialect, Options, compile_file, compile_text
+from stethos.spec import Dialect, Options, Specification
 from stethos.spec.mapfile import read_map
 from stethos.trace import ReadOptions, open_log
 from stethos.trace.align import CHUNK_STEPS
+
+Constants = Mapping[str, float | str]
 
 
 class Monitor:
@@ -23,14 +27,26 @@ class Monitor:
     ('fail', [(2, 2)])
     """
 
-    def __init__(self, program: Program, warnings: tuple[str, ...] = ()) -> None:
-        self.program, self.warnings = program, warnings
+    def __init__(
+        self, compiled: Specification | Program, blocks: Mapping[str, Block] | None = None
+    ) -> None:
+        self._specification = compiled if isinstance(compiled, Specification) else None
+        self._program = compiled.program if isinstance(compiled, Specification) else compiled
+        self.warnings = self._specification.warnings if self._specification else ()
+        self.blocks = blocks or {}
 
     @classmethod
     def from_text(
-        cls, text: str, dialect: Dialect = "stx", *, mission_time: int | str | None = None
+        cls,
+        text: str,
+        dialect: Dialect = "stx",
+        *,
+        mission_time: int | str | None = None,
+        constants: Constants | None = None,
+        blocks: Mapping[str, Block] | None = None,
     ) -> "Monitor":
-        return cls(*compile_text(text, dialect, Options(mission_time), "<text>"))
+        options = Options(mission_time, None, constants or None, tuple(blocks or ()))
+        return cls(Specification(text, dialect, options, "<text>"), blocks)
 
     @classmethod
     def from_file(
@@ -39,9 +55,12 @@ class Monitor:
         *,
         mission_time: int | str | None = None,
         map_file: PathLike | None = None,
+        constants: Constants | None = None,
+        blocks: Mapping[str, Block] | None = None,
     ) -> "Monitor":
         """A .stx, .c2po or .mltl specification, or a saved image under any other name."""
-        options = Options(mission_time, read_map(map_file) if map_file else None)
+        positions = read_map(map_file) if map_file else None
+        options = Options(mission_time, positions, constants or None, tuple(blocks or ()))
         if extension(path) not in (".stx", ".c2po", ".mltl"):
             content = read_bytes(path, image.MAX_BYTES)
             if extension(path) == image.EXTENSION or content.startswith(image.MAGIC):
@@ -49,12 +68,32 @@ class Monitor:
                     cause = "an image is compiled already; give these options to stethos compile"
                     raise InputError(cause, Location(str(path)))
                 return cls(image.decode(content, str(path)))
-        return cls(*compile_file(path, options))
+        return cls(Specification.from_file(path, options), blocks)
+
+    @property
+    def program(self) -> Program:
+        """Raises `InputError` where it counts in seconds, but states no rate."""
+        if self._specification and self._specification.needs_rate:
+            raise self._specification.needs_rate
+        return self._program
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that an input may come from."""
+        return [source.column for each in self._program.inputs for source in each.sources]
+
+    def exportable(self) -> Program:
+        """The program, provided that it can run without Python and in bounded memory."""
+        require_bounded(self.program)
+        for signal in self.program.inputs:
+            if signal.block:
+                cause = f"{signal.block} is a Python block, which cannot be exported"
+                raise InputError(cause, Location(self.program.source, signal.line))
+        return self.program
 
     def save(self, path: PathLike) -> None:
         """Write the image."""
-        require_bounded(self.program)
-        write_whole(path, image.encode(self.program))
+        write_whole(path, image.encode(self.exportable()))
 
     def run(
         self,
@@ -62,13 +101,25 @@ class Monitor:
         end: End = "open",
         *,
         reading: ReadOptions | None = None,
+        skip_missing: bool = False,
         chunk_steps: int = CHUNK_STEPS,
     ) -> Result:
-        """Monitor a file, a `Trace`, a data frame, or a mapping from names to arrays."""
+        """Monitor a file, a `Trace`, a data frame, or a mapping from names to arrays.
+
+        With `skip_missing`, a requirement whose signals the log lacks is skipped, not an error.
+        """
         if chunk_steps < 1:
             raise InputError("a chunk needs at least one step")
-        opened = open_log(log, [each.column for each in self.program.inputs], reading)
-        return Result(self.program, opened, checked_end(end), chunk_steps)
+        opened = open_log(log, self.columns, reading)
+        binding = Binding(self._program, opened, skip_missing)
+        own_period = None if self._program.period else opened.fastest_period(binding.requests)
+        if own_period and self._specification:
+            program = self._specification.at_period(own_period)
+        else:
+            program = self.program._replace(period=self.program.period or own_period)
+        return Result(
+            program, opened, binding, self.blocks, checked_end(end), chunk_steps, bool(own_period)
+        )
 
     def stream(self, end: End = "open", *, kept_violations: int = KEPT_VIOLATIONS) -> Stream:
-        return Stream(self.program, checked_end(end), kept_violations)
+        return Stream(self.program, self.blocks, checked_end(end), kept_violations)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from stethos.errors import suggest
-from stethos.runtime.program import Requirement
+from stethos.runtime.program import WARN_SUFFIX, Requirement
 
 Status = Literal["pass", "warn", "fail", "undecided", "untriggered", "skipped"]
 
@@ -19,10 +19,14 @@ class Outcome:
     """One requirement's totals. `counts_of` gives those of each output that it has."""
 
     def __init__(self, requirement: Requirement, output: int, counts_of: Sequence[Counts]) -> None:
-        self.requirement, self.name = requirement, requirement.name
+        self.requirement, self.name = requirement, requirement.name.removesuffix(WARN_SUFFIX)
+        self.lacks: list[str] = []  # the columns for want of which it is skipped
         self.counts = counts_of[output]
         premise = None if requirement.premise is None else counts_of[requirement.premise]
-        self.status = _status(self.counts, premise)
+        settled = counts_of[output if requirement.settled is None else requirement.settled]
+        self.status = _status(self.counts._replace(unknown=settled.unknown), premise)
+        if self.counts.false:
+            self.status = requirement.level
         self.contract: dict[str, int] = {}
         if requirement.contract:
             assumed, verified = (counts_of[each] for each in requirement.contract)
@@ -55,6 +59,8 @@ class Outcome:
             "status": self.status,
             **self.counts._asdict(),
             "formula": self.requirement.text,
+            **({"title": self.requirement.title} if self.requirement.title else {}),
+            **({"lacks": self.lacks} if self.lacks else {}),
             "violations": self.violations,
             **({} if times is None else {"times": times}),
             **({"contract": self.contract} if self.contract else {}),
@@ -62,8 +68,6 @@ class Outcome:
 
 
 def _status(counts: Counts, premise: Counts | None) -> Status:
-    if counts.false:
-        return "fail"
     if premise and premise.false and not (premise.true or premise.unknown):
         return "untriggered"
     if counts.unknown or not counts.true:
@@ -80,7 +84,12 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
     def __init__(self, steps: int, outcomes: list[AnOutcome], warnings: Sequence[str]) -> None:
         self.steps = steps
         self.warnings = list(dict.fromkeys(warnings))
-        self._outcomes = {outcome.name: outcome for outcome in outcomes}
+        self._outcomes: dict[str, AnOutcome] = {}
+        for outcome in outcomes:
+            # Of a requirement's two levels, the one to report is the worse that was violated.
+            fails = self._outcomes.setdefault(outcome.name, outcome)
+            if outcome.counts.false and not fails.counts.false:
+                self._outcomes[outcome.name] = outcome
 
     def __getitem__(self, name: str | int) -> AnOutcome:
         if str(name) not in self._outcomes:

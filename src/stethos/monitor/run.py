@@ -1,5 +1,7 @@
 """A batch run over a log, and its result, which keeps every verdict."""
 
+import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,10 +10,11 @@ from numpy.typing import NDArray
 
 from stethos.monitor import planes
 from stethos.monitor.batch import Batch, End
-from stethos.monitor.binding import Vocabulary, requests_for
+from stethos.monitor.binding import Binding, Block, PythonBlocks, Vocabulary
 from stethos.monitor.explain import Cause, explain
 from stethos.monitor.recording import Recording
 from stethos.monitor.result import Counts, Outcome, Totals
+from stethos.monitor.series import Worst, worst_values
 from stethos.runtime.program import Program
 from stethos.trace import Log
 from stethos.trace.align import Aligner
@@ -37,8 +40,9 @@ class Verdicts:
         ranges[:, 1] -= 1
         return ranges
 
-    def codes(self) -> NDArray[np.uint8]:
-        return planes.unpacked(self._planes(), self.steps)
+    def codes(self, first: int = 0, steps: int | None = None) -> NDArray[np.uint8]:
+        steps = self.steps if steps is None else steps
+        return planes.unpacked(self._batch.read(self._reference, first, steps), steps)
 
     def runs(self) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
         """The last step of each run of equal verdicts, and that verdict."""
@@ -69,7 +73,7 @@ class BatchOutcome(Outcome):
     @cached_property
     def ranges(self) -> NDArray[np.intp]:
         """`violations`, as an array with two columns."""
-        return self.outputs[self.output].false_ranges()
+        return self.outputs[self.output].false_ranges()[: 0 if self.lacks else None]
 
     @property
     def violations(self) -> list[tuple[int, int]]:
@@ -91,27 +95,60 @@ def _pairs(columns: NDArray[Any]) -> list[tuple[Any, Any]]:
 
 
 class Result(Totals[BatchOutcome]):
-    def __init__(self, program: Program, log: Log, end: End, chunk_steps: int) -> None:
+    def __init__(
+        self,
+        program: Program,
+        log: Log,
+        binding: Binding,
+        blocks: Mapping[str, Block],
+        end: End,
+        chunk_steps: int,
+        is_own_rate: bool,
+    ) -> None:
         self.program, self.end, self.log_name = program, end, log.name
-        aligner = Aligner(log, requests_for(program, log), program.period, chunk_steps)
-        vocabulary = Vocabulary(program.strings)
+        aligner = Aligner(
+            log, binding.requests, program.period, chunk_steps, binding.prepare, is_own_rate
+        )
+        vocabulary, python_blocks = Vocabulary(program.strings), PythonBlocks(program, blocks)
         self.recording = Recording(program.period, log.is_in_memory)
         batch = Batch(program, {reference // 2 for reference in program.outputs})
         for steps in aligner:
             signals = {name: vocabulary.encode(each) for name, each in steps.signals.items()}
+            signals = binding.complete(signals, steps.length)
+            python_blocks.fill(signals, steps.length)
             self.recording.add(steps._replace(signals=signals))
             batch.feed(list(signals.values()), steps.length)
         batch.close(end)
         self.recording.start, self.recording.strings = aligner.start, list(vocabulary.codes)
-        self.origin = log.origin
+        self.origin, self.modes, self.messages = log.origin, log.modes(), log.messages()
+        self.sources = {name: source.column for name, source in binding.sources.items()}
         self.empty_cells = dict(+aligner.empty_cells)
         self.outputs = [Verdicts(batch, reference) for reference in program.outputs]
         counts = [output.counts() for output in self.outputs]
-        outcomes = [BatchOutcome(each, i, counts) for i, each in enumerate(program.requirements)]
-        for i, outcome in enumerate(outcomes):
+        outcomes = []
+        for i, requirement in enumerate(program.requirements):
+            lacks = [each.column for each in binding.missing if each.name in requirement.inputs]
+            own = [Counts(0, 0, batch.steps)] * len(counts) if lacks else counts
+            outcome = BatchOutcome(requirement, i, own)
             outcome.outputs, outcome.recording, outcome.output = self.outputs, self.recording, i
-        warnings = [*log.warnings, *vocabulary.warnings, *_dropped(aligner)]
+            if lacks:
+                outcome.status, outcome.lacks = "skipped", lacks
+            outcomes.append(outcome)
+        warnings = [*log.warnings, *vocabulary.warnings, *aligner.warnings]
         super().__init__(batch.steps, outcomes, warnings)
+
+    def by_first_failure(self) -> list[BatchOutcome]:
+        """What went wrong, earliest first, and then the rest."""
+        rest = {"undecided": 1, "pass": 2, "untriggered": 3, "skipped": 4}
+        return sorted(
+            self.values(),
+            key=lambda o: (0, o.ranges[0, 0]) if o.counts.false else (rest[o.status], 0),
+        )
+
+    @cached_property
+    def worst(self) -> dict[str, Worst]:
+        """For each requirement that sets a limit, the value that fared worst against it."""
+        return worst_values(self)
 
     def time_of(self, step: int) -> float | None:
         has_times = self.recording.has_times
@@ -129,16 +166,15 @@ class Result(Totals[BatchOutcome]):
 
     def to_json(self, explained: int | None = 10) -> dict[str, Any]:
         document = super().to_json()
-        document.update(end=self.end, empty_cells=self.empty_cells)
+        document.update(end=self.end, empty_cells=self.empty_cells, sources=self.sources)
+        if self.messages or self.modes:
+            document.update(messages=self.messages, modes=self.modes)
+        for name, worst in self.worst.items():
+            if math.isfinite(worst.value) and math.isfinite(worst.limit):
+                document["specs"][name]["worst"] = worst._asdict()
         for name, violations in self.explain(explained).items():
             document["specs"][name]["explanations"] = [
                 each._asdict() | {"causes": [cause._asdict() for cause in each.causes]}
                 for each in violations
             ]
         return document | ({"origin": self.origin} if self.origin else {})
-
-
-def _dropped(aligner: Aligner) -> list[str]:
-    dropped = (+aligner.dropped).most_common()
-    listed = ", ".join(f"{count:,} of {name}" for name, count in dropped[:5])
-    return [f"at this rate no step sees some samples ({listed}); raise RATE"] if dropped else []

@@ -7,13 +7,12 @@ import numpy as np
 
 from stethos.errors import InputError, Location
 from stethos.monitor.batch import End
-from stethos.monitor.binding import Vocabulary
+from stethos.monitor.binding import Block
 from stethos.monitor.recording import seconds_at
 from stethos.monitor.result import Counts, Outcome, Totals
+from stethos.monitor.sampler import Sampler
 from stethos.runtime import _core, image
 from stethos.runtime.program import UNBOUNDED, Program, lookaheads
-from stethos.trace import Request, cells
-from stethos.trace.log import loose
 
 KEPT_VIOLATIONS = 10_000
 MAX_MEMORY = 1 << 31
@@ -35,7 +34,7 @@ class StreamOutcome(Outcome):
 
     kept: list[tuple[int, int]]
     counted: int
-    program: Program
+    seconds: list[tuple[float, float]] | None
 
     @property
     def violations(self) -> list[tuple[int, int]]:
@@ -47,10 +46,7 @@ class StreamOutcome(Outcome):
 
     @property
     def times(self) -> list[tuple[float, float]] | None:
-        if self.program.period is None:
-            return None
-        seconds = seconds_at(np.array(self.kept), 0.0, self.program.period)
-        return [(first, last) for first, last in seconds.tolist()]
+        return self.seconds
 
 
 def require_bounded(program: Program) -> None:
@@ -68,53 +64,32 @@ def require_bounded(program: Program) -> None:
         raise InputError(cause, Location(program.source))
 
 
-class _Reader:
-    """Reads the samples that the C binding's fast path leaves: any with a gap or an odd value."""
-
-    def __init__(self, program: Program) -> None:
-        self._inputs = program.inputs
-        self._requests = [Request(each.name, 0, each.kind, each.members) for each in self._inputs]
-        self.vocabulary = Vocabulary(program.strings)
-
-    def __call__(self, sample: Mapping[str, Any]) -> list[float | None]:
-        by_loose_name: dict[str, Any] | None = None
-        numbers: list[float | None] = []
-        for signal, request in zip(self._inputs, self._requests, strict=True):
-            key = signal.column if signal.column in sample else signal.name
-            if key in sample:
-                cell = sample[key]
-            else:
-                by_loose_name = by_loose_name or {loose(str(k)): sample[k] for k in sample.keys()}  # noqa: SIM118
-                cell = by_loose_name.get(loose(signal.column))
-            try:
-                value = cells.read_cell(cell, request)
-            except ValueError:
-                raise InputError(cells.complaint(cell, key, request)) from None
-            numbers.append(self.vocabulary.code(value) if isinstance(value, str) else value)
-        return numbers
-
-
 class Stream:
     """Takes a sample a step. A signal that a sample leaves out, or gives as None, holds."""
 
     step: Callable[[Mapping[str, Any]], Sequence[Verdict]]
     """Take one sample, and give the verdicts that it decides."""
 
-    def __init__(self, program: Program, end: End, kept_violations: int = KEPT_VIOLATIONS) -> None:
+    def __init__(
+        self, program: Program, blocks: Mapping[str, Block], end: End, kept_violations: int
+    ) -> None:
         require_bounded(program)
         self.program, self._end = program, end
-        self._reader = _Reader(program)
+        self.sampler = Sampler(program, blocks)
         self._is_open = True
+        self.start = 0.0
+        """The time of the first step."""
         self.final_verdicts: Sequence[Verdict] = ()
         """Those that `close` decided."""
         names = [requirement.name for requirement in program.requirements]
-        codes = self._reader.vocabulary.codes
+        is_plain = self.sampler.is_plain
+        codes = self.sampler.vocabulary.codes
         self._stepper = _core.Stepper(
             _core.Machine(image.encode(program, names=False)),
             tuple(each.column for each in program.inputs),
-            "".join(each.kind[0] for each in program.inputs).encode(),
-            tuple(codes if each.kind == "string" else {} for each in program.inputs),
-            self._reader,
+            "".join(e.kind[0] if is_plain else "?" for e in program.inputs).encode(),
+            tuple(codes if each.kind == "string" and is_plain else {} for each in program.inputs),
+            self.sampler,
             lambda output, first, last, value: Verdict(names[output], first, last, _VALUES[value]),
             len(names),
             kept_violations,
@@ -131,6 +106,12 @@ class Stream:
         requirements = enumerate(self.program.requirements)
         return {each.name: _VALUES[self._stepper.totals(i)[-1]] for i, each in requirements}
 
+    def times(self, ranges: Sequence[tuple[int, int]]) -> list[tuple[float, float]]:
+        """Ranges of steps in seconds. The specification must have a rate."""
+        assert self.program.period
+        seconds = seconds_at(np.array(ranges), self.start, self.program.period)
+        return [(first, last) for first, last in seconds.tolist()]
+
     def close(self, end: End | None = None) -> Totals[StreamOutcome]:
         """Decide the remaining steps, and give the totals, which equal a batch run's."""
         if self._is_open:
@@ -141,10 +122,11 @@ class Stream:
         outcomes = []
         for i, requirement in enumerate(self.program.requirements):
             outcome = StreamOutcome(requirement, i, counts)
-            outcome.counted, outcome.program = tallies[i][3], self.program
+            outcome.counted = tallies[i][3]
             outcome.kept = [(first, last) for first, last in tallies[i][4]]
+            outcome.seconds = self.times(outcome.kept) if self.program.period else None
             outcomes.append(outcome)
-        return Totals(self.steps, outcomes, self._reader.vocabulary.warnings)
+        return Totals(self.steps, outcomes, self.sampler.vocabulary.warnings)
 
 
 def checked_end(end: str) -> End:

@@ -12,9 +12,11 @@ from stethos.runtime.program import (
     Input,
     Instruction,
     Kind,
+    Measure,
     Program,
     Requirement,
     Shown,
+    Source,
     Subformula,
 )
 
@@ -96,13 +98,19 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
+def _record(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
+    lists = {key: tuple(inner(*item) for item in fields[key]) for key, inner in nested.items()}
+    return kind(**fields | lists)
+
+
 def _named(instructions: tuple[Instruction, ...], outputs: tuple[int, ...], names: Any) -> Program:
     names = _frozen(names)
-    names["inputs"] = tuple(Input(**each) for each in names["inputs"])
-    names["requirements"] = tuple(Requirement(**each) for each in names["requirements"])
+    names["inputs"] = tuple(_record(Input, each, sources=Source) for each in names["inputs"])
+    names["requirements"] = tuple(
+        _record(Requirement, each, measures=Measure) for each in names["requirements"]
+    )
     names["subformulas"] = tuple(
-        Subformula(**each | {"shown": tuple(Shown(*shown) for shown in each["shown"])})
-        for each in names["subformulas"]
+        _record(Subformula, each, shown=Shown) for each in names["subformulas"]
     )
     names["period"] = names["period"] and Fraction(names["period"])
     return Program(instructions=instructions, outputs=outputs, **names)
@@ -113,10 +121,14 @@ def _is_consistent(program: Program) -> bool:
     return (
         len(program.requirements) <= len(outputs)
         and (program.period is None or program.period > 0)
-        and all(each.kind in get_args(Kind) for each in program.inputs)
+        and all(each.kind in get_args(Kind) and not each.block for each in program.inputs)
         and all(
             each.subformula in range(len(program.subformulas))
-            and all(output in outputs for output in (each.premise or 0, *each.contract))
+            and all(
+                output in outputs
+                for output in (each.premise or 0, each.settled or 0, *each.contract)
+            )
+            and not any(nodes[n].is_verdict for m in each.measures for n in (m.value, m.limit))
             for each in program.requirements
         )
         and all(

@@ -11,6 +11,8 @@ from stethos.runtime._core import OPS
 
 UNBOUNDED = 2**32 - 1
 MAX_BOUND = 2**31 - 1
+LAGGING = ("NEXT", "UNTIL", "LAST")  # the ops whose verdicts can come late
+WARN_SUFFIX = ":warn"  # names the twin that `levels` gives a requirement
 TRUE, FALSE = 0, 1  # references to the first instruction, which is always ALWAYS
 
 Kind = Literal["bool", "int", "float", "string"]
@@ -28,14 +30,35 @@ class Instruction(NamedTuple):
         return OPS[self.op][1][0] == "v"
 
 
+class Source(NamedTuple):
+    """A column that an input can come from, with its scale or, for an event, its test."""
+
+    column: str
+    times: float = 1.0
+    over: float = 1.0
+    test: str = ""
+    operand: float | str | None = None
+
+
 class Input(NamedTuple):
+    """A level holds its value. An event counts a step's arrivals, and "fresh" a level's samples."""
+
     name: str
     kind: Kind
-    column: str
+    sources: tuple[Source, ...]
     line: int
     order: int  # among all declared inputs: its column in a table without a header
     position: int | None = None  # its column, where a map or an atom's name fixes one
     members: tuple[tuple[str, int], ...] = ()  # of its enumeration
+    role: Literal["level", "event", "fresh", "block"] = "level"
+    default: float | None = None  # where the log has none of its sources
+    block: str = ""  # the Python block that computes it, from these inputs and constants
+    arguments: tuple[str, ...] = ()
+    constants: tuple[float, ...] = ()
+
+    @property
+    def column(self) -> str:
+        return self.sources[0].column if self.sources else self.name
 
 
 class Shown(NamedTuple):
@@ -58,6 +81,15 @@ class Subformula(NamedTuple):
     shown: tuple[Shown, ...] = ()
 
 
+class Measure(NamedTuple):
+    """A comparison that a requirement asks for, between the nodes of a value and its limit."""
+
+    text: str
+    value: int
+    relation: str
+    limit: int
+
+
 class Requirement(NamedTuple):
     """A formula that is reported. The verdicts of the i-th are the program's i-th output."""
 
@@ -68,6 +100,11 @@ class Requirement(NamedTuple):
     subformula: int
     premise: int | None = None  # the output that is true where it is put to the test
     contract: tuple[int, ...] = ()  # the outputs for a contract's assumption and conjunction
+    level: Literal["warn", "fail"] = "fail"  # what a violation is
+    title: str = ""
+    settled: int | None = None  # the output that is also true while its blocks warm up
+    measures: tuple[Measure, ...] = ()
+    inputs: tuple[str, ...] = ()
 
 
 class Program(NamedTuple):
@@ -97,7 +134,7 @@ def lookahead_of(instruction: Instruction, earlier: list[int]) -> int:
     if not instruction.is_verdict:
         return 0
     steps = max((earlier[operand // 2] for operand in instruction.operands), default=0)
-    if instruction.op in ("NEXT", "UNTIL"):
+    if instruction.op in LAGGING:
         return steps + instruction.bound
     if instruction.op == "BEFORE" and steps < UNBOUNDED:
         return max(0, steps - instruction.bound)

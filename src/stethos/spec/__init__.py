@@ -1,6 +1,7 @@
 """The specification language and its compiler: parse, check, lower, size, assemble."""
 
-from typing import NamedTuple, cast, get_args
+from fractions import Fraction
+from typing import cast, get_args
 
 from stethos.errors import InputError, Location
 from stethos.files import PathLike, extension, read_text
@@ -10,26 +11,33 @@ from stethos.spec.check import Checker, Options
 from stethos.spec.parse import MAX_BYTES, Dialect, parse
 from stethos.spec.syntax import Source
 
-__all__ = ["Compiled", "Dialect", "Options", "compile_file", "compile_text"]
+__all__ = ["Dialect", "Options", "Specification"]
 
 
-class Compiled(NamedTuple):
-    program: Program
-    warnings: tuple[str, ...]
+class Specification:
+    """Where it counts in seconds without a RATE, `needs_rate` is set and `program` provisional."""
 
+    def __init__(self, text: str, dialect: Dialect, options: Options, file: str) -> None:
+        self._dialect: Dialect = dialect
+        self._options, self._file = options, file
+        self._declarations = parse(Source(file, text), dialect)
+        checker = Checker(self._declarations, dialect, options, None)
+        if checker.is_empty:
+            raise InputError("there is no requirement to monitor", Location(file))
+        self.program = assemble(checker, file)
+        self.warnings, self.needs_rate = tuple(checker.scope.warnings), checker.scope.needs_rate
 
-def compile_text(text: str, dialect: Dialect, options: Options, file: str) -> Compiled:
-    checker = Checker(parse(Source(file, text), dialect), dialect, options)
-    if not checker.requirements:
-        raise InputError("there is no requirement to monitor", Location(file))
-    return Compiled(assemble(checker, file), tuple(checker.scope.warnings))
+    @classmethod
+    def from_file(cls, path: PathLike, options: Options) -> "Specification":
+        dialect = extension(path)[1:]
+        if dialect not in get_args(Dialect):
+            raise InputError(
+                "a specification's name ends in .stx, .c2po or .mltl, and an image's in .stxi",
+                Location(str(path)),
+            )
+        return cls(read_text(path, MAX_BYTES), cast(Dialect, dialect), options, str(path))
 
-
-def compile_file(path: PathLike, options: Options) -> Compiled:
-    dialect = extension(path)[1:]
-    if dialect not in get_args(Dialect):
-        raise InputError(
-            "a specification's name ends in .stx, .c2po or .mltl, and an image's in .stxi",
-            Location(str(path)),
-        )
-    return compile_text(read_text(path, MAX_BYTES), cast(Dialect, dialect), options, str(path))
+    def at_period(self, period: Fraction) -> Program:
+        """Compiled for a log's own rate. It has the same inputs as `program`."""
+        checker = Checker(self._declarations, self._dialect, self._options, period)
+        return assemble(checker, self._file)

@@ -1,12 +1,17 @@
 """The last pass: instructions, outputs and the names for explanations, as one `Program`."""
 
-from stethos.runtime.program import Program, Requirement, Shown, Subformula
+import re
+
+from stethos.runtime.program import Input, Measure, Program, Shown, Subformula
 from stethos.spec.check import Checker
 from stethos.spec.lower import Lowering
 from stethos.spec.size import sized
-from stethos.spec.terms import Term, logic, reachable
+from stethos.spec.terms import Term, constant, logic, reachable
 
 MAX_SHOWN = 8
+
+_BOOLS_AS_NUMBERS = ("INPUT", "SELECT")
+_MIRRORED = str.maketrans("<>", "><")
 
 
 def assemble(checker: Checker, source: str) -> Program:
@@ -19,27 +24,65 @@ def assemble(checker: Checker, source: str) -> Program:
         outputs.append(term)
         return len(outputs) - 1
 
-    extras = []
-    for each in checked:
-        premise, parts = premises.get(each.term.serial), each.term.args
-        contract = (output(parts[0]), output(logic("and", *parts))) if each.is_contract else ()
-        extras.append((output(premise) if premise else None, contract))
+    requirements = []
+    for requirement, term, is_contract in checked:
+        premise = premises.get(term.serial)
+        is_warming = logic("LT", Term("TAU", "int"), constant(term.warm_up))
+        requirements.append(
+            requirement._replace(
+                premise=output(premise) if premise else None,
+                contract=(output(term.args[0]), output(logic("and", *term.args)))
+                if is_contract
+                else (),
+                settled=output(logic("or", term, is_warming)) if term.warm_up else None,
+            )
+        )
     lowering = Lowering(outputs)
     subformulas, places = _subformulas(checker, terms, lowering)
+    inputs = _inputs_below(terms)
     return Program(
         source=source,
         instructions=sized(lowering.instructions),
         outputs=tuple(lowering[term] for term in outputs),
-        inputs=tuple(lowering.inputs),
+        inputs=tuple(lowering.inputs.values()),
         requirements=tuple(
-            Requirement(each.name, each.number, each.text, each.line, places[each.term.serial], *x)
-            for each, x in zip(checked, extras, strict=True)
+            requirement._replace(
+                subformula=places[each.term.serial],
+                measures=_measures(checker, each.term, lowering),
+                inputs=tuple(sorted(inputs[each.term.serial])),
+            )
+            for each, requirement in zip(checked, requirements, strict=True)
         ),
         subformulas=tuple(subformulas),
         strings=tuple(lowering.strings),
         period=checker.scope.period,
-        declared_inputs=checker.input_count,
+        declared_inputs=checker.inputs.count,
     )
+
+
+def _inputs_below(terms: list[Term]) -> dict[int, frozenset[str]]:
+    below: dict[int, frozenset[str]] = {}
+    for term in terms:
+        own = frozenset([term.value.name] if isinstance(term.value, Input) else [])
+        below[term.serial] = own.union(*(below[arg.serial] for arg in term.args))
+    return below
+
+
+def _measures(checker: Checker, root: Term, lowering: Lowering) -> tuple[Measure, ...]:
+    """The comparisons that must hold wherever the requirement's premise does."""
+    measures: list[Measure] = []
+    waiting, visits = [root], 0
+    while waiting and len(measures) < MAX_SHOWN and (visits := visits + 1) < 1000:
+        term = waiting.pop()
+        if term.op == "and" or (term.op == "implies" and term is root):
+            waiting += term.args[::-1] if term.op == "and" else term.args[1:]
+        elif term.serial in checker.scope.orderings:
+            value, relation, limit = checker.scope.orderings[term.serial]
+            if value.constant is not None:
+                value, relation, limit = limit, relation.translate(_MIRRORED), value
+            text = value.text or re.split("[<>≤≥]", term.text)[0].strip()
+            measures.append(Measure(text, lowering[value] // 2, relation, lowering[limit] // 2))
+    return tuple(measures)
 
 
 def _premises(terms: list[Term]) -> dict[int, Term]:
@@ -64,14 +107,14 @@ def _subformulas(
     shown: dict[int, tuple[Shown, ...]] = {}
     for term in terms:
         values = [value for arg in term.args for value in shown[arg.serial]]
-        if term.text and (term.type != "bool" or term.op == "INPUT"):
+        if term.text and (term.type != "bool" or term.op in _BOOLS_AS_NUMBERS):
             members = tuple(checker.scope.enums.get(term.enum, {}).items())
             kind = "float" if term.type == "duration" else term.type
             values.insert(0, Shown(term.text, lowering[term] // 2, kind, members))
         by_node = {value.node: value for value in reversed(values)}
         nodes = list(dict.fromkeys(value.node for value in values))[:MAX_SHOWN]
         shown[term.serial] = tuple(by_node[node] for node in nodes)
-        if term.text and term.type == "bool" and term.op != "INPUT":
+        if term.text and term.type == "bool" and term.op not in _BOOLS_AS_NUMBERS:
             parts = () if term.op == "atom" else tuple(places[arg.serial] for arg in term.args)
             places[term.serial] = len(subformulas)
             subformulas.append(

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import NamedTuple, cast, get_args
+from typing import NamedTuple
 
 from stethos.errors import InputError, suggest
-from stethos.runtime.program import MAX_BOUND, Input, Kind
+from stethos.runtime.program import MAX_BOUND, WARN_SUFFIX, Requirement
 from stethos.spec.expressions import condition, evaluate, ungrouped, unquoted
-from stethos.spec.parse import Dialect
-from stethos.spec.scope import Member, Scope, Struct, Unlimited, Value, seconds
-from stethos.spec.syntax import MAX_NESTING, Node
+from stethos.spec.inputs import Inputs, check_type, known_types
+from stethos.spec.parse import Dialect, parse
+from stethos.spec.scope import Member, Scope, Unlimited, Value, describe, seconds
+from stethos.spec.syntax import Node, Source
 from stethos.spec.terms import NUMERIC, Term, constant, logic
 
 R2U2_TOLERANCE = 1e-5
@@ -19,22 +20,25 @@ R2U2_TOLERANCE = 1e-5
 class Options(NamedTuple):
     mission_time: int | str | None = None  # steps, or a duration such as "600s"
     positions: Mapping[str, int] | None = None  # input to column, from a map file
+    constants: Mapping[str, float | str] | None = None
+    python_blocks: tuple[str, ...] = ()
 
 
 class Checked(NamedTuple):
-    name: str
-    number: int
-    text: str
-    line: int
+    requirement: Requirement  # as far as it is known before lowering
     term: Term
     is_contract: bool
 
 
 class Checker:
-    def __init__(self, declarations: list[Node], dialect: Dialect, options: Options) -> None:
+    def __init__(
+        self, declarations: list[Node], dialect: Dialect, options: Options, period: Fraction | None
+    ) -> None:
         self.scope = Scope(tolerance=R2U2_TOLERANCE if dialect == "c2po" else 0)
         self.requirements: dict[str, Checked] = {}
-        self.input_count = 0
+        self.scope.period, self.scope.python_blocks = period, options.python_blocks
+        self.inputs = Inputs(self.scope, options.positions or {})
+        self._constants: list[str] = []
         self._options = options
         self._next_number = 0
         self._set_clock(declarations)
@@ -43,13 +47,20 @@ class Checker:
         handlers = {
             "struct": self._struct,
             "enum": self._enum,
-            "input": self._input,
+            "input": self.inputs.declare,
             "define": self._define,
             "requirement": self._requirement,
         }
         for declaration in declarations:
             if declaration.kind in handlers:
                 handlers[declaration.kind](declaration)
+        for name in options.constants or ():
+            if name not in self._constants:
+                raise InputError(f"there is no constant {name!r}{suggest(name, self._constants)}")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.requirements
 
     def _set_clock(self, declarations: list[Node]) -> None:
         scope = self.scope
@@ -59,7 +70,7 @@ class Checker:
             if not scope.period or not 1e-9 <= scope.period <= 1e9:
                 raise rate.error(f"{rate.value} is not a possible rate")
         if self._options.mission_time is not None:
-            scope.mission = _mission_steps(str(self._options.mission_time), scope.period)
+            scope.mission = _mission_steps(str(self._options.mission_time), scope, declarations)
         elif mission:
             length = mission.children[0]
             scope.mission = math.floor(scope.steps(length, evaluate(scope, length)))
@@ -70,16 +81,14 @@ class Checker:
             node = waiting.pop()
             waiting += node.children[::-1]
             if node.kind == "atom" and node.value not in self.scope.names:
-                column = (self._options.positions or {}).get(node.value, int(node.value[1:]))
-                signal = Input(node.value, "bool", node.value, node.line, column, column)
-                self.scope.declare(node, _signal(signal))
+                self.inputs.declare_atom(node)
 
     def _struct(self, declaration: Node) -> None:
         name, *groups = declaration.children
         fields = {}
         for group in groups:
-            names, type, _ = group.children
-            self._check_type(type)
+            names, type, *_ = group.children
+            check_type(self.scope, type)
             for field in names.children:
                 if field.value in fields:
                     raise field.error(f"{field.value!r} is already a field of {name.value}")
@@ -100,80 +109,80 @@ class Checker:
                 scope.declare(member, Member(member.value, {name.value: number}))
             values[member.value] = number
 
-    def _types(self) -> list[str]:
-        return [*get_args(Kind), *self.scope.structs, *self.scope.enums]
-
     def _new_type(self, name: Node) -> str:
-        if name.value in self._types():
+        if name.value in known_types(self.scope):
             raise name.error(f"the type {name.value!r} is already declared")
         return name.value
-
-    def _check_type(self, type: Node) -> None:
-        while type.kind == "array_type":
-            type = type.children[0]
-        if type.value not in self._types():
-            hint = suggest(type.value, self._types()) or "; use bool, int, float or string"
-            raise type.error(f"unknown type {type.value!r}{hint}")
-
-    def _input(self, declaration: Node) -> None:
-        names, type, source = declaration.children
-        self._check_type(type)
-        if source and len(names.children) > 1:
-            raise source.error("only one input can come from a column; declare the others apart")
-        for name in names.children:
-            column = unquoted(source) if source else name.value
-            self.scope.declare(name, self._signals(name, name.value, column, type, 0))
-
-    def _signals(self, at: Node, name: str, column: str, type: Node, depth: int) -> Value:
-        """An input, or for an array or struct, one for each of its parts."""
-        scope = self.scope
-        scope.spend(at)
-        if depth > MAX_NESTING:
-            raise at.error(f"its type is nested more than {MAX_NESTING} deep, which is the limit")
-
-        def part(suffix: str, type: Node) -> Value:
-            return self._signals(at, name + suffix, column + suffix, type, depth + 1)
-
-        if type.kind == "array_type":
-            element, *size = (child for child in type.children if child)
-            if not size or (length := scope.integer(size[0], evaluate(scope, size[0]))) < 1:
-                raise type.error("an input array needs a size of 1 or more, as in int[3]")
-            return [part(f"[{i}]", element) for i in range(length)]
-        if type.value in scope.structs:
-            fields = scope.structs[type.value].items()
-            return Struct(type.value, {field: part(f".{field}", each) for field, each in fields})
-        members = tuple(scope.enums.get(type.value, {}).items())
-        kind = "int" if members else cast(Kind, type.value)
-        position = (self._options.positions or {}).get(name)
-        signal = Input(name, kind, column, at.line, self.input_count, position, members)
-        self.input_count += 1
-        return _signal(signal, enum=type.value if members else "")
 
     def _define(self, declaration: Node) -> None:
         name, body = declaration.children
         value = evaluate(self.scope, body)
+        if name.value in (given := self._options.constants or {}):
+            value = self._overridden(name.value, value, given[name.value])
+        if isinstance(value, Term) and value.op in ("CONST", "true", "false"):
+            self._constants.append(name.value)
         if isinstance(value, Term) and value.type in NUMERIC and value.op != "CONST":
-            value = Term("named", value.type, value, text=name.value, enum=value.enum)
+            value = self._named(value, name.value)
         self.scope.declare(name, value)
 
+    def _named(self, term: Term, name: str) -> Term:
+        named = Term("named", term.type, term, text=name, enum=term.enum)
+        if term.serial in self.scope.inputs:
+            self.scope.inputs[named.serial] = self.scope.inputs[term.serial]
+        return named
+
+    def _overridden(self, name: str, value: Value, given: float | str) -> Term:
+        """A constant's value from --set, which is written as in a specification."""
+        if not (isinstance(value, Term) and value.op in ("CONST", "true", "false")):
+            raise InputError(f"{name} is no constant, so it cannot be set")
+        if value.type == "string":
+            return constant(str(given).strip('"'), "string")
+        text = str(given).lower() if isinstance(given, bool) else str(given)
+        try:
+            (definition,) = parse(Source("--set", f"DEFINE x := {text};"), "stx")
+            term = self.scope.term(definition, evaluate(self.scope, definition.children[1]))
+        except ValueError:
+            term = constant(text, "string")
+        is_alike = term.type == value.type or {term.type, value.type} == {"int", "float"}
+        if not is_alike or term.op not in ("CONST", "true", "false"):
+            raise InputError(f"{name} must be set to {describe(value)}, not to {text!r}")
+        return constant(float(term.constant or 0)) if value.type == "float" else term
+
     def _requirement(self, declaration: Node) -> None:
-        scope, parts = self.scope, declaration.children
-        label, body, guarantee = parts if len(parts) == 3 else (None, parts[0], None)
-        text = body.text(guarantee, limit=2000)
-        term = condition(scope, body)
-        if guarantee:
-            term = logic("implies", term, condition(scope, guarantee), text=text)
+        scope, parts = self.scope, list(declaration.children)
+        is_advice, label, title = parts.pop(0).children if parts[0].kind == "label" else [None] * 3
         name = label.value if label else str(self._next_number)
         if name in self.requirements:
             raise declaration.error(f"there is already a requirement named {name!r}")
-        if label:
-            scope.names.setdefault(name, term)
-        if self._is_unbounded_always(body) and not guarantee:
-            term = term.args[0]
-        self.requirements[name] = Checked(
-            name, self._next_number, text, declaration.line, term, bool(guarantee)
-        )
-        self._next_number += 3 if guarantee else 1
+        scope.has_levels = False
+        for suffix, level in (("", "fail"), (WARN_SUFFIX, "warn")):
+            scope.level = level
+            term = self._formula(parts[0], parts[1] if parts[1:] else None)
+            if label:
+                scope.names.setdefault(name, term)
+            is_contract = len(parts) > 1 and bool(parts[1])
+            if not is_contract and self._is_unbounded_always(parts[0]):
+                term = term.args[0]
+            requirement = Requirement(
+                name + suffix,
+                self._next_number,
+                parts[0].text(parts[-1] or None, limit=2000),
+                declaration.line,
+                subformula=0,
+                level="warn" if is_advice or suffix else "fail",
+                title=unquoted(title) if title else "",
+            )
+            self.requirements[name + suffix] = Checked(requirement, term, is_contract)
+            self._next_number += 3 if is_contract else 1
+            if not scope.has_levels:
+                break
+        scope.level = None
+
+    def _formula(self, body: Node, guarantee: Node | None) -> Term:
+        term = condition(self.scope, body)
+        if not guarantee:
+            return term
+        return logic("implies", term, condition(self.scope, guarantee), text=body.text(guarantee))
 
     def _is_unbounded_always(self, body: Node) -> bool:
         body = ungrouped(body)
@@ -185,13 +194,6 @@ class Checker:
         return not bounds or (starts_now and bounds[-1] == Unlimited("inf"))
 
 
-def _signal(signal: Input, enum: str = "") -> Term:
-    term = Term("INPUT", signal.kind, value=signal, text=signal.name, enum=enum)
-    if signal.kind != "bool":
-        return term
-    return logic("atom", logic("not", logic("EQ", term, constant(0.0))), text=signal.name)
-
-
 def _only(declarations: list[Node], kind: str) -> Node | None:
     found = [each for each in declarations if each.kind == kind]
     if len(found) > 1:
@@ -199,12 +201,12 @@ def _only(declarations: list[Node], kind: str) -> Node | None:
     return found[0] if found else None
 
 
-def _mission_steps(text: str, period: Fraction | None) -> int:
+def _mission_steps(text: str, scope: Scope, declarations: list[Node]) -> int:
     length = seconds(text)
-    if length is not None and period is None:
-        raise InputError(f"a mission time of {text} needs a RATE in the specification")
-    if length is not None and period is not None:
-        text = str(length // period)
+    if length is not None and declarations:
+        if scope.period is None:
+            scope.needs_rate = InputError(f"a mission time of {text} needs a RATE")
+        text = str(length // scope.require_period(declarations[0]))
     if not (text.isascii() and text.isdigit() and len(text) < 12 and int(text) <= MAX_BOUND):
         raise InputError(
             f"the mission time must be 0 to {MAX_BOUND:,} steps, or a duration such as 600s"

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable
 
 from stethos.errors import suggest
-from stethos.runtime.program import UNBOUNDED
+from stethos.runtime.program import UNBOUNDED, Input
 from stethos.spec import operators
-from stethos.spec.functions import FUNCTIONS, Call
-from stethos.spec.scope import Member, Scope, Struct, Unlimited, Value, describe, seconds
+from stethos.spec.calls import Call
+from stethos.spec.functions import FUNCTIONS
+from stethos.spec.scope import STEPS, Member, Scope, Struct, Unlimited, Value, describe, seconds
 from stethos.spec.syntax import Node
 from stethos.spec.terms import NUMERIC, Term, compute, constant, logic, truth
 
@@ -46,10 +47,25 @@ def _number(scope: Scope, node: Node) -> Term:
 
 
 def _duration(scope: Scope, node: Node) -> Term:
+    if steps := re.fullmatch(r"([0-9]{1,10}) ?steps?", node.value):
+        return constant(int(steps[1]), "int", STEPS)
     length = seconds(node.value)
     if length is None:
         raise node.error(f"{node.text()} is out of range")
-    return constant(length, "duration")
+    return constant(length, "duration") if node.kind == "duration" else constant(float(1 / length))
+
+
+def _python_block(call: Call) -> Term:
+    name, terms = call.node.children[0].value, call.numbers()
+    signals = [term for term in terms if term.constant is None]
+    names = tuple(term.value.name for term in signals if isinstance(term.value, Input))
+    if not signals or len(names) < len(signals):
+        raise call.node.error(f"{name} runs before the program, so it takes inputs and constants")
+    constants = tuple(float(term.constant) for term in terms if term.constant is not None)
+    label = f"{name}({', '.join(map(str, names + constants))})"
+    signal = Input(label, "float", (), call.node.line, 0, role="block", block=name)
+    signal = signal._replace(arguments=names, constants=constants)
+    return Term("INPUT", "float", *signals, value=signal, text=call.text)
 
 
 def _window(scope: Scope, op: Node) -> tuple[int, int]:
@@ -62,6 +78,8 @@ def _window(scope: Scope, op: Node) -> tuple[int, int]:
     low = math.ceil(scope.steps(lower[0], evaluate(scope, lower[0]))) if lower else 0
     value = evaluate(scope, upper)
     high = limit if isinstance(value, Unlimited) else math.floor(scope.steps(upper, value))
+    if low > high and scope.needs_rate:
+        return low, low
     if low > high:
         raise interval.error(f"the interval {interval.text()} holds no step")
     return low, high
@@ -178,11 +196,13 @@ def _call(scope: Scope, node: Node) -> Value:
             raise node.error(f"write {name.value}({', '.join(fields)})")
         pairs = zip(fields.items(), arguments, values, strict=True)
         return Struct(name.value, {k: _as_type(scope, a, v, type) for (k, type), a, v in pairs})
+    if name.value in scope.python_blocks and values:
+        return _python_block(Call(scope, node, values))
     if name.value not in FUNCTIONS:
         hint = suggest(name.value, [*FUNCTIONS, *scope.structs])
         raise name.error(f"unknown function {name.value!r}{hint}")
     function = FUNCTIONS[name.value]
-    if len(values) not in function.arity:
+    if not function.least <= len(values) <= function.most:
         raise node.error(f"write {function.usage}")
     return function.build(Call(scope, node, values))
 
@@ -208,6 +228,8 @@ def _as_type(scope: Scope, node: Node, value: Value, type: Node) -> Value:
 _RULES: dict[str, Callable[[Scope, Node], Value]] = {
     "number": _number,
     "duration": _duration,
+    "frequency": _duration,
+    "negative": lambda scope, node: compute("NEG", "float", _number(scope, node.children[0])),
     "string": lambda scope, node: constant(unquoted(node), "string"),
     "truth": lambda scope, node: truth(node.value == "true"),
     "name": Scope.look_up,

@@ -1,53 +1,113 @@
-"""The functions that a specification can call."""
+"""The functions that a specification can call. docs/language.md says what each means."""
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import reduce
 
-from stethos.spec.scope import Scope, Value, describe
-from stethos.spec.syntax import Node
-from stethos.spec.terms import NUMERIC, Term, compute, logic, truth
+from stethos.spec import blocks
+from stethos.spec.calls import Call, Function
+from stethos.spec.scope import describe
+from stethos.spec.terms import NUMERIC, Term, as_number, compute, constant, logic, truth
 
-
-class Call(NamedTuple):
-    scope: Scope
-    node: Node
-    values: list[Value]
-
-    def argument(self, position: int) -> tuple[Node, Value]:
-        return self.node.children[1 + position], self.values[position]
-
-    def number(self, position: int) -> Term:
-        return self.scope.number(*self.argument(position))
+ANY_NUMBER = 1000
 
 
-class Function(NamedTuple):
-    usage: str
-    arity: range
-    build: Callable[[Call], Term]
+def _plain(name: str, op: str, arguments: str = "x") -> Function:
+    count = len(arguments.split(","))
+    return Function(f"{name}({arguments})", count, count, lambda c: _float(op, *c.numbers()))
 
 
-def _abs(call: Call) -> Term:
-    x = call.number(0)
-    return compute("ABS", "int" if x.type == "int" else "float", x)
+def _of_one(name: str, build: Callable[[Term], Term]) -> Function:
+    return Function(f"{name}(x)", 1, 1, lambda call: build(call.number(0)))
+
+
+def _float(op: str, *args: Term | float) -> Term:
+    return compute(op, "float", *(a if isinstance(a, Term) else constant(a) for a in args))
+
+
+def _common_type(call: Call, a: Term, b: Term) -> Term:
+    """A term with the type that suits both."""
+    if a.type == b.type != "duration":
+        return b
+    if a.type in NUMERIC and b.type in NUMERIC:
+        return constant(0.0)
+    raise call.node.error(f"{describe(a)} and {describe(b)} are not of one type")
 
 
 def _prev(call: Call) -> Term:
     value = call.scope.term(*call.argument(1))
     initial = call.scope.term(*call.argument(0), enum=value.enum)
-    text = call.node.text()
-    if initial.type == value.type == "bool":
-        is_first = logic("not", Term("O", "bool", truth(True), window=(1, 1)))
-        before = Term("O", "bool", value, window=(1, 1))
-        return logic("atom", logic("or", before, logic("and", is_first, initial)), text=text)
-    if initial.type == value.type != "duration":
-        return Term("PREV", value.type, initial, value, text=text, enum=value.enum)
-    if initial.type in NUMERIC and value.type in NUMERIC:
-        return Term("PREV", "float", initial, value, text=text)
-    raise call.node.error(f"prev starts from {describe(initial)} but follows {describe(value)}")
+    like = _common_type(call, initial, value)
+    if like.type != "bool":
+        return Term("PREV", like.type, initial, value, text=call.text, enum=like.enum)
+    is_first = logic("not", Term("O", "bool", truth(True), window=(1, 1)))
+    before = Term("O", "bool", value, window=(1, 1))
+    return logic("atom", logic("or", before, logic("and", is_first, initial)), text=call.text)
+
+
+def _if(call: Call) -> Term:
+    a, b = (call.scope.term(*call.argument(i)) for i in (1, 2))
+    like = _common_type(call, a, b)
+    if like.type != "bool":
+        return Term("SELECT", like.type, call.flag(0), a, b, enum=like.enum)
+    c = call.scope.condition(*call.argument(0))
+    either = logic("or", logic("and", c, a), logic("and", logic("not", c), b))
+    return logic("atom", either, text=call.text)
+
+
+def _known(call: Call) -> Term:
+    x = call.scope.term(*call.argument(0))
+    is_known = Term("KNOWN", "int", as_number(call.condition(0)) if x.type == "bool" else x)
+    return logic("atom", logic("LT", constant(0.0), is_known), text=call.text)
+
+
+def _extreme(op: str) -> Function:
+    def build(call: Call) -> Term:
+        if len(call.values) == 2 and (call.is_window(1) or call.is_condition(1)):
+            return blocks.statistic(call, op)
+        terms = call.numbers()
+        is_whole = all(term.type == "int" for term in terms)
+        return reduce(lambda a, b: compute(op, "int" if is_whole else "float", a, b), terms)
+
+    name = op.lower()
+    return Function(f"{name}(x, y, …), {name}(x, window) or {name}(x, phase)", 1, ANY_NUMBER, build)
+
+
+def _norm(call: Call) -> Term:
+    squares = (_float("MUL", x, x) for x in call.numbers())
+    return _float("SQRT", reduce(lambda a, b: _float("ADD", a, b), squares))
+
+
+def _wrap(x: Term, turn: float) -> Term:
+    turns = _float("FLOOR", _float("ADD", _float("DIV", x, turn), 0.5))
+    return _float("SUB", x, _float("MUL", turns, turn))
+
+
+def _levels(call: Call) -> Term:
+    if call.scope.level is None:
+        raise call.node.error("levels(warn, fail) can only stand in a requirement itself")
+    call.scope.has_levels = True
+    return call.numbers()[call.scope.level == "fail"]
 
 
 FUNCTIONS = {
-    "abs": Function("abs(x)", range(1, 2), _abs),
-    "sqrt": Function("sqrt(x)", range(1, 2), lambda call: compute("SQRT", "float", call.number(0))),
-    "prev": Function("prev(initial, x)", range(2, 3), _prev),
+    **{op.lower(): _plain(op.lower(), op) for op in ("SQRT", "SIN", "COS", "EXP", "LOG", "FLOOR")},
+    "atan2": _plain("atan2", "ATAN2", "y, x"),
+    "atan": _of_one("atan", lambda x: _float("ATAN2", x, 1)),
+    "asin": _plain("asin", "ASIN"),
+    "acos": _of_one("acos", lambda x: _float("SUB", math.pi / 2, _float("ASIN", x))),
+    "tan": _of_one("tan", lambda x: _float("DIV", _float("SIN", x), _float("COS", x))),
+    "abs": _of_one("abs", lambda x: compute("ABS", "int" if x.type == "int" else "float", x)),
+    "degrees": _of_one("degrees", lambda x: _float("MUL", x, 180 / math.pi)),
+    "radians": _of_one("radians", lambda x: _float("MUL", x, math.pi / 180)),
+    "wrap": _of_one("wrap", lambda x: _wrap(x, math.tau)),
+    "wrap180": _of_one("wrap180", lambda x: _wrap(x, 360)),
+    "norm": Function("norm(x, y, …)", 1, ANY_NUMBER, _norm),
+    "min": _extreme("MIN"),
+    "max": _extreme("MAX"),
+    "prev": Function("prev(initial, x)", 2, 2, _prev),
+    "if": Function("if(condition, a, b)", 3, 3, _if),
+    "known": Function("known(x)", 1, 1, _known),
+    "levels": Function("levels(warn, fail)", 2, 2, _levels),
+    **blocks.FUNCTIONS,
 }

@@ -16,7 +16,8 @@ _DUALS = {"G": "F", "H": "O", "R": "U", "T": "S"}
 
 class Lowering:
     def __init__(self, roots: list[Term]) -> None:
-        self.inputs: list[Input] = []
+        self.inputs: dict[str, Input] = {}
+        self._places: dict[str, int] = {}
         self.strings: dict[str, int] = {}
         self._known: dict[Instruction, int] = {Instruction("ALWAYS"): TRUE}
         self._references: dict[int, int] = {}
@@ -55,8 +56,9 @@ class Lowering:
             case "F" | "G" | "O" | "H" | "U" | "R" | "S" | "T" | "W" | "until", _:
                 return self._temporal(term.op, args, *term.window)
             case "INPUT", Input() as signal:
-                self.inputs.append(signal)
-                return self._emit("INPUT", bound=len(self.inputs) - 1)
+                self.inputs.setdefault(signal.name, signal)
+                place = self._places.setdefault(signal.name, len(self._places))
+                return self._emit("INPUT", bound=place)
             case "CONST", str(text):
                 code = self.strings.setdefault(text, len(self.strings))
                 return self._emit("CONST", parameters=(float(code),))

@@ -58,6 +58,7 @@ def comparison(scope: Scope, op: Node, left: Value, right: Value, text: str) -> 
     are_numbers = a.type in NUMERIC and b.type in NUMERIC
     if not (are_numbers or (is_equality and a.type == b.type)):
         raise op.error(f"{symbol} cannot compare {describe(a)} with {describe(b)}")
+    sides = a, b
     if symbol[0] == ">":
         a, b = b, a
     test = logic("EQ" if is_equality else "LE" if "=" in symbol else "LT", a, b)
@@ -66,7 +67,10 @@ def comparison(scope: Scope, op: Node, left: Value, right: Value, text: str) -> 
         excess = compute("ABS", "float", excess) if is_equality else excess
         # The exact test stays, since the difference of two infinities is no number.
         test = logic("or", test, logic("LE", excess, constant(scope.tolerance)))
-    return logic("atom", logic("not", test) if symbol == "!=" else test, text=text)
+    atom = logic("atom", logic("not", test) if symbol == "!=" else test, text=text)
+    if not is_equality:
+        scope.orderings[atom.serial] = (sides[0], symbol, sides[1])
+    return atom
 
 
 def counted(scope: Scope, quantity: Node, conditions: list[Term], n: Term, text: str) -> Term:

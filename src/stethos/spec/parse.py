@@ -18,6 +18,7 @@ _PLAIN = dict(
 )
 _PLAIN_MLTL = {"&": "&&", "|": "||"}
 _LEAVES = {"number", "duration", "string", "truth", "name", "atom", "quantity", "type", "rate"}
+_LEAVES |= {"frequency", "modifier"}
 
 
 @cache

@@ -5,12 +5,16 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from stethos.errors import suggest
-from stethos.runtime.program import MAX_BOUND, UNBOUNDED
+from stethos.errors import InputError, suggest
+from stethos.runtime.program import MAX_BOUND, UNBOUNDED, Input
 from stethos.spec.syntax import Node
 from stethos.spec.terms import NUMERIC, Term, constant
 
 MAX_TERMS = 200_000
+STEPS = "steps"  # marks a count of steps, in place of an enumeration's name
+# Stands in for the period while a specification without RATE is checked.
+_PROVISIONAL_PERIOD = Fraction(1, 1000)
+_CONSTANTS = {"pi": math.pi, "unknown": math.nan}
 
 _SECONDS: dict[str, Fraction | int] = {
     "us": Fraction(1, 10**6),
@@ -72,6 +76,13 @@ class Scope:
         self.structs: dict[str, dict[str, Node]] = {}
         self.enums: dict[str, dict[str, int]] = {}
         self.warnings: dict[str, None] = {}
+        self.needs_rate: InputError | None = None
+        self.inputs: dict[int, Input] = {}  # by their terms' serials
+        self.arrivals: dict[int, Term] = {}  # likewise, each event's count
+        self.orderings: dict[int, tuple[Term, str, Term]] = {}  # and each comparison's sides
+        self.python_blocks: tuple[str, ...] = ()
+        self.level: str | None = None  # which of its levels a requirement is being checked at
+        self.has_levels = False
         self._spent = 0
 
     def declare(self, name: Node, value: Value) -> None:
@@ -84,6 +95,10 @@ class Scope:
             return self.names[name.value]
         if name.value == "TAU":
             return Term("TAU", "int", text="TAU")
+        if name.value == "LAST":
+            return Term("atom", "bool", Term("LAST", "bool", window=(0, 1)), text="LAST")
+        if name.value in _CONSTANTS:
+            return constant(_CONSTANTS[name.value])
         if name.value == "M" and self.mission != UNBOUNDED:
             return constant(self.mission, "int")
         if name.value in ("M", "inf"):
@@ -131,14 +146,21 @@ class Scope:
             raise node.error(f"{node.text()} must be a constant whole number")
         return int(term.constant)
 
+    def require_period(self, node: Node) -> Fraction:
+        if self.period is None and self.needs_rate is None:
+            cause = f"{node.text()} needs the length of a step, such as RATE 10Hz;"
+            self.needs_rate = node.error(cause)
+        return self.period or _PROVISIONAL_PERIOD
+
+    def step_length(self, node: Node) -> float:
+        return float(self.require_period(node))
+
     def steps(self, node: Node, value: Value) -> Fraction:
         """A count of steps, or a duration in steps, which may fall between two."""
         if not (isinstance(value, Term) and isinstance(value.constant, Fraction)):
             steps = Fraction(self.integer(node, value))
-        elif self.period is None:
-            raise node.error(f"{node.text()} needs the length of a step, such as RATE 10Hz;")
         else:
-            steps = value.constant / self.period
+            steps = value.constant / self.require_period(node)
         if not 0 <= steps <= MAX_BOUND:
             raise node.error(f"{node.text()} must be between 0 and {MAX_BOUND:,} steps")
         return steps

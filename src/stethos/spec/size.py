@@ -6,7 +6,7 @@ A reader with one operand empties the queue on every step, and needs room for on
 
 from typing import NamedTuple
 
-from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, lookaheads
+from stethos.runtime.program import LAGGING, TRUE, UNBOUNDED, Instruction, lookaheads
 
 # A reader keeps its place on the last run that it took, and the latest step adds one.
 _SLACK = 2
@@ -23,7 +23,7 @@ def flows(instructions: tuple[Instruction, ...]) -> list[Flow]:
     result: list[Flow] = []
     for instruction, ahead in zip(instructions, lookaheads(instructions), strict=True):
         operands = [result[operand // 2] for operand in instruction.operands]
-        lags = instruction.op in ("NEXT", "UNTIL") or (
+        lags = instruction.op in LAGGING or (
             instruction.is_verdict and any(operand.lags for operand in operands)
         )
         burst = ahead + 1
@@ -45,7 +45,7 @@ def sized(instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
     for instruction, (lags, _) in zip(instructions, flow, strict=True):
         nodes = [operand // 2 for operand in instruction.operands]
         looks_back = instruction.bound if instruction.op in ("BEFORE", "NUMBER") else 0
-        if not (lags or looks_back):
+        if not (nodes and (lags or looks_back)):
             continue
         wait = looks_back + max(ahead[node] for node in nodes) + 1
         for node in nodes:

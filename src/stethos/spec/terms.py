@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from stethos.runtime import _core, image
-from stethos.runtime.program import Input, Instruction, Kind, Program
+from stethos.runtime.program import UNBOUNDED, Input, Instruction, Kind, Program
 
 Type = Kind | Literal["duration"]
 NUMERIC = ("int", "float", "duration")
@@ -22,7 +22,18 @@ _serials = count()
 class Term:
     """`serial` orders terms so that each comes after its arguments."""
 
-    __slots__ = ("args", "enum", "looks_ahead", "op", "serial", "text", "type", "value", "window")
+    __slots__ = (
+        "args",
+        "enum",
+        "looks_ahead",
+        "op",
+        "serial",
+        "text",
+        "type",
+        "value",
+        "warm_up",
+        "window",
+    )
 
     def __init__(
         self,
@@ -38,7 +49,11 @@ class Term:
         self.type: Type = type
         self.text, self.enum = text, enum
         self.serial = next(_serials)
-        self.looks_ahead: bool = op in ("F", "G", "U", "R", "W", "until") or any(
+        # Steps at the start of a log on which a block's window is not yet full.
+        self.warm_up: int = max((arg.warm_up for arg in args), default=0)
+        if self.warm_up and op in ("O", "H", "S", "T") and window[1] != UNBOUNDED:
+            self.warm_up += window[1]
+        self.looks_ahead: bool = op in ("F", "G", "U", "R", "W", "until", "LAST") or any(
             arg.looks_ahead for arg in args
         )
 
@@ -58,6 +73,11 @@ def truth(value: bool) -> Term:
 
 def logic(op: str, *args: Term, text: str = "") -> Term:
     return Term(op, "bool", *args, text=text)
+
+
+def as_number(condition: Term) -> Term:
+    """1, 0 or unknown."""
+    return Term("NUMBER", "int", condition)
 
 
 def compute(op: str, type: Type, *args: Term) -> Term:

@@ -60,25 +60,32 @@ def ticks_per_second(log: Log, column: int, ticks: Samples) -> float:
         if stated not in PER_SECOND:
             raise InputError(f"the time unit {stated!r} is none of {', '.join(PER_SECOND)}")
         return PER_SECOND[stated]
-    named = _TIME_NAME.fullmatch(loose(name))
-    suffix = named[3] if named and loose(name) != "ts" else loose(name).rpartition("_")[2]
-    if suffix in _UNIT:
-        return PER_SECOND[_UNIT[suffix]]
     first, gaps = float(ticks[0]), np.diff(ticks[:100])
+    unit, evidence = named_unit(name, first)
     is_crowded = len(gaps) > 0 and 0 < gaps.max() < 9e-4
-    if 30_000 < first < 60_000 and ("date" in loose(name) or is_crowded):
+    if not evidence and 30_000 < first < 60_000 and ("date" in loose(name) or is_crowded):
         raise InputError(
             f"{name!r} starts at {first}, which looks like a spreadsheet's count of days; "
             "state its unit with --time-unit d or s",
             Location(log.name),
         )
-    for unit in ("ms", "us", "ns"):
-        if 1e9 <= first / PER_SECOND[unit] < 4e9:
-            log.warnings.append(
-                f"{name!r} is read as {unit} since 1970; --time-unit overrides that"
-            )
-            return PER_SECOND[unit]
-    return 1.0
+    if evidence == "size":
+        log.warnings.append(f"{name!r} is read as {unit} since 1970; --time-unit overrides that")
+    return PER_SECOND[unit]
+
+
+def is_time_name(name: str) -> bool:
+    return name != "T" and bool(_TIME_NAME.fullmatch(loose(name)))
+
+
+def named_unit(name: str, first: float) -> tuple[str, str]:
+    """A time's unit, and whether its "name" or its "size" shows it."""
+    named = _TIME_NAME.fullmatch(loose(name))
+    suffix = named[3] if named and loose(name) != "ts" else loose(name).rpartition("_")[2]
+    if suffix in _UNIT:
+        return _UNIT[suffix], "name"
+    since_1970 = (unit for unit in ("ms", "us", "ns") if 1e9 <= first / PER_SECOND[unit] < 4e9)
+    return next(((unit, "size") for unit in since_1970), ("s", ""))
 
 
 def date_readings(cell: str, first: str, stated: str | None) -> list[str]:

@@ -7,27 +7,13 @@ from typing import IO, Any
 
 from stethos.errors import InputError, Location
 from stethos.trace.cells import quoted
+from stethos.trace.json_values import flattened
 from stethos.trace.layout import HEAD_LINES
 from stethos.trace.log import ReadOptions
 from stethos.trace.table import path_sql
 from stethos.trace.text_table import TextTable
 
 MAX_COLUMNS = 100_000
-
-
-def flattened(value: Any) -> Iterator[tuple[str, str, Any]]:
-    """The column name, JSON pointer and value of everything in an object that is no container."""
-    waiting = [("", "", value)]
-    while waiting:
-        name, pointer, value = waiting.pop()
-        if isinstance(value, dict):
-            for key, item in reversed(value.items()):
-                escaped = key.replace("~", "~0").replace("/", "~1")
-                waiting.append((f"{name}.{key}" if pointer else key, f"{pointer}/{escaped}", item))
-        elif isinstance(value, list):
-            waiting += [(f"{name}[{i}]", f"{pointer}/{i}", v) for i, v in enumerate(value)][::-1]
-        else:
-            yield name, pointer, value
 
 
 class JsonLines(TextTable):

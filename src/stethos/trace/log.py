@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from stethos.errors import InputError, Location, suggest
@@ -18,6 +20,7 @@ class Request(NamedTuple):
     column: int
     kind: Kind
     members: tuple[tuple[str, int], ...] = ()
+    is_counted: bool = False  # a step takes the sum of its samples, and nothing holds
 
 
 class ReadOptions(NamedTuple):
@@ -35,6 +38,7 @@ class Log(ABC):
     has_header = True
     is_ordered = True  # whether a column's position means anything
     is_in_memory = False
+    has_many_rates = False  # so a row without a sample is normal, and no empty cell
     origin: str | None = None  # the date, as written, from which times count
 
     def __init__(self, name: str, options: ReadOptions) -> None:
@@ -45,6 +49,22 @@ class Log(ABC):
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         """Consecutive pieces of the log. Unless `needs_time`, its times only label the rows."""
 
+    def fastest_period(self, requests: Sequence[Request]) -> Fraction | None:
+        """The period to use where none is stated, unless a row is then a step."""
+        return None
+
+    def may_omit(self, name: str) -> bool:
+        """Whether the lack of this column just means that nothing of the kind happened."""
+        return False
+
+    def messages(self) -> list[tuple[float, str]]:
+        """The vehicle's own text messages, with their times."""
+        return []
+
+    def modes(self) -> list[tuple[float, str]]:
+        """When each flight mode began."""
+        return []
+
     def error(self, row: int, cause: str) -> InputError:
         """An error about a row, which counts from 0."""
         return InputError(f"row {row + 1}: {cause}", Location(self.name))
@@ -53,7 +73,7 @@ class Log(ABC):
         """A column by its name, or failing that, by the name in another case or spacing."""
         for spelling in (str, _caseless, loose):
             wanted = spelling(name)
-            found = [i for i, column in enumerate(self.columns) if spelling(column) == wanted]
+            found = _index(tuple(self.columns), spelling).get(wanted, [])
             if len(found) > 1 and wanted:
                 places = " and ".join(f"{i + 1} ({self.columns[i]!r})" for i in found[:5])
                 raise InputError(f"{name!r} could be column {places}", Location(self.name))
@@ -70,6 +90,14 @@ class Log(ABC):
     def lacks(self, name: str) -> str:
         listed = ", ".join(self.columns[:12]) + (", …" if len(self.columns) > 12 else "")
         return f"there is no column {name!r}" + (suggest(name, self.columns) or f" among {listed}")
+
+
+@lru_cache(maxsize=6)
+def _index(columns: tuple[str, ...], spelling: Callable[[str], str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for i, column in enumerate(columns):
+        positions.setdefault(spelling(column), []).append(i)
+    return positions
 
 
 def _caseless(name: str) -> str:

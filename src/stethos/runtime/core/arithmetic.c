@@ -1,7 +1,7 @@
 /* Numeric instructions over n samples. NaN is unknown, and spreads to whatever uses it. */
 #include <math.h>
 
-#include "program.h"
+#include "blocks.h"
 
 /* Integers travel as doubles, which hold them exactly below 2^53. */
 static double whole(double x) { return fabs(x) < 9007199254740992.0 ? trunc(x) : NAN; }
@@ -26,7 +26,7 @@ static double shifted(double x, double places, int direction) {
     break
 
 void stx_compute(stx_node *node, const stx_span *operands, int64_t first, size_t n, double *out) {
-    const stx_span a = operands[0], b = operands[1];
+    const stx_span a = operands[0], b = operands[1], c = operands[2];
     const stx_op op = (stx_op)node->op;
     switch (op) {
     case STX_OP_CONST: EACH(node->state[0]);
@@ -47,19 +47,17 @@ void stx_compute(stx_node *node, const stx_span *operands, int64_t first, size_t
     case STX_OP_BIT_XOR: EACH(bitwise(op, x, y));
     case STX_OP_SHIFT_LEFT: EACH(shifted(x, y, 1));
     case STX_OP_SHIFT_RIGHT: EACH(shifted(x, y, -1));
-    case STX_OP_PREV:
-        if (first == 0) node->state[0] = a.values[0];
-        for (size_t i = 0; i < n; i++) {
-            out[i] = node->state[0];
-            node->state[0] = b.values[i * b.stride];
-        }
-        break;
-    default: break;
+    case STX_OP_SELECT: EACH(isnan(x) ? NAN : x ? y : c.values[i * c.stride]);
+    case STX_OP_KNOWN: EACH(!isnan(x));
+    case STX_OP_MIN: EACH(isnan(x) || x < y ? x : y);
+    case STX_OP_MAX: EACH(isnan(x) || x > y ? x : y);
+    case STX_OP_FLOOR: EACH(floor(x));
+    case STX_OP_SIN: EACH(sin(x));
+    case STX_OP_COS: EACH(cos(x));
+    case STX_OP_ASIN: EACH(asin(x));
+    case STX_OP_ATAN2: EACH(atan2(x, y));
+    case STX_OP_EXP: EACH(exp(x));
+    case STX_OP_LOG: EACH(log(x));
+    default: EACH(stx_block(node, first + (int64_t)i, x, y));
     }
-}
-
-int64_t stx_state_size(stx_op op, uint32_t bound, uint32_t parameter_count) {
-    (void)bound;
-    if (parameter_count != (op == STX_OP_CONST)) return -1;
-    return op == STX_OP_PREV;
 }

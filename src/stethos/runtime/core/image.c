@@ -2,7 +2,7 @@
  * docs/image.md gives the format. */
 #include <string.h>
 
-#include "program.h"
+#include "blocks.h"
 
 enum { MAGIC = 0, VERSION = 4, SIZE = 8, CHECKSUM = 12, INPUTS = 16, NODES = 20, OUTPUTS = 24,
        PARAMETERS = 28, HEADER_BYTES = 32 };
@@ -23,7 +23,8 @@ static uint32_t word(const uint8_t *at) {
     return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
-static double real(const uint8_t *at) {
+double stx_parameter(stx_parameters parameters, uint32_t position) {
+    const uint8_t *at = parameters.bytes + (size_t)8 * position;
     uint64_t bits = word(at) | (uint64_t)word(at + 4) << 32;
     double value;
     memcpy(&value, &bits, sizeof value);
@@ -78,10 +79,16 @@ static int refers_to(const sections *s, uint32_t reference, uint32_t before, cha
     return signature_of(word(s->nodes + (size_t)NODE_BYTES * (reference / 2) + OP))[0] == kind;
 }
 
-static int64_t doubles_of(const uint8_t *at) {
-    uint32_t parameters = word(at + PARAMETER_COUNT);
+static stx_parameters parameters_of(const sections *s, const uint8_t *at) {
+    stx_parameters parameters = {s->parameters + (size_t)8 * word(at + FIRST_PARAMETER),
+                                 word(at + PARAMETER_COUNT)};
+    return parameters;
+}
+
+static int64_t doubles_of(const sections *s, const uint8_t *at) {
+    stx_parameters parameters = parameters_of(s, at);
     int64_t state = stx_state_size((stx_op)word(at + OP), word(at + BOUND), parameters);
-    return state < 0 ? -1 : state + parameters;
+    return state < 0 ? -1 : state + parameters.count;
 }
 
 static stx_status measure(const sections *s, size_t *needed) {
@@ -90,7 +97,7 @@ static stx_status measure(const sections *s, size_t *needed) {
     for (uint32_t i = 0; i < s->node_count; i++) {
         const uint8_t *at = s->nodes + (size_t)NODE_BYTES * i;
         const char *signature = signature_of(word(at + OP));
-        if (!signature || doubles_of(at) < 0) return STX_MALFORMED;
+        if (!signature) return STX_MALFORMED;
         for (int k = 0; signature[k + 1]; k++)
             if (!refers_to(s, word(at + OPERAND + 4 * k), i, signature[k + 1]))
                 return STX_MALFORMED;
@@ -98,7 +105,9 @@ static stx_status measure(const sections *s, size_t *needed) {
             return STX_MALFORMED;
         if ((uint64_t)word(at + FIRST_PARAMETER) + word(at + PARAMETER_COUNT) > s->parameter_count)
             return STX_MALFORMED;
-        bytes += 8 * ((uint64_t)doubles_of(at) + word(at + CAPACITY));
+        int64_t doubles = doubles_of(s, at);
+        if (doubles < 0) return STX_MALFORMED;
+        bytes += 8 * ((uint64_t)doubles + word(at + CAPACITY));
         if (bytes > SIZE_MAX / 2) return STX_TOO_LARGE;
     }
     for (uint32_t i = 0; i < s->output_count; i++)
@@ -127,7 +136,7 @@ static uint8_t *load_node(const stx_monitor *monitor, const sections *s, uint32_
     node->op = (uint8_t)word(at + OP);
     node->verdict = STX_UNKNOWN;
     node->bound = word(at + BOUND) == STX_UNBOUNDED ? STX_FOREVER : word(at + BOUND);
-    node->lags = node->op == STX_OP_NEXT || node->op == STX_OP_UNTIL;
+    node->lags = node->op == STX_OP_NEXT || node->op == STX_OP_UNTIL || node->op == STX_OP_LAST;
     for (int k = 0; k < STX_OPERANDS; k++) node->operands[k].node = node;
     for (int k = 0; signature[k + 1]; k++) {
         node->operands[k] = link_to(monitor, word(at + OPERAND + 4 * k));
@@ -137,8 +146,8 @@ static uint8_t *load_node(const stx_monitor *monitor, const sections *s, uint32_
     node->queue.capacity = word(at + CAPACITY);
     node->state = (double *)(void *)(node->queue.runs + node->queue.capacity);
     for (uint32_t k = 0; k < word(at + PARAMETER_COUNT); k++)
-        node->state[k] = real(s->parameters + 8 * ((size_t)word(at + FIRST_PARAMETER) + k));
-    return (uint8_t *)(node->state + doubles_of(at));
+        node->state[k] = stx_parameter(parameters_of(s, at), k);
+    return (uint8_t *)(node->state + doubles_of(s, at));
 }
 
 stx_status stx_load(stx_monitor *monitor, const uint8_t *image, size_t size, void *memory,

@@ -119,6 +119,7 @@ static void advance(stx_node *node, int64_t steps) {
     case STX_OP_BEFORE: advance_shifted(node, -node->bound, steps); break;
     case STX_OP_UNTIL: advance_until(node); break;
     case STX_OP_SINCE: advance_since(node); break;
+    case STX_OP_LAST: stx_decide(node, steps - 1, STX_FALSE); break;
     default: advance_pointwise(node);
     }
 }
@@ -222,7 +223,8 @@ void stx_close(stx_monitor *monitor, stx_end end, stx_emit *emit, void *context)
         stx_node *node = monitor->nodes + i;
         if (!node->lags) continue;
         advance(node, monitor->steps);
-        if (end == STX_OPEN) stx_decide(node, monitor->steps, STX_UNKNOWN);
+        if (node->op == STX_OP_LAST) stx_decide(node, monitor->steps, STX_TRUE);
+        else if (end == STX_OPEN) stx_decide(node, monitor->steps, STX_UNKNOWN);
         else if (node->op == STX_OP_UNTIL) give_up(node, monitor->steps);
         else stx_decide(node, monitor->steps, STX_FALSE);
     }

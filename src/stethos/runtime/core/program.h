@@ -9,13 +9,17 @@
 #define STX_OPS(X)                                                                         \
     X(ALWAYS, 0, "v") X(LT, 2, "vnn") X(LE, 3, "vnn") X(EQ, 4, "vnn")                      \
     X(AND, 5, "vvv") X(IFF, 6, "vvv") X(NEXT, 7, "vv") X(UNTIL, 8, "vvv")                  \
-    X(BEFORE, 9, "vv") X(SINCE, 10, "vvv")                                                 \
+    X(BEFORE, 9, "vv") X(SINCE, 10, "vvv") X(LAST, 11, "v")                                \
     X(INPUT, 16, "n") X(CONST, 17, "n") X(TAU, 18, "n") X(NUMBER, 19, "nv")                \
     X(PREV, 20, "nnn") X(WHOLE, 21, "nn") X(NEG, 22, "nn") X(ABS, 23, "nn")                \
     X(SQRT, 24, "nn") X(ADD, 25, "nnn") X(SUB, 26, "nnn") X(MUL, 27, "nnn")                \
     X(DIV, 28, "nnn") X(MOD, 29, "nnn") X(POW, 30, "nnn") X(BIT_AND, 31, "nnn")            \
     X(BIT_OR, 32, "nnn") X(BIT_XOR, 33, "nnn") X(SHIFT_LEFT, 34, "nnn")                    \
-    X(SHIFT_RIGHT, 35, "nnn")
+    X(SHIFT_RIGHT, 35, "nnn") X(SELECT, 36, "nnnn") X(KNOWN, 37, "nn") X(MIN, 38, "nnn")   \
+    X(MAX, 39, "nnn") X(FLOOR, 40, "nn") X(SIN, 41, "nn") X(COS, 42, "nn")                 \
+    X(ASIN, 43, "nn") X(ATAN2, 44, "nnn") X(EXP, 45, "nn") X(LOG, 46, "nn")                \
+    X(MOVING, 64, "nn") X(DEVIATION, 65, "nn") X(PHASE, 66, "nnn") X(LOW_PASS, 67, "nn")   \
+    X(AGE, 68, "nn") X(BAND_POWER, 69, "nn") X(KALMAN, 70, "nn")
 
 #define STX_ENUMERATE(name, code, signature) STX_OP_##name = code,
 typedef enum { STX_OPS(STX_ENUMERATE) STX_OP_LIMIT } stx_op;
@@ -66,8 +70,5 @@ typedef struct {
 
 /* Computes a numeric node for n samples, from step `first` on. */
 void stx_compute(stx_node *node, const stx_span *operands, int64_t first, size_t n, double *out);
-
-/* Doubles that a node remembers after its parameters, or -1 where those do not suit it. */
-int64_t stx_state_size(stx_op op, uint32_t bound, uint32_t parameter_count);
 
 #endif

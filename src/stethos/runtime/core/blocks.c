@@ -1,0 +1,168 @@
+/* Signal blocks: numeric instructions that remember. Each takes one sample at a time, so a
+ * stream and a batch of any chunk size do the same arithmetic in the same order.
+ * A node's `state` holds its parameters, then what it remembers, which starts as zeros. */
+#include <math.h>
+
+#include "blocks.h"
+
+#define TAU 6.283185307179586476925
+
+enum { SUM, MINIMUM, MAXIMUM };
+
+static inline double combined(double how, double a, double b) {
+    if (how == SUM) return a + b;
+    return isnan(a) || (how == MINIMUM ? a < b : a > b) ? a : b;
+}
+
+/* A window is the tail of the last full block of `width` samples and the head of this one
+ * (van Herk, 1992). Nothing is ever subtracted, so no error or NaN outlives its window. */
+static double moving(stx_node *node, int64_t step, double x) {
+    const double how = node->state[0];
+    const double before_the_log = node->state[1];
+    double *head = node->state + 2, *ring = node->state + 3;
+    const int64_t width = node->bound, at = step % width;
+    *head = at ? combined(how, *head, x) : x;
+    ring[at] = x;
+    if (at < width - 1) return combined(how, step < width ? before_the_log : ring[at + 1], *head);
+    for (int64_t i = width - 2; i > 0; i--) ring[i] = combined(how, ring[i], ring[i + 1]);
+    return *head;
+}
+
+/* Adds x to a mean and a sum of squared deviations, as the n-th sample (Welford, 1962). */
+static inline void include(double *moments, double x, double n) {
+    double deviation = x - moments[0];
+    moments[0] += deviation / n;
+    moments[1] += deviation * (x - moments[0]);
+}
+
+static double deviation(stx_node *node, int64_t step, double x) {
+    double *head = node->state, *ring = node->state + 2;
+    const int64_t width = node->bound, at = step % width;
+    if (at == 0) head[0] = head[1] = 0;
+    include(head, x, (double)(at + 1));
+    ring[2 * at] = x;
+    if (at < width - 1) {
+        const double *tail = ring + 2 * (at + 1), gap = tail[0] - head[0];
+        double between = gap * gap * (double)(at + 1) * (double)(width - at - 1) / (double)width;
+        return step < width ? NAN : sqrt((head[1] + tail[1] + between) / (double)width);
+    }
+    double tail[2] = {0, 0};
+    for (int64_t i = width - 1; i > 0; i--) {
+        include(tail, ring[2 * i], (double)(width - i));
+        ring[2 * i] = tail[0], ring[2 * i + 1] = tail[1];
+    }
+    return sqrt(head[1] / (double)width);
+}
+
+static double over_phase(stx_node *node, double x, double in_phase) {
+    const double how = node->state[0];
+    double *total = node->state + 1, *count = node->state + 2;
+    if (in_phase == 1 && !isnan(x)) {
+        *total = *count ? combined(how, *total, x) : x;
+        ++*count;
+    }
+    return !*count ? NAN : how == SUM ? *total / *count : *total;
+}
+
+static double low_pass(stx_node *node, double x) {
+    double *gain = node->state, *level = node->state + 1, *started = node->state + 2;
+    if (!isfinite(x)) return NAN;
+    *level = *started ? *level + *gain * (x - *level) : x;
+    *started = 1;
+    return *level;
+}
+
+static double age(stx_node *node, int64_t step, double arrivals) {
+    if (arrivals > 0) node->state[0] = (double)step + 1;
+    return node->state[0] ? (double)step + 1 - node->state[0] : NAN;
+}
+
+/* A sliding Fourier transform of some bins. Each bin is also summed afresh over every block of
+ * `width` samples, and replaces the sliding one, so that rounding errors do not pile up. */
+static double band_power(stx_node *node, int64_t step, double x) {
+    const int64_t width = node->bound, at = step % width;
+    const int64_t lowest = (int64_t)node->state[0], bins = (int64_t)node->state[1];
+    double *good_run = node->state + 2, *ring = good_run + 1, *turns = ring + width;
+    double *sums = turns + 2 * width, power = 0;
+    for (int64_t i = 0; step == 0 && i < width; i++) {
+        turns[2 * i] = cos(TAU * (double)i / (double)width);
+        turns[2 * i + 1] = sin(TAU * (double)i / (double)width);
+    }
+    *good_run = isfinite(x) ? *good_run + 1 : 0;
+    x = isfinite(x) ? x : 0;
+    for (int64_t bin = lowest; bin < lowest + bins; bin++, sums += 4) {
+        const double *turn = turns + 2 * (bin * at % width);
+        for (int part = 0; part < 2; part++) {
+            sums[2 + part] = (at ? sums[2 + part] : 0) + x * turn[part];
+            sums[part] = at == width - 1 ? sums[2 + part] : sums[part] + (x - ring[at]) * turn[part];
+        }
+        power += (bin == 0 || 2 * bin == width ? 1 : 2) * (sums[0] * sums[0] + sums[1] * sums[1]);
+    }
+    ring[at] = x;
+    return *good_run < (double)width ? NAN : power / ((double)width * (double)width);
+}
+
+/* A level and its slope, driven by random acceleration. Two samples start it. */
+static double kalman(stx_node *node, double x) {
+    enum { PERIOD, ACCELERATION, NOISE, GIVES_RESIDUAL, LEVEL, SLOPE, P00, P01, P11, SEEN };
+    double *s = node->state;
+    const double dt = s[PERIOD], q = s[ACCELERATION] * s[ACCELERATION], r = s[NOISE] * s[NOISE];
+    if (s[SEEN] < 2) {
+        s[SLOPE] = (x - s[LEVEL]) / dt, s[LEVEL] = x;
+        s[P00] = r, s[P01] = r / dt, s[P11] = 2 * r / (dt * dt);
+        s[SEEN] = isfinite(x) ? s[SEEN] + 1 : 0;
+        return s[GIVES_RESIDUAL] || !isfinite(x) ? NAN : x;
+    }
+    s[LEVEL] += dt * s[SLOPE];
+    s[P00] += dt * (2 * s[P01] + dt * s[P11]) + q * dt * dt * dt * dt / 4;
+    s[P01] += dt * s[P11] + q * dt * dt * dt / 2;
+    s[P11] += q * dt * dt;
+    if (!isfinite(x)) return NAN;
+    const double residual = x - s[LEVEL], k0 = s[P00] / (s[P00] + r), k1 = s[P01] / (s[P00] + r);
+    s[LEVEL] += k0 * residual, s[SLOPE] += k1 * residual;
+    s[P11] -= k1 * s[P01], s[P01] *= 1 - k0, s[P00] *= 1 - k0;
+    return s[GIVES_RESIDUAL] ? residual : s[LEVEL];
+}
+
+static double previous(stx_node *node, int64_t step, double initial, double x) {
+    double earlier = step ? node->state[0] : initial;
+    node->state[0] = x;
+    return earlier;
+}
+
+double stx_block(stx_node *node, int64_t step, double x, double y) {
+    switch (node->op) {
+    case STX_OP_PREV: return previous(node, step, x, y);
+    case STX_OP_MOVING: return moving(node, step, x);
+    case STX_OP_DEVIATION: return deviation(node, step, x);
+    case STX_OP_PHASE: return over_phase(node, x, y);
+    case STX_OP_LOW_PASS: return low_pass(node, x);
+    case STX_OP_AGE: return age(node, step, x);
+    case STX_OP_BAND_POWER: return band_power(node, step, x);
+    case STX_OP_KALMAN: return kalman(node, x);
+    default: return NAN;
+    }
+}
+
+int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
+    const int64_t width = bound;
+    const int has_window = bound > 0 && bound != STX_UNBOUNDED;
+    const uint32_t count = parameters.count;
+    switch (op) {
+    case STX_OP_CONST: return count == 1 ? 0 : -1;
+    case STX_OP_PREV:
+    case STX_OP_AGE: return count == 0 ? 1 : -1;
+    case STX_OP_MOVING: return count == 2 && has_window ? 1 + width : -1;
+    case STX_OP_DEVIATION: return count == 0 && has_window ? 2 + 2 * width : -1;
+    case STX_OP_PHASE:
+    case STX_OP_LOW_PASS: return count == 1 ? 2 : -1;
+    case STX_OP_KALMAN: return count == 4 ? 6 : -1;
+    case STX_OP_BAND_POWER: {
+        if (count != 2 || !has_window) return -1;
+        double lowest = stx_parameter(parameters, 0), bins = stx_parameter(parameters, 1);
+        if (!(lowest >= 0 && bins >= 0 && lowest + bins <= (double)(width / 2 + 1))) return -1;
+        return 1 + 3 * width + 4 * (int64_t)bins;
+    }
+    default: return count == 0 ? 0 : -1;
+    }
+}

@@ -1,0 +1,20 @@
+#ifndef STX_BLOCKS_H
+#define STX_BLOCKS_H
+
+#include "program.h"
+
+/* An instruction's parameters, where they lie in an image. */
+typedef struct {
+    const uint8_t *bytes;
+    uint32_t count;
+} stx_parameters;
+
+double stx_parameter(stx_parameters parameters, uint32_t position);
+
+/* Doubles that a node remembers after its parameters, or -1 where those do not suit it. */
+int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters);
+
+/* A signal block's value at the next step, given its operands' values there. */
+double stx_block(stx_node *node, int64_t step, double x, double y);
+
+#endif

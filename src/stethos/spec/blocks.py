@@ -1,0 +1,156 @@
+"""Signal blocks: functions that remember earlier steps. core/blocks.c computes them."""
+
+import math
+
+from stethos.runtime.program import UNBOUNDED, Input
+from stethos.spec.calls import Call, Function
+from stethos.spec.terms import Term, compute, constant, logic, truth
+
+_HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0}
+
+
+def _block(
+    op: str, *args: Term, width: int = 0, parameters: tuple[float, ...] = (), warm_up: int = 0
+) -> Term:
+    term = Term(op, "float", *args, window=(0, width), value=parameters)
+    term.warm_up += warm_up
+    return term
+
+
+def _named(call: Call, term: Term) -> Term:
+    return Term("named", term.type, term, text=call.text)
+
+
+def _moving(x: Term, how: str, width: int) -> Term:
+    return _block("MOVING", x, width=width, parameters=(_HOW[how], math.nan), warm_up=width - 1)
+
+
+def statistic(call: Call, how: str, x: Term | None = None) -> Term:
+    """Over a moving window, or over all the steps so far at which a phase holds."""
+    x = x or call.number(0)
+    if call.is_condition(1):
+        return _named(call, _block("PHASE", x, call.flag(1), parameters=(_HOW[how],)))
+    total = _moving(x, how, width := call.window(1))
+    return _named(call, compute("DIV", "float", total, constant(width)) if how == "SUM" else total)
+
+
+def _deviation(call: Call) -> Term:
+    width = call.window(1)
+    return _named(call, _block("DEVIATION", call.number(0), width=width, warm_up=width - 1))
+
+
+def _count(call: Call) -> Term:
+    arrivals = call.scope.arrivals.get(call.condition(0).serial) or call.flag(0)
+    total = _block("MOVING", arrivals, width=call.window(1), parameters=(_HOW["SUM"], 0.0))
+    return Term("named", "int", total, text=call.text)
+
+
+def _rate(call: Call) -> Term:
+    x = call.number(0)
+    change = compute("SUB", "float", x, _block("PREV", constant(math.nan), x, warm_up=1))
+    return _named(
+        call, compute("DIV", "float", change, constant(call.scope.step_length(call.node)))
+    )
+
+
+def _low_pass(call: Call) -> Term:
+    steps = call.scope.steps(*call.argument(1))
+    gain = -math.expm1(-1 / steps) if steps else 1.0
+    return _named(call, _block("LOW_PASS", call.number(0), parameters=(gain,)))
+
+
+def _latch(call: Call, sets: Term, resets: Term) -> Term:
+    latch = Term("S", "bool", logic("not", resets), sets, window=(0, UNBOUNDED))
+    return logic("atom", latch, text=call.text)
+
+
+def _hysteresis(call: Call) -> Term:
+    x, low, high = map(call.number, range(3))
+    if low.constant is not None and high.constant is not None and low.constant > high.constant:
+        raise call.node.error("the low threshold comes before the high one")
+    return _latch(call, logic("LT", high, x), logic("LT", x, low))
+
+
+def _debounce(call: Call) -> Term:
+    c, back = call.scope.condition(*call.argument(0)), call.window(1) - 1
+    is_full = Term("O", "bool", truth(True), window=(back, back))
+    held, absent = (Term("H", "bool", each, window=(0, back)) for each in (c, logic("not", c)))
+    return _latch(call, logic("and", held, is_full), absent)
+
+
+def _stuck(call: Call) -> Term:
+    x, width = call.number(0), call.window(1)
+    if width < 2:
+        raise call.node.error("a signal can only be stuck over two steps or more")
+    swing = compute("SUB", "float", _moving(x, "MAX", width), _moving(x, "MIN", width))
+    tolerance = call.number(2) if len(call.values) == 3 else constant(0.0)
+    return logic("atom", logic("LE", swing, tolerance), text=call.text)
+
+
+def _band_power(call: Call) -> Term:
+    width = call.window(1)
+    length = width * call.scope.step_length(call.node)
+    lowest = math.ceil(min(width, call.parameter(2) * length) - 1e-9)
+    highest = math.floor(min(width // 2, call.parameter(3) * length) + 1e-9)
+    if highest < lowest and not call.scope.needs_rate:
+        raise call.node.error(
+            f"the band holds none of this window's frequencies, which are {1 / length:.4g} Hz "
+            f"apart and end at {width // 2 / length:.4g} Hz"
+        )
+    bins = (float(lowest), float(highest - lowest + 1)) if highest >= lowest else (0.0, 0.0)
+    power = _block("BAND_POWER", call.number(0), width=width, parameters=bins, warm_up=width - 1)
+    return _named(call, power)
+
+
+def _kalman(name: str, gives_residual: bool) -> Function:
+    def build(call: Call) -> Term:
+        period, noise = call.scope.step_length(call.node), call.parameter(2)
+        if not noise:
+            raise call.node.error("the measurement noise must be above 0")
+        parameters = (period, call.parameter(1), noise, float(gives_residual))
+        estimate = _block(
+            "KALMAN", call.number(0), parameters=parameters, warm_up=2 * gives_residual
+        )
+        return _named(call, estimate)
+
+    return Function(f"{name}(x, acceleration, noise)", 3, 3, build)
+
+
+def steps_since_sample(signal: Input) -> Term:
+    fresh = signal._replace(name=f"{signal.name}.fresh", role="fresh", default=None)
+    return _block("AGE", Term("INPUT", "int", value=fresh))
+
+
+def _age(call: Call) -> Term:
+    scope, term = call.scope, call.scope.term(*call.argument(0))
+    if term.serial in scope.arrivals:
+        steps = _block("AGE", scope.arrivals[term.serial])
+    elif term.serial in scope.inputs:
+        steps = steps_since_sample(scope.inputs[term.serial])
+    else:
+        raise call.node.error("age takes an input")
+    # Dividing by the rate makes three steps of 0.1 s exactly 0.3.
+    per_second = constant(float(1 / scope.require_period(call.node)))
+    return _named(call, compute("DIV", "float", steps, per_second))
+
+
+FUNCTIONS = {
+    "rate": Function("rate(x)", 1, 1, _rate),
+    "mean": Function("mean(x, window) or mean(x, phase)", 2, 2, lambda c: statistic(c, "SUM")),
+    "share": Function(
+        "share(condition, window) or share(condition, phase)",
+        2,
+        2,
+        lambda call: statistic(call, "SUM", call.flag(0)),
+    ),
+    "std": Function("std(x, window)", 2, 2, _deviation),
+    "count": Function("count(condition, window)", 2, 2, _count),
+    "lowpass": Function("lowpass(x, time_constant)", 2, 2, _low_pass),
+    "hysteresis": Function("hysteresis(x, low, high)", 3, 3, _hysteresis),
+    "debounce": Function("debounce(condition, window)", 2, 2, _debounce),
+    "stuck": Function("stuck(x, window) or stuck(x, window, tolerance)", 2, 3, _stuck),
+    "bandpower": Function("bandpower(x, window, low_hz, high_hz)", 4, 4, _band_power),
+    "kalman": _kalman("kalman", gives_residual=False),
+    "residual": _kalman("residual", gives_residual=True),
+    "age": Function("age(input)", 1, 1, _age),
+}

@@ -1,0 +1,137 @@
+"""Input declarations: types, sources, events and timeouts."""
+
+import math
+from collections.abc import Mapping
+from typing import cast, get_args
+
+from stethos.errors import suggest
+from stethos.runtime.program import Input, Kind, Source
+from stethos.spec.blocks import steps_since_sample
+from stethos.spec.expressions import evaluate, unquoted
+from stethos.spec.scope import Scope, Struct, Value
+from stethos.spec.syntax import MAX_NESTING, Node
+from stethos.spec.terms import Term, as_number, constant, logic
+
+
+def known_types(scope: Scope) -> list[str]:
+    return [*get_args(Kind), *scope.structs, *scope.enums]
+
+
+def check_type(scope: Scope, type: Node) -> None:
+    while type.kind == "array_type":
+        type = type.children[0]
+    if type.value not in [*known_types(scope), "event"]:
+        hint = suggest(type.value, known_types(scope)) or "; use bool, int, float, string or event"
+        raise type.error(f"unknown type {type.value!r}{hint}")
+
+
+class Inputs:
+    def __init__(self, scope: Scope, positions: Mapping[str, int]) -> None:
+        self.count = 0
+        self._scope, self._positions = scope, positions
+
+    def declare_atom(self, atom: Node) -> None:
+        name = atom.value
+        column = self._positions.get(name, int(name[1:]))
+        signal = Input(name, "bool", (Source(name),), atom.line, column, column)
+        self._scope.declare(atom, self._term(signal, "", None))
+
+    def declare(self, declaration: Node) -> None:
+        scope, (names, type, origin, timeout) = self._scope, declaration.children
+        check_type(scope, type)
+        if origin and len(names.children) > 1:
+            raise origin.error("only one input can come from a column; declare the others apart")
+        sources, default = self._sources(origin, type) if origin else ((), None)
+        limit = timeout.children[0] if timeout else None
+        steps = math.floor(scope.steps(limit, evaluate(scope, limit))) if limit else None
+        for name in names.children:
+            own = sources or (Source(name.value),)
+            signal = Input(name.value, "float", own, name.line, 0, default=default)
+            scope.declare(name, self._parts(name, signal, type, steps, 0))
+
+    def _sources(self, origin: Node, type: Node) -> tuple[tuple[Source, ...], float | None]:
+        sources, default = [], None
+        is_event = type.value == "event" and "event" not in known_types(self._scope)
+        for each in origin.children:
+            if default is not None:
+                raise each.error("a default value comes last")
+            if each.kind != "source":
+                default = self._constant(each)
+                continue
+            column, *rest = each.children
+            source = Source(unquoted(column))
+            op = rest[0].value if rest else ""
+            if op in ("*", "/"):
+                scale = self._constant(rest[1])
+                if type.text().split("[")[0] != "float" or not 0 < abs(scale) < math.inf:
+                    raise each.error("only a float has a scale, which is finite and not zero")
+                source = source._replace(times=scale) if op == "*" else source._replace(over=scale)
+            elif op and not is_event:
+                raise each.error("only an event has a test")
+            elif op:
+                is_text = rest[1].kind == "string"
+                if op not in (
+                    ("==", "!=", "contains") if is_text else ("==", "!=", *"<>", "<=", ">=")
+                ):
+                    raise each.error(f"{op} cannot take {rest[1].text()}")
+                operand = unquoted(rest[1]) if is_text else self._constant(rest[1])
+                source = source._replace(test=op, operand=operand)
+            sources.append(source)
+        if not sources or (default is not None and type.value in ("string", "event")):
+            raise origin.error("name a column; only a number or a bool can have a default after it")
+        return tuple(sources), default
+
+    def _constant(self, node: Node) -> float:
+        term = self._scope.term(node, evaluate(self._scope, node))
+        if term.op in ("true", "false"):
+            return float(term.op == "true")
+        if term.constant is None:
+            raise node.error(f"{node.text()} must be a constant number")
+        return float(term.constant)
+
+    def _parts(self, at: Node, signal: Input, type: Node, timeout: int | None, depth: int) -> Value:
+        """An input, or for an array or struct, one for each of its parts."""
+        scope = self._scope
+        if depth > MAX_NESTING:
+            raise at.error(f"its type is nested more than {MAX_NESTING} deep, which is the limit")
+
+        def part(suffix: str, type: Node) -> Value:
+            sources = tuple(s._replace(column=s.column + suffix) for s in signal.sources)
+            inner = signal._replace(name=signal.name + suffix, sources=sources)
+            return self._parts(at, inner, type, timeout, depth + 1)
+
+        if type.kind == "array_type":
+            element, *size = (child for child in type.children if child)
+            if not size or (length := scope.integer(size[0], evaluate(scope, size[0]))) < 1:
+                raise type.error("an input array needs a size of 1 or more, as in int[3]")
+            scope.spend(at, length)
+            return [part(f"[{i}]", element) for i in range(length)]
+        if type.value in scope.structs:
+            fields = scope.structs[type.value].items()
+            scope.spend(at, len(fields))
+            return Struct(type.value, {field: part(f".{field}", each) for field, each in fields})
+        members = tuple(scope.enums.get(type.value, {}).items())
+        is_event = type.value == "event" and not members
+        signal = signal._replace(
+            kind="int" if members or is_event else cast(Kind, type.value),
+            role="event" if is_event else "level",
+            order=self.count,
+            position=self._positions.get(signal.name),
+            members=members,
+        )
+        self.count += 1
+        return self._term(signal, type.value if members else "", timeout)
+
+    def _term(self, signal: Input, enum: str, timeout: int | None) -> Term:
+        text = signal.name if timeout is None else ""
+        term = number = Term("INPUT", signal.kind, value=signal, text=text, enum=enum)
+        if timeout is not None:
+            is_recent = as_number(logic("LE", steps_since_sample(signal), constant(timeout)))
+            parts = is_recent, number, constant(math.nan)
+            term = Term("SELECT", signal.kind, *parts, text=signal.name, enum=enum)
+        if signal.kind == "bool" or signal.role == "event":
+            term = logic("atom", logic("not", logic("EQ", term, constant(0.0))), text=signal.name)
+        if signal.role == "event":
+            self._scope.arrivals[term.serial] = number
+        self._scope.inputs[term.serial] = signal
+        return term

@@ -1,0 +1,1 @@
+"""Flight and robot logs, read through their formats' own libraries."""

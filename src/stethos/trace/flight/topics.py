@@ -1,0 +1,196 @@
+"""Logs of topics that each have their own stamps, some of which lie."""
+
+import io
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stethos.errors import InputError, Location, StethosError, suggest
+from stethos.trace.log import Log, ReadOptions, Request, loose
+from stethos.trace.memory import InMemory
+from stethos.trace.trace import Samples, Trace, as_samples
+
+BEFORE_THE_LOG = -np.inf  # the stamp of a value that holds from the start
+AT_THE_END = np.inf
+
+_REGULAR_SAMPLES = 5
+_DEFAULT_PERIOD = Fraction(1, 10)
+
+
+class TopicLog(Log):
+    """A column is `topic.field`, or `topic[n].field` for an instance other than 0."""
+
+    is_ordered = False
+    has_many_rates = True
+    ready_specification: str | None = None
+    message_columns: tuple[str, ...] = ()
+
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        super().__init__(name, options)
+        self.stamps: dict[str, Samples] = {}  # each topic's, in seconds
+        self.columns = []
+        self._topics: list[tuple[str, str]] = []
+
+    @abstractmethod
+    def _values(self, topic: str, field: str) -> Samples: ...
+
+    def _add(self, topic: str, stamps: Any, fields: Sequence[str]) -> None:
+        self.stamps[topic] = np.asarray(stamps, np.float64)
+        self.columns += [f"{topic}.{field}" if field else topic for field in fields]
+        self._topics += [(topic, field) for field in fields]
+
+    @contextmanager
+    def _parsing(self, kind: str) -> Iterator[None]:
+        """The libraries print as they read, and raise anything at all on a bad file."""
+        try:
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                yield
+        except StethosError:
+            raise
+        except Exception as error:
+            raise InputError(f"this is no {kind}: {error}", Location(self.name)) from error
+
+    def _warn_of_cut(self) -> None:
+        self.warnings.append(f"{self.name} is cut off or damaged; its valid part is used")
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """From the first to the last stamp of the topics that come regularly."""
+        usable = [np.unique(each[np.isfinite(each)]) for each in self.stamps.values()]
+        enough = min(_REGULAR_SAMPLES, max(map(len, usable), default=0))
+        if not enough:
+            raise InputError("the log holds no data", Location(self.name))
+        ends = [_without_strays(each) for each in usable if len(each) >= enough]
+        return min(first for first, _ in ends), max(last for _, last in ends)
+
+    def flaw(self, topic: str) -> str | None:
+        """Why a topic cannot be placed in time, if so."""
+        stamps, (start, end) = self.stamps[topic], self.span
+        if len(stamps) > 2 and stamps.min() == stamps.max() < start and np.isfinite(stamps[0]):
+            return f"all of its records are stamped {stamps[0]:g} s"
+        if np.isfinite(stamps).all() and stamps.min() > end + self._grace:
+            return f"it is stamped {stamps.min():g} s, but the log ends at {end:g} s"
+        return None
+
+    @property
+    def _grace(self) -> float:
+        """A rare record may follow the last regular one by this much, and counts as at the end."""
+        return max(5.0, (self.span[1] - self.span[0]) / 20)
+
+    def _position(self, name: str) -> int | None:
+        return super().find(plain_name(name))
+
+    def find(self, name: str) -> int | None:
+        column = self._position(name)
+        return None if column is None or self.flaw(self._topics[column][0]) else column
+
+    def lacks(self, name: str) -> str:
+        if (column := self._position(name)) is not None:
+            topic = self._topics[column][0]
+            return f"{topic} cannot be used, since {self.flaw(topic)}"
+        hint = suggest(name, self._all_columns()) or "; stethos signals lists them"
+        return f"there is no signal {name!r}{hint}"
+
+    def _all_columns(self) -> list[str]:
+        return self.columns
+
+    def may_omit(self, name: str) -> bool:
+        return plain_name(name).partition(".")[0] not in self.stamps
+
+    def samples(self, column: int) -> tuple[Samples, Samples]:
+        """A column's times and values, in order and inside the span."""
+        topic, field = self._topics[column]
+        stamps, values = self.stamps[topic], self._values(topic, field)
+        is_kept = (stamps <= self.span[1] + self._grace) | (stamps == AT_THE_END)
+        if not is_kept.all() and not self.flaw(topic):
+            self.warnings.append(
+                f"{topic} has records stamped after the log's end; they are left out"
+            )
+        order = np.flatnonzero(is_kept)[np.argsort(stamps[is_kept], kind="stable")]
+        return np.clip(stamps[order], *self.span), values[order]
+
+    def period_of(self, column: int) -> float | None:
+        stamps = self.stamps[self._topics[column][0]]
+        gaps = np.diff(np.unique(stamps[np.isfinite(stamps)]))
+        # A burst of messages has short gaps, and is no fast signal.
+        usual = float(np.median(gaps)) if len(gaps) else 0.0
+        is_regular = len(gaps) * usual > (self.span[1] - self.span[0]) / 50
+        return usual if is_regular else None
+
+    def fastest_period(self, requests: Sequence[Request]) -> Fraction:
+        periods = [self.period_of(each.column) for each in requests if not each.is_counted]
+        fastest = min(filter(None, periods), default=None)
+        return _DEFAULT_PERIOD if fastest is None else Fraction(f"{max(fastest, 1e-5):.3g}")
+
+    def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
+        named = {self.columns[each.column]: self.samples(each.column) for each in requests}
+        trace = Trace.merge(named | {"": (self.span, [0, 0])})
+        source = InMemory(trace, ReadOptions())
+        source.name = self.name
+        own = [r._replace(column=source.columns.index(self.columns[r.column])) for r in requests]
+        return source.read(own, needs_time)
+
+    def messages(self) -> list[tuple[float, str]]:
+        columns = [self.find(name) for name in self.message_columns]
+        found = [zip(*self.samples(each), strict=True) for each in columns if each is not None]
+        return sorted((float(time), str(text)) for pairs in found for time, text in pairs)
+
+    def _named_modes(self, name: str, names: dict[int, str]) -> list[tuple[float, str]]:
+        if (column := self.find(name)) is None:
+            return []
+        times, codes = self.samples(column)
+        changed = np.flatnonzero(np.diff(codes.astype(float), prepend=np.nan))
+        return [(float(times[i]), names.get(int(codes[i]), f"mode {codes[i]}")) for i in changed]
+
+
+class Collected(TopicLog):
+    """A log whose library gives a message at a time. Only the expected fields' values are kept."""
+
+    def __init__(self, name: str, options: ReadOptions, expected: Sequence[str]) -> None:
+        super().__init__(name, options)
+        self._wanted = {loose(plain_name(each)) for each in expected}
+        self._times: dict[str, list[float]] = {}
+        self._kept: dict[str, dict[str, list[Any]]] = {}
+        self._fields: dict[str, list[str]] = {}
+
+    def _needs(self, topic: str) -> bool:
+        return topic not in self._kept or bool(self._kept[topic])
+
+    def _take(self, topic: str, time: float, fields: dict[str, Any]) -> None:
+        if topic not in self._kept:
+            self._times[topic], self._fields[topic] = [], list(fields)
+            chosen = [
+                f for f in fields if not self._wanted or loose(f"{topic}.{f}") in self._wanted
+            ]
+            self._kept[topic] = {field: [] for field in chosen}
+        self._times[topic].append(time)
+        for field, values in self._kept[topic].items():
+            values.append(fields.get(field))
+
+    def _finish(self) -> None:
+        for topic, times in self._times.items():
+            self._add(topic, times, self._fields[topic])
+        self._times.clear()
+
+    def _values(self, topic: str, field: str) -> Samples:
+        return as_samples(field, self._kept[topic][field])
+
+
+def plain_name(name: str) -> str:
+    """Instance 0 goes without saying."""
+    return re.sub(r"^([^.\[]*)\[0\]\.", r"\1.", name)
+
+
+def _without_strays(stamps: Samples) -> tuple[float, float]:
+    """The first and last stamp, but for one or two at either end that lie far from the rest."""
+    gaps = np.diff(stamps)
+    far = np.flatnonzero(gaps > max(10.0, 100 * np.median(gaps)) if len(gaps) > 3 else gaps[:0])
+    first = max((i + 1 for i in far if i < 2), default=0)
+    last = min((i for i in far if i >= len(gaps) - 2), default=len(gaps))
+    return float(stamps[first]), float(stamps[last])

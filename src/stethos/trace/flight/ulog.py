@@ -1,0 +1,100 @@
+"""PX4's ULog, through pyulog."""
+
+import io
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stethos.errors import import_extra
+from stethos.trace.flight.topics import AT_THE_END, BEFORE_THE_LOG, TopicLog
+from stethos.trace.log import ReadOptions
+from stethos.trace.trace import Samples
+
+# Always read, so that the log's span does not depend on the specification.
+_PACEMAKERS = ["vehicle_status", "vehicle_attitude", "estimator_status", "cpuload"]
+_MODES = dict(enumerate(["Manual", "Altitude", "Position", "Mission", "Hold", "Return"]))
+_MODES |= {10: "Acro", 12: "Descend", 13: "Termination", 14: "Offboard", 15: "Stabilized"}
+_MODES |= {17: "Takeoff", 18: "Land", 19: "Follow", 20: "Precision land", 21: "Orbit"}
+_SYSLOG_ERROR, _SYSLOG_WARNING = 3, 4
+
+
+class _Watched(io.BufferedReader):
+    """pyulog stops in silence where a record is cut short, so its reads are watched."""
+
+    is_cut = False
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if size is not None and len(data) < size and (data or size != 3):
+            self.is_cut = True
+        return data
+
+
+class ULog(TopicLog):
+    ready_specification = "px4"
+    message_columns = ("message.text", "hardfault.text")
+
+    def __init__(self, name: str, options: ReadOptions, expected: Sequence[str]) -> None:
+        super().__init__(name, options)
+        self._data: dict[str, Any] = {}
+        topics = [re.split(r"[.\[]", each.lower())[0] for each in expected]
+        log = self._parse([*topics, *_PACEMAKERS] if topics else None)
+        if topics and not any(each.name in _PACEMAKERS for each in log.data_list):
+            log = self._parse(None)
+        for each in log.data_list:
+            topic = f"{each.name}[{each.multi_id}]" if each.multi_id else each.name
+            fields = {k: v for k, v in each.data.items() if not k.startswith("_padding")}
+            self._keep(topic, fields.pop("timestamp") / 1e6, **fields)
+        self._keep_records(log)
+
+    def _parse(self, topics: list[str] | None) -> Any:
+        pyulog = import_extra("pyulog", "px4")
+        with self._parsing("ULog"), _Watched(io.FileIO(self.name)) as file:
+            log = pyulog.ULog(file, topics)
+        if file.is_cut or log.file_corruption:
+            self._warn_of_cut()
+        return log
+
+    def _keep(self, topic: str, stamps: Any, /, **fields: Any) -> None:
+        if len(stamps):
+            self._data[topic] = fields
+            self._add(topic, stamps, list(fields))
+
+    def _keep_records(self, log: Any) -> None:
+        tagged = [each for group in log.logged_messages_tagged.values() for each in group]
+        messages = [
+            (m.timestamp / 1e6, m.log_level % 48, m.message) for m in log.logged_messages + tagged
+        ]
+        levels = {
+            "message": range(8),
+            "error": range(_SYSLOG_ERROR + 1),
+            "warning": [_SYSLOG_WARNING],
+        }
+        for topic, wanted in levels.items():
+            chosen = [each for each in messages if each[1] in wanted]
+            texts = np.array([text for _, _, text in chosen], dtype=object)
+            self._keep(topic, [time for time, _, _ in chosen], text=texts)
+        durations = np.array([each.duration / 1e3 for each in log.dropouts])
+        self._keep("dropout", [each.timestamp / 1e6 for each in log.dropouts], duration=durations)
+        # A dump is appended at the next boot, and has no stamp.
+        dumps = ["".join(each) for each in log.msg_info_multiple_dict.get("hardfault_plain", [])]
+        firsts = np.array([each.strip().partition("\n")[0] for each in dumps], dtype=object)
+        self._keep("hardfault", [AT_THE_END] * len(dumps), text=firsts)
+        history = {k: [(BEFORE_THE_LOG, v)] for k, v in log.initial_parameters.items()}
+        for stamp, key, value in log.changed_parameters:
+            history.setdefault(key, []).append((stamp / 1e6, value))
+        for key, changes in history.items():
+            stamps, values = np.array(changes, np.float64).T
+            self._data[f"param.{key}"] = {"": values}
+            self._add(f"param.{key}", stamps, [""])
+
+    def _values(self, topic: str, field: str) -> Samples:
+        return np.asarray(self._data[topic][field])
+
+    def _all_columns(self) -> list[str]:
+        return ULog(self.name, self.options, ()).columns
+
+    def modes(self) -> list[tuple[float, str]]:
+        return self._named_modes("vehicle_status.nav_state", _MODES)
