@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stethos.evaluation.served import serve as serve
     from stethos.model import Model as Model
     from stethos.model import ModelBuilder as ModelBuilder
+    from stethos.bayes import BayesNet as BayesNet
     from stethos.monitor import Monitor as Monitor
     from stethos.monitor.ready import check as check
     from stethos.trace import ReadOptions as ReadOptions
@@ -24,6 +25,7 @@ _PACKAGES = {
     "EventLog": "trace.events",
     "Model": "model",
     "ModelBuilder": "model",
+    "BayesNet": "bayes",
     "Monitor": "monitor",
     "ReadOptions": "trace",
     "Trace": "trace",

@@ -16,6 +16,7 @@ COMMANDS = (
     "check",
     "monitor",
     "signals",
+    "infer",
     "compile",
     "diagnose",
     "recover",

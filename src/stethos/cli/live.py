@@ -36,7 +36,13 @@ def watch(
     before = [signal.signal(number, lambda *_: stop.set()) for number in stoppers]
     try:
         for item in live.follow(arrivals(address, monitor.columns, stop)):
-            output.warn([item]) if isinstance(item, str) else show(item)
+            if isinstance(item, str):
+                output.warn([item])
+            elif isinstance(item, Verdict):
+                show(item)
+            elif not as_json:
+                output.print_json({"health": item.node, "step": item.step, **item.health._asdict()})
+                sys.stdout.flush()
     finally:
         stop.set()
         for number, handler in zip(stoppers, before, strict=True):
@@ -46,6 +52,8 @@ def watch(
         show(verdict)
     output.warn(totals.warnings)
     summary = totals.to_json() | {"malformed": live.malformed}
+    if stream.health:
+        summary["health"] = {name: each._asdict() for name, each in stream.health.items()}
     output.print_json(summary if as_json else {"summary": summary})
     with redirect_stdout(sys.stderr):
         malformed = wording.counted(live.malformed, "malformed message")

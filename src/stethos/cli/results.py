@@ -63,6 +63,11 @@ def _show_details(result: Result, outcomes: list[BatchOutcome], explained: int) 
             about = outcome.requirement.title or outcome.requirement.text
             output.say("", f"{outcome.name}: {about}", bold=True)
             output.say(*(f"  {line}" for line in wording.violations(result, outcome, violations)))
+    if result.health:
+        output.say("")
+        output.print_table(wording.HEALTH_HEADER, wording.health_rows(result))
+        for note in wording.delays(result):
+            output.say(note)
     chosen = [each.name for each in result.program.inputs if len(each.sources) > 1]
     columns = dict.fromkeys(result.sources[name] for name in chosen if name in result.sources)
     if columns:

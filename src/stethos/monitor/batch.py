@@ -6,11 +6,12 @@ windows and not on the log, except that a window without a limit must wait for t
 """
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from stethos.monitor import planes
+from stethos.monitor.health import posteriors_over
 from stethos.monitor.planes import FALSE, TRUE, UNKNOWN, Planes, Tape
 from stethos.runtime import _core, image
 from stethos.runtime.program import UNBOUNDED, Instruction, Program
@@ -54,7 +55,7 @@ class Batch:
     ) -> dict[int, Samples]:
         """Take the next steps, and give the `shown` nodes' numbers for them."""
         first, self.steps = self.steps, self.steps + steps
-        numbers: dict[int, Samples] = {}
+        numbers: dict[int, Any] = {}
         for i, node in enumerate(self._instructions):
             operands = [operand // 2 for operand in node.operands]
             if not node.is_verdict:
@@ -80,11 +81,21 @@ class Batch:
         self,
         i: int,
         node: Instruction,
-        numbers: dict[int, Samples],
+        numbers: dict[int, Any],
         inputs: Sequence[Samples],
         first: int,
         steps: int,
-    ) -> Samples:
+    ) -> Any:
+        """Samples, except that EVIDENCE gives a list and HEALTH a function."""
+        if node.op in ("EVIDENCE", "HEALTH", "POSTERIOR"):
+            *seen, earlier = (numbers[each // 2] for each in node.operands)
+            if node.op == "POSTERIOR":
+                return earlier(node.bound)
+            evidence = earlier if isinstance(earlier, list) else []
+            if node.op == "EVIDENCE":
+                return [*evidence, (node, *seen)]
+            wanted = [self._instructions[reader].bound for reader in self._readers[i]]
+            return posteriors_over(node, evidence, wanted, steps)
         if node.op == "INPUT":
             return inputs[node.bound]
         if node.op == "CONST":

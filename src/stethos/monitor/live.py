@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from stethos.errors import InputError
+from stethos.monitor.health import Health
 from stethos.monitor.stream import Stream, Verdict
 from stethos.trace import ReadOptions
 from stethos.trace.align import MAX_STEPS_PER_ROW, lateness_allowed
@@ -14,6 +15,12 @@ from stethos.trace.live import Arrival, Sample
 
 MAX_GAP_STEPS = 1000 * MAX_STEPS_PER_ROW
 _NAMED_MALFORMED = 5
+
+
+class HealthChange(NamedTuple):
+    node: str
+    step: int
+    health: Health
 
 
 class Live:
@@ -29,8 +36,9 @@ class Live:
         self._period = float(stream.program.period or 0)
         self._uses_arrival: bool | None = None if arrival_clock else False
         self._latest = -math.inf
+        self._states: dict[str, str | None] = {}
 
-    def follow(self, arrivals: Iterable[Arrival]) -> Iterator[Verdict | str]:
+    def follow(self, arrivals: Iterable[Arrival]) -> Iterator[Verdict | HealthChange | str]:
         """Verdicts as they are decided, and notices in between."""
         heard, is_silent = None, False
         for now, content in arrivals:
@@ -53,9 +61,16 @@ class Live:
                 if self.malformed <= _NAMED_MALFORMED:
                     yield f"a malformed message is skipped: {error}"
         if self.start is not None:
-            yield from self.stream.step({})
+            yield from self._step()
 
-    def _take(self, sample: Sample, now: float) -> Iterator[Verdict]:
+    def _step(self) -> Iterator[Verdict | HealthChange]:
+        yield from self.stream.step({})
+        for node, health in self.stream.health.items():
+            if self._states.get(node, "") != health.state:
+                self._states[node] = health.state
+                yield HealthChange(node, self.stream.steps - 1, health)
+
+    def _take(self, sample: Sample, now: float) -> Iterator[Verdict | HealthChange]:
         sampler = self.stream.sampler
         readings = sampler.read(sample)
         own = self._own_time(sample) if self._period and not self._uses_arrival else None
@@ -68,9 +83,9 @@ class Live:
             yield from self._steps_before(moment)
         sampler.add(readings)
         if moment is None and readings:
-            yield from self.stream.step({})
+            yield from self._step()
 
-    def _steps_before(self, moment: float) -> Iterator[Verdict]:
+    def _steps_before(self, moment: float) -> Iterator[Verdict | HealthChange]:
         if moment < self._latest and not self._uses_arrival:
             raise InputError(f"time runs backwards, from {self._latest:.15g} to {moment:.15g} s")
         start = moment if self.start is None else self.start
@@ -80,7 +95,7 @@ class Live:
         self.start, self._latest = start, moment
         self.stream.start = 0.0 if self._uses_arrival else start
         while self.stream.steps < due:
-            yield from self.stream.step({})
+            yield from self._step()
 
     def _own_time(self, sample: Sample) -> float | None:
         stated = self._reading.time

@@ -12,6 +12,7 @@ from stethos.monitor import planes
 from stethos.monitor.batch import Batch, End
 from stethos.monitor.binding import Binding, Block, PythonBlocks, Vocabulary
 from stethos.monitor.explain import Cause, explain
+from stethos.monitor.health import Historian, history_json
 from stethos.monitor.recording import Recording
 from stethos.monitor.result import Counts, Outcome, Totals
 from stethos.monitor.series import Worst, worst_values
@@ -112,12 +113,15 @@ class Result(Totals[BatchOutcome]):
         vocabulary, python_blocks = Vocabulary(program.strings), PythonBlocks(program, blocks)
         self.recording = Recording(program.period, log.is_in_memory)
         batch = Batch(program, {reference // 2 for reference in program.outputs})
+        historian = Historian(program)
+        self.health = historian.histories
         for steps in aligner:
             signals = {name: vocabulary.encode(each) for name, each in steps.signals.items()}
             signals = binding.complete(signals, steps.length)
             python_blocks.fill(signals, steps.length)
             self.recording.add(steps._replace(signals=signals))
-            batch.feed(list(signals.values()), steps.length)
+            numbers = batch.feed(list(signals.values()), steps.length, historian.nodes)
+            historian.take(steps.first, numbers)
         batch.close(end)
         self.recording.start, self.recording.strings = aligner.start, list(vocabulary.codes)
         self.origin, self.modes, self.messages = log.origin, log.modes(), log.messages()
@@ -135,6 +139,9 @@ class Result(Totals[BatchOutcome]):
                 outcome.status, outcome.lacks = "skipped", lacks
             outcomes.append(outcome)
         warnings = [*log.warnings, *vocabulary.warnings, *aligner.warnings]
+        warnings += [
+            f"{each.column} is missing, so it gives no evidence" for each in binding.missing if self.health
+        ]
         super().__init__(batch.steps, outcomes, warnings)
 
     def by_first_failure(self) -> list[BatchOutcome]:
@@ -167,6 +174,13 @@ class Result(Totals[BatchOutcome]):
     def to_json(self, explained: int | None = 10) -> dict[str, Any]:
         document = super().to_json()
         document.update(end=self.end, empty_cells=self.empty_cells, sources=self.sources)
+        if self.health:
+            document["health"] = {k: history_json(v, self.time_of) for k, v in self.health.items()}
+            document["evidence_delays"] = {
+                f"{network.name}.{each.name}": each.delay
+                for network in self.program.networks
+                for each in network.observed
+            }
         if self.messages or self.modes:
             document.update(messages=self.messages, modes=self.modes)
         for name, worst in self.worst.items():

@@ -1,18 +1,22 @@
 """The streaming engine, a sample at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from stethos.errors import InputError, Location
 from stethos.monitor.batch import End
 from stethos.monitor.binding import Block
+from stethos.monitor.health import Health, health_of
 from stethos.monitor.recording import seconds_at
 from stethos.monitor.result import Counts, Outcome, Totals
 from stethos.monitor.sampler import Sampler
 from stethos.runtime import _core, image
 from stethos.runtime.program import UNBOUNDED, Program, lookaheads
+
+if TYPE_CHECKING:
+    from stethos.monitor.monitor import Monitor
 
 KEPT_VIOLATIONS = 10_000
 MAX_MEMORY = 1 << 31
@@ -73,32 +77,75 @@ class Stream:
     def __init__(
         self, program: Program, blocks: Mapping[str, Block], end: End, kept_violations: int
     ) -> None:
-        require_bounded(program)
-        self.program, self._end = program, end
-        self.sampler = Sampler(program, blocks)
-        self._is_open = True
+        self._end, self._kept_violations = end, kept_violations
         self.start = 0.0
         """The time of the first step."""
         self.final_verdicts: Sequence[Verdict] = ()
-        """Those that `close` decided."""
+        """Those that the latest `close` or `switch` decided."""
+        self._load(program, blocks, first_step=0)
+
+    def _load(self, program: Program, blocks: Mapping[str, Block], first_step: int) -> None:
+        require_bounded(program)
+        self.program, self._first_step, self._is_open = program, first_step, True
+        self.sampler = Sampler(program, blocks)
         names = [requirement.name for requirement in program.requirements]
-        is_plain = self.sampler.is_plain
-        codes = self.sampler.vocabulary.codes
+        is_plain, codes = self.sampler.is_plain, self.sampler.vocabulary.codes
+
+        def describe(output: int, first: int, last: int, value: int) -> Verdict:
+            return Verdict(names[output], first_step + first, first_step + last, _VALUES[value])
+
+        self._machine = _core.Machine(image.encode(program, names=False))
         self._stepper = _core.Stepper(
-            _core.Machine(image.encode(program, names=False)),
+            self._machine,
             tuple(each.column for each in program.inputs),
-            "".join(e.kind[0] if is_plain else "?" for e in program.inputs).encode(),
+            "".join(each.kind[0] if is_plain else "?" for each in program.inputs).encode(),
             tuple(codes if each.kind == "string" and is_plain else {} for each in program.inputs),
             self.sampler,
-            lambda output, first, last, value: Verdict(names[output], first, last, _VALUES[value]),
+            describe,
             len(names),
-            kept_violations,
+            self._kept_violations,
         )
         self.step = self._stepper.step
 
     @property
     def steps(self) -> int:
-        return self._stepper.steps
+        return self._first_step + self._stepper.steps
+
+    @property
+    def health(self) -> dict[str, Health]:
+        """Each watched node at the latest step."""
+        return {
+            name: health_of(states, [self._machine.number(node) for node in nodes])
+            for network in self.program.networks
+            for name, states, nodes in network.watched
+        }
+
+    def switch(self, monitor: "Monitor", end: End | None = None) -> Totals[StreamOutcome]:
+        """End this stage of the mission and give its totals. The next runs another specification.
+
+        Step numbers go on, and an input of the same name and type keeps its value. Windows and
+        blocks start afresh.
+        """
+        program, old = monitor.program, self.program
+        require_bounded(program)
+        if program.period != old.period:
+            raise InputError("the next stage must have the same RATE", Location(program.source))
+        held = {
+            (old.inputs[each.bound].name, old.inputs[each.bound].kind): self._machine.number(node)
+            for node, each in enumerate(old.instructions)
+            if each.op == "INPUT"
+        }
+        strings, totals = list(self.sampler.vocabulary.codes), self.close(end)
+        self._load(program, monitor.blocks, self.steps)
+        for i, signal in enumerate(program.inputs):
+            value = held.get((signal.name, signal.kind), np.nan)
+            if signal.role == "level" and not np.isnan(value):
+                if signal.kind == "string":
+                    value = self.sampler.vocabulary.code(strings[int(value)])
+                self._stepper.hold(i, value)
+                if not self.sampler.is_plain:
+                    self.sampler.add([(i, len(signal.sources), value)])
+        return totals
 
     @property
     def now(self) -> dict[str, bool | None]:
@@ -123,10 +170,10 @@ class Stream:
         for i, requirement in enumerate(self.program.requirements):
             outcome = StreamOutcome(requirement, i, counts)
             outcome.counted = tallies[i][3]
-            outcome.kept = [(first, last) for first, last in tallies[i][4]]
+            outcome.kept = [(a + self._first_step, b + self._first_step) for a, b in tallies[i][4]]
             outcome.seconds = self.times(outcome.kept) if self.program.period else None
             outcomes.append(outcome)
-        return Totals(self.steps, outcomes, self.sampler.vocabulary.warnings)
+        return Totals(self._stepper.steps, outcomes, self.sampler.vocabulary.warnings)
 
 
 def checked_end(end: str) -> End:

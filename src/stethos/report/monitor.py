@@ -37,8 +37,11 @@ def monitor_page(result: Result, explained: int | None = 3) -> Page:
         page.heading("Warnings")
         page.items(result.warnings)
     judged = [outcome for outcome in outcomes if outcome.status != "skipped"]
-    page.heading("Timeline")
-    _timeline(page, result, judged[: 3 * MAX_PLOTTED])
+    if result.health:
+        _health(page, result)
+    if judged:
+        page.heading("Timeline")
+        _timeline(page, result, judged[: 3 * MAX_PLOTTED])
     _details(
         page, result, [o for o in judged if o.status != "untriggered"][:MAX_PLOTTED], explained
     )
@@ -131,6 +134,35 @@ def _timeline(page: Page, result: Result, outcomes: list[BatchOutcome]) -> None:
     layout = {"xaxis": axis, "yaxis": y_axis | {"showgrid": False, "fixedrange": True}}
     page.figure(traces, layout, height=90 + 22 * len(rows), linked=True)
     page.text("Green is true, red or amber false, dark grey unknown, and light grey untriggered.")
+
+
+def _health(page: Page, result: Result) -> None:
+    page.heading("Health")
+    page.table(wording.HEALTH_HEADER, wording.health_rows(result))
+    for network in result.program.networks:
+        watched, observed = network.watched[:MAX_PLOTTED], network.observed[:MAX_PLOTTED]
+        nodes = {node for each in watched for node in each.nodes} | {o.node for o in observed}
+        series, traces = envelopes(result, nodes, POINTS), []
+        for name, states, posteriors in watched:
+            # Of two states, the one that is less likely at first is the news.
+            first = [series[node].values[0] for node in posteriors]
+            shown = [int(first[1] <= first[0])] if len(states) == 2 else range(len(states))
+            traces += [line(result, series[posteriors[i]], f"{name} = {states[i]}") for i in shown]
+        y_axis = {"title": {"text": "probability"}, "range": [-0.03, 1.03]}
+        layout = {"xaxis": x_axis(result), "yaxis": y_axis, "showlegend": True}
+        page.figure(traces, layout, height=280, linked=True)
+        traces, ticks, labels = [], [], []
+        for row, (name, states, node, _) in enumerate(observed):
+            levels = -row - np.arange(len(states)) * 0.55 / max(1, len(states) - 1)
+            steps, seen = series[node]
+            heights = Series(steps, np.interp(seen, np.arange(len(states)), levels))
+            traces.append(line(result, heights, name, line={"color": "#475467", "width": 1.2}))
+            ticks += levels.tolist()
+            labels += [plot_text(f"{name} = {state}") for state in states]
+        y_axis = {"tickvals": ticks, "ticktext": labels}
+        layout = {"xaxis": x_axis(result), "yaxis": y_axis, "showlegend": False}
+        page.figure(traces, layout, height=90 + 20 * len(ticks), linked=True)
+    page.text(" ".join(["Below the posteriors is the evidence; a gap is none.", *wording.delays(result)]))
 
 
 def _curves(result: Result, outcome: BatchOutcome) -> tuple[dict[int, str], dict[int, str]]:

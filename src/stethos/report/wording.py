@@ -112,3 +112,28 @@ def tally(result: Result) -> str:
     statuses = Counter[str](outcome.status for outcome in result.values())
     order = ("fail", "warn", "undecided", "pass", "untriggered", "skipped")
     return ", ".join(f"{statuses[status]} {status}" for status in order if statuses[status])
+
+
+def health_rows(result: Result) -> list[list[str | float]]:
+    """Each watched node, its most likely state at the end, how likely, and since when."""
+    rows: list[list[str | float]] = []
+    for name, (latest, since, _, impossible) in result.health.items():
+        note = f"the evidence is impossible on {counted(impossible, 'step')}" if impossible else ""
+        state, probability = latest.state or "unknown", round(latest.probability or 0.0, 4)
+        rows.append([name, state, probability or "", span(result, since, since), note])
+    return rows
+
+
+def delays(result: Result) -> list[str]:
+    period = result.program.period
+    return [
+        f"The evidence for {each.name} looks ahead, so it counts "
+        + (f"{float(each.delay * period):g} s" if period else counted(each.delay, "step"))
+        + " late."
+        for network in result.program.networks
+        for each in network.observed
+        if each.delay
+    ]
+
+
+HEALTH_HEADER = ["health node", "most likely", "probability", "since", ""]

@@ -28,7 +28,15 @@ def since(
 def until(p: _Planes, q: _Planes, window: int, out: _Planes, /) -> None:
     """p U[0,window] q over whole words, with q false after them."""
 
+Kernel = Callable[[_Numbers, NDArray[np.uint64], _Numbers, _Numbers, _Numbers], None]
+"""Takes constants, gates and a row of likelihoods a case. Fills a row and a logarithm a case."""
+
+marginals: Kernel
+most_probable: Kernel
+
 class Machine:
+    def number(self, node: int, /) -> float:
+        """Its value at a stream's latest step."""
     def __new__(cls, image: bytes, /) -> Machine: ...
     def compute(
         self, node: int, first: int, out: _Numbers, a: _Numbers, b: _Numbers, c: _Numbers, /
@@ -51,6 +59,7 @@ class Stepper(Generic[_Verdict]):
     @property
     def steps(self) -> int: ...
     def step(self, sample: Mapping[str, Any], /) -> Sequence[_Verdict]: ...
+    def hold(self, input: int, value: float, /) -> None: ...
     def finish(self, finite: bool, /) -> Sequence[_Verdict]: ...
     def totals(self, output: int, /) -> tuple[int, int, int, int, tuple[list[int], ...], int]:
         """True, false and unknown counts, violations counted and kept, and the verdict now."""

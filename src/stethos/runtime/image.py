@@ -13,6 +13,9 @@ from stethos.runtime.program import (
     Instruction,
     Kind,
     Measure,
+    Network,
+    Observed,
+    Watched,
     Program,
     Requirement,
     Shown,
@@ -86,6 +89,7 @@ def _names(program: Program) -> dict[str, Any]:
         "inputs": [each._asdict() for each in program.inputs],
         "requirements": [each._asdict() for each in program.requirements],
         "subformulas": [each._asdict() for each in program.subformulas],
+        "networks": [each._asdict() for each in program.networks],
         "strings": program.strings,
         "period": program.period and str(program.period),
         "declared_inputs": program.declared_inputs,
@@ -112,6 +116,9 @@ def _named(instructions: tuple[Instruction, ...], outputs: tuple[int, ...], name
     names["subformulas"] = tuple(
         _record(Subformula, each, shown=Shown) for each in names["subformulas"]
     )
+    names["networks"] = tuple(
+        _record(Network, each, watched=Watched, observed=Observed) for each in names["networks"]
+    )
     names["period"] = names["period"] and Fraction(names["period"])
     return Program(instructions=instructions, outputs=outputs, **names)
 
@@ -120,6 +127,7 @@ def _is_consistent(program: Program) -> bool:
     nodes, outputs = program.instructions, range(len(program.outputs))
     return (
         len(program.requirements) <= len(outputs)
+        and all(nodes[i].op == "POSTERIOR" for n in program.networks for w in n.watched for i in w.nodes)
         and (program.period is None or program.period > 0)
         and all(each.kind in get_args(Kind) and not each.block for each in program.inputs)
         and all(

@@ -107,6 +107,25 @@ class Requirement(NamedTuple):
     inputs: tuple[str, ...] = ()
 
 
+class Watched(NamedTuple):
+    name: str
+    states: tuple[str, ...]
+    nodes: tuple[int, ...]  # each state's posterior
+
+
+class Observed(NamedTuple):
+    name: str
+    states: tuple[str, ...]
+    node: int  # the position of the state that is seen
+    delay: int  # how many steps old its verdict is
+
+
+class Network(NamedTuple):
+    name: str
+    watched: tuple[Watched, ...]
+    observed: tuple[Observed, ...]
+
+
 class Program(NamedTuple):
     source: str
     instructions: tuple[Instruction, ...]
@@ -117,6 +136,7 @@ class Program(NamedTuple):
     strings: tuple[str, ...] = ()  # a string's position is the number that stands for it
     period: Fraction | None = None  # seconds a step
     declared_inputs: int = 0
+    networks: tuple[Network, ...] = ()
 
     def lookahead(self, reference: int) -> int:
         """How many later steps a verdict can depend on: `UNBOUNDED` or more without a limit."""

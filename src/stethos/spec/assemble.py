@@ -2,7 +2,7 @@
 
 import re
 
-from stethos.runtime.program import Input, Measure, Program, Shown, Subformula
+from stethos.runtime.program import Input, Measure, Network, Observed, Watched, Program, Shown, Subformula
 from stethos.spec.check import Checker
 from stethos.spec.lower import Lowering
 from stethos.spec.size import sized
@@ -37,7 +37,7 @@ def assemble(checker: Checker, source: str) -> Program:
                 settled=output(logic("or", term, is_warming)) if term.warm_up else None,
             )
         )
-    lowering = Lowering(outputs)
+    lowering = Lowering(outputs + [t for n in checker.networks for *_, terms in n.watched for t in terms])
     subformulas, places = _subformulas(checker, terms, lowering)
     inputs = _inputs_below(terms)
     return Program(
@@ -56,7 +56,31 @@ def assemble(checker: Checker, source: str) -> Program:
         subformulas=tuple(subformulas),
         strings=tuple(lowering.strings),
         period=checker.scope.period,
+        networks=_networks(checker, lowering),
         declared_inputs=checker.inputs.count,
+    )
+
+
+def _networks(checker: Checker, lowering: Lowering) -> tuple[Network, ...]:
+    """A node that two networks watch is named with its network."""
+    names = [name for network in checker.networks for name, _, _ in network.watched]
+    return tuple(
+        Network(
+            network.name,
+            tuple(
+                Watched(
+                    name if names.count(name) == 1 else f"{network.name}.{name}",
+                    states,
+                    tuple(lowering[term] // 2 for term in terms),
+                )
+                for name, states, terms in network.watched
+            ),
+            tuple(
+                Observed(name, states, lowering[term] // 2, delay)
+                for name, states, term, delay in network.evidence
+            ),
+        )
+        for network in checker.networks
     )
 
 
@@ -106,7 +130,7 @@ def _subformulas(
     places: dict[int, int] = {}
     shown: dict[int, tuple[Shown, ...]] = {}
     for term in terms:
-        values = [value for arg in term.args for value in shown[arg.serial]]
+        values = [value for arg in term.args for value in shown[arg.serial] if term.op != "HEALTH"]
         if term.text and (term.type != "bool" or term.op in _BOOLS_AS_NUMBERS):
             members = tuple(checker.scope.enums.get(term.enum, {}).items())
             kind = "float" if term.type == "duration" else term.type

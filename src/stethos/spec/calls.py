@@ -41,7 +41,9 @@ class Call(NamedTuple):
         """A condition whose verdict is there at once, as a number needs it to be."""
         node, value = self.argument(position)
         term = self.scope.condition(node, value)
-        if term.looks_ahead:
+        if self.scope.delays is not None:
+            self.scope.delays.append(term.ahead)
+        elif term.ahead:
             raise node.error(f"{node.text()} looks ahead, so it cannot feed a number")
         return term
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from stethos.errors import InputError, suggest
 from stethos.runtime.program import MAX_BOUND, WARN_SUFFIX, Requirement
@@ -13,6 +13,9 @@ from stethos.spec.parse import Dialect, parse
 from stethos.spec.scope import Member, Scope, Unlimited, Value, describe, seconds
 from stethos.spec.syntax import Node, Source
 from stethos.spec.terms import NUMERIC, Term, constant, logic
+
+if TYPE_CHECKING:
+    from stethos.spec.health import Network
 
 R2U2_TOLERANCE = 1e-5
 
@@ -38,6 +41,7 @@ class Checker:
         self.requirements: dict[str, Checked] = {}
         self.scope.period, self.scope.python_blocks = period, options.python_blocks
         self.inputs = Inputs(self.scope, options.positions or {})
+        self.networks: list[Network] = []
         self._constants: list[str] = []
         self._options = options
         self._next_number = 0
@@ -48,6 +52,7 @@ class Checker:
             "struct": self._struct,
             "enum": self._enum,
             "input": self.inputs.declare,
+            "health": self._health,
             "define": self._define,
             "requirement": self._requirement,
         }
@@ -60,7 +65,7 @@ class Checker:
 
     @property
     def is_empty(self) -> bool:
-        return not self.requirements
+        return not (self.requirements or self.networks)
 
     def _set_clock(self, declarations: list[Node]) -> None:
         scope = self.scope
@@ -113,6 +118,11 @@ class Checker:
         if name.value in known_types(self.scope):
             raise name.error(f"the type {name.value!r} is already declared")
         return name.value
+
+    def _health(self, declaration: Node) -> None:
+        from stethos.spec.health import declare_health
+
+        self.networks.append(declare_health(self.scope, declaration))
 
     def _define(self, declaration: Node) -> None:
         name, body = declaration.children

@@ -160,10 +160,11 @@ def _field(scope: Scope, node: Node) -> Value:
     struct = evaluate(scope, owner)
     if not isinstance(struct, Struct):
         raise name.error(f"{owner.text()} is {describe(struct)}, which has no fields")
-    if name.value not in struct.fields:
-        hint = suggest(name.value, struct.fields)
-        raise name.error(f"{struct.name} has no field {name.value!r}{hint}")
-    return struct.fields[name.value]
+    field = unquoted(name) if name.value.startswith('"') else name.value
+    if field not in struct.fields:
+        hint = suggest(field, struct.fields) or f"; it has {', '.join(struct.fields)}"
+        raise name.error(f"{struct.name} has no field {field!r}{hint}")
+    return struct.fields[field]
 
 
 def _quantifier(scope: Scope, node: Node) -> Term:

@@ -83,6 +83,7 @@ class Scope:
         self.python_blocks: tuple[str, ...] = ()
         self.level: str | None = None  # which of its levels a requirement is being checked at
         self.has_levels = False
+        self.delays: list[int] | None = None  # in evidence, where a late verdict is welcome
         self._spent = 0
 
     def declare(self, name: Node, value: Value) -> None:

@@ -25,7 +25,7 @@ class Term:
     __slots__ = (
         "args",
         "enum",
-        "looks_ahead",
+        "ahead",
         "op",
         "serial",
         "text",
@@ -53,9 +53,12 @@ class Term:
         self.warm_up: int = max((arg.warm_up for arg in args), default=0)
         if self.warm_up and op in ("O", "H", "S", "T") and window[1] != UNBOUNDED:
             self.warm_up += window[1]
-        self.looks_ahead: bool = op in ("F", "G", "U", "R", "W", "until", "LAST") or any(
-            arg.looks_ahead for arg in args
-        )
+        # How many later steps its verdict can depend on.
+        self.ahead: int = max((arg.ahead for arg in args), default=0)
+        if op in ("F", "G", "U", "R", "W", "until", "LAST"):
+            self.ahead += window[1]
+        elif op in ("O", "H", "S", "T", "NUMBER") and self.ahead < UNBOUNDED:
+            self.ahead = max(0, self.ahead - window[0])
 
     @property
     def constant(self) -> float | Fraction | None:
@@ -76,8 +79,8 @@ def logic(op: str, *args: Term, text: str = "") -> Term:
 
 
 def as_number(condition: Term) -> Term:
-    """1, 0 or unknown."""
-    return Term("NUMBER", "int", condition)
+    """1, 0 or unknown. One that looks h steps ahead gives its verdict for h steps ago."""
+    return Term("NUMBER", "int", condition, window=(condition.ahead, condition.ahead))
 
 
 def compute(op: str, type: Type, *args: Term) -> Term:

@@ -1,6 +1,7 @@
 /* The extension module: loading an image, and the kernels of the batch engine.
  * _core.pyi describes each function. */
 #include "binding.h"
+#include "circuit.h"
 #include "compare.h"
 #include "words.h"
 
@@ -140,7 +141,47 @@ static PyObject *until(PyObject *module, PyObject *args) {
     return finish(b, 3, fits);
 }
 
+typedef double circuit_pass(const stx_circuit *, const double *, double *, double *);
+
+static int is_acyclic(const stx_circuit *c) {
+    const size_t leaves = c->states + c->constant_count;
+    int is_sound = c->gate_count > 0;
+    for (size_t i = 0; i < c->gate_count; i++) {
+        const stx_gate gate = stx_gate_at(c->gates, i);
+        is_sound &= (gate.a < leaves + i) & (gate.b < leaves + i);
+    }
+    return is_sound;
+}
+
+static PyObject *each_case(PyObject *args, circuit_pass *pass) {
+    Py_buffer b[5];
+    if (!PyArg_ParseTuple(args, "y*y*y*w*w*", b, b + 1, b + 2, b + 3, b + 4)) return NULL;
+    const size_t cases = items(b + 4), states = cases ? items(b + 2) / cases : 0;
+    const stx_circuit c = {states, items(b), items(b + 1), b[0].buf, b[1].buf};
+    double *work = PyMem_New(double, 2 * stx_slots(&c)), *logs = b[4].buf;
+    int fits = work && b[2].len == b[3].len && (!cases || is_acyclic(&c));
+    for (size_t i = 0; fits && i < cases; i++)
+        logs[i] = pass(&c, (double *)b[2].buf + i * states, work, (double *)b[3].buf + i * states);
+    PyMem_Free(work);
+    return finish(b, 5, fits);
+}
+
+static PyObject *marginals(PyObject *module, PyObject *args) {
+    return each_case(args, stx_marginals);
+}
+
+static PyObject *most_probable(PyObject *module, PyObject *args) {
+    return each_case(args, stx_most_probable);
+}
+
+static PyObject *machine_number(Machine *self, PyObject *args) {
+    unsigned int index;
+    if (!PyArg_ParseTuple(args, "I", &index)) return NULL;
+    return PyFloat_FromDouble(stx_number(&self->monitor, index));
+}
+
 static PyMethodDef machine_methods[] = {
+    {"number", (PyCFunction)machine_number, METH_VARARGS, NULL},
     {"compute", (PyCFunction)machine_compute, METH_VARARGS, NULL},
     {NULL},
 };
@@ -161,6 +202,8 @@ static PyMethodDef functions[] = {
     {"copy_bits", copy_bits, METH_VARARGS, NULL},
     {"since", since, METH_VARARGS, NULL},
     {"until", until, METH_VARARGS, NULL},
+    {"marginals", marginals, METH_VARARGS, NULL},
+    {"most_probable", most_probable, METH_VARARGS, NULL},
     {NULL},
 };
 

@@ -147,6 +147,16 @@ static PyObject *stepper_totals(Stepper *self, PyObject *index) {
                          (int)stx_now(&self->machine->monitor, (uint32_t)output));
 }
 
+static PyObject *stepper_hold(Stepper *self, PyObject *args) {
+    Py_ssize_t input;
+    double value;
+    if (!is_open(self) || !PyArg_ParseTuple(args, "nd", &input, &value)) return NULL;
+    if (input < 0 || input >= PyTuple_GET_SIZE(self->keys))
+        return PyErr_Format(PyExc_IndexError, "no such input");
+    self->held[input] = value;
+    Py_RETURN_NONE;
+}
+
 static PyObject *stepper_steps(Stepper *self, void *closure) {
     return PyLong_FromLongLong(self->machine ? self->machine->monitor.steps : 0);
 }
@@ -202,6 +212,7 @@ static void stepper_free(Stepper *self) {
 static PyMethodDef stepper_methods[] = {
     {"step", (PyCFunction)stepper_step, METH_O, "Take one sample; give what it decides."},
     {"finish", (PyCFunction)stepper_finish, METH_O, NULL},
+    {"hold", (PyCFunction)stepper_hold, METH_VARARGS, NULL},
     {"totals", (PyCFunction)stepper_totals, METH_O, NULL},
     {NULL},
 };

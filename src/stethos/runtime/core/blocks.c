@@ -156,6 +156,8 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
     case STX_OP_DEVIATION: return count == 0 && has_window ? 2 + 2 * width : -1;
     case STX_OP_PHASE:
     case STX_OP_LOW_PASS: return count == 1 ? 2 : -1;
+    case STX_OP_EVIDENCE: return count == 2 ? 0 : -1;
+    case STX_OP_HEALTH: return stx_health_size(parameters);
     case STX_OP_KALMAN: return count == 4 ? 6 : -1;
     case STX_OP_BAND_POWER: {
         if (count != 2 || !has_window) return -1;

@@ -8,6 +8,7 @@
  */
 #include <math.h>
 
+#include "blocks.h"
 #include "compare.h"
 #include "queue.h"
 
@@ -176,6 +177,9 @@ static inline void observe(stx_node *node, const double *inputs, int64_t step) {
         break;
     case STX_OP_INPUT: node->number = inputs[node->bound]; return;
     case STX_OP_CONST: node->number = node->state[0]; return;
+    case STX_OP_EVIDENCE: return;
+    case STX_OP_HEALTH: stx_update_health(node, step); return;
+    case STX_OP_POSTERIOR: node->number = stx_posterior(operands->node, node->bound); return;
     case STX_OP_NUMBER: node->number = as_number[earlier(node, step, STX_UNKNOWN)]; return;
     default: {
         const stx_span samples[] = {sample_of(node, 0), sample_of(node, 1), sample_of(node, 2)};
@@ -216,6 +220,11 @@ void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *
 
 stx_verdict stx_now(const stx_monitor *monitor, uint32_t output) {
     return (stx_verdict)latest(&monitor->outputs[output].source);
+}
+
+double stx_number(const stx_monitor *monitor, uint32_t instruction) {
+    int has_value = instruction < monitor->node_count && monitor->steps;
+    return has_value ? monitor->nodes[instruction].number : NAN;
 }
 
 void stx_close(stx_monitor *monitor, stx_end end, stx_emit *emit, void *context) {

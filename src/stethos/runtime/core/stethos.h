@@ -55,6 +55,9 @@ void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *
 /* The synchronous observer: an output at the latest step, where STX_UNKNOWN means maybe. */
 stx_verdict stx_now(const stx_monitor *monitor, uint32_t output);
 
+/* A numeric instruction's value at the latest step, such as a posterior. NaN is unknown. */
+double stx_number(const stx_monitor *monitor, uint32_t instruction);
+
 /* Emits the verdicts that are still open. Load the monitor again before another step. */
 void stx_close(stx_monitor *monitor, stx_end end, stx_emit *emit, void *context);
 

@@ -1,0 +1,123 @@
+"""A compiled network, and the questions that it answers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos.errors import InputError, suggest
+from stethos.runtime import _core
+
+Evidence = Mapping[str, str | Mapping[str, float] | Sequence[float] | None]
+"""For a node: its state; a likelihood for each state (soft evidence); or None for no evidence."""
+
+Numbers = NDArray[np.float64]
+
+
+class ImpossibleEvidence(InputError):
+    """The network gives the evidence a probability of 0."""
+
+
+class Explanation(NamedTuple):
+    states: dict[str, str]
+    probability: float  # given the evidence
+
+
+class Circuit:
+    def __init__(
+        self, states: Mapping[str, tuple[str, ...]], constants: Numbers, gates: NDArray[np.uint64]
+    ) -> None:
+        self.states, self.constants, self.gates = dict(states), constants, gates
+        edges = list(accumulate(map(len, states.values()), initial=0))
+        self.columns = {name: slice(*ends) for name, ends in zip(states, pairwise(edges), strict=True)}
+        """Where each node's states lie in a row of `posterior_table`."""
+        self._width = edges[-1]
+        self._hard = {
+            name: {state: [float(state == each) for each in own] for state in own if len(own) < 256}
+            for name, own in states.items()
+        }
+
+    def posteriors(self, evidence: Evidence | None = None) -> dict[str, dict[str, float]]:
+        """Every node's distribution, given the evidence."""
+        values = iter(self._evaluate(evidence or {}, _core.marginals)[0].tolist())
+        return {name: dict(zip(own, values, strict=False)) for name, own in self.states.items()}
+
+    def posterior_table(self, cases: Sequence[Evidence]) -> Numbers:
+        """A row for each case, and a column for each state. An impossible case's row is NaN."""
+        likelihoods = np.array([self._likelihoods(case) for case in cases])
+        return self._run(likelihoods.reshape(-1, self._width), _core.marginals)[0]
+
+    def probability(self, evidence: Evidence) -> float:
+        """Of the evidence. Soft evidence counts with its largest likelihood as 1."""
+        return math.exp(self._run(np.array([self._likelihoods(evidence)]), _core.marginals)[1][0])
+
+    def most_probable(self, evidence: Evidence | None = None) -> Explanation:
+        """The most probable explanation: a state for every node at once."""
+        chosen, log_joint = self._evaluate(evidence or {}, _core.most_probable)
+        log_evidence = self._evaluate(evidence or {}, _core.marginals)[1]
+        states = {k: own[int(chosen[self.columns[k]].argmax())] for k, own in self.states.items()}
+        return Explanation(states, min(1.0, math.exp(log_joint - log_evidence)))
+
+    def node(self, name: str) -> str:
+        return _named(name, list(self.states), "there is no node")
+
+    def state(self, node: str, name: object) -> str:
+        return _named(str(name), self.states[node], f"{node} has no state")
+
+    def _run(self, likelihoods: Numbers, kernel: _core.Kernel) -> tuple[Numbers, Numbers]:
+        out, logs = np.empty_like(likelihoods), np.empty(len(likelihoods))
+        kernel(self.constants, self.gates, likelihoods, out, logs)
+        return out, logs
+
+    def _evaluate(self, evidence: Evidence, kernel: _core.Kernel) -> tuple[Numbers, float]:
+        out, logs = self._run(np.array([self._likelihoods(evidence)]), kernel)
+        if logs[0] == -math.inf:
+            clash = ", ".join(f"{name}={evidence[name]}" for name in self._clash(evidence))
+            raise ImpossibleEvidence(f"this evidence is impossible in the network: {clash}")
+        return out[0], float(logs[0])
+
+    def _clash(self, evidence: Evidence) -> list[str]:
+        """A part of impossible evidence that is still impossible, and would not be if smaller."""
+        kept = dict(evidence)
+        for name in evidence:
+            rest = {key: value for key, value in kept.items() if key != name}
+            if np.isnan(self.posterior_table([rest])[0, 0]):
+                kept = rest
+        return list(kept)
+
+    def _likelihoods(self, evidence: Evidence) -> list[float]:
+        row = [1.0] * self._width
+        for name, seen in evidence.items():
+            try:
+                row[self.columns[name]] = self._hard[name][seen]  # type: ignore[index]
+            except (KeyError, TypeError):
+                node = self.node(name)
+                if node != name and node in evidence:
+                    raise InputError(f"{node} is given twice") from None
+                if seen is not None:
+                    row[self.columns[node]] = self._weights(node, seen)
+        return row
+
+    def _weights(self, node: str, seen: object) -> list[float]:
+        own = self.states[node]
+        if isinstance(seen, Mapping):
+            given = {self.state(node, state): weight for state, weight in seen.items()}
+            seen = [given[state] for state in own if state in given]
+        elif isinstance(seen, str) or not isinstance(seen, Sequence | np.ndarray):
+            seen = [float(state == self.state(node, seen)) for state in own]
+        weights = [float(each) for each in seen]
+        if len(weights) != len(own) or not all(0 <= w < math.inf for w in weights) or not any(weights):
+            raise InputError(f"{node} needs a likelihood of 0 or more for each of {', '.join(own)}")
+        return [weight / max(weights) for weight in weights]
+
+
+def _named(name: str, known: Sequence[str], complaint: str) -> str:
+    """A name as it stands, or else in another letter case."""
+    matches = [name] if name in known else [k for k in known if k.casefold() == name.casefold()]
+    if len(matches) != 1:
+        hint = suggest(name, known) or f"; there are {', '.join(known[:12])}"
+        raise InputError(f"{complaint} {name!r}{hint}")
+    return matches[0]
