@@ -5,10 +5,14 @@ SOURCES := pyproject.toml setup.py $(wildcard src/stethos/runtime/*/*.[ch])
 
 .PHONY: demo test lint bench setup clean
 
-# The example flight has faults in it, so exit status 1 is the expected one.
+# The example flights have faults in them, so exit status 1 is the expected one.
 demo: $(VENV)/.demo
 	$(BIN)/python examples/uas/generate.py build/flight.csv
-	$(BIN)/stethos monitor examples/uas/uas.stx build/flight.csv; test $$? -eq 1
+	$(BIN)/stethos monitor examples/uas/uas.stx build/flight.csv --explain 1; test $$? -eq 1
+	$(BIN)/python examples/health/generate.py altimeter laser build/altimeter.csv
+	$(BIN)/stethos monitor examples/health/altimeter.stx build/altimeter.csv --explain 1 \
+		--report build/altimeter.html; test $$? -eq 1
+	@echo "The report is build/altimeter.html"
 
 test: setup
 	$(BIN)/pytest -q -n 2

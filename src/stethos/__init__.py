@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from stethos.errors import BudgetError, InputError, StethosError
 
 if TYPE_CHECKING:
+    from stethos.bayes import BayesNet as BayesNet
     from stethos.blame import Contracts as Contracts
     from stethos.evaluation.served import serve as serve
     from stethos.model import Model as Model
     from stethos.model import ModelBuilder as ModelBuilder
     from stethos.bayes import BayesNet as BayesNet
     from stethos.monitor import Monitor as Monitor
+    from stethos.monitor.battery import BatteryModel as BatteryModel
     from stethos.monitor.ready import check as check
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
@@ -25,6 +27,7 @@ _PACKAGES = {
     "EventLog": "trace.events",
     "Model": "model",
     "ModelBuilder": "model",
+    "BatteryModel": "monitor.battery",
     "BayesNet": "bayes",
     "Monitor": "monitor",
     "ReadOptions": "trace",

@@ -32,7 +32,9 @@ class Circuit:
     ) -> None:
         self.states, self.constants, self.gates = dict(states), constants, gates
         edges = list(accumulate(map(len, states.values()), initial=0))
-        self.columns = {name: slice(*ends) for name, ends in zip(states, pairwise(edges), strict=True)}
+        self.columns = {
+            name: slice(*ends) for name, ends in zip(states, pairwise(edges), strict=True)
+        }
         """Where each node's states lie in a row of `posterior_table`."""
         self._width = edges[-1]
         self._hard = {
@@ -67,12 +69,12 @@ class Circuit:
     def state(self, node: str, name: object) -> str:
         return _named(str(name), self.states[node], f"{node} has no state")
 
-    def _run(self, likelihoods: Numbers, kernel: _core.Kernel) -> tuple[Numbers, Numbers]:
+    def _run(self, likelihoods: Numbers, kernel: "_core.Kernel") -> tuple[Numbers, Numbers]:
         out, logs = np.empty_like(likelihoods), np.empty(len(likelihoods))
         kernel(self.constants, self.gates, likelihoods, out, logs)
         return out, logs
 
-    def _evaluate(self, evidence: Evidence, kernel: _core.Kernel) -> tuple[Numbers, float]:
+    def _evaluate(self, evidence: Evidence, kernel: "_core.Kernel") -> tuple[Numbers, float]:
         out, logs = self._run(np.array([self._likelihoods(evidence)]), kernel)
         if logs[0] == -math.inf:
             clash = ", ".join(f"{name}={evidence[name]}" for name in self._clash(evidence))
@@ -109,7 +111,11 @@ class Circuit:
         elif isinstance(seen, str) or not isinstance(seen, Sequence | np.ndarray):
             seen = [float(state == self.state(node, seen)) for state in own]
         weights = [float(each) for each in seen]
-        if len(weights) != len(own) or not all(0 <= w < math.inf for w in weights) or not any(weights):
+        if (
+            len(weights) != len(own)
+            or not all(0 <= w < math.inf for w in weights)
+            or not any(weights)
+        ):
             raise InputError(f"{node} needs a likelihood of 0 or more for each of {', '.join(own)}")
         return [weight / max(weights) for weight in weights]
 

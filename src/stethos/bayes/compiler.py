@@ -101,15 +101,17 @@ def compile_network(variables: Sequence[Variable], name: str, max_gates: int) ->
     def place(factor: _Factor) -> None:
         buckets[min((rank[v] for v in factor.variables), default=len(order))].append(factor)
 
-    for i, (variable, family) in enumerate(zip(variables, families, strict=True)):
-        slots = states + np.searchsorted(constants, variable.table)
+    for i, (node, family) in enumerate(zip(variables, families, strict=True)):
+        slots = states + np.searchsorted(constants, node.table)
         place(_Factor(tuple(sorted(family)), slots.transpose(np.argsort(family))))
         place(_Factor((i,), np.arange(firsts[i], firsts[i + 1])))
     for variable, bucket in zip(order, buckets, strict=False):
         bucket.sort(key=lambda factor: factor.slots.size)
         while len(bucket) > 1:
             first = bucket.pop(0)
-            partner = min(range(min(len(bucket), 16)), key=lambda i: _joint(first, bucket[i], sizes))
+            partner = min(
+                range(min(len(bucket), 16)), key=lambda i: _joint(first, bucket[i], sizes)
+            )
             bucket.append(gates.product(first, bucket.pop(partner)))
             bucket.sort(key=lambda factor: factor.slots.size)
             if gates.count > max_gates:

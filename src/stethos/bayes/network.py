@@ -44,6 +44,13 @@ class BayesNet:
         self._add_all([Declared(name, states, parents, table)])
         return self
 
+    def with_table(self, name: str, table: ArrayLike) -> "BayesNet":
+        """A copy in which one node has another table."""
+        copy, (_, states, parents, _) = BayesNet(self.name), self.variables[name]
+        changed = checked(Declared(name, states, parents, table), self._states)
+        copy.variables, copy._states = self.variables | {name: changed}, self._states
+        return copy
+
     def _add_all(self, nodes: Iterable[Declared]) -> None:
         states = dict(self._states)
         nodes = list(nodes)

@@ -129,7 +129,9 @@ def read_hugin(path: PathLike) -> list[Declared]:
         elif word == "potential":
             node, attributes = _family(scanner, nodes), _attributes(scanner)
             if "data" not in attributes and "model_data" in attributes:
-                raise InputError(f"{node.name}: tables as expressions are not supported", node.where)
+                raise InputError(
+                    f"{node.name}: tables as expressions are not supported", node.where
+                )
             nodes[node.name] = node._replace(values=_numbers(attributes.get("data", "")))
         elif classes and scanner.peek() == "=":
             scanner.rest()
@@ -153,7 +155,9 @@ def read_bif(path: PathLike) -> list[Declared]:
             node = _family(scanner, nodes)
             nodes[node.name] = node._replace(values=_bif_table(scanner, node, nodes))
         else:
-            raise InputError(f"expected a variable or a probability, not {word[:40]!r}", scanner.where)
+            raise InputError(
+                f"expected a variable or a probability, not {word[:40]!r}", scanner.where
+            )
     return list(nodes.values())
 
 

@@ -68,7 +68,9 @@ def checked(node: Declared, states: Mapping[str, Sequence[str]]) -> Variable:
     is_sound &= (table >= 0).all(axis=-1, keepdims=True)
     if not is_sound.all():
         row = np.unravel_index(int(is_sound.argmin()), shape[:-1])
-        given = ", ".join(f"{p}={states[p][i]}" for p, i in zip(node.parents, row, strict=True))
+        given = ", ".join(
+            f"{p}={states[p][int(i)]}" for p, i in zip(node.parents, row, strict=True)
+        )
         listed = " ".join(f"{value:g}" for value in table[row][:12])
         raise InputError(
             f"the row of {node.name}{given and ' for '}{given} is {listed}; "

@@ -15,7 +15,9 @@ def _root(path: PathLike, tag: str) -> Any:
     try:
         root = etree.fromstring(read_bytes(path, MAX_BYTES), parser)
     except etree.XMLSyntaxError as error:
-        raise InputError(f"this is not XML: {error.msg}", Location(str(path), error.lineno)) from None
+        raise InputError(
+            f"this is not XML: {error.msg}", Location(str(path), error.lineno)
+        ) from None
     for element in root.iter(etree.Element):
         element.tag = etree.QName(element).localname.lower()
     if root.tag != tag:
@@ -47,7 +49,9 @@ def read_xmlbif(path: PathLike) -> list[Declared]:
             raise InputError(f"{name!r} has {cause}", where)
         values = " ".join(_texts(element, "table")).split()
         given = _texts(element, "given")
-        nodes[places[name]] = nodes[places[name]]._replace(parents=given, values=values, where=where)
+        nodes[places[name]] = nodes[places[name]]._replace(
+            parents=given, values=values, where=where
+        )
     return nodes
 
 

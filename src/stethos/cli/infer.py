@@ -51,7 +51,12 @@ def command(
     output.print_table(
         ["node", "state", "probability", ""],
         (
-            ["" if i else name, state, p, "in the explanation" * bool(best and best.states[name] == state)]
+            [
+                "" if i else name,
+                state,
+                p,
+                "in the explanation" * bool(best and best.states[name] == state),
+            ]
             for name, states in posteriors.items()
             for i, (state, p) in enumerate(states.items())
         ),

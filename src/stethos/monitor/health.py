@@ -39,7 +39,7 @@ def health_of(states: Sequence[str], posteriors: Sequence[float]) -> Health:
 def posteriors_over(
     health: Instruction, evidence: list[tuple[Instruction, Samples]], wanted: list[int], steps: int
 ) -> Callable[[int], Samples]:
-    """Evaluates each different row of evidence once. Gives a function from a state to its values."""
+    """Evaluates each different row of evidence once. Gives a function of the state."""
     states, constant_count, _ = map(int, health.parameters[:3])
     body = np.array(health.parameters[3:])
     seen = np.full((steps, len(evidence)), -1.0)
@@ -69,7 +69,7 @@ class Historian:
         self.histories: dict[str, History] = {}
 
     def take(self, first: int, numbers: dict[int, Samples]) -> None:
-        for name, states, nodes in self._watched:
+        for name, states, nodes, _ in self._watched:
             table = np.array([numbers[node] for node in nodes])
             best = np.where(np.isnan(table[0]), len(states), table.argmax(axis=0))
             labels: list[str | None] = [*states, None]

@@ -1,7 +1,7 @@
 """A compiled specification, ready to run on logs and streams."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stethos.errors import InputError, Location
 from stethos.files import PathLike, extension, read_bytes, write_whole
@@ -15,6 +15,9 @@ from stethos.spec import Dialect, Options, Specification
 from stethos.spec.mapfile import read_map
 from stethos.trace import ReadOptions, open_log
 from stethos.trace.align import CHUNK_STEPS
+
+if TYPE_CHECKING:
+    from stethos.bayes import BayesNet
 
 Constants = Mapping[str, float | str]
 
@@ -44,8 +47,10 @@ class Monitor:
         mission_time: int | str | None = None,
         constants: Constants | None = None,
         blocks: Mapping[str, Block] | None = None,
+        networks: "Mapping[str, BayesNet] | None" = None,
     ) -> "Monitor":
-        options = Options(mission_time, None, constants or None, tuple(blocks or ()))
+        """`networks` stand in for the files of the HEALTH sections that have their names."""
+        options = Options(mission_time, None, constants or None, tuple(blocks or ()), networks)
         return cls(Specification(text, dialect, options, "<text>"), blocks)
 
     @classmethod
@@ -81,6 +86,16 @@ class Monitor:
     def columns(self) -> list[str]:
         """Every column that an input may come from."""
         return [source.column for each in self._program.inputs for source in each.sources]
+
+    @property
+    def networks(self) -> "Mapping[str, BayesNet]":
+        """Each HEALTH section's network. An image has only their circuits."""
+        return self._specification.networks if self._specification else {}
+
+    def with_networks(self, networks: "Mapping[str, BayesNet]") -> "Monitor":
+        if self._specification is None:
+            raise InputError("an image's networks cannot be changed")
+        return Monitor(self._specification.with_networks(networks), self.blocks)
 
     def exportable(self) -> Program:
         """The program, provided that it can run without Python and in bounded memory."""

@@ -140,7 +140,9 @@ class Result(Totals[BatchOutcome]):
             outcomes.append(outcome)
         warnings = [*log.warnings, *vocabulary.warnings, *aligner.warnings]
         warnings += [
-            f"{each.column} is missing, so it gives no evidence" for each in binding.missing if self.health
+            f"{each.column} is missing, so it gives no evidence"
+            for each in binding.missing
+            if self.health
         ]
         super().__init__(batch.steps, outcomes, warnings)
 

@@ -117,7 +117,7 @@ class Stream:
         return {
             name: health_of(states, [self._machine.number(node) for node in nodes])
             for network in self.program.networks
-            for name, states, nodes in network.watched
+            for name, states, nodes, _ in network.watched
         }
 
     def switch(self, monitor: "Monitor", end: End | None = None) -> Totals[StreamOutcome]:

@@ -143,7 +143,7 @@ def _health(page: Page, result: Result) -> None:
         watched, observed = network.watched[:MAX_PLOTTED], network.observed[:MAX_PLOTTED]
         nodes = {node for each in watched for node in each.nodes} | {o.node for o in observed}
         series, traces = envelopes(result, nodes, POINTS), []
-        for name, states, posteriors in watched:
+        for name, states, posteriors, _ in watched:
             # Of two states, the one that is less likely at first is the news.
             first = [series[node].values[0] for node in posteriors]
             shown = [int(first[1] <= first[0])] if len(states) == 2 else range(len(states))
@@ -162,7 +162,9 @@ def _health(page: Page, result: Result) -> None:
         y_axis = {"tickvals": ticks, "ticktext": labels}
         layout = {"xaxis": x_axis(result), "yaxis": y_axis, "showlegend": False}
         page.figure(traces, layout, height=90 + 20 * len(ticks), linked=True)
-    page.text(" ".join(["Below the posteriors is the evidence; a gap is none.", *wording.delays(result)]))
+    page.text(
+        " ".join(["Below the posteriors is the evidence; a gap is none.", *wording.delays(result)])
+    )
 
 
 def _curves(result: Result, outcome: BatchOutcome) -> tuple[dict[int, str], dict[int, str]]:

@@ -15,12 +15,12 @@ from stethos.runtime.program import (
     Measure,
     Network,
     Observed,
-    Watched,
     Program,
     Requirement,
     Shown,
     Source,
     Subformula,
+    Watched,
 )
 
 EXTENSION = ".stxi"
@@ -127,7 +127,9 @@ def _is_consistent(program: Program) -> bool:
     nodes, outputs = program.instructions, range(len(program.outputs))
     return (
         len(program.requirements) <= len(outputs)
-        and all(nodes[i].op == "POSTERIOR" for n in program.networks for w in n.watched for i in w.nodes)
+        and all(
+            nodes[i].op == "POSTERIOR" for n in program.networks for w in n.watched for i in w.nodes
+        )
         and (program.period is None or program.period > 0)
         and all(each.kind in get_args(Kind) and not each.block for each in program.inputs)
         and all(

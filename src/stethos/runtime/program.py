@@ -111,6 +111,7 @@ class Watched(NamedTuple):
     name: str
     states: tuple[str, ...]
     nodes: tuple[int, ...]  # each state's posterior
+    component: str = ""  # of a system, where it is not named like the node
 
 
 class Observed(NamedTuple):

@@ -1,7 +1,8 @@
 """The specification language and its compiler: parse, check, lower, size, assemble."""
 
+from collections.abc import Mapping
 from fractions import Fraction
-from typing import cast, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from stethos.errors import InputError, Location
 from stethos.files import PathLike, extension, read_text
@@ -11,6 +12,9 @@ from stethos.spec.check import Checker, Options
 from stethos.spec.parse import MAX_BYTES, Dialect, parse
 from stethos.spec.syntax import Source
 
+if TYPE_CHECKING:
+    from stethos.bayes import BayesNet
+
 __all__ = ["Dialect", "Options", "Specification"]
 
 
@@ -19,12 +23,13 @@ class Specification:
 
     def __init__(self, text: str, dialect: Dialect, options: Options, file: str) -> None:
         self._dialect: Dialect = dialect
-        self._options, self._file = options, file
+        self._text, self._options, self._file = text, options, file
         self._declarations = parse(Source(file, text), dialect)
         checker = Checker(self._declarations, dialect, options, None)
         if checker.is_empty:
             raise InputError("there is no requirement to monitor", Location(file))
         self.program = assemble(checker, file)
+        self.networks = {network.name: network.model for network in checker.networks}
         self.warnings, self.needs_rate = tuple(checker.scope.warnings), checker.scope.needs_rate
 
     @classmethod
@@ -36,6 +41,10 @@ class Specification:
                 Location(str(path)),
             )
         return cls(read_text(path, MAX_BYTES), cast(Dialect, dialect), options, str(path))
+
+    def with_networks(self, networks: "Mapping[str, BayesNet]") -> "Specification":
+        options = self._options._replace(networks=networks)
+        return Specification(self._text, self._dialect, options, self._file)
 
     def at_period(self, period: Fraction) -> Program:
         """Compiled for a log's own rate. It has the same inputs as `program`."""

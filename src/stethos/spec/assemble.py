@@ -2,7 +2,16 @@
 
 import re
 
-from stethos.runtime.program import Input, Measure, Network, Observed, Watched, Program, Shown, Subformula
+from stethos.runtime.program import (
+    Input,
+    Measure,
+    Network,
+    Observed,
+    Program,
+    Shown,
+    Subformula,
+    Watched,
+)
 from stethos.spec.check import Checker
 from stethos.spec.lower import Lowering
 from stethos.spec.size import sized
@@ -37,7 +46,9 @@ def assemble(checker: Checker, source: str) -> Program:
                 settled=output(logic("or", term, is_warming)) if term.warm_up else None,
             )
         )
-    lowering = Lowering(outputs + [t for n in checker.networks for *_, terms in n.watched for t in terms])
+    lowering = Lowering(
+        outputs + [t for n in checker.networks for *_, terms in n.watched for t in terms]
+    )
     subformulas, places = _subformulas(checker, terms, lowering)
     inputs = _inputs_below(terms)
     return Program(
@@ -63,7 +74,7 @@ def assemble(checker: Checker, source: str) -> Program:
 
 def _networks(checker: Checker, lowering: Lowering) -> tuple[Network, ...]:
     """A node that two networks watch is named with its network."""
-    names = [name for network in checker.networks for name, _, _ in network.watched]
+    names = [name for network in checker.networks for name, *_ in network.watched]
     return tuple(
         Network(
             network.name,
@@ -72,8 +83,9 @@ def _networks(checker: Checker, lowering: Lowering) -> tuple[Network, ...]:
                     name if names.count(name) == 1 else f"{network.name}.{name}",
                     states,
                     tuple(lowering[term] // 2 for term in terms),
+                    component,
                 )
-                for name, states, terms in network.watched
+                for name, states, component, terms in network.watched
             ),
             tuple(
                 Observed(name, states, lowering[term] // 2, delay)

@@ -4,6 +4,7 @@ import math
 
 from stethos.runtime.program import UNBOUNDED, Input
 from stethos.spec.calls import Call, Function
+from stethos.spec.scope import Struct
 from stethos.spec.terms import Term, compute, constant, logic, truth
 
 _HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0}
@@ -134,7 +135,27 @@ def _age(call: Call) -> Term:
     return _named(call, compute("DIV", "float", steps, per_second))
 
 
+def _battery(call: Call) -> Struct:
+    node, points = call.argument(5)
+    terms = [call.scope.number(node, each) for each in points] if type(points) is list else []
+    curve = [float(term.constant) for term in terms if term.constant is not None]
+    if len(curve) < max(2, len(terms)) or curve != sorted(curve, reverse=True) or curve[-1] <= 0:
+        raise node.error("the curve is an array of constant voltages, falling from full to empty")
+    capacity, resistance, cutoff = map(call.parameter, (2, 3, 4))
+    if not (capacity and resistance):
+        raise call.node.error("the capacity and the resistance must be above 0")
+    period, fields = call.scope.step_length(call.node), {}
+    for which, name in enumerate(["remaining", "deviation"]):
+        parameters = (period, float(which), capacity * 3600, resistance, cutoff, *curve)
+        term = _block(
+            "BATTERY", call.number(0), call.number(1), width=len(curve), parameters=parameters
+        )
+        fields[name] = Term("named", "float", term, text=name)
+    return Struct("battery", {**fields})
+
+
 FUNCTIONS = {
+    "battery": Function("battery(volts, amps, amp_hours, ohms, cutoff, curve)", 6, 6, _battery),
     "rate": Function("rate(x)", 1, 1, _rate),
     "mean": Function("mean(x, window) or mean(x, phase)", 2, 2, lambda c: statistic(c, "SUM")),
     "share": Function(

@@ -79,4 +79,4 @@ class Function(NamedTuple):
     usage: str
     least: int
     most: int
-    build: Callable[[Call], Term]
+    build: Callable[[Call], Value]

@@ -15,6 +15,7 @@ from stethos.spec.syntax import Node, Source
 from stethos.spec.terms import NUMERIC, Term, constant, logic
 
 if TYPE_CHECKING:
+    from stethos.bayes import BayesNet
     from stethos.spec.health import Network
 
 R2U2_TOLERANCE = 1e-5
@@ -25,6 +26,7 @@ class Options(NamedTuple):
     positions: Mapping[str, int] | None = None  # input to column, from a map file
     constants: Mapping[str, float | str] | None = None
     python_blocks: tuple[str, ...] = ()
+    networks: "Mapping[str, BayesNet] | None" = None  # in place of HEALTH sections' files
 
 
 class Checked(NamedTuple):
@@ -122,7 +124,7 @@ class Checker:
     def _health(self, declaration: Node) -> None:
         from stethos.spec.health import declare_health
 
-        self.networks.append(declare_health(self.scope, declaration))
+        self.networks.append(declare_health(self.scope, declaration, self._options.networks or {}))
 
     def _define(self, declaration: Node) -> None:
         name, body = declaration.children

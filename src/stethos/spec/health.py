@@ -1,6 +1,7 @@
 """HEALTH sections: formulas as evidence for a Bayesian network, and its posteriors as signals."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,17 +23,21 @@ _OPPOSITES += " pass/fail holds/violated ok/bad"
 
 class Network(NamedTuple):
     name: str
+    model: BayesNet
     evidence: list[tuple[str, tuple[str, ...], Term, int]]  # node, states, state seen, delay
-    watched: list[tuple[str, tuple[str, ...], list[Term]]]  # node, states, their posteriors
+    watched: list[
+        tuple[str, tuple[str, ...], str, list[Term]]
+    ]  # node, states, component, posteriors
 
 
-def declare_health(scope: Scope, declaration: Node) -> Network:
+def declare_health(scope: Scope, declaration: Node, given: Mapping[str, BayesNet]) -> Network:
     name, file, *items = declaration.children
     path = Path(declaration.source.file).parent / unquoted(file)
-    if not path.is_file():
+    if name.value not in given and not path.is_file():
         raise file.error(f"there is no network file {str(path)!r}")
-    circuit = BayesNet.from_file(path).compile(MAX_GATES)
-    network, chain = Network(name.value, [], []), constant(0.0)
+    model = given.get(name.value) or BayesNet.from_file(path)
+    circuit = model.compile(MAX_GATES)
+    network, chain = Network(name.value, model, [], []), constant(0.0)
     for item in (each for each in items if each.kind == "evidence"):
         node = _node(circuit, item.children[0])
         if any(node == each[0] for each in network.evidence):
@@ -48,14 +53,15 @@ def declare_health(scope: Scope, declaration: Node) -> Network:
     health = Term("HEALTH", "float", chain, value=_parameters(circuit))
     health.warm_up = 0  # unknown evidence is no evidence, so there is an answer from the start
     posteriors: dict[str, Value] = {}
-    for word in (word for each in items if each.kind == "watch" for word in each.children):
+    for watched in (word for each in items if each.kind == "watch" for word in each.children):
+        word, component = watched.children
         node = _node(circuit, word)
         states, first = circuit.states[node], circuit.columns[node].start
         terms = [
             Term("POSTERIOR", "float", health, window=(0, first + i), text=f"{node}.{state}")
             for i, state in enumerate(states)
         ]
-        network.watched.append((node, states, terms))
+        network.watched.append((node, states, unquoted(component) if component else "", terms))
         posteriors[node] = Struct(node, dict(zip(states, terms, strict=True)))
         scope.names.setdefault(node, posteriors[node])
     if not network.watched:
@@ -90,10 +96,14 @@ def _state_seen(scope: Scope, circuit: Circuit, node: str, body: Node) -> Term:
         example = f'if(condition, "{states[0]}", "{states[-1]}")'
         raise body.error(f"say which state of {node} the condition means, as in {example}")
     if term.type == "int":
-        is_state = logic("and", logic("LE", constant(0), term), logic("LT", term, constant(len(states))))
+        is_state = logic(
+            "and", logic("LE", constant(0), term), logic("LT", term, constant(len(states)))
+        )
         return Term("SELECT", "int", as_number(is_state), term, constant(math.nan))
     if term.type != "string":
-        raise body.error(f"evidence is a condition or a state's name or number, not {describe(term)}")
+        raise body.error(
+            f"evidence is a condition or a state's name or number, not {describe(term)}"
+        )
     waiting = [term]
     while waiting:
         each = waiting.pop()

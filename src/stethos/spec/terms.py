@@ -23,9 +23,9 @@ class Term:
     """`serial` orders terms so that each comes after its arguments."""
 
     __slots__ = (
+        "ahead",
         "args",
         "enum",
-        "ahead",
         "op",
         "serial",
         "text",

@@ -140,6 +140,7 @@ double stx_block(stx_node *node, int64_t step, double x, double y) {
     case STX_OP_AGE: return age(node, step, x);
     case STX_OP_BAND_POWER: return band_power(node, step, x);
     case STX_OP_KALMAN: return kalman(node, x);
+    case STX_OP_BATTERY: return stx_battery(node, x, y);
     default: return NAN;
     }
 }
@@ -156,6 +157,7 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
     case STX_OP_DEVIATION: return count == 0 && has_window ? 2 + 2 * width : -1;
     case STX_OP_PHASE:
     case STX_OP_LOW_PASS: return count == 1 ? 2 : -1;
+    case STX_OP_BATTERY: return stx_battery_size(bound, parameters);
     case STX_OP_EVIDENCE: return count == 2 ? 0 : -1;
     case STX_OP_HEALTH: return stx_health_size(parameters);
     case STX_OP_KALMAN: return count == 4 ? 6 : -1;

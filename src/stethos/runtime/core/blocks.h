@@ -17,6 +17,9 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters);
 /* A signal block's value at the next step, given its operands' values there. */
 double stx_block(stx_node *node, int64_t step, double x, double y);
 
+int64_t stx_battery_size(uint32_t points, stx_parameters parameters);
+double stx_battery(stx_node *node, double volts, double amps);
+
 /* The same two for HEALTH, which has no value of its own but a posterior for each state. */
 int64_t stx_health_size(stx_parameters parameters);
 void stx_update_health(stx_node *health, int64_t step);

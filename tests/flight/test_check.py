@@ -1,0 +1,225 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from flight import writers
+
+from stethos import InputError, Monitor, check
+from stethos.report.monitor import monitor_page
+
+T = np.arange(10, 40, 0.1)
+
+
+def findings(result):
+    return {o.name: (o.status, o.times[0][0]) for o in result.by_first_failure() if o.counts.false}
+
+
+@pytest.fixture(scope="module")
+def logs(data):
+    return data / "flight-logs"
+
+
+def test_the_crash(logs):
+    result = check(logs / "log171.bin")
+    found = findings(result)
+    # A violation starts when the error has lasted long enough.
+    starts = [first for first, _ in result["attitude"].times]
+    assert starts[:4] == pytest.approx([94.55, 126.65, 158.35, 239.55], abs=0.1)
+    assert list(found)[:2] == ["attitude", "impact"]
+    assert found["impact"][1] == pytest.approx(239.18, abs=0.03)
+    assert result.worst["impact"].value == pytest.approx(108, abs=0.1)
+    assert result["estimator"].times[0] == pytest.approx((239.8, 244.2), abs=0.2)
+    for name in ("estimator", "compass", "imu_agreement", "motor_balance", "ends_armed"):
+        assert found[name][1] > found["impact"][1]
+    for name in ("gps_satellites", "gps_hdop", "battery", "supply", "supply_swing"):
+        assert result[name].status == "pass"
+    assert (result["vibration"].status, result.sources["volts"]) == ("skipped", "CURR.Volt")
+    assert result.modes[-1] == (pytest.approx(217.2, abs=0.05), "ACRO")
+
+
+def test_the_px4_logs(logs, cli):
+    never_armed = check(logs / "sample.ulg")
+    assert findings(never_armed) == {"errors": ("fail", pytest.approx(158.22, abs=0.06))}
+    assert never_armed["errors"].violation_count == 4
+    assert never_armed["estimator_height"].status == "untriggered"
+    assert "no barometer" in cli("check", logs / "sample.ulg").out
+    dumps = cli("check", logs / "sample_appended_multiple.ulg", "--json").json["specs"][
+        "hard_fault"
+    ]
+    assert dumps["explanations"][0]["causes"][0]["values"] == {"hard_fault": 3}
+    bench = check(logs / "sample_log_small.ulg")
+    assert set(findings(bench)) == {"gps_horizontal", "gps_vertical", "gps_jamming"}
+    assert bench.time_of(bench.steps - 1) < 27
+    assert not never_armed.warnings + bench.warnings
+
+
+@pytest.mark.parametrize(
+    ("log", "signal", "message"),
+    [
+        ("sample.ulg", "sensor_preflight.accel_inconsistency_m_s_s", "stamped 0 s"),
+        ("sample_log_small.ulg", "mission.count", "stamped 1194"),
+        ("sample.ulg", "vehicle_local_positon.z", "did you mean 'vehicle_local_position.z'"),
+        ("log171.bin", "BARO.Altt", "did you mean 'BARO.Alt'"),
+    ],
+)
+def test_a_signal_that_cannot_be_used_is_named(logs, log, signal, message):
+    with pytest.raises(InputError, match=message):
+        Monitor.from_text(f'INPUT x: float from "{signal}"; SPEC x > 0;').run(logs / log)
+
+
+def test_the_traps_in_a_real_log(logs):
+    inputs = """INPUT x: float from "IMU.AccX" timeout 1s; fix: int from "GPS.Status";
+        yaw: float from "ATT.Yaw"; wanted: float from "ATT.DesYaw"; armed: event from "EV.Id" == 10;
+        SPEC peak: abs(x) < 100; gap: age(x) < 1.9s; fix: fix >= 3; arms: !armed;
+        plain: abs(yaw - wanted) < 359; wrapped: abs(wrap180(yaw - wanted)) <= 180;"""
+    result = Monitor.from_text(inputs).run(logs / "log171.bin")
+    statuses = [result[name].status for name in ("peak", "gap", "plain")]
+    assert (statuses, result["wrapped"].counts.false) == (["fail"] * 3, 0)
+    assert result["peak"].counts.unknown > 45
+    assert result["fix"].times[-1][1] == pytest.approx(45, abs=0.5)
+    assert result["arms"].times[0][0] == pytest.approx(72.6, abs=0.05)
+    slow = Monitor.from_text(f"RATE 10Hz; {inputs}").run(logs / "log171.bin")
+    assert not slow["peak"].counts.false
+    assert "no step sees some samples" in slow.warnings[0]
+
+
+def new_px4():
+    ratios = {f"{name}_test_ratio": 0.1 for name in ("vel", "pos", "hgt")}
+    return writers.ulog(
+        {
+            "vehicle_status": (T, {"arming_state": np.where(T < 38, 2, 1), "nav_state": 3}),
+            "vehicle_land_detected": ([1, 12, 37], {"landed": [1, 0, 1]}),
+            "vehicle_imu_status": (T, {"accel_vibration_metric": np.where(T > 20, 6, 1)}),
+            "estimator_status": (T, ratios | {"hdg_test_ratio": np.where(T > 30, 1.5, 0.2)}),
+        },
+        [(25, 6, "all is well")],
+    )
+
+
+def new_ardupilot():
+    still = {"AccX": 0, "AccY": 0, "AccZ": -9.8}
+    return writers.dataflash(
+        {
+            "EV": ([11, 12, 38, 39], {"Id": [10, 28, 18, 11]}),
+            "VIBE": (T, {"VibeX": 5, "VibeY": 5, "VibeZ": np.where(T > 20, 70, 9), "Clip": 0}),
+            "IMU": (T, still),
+            "IMU[1]": (T, still | {"AccX": np.where(T > 25, 9, 0)}),
+            "XKF4": (T, {"SV": 0.1, "SP": np.where(T > 30, 0.9, 0.1), "SH": 0.1}),
+            "RCOU": (T, {"C1": 1500, "C2": 1500, "C3": 1500, "C4": 1600}),
+            "POWR": (T, {"Vcc": 5}),
+            "CTUN": (T, {"BAlt": 5}),
+        }
+    )
+
+
+LOGS = {
+    "new.ULG": new_px4,
+    "new.BIN": new_ardupilot,
+    "new.tlog": lambda: writers.tlog([9] * 20 + [3] * 9),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("new.ULG", {"vibration": ("warn", 20), "estimator_heading": ("fail", 30)}),
+        ("new.BIN", {"vibration": ("fail", 20), "imu_agreement": ("fail", 26),
+                     "estimator": ("fail", 30), "motor_balance": ("warn", 40)}),
+        ("new.tlog", {"gps_satellites": ("fail", 1_700_000_020)}),
+    ],
+)  # fmt: skip
+def test_newer_firmware(write, name, expected):
+    result = check(write(name, LOGS[name]()))
+    assert findings(result) == {
+        k: (s, pytest.approx(t, abs=0.25)) for k, (s, t) in expected.items()
+    }
+    assert not result.warnings
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_cut_off_log_gives_its_valid_part(write, name):
+    whole = LOGS[name]()
+    result = check(write(name, whole[: len(whole) * 3 // 4 + 1]))
+    assert 10 < result.steps < check(write(name, whole)).steps
+    assert "cut off" in result.warnings[0]
+
+
+@pytest.mark.parametrize("name", [*LOGS, "x.mcap", "x.db3"])
+@pytest.mark.parametrize("content", [b"", b"time,x\n1,2\n" * 99])
+def test_a_file_that_is_no_log_is_refused(cli, write, name, content):
+    ran = cli("signals", write(name, content))
+    assert (ran.status, ran.out) == (2, "")
+    assert name in ran.err
+
+
+@pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
+def test_ros_bags(tmp_path, storage):
+    writers.bag(tmp_path / "run", [0.5] * 10 + [2.0] * 5, storage)
+    monitor = Monitor.from_text('INPUT v: float from "cmd_vel.linear.x"; SPEC H[0, 0.1s] v < 1;')
+    (inner,) = (tmp_path / "run").glob("run*")
+    for log in (tmp_path / "run", inner):
+        assert monitor.run(log)[0].times == [(2.0, 2.4)]
+    if storage == "MCAP":
+        inner.write_bytes(inner.read_bytes()[:-40])
+        result = monitor.run(inner)
+        assert (result.steps, "cut off" in result.warnings[0]) == (15, True)
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_signals_lists_and_exports(cli, write, tmp_path, kind):
+    log, table = write("new.bin", new_ardupilot()), tmp_path / f"out.{kind}"
+    (listed,) = cli("signals", log, "vibe.vibez", "--json").json["signals"]
+    assert [listed[key] for key in ("name", "rate", "low", "high")] == [
+        "VIBE.VibeZ",
+        pytest.approx(10),
+        9,
+        70,
+    ]
+    cli("signals", log, "IMU[1].Acc*", "EV.Id", "-o", table)
+    exported = {each["name"]: each for each in cli("signals", table, "--json").json["signals"]}
+    assert [exported["IMU[1].AccX"][key] for key in ("samples", "high")] == [300, 9]
+
+
+def test_a_ready_specification_can_be_copied_and_tuned(cli, write):
+    log, spec = (
+        write("new.ulg", new_px4()),
+        write("mine.stx", cli("check", "--show-spec", "px4").out),
+    )
+    ran = cli("check", log, "--spec", spec, "--set", "vibration_warn=7", "--json")
+    assert (ran.status, ran.json["specs"]["vibration"]["status"]) == (1, "pass")
+
+
+def test_a_long_run_keeps_a_one_step_violation_in_a_small_page():
+    x = np.random.default_rng(0).random(1_000_000)
+    x[777_777] = 5
+    html = monitor_page(Monitor.from_text("INPUT x: float; SPEC x < 2;").run({"x": x})).html()
+    figures = re.findall(r'<script type="application/json">(.*?)</script>', html)
+    curve, _, shade = json.loads(figures[1])["data"]
+    assert curve["x"][curve["y"].index(5)] == shade["x"][0] == 777_777
+    assert sum(map(len, figures)) < 200_000
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_report_draws_in_a_browser_and_text_stays_text(cli, write, tmp_path):
+    attack = "</script><b id=injected>"
+    spec = write("s.stx", f'INPUT x: float from "{attack}"; SPEC a "{attack}": x < 2;')
+    cli("monitor", spec, write("l.csv", f"{attack}\n1\n3\n1\n"), "--report", tmp_path / "r.html")
+    flags = (
+        "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    )
+    flags += " disable-component-update dump-dom virtual-time-budget=5000"
+    flags += " no-sandbox" * (os.geteuid() == 0)
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path}/p",
+    ]
+    page = subprocess.run(
+        [*command, (tmp_path / "r.html").as_uri()], capture_output=True, timeout=120
+    )
+    assert len(re.findall(rb'class="figure linked js-plotly-plot"', page.stdout)) == 2
+    assert b'<b id="injected"' not in page.stdout

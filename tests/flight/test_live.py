@@ -1,0 +1,124 @@
+"""Live sources, with a real process, and real sockets on the loopback address."""
+
+import json
+import os
+import pty
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from flight import writers
+from paho.mqtt import publish
+
+SATELLITES = 'INPUT n: int from "GPS_RAW_INT.satellites_visible"; SPEC enough: n >= 6;'
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+
+
+def free_port(kind):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def monitoring(spec, source, *flags):
+    command = [sys.executable, "-m", "stethos", "monitor", spec, source, *flags]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        watchdog = threading.Timer(60, process.kill)
+        watchdog.start()
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def until_violated(process, send):
+    """Keeps sending, since nothing says when the monitor listens. Then presses Ctrl-C."""
+    done = threading.Event()
+
+    def repeat():
+        while not done.wait(0.1):
+            send()
+
+    sender = threading.Thread(target=repeat)
+    sender.start()
+    try:
+        verdicts = [json.loads(process.stdout.readline()) for _ in range(3)]
+    finally:
+        done.set()
+        sender.join()
+    process.send_signal(signal.SIGINT)
+    summary = json.loads(process.stdout.readlines()[-1])["summary"]
+    assert verdicts[-1]["verdict"] is False
+    assert (process.wait(), summary["specs"]["enough"]["status"]) == (1, "fail")
+    assert summary["malformed"] >= 1
+
+
+def test_standard_input_is_flushed_and_silence_is_reported(write):
+    spec = write("s.stx", "INPUT p: bool; SPEC soon: F[0,1] p;")
+    with monitoring(spec, "-", "--silence", "0.2") as process:
+        print('{"p": 0}\n{"p": \n{"p": "maybe"}\n{"p": 1}', file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline()) == {
+            "spec": "soon",
+            "first": 0,
+            "last": 1,
+            "verdict": True,
+        }
+        assert any("silent" in line for line in iter(process.stderr.readline, ""))
+        process.send_signal(signal.SIGINT)
+        assert json.loads(process.stdout.readline())["summary"]["malformed"] == 2
+        assert process.wait() == 0
+
+
+def test_timed_csv_on_standard_input_matches_the_file(cli, write):
+    spec = write("s.stx", "RATE 2Hz; INPUT x: float; e: event; SPEC G[0,1s] x > 0; !e;")
+    text = "time;x;e\n5;1;\n5.2;2;1\n5.4;;0\n7;-1;\n8;1;\n"
+    with monitoring(spec, "-", "--json") as process:
+        live = json.loads(process.communicate(text)[0])["specs"]
+    for name, batch in cli("monitor", spec, write("l.csv", text), "--json").json["specs"].items():
+        assert live[name].items() <= batch.items()
+
+
+def test_mavlink_over_udp(write):
+    port = free_port(socket.SOCK_DGRAM)
+    with (
+        monitoring(write("s.stx", SATELLITES), f"udp:127.0.0.1:{port}") as process,
+        socket.socket(type=socket.SOCK_DGRAM) as radio,
+    ):
+        until_violated(
+            process,
+            lambda: radio.sendto(b"noise" + b"".join(writers.packets(3)), ("127.0.0.1", port)),
+        )
+
+
+def test_mavlink_over_a_serial_port(write):
+    ours, theirs = pty.openpty()
+    with monitoring(
+        write("s.stx", f"RATE 20Hz; {SATELLITES}"), f"serial:{os.ttyname(theirs)},115200"
+    ) as process:
+        until_violated(process, lambda: os.write(ours, b"noise" + b"".join(writers.packets(3))))
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
+def test_mqtt(cli, write):
+    port, spec = free_port(socket.SOCK_STREAM), write("s.stx", "INPUT n: int; SPEC enough: n >= 6;")
+    address = f"mqtt://127.0.0.1:{port}/rover/#"
+    assert cli("monitor", spec, address).status == 2
+    settings = write("broker.conf", f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    with subprocess.Popen([MOSQUITTO, "-c", settings], stderr=subprocess.PIPE, text=True) as broker:
+        try:
+            assert any("running" in line for line in iter(broker.stderr.readline, ""))
+            messages = [("rover/gps", '{"n": 3}'), ("rover/gps", '{"n": '), ("rover/n", "4")]
+            with monitoring(spec, address) as process:
+                until_violated(process, lambda: publish.multiple(messages, "127.0.0.1", port))
+        finally:
+            broker.kill()
