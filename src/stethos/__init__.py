@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from stethos.evaluation.served import serve as serve
     from stethos.model import Model as Model
     from stethos.model import ModelBuilder as ModelBuilder
-    from stethos.bayes import BayesNet as BayesNet
     from stethos.monitor import Monitor as Monitor
     from stethos.monitor.battery import BatteryModel as BatteryModel
     from stethos.monitor.ready import check as check

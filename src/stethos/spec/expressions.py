@@ -49,10 +49,13 @@ def _number(scope: Scope, node: Node) -> Term:
 def _duration(scope: Scope, node: Node) -> Term:
     if steps := re.fullmatch(r"([0-9]{1,10}) ?steps?", node.value):
         return constant(int(steps[1]), "int", STEPS)
+    if node.kind == "frequency":
+        amount, kilo = re.split(r" ?(k?)hz", node.value.lower())[:2]
+        return constant(float(amount) * (1000 if kilo else 1))
     length = seconds(node.value)
     if length is None:
         raise node.error(f"{node.text()} is out of range")
-    return constant(length, "duration") if node.kind == "duration" else constant(float(1 / length))
+    return constant(length, "duration")
 
 
 def _python_block(call: Call) -> Term:

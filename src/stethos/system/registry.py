@@ -47,6 +47,8 @@ def find_diagnoser(name: str) -> DiagnoserFactory:
         return _default
     if name in DIAGNOSERS:
         return cast(DiagnoserFactory, resolve_name(DIAGNOSERS[name]))
+    if extension(name) in (".stx", ".stxi"):
+        return cast(DiagnoserFactory, resolve_name("stethos.diagnosis.health:from_file")(name))
     from importlib.metadata import entry_points
 
     plugins = entry_points(group=ENTRY_POINTS)
