@@ -45,7 +45,9 @@ def random_model(chance, most=3, overlaps=0.1):
             part.mode(f"m{m}", behaviour(), otherwise="m0" if chance.random() < 0.1 else None)
         for f in range(chance.randint(0, 2)):
             weak = chance.random() < 0.25
-            part.fault(f"f{f}", And(()) if weak else behaviour(), chance.choice([0.5, 0.1, 1e-2, 1e-3]))
+            part.fault(
+                f"f{f}", And(()) if weak else behaviour(), chance.choice([0.5, 0.1, 1e-2, 1e-3])
+            )
         for source in list(part.modes):
             earlier = []
             for _ in range(chance.randint(0, 2)):

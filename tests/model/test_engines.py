@@ -27,7 +27,9 @@ def random_observation(chance, model, time):
         for name in model.observables
         if chance.random() < 0.5
     }
-    commands = {k: chance.choice(c.values) for k, c in model.commands.items() if chance.random() < 0.5}
+    commands = {
+        k: chance.choice(c.values) for k, c in model.commands.items() if chance.random() < 0.5
+    }
     return Observation(time, sensors, commands)
 
 

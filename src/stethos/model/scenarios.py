@@ -1,5 +1,6 @@
 """A model's scenarios in files: Livingstone's scripts, tables, and DXF's messages."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -198,7 +199,8 @@ def read_table(model: Model, path: PathLike) -> Scenario:
     times: list[float] = list(range(1, len(rows) + 1))
     if counter is not None and counter not in columns:
         pieces = table.read([Request("step", counter, "int")], False)
-        times = [int(each) for piece in pieces for each in piece.signals["step"].values]
+        steps = (each for piece in pieces for each in piece.signals["step"].values)
+        times = [int(each) for each in steps if not math.isnan(each)]
     elif clock is not None:
         times = [
             t

@@ -129,7 +129,7 @@ def diagnosis_page(
         page.heading("Present modes" + ", by the first candidate" * bool(candidates))
         uncertain = details.get("uncertain_modes", {})
         rows = [[part, " or ".join(uncertain.get(part, [mode]))] for part, mode in modes.items()]
-        page.table(["component", "mode"], rows)
+        page.table(["component", "mode"], sorted(rows))
     page.heading("Commands and changes")
     changes = list(islice(_changes(scenario), _CHANGES_LISTED + 1))
     page.table(["time", "commands", "readings that changed"], changes[:_CHANGES_LISTED])
