@@ -8,6 +8,7 @@ from stethos.errors import BudgetError, InputError, StethosError
 if TYPE_CHECKING:
     from stethos.bayes import BayesNet as BayesNet
     from stethos.blame import Contracts as Contracts
+    from stethos.circuit import Netlist as Netlist
     from stethos.evaluation.served import serve as serve
     from stethos.model import Model as Model
     from stethos.model import ModelBuilder as ModelBuilder
@@ -29,6 +30,7 @@ _PACKAGES = {
     "BatteryModel": "monitor.battery",
     "BayesNet": "bayes",
     "Monitor": "monitor",
+    "Netlist": "circuit",
     "ReadOptions": "trace",
     "Trace": "trace",
     "serve": "evaluation.served",

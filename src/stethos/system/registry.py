@@ -15,6 +15,7 @@ ENTRY_POINTS = "stethos.diagnosers"
 
 # An extension, to a function from a path to a system.
 READERS: dict[str, str] = {
+    **dict.fromkeys([".bench", ".xml"], "stethos.circuit:Netlist.from_file"),
     **dict.fromkeys([".mpl", ".lisp", ".xmpl"], "stethos.model:Model.from_file"),
 }
 
@@ -23,6 +24,11 @@ BUILT_IN: dict[str, str] = {}
 
 # A name, to a `DiagnoserFactory`. Other packages add theirs as entry points.
 DIAGNOSERS: dict[str, str] = {
+    "exact": "stethos.diagnosis.circuits:Exact",
+    "stuck-at": "stethos.diagnosis.circuits:StuckAt",
+    "safari": "stethos.diagnosis.circuits:Safari",
+    "hitting-sets": "stethos.diagnosis.circuits:HittingSets",
+    "subset-minimal": "stethos.diagnosis.circuits:SubsetMinimal",
     "livingstone": "stethos.diagnosis.livingstone:Tracker",
 }
 

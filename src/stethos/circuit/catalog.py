@@ -1,0 +1,83 @@
+"""Netlists as DXF catalogs, where the pins of a gate g are the wires g.o, g.i1, g.i2 and so on."""
+
+import re
+
+from stethos import dxf
+from stethos.circuit.gates import FAULTY, STUCK_AT, UNARY, Gate, checked
+from stethos.circuit.netlist import Netlist
+from stethos.errors import InputError, Location
+from stethos.files import PathLike
+from stethos.system import Catalog, Port
+
+# A gate that shares its name with a sensor is written with a type such as nand2_2.
+_TYPE = re.compile(r"(.*?)(\d{0,6})(?:_\d+)?", re.DOTALL)
+_PIN = re.compile(r"(.+)\.(o|i\d+)")
+_NOT_GATES = ("port", "probe", "wire")
+
+
+def read_netlist(path: PathLike) -> Netlist:
+    catalog, where = dxf.read_catalog(path), Location(str(path))
+    pins = _pins(catalog, where)
+    gates = [
+        _gate(name, type, pins.get(name, {}), where)
+        for name, type in catalog.types.items()
+        if name in pins or name in catalog.fault_modes or type not in _NOT_GATES
+    ]
+    if not gates:
+        raise InputError("the catalog has no gates", where)
+    modes = {frozenset(catalog.fault_modes.get(gate.name, ())) for gate in gates}
+    if modes not in ({frozenset([FAULTY])}, {frozenset(STUCK_AT)}):
+        cause = f"all gates must have the fault mode {FAULTY}, or all {' and '.join(STUCK_AT)}"
+        raise InputError(cause, where)
+    driven = {gate.output for gate in gates}
+    outputs = {net: None for net in catalog.sensors if net in driven or re.fullmatch(r"o\d+", net)}
+    inputs = [net for net in catalog.sensors if net not in outputs or re.fullmatch(r"i\d+", net)]
+    if all(gate.name == gate.output for gate in gates):  # from a .bench file, with any names
+        inputs = [net for net in catalog.sensors if net not in driven]
+        outputs = {net: None for net in outputs if net in driven}
+    netlist = Netlist(catalog.name, inputs, outputs, gates, stuck_at=frozenset(STUCK_AT) in modes)
+    netlist.catalog = catalog
+    return netlist
+
+
+def _pins(catalog: Catalog, where: Location) -> dict[str, dict[str, str]]:
+    """For each gate, the net at each pin."""
+    pins: dict[str, dict[str, str]] = {}
+    for ends in catalog.connections:
+        wire, net = ends if catalog.types[ends[0]] == "wire" else ends[::-1]
+        pin = _PIN.fullmatch(wire)
+        is_pin = pin and pin[1] in catalog.types and catalog.types[wire] == "wire"
+        if not pin or not is_pin or catalog.types[net] == "wire":
+            cause = f"this is no circuit: {ends[0]!r} to {ends[1]!r} joins no gate's pin to a net"
+            raise InputError(cause, where)
+        if (other := pins.setdefault(pin[1], {}).setdefault(pin[2], net)) != net:
+            raise InputError(f"the pin {wire!r} is on two nets, {other!r} and {net!r}", where)
+    return pins
+
+
+def _gate(name: str, type: str, pins: dict[str, str], where: Location) -> Gate:
+    parts = _TYPE.fullmatch(type)
+    assert parts
+    kind = checked(Gate(name, parts[1], ("",), "", where)).kind
+    width = int(parts[2] or max(len(pins) - 1, 1))
+    wanted = ["o", *(f"i{i + 1}" for i in range(width))]
+    for pin in [*wanted, *pins]:
+        if pin not in pins:
+            raise InputError(f"the pin {name}.{pin} is not connected", where)
+    if len(pins) > len(wanted):
+        raise InputError(f"the {type} {name!r} has {len(pins) - 1} inputs", where)
+    return Gate(name, kind, tuple(pins[pin] for pin in wanted[1:]), pins["o"], where)
+
+
+def catalog_of(netlist: Netlist) -> Catalog:
+    sensors = dict.fromkeys([*netlist.inputs, *netlist.outputs], Port("bool"))
+    types = {net: "port" if net in sensors else "probe" for net in netlist.graph.nets}
+    connections = []
+    for gate in netlist.gates:
+        types[gate.name] = gate.kind + ("" if gate.kind in UNARY else str(len(gate.inputs)))
+        connections.append((f"{gate.name}.o", gate.output))
+        connections += [(f"{gate.name}.i{i}", net) for i, net in enumerate(gate.inputs, 1)]
+    types |= {pin: "wire" for pin, _ in connections}
+    modes = STUCK_AT if netlist.stuck_at else (FAULTY,)
+    fault_modes = {gate.name: modes for gate in netlist.gates}
+    return Catalog(netlist.name, fault_modes, sensors, {}, types, tuple(connections))

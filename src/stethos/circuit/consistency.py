@@ -1,0 +1,73 @@
+"""Whether given faults explain the readings."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from stethos.circuit.gates import FAULTY, STUCK_AT
+from stethos.circuit.graph import Graph, Snapshot
+from stethos.circuit.sat import TRUE, Budget, Sat, constant
+
+
+class Checker:
+    """Decides any set of weak faults among `suspects`. The `stuck` gates are so throughout."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        snapshots: Iterable[Snapshot],
+        suspects: Iterable[int],
+        budget: Budget | None = None,
+        stuck: Mapping[int, int] | None = None,
+    ) -> None:
+        self.sat = sat = Sat(budget)
+        self.broken = {gate: sat.variable() for gate in suspects}
+        self.literals: dict[int, int] = {}  # of each net, in the last snapshot
+        for snapshot in snapshots:
+            sat.budget.check()
+            self.literals = literals = {
+                net: constant(snapshot[net]) if net in snapshot else sat.variable()
+                for net in graph.sources
+            }
+            for gate in graph.gates:
+                healthy = sat.gate(graph, gate, literals)
+                if stuck and gate in stuck:
+                    healthy = constant(stuck[gate])
+                if gate in snapshot:
+                    literals[gate] = constant(snapshot[gate])
+                elif gate in self.broken:
+                    literals[gate] = sat.variable()
+                else:
+                    literals[gate] = healthy
+                if literals[gate] != healthy:
+                    sat.equal_unless(self.broken.get(gate, -TRUE), literals[gate], healthy)
+
+    def assuming(self, faulty: Collection[int]) -> list[int]:
+        return [-literal for gate, literal in self.broken.items() if gate not in faulty]
+
+    def allows(self, faulty: Collection[int]) -> bool:
+        return self.sat.solve(self.assuming(faulty))
+
+
+def reproduces(graph: Graph, snapshot: Snapshot, inverted: Iterable[int] = ()) -> bool:
+    words = graph.simulate(snapshot, [inverted])
+    return all(words[net] == value for net, value in snapshot.items())
+
+
+def is_nominal(graph: Graph, snapshot: Snapshot, budget: Budget | None = None) -> bool:
+    if reproduces(graph, snapshot):
+        return True
+    if all(net in snapshot for net in graph.sources):
+        return False
+    return Checker(graph, [snapshot], (), budget).allows(())
+
+
+def explains(graph: Graph, snapshots: Sequence[Snapshot], faults: Mapping[int, str]) -> bool:
+    weak = [gate for gate, mode in faults.items() if mode == FAULTY]
+    stuck = {gate: STUCK_AT.index(mode) for gate, mode in faults.items() if mode != FAULTY}
+    has_begun = False
+    for snapshot in snapshots:
+        if not stuck and reproduces(graph, snapshot, weak):
+            continue
+        has_begun = has_begun or not is_nominal(graph, snapshot)
+        if has_begun and not Checker(graph, [snapshot], weak, stuck=stuck).allows(weak):
+            return False
+    return True

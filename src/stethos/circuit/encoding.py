@@ -1,0 +1,99 @@
+"""The diagnosis problem as clauses, cone by cone.
+
+Under the weak model a dominator can stand in for any faults in its cone, so a minimum diagnosis
+has at most one in each (Siddiqi and Huang, "Hierarchical diagnosis of multiple faults", 2007).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stethos.circuit.gates import FAULTY, STUCK_AT
+from stethos.circuit.graph import Cone, Graph, Snapshot
+from stethos.circuit.sat import TRUE, Budget, Sat, constant
+
+GateFault = tuple[int, str]
+
+
+class Part(NamedTuple):
+    cone: Cone
+    broken: int  # the variable for "some gate of the cone is faulty"
+    choices: dict[int, GateFault]  # a variable for each fault; exactly one holds if it is broken
+
+
+def is_determined(graph: Graph, snapshots: Sequence[Snapshot]) -> bool:
+    """Whether a minimum diagnosis fixes every net: each of its gates is simply inverted."""
+    if len(snapshots) != 1:
+        return False
+    inputs = (net for cone in graph.cones(snapshots[0]) for net in cone.inputs)
+    return all(net in snapshots[0] for net in inputs if net in graph.sources)
+
+
+class Encoding:
+    """The variables up to `shared` are all that the parts have in common, and their faults.
+
+    Where the problem `is_determined`, only dominators can fail here, and simulation finds the
+    gates that they stand for. Otherwise the inner gates can too, once `inner` is true.
+    """
+
+    def __init__(
+        self, graph: Graph, snapshots: Sequence[Snapshot], stuck_at: bool, budget: Budget
+    ) -> None:
+        self.graph, self.sat, self._stuck_at = graph, Sat(budget), stuck_at
+        self.is_determined = not stuck_at and is_determined(graph, snapshots)
+        cones = graph.cones({net for snapshot in snapshots for net in snapshot})
+        if stuck_at:
+            cones = [graph.cone_of([gate]) for cone in cones for gate in cone.gates]
+        self.parts = [self._part(cone) for cone in cones]
+        borders = dict.fromkeys(net for cone in cones for net in (*cone.inputs, cone.gates[-1]))
+        self.borders = [
+            {net: constant(each[net]) if net in each else self.sat.variable() for net in borders}
+            for each in snapshots
+        ]
+        self.shared = self.sat.top
+        self.inner = -TRUE if self.is_determined else self.sat.variable()
+        for part in self.parts:
+            self._choose_one(part)
+        for literals in self.borders:
+            budget.check()
+            self._encode(dict(literals))
+
+    def _part(self, cone: Cone) -> Part:
+        broken = self.sat.variable()
+        if self.is_determined:
+            return Part(cone, broken, {broken: (cone.gates[-1], FAULTY)})
+        modes = STUCK_AT if self._stuck_at else (FAULTY,)
+        choices = {self.sat.variable(): (gate, mode) for gate in cone.gates for mode in modes}
+        return Part(cone, broken, choices)
+
+    def _choose_one(self, part: Part) -> None:
+        if self.is_determined:
+            return
+        add, earlier = self.sat.add, -TRUE
+        add([-part.broken, *part.choices])
+        for choice, (gate, _) in part.choices.items():
+            so_far = self.sat.variable()
+            add([-choice, part.broken])
+            add([-choice, -earlier])
+            add([-choice, so_far])
+            add([-earlier, so_far])
+            earlier = so_far
+            if gate != part.cone.gates[-1]:
+                add([-choice, self.inner])
+
+    def _encode(self, literals: dict[int, int]) -> None:
+        sat, graph = self.sat, self.graph
+        for cone, broken, choices in self.parts:
+            excuses = {gate: choice for choice, (gate, _) in choices.items()}
+            for gate in cone.gates:
+                healthy = sat.gate(graph, gate, literals)
+                if gate not in excuses:
+                    literals[gate] = healthy
+                    continue
+                output = literals[gate] = literals.get(gate) or sat.variable()
+                sat.equal_unless(broken if self._stuck_at else excuses[gate], output, healthy)
+                if self.is_determined:
+                    sat.equal_unless(-broken, output, -healthy)
+                elif self._stuck_at:
+                    low, high = choices
+                    sat.add([-low, -output])
+                    sat.add([-high, output])

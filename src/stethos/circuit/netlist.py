@@ -1,0 +1,139 @@
+"""A combinational circuit, which is also a `System`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from stethos.circuit.gates import FAULTY, STUCK_AT, Gate, checked
+from stethos.circuit.graph import Graph, Snapshot
+from stethos.errors import InputError, Location, suggest
+from stethos.files import PathLike, extension
+from stethos.system import Catalog, Diagnoser, Observation, Scenario
+from stethos.system.registry import find_diagnoser
+
+if TYPE_CHECKING:
+    from stethos.model import Model
+
+
+class Netlist:
+    """
+    >>> half = Netlist.from_text("INPUT(a)\\nINPUT(b)\\nOUTPUT(s)\\ns = XOR(a, b)")
+    >>> half.simulate({"a": True, "b": False}, {"s": "stuckAt0"})["s"]
+    False
+    """
+
+    def __init__(
+        self,
+        name: str,
+        inputs: Iterable[str],
+        outputs: Iterable[str],
+        gates: Iterable[Gate],
+        *,
+        stuck_at: bool = False,
+    ) -> None:
+        """An output that nothing drives is free, like an input."""
+        self.name, self.stuck_at = name, stuck_at
+        self.inputs, self.outputs = tuple(dict.fromkeys(inputs)), tuple(dict.fromkeys(outputs))
+        self.gates = tuple(map(checked, gates))
+        driven = {gate.output for gate in self.gates}.union(self.inputs)
+        free = [net for net in self.outputs if net not in driven]
+        self.graph = Graph([*self.inputs, *free], self.gates)
+        if len(self.graph.gate_number) < len(self.gates):
+            [(twice, _)] = Counter(gate.name for gate in self.gates).most_common(1)
+            raise InputError(f"there are two gates called {twice!r}")
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> "Netlist":
+        """An ISCAS netlist (.bench) or a DXF catalog (.xml)."""
+        from stethos.circuit.bench import read_bench
+        from stethos.circuit.catalog import read_netlist
+
+        if extension(path) not in (".bench", ".xml"):
+            raise InputError("a netlist's name ends in .bench or .xml", Location(str(path)))
+        return read_bench(path) if extension(path) == ".bench" else read_netlist(path)
+
+    @classmethod
+    def from_text(cls, bench: str, name: str = "circuit") -> "Netlist":
+        from stethos.circuit.bench import parse_bench
+
+        return parse_bench(bench, name, "<text>")
+
+    def __repr__(self) -> str:
+        return f"<Netlist {self.name}: {len(self.gates)} gates>"
+
+    @cached_property
+    def with_stuck_at(self) -> "Netlist":
+        """The same circuit, whose gates fail only by sticking at 0 or 1."""
+        return Netlist(self.name, self.inputs, self.outputs, self.gates, stuck_at=True)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        from stethos.circuit.catalog import catalog_of
+
+        return catalog_of(self)
+
+    def to_model(self) -> "Model":
+        from stethos.circuit.to_model import model_of
+
+        return model_of(self)
+
+    def net(self, name: str) -> int:
+        if name not in self.graph.number:
+            hint = suggest(name, self.graph.number)
+            raise InputError(f"unknown sensor {name!r}: {self.name} has no such net{hint}")
+        return self.graph.number[name]
+
+    def numbered_faults(self, faults: Mapping[str, str]) -> dict[int, str]:
+        known = self.graph.gate_number
+        for gate, mode in faults.items():
+            if gate not in known:
+                raise InputError(f"{self.name} has no gate {gate!r}{suggest(gate, known)}")
+            if mode not in (FAULTY, *STUCK_AT):
+                raise InputError(f"{mode!r} is none of {FAULTY}, {', '.join(STUCK_AT)}")
+        return {known[gate]: mode for gate, mode in faults.items()}
+
+    def simulate(
+        self, inputs: Mapping[str, bool], faults: Mapping[str, str] | None = None
+    ) -> dict[str, bool]:
+        """Every net's value. A `faulty` gate inverts its output."""
+        graph, modes = self.graph, self.numbered_faults(faults or {})
+        given = {self.net(name): bool(value) for name, value in inputs.items()}
+        for name in self.inputs:
+            if name not in inputs:
+                raise InputError(f"the input {name!r} has no value")
+        words = [int(given.get(net, 0)) for net in range(len(graph.nets))]
+        for gate in graph.gates:
+            graph.evaluate(words, (gate,), 1, {})
+            if mode := modes.get(gate):
+                words[gate] = words[gate] ^ 1 if mode == FAULTY else STUCK_AT.index(mode)
+        return dict(zip(graph.nets, map(bool, words), strict=True))
+
+    def snapshots(self, observations: Iterable[Observation]) -> list[Snapshot]:
+        from stethos.circuit.readings import Readings
+
+        readings = Readings(self)
+        for observation in observations:
+            readings.add(observation)
+        return readings.snapshots
+
+    def is_consistent(self, observations: Sequence[Observation], faults: Mapping[str, str]) -> bool:
+        """Whether these faults, there since the first symptom, explain all the readings."""
+        from stethos.circuit.consistency import explains
+
+        return explains(self.graph, self.snapshots(observations), self.numbered_faults(faults))
+
+    def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
+        """Observations of rising minimum cardinality."""
+        from stethos.circuit.generate import rising_scenarios
+
+        return rising_scenarios(self, count, seed)
+
+    def read_scenario(self, path: PathLike) -> Scenario:
+        """A DXF scenario (.scn), or a table with a row for each observation."""
+        from stethos.circuit.readings import read_scenario
+
+        return read_scenario(self, path)
+
+    def diagnoser(self, budget: float | None = None) -> Diagnoser:
+        return find_diagnoser("exact")(self, budget)

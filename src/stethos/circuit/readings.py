@@ -1,0 +1,96 @@
+"""From messages and tables to snapshots of a circuit."""
+
+import warnings
+from pathlib import Path
+
+from stethos import dxf
+from stethos.circuit.graph import Snapshot
+from stethos.circuit.netlist import Netlist
+from stethos.dxf.messages import Command, Sensors
+from stethos.errors import InputError, Location, suggest
+from stethos.files import PathLike, extension
+from stethos.system import Observation, Scenario, Value
+
+_LEVELS: dict[Value, bool] = {0: False, "0": False, "false": False, "0.0": False}
+_LEVELS |= {1: True, "1": True, "true": True, "1.0": True}
+_UNREAD = ("", "?", "x", "-")
+_ROW_LABELS = ("time", "t", "step", "timestamp", "test", "vector")
+
+
+def level(name: str, value: Value | None) -> bool | None:
+    key = value.strip().lower() if isinstance(value, str) else value
+    if key is None or key in _UNREAD:
+        return None
+    if key not in _LEVELS:
+        raise InputError(f"{name!r} reads {value!r}, which is not 0, 1, true or false")
+    return _LEVELS[key]
+
+
+class Readings:
+    """Inputs hold their values. Any other reading lapses when an input changes."""
+
+    def __init__(self, netlist: Netlist) -> None:
+        self._netlist = netlist
+        self.snapshots: list[Snapshot] = []
+
+    def add(self, observation: Observation) -> bool:
+        """Whether it says anything new."""
+        net, sources = self._netlist.net, self._netlist.graph.sources
+        given = {
+            net(name): value if isinstance(value, bool) else level(name, value)
+            for name, value in {**observation.commands, **observation.sensors}.items()
+        }
+        held = last = self.snapshots[-1] if self.snapshots else {}
+        if any(given.get(each, held[each]) != held[each] for each in sources if each in held):
+            held = {each: value for each, value in held.items() if each in sources}
+        now = {each: value for each, value in {**held, **given}.items() if value is not None}
+        if now == last:
+            return False
+        if last.items() <= now.items():  # more readings of the same moment, such as a probe's
+            del self.snapshots[-1:]
+        self.snapshots.append(now)
+        return True
+
+
+def read_scenario(netlist: Netlist, path: PathLike) -> Scenario:
+    if extension(path) != ".scn":
+        return _read_table(netlist, path)
+    for where, message in dxf.read_messages(path):
+        if isinstance(message, Sensors | Command):
+            try:
+                Readings(netlist).add(Observation(message.time, message.values))
+            except InputError as error:
+                raise InputError(error.cause, where) from None
+    return dxf.read_scenario(path)
+
+
+def _read_table(netlist: Netlist, path: PathLike) -> Scenario:
+    from stethos.trace import open_table
+    from stethos.trace.log import loose
+
+    table, nets = open_table(path, list(netlist.catalog.sensors)), netlist.graph.number
+    alike: dict[str, list[str]] = {}
+    for name in nets:
+        alike.setdefault(loose(name), []).append(name)
+    columns: dict[int, str] = {}
+    for position, title in enumerate(map(str.strip, table.columns)):
+        names = [title] if title in nets else alike.get(loose(title), [])
+        if len(names) == 1 and names[0] in columns.values():
+            raise InputError(f"two columns hold {names[0]!r}", Location(table.name))
+        if len(names) == 1:
+            columns[position] = names[0]
+        elif title and title.lower() not in _ROW_LABELS:
+            cause = f"unknown sensor {title!r}: {netlist.name} has no such net"
+            raise InputError(cause + suggest(title, nets), Location(table.name))
+    observations = []
+    for row, cells in enumerate(table.text_rows(list(columns)) if columns else ()):
+        try:
+            sensors = {n: level(n, cell) for n, cell in zip(columns.values(), cells, strict=True)}
+        except InputError as error:
+            raise table.error(row, error.cause) from None
+        observations.append(Observation(row + 1, sensors))
+    if not observations:
+        raise InputError("the table has no readings", Location(table.name))
+    for notice in table.warnings:
+        warnings.warn(notice, UserWarning, stacklevel=2)
+    return Scenario(Path(path).stem, observations)

@@ -1,0 +1,113 @@
+"""An ambiguity group in factored form: unions and products of sets of diagnoses."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+from random import Random
+
+from stethos.circuit.encoding import GateFault
+from stethos.system import Candidate, Candidates
+
+
+class OneOf:
+    """Diagnoses of a single fault."""
+
+    def __init__(self, faults: Iterable[GateFault]) -> None:
+        self.faults = list(faults)
+        self.count = len(self.faults)
+
+
+class Product:
+    """Every way to take one diagnosis from each factor. Factors share no gate."""
+
+    def __init__(self, factors: Iterable["Node"]) -> None:
+        self.children = list(factors)
+        self.count: int = math.prod(each.count for each in self.children)
+
+
+class Union:
+    """Its members share no diagnosis."""
+
+    def __init__(self, members: Iterable["Node"]) -> None:
+        self.children = list(members)
+        self.starts: list[int] = [0, *accumulate(each.count for each in self.children)]
+        self.count: int = self.starts[-1]
+
+
+Node = OneOf | Product | Union
+
+
+class Group(Candidates):
+    """Equally likely diagnoses of one size. Nothing here takes time in proportion to `count`."""
+
+    def __init__(self, root: Node, names: Mapping[int, str]) -> None:
+        super().__init__(root.count, self._spread)
+        self._root, self._names = root, names
+        # A stride of the golden ratio makes the first few a fair picture of the whole group.
+        self._stride = self.count * 618_033_988_749_895 // 10**15
+        while self.count and math.gcd(self._stride, self.count) != 1:
+            self._stride += 1
+
+    def __reduce__(self) -> tuple[type["Group"], tuple[Node, Mapping[int, str]]]:
+        return Group, (self._root, self._names)
+
+    def _spread(self) -> Iterator[Candidate]:
+        return map(self.__getitem__, range(self.count))
+
+    def __getitem__(self, position: int) -> Candidate:
+        if not 0 <= position < self.count:
+            raise IndexError(f"there are {self.count} candidates")
+        faults, pending = [], [(self._root, position * self._stride % self.count)]
+        while pending:
+            node, index = pending.pop()
+            if isinstance(node, OneOf):
+                faults.append(node.faults[index])
+            elif isinstance(node, Union):
+                member = bisect_right(node.starts, index) - 1
+                pending.append((node.children[member], index - node.starts[member]))
+            else:
+                for factor in node.children:
+                    index, own = divmod(index, factor.count)
+                    pending.append((factor, own))
+        return Candidate({self._names[gate]: mode for gate, mode in sorted(faults)}, 1 / self.count)
+
+    def sample(self, count: int, seed: int = 0) -> list[Candidate]:
+        """Uniform draws, with replacement."""
+        random = Random(seed)
+        return [self[random.randrange(self.count)] for _ in range(count)]
+
+    def fault_weights(self) -> dict[tuple[str, str], float]:
+        # For each node, in how many ways one of its diagnoses extends to a whole one.
+        ways: dict[Node, int] = {self._root: 1}
+        totals: dict[GateFault, int] = {}
+        for node in _parents_first(self._root):
+            if isinstance(node, OneOf):
+                for fault in node.faults:
+                    totals[fault] = totals.get(fault, 0) + ways[node]
+                continue
+            for child in node.children:
+                others = node.count // child.count if isinstance(node, Product) else 1
+                ways[child] = ways.get(child, 0) + ways[node] * others
+        return {(self._names[g], mode): n / self.count for (g, mode), n in sorted(totals.items())}
+
+    def probabilities(self) -> dict[str, float]:
+        """Each suspect gate's probability of being faulty, highest first."""
+        gates: dict[str, float] = {}
+        for (gate, _), weight in self.fault_weights().items():
+            gates[gate] = gates.get(gate, 0.0) + weight
+        return dict(sorted(gates.items(), key=lambda each: -each[1]))
+
+
+def _parents_first(root: Node) -> list[Node]:
+    order, seen, pending = [], set(), [(root, False)]
+    while pending:
+        node, is_done = pending.pop()
+        if is_done:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending.append((node, True))
+            if not isinstance(node, OneOf):
+                pending += [(child, False) for child in node.children]
+    return order[::-1]
