@@ -34,7 +34,7 @@ def test_batch_and_stream_give_the_delayed_evidence_to_the_network():
     result, stream = monitor.run(data, chunk_steps=37), monitor.stream()
     node = result.program.networks[0].watched[0].nodes[1]
     np.testing.assert_array_equal(
-        np.concatenate([n[node] for _, n in replayed(result, {node})]), expected
+        np.concatenate([n[node] for *_, n in replayed(result, {node})]), expected
     )
     for p, q, wanted in zip(data["p"], data["q"], expected, strict=True):
         stream.step({"p": p, "q": q})

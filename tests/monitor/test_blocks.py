@@ -19,7 +19,7 @@ def values(expression, x):
     monitor = Monitor.from_text(text)
     node, stream = monitor.program.requirements[0].measures[0].value, monitor.stream()
     result = monitor.run({"x": x, "c": C}, chunk_steps=33)
-    batch = np.concatenate([numbers[node] for _, numbers in replayed(result, {node})])
+    batch = np.concatenate([numbers[node] for *_, numbers in replayed(result, {node})])
     for i, wanted in enumerate(batch):
         stream.step({"x": x[i], "c": C[i]})
         np.testing.assert_equal(stream._machine.number(node), wanted)
@@ -42,6 +42,12 @@ def latched(sets, resets):
 def test_moving_statistics(name, width):
     expected = windowed(getattr(np, name), GAPPY, width)
     np.testing.assert_allclose(values(f"{name}(x, {width} steps)", GAPPY), expected, atol=1e-9)
+
+
+def test_the_mean_of_a_constant_is_that_constant():
+    x = np.full(400, 203.012)
+    assert (values("mean(x, 2s)", x)[19:] == 203.012).all()
+    assert (values("mean(x, true)", x) == 203.012).all()
 
 
 def test_a_huge_sample_leaves_no_trace_after_its_window():

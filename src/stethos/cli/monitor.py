@@ -1,6 +1,7 @@
 """stethos monitor"""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +27,12 @@ def command(
     verdicts: Annotated[
         bool, typer.Option("--verdicts", help="Print R2U2's verdict lines instead of the table.")
     ] = False,
+    steps: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Also write each step's verdicts and posteriors as a table."
+        ),
+    ] = None,
     explain: options.Explain = None,
     mission_time: options.MissionTime = None,
     map_file: options.MapFile = None,
@@ -53,12 +60,17 @@ def command(
     if is_live(log):
         from stethos.cli.live import watch
 
-        if report or junit or verdicts:
-            raise InputError("--report, --junit and --verdicts need a recorded log")
+        if report or junit or verdicts or steps:
+            raise InputError("--report, --junit, --steps and --verdicts need a recorded log")
         totals = watch(monitor, log, end, reading, silence, as_json)
         raise typer.Exit(0 if totals.passed(strict) else 1)
     result = monitor.run(log, end, reading=reading)
     results.write_files(result, report, junit, strict, explain)
+    if steps:
+        from stethos.report.step_table import step_table
+        from stethos.trace.writer import write_table
+
+        write_table(steps, step_table(result))
     if verdicts:
         sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
     elif as_json:

@@ -28,18 +28,20 @@ class Series(NamedTuple):
     values: Samples
 
 
-def replayed(result: "Result", nodes: Collection[int]) -> Iterator[tuple[int, dict[int, Samples]]]:
-    """Each chunk's first step, and these nodes' numbers."""
+def replayed(
+    result: "Result", nodes: Collection[int]
+) -> Iterator[tuple[int, int, dict[int, Samples]]]:
+    """Each chunk's first step and length, and these nodes' numbers."""
     batch = Batch(result.program, ())
-    for first, length, inputs in result.recording.replay(result.steps if nodes else 0):
-        yield first, batch.feed(inputs, length, nodes)
+    for first, length, inputs in result.recording.replay(result.steps):
+        yield first, length, batch.feed(inputs, length, nodes) if nodes else {}
 
 
 def worst_values(result: "Result") -> dict[str, Worst]:
     """Over the steps at which each requirement's premise holds."""
     measured = [(o, m) for o in result.values() for m in o.requirement.measures]
     best: dict[str, tuple[float, Worst]] = {}
-    for first, numbers in replayed(result, {n for _, m in measured for n in (m.value, m.limit)}):
+    for first, _, numbers in replayed(result, {n for _, m in measured for n in (m.value, m.limit)}):
         for outcome, measure in measured:
             values, limits = numbers[measure.value], numbers[measure.limit]
             with np.errstate(invalid="ignore"):
@@ -62,7 +64,7 @@ def envelopes(result: "Result", nodes: Collection[int], points: int) -> dict[int
     """About `points` samples a node: each stretch's lowest and highest, so no spike is lost."""
     width = max(1, -(-2 * result.steps // points))
     parts: dict[int, list[Series]] = {node: [] for node in nodes}
-    for first, numbers in replayed(result, nodes):
+    for first, _, numbers in replayed(result, nodes):
         for node, values in numbers.items():
             at = _extremes(np.asarray(values, np.float64), width)
             parts[node].append(Series(first + at, values[at]))

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from stethos.errors import InputError, Location
 from stethos.runtime import _core
+from stethos.runtime.ports import encode_ports
 from stethos.runtime.program import (
     Input,
     Instruction,
@@ -32,8 +33,8 @@ _COUNTS = struct.Struct("<IIII")
 _NODE = struct.Struct("<8I")
 
 
-def encode(program: Program, *, names: bool = True) -> bytes:
-    """The image. Without `names` it holds only what the C core reads."""
+def encode(program: Program, *, names: bool = True, ports: bool = False) -> bytes:
+    """The image. Without `names` or `ports` it holds only what the C core reads."""
     nodes, parameters = [], list[float]()
     for op, operands, bound, own, capacity in program.instructions:
         padded = (*operands, 0, 0, 0)[:3]
@@ -46,6 +47,7 @@ def encode(program: Program, *, names: bool = True) -> bytes:
             _COUNTS.pack(len(program.inputs), len(nodes), len(outputs), len(parameters)),
             *nodes,
             struct.pack(f"<{len(outputs)}I{len(parameters)}d", *outputs, *parameters),
+            encode_ports(program) if names or ports else b"",
             json.dumps(_names(program)).encode() if names else b"",
         ]
     )
@@ -75,7 +77,7 @@ def decode(image: bytes, file: str) -> Program:
         own = parameters[first : first + count]
         instructions.append(Instruction(op, tuple(operands[:arity]), bound, own, capacity))
     try:
-        program = _named(tuple(instructions), outputs, json.loads(image[end + tail.size :]))
+        program = _named(tuple(instructions), outputs, json.loads(image.rpartition(b"\0")[2]))
         if len(program.inputs) == inputs and _is_consistent(program):
             return program
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError):

@@ -7,7 +7,7 @@ from stethos.spec.calls import Call, Function
 from stethos.spec.scope import Struct
 from stethos.spec.terms import Term, compute, constant, logic, truth
 
-_HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0}
+_HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0, "MEAN": 3.0}
 
 
 def _block(
@@ -31,8 +31,7 @@ def statistic(call: Call, how: str, x: Term | None = None) -> Term:
     x = x or call.number(0)
     if call.is_condition(1):
         return _named(call, _block("PHASE", x, call.flag(1), parameters=(_HOW[how],)))
-    total = _moving(x, how, width := call.window(1))
-    return _named(call, compute("DIV", "float", total, constant(width)) if how == "SUM" else total)
+    return _named(call, _moving(x, how, call.window(1)))
 
 
 def _deviation(call: Call) -> Term:
@@ -157,12 +156,12 @@ def _battery(call: Call) -> Struct:
 FUNCTIONS = {
     "battery": Function("battery(volts, amps, amp_hours, ohms, cutoff, curve)", 6, 6, _battery),
     "rate": Function("rate(x)", 1, 1, _rate),
-    "mean": Function("mean(x, window) or mean(x, phase)", 2, 2, lambda c: statistic(c, "SUM")),
+    "mean": Function("mean(x, window) or mean(x, phase)", 2, 2, lambda c: statistic(c, "MEAN")),
     "share": Function(
         "share(condition, window) or share(condition, phase)",
         2,
         2,
-        lambda call: statistic(call, "SUM", call.flag(0)),
+        lambda call: statistic(call, "MEAN", call.flag(0)),
     ),
     "std": Function("std(x, window)", 2, 2, _deviation),
     "count": Function("count(condition, window)", 2, 2, _count),

@@ -12,6 +12,7 @@ from stethos.runtime.program import LAGGING, TRUE, UNBOUNDED, Instruction, looka
 _SLACK = 2
 # An until or since turns one run of its operand into at most this many.
 _RUNS_PER_RUN = 3
+_BATTERY_HYPOTHESES = 48  # as in core/battery.c
 
 
 class Flow(NamedTuple):
@@ -58,8 +59,16 @@ def sized(instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
 
 
 def worst_step(instructions: tuple[Instruction, ...]) -> int:
-    """A bound on one step's work: an operation an instruction, and one for each queued run."""
-    return sum(
-        1 + sum(instructions[operand // 2].capacity for operand in instruction.operands) * lags
-        for instruction, (lags, _) in zip(instructions, flows(instructions), strict=True)
-    )
+    """A bound on one step's work: an operation for each instruction, for each run that it can
+    find queued, and for each turn of a block's loops."""
+    total = 0
+    for instruction, (lags, _) in zip(instructions, flows(instructions), strict=True):
+        op, operands, bound, parameters, _ = instruction
+        total += 1 + lags * sum(instructions[operand // 2].capacity for operand in operands)
+        if op in ("MOVING", "DEVIATION", "BAND_POWER"):
+            total += bound + (int(parameters[1]) if op == "BAND_POWER" else 0)
+        elif op == "BATTERY":
+            total += _BATTERY_HYPOTHESES * (2 + bound.bit_length())
+        elif op == "HEALTH":  # up, then up and down on logarithms
+            total += 4 * int(sum(parameters[:3]))
+    return total

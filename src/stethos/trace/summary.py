@@ -1,21 +1,20 @@
 """What a log holds, and chosen signals as one aligned table."""
 
-import csv
-import json
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from stethos.errors import InputError, Location
-from stethos.files import PathLike, extension, replacing, spreadsheet_text
+from stethos.errors import InputError
+from stethos.files import PathLike
 from stethos.runtime.program import Kind
 from stethos.trace.align import Aligner
 from stethos.trace.flight.topics import TopicLog
 from stethos.trace.log import Log, Request
 from stethos.trace.trace import Samples
+from stethos.trace.writer import write_table
 
 
 class SignalSummary(NamedTuple):
@@ -75,19 +74,11 @@ def summarise(log: Log, column: int) -> SignalSummary:
 
 def export(log: Log, columns: Sequence[int], path: PathLike, period: Fraction | None) -> int:
     """Write a row a step, as CSV, TSV, JSON lines or Parquet. Gives the number of rows."""
-    kind = extension(path)
-    if kind not in (".csv", ".tsv", ".jsonl", ".parquet"):
-        raise InputError("export to a .csv, .tsv, .jsonl or .parquet file", Location(str(path)))
     names = [log.columns[column] for column in columns]
     requests = [Request(name, log.require(name), _kind(log, log.require(name))) for name in names]
     own = None if period else log.fastest_period(requests)
     aligner = Aligner(log, requests, period or own, is_own_rate=bool(own))
-    with replacing(path) as scratch:
-        if kind == ".parquet":
-            _write_parquet(str(scratch), list(_pieces(aligner)))
-        else:
-            with scratch.open("w", newline="", encoding="utf-8") as file:
-                _write_text(file, kind, _pieces(aligner))
+    write_table(path, _pieces(aligner))
     log.warnings += aligner.warnings
     return aligner.steps
 
@@ -99,24 +90,3 @@ def _pieces(aligner: Aligner) -> Iterator[dict[str, Samples]]:
                 aligner.start + np.arange(first, first + length) * float(aligner.period), 6
             )
         yield signals if times is None else {"time": times} | signals | {"time": times}
-
-
-def _write_text(file: Any, kind: str, pieces: Iterator[dict[str, Samples]]) -> None:
-    writer = csv.writer(file, delimiter="\t" if kind == ".tsv" else ",", lineterminator="\n")
-    for number, piece in enumerate(pieces):
-        rows = zip(*(values.tolist() for values in piece.values()), strict=True)
-        if kind == ".jsonl":
-            file.writelines(json.dumps(dict(zip(piece, row, strict=True))) + "\n" for row in rows)
-            continue
-        for row in [piece, *rows] if number == 0 else rows:
-            writer.writerow([spreadsheet_text(c) if isinstance(c, str) else c for c in row])
-
-
-def _write_parquet(path: str, pieces: list[dict[str, Samples]]) -> None:
-    from stethos.trace.table import connect
-
-    whole = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-    for name, values in whole.items():
-        if values.dtype == object:
-            whole[name] = np.array([text or "" for text in values])
-    connect().register("steps", whole).table("steps").write_parquet(path)

@@ -7,25 +7,35 @@
 
 #define TAU 6.283185307179586476925
 
-enum { SUM, MINIMUM, MAXIMUM };
+enum { SUM, MINIMUM, MAXIMUM, MEAN };
 
 static inline double combined(double how, double a, double b) {
-    if (how == SUM) return a + b;
+    if (how == SUM || how == MEAN) return a + b;
     return isnan(a) || (how == MINIMUM ? a < b : a > b) ? a : b;
 }
 
 /* A window is the tail of the last full block of `width` samples and the head of this one
  * (van Herk, 1992). Nothing is ever subtracted, so no error or NaN outlives its window. */
-static double moving(stx_node *node, int64_t step, double x) {
+static double window_total(stx_node *node, int64_t step, double x) {
     const double how = node->state[0];
     const double before_the_log = node->state[1];
-    double *head = node->state + 2, *ring = node->state + 3;
+    double *head = node->state + 2, *ring = node->state + 5;
     const int64_t width = node->bound, at = step % width;
     *head = at ? combined(how, *head, x) : x;
     ring[at] = x;
     if (at < width - 1) return combined(how, step < width ? before_the_log : ring[at + 1], *head);
     for (int64_t i = width - 2; i > 0; i--) ring[i] = combined(how, ring[i], ring[i + 1]);
     return *head;
+}
+
+/* Sums round differently as the window slides, so the mean of equal samples is not left to them:
+ * its rate must be exactly 0. */
+static double moving(stx_node *node, int64_t step, double x) {
+    double *latest = node->state + 3, *repeats = node->state + 4, total = window_total(node, step, x);
+    if (node->state[0] != MEAN) return total;
+    *repeats = x == *latest ? *repeats + 1 : 1;
+    *latest = x;
+    return *repeats >= (double)node->bound ? x : total / (double)node->bound;
 }
 
 /* Adds x to a mean and a sum of squared deviations, as the n-th sample (Welford, 1962). */
@@ -56,12 +66,14 @@ static double deviation(stx_node *node, int64_t step, double x) {
 
 static double over_phase(stx_node *node, double x, double in_phase) {
     const double how = node->state[0];
-    double *total = node->state + 1, *count = node->state + 2;
+    double *total = node->state + 1, *count = total + 1, *first = total + 2, *is_flat = total + 3;
     if (in_phase == 1 && !isnan(x)) {
+        *is_flat = !*count || (*is_flat && x == *first);
+        *first = *count ? *first : x;
         *total = *count ? combined(how, *total, x) : x;
         ++*count;
     }
-    return !*count ? NAN : how == SUM ? *total / *count : *total;
+    return !*count ? NAN : how != MEAN ? *total : *is_flat ? *first : *total / *count;
 }
 
 static double low_pass(stx_node *node, double x) {
@@ -153,9 +165,9 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
     case STX_OP_CONST: return count == 1 ? 0 : -1;
     case STX_OP_PREV:
     case STX_OP_AGE: return count == 0 ? 1 : -1;
-    case STX_OP_MOVING: return count == 2 && has_window ? 1 + width : -1;
+    case STX_OP_MOVING: return count == 2 && has_window ? 3 + width : -1;
     case STX_OP_DEVIATION: return count == 0 && has_window ? 2 + 2 * width : -1;
-    case STX_OP_PHASE:
+    case STX_OP_PHASE: return count == 1 ? 4 : -1;
     case STX_OP_LOW_PASS: return count == 1 ? 2 : -1;
     case STX_OP_BATTERY: return stx_battery_size(bound, parameters);
     case STX_OP_EVIDENCE: return count == 2 ? 0 : -1;

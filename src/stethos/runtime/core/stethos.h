@@ -35,7 +35,8 @@ typedef struct {
     struct stx_node *nodes;
     struct stx_output *outputs;
     uint32_t node_count, input_count, output_count;
-    int64_t steps; /* samples taken so far */
+    int64_t steps;           /* samples taken so far */
+    const uint8_t *appendix; /* the image's ports and names, which the core does not read */
 } stx_monitor;
 
 /* Called with an output's verdict for the steps first to last, in step order. */
@@ -45,7 +46,7 @@ typedef void stx_emit(void *context, uint32_t output, int64_t first, int64_t las
 /* Checks the image and gives the bytes of memory that stx_load needs for it. */
 stx_status stx_measure(const uint8_t *image, size_t size, size_t *needed);
 
-/* The memory must be aligned for a double. It and the image must outlive the monitor. */
+/* The memory must be aligned for a double. It must outlive the monitor; the image need not. */
 stx_status stx_load(stx_monitor *monitor, const uint8_t *image, size_t size, void *memory,
                     size_t memory_size);
 

@@ -1,0 +1,39 @@
+"""An image's ports: its inputs and outputs in a form that a few lines of C can read."""
+
+from collections.abc import Iterator
+
+from stethos.runtime.program import Program
+
+FIELDS = 6
+
+
+def ports(program: Program) -> Iterator[tuple[object, ...]]:
+    yield "table", program.declared_inputs, float(program.period or 0)
+    for each in program.inputs:
+        kind = each.kind if each.role == "level" else each.role
+        yield "input", each.name, kind, each.position, each.order, each.default
+        for column, times, over, test, operand in each.sources:
+            marked = f'"{operand}' if isinstance(operand, str) else operand
+            yield "source", column, times, over, test, marked
+        yield from (("member", *member) for member in each.members)
+    yield from (("string", text) for text in program.strings)
+    for i, each_requirement in enumerate(program.requirements):
+        name, number, level = each_requirement.name, each_requirement.number, each_requirement.level
+        if not each_requirement.contract:
+            yield "output", i, number, level
+            continue
+        assumption, conjunction = each_requirement.contract
+        yield "output", assumption, number, "", "inactive", name
+        yield "output", i, number + 1, level, "invalid", name
+        yield "output", conjunction, number + 2, "", "verified", name
+    for node in (watched for network in program.networks for watched in network.watched):
+        yield from (
+            ("posterior", node.name, *pair) for pair in zip(node.states, node.nodes, strict=True)
+        )
+
+
+def encode_ports(program: Program) -> bytes:
+    """Six strings a port, each ended by a zero byte, and then one more zero byte."""
+    fields = (field for port in ports(program) for field in (*port, *[None] * FIELDS)[:FIELDS])
+    texts = ("" if field is None else str(field).replace("\0", " ") for field in fields)
+    return "".join(f"{text}\0" for text in texts).encode() + b"\0"

@@ -1,0 +1,1 @@
+"""The same monitor as embedded C, on an FPGA, and in Octave."""

@@ -1,0 +1,134 @@
+"""A specification as a folder of C: the core itself, the image, a typed header, and a main."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from stethos import runtime
+from stethos.files import PathLike, write_whole
+from stethos.runtime import image
+from stethos.runtime.ports import ports
+from stethos.runtime.program import Input, Program
+
+_C_TYPES = {"bool": "bool", "int": "int64_t", "float": "double", "string": "int32_t"}
+_RESERVED = re.compile(
+    "auto|bool|break|case|catch|char|class|const|continue|default|delete|do|double|else|enum|errno"
+    "|extern|false|float|for|goto|if|inline|int|known|linux|long|namespace|new|operator|private"
+    "|public|register|restrict|return|short|signed|sizeof|static|struct|switch|template|this|throw"
+    "|true|try|typedef|union|unix|unsigned|virtual|void|volatile|while"
+)
+
+
+def export_c(program: Program, folder: PathLike) -> None:
+    here, target = Path(__file__).parent / "c", Path(folder)
+    for source in [*(Path(runtime.__file__).parent / "core").glob("*.[ch]"), here / "main.c"]:
+        write_whole(target / source.name, source.read_bytes())
+    write_whole(target / "Makefile", (here / "Makefile.txt").read_bytes())
+    write_whole(target / f"specification{image.EXTENSION}", image.encode(program))
+    built_in = image.encode(program, names=False, ports=True)
+    rows = (", ".join(map(str, built_in[i : i + 20])) for i in range(0, len(built_in), 20))
+    array = "const uint8_t spec_image[SPEC_IMAGE_BYTES] = {\n    " + ",\n    ".join(rows) + "\n};\n"
+    write_whole(target / "specification.c", f'#include "specification.h"\n\n{array}')
+    write_whole(target / "specification.h", _header(program, len(built_in)))
+
+
+def _identifiers(names: Iterable[str], upper: bool = False) -> list[str]:
+    """Distinct C names. Nothing else of a user's text goes into the C."""
+    taken: dict[str, None] = {}
+    for name in names:
+        plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:48] or "x"
+        plain = plain.upper() if upper else plain
+        if not upper and (plain[0].isdigit() or _RESERVED.fullmatch(plain) or plain.isupper()):
+            plain = f"in_{plain}"  # a name in capitals may be a macro
+        options = (plain if n == 1 else f"{plain}_{n}" for n in range(1, len(taken) + 2))
+        taken[next(each for each in options if each not in taken)] = None
+    return list(taken)
+
+
+def _defines(comment: str, prefix: str, values: list[tuple[str, int]]) -> list[str]:
+    names = _identifiers((name for name, _ in values), upper=True)
+    lines = [f"#define {prefix}_{n} {value}" for n, (_, value) in zip(names, values, strict=True)]
+    return [f"/* {comment} */", *lines, ""] if lines else []
+
+
+def _field(signal: Input, name: str) -> str:
+    if signal.role == "level":
+        return f"    {_C_TYPES[signal.kind]} {name};"
+    what = "arrivals" if signal.role == "event" else "new samples"
+    return f"    uint32_t {name}; /* {what} since the last step */"
+
+
+def _header(program: Program, image_bytes: int) -> str:
+    fields = _identifiers(each.name for each in program.inputs)
+    signals = list(zip(program.inputs, fields, strict=True))
+    watched = [each for network in program.networks for each in network.watched]
+    lines = [
+        "/* Written by stethos compile: this specification's signals and results. */",
+        "#ifndef SPECIFICATION_H",
+        "#define SPECIFICATION_H",
+        "",
+        *(f"#include <{name}.h>" for name in ("math", "stdbool")),
+        "",
+        '#include "stethos.h"',
+        "",
+        f"#define SPEC_MEMORY_BYTES {image.memory_need(program)}",
+        f"#define SPEC_IMAGE_BYTES {image_bytes}",
+        f"#define SPEC_INPUTS {len(fields)}",
+        f"#define SPEC_PORTS {len(list(ports(program))) + len(program.outputs)}",
+        f"#define SPEC_REQUIREMENTS {len(program.requirements)}",
+        f"#define SPEC_PERIOD_SECONDS {float(program.period or 0)!r}",
+        "",
+        *_defines(
+            "Outputs, for stx_emit and stx_now. Those from SPEC_REQUIREMENTS on are internal.",
+            "SPEC_OUTPUT",
+            [(each.name, i) for i, each in enumerate(program.requirements)],
+        ),
+        *_defines(
+            "Posteriors, for stx_number.",
+            "SPEC_HEALTH",
+            [(f"{w.name}_{s}", n) for w in watched for s, n in zip(w.states, w.nodes, strict=True)],
+        ),
+        *_defines(
+            "A string input's values. Give any other string a negative number of its own.",
+            "SPEC_STRING",
+            [(text, code) for code, text in enumerate(program.strings)],
+        ),
+        *_defines(
+            "Enumerations.",
+            "SPEC_ENUM",
+            [(f"{each.name}_{k}", v) for each in program.inputs for k, v in each.members],
+        ),
+        "extern const uint8_t spec_image[SPEC_IMAGE_BYTES];",
+        "",
+        "/* In the specification's own units. A signal is unknown until its `known` is set. */",
+        "typedef struct {",
+        *(_field(*each) for each in signals),
+        "    struct {",
+        *(
+            [f"        bool {n};" for s, n in signals if s.role == "level"]
+            or ["        bool none;"]
+        ),
+        "    } known;",
+        "} spec_signals;",
+        "",
+        "static inline void spec_step(stx_monitor *monitor, const spec_signals *s, stx_emit *emit,",
+        "                             void *context) {",
+        "    const double inputs[SPEC_INPUTS + 1] = {",
+        *(f"        {_value(*each)}," for each in signals),
+        "        0};",
+        "    (void)s;",
+        "    stx_step(monitor, inputs, emit, context);",
+        "}",
+        "",
+        "#endif",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _value(signal: Input, name: str) -> str:
+    if signal.role != "level":
+        return f"(double)s->{name}"
+    default = (
+        repr(signal.default).replace("inf", "INFINITY") if signal.default is not None else "nan"
+    )
+    return f"s->known.{name} ? (double)s->{name} : {default.replace('nan', 'NAN')}"
