@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stethos.monitor import Monitor as Monitor
     from stethos.monitor.battery import BatteryModel as BatteryModel
     from stethos.monitor.ready import check as check
+    from stethos.plant import Plant as Plant
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
     from stethos.trace.events import EventLog as EventLog
@@ -31,6 +32,7 @@ _PACKAGES = {
     "BayesNet": "bayes",
     "Monitor": "monitor",
     "Netlist": "circuit",
+    "Plant": "plant",
     "ReadOptions": "trace",
     "Trace": "trace",
     "serve": "evaluation.served",

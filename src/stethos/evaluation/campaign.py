@@ -112,11 +112,15 @@ def file_name(name: str) -> str:
 def _suited_to(system: System) -> Iterator[Algorithm]:
     from importlib.metadata import entry_points
 
-    for name in ["default", *DIAGNOSERS, *sorted(entry_points(group=ENTRY_POINTS).names)]:
+    engines = set()
+    for name in [*DIAGNOSERS, *sorted(entry_points(group=ENTRY_POINTS).names), "default"]:
         try:
-            Algorithm(name, name).start(system, None)
+            engine = type(Algorithm(name, name).start(system, None))
         except InputError:
             continue
+        if name == "default" and engine in engines:
+            return
+        engines.add(engine)
         yield Algorithm(name, name)
 
 

@@ -17,10 +17,14 @@ ENTRY_POINTS = "stethos.diagnosers"
 READERS: dict[str, str] = {
     **dict.fromkeys([".bench", ".xml"], "stethos.circuit:Netlist.from_file"),
     **dict.fromkeys([".mpl", ".lisp", ".xmpl"], "stethos.model:Model.from_file"),
+    ".plant": "stethos.plant:Plant.from_file",
 }
 
 # A name, to a function without arguments that gives a system.
-BUILT_IN: dict[str, str] = {}
+BUILT_IN: dict[str, str] = {
+    "adapt-lite": "stethos.plant.plant:adapt_lite",
+    "adapt": "stethos.plant.plant:adapt",
+}
 
 # A name, to a `DiagnoserFactory`. Other packages add theirs as entry points.
 DIAGNOSERS: dict[str, str] = {

@@ -1,0 +1,18 @@
+"""Power systems described as components and connections, with their physics and a simulator."""
+
+from stethos.plant.component import ComponentType, Flow, Parameter, Sets, Shifts, Stamp
+from stethos.plant.library import Load, Switch, register
+from stethos.plant.plant import Plant
+
+__all__ = [
+    "ComponentType",
+    "Flow",
+    "Load",
+    "Parameter",
+    "Plant",
+    "Sets",
+    "Shifts",
+    "Stamp",
+    "Switch",
+    "register",
+]

@@ -1,0 +1,111 @@
+"""What a plant file says."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stethos.plant.component import ComponentType, Parameter, Shifts
+
+POSITION = "position"  # the one quantity that is true or false
+STUCK = "Stuck"
+
+# Sizes are shares of the reading, and span those of ADAPT's 2010 runs.
+_OFFSETS = ((-0.46, -0.04), (0.04, 0.46))
+SENSOR_SHIFTS = {
+    "Offset": Shifts("reading", "step", _OFFSETS),
+    "Drift": Shifts("reading", "drift", ((-0.0064, -0.0002), (0.0002, 0.0064))),
+    "IntermittentOffset": Shifts("reading", "intermittent", _OFFSETS),
+}
+SENSOR_PARAMETERS = {
+    "noise": Parameter(None, positive=True),
+    "step": Parameter(0),
+    "rate": Parameter(2, positive=True),
+    "lag": Parameter(0),
+    "wander": Parameter(0),
+    "gain": Parameter(0.003),
+    "spikes": Parameter(0),
+    "top": Parameter(0),
+}
+
+
+class Component(NamedTuple):
+    name: str
+    type_name: str
+    type: ComponentType
+    values: Mapping[str, float]
+    spreads: Mapping[str, float]  # standard deviations
+
+
+class Sensor(NamedTuple):
+    name: str
+    quantity: str
+    at: tuple[str, ...]  # it reads the sum over these components
+    noise: float  # the standard deviation of a reading, before it is quantised
+    step: float  # between the values that it can report
+    rate: float  # Hz
+    lag: float  # its time constant, or a position's delay, in seconds
+    wander: float  # the standard deviation of its slowly changing error
+    gain: float  # the standard deviation of its scale, as a share
+    spikes: float  # the share of its readings that are wild
+    top: float  # of its range
+
+    @property
+    def is_position(self) -> bool:
+        return self.quantity == POSITION
+
+    @property
+    def modes(self) -> tuple[str, ...]:
+        return (STUCK,) if self.is_position else (STUCK, *SENSOR_SHIFTS)
+
+
+class Control(NamedTuple):
+    """What a command does."""
+
+    component: str
+    parameter: str
+    when_true: bool
+
+
+class Step(NamedTuple):
+    """In a simulated run, each command of one choice may come at a moment of this span."""
+
+    earliest: float
+    latest: float
+    chance: float
+    choices: list[dict[str, bool | None]]  # None toggles
+
+
+class FaultKind(NamedTuple):
+    components: tuple[str, ...]
+    mode: str
+    weight: float
+
+
+@dataclass
+class Description:
+    name: str
+    duration: float = 240  # of a simulated run, in seconds
+    healthy: float = 25  # the seconds at the start of any run in which there is no fault
+    components: dict[str, Component] = field(default_factory=dict)
+    sensors: dict[str, Sensor] = field(default_factory=dict)
+    connections: list[tuple[str, str]] = field(default_factory=list)  # from output to input
+    controls: dict[str, Control] = field(default_factory=dict)
+    schedule: list[Step] = field(default_factory=list)
+    mix: list[FaultKind] = field(default_factory=list)
+    cardinalities: list[float] = field(default_factory=lambda: [1, 2])  # of 0, 1, … faults
+
+    def fault_modes(self) -> dict[str, tuple[str, ...]]:
+        modes = {name: tuple(each.type.modes) for name, each in self.components.items()}
+        modes |= {name: each.modes for name, each in self.sensors.items()}
+        return {name: own for name, own in modes.items() if own}
+
+    def priors(self) -> dict[tuple[str, str], float]:
+        """Each fault's share of the mix. One that the mix leaves out is rare, not impossible."""
+        shares: dict[tuple[str, str], float] = {}
+        for components, mode, weight in self.mix:
+            for name in components:
+                shares[name, mode] = shares.get((name, mode), 0) + weight / len(components)
+        faults = [(name, mode) for name, modes in self.fault_modes().items() for mode in modes]
+        rare = min(shares.values(), default=1) / 4
+        total = sum(shares.get(fault, rare) for fault in faults)
+        return {fault: shares.get(fault, rare) / total for fault in faults}

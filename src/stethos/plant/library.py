@@ -1,0 +1,227 @@
+"""The component types. Sizes of resistance faults span those of ADAPT's 2010 runs."""
+
+from collections.abc import Mapping
+from types import MappingProxyType as Fixed
+
+import numpy as np
+
+from stethos.plant.component import (
+    LIVE,
+    Array,
+    ComponentType,
+    Flow,
+    Mode,
+    Parameter,
+    Sets,
+    Shifts,
+    Stamp,
+    Values,
+    time_powered,
+)
+
+ENTRY_POINTS = "stethos.components"
+
+_WORKING = {"working": Parameter(1)}
+_FAILED_OFF: dict[str, Mode] = {"FailedOff": Sets("working", 0)}
+
+
+class Battery(ComponentType):
+    has_input = False
+    parameters = Fixed(
+        {
+            "voltage": Parameter(None, 0.03, positive=True, drift=0.001),
+            "resistance": Parameter(None, 0.15, positive=True),
+            "leakage": Parameter(1e-3, positive=True),  # siemens
+            "sag": Parameter(2.5e-5, 0.6),  # volts for each coulomb drawn
+            "temperature": Parameter(72, 0.04, drift=0.0005),
+            "warming": Parameter(1e-5, 0.6),  # degrees for each coulomb drawn
+        }
+    )
+    modes = Fixed(
+        {
+            "Degraded": Shifts("resistance", "step", ((0.5, 3),)),
+            "AbruptParasiticLoad": Shifts("leakage", "step", ((300, 1000),)),
+        }
+    )
+    measures = ("temperature",)
+
+    def stamp(self, p: Values, v_in: Array, v_out: Array) -> Stamp:
+        return Stamp(source=1 / p.resistance + p.leakage, feed=p.voltage / p.resistance)
+
+    def quantities(self, p: Values, flow: Flow) -> Mapping[str, Array]:
+        return {"temperature": p.temperature}
+
+    def evolve(self, p: Values, flow: Flow, seconds: Array) -> Mapping[str, Array]:
+        drawn = (flow.current + p.leakage * flow.v_out) * np.diff(seconds, prepend=seconds[0])
+        charge = np.cumsum(drawn, axis=1)
+        # The discharge curve steepens.
+        fall = np.expm1(np.minimum(p.sag * charge, 1))
+        return {"voltage": p.voltage - fall, "temperature": p.temperature + p.warming * charge}
+
+
+class Switch(ComponentType):
+    measures = ("position",)
+
+    def stamp(self, p: Values, v_in: Array, v_out: Array) -> Stamp:
+        return Stamp(series=p.closed / p.resistance)
+
+    def quantities(self, p: Values, flow: Flow) -> Mapping[str, Array]:
+        return {"position": p.closed}
+
+
+class Breaker(Switch):
+    parameters = Fixed({"resistance": Parameter(0.005, 0.2, positive=True), "closed": Parameter(1)})
+    modes = Fixed({"FailedOpen": Sets("closed", 0)})
+    commands = Fixed({"_OP": ("closed", False)})
+
+
+class Relay(Switch):
+    parameters = Fixed({"resistance": Parameter(0.005, 0.2, positive=True), "closed": Parameter(0)})
+    modes = Fixed({"StuckOpen": Sets("closed", 0), "StuckClosed": Sets("closed", 1)})
+    commands = Fixed({"_CL": ("closed", True)})
+
+
+class Inverter(ComponentType):
+    parameters = Fixed(
+        {
+            "voltage": Parameter(None, 0.002, positive=True),
+            "resistance": Parameter(0.4, 0.1, positive=True),
+            "efficiency": Parameter(0.92, 0.01, positive=True),
+            "idle": Parameter(1.0, 0.05),  # amperes
+            "cutoff": Parameter(10, positive=True),  # the least input voltage
+            "frequency": Parameter(60, 0.001),
+            "delay": Parameter(3, 0.15),  # seconds from power to output
+            "started": Parameter(1),
+            **_WORKING,
+        }
+    )
+    modes = Fixed(_FAILED_OFF)
+    measures = ("frequency",)
+
+    def stamp(self, p: Values, v_in: Array, v_out: Array) -> Stamp:
+        is_on = p.working * (v_in > p.cutoff)
+        source = is_on * p.started / p.resistance
+        power = v_out * (p.voltage - v_out) * source
+        draw = is_on * p.idle + power / p.efficiency / np.maximum(v_in, p.cutoff)
+        return Stamp(draw=draw, source=source, feed=source * p.voltage)
+
+    def quantities(self, p: Values, flow: Flow) -> Mapping[str, Array]:
+        return {"frequency": p.frequency * (flow.v_out > LIVE)}
+
+    def evolve(self, p: Values, flow: Flow, seconds: Array) -> Mapping[str, Array]:
+        return {"started": p.started * (time_powered(flow.v_in, seconds) > p.delay)}
+
+
+class Load(ComponentType):
+    """A resistance to ground, which takes `inrush` times more current when it gets power."""
+
+    has_output = False
+    parameters: Mapping[str, Parameter] = Fixed(
+        {"resistance": Parameter(None, 0.015, positive=True), "inrush": Parameter(0), **_WORKING}
+    )
+    modes: Mapping[str, Mode] = Fixed(_FAILED_OFF)
+
+    def stamp(self, p: Values, v_in: Array, v_out: Array) -> Stamp:
+        return Stamp(shunt=p.working * self.effort(p) / p.resistance)
+
+    def effort(self, p: Values) -> Array | float:
+        """Its current, as a share of the usual one."""
+        return 1.0
+
+    def evolve(self, p: Values, flow: Flow, seconds: Array) -> Mapping[str, Array]:
+        surge = p.inrush * np.exp(-time_powered(flow.v_in, seconds) / 0.3)
+        return {"resistance": p.resistance / (1 + surge)}
+
+
+class Resistor(Load):
+    _OFFSETS = ((-0.32, -0.2), (0.18, 1.85))
+    modes = Fixed(
+        {
+            **_FAILED_OFF,
+            "ResistanceOffset": Shifts("resistance", "step", _OFFSETS, True),
+            "ResistanceDrift": Shifts(
+                "resistance", "drift", ((-0.0013, -0.0005), (0.0005, 0.0022)), True
+            ),
+            "IntermittentResistanceOffset": Shifts("resistance", "intermittent", _OFFSETS, True),
+        }
+    )
+
+
+class _Rated(Load):
+    """A load whose work is in proportion to its voltage, and lags behind it."""
+
+    parameters = Fixed(
+        {
+            **Load.parameters,
+            "voltage": Parameter(120, positive=True),
+            "inrush": Parameter(2),
+            "inertia": Parameter(2, 0.1),
+        }
+    )
+
+    def drive(self, p: Values, flow: Flow) -> Array:
+        return np.asarray(p.working * flow.v_in / p.voltage)
+
+
+class Lamp(_Rated):
+    parameters = Fixed(
+        {
+            **_Rated.parameters,
+            "light": Parameter(100, 0.02),
+            "ambient": Parameter(72, 0.02),
+            "heat": Parameter(60, 0.02),  # degrees above ambient when it is lit
+            "inertia": Parameter(8, 0.1),
+        }
+    )
+    measures, slow = ("light", "temperature"), ("temperature",)
+
+    def quantities(self, p: Values, flow: Flow) -> Mapping[str, Array]:
+        power = self.drive(p, flow) ** 2
+        return {"light": p.light * power, "temperature": p.ambient + p.heat * power}
+
+
+class Fan(_Rated):
+    parameters = Fixed({**_Rated.parameters, "speed": Parameter(900, 0.007), "pace": Parameter(1)})
+    modes = Fixed(
+        {
+            **_FAILED_OFF,
+            "OverSpeed": Shifts("pace", "step", ((0.15, 0.35),)),
+            "UnderSpeed": Shifts("pace", "step", ((-0.4, -0.15),)),
+        }
+    )
+    measures = slow = ("speed",)
+
+    def effort(self, p: Values) -> Array:
+        return np.asarray(p.pace)
+
+    def quantities(self, p: Values, flow: Flow) -> Mapping[str, Array]:
+        return {"speed": p.speed * p.pace * self.drive(p, flow)}
+
+
+class Pump(_Rated):
+    parameters = Fixed({**_Rated.parameters, "flow": Parameter(5, 0.02), "opening": Parameter(1)})
+    modes = Fixed({**_FAILED_OFF, "FlowBlocked": Shifts("opening", "step", ((-0.9, -0.3),))})
+    measures = slow = ("flow",)
+
+    def effort(self, p: Values) -> Array:
+        return np.asarray(0.6 + 0.4 * p.opening)  # a throttled centrifugal pump takes less
+
+    def quantities(self, p: Values, flow: Flow) -> Mapping[str, Array]:
+        return {"flow": p.flow * p.opening * self.drive(p, flow)}
+
+
+_TYPES: dict[str, ComponentType] = {
+    each.__name__.lower(): each()
+    for each in (Battery, Breaker, Relay, Inverter, Resistor, Lamp, Fan, Pump)
+}
+
+
+def register(name: str, type: ComponentType) -> None:
+    """Let plant files use a type. Packages add theirs as `stethos.components` entry points."""
+    _TYPES[name.lower()] = type
+
+
+def component_types() -> dict[str, ComponentType]:
+    from importlib.metadata import entry_points
+
+    return {each.name.lower(): each.load()() for each in entry_points(group=ENTRY_POINTS)} | _TYPES

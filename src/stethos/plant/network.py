@@ -1,0 +1,190 @@
+"""A plant's steady state by nodal analysis, for many cases at once.
+
+A power system is nearly a tree, so eliminating the node with the fewest neighbours first makes a
+few array operations for each node, whatever the number of cases. A component that is not linear,
+such as an inverter, is stamped again with the last voltages until they settle.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos.plant.component import Array, ComponentType, Flow, Stamp, Values
+from stethos.plant.description import Component, Description
+
+_LEAK = 1e-9  # siemens from each node to ground, so that a dead one is at 0 V
+_MAX_ROUNDS, _SETTLED_VOLTS = 40, 1e-5
+
+
+class _Group(NamedTuple):
+    """The components of one type."""
+
+    type: ComponentType
+    members: slice
+    rows: dict[str, NDArray[np.intp]]  # of each parameter
+    readers: dict[str, Array]  # for each quantity, which sensors read which members
+
+
+class Network:
+    """Its methods take `values`, with a row for each of `parameters` and a column for each case."""
+
+    def __init__(self, plant: Description) -> None:
+        by_type: dict[str, list[Component]] = {}
+        for component in plant.components.values():
+            by_type.setdefault(component.type_name, []).append(component)
+        ordered = [component for members in by_type.values() for component in members]
+        self.parameters = [(each.name, key) for each in ordered for key in each.values]
+        self.row = {parameter: row for row, parameter in enumerate(self.parameters)}
+        self.nominal = np.array([plant.components[n].values[k] for n, k in self.parameters])
+        self.spread = np.array([plant.components[n].spreads[k] for n, k in self.parameters])
+        self.sensors = list(plant.sensors.values())
+        self.lags = np.array([self._lag(plant, i) for i in range(len(self.sensors))])
+        self._groups, start = [], 0
+        for members in by_type.values():
+            self._groups.append(self._group(members, slice(start, start + len(members))))
+            start += len(members)
+        self.terminals = terminal_nodes(plant)
+        self._inputs, self._outputs = np.array([self.terminals[each.name] for each in ordered]).T
+        nodes = np.arange(max(*self._inputs, *self._outputs) + 1)[:, None]
+        self._into, self._out_of = (nodes == self._inputs) * 1.0, (nodes == self._outputs) * 1.0
+        self._links = [
+            (i, int(self._inputs[i]), int(self._outputs[i]))
+            for i, each in enumerate(ordered)
+            if each.type.has_input and each.type.has_output and self._inputs[i] != self._outputs[i]
+        ]
+        self._order = _elimination_order(len(nodes), [(a, b) for _, a, b in self._links])
+
+    def _lag(self, plant: Description, position: int) -> float:
+        sensor = self.sensors[position]
+        component = plant.components[sensor.at[0]]
+        return sensor.lag + (sensor.quantity in component.type.slow and component.values["inertia"])
+
+    def _group(self, members: list[Component], place: slice) -> _Group:
+        rows = {
+            key: np.array([self.row[m.name, key] for m in members]) for key in members[0].values
+        }
+        readers: dict[str, Array] = {}
+        for i, sensor in enumerate(self.sensors):
+            read = [member.name in sensor.at for member in members]
+            if any(read):
+                readers.setdefault(sensor.quantity, np.zeros((len(self.sensors), len(read))))[i] = (
+                    read
+                )
+        return _Group(members[0].type, place, rows, readers)
+
+    def readings(self, values: Array) -> Array:
+        """What each sensor would read if it were perfect."""
+        readings = np.zeros((len(self.sensors), values.shape[1]))
+        for group, p, flow in self._flows(values):
+            voltage = flow.v_out if group.type.has_output else flow.v_in
+            known = {"voltage": voltage, "current": flow.current, **group.type.quantities(p, flow)}
+            for quantity, readers in group.readers.items():
+                readings += readers @ known[quantity]
+        return readings
+
+    def evolved(self, values: Array, seconds: Array) -> Array:
+        """With columns as moments, the values after delays, surges and discharge."""
+        result = values
+        for _ in range(2):  # an inverter's late start puts off its loads' surges
+            flows, result = self._flows(result), values.copy()
+            for group, _, flow in flows:
+                for key, changed in group.type.evolve(_of(group, values), flow, seconds).items():
+                    result[group.rows[key]] = changed
+        return result
+
+    def _flows(self, values: Array) -> Iterator[tuple[_Group, Values, Flow]]:
+        parameters = [_of(group, values) for group in self._groups]
+        volts = np.zeros((len(self._into), values.shape[1]))
+        stamps = np.zeros((len(Stamp._fields), len(self._inputs), values.shape[1]))
+        series, shunt, draw, source, feed = stamps
+        v_in = v_out = volts[self._inputs]
+        for _ in range(_MAX_ROUNDS):
+            for (type, members, *_), p in zip(self._groups, parameters, strict=True):
+                for stamped, part in zip(
+                    stamps, type.stamp(p, v_in[members], v_out[members]), strict=True
+                ):
+                    stamped[members] = part
+            ground = self._into @ shunt + self._out_of @ source + _LEAK
+            last, volts = (
+                volts,
+                self._solve(series, ground, self._out_of @ feed - self._into @ draw),
+            )
+            v_in, v_out = volts[self._inputs], volts[self._outputs]
+            if np.abs(volts - last).max() < _SETTLED_VOLTS:
+                break
+        leaving, entering = series * (v_in - v_out) + feed - source * v_out, shunt * v_in + draw
+        for group, p in zip(self._groups, parameters, strict=True):
+            current = leaving if group.type.has_output else entering
+            yield group, p, Flow(*(each[group.members] for each in (v_in, v_out, current)))
+
+    def _solve(self, series: Array, ground: Array, fed: Array) -> Array:
+        """Star-mesh elimination. It never subtracts, so an open switch is exactly open."""
+        between: dict[tuple[int, int], Array] = {}
+
+        def join(a: int, b: int, conductance: Array) -> None:
+            key = (a, b) if a < b else (b, a)
+            between[key] = between[key] + conductance if key in between else conductance
+
+        for i, a, b in self._links:
+            join(a, b, series[i])
+        shares = []
+        for node, others in self._order:
+            arms = [between[(node, o) if node < o else (o, node)] for o in others]
+            total = sum(arms, ground[node])
+            shares.append([arm / total for arm in arms])
+            for other, share in zip(others, shares[-1], strict=True):
+                ground[other] += share * ground[node]
+                fed[other] += share * fed[node]
+            for i, j in combinations(range(len(others)), 2):
+                join(others[i], others[j], shares[-1][i] * arms[j])
+            fed[node] /= total
+        for (node, others), own in zip(reversed(self._order), reversed(shares), strict=True):
+            for other, share in zip(others, own, strict=True):
+                fed[node] += share * fed[other]
+        return fed
+
+
+def _of(group: _Group, values: Array) -> Values:
+    return Values(**{key: values[rows] for key, rows in group.rows.items()})
+
+
+def terminal_nodes(plant: Description) -> dict[str, tuple[int, int]]:
+    """The nodes at each component's input and output. With only one terminal, they are the same."""
+    parent: dict[tuple[str, bool], tuple[str, bool]] = {}
+
+    def root(terminal: tuple[str, bool]) -> tuple[str, bool]:
+        while terminal in parent:
+            terminal = parent[terminal]
+        return terminal
+
+    for source, target in plant.connections:
+        if (a := root((source, True))) != (b := root((target, False))):
+            parent[b] = a
+    numbers: dict[tuple[str, bool], int] = {}
+
+    def node(name: str, is_output: bool) -> int:
+        return numbers.setdefault(root((name, is_output)), len(numbers))
+
+    return {
+        name: (node(name, not each.type.has_input), node(name, each.type.has_output))
+        for name, each in plant.components.items()
+    }
+
+
+def _elimination_order(count: int, links: list[tuple[int, int]]) -> list[tuple[int, list[int]]]:
+    """Each node, with the neighbours that it has when its turn comes."""
+    neighbours: dict[int, set[int]] = {node: set() for node in range(count)}
+    for a, b in links:
+        neighbours[a].add(b)
+        neighbours[b].add(a)
+    order = []
+    while neighbours:
+        node = min(neighbours, key=lambda each: len(neighbours[each]))
+        others = neighbours.pop(node)
+        for other in others:
+            neighbours[other] = (neighbours[other] | others) - {node, other}
+        order.append((node, sorted(others)))
+    return order

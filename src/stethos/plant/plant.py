@@ -1,0 +1,93 @@
+"""A described power system, as a `System`."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from stethos.errors import InputError, suggest
+from stethos.files import PathLike, read_text
+from stethos.plant.description import Description
+from stethos.plant.inject import draw_faults
+from stethos.plant.network import Network
+from stethos.plant.parse import parse_plant
+from stethos.plant.recorded import read_run
+from stethos.plant.simulate import Run
+from stethos.system import Catalog, Diagnoser, Fault, Port, Scenario
+from stethos.system.registry import find_diagnoser
+
+_SYSTEMS = Path(__file__).with_name("systems")
+
+
+class Plant:
+    """
+    >>> plant = Plant.from_text('''
+    ...     battery B voltage=12 resistance=0.1
+    ...     resistor R resistance=6
+    ...     B -> R
+    ...     current I at=R noise=0.01''')
+    >>> plant.catalog.fault_modes["I"]
+    ('Stuck', 'Offset', 'Drift', 'IntermittentOffset')
+    """
+
+    def __init__(self, description: Description) -> None:
+        self.description = description
+        self.network = Network(description)
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> "Plant":
+        return cls(parse_plant(read_text(path, 1 << 20), str(path), Path(path).stem))
+
+    @classmethod
+    def from_text(cls, text: str) -> "Plant":
+        return cls(parse_plant(text, "the text", "plant"))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        plant = self.description
+        sensors = plant.sensors.values()
+        return Catalog(
+            plant.name,
+            plant.fault_modes(),
+            {each.name: Port("bool" if each.is_position else "float") for each in sensors},
+            dict.fromkeys(plant.controls, Port("bool")),
+            {name: each.type_name for name, each in plant.components.items()}
+            | {each.name: f"{each.quantity}-sensor" for each in sensors},
+            (*plant.connections, *((at, each.name) for each in sensors for at in each.at)),
+        )
+
+    def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
+        for number in range(count):
+            run = Run(self.description, self.network, np.random.default_rng([seed, number]))
+            faults = draw_faults(run)
+            observations = run.observations(faults)
+            yield Scenario(f"{self.description.name}.{seed}.{number:03}", observations, (*faults,))
+
+    def simulate(self, faults: Sequence[Fault] = (), seed: int = 0) -> Scenario:
+        """A run with these faults. Their times are in milliseconds."""
+        modes, injected = self.catalog.fault_modes, list(faults)
+        for _, name, mode, _ in faults:
+            if mode not in modes.get(name, ()):
+                hint = suggest(mode, modes[name]) if name in modes else suggest(name, modes)
+                raise InputError(f"there is no fault {name} = {mode}{hint}")
+        run = Run(self.description, self.network, np.random.default_rng(seed))
+        try:
+            observations = run.observations(injected)
+        except KeyError as error:
+            raise InputError(f"a fault lacks the parameter {error}") from error
+        return Scenario(f"{self.description.name}.{seed}", observations, (*injected,))
+
+    def read_scenario(self, path: PathLike) -> Scenario:
+        return read_run(path, self.catalog)
+
+    def diagnoser(self, budget: float | None = None) -> Diagnoser:
+        return find_diagnoser("residual")(self, budget)
+
+
+def adapt_lite() -> Plant:
+    return Plant.from_file(_SYSTEMS / "adapt-lite.plant")
+
+
+def adapt() -> Plant:
+    return Plant.from_file(_SYSTEMS / "adapt.plant")
