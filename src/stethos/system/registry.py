@@ -34,6 +34,7 @@ DIAGNOSERS: dict[str, str] = {
     "hitting-sets": "stethos.diagnosis.circuits:HittingSets",
     "subset-minimal": "stethos.diagnosis.circuits:SubsetMinimal",
     "livingstone": "stethos.diagnosis.livingstone:Tracker",
+    "residual": "stethos.diagnosis.residual:ResidualDiagnoser",
 }
 
 

@@ -1,0 +1,157 @@
+"""A run so far, with a row for each second."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from stethos.errors import InputError, suggest
+from stethos.plant import Plant
+from stethos.plant.component import Array
+from stethos.plant.description import Description, Sensor
+from stethos.system import Observation, System
+
+MAX_SECONDS = 4 * 3600
+SETTLING_SECONDS = 2  # for contacts, position sensors and surges
+
+Setting = tuple[tuple[int, float], ...]  # parameters by row, where they are not as described
+
+
+def require_plant(system: System) -> Plant:
+    if not isinstance(system, Plant):
+        raise InputError("this diagnoser needs a plant: a .plant file, adapt-lite or adapt")
+    return system
+
+
+class Stream:
+    """One sensor's readings. Each waits for the next, which shows whether it was a spike."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        self.leap = 5 * sensor.noise + sensor.step  # more than noise can explain
+        self._waits = sensor.rate >= 1
+        self.last = self._before = self._kept = math.nan
+        self._second = 0
+        self.bins: dict[int, list[float]] = {}  # sum, count, least and greatest
+        self.count = self.changes = self.repeats = self.repeating_since = 0
+
+    def add(self, second: int, value: float) -> None:
+        last, before = self.last, self._before
+        self.count += 1
+        if value == last:
+            self.repeats += 1
+        else:
+            self.changes, self.repeats, self.repeating_since = self.changes + 1, 0, second
+        if not self._waits:
+            self._keep(second, value)
+        elif last == last:
+            leap = self.leap
+            if not (last - leap > value and last - leap > before) and not (
+                last + leap < value and last + leap < before
+            ):
+                self._keep(self._second, last)
+        self._before, self.last, self._second = last, value, second
+
+    def _keep(self, second: int, value: float) -> None:
+        bin = self.bins.get(second)
+        if bin is None:
+            kept = self._kept if self._kept == self._kept else value
+            bin = self.bins[second] = [0.0, 0, kept, kept]
+        bin[0] += value
+        bin[1] += 1
+        if value < bin[2]:
+            bin[2] = value
+        elif value > bin[3]:
+            bin[3] = value
+        self._kept = value
+
+
+class History:
+    """`means` and `variances` have a column for each sensor. No reading is infinite variance."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant, sensors = plant, plant.network.sensors
+        self.streams = {sensor.name: Stream(sensor) for sensor in sensors}
+        self.origin: float | None = None  # ms
+        self.means, self.variances = np.empty((0, len(sensors))), np.empty((0, len(sensors)))
+        self.settings: list[tuple[int, Setting]] = [(0, ())]  # each from the second it settled
+        self._complete = 0
+        self._commanded: dict[int, float] = {}
+        self._moves: list[tuple[float, float, Setting]] = []  # from, until, and to what
+        self._settling = _settling_times(plant.description)
+        self._noise = np.array([each.noise**2 + each.step**2 / 12 for each in sensors])
+        self._is_position = np.array([each.is_position for each in sensors])
+        self._leaps = np.array([each.leap for each in self.streams.values()])
+
+    def __len__(self) -> int:
+        """The seconds that are complete, which are rows after `update`."""
+        return self._complete
+
+    def add(self, observation: Observation) -> None:
+        if self.origin is None:
+            self.origin = observation.time
+        now = (observation.time - self.origin) / 1000
+        if not 0 <= now <= MAX_SECONDS:
+            raise InputError(f"a run's times must rise, and span at most {MAX_SECONDS:,} s")
+        second, streams = int(now), self.streams
+        for command, value in observation.commands.items():
+            self._command(now, command, bool(value))
+        for name, reading in observation.sensors.items():
+            if name not in streams:
+                raise InputError(f"there is no sensor {name!r}{suggest(name, streams)}")
+            if not (reading is None or isinstance(reading, str)) and -1e12 < reading < 1e12:
+                streams[name].add(second, reading + 0.0)
+        self._complete = max(self._complete, second - 1)
+
+    def _command(self, now: float, command: str, value: bool) -> None:
+        controls, network = self._plant.description.controls, self._plant.network
+        if command not in controls:
+            raise InputError(f"there is no command {command!r}{suggest(command, controls)}")
+        component, parameter, when_true = controls[command]
+        row, wanted = network.row[component, parameter], float(value == when_true)
+        if self._commanded.get(row, network.nominal[row]) != wanted:
+            self._commanded[row] = wanted
+            changed = sorted(each for each in self._commanded.items() if each[1] != network.nominal[each[0]])
+            self._moves.append((now, now + self._settling[component], tuple(changed)))
+
+    def update(self) -> None:
+        """Add the complete seconds as rows."""
+        seconds = range(len(self.means), self._complete)
+        if not seconds:
+            return
+        empty, streams = [0.0] * 4, self.streams.values()
+        bins = np.array([[each.bins.pop(second, empty) for each in streams] for second in seconds])
+        sums, counts, least, greatest = np.moveaxis(bins, 2, 0)
+        shared = np.maximum(counts, 1)
+        # A second in which a reading moved says little of where it is going.
+        moved = np.maximum(greatest - least - self._leaps, 0) * (1 + self._plant.network.lags)
+        variances = self._noise / np.where(self._is_position, 1, shared) + moved**2
+        variances[counts == 0] = np.inf
+        for second, row in zip(seconds, variances, strict=True):
+            begun = [move for move in self._moves if move[0] < second + 1]
+            if any(second < until for _, until, _ in begun):
+                row[:] = np.inf
+            elif begun:
+                self.settings.append((second, begun[-1][2]))
+                del self._moves[: len(begun)]
+        self.means = np.concatenate([self.means, sums / shared])
+        self.variances = np.concatenate([self.variances, variances])
+
+    def recent(self, seconds: int) -> tuple[Array, Array]:
+        """The mean of the last rows since a command settled, and its variance."""
+        start = max(len(self.means) - seconds, self.settings[-1][0])
+        weights = 1 / self.variances[start:]
+        total = np.maximum(weights.sum(axis=0), 1e-30)
+        return (weights * self.means[start:]).sum(axis=0) / total, 1 / total
+
+
+def _settling_times(plant: Description) -> dict[str, float]:
+    """After a command to each component. What it feeds may have a `delay` before it starts."""
+    delays = defaultdict(float, {n: c.values.get("delay", 0) for n, c in plant.components.items()})
+    is_spreading = True
+    while is_spreading:
+        is_spreading = False
+        for source, target in plant.connections:
+            if delays[source] < delays[target]:
+                delays[source], is_spreading = delays[target], True
+    lag = max(each.lag if each.is_position else 0 for each in plant.sensors.values())
+    return {name: SETTLING_SECONDS + 1.5 * (delay + lag) for name, delay in delays.items()}
