@@ -35,6 +35,11 @@ DIAGNOSERS: dict[str, str] = {
     "subset-minimal": "stethos.diagnosis.circuits:SubsetMinimal",
     "livingstone": "stethos.diagnosis.livingstone:Tracker",
     "residual": "stethos.diagnosis.residual:ResidualDiagnoser",
+    "change": "stethos.diagnosis.families.change:ChangeDetector",
+    "statistical": "stethos.diagnosis.families.statistical:StatisticalDiagnoser",
+    "bayesian": "stethos.diagnosis.families.bayesian:BayesianDiagnoser",
+    "consistency": "stethos.diagnosis.families.consistency:ConsistencyDiagnoser",
+    "sparse": "stethos.diagnosis.families.sparse:SparseDiagnoser",
 }
 
 

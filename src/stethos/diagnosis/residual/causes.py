@@ -54,7 +54,9 @@ class Causes:
             for parameter, modes in shifted.items():
                 own = {label: priors[name, label] for label in modes}
                 scale = _scale(modes, component.values[parameter], description.duration)
-                self.shifts.append(Shift(name, own, plant.network.row[name, parameter], modes, *scale))
+                self.shifts.append(
+                    Shift(name, own, plant.network.row[name, parameter], modes, *scale)
+                )
         self.misreadings = [
             Misreading(
                 name,

@@ -44,13 +44,17 @@ def _courses(fit: Fit) -> dict[str, Course]:
     sizes, precision = fit.sizes(suspect)
     if isinstance(cause, Shift):
         value = fit.expectation.values[cause.row]
-        sizes, precision = _in_parameter(cause, value, sizes * cause.unit, precision / cause.unit**2)
+        sizes, precision = _in_parameter(
+            cause, value, sizes * cause.unit, precision / cause.unit**2
+        )
     # A second's size is trusted if it is known nearly as well as most, or is far from zero.
     usual = np.median(precision[precision > 0]) if precision.any() else 0
     is_trusted = (precision > usual / 4) | (sizes**2 * precision > 25)
     largest = np.abs(sizes[is_trusted]).max(initial=0)
     weights = precision / (1 + precision * (_SHAPE_ERROR * largest) ** 2) / _TEMPERING
-    shapes = {shape: _FITTERS[shape](sizes, weights) for shape in {m.shape for m in cause.modes.values()}}
+    shapes = {
+        shape: _FITTERS[shape](sizes, weights) for shape in {m.shape for m in cause.modes.values()}
+    }
     courses = {}
     for label, mode in cause.modes.items():
         course = shapes[mode.shape]
@@ -66,7 +70,9 @@ def _courses(fit: Fit) -> dict[str, Course]:
     return courses
 
 
-def _in_parameter(cause: Shift, value: float, sizes: Array, precision: Array) -> tuple[Array, Array]:
+def _in_parameter(
+    cause: Shift, value: float, sizes: Array, precision: Array
+) -> tuple[Array, Array]:
     if not cause.is_reciprocal:
         return sizes, precision
     moved = 1 / np.maximum(1 / value + sizes, 0.05 / value)
@@ -80,17 +86,21 @@ def _from_each(values: Array) -> Array:
 def _best_onset(name: str, along: Array, norm: Array, total: float) -> Course:
     amounts = along / (norm + 1e-30)
     onset = int(np.argmax(amounts * along))
-    return Course((total - amounts[onset] * along[onset]) / 2, onset, {name: _short(amounts[onset])})
+    return Course(
+        (total - amounts[onset] * along[onset]) / 2, onset, {name: _short(amounts[onset])}
+    )
 
 
 def _step(sizes: Array, weights: Array) -> Course:
-    return _best_onset("Offset", _from_each(weights * sizes), _from_each(weights), weights @ sizes**2)
+    return _best_onset(
+        "Offset", _from_each(weights * sizes), _from_each(weights), float(weights @ sizes**2)
+    )
 
 
 def _drift(sizes: Array, weights: Array) -> Course:
     # Summing twice from the end gives the products with every ramp 1, 2, 3…
     along, once = _from_each(_from_each(weights * sizes)), _from_each(_from_each(weights))
-    return _best_onset("Slope", along, 2 * _from_each(once) - once, weights @ sizes**2)
+    return _best_onset("Slope", along, 2 * _from_each(once) - once, float(weights @ sizes**2))
 
 
 def _intermittent(sizes: Array, weights: Array) -> Course:
@@ -106,7 +116,7 @@ def _intermittent(sizes: Array, weights: Array) -> Course:
     off = len(sizes) - onset - on
     cost = weights @ (sizes - level * is_on) ** 2 / 2
     cost += _SWITCH * switches + _SECOND_ON * on + _SECOND_OFF * off
-    episodes = max(np.count_nonzero(np.diff(is_on[onset:] * 1, prepend=0) > 0), 1)
+    episodes = int((np.diff(is_on[onset:] * 1, prepend=0) > 0).sum()) or 1
     means = {"MeanOffset": level, "MeanNominalDuration": off / episodes}
     means["MeanFaultDuration"] = on / episodes
     return Course(float(cost), onset, {name: _short(value) for name, value in means.items()})

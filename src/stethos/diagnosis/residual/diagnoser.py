@@ -13,7 +13,7 @@ from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
 MAX_CANDIDATES = 20
 
 _LEAST_WEIGHT = 0.005  # as a share of the best
-_TEST_SECONDS, _REVIEW_SECONDS = 2, 16
+_TEST_SECONDS, _REVIEW_SECONDS = 2, 20
 _TESTS_A_RUN = 120  # each test looks at the whole run, so a long one is tested less often
 _RECALIBRATE_AT, _UNSEEN_SECONDS = 2.4, 6  # a multiple of the healthy start; what it leaves out
 

@@ -30,7 +30,7 @@ class Expectation:
         self.network, self.causes = network, Causes(plant)
         self.healthy = round(plant.description.healthy)
         self.values = network.nominal.copy()
-        self._uncertain = np.flatnonzero(network.spread)
+        self._uncertain: list[int] = np.flatnonzero(network.spread).tolist()
         rates = [components[name].type.parameters[key].drift for name, key in network.parameters]
         self._drifts = [(row, rate) for row, rate in enumerate(rates) if rate]
         sensors = network.sensors
@@ -80,7 +80,9 @@ class Expectation:
         self._gain, self._bias = 1 + self._gain_spread * gains, self._bias_spread * biases
 
     def _linearised(self, settings: Sequence[Setting]) -> tuple[Array, list[Array]]:
-        nudges = [{row: self.values[row] + self.network.spread[row] / 10} for row in self._uncertain]
+        nudges = [
+            {row: self.values[row] + self.network.spread[row] / 10} for row in self._uncertain
+        ]
         read = self._read(settings, [{}, *nudges])
         biases = np.diag(self._bias_spread)
         return read[:, 0], [
@@ -136,7 +138,7 @@ class Expectation:
         return distance
 
     def fading(self, length: int) -> Array:
-        """What is left of a sudden change that came in the first of these seconds, or just before."""
+        """What is left of a sudden change that came in the first of these seconds."""
         lags = self.network.lags
         slow = lags > 0.3
         left = np.zeros((length, len(lags)))

@@ -54,7 +54,9 @@ class Fit:
         self.history, self.expectation, self.suspects = history, expectation, tuple(suspects)
         self.spans = spans = spans_of(history, suspects)
         length = len(history.means)
-        self._span_of = span_of = np.repeat(range(len(spans.starts)), np.diff([*spans.starts, length]))
+        self._span_of = span_of = np.repeat(
+            range(len(spans.starts)), np.diff([*spans.starts, length])
+        )
         self.responses = expectation.responses(spans.actual)
         steady = np.array([each.readings for each in self.responses])
         healthy = np.array([each.readings for each in expectation.responses(spans.commanded)])
@@ -80,8 +82,8 @@ class Fit:
         self.cost += TEMPERING * self.surprises.sum() + sum(map(self._freedom_cost, suspects))
 
     def slopes(self, cause: Cause) -> Array:
-        position = self.expectation.causes.shifts.index(cause)  # type: ignore[arg-type]
-        return np.array([each.shifts[position] for each in self.responses])[self._span_of]
+        position = [each is cause for each in self.expectation.causes.shifts].index(True)
+        return np.take([each.shifts[position] for each in self.responses], self._span_of, axis=0)
 
     def _solve(self) -> None:
         """Least squares for smooth healthy drifts, with each shift's size free at each second."""
@@ -121,7 +123,8 @@ class Fit:
             return 0.0
         if isinstance(cause, Misreading):
             end = min(end, self.history.streams[cause.component].repeating_since)
-        return _FREEDOM * max(end - onset, 0)
+        # A shift also widens the variances of the several sensors that it moves.
+        return _FREEDOM * max(end - onset, 0) * (2 if isinstance(cause, Shift) else 1)
 
     def sizes(self, suspect: Suspect) -> tuple[Array, Array]:
         """A suspect's size at each second, before its onset too, and the precision of that."""

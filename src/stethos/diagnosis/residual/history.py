@@ -110,7 +110,9 @@ class History:
         row, wanted = network.row[component, parameter], float(value == when_true)
         if self._commanded.get(row, network.nominal[row]) != wanted:
             self._commanded[row] = wanted
-            changed = sorted(each for each in self._commanded.items() if each[1] != network.nominal[each[0]])
+            changed = sorted(
+                each for each in self._commanded.items() if each[1] != network.nominal[each[0]]
+            )
             self._moves.append((now, now + self._settling[component], tuple(changed)))
 
     def update(self) -> None:

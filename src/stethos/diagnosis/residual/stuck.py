@@ -10,7 +10,7 @@ from stethos.diagnosis.residual.history import Stream
 from stethos.plant.description import Sensor
 
 _MOST_CHANGES_TRUSTED = 20  # the rate of change is not steady enough to learn it better
-_MODEL_MARGIN = 1.5
+_QUIETEST = 0.9  # its noise may be only this share of what is described
 
 
 def repetition_surprise(sensor: Sensor, stream: Stream, expected: float, doubt: float) -> float:
@@ -19,7 +19,7 @@ def repetition_surprise(sensor: Sensor, stream: Stream, expected: float, doubt: 
         return 0.0
     if max(abs(expected), abs(stream.last)) < stream.leap + 3 * doubt:
         return 0.0  # without power, a sensor may rest at zero
-    return min(surprise_by_past(stream), _MODEL_MARGIN * _by_model(sensor, stream, expected, doubt))
+    return min(surprise_by_past(stream), _by_model(sensor, stream, expected, doubt))
 
 
 def surprise_by_past(stream: Stream) -> float:
@@ -36,6 +36,7 @@ def surprise_by_past(stream: Stream) -> float:
 
 def _by_model(sensor: Sensor, stream: Stream, expected: float, doubt: float) -> float:
     distance = max(abs(stream.last - expected) - doubt, 0)
-    near, far = ((distance + side * sensor.step / 2) / sensor.noise / math.sqrt(2) for side in (-1, 1))
+    scale = _QUIETEST * sensor.noise * math.sqrt(2)
+    near, far = ((distance + side * sensor.step / 2) / scale for side in (-1, 1))
     chance = (math.erfc(near) - math.erfc(far)) / 2
     return -stream.repeats * math.log(max(chance, 1e-9))
