@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
     from stethos.trace.events import EventLog as EventLog
+    from stethos.verify import Verifier as Verifier
 
 __version__ = "0.1.0"
 
@@ -35,6 +36,7 @@ _PACKAGES = {
     "Plant": "plant",
     "ReadOptions": "trace",
     "Trace": "trace",
+    "Verifier": "verify",
     "serve": "evaluation.served",
     "check": "monitor.ready",
 }

@@ -20,6 +20,7 @@ COMMANDS = (
     "compile",
     "diagnose",
     "recover",
+    "verify",
     "blame",
     "simulate",
     "bench",

@@ -1,7 +1,7 @@
 """Propositional formulas over variables with finitely many values.
 
 >>> print(Is("valve.mode", "open").implies(Same("inflow", "outflow") & ~Is("leak", "yes")))
-valve.mode != open or (inflow = outflow and leak != yes)
+valve.mode = open -> (inflow = outflow and leak != yes)
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +19,7 @@ class Formula:
         return self.operand if isinstance(self, Not) else Not(self)
 
     def implies(self, other: "Formula") -> "Formula":
-        return Or((~self, other))
+        return Implies((~self, other))
 
     def __bool__(self) -> bool:
         raise TypeError("join formulas with &, | and ~, not with and, or and not")
@@ -67,6 +67,13 @@ class Or(Formula):
 
     def __str__(self) -> str:
         return _joined(self.operands, " or ") or "false"
+
+
+class Implies(Or):
+    """The negated premise or the conclusion, remembered as written."""
+
+    def __str__(self) -> str:
+        return _joined((~self.operands[0], self.operands[1]), " -> ")
 
 
 TRUE, FALSE = And(()), Or(())

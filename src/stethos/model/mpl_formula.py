@@ -102,11 +102,11 @@ class ModelFormulas(Formulas):
         )
 
 
-def parse_condition(model: Model, text: str) -> Formula:
+def parse_condition(model: Model, text: str, reader: Formulas | None = None) -> Formula:
     simple = re.fullmatch(r"\s*([^=]*?[^=!\s(])\s*(!?=)=?\s*([^\s()=]+)\s*", text)
     if simple:
         equal = Is(*model.assignment(simple[1], simple[3]))
         return equal if simple[2] == "=" else ~equal
     if not text.lstrip().startswith("("):
         raise InputError(f"{text!r} is not VARIABLE=VALUE, VARIABLE!=VALUE or an MPL formula")
-    return ModelFormulas(model).read(lisp.read_one(text))
+    return (reader or ModelFormulas(model)).read(lisp.read_one(text))

@@ -1,0 +1,9 @@
+"""Verifying a model: CTL, specification patterns, SMV, diagnosability and cut sets.
+
+After Pecheur and Simmons, "From Livingstone to SMV: formal verification for autonomous
+spacecrafts" (2000).
+"""
+
+from stethos.verify.verifier import Verdict, Verifier
+
+__all__ = ["Verdict", "Verifier"]

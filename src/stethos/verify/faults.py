@@ -1,0 +1,176 @@
+"""Each single fault: whether it shows, which others look the same, and what can be done.
+
+The twin plant proposes a run that should tell two faults apart, and a SAT solver replays it
+with each. A run that does splits the whole group that they were in.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from stethos.model import Formula, Is, Model
+from stethos.model.encoding import Run, Solver
+from stethos.model.formula import any_of
+from stethos.verify.checker import Checker, Path
+from stethos.verify.ctl import RECOVERABLE, temporal
+from stethos.verify.symbolic import Fault, Symbolic
+from stethos.verify.traces import Counterexample, Narrator
+from stethos.verify.twin import Test, Twin
+
+How = Literal["always", "sometimes", "never", "undecided"]
+
+
+def label(fault: Fault | None) -> str:
+    return " ".join(fault) if fault else "no fault"
+
+
+class Group(NamedTuple):
+    """Faults that allow exactly the same commands and readings."""
+
+    faults: list[Fault]
+    is_proven: bool  # if not, no run was found that tells them apart, but there may be one
+    witness: dict[str, Counterexample]  # two runs that read the same
+
+    def to_json(self) -> dict[str, Any]:
+        witness = {name: each.to_json() for name, each in self.witness.items()}
+        return {
+            "faults": list(map(label, self.faults)),
+            "proven": self.is_proven,
+            "witness": witness,
+        }
+
+
+class Effects(NamedTuple):
+    fault: Fault
+    rank: int
+    detected: How = "undecided"
+    commands: Sequence[dict[str, str]] = ()  # of a run in which it shows
+    symptom: Sequence[tuple[int, str, str]] = ()  # that run's readings that health cannot give
+    readings: Sequence[tuple[str, str]] = ()
+    repairable: How = "undecided"
+    recoverable: Sequence[How] = ()  # for each goal
+    can_happen: bool = True
+    witness: dict[str, Counterexample] | None = None  # for one that never shows
+
+    def to_json(self) -> dict[str, Any]:
+        runs = {name: each.to_json() for name, each in (self.witness or {}).items()}
+        return self._asdict() | {"fault": label(self.fault), "witness": runs}
+
+
+class SingleFaults:
+    def __init__(self, model: Model, bdds: Symbolic, narrator: Narrator) -> None:
+        self._model, self._bdds, self._narrator = model, bdds, narrator
+        self._twin, self._checker = Twin(bdds), Checker(bdds)
+        self._runs: dict[int, Run] = {}
+        self._tests: dict[tuple[Fault | None, Fault | None], Test | None] = {}
+
+    def _separating(self, one: Fault | None, other: Fault | None) -> Test | None:
+        if (one, other) not in self._tests:
+            self._tests[one, other] = self._twin.separating(one, other)
+        return self._tests[one, other]
+
+    def _run(self, length: int) -> Run:
+        if length not in self._runs:
+            self._runs[length] = run = Run(self._model.encoding, Solver())
+            while len(run) < length:
+                run.extend()
+            for literal in run.initial():
+                run.solver.add([literal])
+        self._runs[length].solver.deadline = self._bdds.deadline
+        return self._runs[length]
+
+    def _assumptions(
+        self, test: Test, fault: Fault | None
+    ) -> tuple[Run, list[int], dict[int, tuple[int, str, str]]]:
+        """The fault and commands of a test, and its readings."""
+        run, model = self._run(len(test.states)), self._model
+        given = [
+            literal if (step, each) == (test.strikes, fault) else -literal
+            for step, events in enumerate(run.events)
+            for each, literal in events.items()
+        ]
+        readings: dict[int, tuple[int, str, str]] = {}
+        for step, state in enumerate(test.states):
+            given += [run.has(step, name, state[name]) for name in model.commands]
+            if test.is_last_read or step < len(run) - 1:
+                readings |= {
+                    run.has(step, k, state[k]): (step, k, state[k]) for k in model.observables
+                }
+        return run, given, readings
+
+    def _allows(self, test: Test, fault: Fault | None) -> bool:
+        run, given, readings = self._assumptions(test, fault)
+        return run.solver.solve([*given, *readings])
+
+    def _witness(self, test: Test, faults: Sequence[Fault | None]) -> dict[str, Counterexample]:
+        told = {}
+        for fault in faults:
+            if not self._allows(test, fault):
+                return {}
+            run = self._run(len(test.states))
+            states = run.states(run.solver.true_literals())
+            test = Test(states, test.strikes)
+            told[label(fault)] = self._narrator.tell(Path(states), every=False)
+        return told
+
+    def _any_test(self, fault: Fault) -> Test:
+        """A shortest run in which the fault strikes."""
+        bdds = self._bdds
+        falling = bdds.falling(fault)
+        ready = bdds.before(bdds.true, falling)
+        rings = self._checker.approach(bdds.healthy_rings(), ready)
+        before = self._checker.calmest(rings[-1] & ready, {})
+        last = bdds.pick(bdds.after(bdds.of(before, bdds.order), falling), before)
+        past = self._checker.back(rings[:-1], before, bdds.quiet_steps())
+        return Test([*past, before, last], len(past) + 1)
+
+    def groups(self, faults: Sequence[Fault]) -> list[Group]:
+        waiting = [[each for each in faults if self._twin.entered(each).satisfiable()]]
+        found = []
+        while waiting:
+            members, is_proven = waiting.pop(), True
+            for other in members[1:]:
+                test = self._separating(other, members[0]) or self._separating(members[0], other)
+                if test and self._allows(test, other) != self._allows(test, members[0]):
+                    allowed = [each for each in members if self._allows(test, each)]
+                    waiting += [allowed, [each for each in members if each not in allowed]]
+                    break
+                is_proven &= test is None
+            else:
+                if len(members) > 1:
+                    test = self._separating(members[0], None) or self._any_test(members[0])
+                    found.append(Group(members, is_proven, self._witness(test, members[:2])))
+        return sorted(found, key=lambda group: faults.index(group.faults[0]))
+
+    def effects(self, fault: Fault, goals: Sequence[Formula]) -> Effects:
+        part, twin = self._model.components[fault[0]], self._twin
+        row = Effects(fault, part.faults[fault[1]])
+        if not twin.entered(fault).satisfiable():
+            return row._replace(detected="never", repairable="never", can_happen=False)
+        test = self._separating(fault, None)
+        if test is None:
+            witness = self._witness(self._any_test(fault), [fault, None])
+            row = row._replace(detected="never", witness=witness)
+        elif not self._allows(test, None):
+            run, given, readings = self._assumptions(test, None)
+            idle = {name: each.idle for name, each in self._model.commands.items()}
+            row = row._replace(
+                detected="sometimes" if twin.can_hide(fault) else "always",
+                commands=[{k: s[k] for k in idle if s[k] != idle[k]} for s in test.states[:-1]],
+                symptom=[readings[each] for each in run.solver.minimal_core([*readings], given)],
+            )
+        elif not twin.can_hide(fault):
+            row = row._replace(detected="always")
+        anyway = twin.effects(None)  # two healthy runs can part, where guards are left open
+        sound = ~any_of([Is(part.variable, mode) for mode in part.faults])
+        return row._replace(
+            readings=sorted(each for each in twin.effects(fault) if each not in anyway),
+            repairable=self._recovers(fault, sound),
+            recoverable=[self._recovers(fault, goal) for goal in goals],
+        )
+
+    def _recovers(self, fault: Fault, goal: Formula) -> How:
+        entered = self._twin.entered(fault)
+        able = self._bdds.modes_of(self._checker.states(temporal(RECOVERABLE, goal)))
+        if not (entered & ~able).satisfiable():
+            return "always"
+        return "sometimes" if (entered & able).satisfiable() else "never"

@@ -1,0 +1,152 @@
+"""A model and its properties as SMV. Components that read alike share one module."""
+
+from collections.abc import Callable, Sequence
+
+from stethos.model import And, Component, Constraint, Formula, Is, Model, Not, Or, Same
+from stethos.model.formula import Implies, any_of
+from stethos.verify.ctl import RECOVERABLE, AtMost, Temporal, operators
+from stethos.verify.lexicon import QUIET, Lexicon
+from stethos.verify.order import variable_order
+
+Naming = Callable[[str], str]
+
+
+class Translation:
+    """NuSMV answers in an order of its own. With `numbered`, each answer shows its position."""
+
+    def __init__(
+        self, model: Model, specifications: Sequence[tuple[str, Formula]], numbered: bool = False
+    ) -> None:
+        self._numbered = numbered
+        self.model, self.lexicon = model, Lexicon(model)
+        self._needs_quiet = any(RECOVERABLE in operators(each) for _, each in specifications)
+        self._variables: dict[str | None, list[str]] = {}
+        for name, owner in self.lexicon.owner.items():
+            self._variables.setdefault(owner, []).append(name)
+        self._constraints: dict[str | None, list[Constraint]] = {}
+        for each in model.constraints:
+            is_own = each.owner in model.components
+            self._constraints.setdefault(each.owner if is_own else None, []).append(each)
+        self.text = self._program(specifications)
+
+    def order(self) -> str:
+        """The built-in checker's order of variables, as NuSMV's -i option reads it."""
+        classes: dict[str, list[str]] = {name: [] for name in variable_order(self.model)}
+        for name, kept in self.model.representative.items():
+            if len(self.model.variables[name].values) > 1:
+                classes[kept].append(self.lexicon.variable(name))
+        lines = [QUIET] * self._needs_quiet + [name for each in classes.values() for name in each]
+        return "".join(f"{line}\n" for line in lines)
+
+    def _program(self, specifications: Sequence[tuple[str, Formula]]) -> str:
+        lexicon = self.lexicon
+        modules: dict[tuple[str, str], str] = {}
+        main = ["MODULE main", "VAR"]
+        if self._needs_quiet:
+            main.append(f"  {QUIET} : boolean; -- can be TRUE only after a step without a fault")
+        for name, component in self.model.components.items():
+            body, arguments = self._module(component)
+            if (component.type, body) not in modules:
+                modules[component.type, body] = lexicon.modules.fresh(component.type)
+            instance = lexicon.instances[name]
+            note = f" -- {_comment(name)}" * (instance != name)
+            main.append(f"  {instance} : {modules[component.type, body]}{arguments};{note}")
+        main += self._declarations(None) + self._invariants(None, lexicon.variable)
+        for number, (name, formula) in enumerate(specifications):
+            text = self._text(formula, lexicon.variable)
+            if self._numbered:
+                main.append(f"DEFINE check${number} := TRUE;")
+                text = f"check${number} -> ({text})"
+            main += ["", f"-- {_comment(name)}", f"SPEC {text}"]
+        texts = [f"MODULE {name}{body}" for (_, body), name in modules.items()]
+        title = f"-- {_comment(self.model.name)}, translated by Stethos"
+        return "\n\n".join([title, *texts, "\n".join(main)]) + "\n"
+
+    def _declarations(self, owner: str | None) -> list[str]:
+        return [
+            f"  {self.lexicon.local[name]} : {self._set(self.model.variables[name].values)};"
+            for name in self._variables.get(owner, [])
+        ]
+
+    def _invariants(self, owner: str | None, naming: Naming) -> list[str]:
+        return [f"INVAR {self._text(c.formula, naming)}" for c in self._constraints.get(owner, [])]
+
+    def _set(self, values: Sequence[str]) -> str:
+        return f"{{{', '.join(self.lexicon.values[each] for each in values)}}}"
+
+    def _module(self, component: Component) -> tuple[str, str]:
+        """What follows the module's name, and the arguments of this instance."""
+        lexicon, parameters = self.lexicon, dict[str, str]()
+
+        def naming(name: str) -> str:
+            if lexicon.owner[name] == component.name:
+                return lexicon.local[name]
+            outside = lexicon.variable(name)
+            if outside not in parameters:
+                parameters[outside] = lexicon.scopes[component.name].fresh(lexicon.local[name])
+            return parameters[outside]
+
+        mode, falls = naming(component.variable), ""
+        lines = ["VAR", *self._declarations(component.name)]
+        if component.faults:
+            lines.append(f"DEFINE faults := {self._set([*component.faults])};")
+            falls = f" | next({mode}) in faults"
+            if self._needs_quiet:
+                parameters[QUIET] = QUIET
+                falls = f" | (next({mode}) in faults & !next({QUIET}))"
+        starts = any_of([Is(component.variable, each) for each in component.initial_modes])
+        lines += [f"INIT {self._text(starts, naming)}", *self._invariants(component.name, naming)]
+        for source in component.modes if len(component.modes) > 1 else ():
+            here = Is(component.variable, source)
+            leaving = [(each.guard, each.target) for each in component.leaving(source)]
+            none = [~guard for guard, _ in leaving]
+            otherwise = component.modes[source].otherwise or source
+            cases = [([guard], target) for guard, target in leaving] + [(none, otherwise)]
+            for guards, target in cases:
+                when = self._text(And((here, *guards)), naming)
+                lines.append(f"TRANS {when} -> next({mode}) = {lexicon.values[target]}{falls}")
+        formal, actual = (
+            f"({', '.join(each)})" * bool(each) for each in ([*parameters.values()], parameters)
+        )
+        return "\n".join([formal, *lines]), actual
+
+    def _text(self, formula: Formula, naming: Naming) -> str:
+        def inner(each: Formula) -> str:
+            is_single = isinstance(each, And | Or) and len(each.operands) < 2
+            if is_single and isinstance(each, And | Or) and each.operands:
+                return inner(each.operands[0])
+            core = each.operand if isinstance(each, Not) else each
+            text = self._text(each, naming)
+            return text if is_single or isinstance(core, Is | Same) else f"({text})"
+
+        match formula:
+            case Is(variable, value):
+                return f"{naming(variable)} = {self.lexicon.values[value]}"
+            case Same(left, right):
+                return f"{naming(left)} = {naming(right)}"
+            case Not(Is() | Same() as operand):
+                return self._text(operand, naming).replace(" = ", " != ")
+            case Not(operand):
+                return f"!({self._text(operand, naming)})"
+            case And(operands):
+                return " & ".join(map(inner, operands)) or "TRUE"
+            case Implies((premise, conclusion)):
+                return f"{inner(~premise)} -> {inner(conclusion)}"
+            case Or(operands):
+                return " | ".join(map(inner, operands)) or "FALSE"
+            case AtMost(_, terms, bound):
+                summed = " + ".join(f"case {inner(f)} : {n}; TRUE : 0; esac" for f, n in terms)
+                return f"{summed or 0} <= {bound}"
+        assert isinstance(formula, Temporal)
+        first, last = (f"({self._text(formula.operands[i], naming)})" for i in (0, -1))
+        if formula.op == RECOVERABLE:
+            return f"{last} | EX E [{QUIET} U ({QUIET} & {last})]"
+        return (
+            f"{formula.op[0]} [{first} U {last}]"
+            if formula.op[1] == "U"
+            else f"{formula.op} {last}"
+        )
+
+
+def _comment(text: str) -> str:
+    return " ".join(text.encode("ascii", "replace").decode().split())

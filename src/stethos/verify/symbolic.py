@@ -1,0 +1,265 @@
+"""A model as binary decision diagrams.
+
+Only modes carry anything from one state to the next, so only they have next-state bits. A set of
+states is kept apart from the constraints: the BDD f stands for the consistent states that satisfy
+f. Steps then need only the `interface`, which is the constraints over modes and what guards read.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import wraps
+from typing import TypeVar, cast
+
+from oxidd.bcdd import BCDDFunction, BCDDManager
+from oxidd.util import BooleanOperator, DDMemoryError
+
+from stethos.errors import BudgetError
+from stethos.model import And, Component, Formula, Is, Model, Not, Or, Same
+from stethos.model.encoding import NEVER
+from stethos.verify.ctl import AtMost, mentioned
+from stethos.verify.order import variable_order
+
+Bdd = BCDDFunction
+State = dict[str, str]
+Fault = tuple[str, str]
+Made = TypeVar("Made")
+OUT_OF_BUDGET = (BudgetError, DDMemoryError)
+
+
+def shared(make: Callable[["Symbolic"], Made]) -> "Callable[[Symbolic], Made]":
+    """Made once. If that ran out of budget, no later check spends its own on trying again."""
+
+    @wraps(make)
+    def get(self: "Symbolic") -> Made:
+        if make not in self.made:
+            try:
+                self.made[make] = make(self)
+            except OUT_OF_BUDGET as error:
+                self.made[make] = type(error)(*error.args)
+        made = self.made[make]
+        if isinstance(made, Exception):
+            raise type(made)(*made.args)
+        return cast(Made, made)
+
+    return get
+
+
+class Symbolic:
+    def __init__(self, model: Model, nodes: int) -> None:
+        self.model, self.deadline = model, NEVER
+        self.made: dict[object, object] = {}
+        self.manager = BCDDManager(nodes, min(nodes, 1 << 20), 1)
+        self.true, self.false = self.manager.true(), self.manager.false()
+        self.order, merged = variable_order(model), model.representative
+        owners = {each.variable: each for each in model.components.values()}
+        guards = [t.guard for each in owners.values() for t in each.transitions]
+        self.modes = set(owners)
+        self.guarded = {merged[name] for each in guards for name in mentioned(each)} - self.modes
+        self.guarded |= set(model.commands)
+        # Each variable's bits now, in the next state, and in a twin of the model.
+        self.bits: dict[str, list[int]] = {}
+        self.next_bits: dict[str, list[int]] = {}
+        self.twin_bits: dict[str, list[int]] = {}
+        self.allowed: dict[Fault, int] = {}  # bits that never change: whether a fault may happen
+        for name in self.order:
+            width = (len(model.variables[name].values) - 1).bit_length()
+            block = self.manager.add_vars(3 * width)
+            self.bits[name], self.next_bits[name], self.twin_bits[name] = (
+                list(block[copy::3]) for copy in range(3)
+            )
+            for mode in owners[name].faults if name in owners else ():
+                self.allowed[owners[name].name, mode] = self.manager.add_vars(1)[0]
+        self._values: dict[tuple[str, str, bool], Bdd] = {}
+        self._formulas: dict[Formula, Bdd] = {}
+        self.mode_bits, self.guard_bits = self.cube(self.modes), self.cube(self.guarded)
+        self.hidden_bits = self.cube(set(self.order) - self.modes - self.guarded)
+        self._next_cube = self.cube(self.modes, self.next_bits)
+        pairs = [p for n in self.modes for p in zip(self.bits[n], self.next_bits[n], strict=True)]
+        self._to_next = Bdd.make_substitution((a, self.manager.var(b)) for a, b in pairs)
+        self._to_now = Bdd.make_substitution((b, self.manager.var(a)) for a, b in pairs)
+
+    def all(self, parts: Iterable[Bdd]) -> Bdd:
+        """Joined from the bottom of the order up, so that each part only adds to the top."""
+        whole = self.true
+        for part in sorted(parts, key=lambda each: -(each.node_level() or 0)):
+            self.deadline.check()
+            whole &= part
+        return whole
+
+    def any(self, parts: Iterable[Bdd]) -> Bdd:
+        return ~self.all(~each for each in parts)
+
+    def cube(self, names: Iterable[str], bits: Mapping[str, list[int]] | None = None) -> Bdd:
+        return self.all(self.manager.var(bit) for n in names for bit in (bits or self.bits)[n])
+
+    def has(self, name: str, value: str, is_next: bool = False) -> Bdd:
+        key = self.model.representative[name], value, is_next
+        if key not in self._values:
+            code = self.model.variables[key[0]].values.index(value)
+            bits = (self.next_bits if is_next else self.bits)[key[0]]
+            self._values[key] = self.all(
+                self.manager.var(bit) if code >> i & 1 else self.manager.not_var(bit)
+                for i, bit in enumerate(bits)
+            )
+        return self._values[key]
+
+    def of(self, state: Mapping[str, str], names: Iterable[str] | None = None) -> Bdd:
+        return self.all(self.has(name, state[name]) for name in (state if names is None else names))
+
+    def formula(self, formula: Formula, other: Callable[[Formula], Bdd] | None = None) -> Bdd:
+        """`other` gives the states of a temporal operator."""
+        if isinstance(formula, Is):
+            return self.has(formula.variable, formula.value)
+        if isinstance(formula, Not):
+            return ~self.formula(formula.operand, other)
+        if isinstance(formula, And | Or):
+            parts = [self.formula(each, other) for each in formula.operands]
+            return self.all(parts) if isinstance(formula, And) else self.any(parts)
+        if isinstance(formula, Same):
+            left, right = (self.model.variables[n].values for n in (formula.left, formula.right))
+            both = (value for value in left if value in right)
+            return self.any(self.has(formula.left, v) & self.has(formula.right, v) for v in both)
+        if isinstance(formula, AtMost):
+            return self.at_most([(self.formula(f), n) for f, n in formula.terms], formula.bound)
+        assert other
+        return other(formula)
+
+    def at_most(self, terms: Sequence[tuple[Bdd, int]], bound: int) -> Bdd:
+        within = [self.true] * (min(bound, sum(weight for _, weight in terms)) + 1)
+        for term, weight in sorted(terms, key=lambda each: -(each[0].node_level() or 0)):
+            self.deadline.check()
+            within = [
+                term.ite(within[left - weight] if left >= weight else self.false, each)
+                for left, each in enumerate(within)
+            ]
+        return within[-1] if bound >= 0 else self.false
+
+    @shared
+    def consistent(self) -> Bdd:
+        model = self.model
+        parts = [self.formula(c.formula) for c in model.constraints if not model.is_merged(c)]
+        for name in self.order:
+            parts.append(self.any(self.has(name, each) for each in model.variables[name].values))
+        return self.all(parts)
+
+    @shared
+    def interface(self) -> Bdd:
+        return self.consistent().exists(self.hidden_bits)
+
+    def initial(self) -> Bdd:
+        return self.all(
+            self.any(self.has(each.variable, mode) for mode in each.initial_modes)
+            for each in self.model.components.values()
+        )
+
+    def move(self, component: Component) -> Bdd:
+        """One component's step without a fault."""
+        variable = component.variable
+        return self.all(
+            (self.has(variable, mode) & self.formula(guard)).imp(self.has(variable, target, True))
+            for mode in component.modes
+            for target, guard in component.moves(mode).items()
+        )
+
+    @shared
+    def moves(self) -> dict[str, Bdd]:
+        return {name: self.move(each) for name, each in self.model.components.items()}
+
+    def relation(self, may_fail: Callable[[Fault], Bdd]) -> Bdd:
+        parts = []
+        for name, each in self.model.components.items():
+            falls = (may_fail((name, m)) & self.has(each.variable, m, True) for m in each.faults)
+            parts.append(self.moves()[name] | self.any(falls))
+        return self.all(parts)
+
+    def falling(self, fault: Fault) -> Bdd:
+        """The steps in which this fault happens, and no other."""
+        others = [move for name, move in self.moves().items() if name != fault[0]]
+        return self.all(
+            [*others, self.has(self.model.components[fault[0]].variable, fault[1], True)]
+        )
+
+    @shared
+    def steps(self) -> Bdd:
+        return self.relation(lambda fault: self.true)
+
+    @shared
+    def quiet_steps(self) -> Bdd:
+        return self.relation(lambda fault: self.false)
+
+    def seen(self, states: Bdd) -> Bdd:
+        """The values that these states give to the interface."""
+        self.deadline.check()
+        if states.exists(self.hidden_bits) == states:
+            return states & self.interface()
+        return states.apply_exists(BooleanOperator.AND, self.consistent(), self.hidden_bits)
+
+    def modes_of(self, states: Bdd) -> Bdd:
+        return self.seen(states).exists(self.guard_bits)
+
+    def is_empty(self, states: Bdd) -> bool:
+        return not self.seen(states).satisfiable()
+
+    def image(self, seen: Bdd, relation: Bdd, forgotten: Bdd) -> Bdd:
+        self.deadline.check()
+        return seen.apply_exists(BooleanOperator.AND, relation, forgotten).substitute(self._to_now)
+
+    def after(self, states: Bdd, relation: Bdd) -> Bdd:
+        return self.image(self.seen(states), relation, self.mode_bits & self.guard_bits)
+
+    def into(self, modes: Bdd, relation: Bdd) -> Bdd:
+        following = modes.substitute(self._to_next)
+        return relation.apply_exists(BooleanOperator.AND, following, self._next_cube)
+
+    def before(self, states: Bdd, relation: Bdd) -> Bdd:
+        return self.into(self.modes_of(states), relation)
+
+    def rings(self, start: Bdd, relation: Bdd, through: Bdd | None = None) -> Iterator[Bdd]:
+        """The states at each distance from the start."""
+        ring = reached = start
+        while not self.is_empty(ring):
+            yield ring
+            ring = self.after(ring if through is None else ring & through, relation) & ~reached
+            reached |= ring
+
+    @shared
+    def reachable_rings(self) -> list[Bdd]:
+        return list(self.rings(self.initial(), self.steps()))
+
+    @shared
+    def reachable(self) -> Bdd:
+        return self.any(self.reachable_rings())
+
+    @shared
+    def healthy_rings(self) -> list[Bdd]:
+        return list(self.rings(self.initial(), self.quiet_steps()))
+
+    def count(self, states: Bdd) -> int:
+        total = self.manager.num_vars()
+        unused = total - sum(map(len, self.bits.values()))
+        return (states & self.consistent()).sat_count(total) >> unused
+
+    def pick(self, states: Bdd, like: Mapping[str, str]) -> State:
+        """One of the states, with idle commands and the values of `like` where it can."""
+        seen = self.seen(states)
+        wishes = [(name, each.idle) for name, each in self.model.commands.items()]
+        wishes += [(name, like[name]) for name in self.order if name in self.modes and name in like]
+        for wish in wishes:
+            narrowed = seen & self.has(*wish)
+            seen = narrowed if narrowed.satisfiable() else seen
+        wished = self.of(like, [name for name in self.order if name in like])
+        chosen = seen.pick_cube_dd_set(wished)
+        return self.decode((chosen & states & self.consistent()).pick_cube_dd_set(wished), wished)
+
+    def decode(self, cube: Bdd, wished: Bdd | None = None, twin: bool = False) -> State:
+        """The values in a conjunction of bits. Those that it leaves open are as wished, or 0."""
+        chosen, fallback = cube.pick_cube(), (self.true if wished is None else wished).pick_cube()
+        assert chosen is not None and fallback is not None
+        bits = [wish if bit is None else bit for bit, wish in zip(chosen, fallback, strict=True)]
+        values = {}
+        for name in self.modes if twin else self.order:
+            own = (self.twin_bits if twin else self.bits)[name]
+            values[name] = self.model.variables[name].values[
+                sum(bool(bits[bit]) << i for i, bit in enumerate(own))
+            ]
+        merged = self.model.representative
+        return {name: values[kept] for name, kept in merged.items() if kept in values}

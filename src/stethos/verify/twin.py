@@ -1,0 +1,206 @@
+"""The twin plant: two copies of a model, under the same commands, each with its own fault.
+
+A side's fault is None where it stays healthy. Sets of pairs are BDDs over both sides' modes, so
+no result here depends on a bound.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from oxidd.util import BooleanOperator
+
+from stethos.verify.checker import Checker
+from stethos.verify.symbolic import Bdd, Fault, State, Symbolic
+
+AND = BooleanOperator.AND
+
+
+class Test(NamedTuple):
+    """A run's commands and readings, and the step at which its fault strikes."""
+
+    states: list[State]
+    strikes: int
+    is_last_read: bool = True
+
+
+class Twin:
+    def __init__(self, bdds: Symbolic) -> None:
+        self._bdds, model = bdds, bdds.model
+        self._read = {model.representative[name] for name in model.observables}
+        private = bdds.guarded - self._read - set(model.commands)
+        manager, doubled = bdds.manager, bdds.modes | private
+        pairs = [p for n in doubled for p in zip(bdds.bits[n], bdds.twin_bits[n], strict=True)]
+        pairs += [(b, a) for a, b in pairs]
+        self._exchange = Bdd.make_substitution((a, manager.var(b)) for a, b in pairs)
+        self._own_bits, self._twin_private = bdds.cube(doubled), bdds.cube(private, bdds.twin_bits)
+        self._all_but_modes = bdds.guard_bits & self._twin_private
+        self._only_read = bdds.cube(self._read - bdds.guarded - bdds.modes)
+        self._is_commanded = bdds.guarded == set(model.commands)
+        self._same_readable_modes = self._equal(self._read & bdds.modes)
+        unread = bdds.cube(set(bdds.order) - bdds.modes - bdds.guarded - self._read)
+        self._view = bdds.consistent().exists(unread)
+        self._quiet, self._healthy = bdds.quiet_steps(), bdds.any(bdds.healthy_rings())
+        self._diagonal = bdds.seen(self._healthy) & self._equal(doubled)
+        self._idle = {name: each.idle for name, each in model.commands.items()}
+        self._sides: dict[Fault | None, tuple[Bdd, Bdd, Bdd]] = {}
+
+    def _equal(self, names: set[str]) -> Bdd:
+        bdds, var = self._bdds, self._bdds.manager.var
+        pairs = (p for n in names for p in zip(bdds.bits[n], bdds.twin_bits[n], strict=True))
+        return bdds.all(var(a).equiv(var(b)) for a, b in pairs)
+
+    def _swap(self, pairs: Bdd) -> Bdd:
+        return pairs.substitute(self._exchange)
+
+    def _side(self, fault: Fault | None) -> tuple[Bdd, Bdd, Bdd]:
+        """The step in which it strikes, the modes from then on, and their readings."""
+        if fault not in self._sides:
+            bdds = self._bdds
+            strike = self._quiet if fault is None else bdds.falling(fault)
+            later = bdds.any(bdds.rings(bdds.after(self._healthy, strike), self._quiet))
+            later = later if fault else self._healthy
+            self._sides[fault] = strike, later, self._view & later
+        return self._sides[fault]
+
+    def entered(self, fault: Fault) -> Bdd:
+        """The modes just after a fault strikes the healthy system."""
+        return self._bdds.modes_of(self._bdds.after(self._healthy, self._side(fault)[0]))
+
+    def _after(self, joint: Bdd, one: Bdd, other: Bdd) -> Bdd:
+        bdds = self._bdds
+        half = self._swap(bdds.image(joint, one, self._own_bits))
+        return self._swap(bdds.image(half, other, bdds.mode_bits & bdds.guard_bits))
+
+    def _into(self, pairs: Bdd, one: Bdd, other: Bdd) -> Bdd:
+        return self._swap(self._bdds.into(self._swap(self._bdds.into(pairs, one)), other))
+
+    def _second(self, fault: Fault | None) -> Bdd:
+        return self._swap(self._side(fault)[2]) & self._same_readable_modes
+
+    def _alike(self, pairs: Bdd, one: Fault | None, other: Fault | None) -> Bdd:
+        """The pairs that can read the same, with their commands and what their guards read."""
+        return (pairs & self._side(one)[2]).apply_exists(AND, self._second(other), self._only_read)
+
+    def _rings(self, start: Bdd, narrow: Callable[[Bdd], Bdd]) -> Iterator[tuple[Bdd, Bdd]]:
+        """The pairs at each distance, each also as narrowed to those that go on."""
+        ring = reached = start
+        while ring.satisfiable():
+            joint = narrow(ring)
+            yield ring, joint
+            ring = self._after(joint, self._quiet, self._quiet) & ~reached
+            reached |= ring
+
+    def separating(self, one: Fault | None, other: Fault | None) -> Test | None:
+        """A run with `one` that a run with `other` fails to follow. If None, each has its match."""
+        (strike, _, view), other_strike = self._side(one), self._side(other)[0]
+        followed = self._second(other).exists(self._twin_private)
+        interface = self._bdds.interface()
+
+        def narrow(pairs: Bdd) -> Bdd:
+            # Where guards read only commands, the readings have no say in what comes next.
+            return pairs & interface if self._is_commanded else self._alike(pairs, one, other)
+
+        def blocked(joint: Bdd, first: Bdd, second: Bdd) -> Bdd:
+            can = self._bdds.into(self._bdds.modes_of(self._bdds.true), first)
+            return joint & can & ~self._swap(self._bdds.into(self._bdds.true, second))
+
+        stuck = blocked(self._diagonal, strike, other_strike)
+        if stuck.satisfiable():
+            return self._test(stuck & self._view, None, one, other, moves_on=True)
+        earlier: list[Bdd] = []
+        for ring, joint in self._rings(self._after(self._diagonal, strike, other_strike), narrow):
+            lost = ring & view & ~followed
+            if lost.satisfiable():
+                return self._test(lost, earlier, one, other)
+            stuck = blocked(joint, self._quiet, self._quiet)
+            if stuck.satisfiable():
+                return self._test(stuck & view, earlier, one, other, moves_on=True)
+            earlier.append(ring)
+        return None
+
+    def _test(
+        self,
+        last: Bdd,
+        earlier: list[Bdd] | None,
+        one: Fault | None,
+        other: Fault | None,
+        moves_on: bool = False,
+    ) -> Test:
+        """Walks back from `last` through the `earlier` pairs, and then the healthy past."""
+        bdds, checker = self._bdds, Checker(self._bdds)
+        like = {each.variable: each.initial_modes[0] for each in bdds.model.components.values()}
+        states: list[State] = []
+
+        def take(pairs: Bdd) -> Bdd:
+            wished = bdds.of((states[0] if states else like) | self._idle)
+            cube = pairs.pick_cube_dd_set(wished)
+            states.insert(0, bdds.decode(cube, wished))
+            twin = bdds.decode(cube, twin=True)
+            return bdds.of(states[0], bdds.modes) & self._swap(bdds.of(twin, bdds.modes))
+
+        pair = take(last)
+        if earlier is not None:
+            for ring in reversed(earlier):
+                leading = ring & self._into(pair, self._quiet, self._quiet)
+                pair = take(leading & self._side(one)[2] & self._second(other))
+            leading = self._diagonal & self._into(pair, self._side(one)[0], self._side(other)[0])
+            first = checker.approach(bdds.healthy_rings(), leading)[-1]
+            take(leading & first & self._view)
+        rings = checker.approach(bdds.healthy_rings(), bdds.of(states[0], bdds.modes))
+        past = checker.back(rings[:-1], states[0], self._quiet)
+        return Test(past + states + [self._idle] * moves_on, len(past) + 1, not moves_on)
+
+    @cached_property
+    def _healthy_pairs(self) -> Bdd:
+        start = self._bdds.initial() & self._swap(self._bdds.initial())
+        rings = self._rings(start, lambda pairs: self._alike(pairs, None, None))
+        return self._bdds.any(joint for _, joint in rings)
+
+    def can_hide(self, fault: Fault) -> bool:
+        """Whether a run with the fault can read like a healthy one for ever."""
+        start = self._after(self._healthy_pairs, self._side(fault)[0], self._quiet)
+        rings = self._rings(start, lambda pairs: self._alike(pairs, fault, None))
+        alike, lasting = self._bdds.any(joint for _, joint in rings), None
+        while alike != lasting:
+            self._bdds.deadline.check()
+            lasting = alike
+            alike &= self._into(alike.exists(self._all_but_modes), self._quiet, self._quiet)
+        return alike.satisfiable()
+
+    @cached_property
+    def _possible(self) -> dict[tuple[str, str], tuple[Bdd, Bdd]]:
+        """For each reading, the modes that allow it at rest, and the twin's that rule it out."""
+        bdds, model, found = self._bdds, self._bdds.model, {}
+        faults = [(name, mode) for name, each in model.components.items() for mode in each.faults]
+        view = self._view & bdds.any(self._side(each)[1] for each in [None, *faults])
+        view = (view & bdds.of(self._idle)).exists(bdds.cube(bdds.guarded - self._read))
+        consistent = view.exists(bdds.cube(self._read - bdds.modes))
+        named = {model.representative[name]: name for name in reversed(model.observables)}
+
+        def split(part: Bdd, names: list[str]) -> None:
+            bdds.deadline.check()
+            if len(names) > 1:
+                halves = names[: len(names) // 2], names[len(names) // 2 :]
+                for kept, dropped in (halves, halves[::-1]):
+                    split(part.exists(bdds.cube(set(dropped) - bdds.modes)), kept)
+                return
+            for name in names:
+                for value in model.variables[name].values:
+                    modes = (part & bdds.has(name, value)).exists(bdds.cube({name} - bdds.modes))
+                    found[named[name], value] = modes, self._swap(consistent & ~modes)
+
+        split(view, [name for name in bdds.order if name in self._read])
+        return found
+
+    def effects(self, fault: Fault | None) -> list[tuple[str, str]]:
+        """The readings that the fault can give where, after the same commands, health could not."""
+        interface = self._bdds.interface()
+        both = interface & self._swap(interface)
+        start = self._after(self._diagonal, self._side(fault)[0], self._quiet)
+        pairs = self._bdds.any(ring for ring, _ in self._rings(start, both.__and__))
+        return [
+            key
+            for key, (can, cannot) in self._possible.items()
+            if (pairs & can & cannot).satisfiable()
+        ]

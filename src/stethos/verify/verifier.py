@@ -1,0 +1,290 @@
+"""Checking a model's properties and analysing its faults, each within a budget."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from stethos.errors import BudgetError, InputError, Location
+from stethos.files import PathLike
+from stethos.model import TRUE, Formula, Model, lisp
+from stethos.model.encoding import Deadline
+from stethos.verify import properties as patterns
+from stethos.verify.checker import Checker, Path
+from stethos.verify.consistency import Contradictions
+from stethos.verify.ctl import Temporal, is_true, mentioned, operators, temporal
+from stethos.verify.cut_sets import CutSets, cut_sets
+from stethos.verify.declarations import Declarations, read_declarations
+from stethos.verify.faults import Effects, Group, SingleFaults
+from stethos.verify.nusmv import find_nusmv, run_nusmv
+from stethos.verify.properties import Property
+from stethos.verify.smv import Translation
+from stethos.verify.symbolic import OUT_OF_BUDGET, Fault, Symbolic
+from stethos.verify.traces import Counterexample, Narrator, cited
+
+BUDGET, NODES = 60.0, 2**25
+MIN_NODES, MAX_NODES = 100, 2**30
+Result = TypeVar("Result")
+Status = Literal["holds", "fails", "vacuous", "undecided"]
+Decide = Callable[[Formula, bool], bool]  # a formula, and whether one initial state is enough
+
+
+class Verdict(NamedTuple):
+    """`holds` is None where it is undecided, or true only because the model is inconsistent."""
+
+    name: str
+    kind: str
+    status: Status
+    holds: bool | None
+    formula: str = ""
+    reason: str = ""
+    conflict: Sequence[str] = ()  # a minimal set of the constraints at fault
+    trace: Counterexample | None = None
+    location: Location | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        document = self._asdict() | {"vacuous": self.status == "vacuous"}
+        del document["trace"]
+        document["location"] = self.location and str(self.location)
+        if self.trace:
+            document |= {"trace": self.trace.to_json(), "loop": self.trace.loop}
+        return document
+
+
+class Verifier:
+    """
+    `files` and `text` hold more `defverify` forms. With `standard`, the standard checks run even
+    where properties are given. Each check and each analysis may take `budget` seconds.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        files: Iterable[PathLike] = (),
+        *,
+        text: str = "",
+        standard: bool = False,
+        budget: float | None = BUDGET,
+        nodes: int = NODES,
+    ) -> None:
+        if not MIN_NODES <= nodes <= MAX_NODES:
+            raise InputError(f"the node budget is from {MIN_NODES} to {MAX_NODES:,}")
+        forms = [*model.declarations, *(f for path in files for f in read_declarations(path))]
+        forms += [lisp.as_group(each, "(defverify ...)") for each in lisp.read(text, "<text>")]
+        self.model, self.declared = model, Declarations(model, forms)
+        given = self.declared.properties
+        listed = given + patterns.standard(model) if standard or not given else given
+        self.properties = list({each.name: each for each in listed}.values())
+        self._budget, self._nodes = budget, nodes
+        self._faults = [(name, m) for name, each in model.components.items() for m in each.faults]
+        self._bdds_made: Symbolic | None = None
+        self._deadline = Deadline(budget)
+
+    def smv(self) -> Translation:
+        return Translation(self.declared.watched, [(p.name, p.formula) for p in self.properties])
+
+    @property
+    def _bdds(self) -> Symbolic:
+        self._bdds_made = self._bdds_made or Symbolic(self.declared.watched, self._nodes)
+        self._bdds_made.deadline = self._deadline
+        return self._bdds_made
+
+    @cached_property
+    def _narrator(self) -> Narrator:
+        return Narrator(self.model, self.declared.watched)
+
+    @cached_property
+    def _single(self) -> SingleFaults:
+        return SingleFaults(self.model, self._bdds, Narrator(self.model, self.model))
+
+    def _within_budget(
+        self, job: Callable[[], Result], otherwise: Callable[[str], Result], anew: bool = True
+    ) -> Result:
+        self._deadline = Deadline(self._budget) if anew else self._deadline
+        if self._bdds_made:
+            self._bdds_made.deadline = self._deadline
+        try:
+            return job()
+        except OUT_OF_BUDGET as error:
+            is_time = isinstance(error, BudgetError)
+            reason = str(error) if is_time else f"the budget of {self._nodes:,} nodes ran out"
+        if self._bdds_made and not is_time:
+            self._bdds_made.manager.gc()
+        return otherwise(reason)
+
+    def state_counts(self) -> dict[str, int | None]:
+        """With observers, a state includes their modes."""
+        jobs = {
+            "consistent": lambda: self._bdds.count(self._bdds.true),
+            "reachable": lambda: self._bdds.count(self._bdds.reachable()),
+            "depth": lambda: max(0, len(self._bdds.reachable_rings()) - 1),
+        }
+        return {name: self._within_budget(job, lambda _: None) for name, job in jobs.items()}
+
+    @cached_property
+    def consistency(self) -> list[Verdict]:
+        checks = {"initial state": self._starts, "successors": self._goes_on, "modes": self._modes}
+        verdicts = []
+        for name, check in checks.items():
+            passed = Verdict(f"consistency {name}", "consistency", "holds", True)
+            verdicts.append(
+                self._within_budget(partial(check, passed), partial(_undecided, passed))
+            )
+        if verdicts[0].holds is False:
+            verdicts[1] = _vacuous(verdicts[1], "the model has no initial state", None)
+        return verdicts
+
+    def _starts(self, passed: Verdict) -> Verdict:
+        conflict = Contradictions(self.model, self._deadline).at_start()
+        return _failed(passed, "there is no initial state", conflict) if conflict else passed
+
+    def _modes(self, passed: Verdict) -> Verdict:
+        found = list(Contradictions(self.model, self._deadline).in_modes())
+        if not found:
+            return passed
+        reason = f"no state has {', or '.join(mode for mode, _ in found)}"
+        return _failed(passed, reason, list(dict.fromkeys(c for _, each in found for c in each)))
+
+    def _goes_on(self, passed: Verdict) -> Verdict:
+        checker, formula = Checker(self._bdds), temporal("AG", temporal("EX", TRUE))
+        if checker.holds(formula):
+            return passed
+        path = checker.counterexample(formula)
+        conflict = Contradictions(self.model, self._deadline).after(path.states[-1])
+        failed = _failed(passed, "the last state has no successor", conflict)
+        return failed._replace(trace=self._narrator.tell(path))
+
+    def check(self, engine: Literal["builtin", "nusmv"] = "builtin") -> list[Verdict]:
+        """Consistency first, which is always the built-in checker's, and then each property."""
+        if engine == "nusmv":
+            find_nusmv()
+        verdicts = list(self.consistency)
+        judge = self._with_nusmv() if engine == "nusmv" else self._with_bdds
+        for each in self.properties:
+            passed = Verdict(
+                each.name,
+                each.kind,
+                "holds",
+                True,
+                each.text or str(each.formula),
+                location=each.location,
+            )
+            job = partial(judge, each, passed)
+            verdicts.append(self._within_budget(job, partial(_undecided, passed)))
+        return verdicts
+
+    def _with_bdds(self, asked: Property, passed: Verdict) -> Verdict:
+        checker = Checker(self._bdds)
+        ignores_ends = not _is_plain(asked.formula)
+        return self._judge(asked, passed, checker.holds, checker.counterexample, ignores_ends)
+
+    def _with_nusmv(self) -> Callable[[Property, Verdict], Verdict]:
+        def posed(formula: Formula, one_start: bool) -> Formula:
+            return ~formula if one_start else formula
+
+        formulas = [posed(each.formula, each.needs_one_start) for each in self.properties]
+        formulas += [weaker for each in self.properties for _, weaker in each.vacuity_tests()]
+        answers = run_nusmv(self.declared.watched, formulas, self._budget)
+
+        def decide(formula: Formula, one_start: bool) -> bool:
+            if posed(formula, one_start) not in answers:
+                raise BudgetError(f"the budget of {self._budget:g} s ran out")
+            return answers[posed(formula, one_start)][0] != one_start
+
+        def judge(asked: Property, passed: Verdict) -> Verdict:
+            verdict = self._judge(asked, passed, decide, lambda formula: answers[formula][1], True)
+            is_invariant = _is_plain(asked.formula) and operators(asked.formula) <= {"AG"}
+            if verdict.holds is False and not self.consistency[1].holds and not is_invariant:
+                return _undecided(passed, "NuSMV leaves out the runs that end")
+            return verdict
+
+        return judge
+
+    def _judge(
+        self,
+        asked: Property,
+        passed: Verdict,
+        decide: Decide,
+        show: Callable[[Formula], Path | None],
+        ignores_ends: bool,
+    ) -> Verdict:
+        starts, goes_on, _ = self.consistency
+        if starts.holds is False:
+            return _vacuous(passed, "the model has no initial state", None)
+        if not decide(asked.formula, asked.needs_one_start):
+            failed = _failed(passed, "no run reaches it" * asked.needs_one_start)
+            if asked.needs_one_start:
+                return failed
+            return self._within_budget(
+                lambda: self._with_trace(asked, failed, show(asked.formula)),
+                lambda reason: failed._replace(reason=f"no counterexample, as {reason}"),
+            )
+        if ignores_ends and goes_on.holds is False:
+            return _vacuous(passed, "it leaves out the runs that end without a successor", None)
+        if starts.holds is None or (ignores_ends and goes_on.holds is None):
+            return _undecided(passed, "it may be vacuous, as consistency is undecided")
+        for premise, weaker in asked.vacuity_tests():
+            if decide(weaker, False):
+                return _vacuous(passed, f"it holds whatever follows from {premise}", True)
+        return passed
+
+    def _with_trace(self, asked: Property, failed: Verdict, path: Path | None) -> Verdict:
+        if path is None:
+            return failed
+        focus = mentioned(asked.formula)
+        failed = failed._replace(trace=self._narrator.tell(path, focus))
+        if asked.kind not in ("disjointness", "completeness"):
+            return failed
+        last = path.states[-1]
+        part = next(each for each in self.model.components.values() if each.variable == focus[0])
+        leaving = part.leaving(last[part.variable])
+        enabled = [each for each in leaving if is_true(each.guard, last)]
+        how_many = "several transitions are" if enabled else "no transition is"
+        reason = f"{how_many} enabled in the last state"
+        guards = [cited(f"{t.name}, when {t.guard}", t.location) for t in enabled or leaving]
+        return failed._replace(reason=reason, conflict=guards)
+
+    def ambiguity_groups(self) -> list[Group] | None:
+        """The single faults that no commands and readings tell apart, or None if undecided."""
+        return self._within_budget(lambda: self._single.groups(self._faults), lambda _: None)
+
+    def effects(self, goals: Iterable[str | Formula] = ()) -> list[Effects]:
+        """A row for each single fault. `recoverable` is for the declared goals, and then these."""
+        wanted = [*self.declared.goals, *map(self._formula, goals)]
+
+        def row(fault: Fault) -> Effects:
+            rank = self.model.components[fault[0]].faults[fault[1]]
+            blank = Effects(fault, rank, recoverable=["undecided"] * len(wanted))
+            return self._within_budget(
+                lambda: self._single.effects(fault, wanted), lambda _: blank, False
+            )
+
+        self._deadline = Deadline(self._budget)
+        return [row(fault) for fault in self._faults]
+
+    def cut_sets(self, top_event: str | Formula) -> CutSets:
+        event = self._formula(top_event)
+        return self._within_budget(
+            lambda: cut_sets(self._bdds, event), lambda _: CutSets(str(event), None, [])
+        )
+
+    def _formula(self, given: str | Formula) -> Formula:
+        return self.declared.formula(given) if isinstance(given, str) else given
+
+
+def _is_plain(formula: Formula) -> bool:
+    """Whether it only asks what can be reached, so that runs that end count too."""
+    if isinstance(formula, Temporal) and formula.op == "AG":
+        formula = formula.operands[0]
+    return operators(formula) <= {"EF", "EU", "recoverable"}
+
+
+def _undecided(verdict: Verdict, reason: str) -> Verdict:
+    return verdict._replace(status="undecided", holds=None, reason=reason)
+
+
+def _vacuous(verdict: Verdict, reason: str, holds: bool | None) -> Verdict:
+    return verdict._replace(status="vacuous", holds=holds, reason=reason)
+
+
+def _failed(verdict: Verdict, reason: str, conflict: Sequence[str] = ()) -> Verdict:
+    return verdict._replace(status="fails", holds=False, reason=reason, conflict=conflict)
