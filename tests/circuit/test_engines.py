@@ -33,7 +33,7 @@ def case(seed, gates, readings, missing, stuck_at=False):
     return netlist, read, definition.observations(netlist, read)
 
 
-@pytest.mark.parametrize("most_listed", [1, 24])
+@pytest.mark.parametrize("most_listed", [1, 8])
 @pytest.mark.parametrize(
     ("gates", "readings", "missing", "stuck_at"),
     [
@@ -91,6 +91,8 @@ def test_a_cut_search_gives_only_consistent_diagnoses(engine, monkeypatch):
     cut = 0
     for seed in range(12):
         netlist, read, observations = case(seed, 12, 1 + seed % 2, 0)
+        if engine is Exact and seed % 4 == 0:
+            netlist = netlist.with_stuck_at
         whole = set(listed(answer(Exact(netlist), observations)))
         for ticks in range(0, 40, 2):
             found = answer(engine(netlist), observations, Budget(ticks, clock=count().__next__))

@@ -38,10 +38,11 @@ class Encoding:
     def __init__(
         self, graph: Graph, snapshots: Sequence[Snapshot], stuck_at: bool, budget: Budget
     ) -> None:
-        self.graph, self.sat, self._stuck_at = graph, Sat(budget), stuck_at
-        self.is_determined = not stuck_at and is_determined(graph, snapshots)
+        self.graph, self.sat, self.stuck_at = graph, Sat(budget), stuck_at
+        self.is_determined = is_determined(graph, snapshots)
+        self._has_modes = stuck_at and not self.is_determined
         cones = graph.cones({net for snapshot in snapshots for net in snapshot})
-        if stuck_at:
+        if self._has_modes:
             cones = [graph.cone_of([gate]) for cone in cones for gate in cone.gates]
         self.parts = [self._part(cone) for cone in cones]
         borders = dict.fromkeys(net for cone in cones for net in (*cone.inputs, cone.gates[-1]))
@@ -61,7 +62,7 @@ class Encoding:
         broken = self.sat.variable()
         if self.is_determined:
             return Part(cone, broken, {broken: (cone.gates[-1], FAULTY)})
-        modes = STUCK_AT if self._stuck_at else (FAULTY,)
+        modes = STUCK_AT if self._has_modes else (FAULTY,)
         choices = {self.sat.variable(): (gate, mode) for gate in cone.gates for mode in modes}
         return Part(cone, broken, choices)
 
@@ -90,10 +91,10 @@ class Encoding:
                     literals[gate] = healthy
                     continue
                 output = literals[gate] = literals.get(gate) or sat.variable()
-                sat.equal_unless(broken if self._stuck_at else excuses[gate], output, healthy)
+                sat.equal_unless(broken if self._has_modes else excuses[gate], output, healthy)
                 if self.is_determined:
                     sat.equal_unless(-broken, output, -healthy)
-                elif self._stuck_at:
+                elif self._has_modes:
                     low, high = choices
                     sat.add([-low, -output])
                     sat.add([-high, output])

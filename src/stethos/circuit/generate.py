@@ -76,7 +76,7 @@ def _a_minimum(graph: Graph, snapshot: Snapshot, random: Random) -> list[int]:
     dominators = {gate for gate, _ in minimiser.best or ()}
     values = graph.simulate(snapshot, [dominators])
     return [
-        random.choice(graph.culprits(cone, [values[net] for net in cone.inputs]))
+        random.choice(list(graph.culprits(cone, [values[net] for net in cone.inputs])))
         for cone, _, _ in encoding.parts
         if cone.gates[-1] in dominators
     ]

@@ -102,15 +102,15 @@ class Graph:
         inputs = {net for gate in gates for net in self.logic[gate][3]}
         return Cone(gates, sorted(inputs.difference(gates)))
 
-    def culprits(self, cone: Cone, values: Iterable[int]) -> list[int]:
-        """The gates whose inversion inverts the cone's output, given the values of its inputs."""
+    def culprits(self, cone: Cone, values: Iterable[int]) -> dict[int, int]:
+        """Given its inputs, the gates that can invert a cone's output, with the wrong value."""
         ones = (2 << len(cone.gates)) - 1  # a case for each gate, after the healthy one
         words = {net: ones * value for net, value in zip(cone.inputs, values, strict=True)}
         flips = {gate: 2 << i for i, gate in enumerate(cone.gates)}
         self.evaluate(words, cone.gates, ones, flips)
         output = words[cone.gates[-1]]
         changed = output ^ ones * (output & 1)
-        return [gate for gate in cone.gates if changed & flips[gate]]
+        return {gate: ~words[gate] & 1 for gate in cone.gates if changed & flips[gate]}
 
 
 def _in_order(sources: Sequence[str], gates: Iterable[Gate]) -> list[Gate]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
-from stethos.circuit.encoding import Encoding, GateFault
-from stethos.circuit.gates import FAULTY
+from stethos.circuit.encoding import Encoding, GateFault, is_determined
+from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Snapshot
 from stethos.circuit.minimum import Minimiser
 from stethos.circuit.sat import Budget
@@ -51,11 +51,14 @@ class Exact(Engine):
 
     def _unproved(self, evidence: list[Snapshot], minimiser: Minimiser | None) -> Diagnosis:
         met: list[list[GateFault]] = [minimiser.best] if minimiser and minimiser.best else []
-        if not self.netlist.stuck_at:
+        if not self.netlist.stuck_at or is_determined(self.graph, evidence):
             met.append([(gate, FAULTY) for gate in self._plain_diagnosis(evidence)])
         if not met:
             return Diagnosis(True, complete=False)
         best = min(met, key=len)
+        if self.netlist.stuck_at and best[0][1] == FAULTY:
+            values = self.graph.simulate(evidence[0], [[gate for gate, _ in best]])
+            best = [(gate, STUCK_AT[values[gate]]) for gate, _ in best]
         group = Group(Product(OneOf([fault]) for fault in best), self.graph.gate_name)
         least = max(minimiser.lower_bound if minimiser else 0, 1)
         self.is_minimum = len(best) == least

@@ -7,6 +7,7 @@ cluster is listed. A large one is split on a variable, and each half is factored
 A model, like any set of variables, is an integer with bit v for variable v.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
@@ -15,11 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stethos.circuit.encoding import Encoding, Part
-from stethos.circuit.gates import FAULTY
+from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.diagnosis.circuits.group import Node, OneOf, Product, Union
 from stethos.errors import BudgetError
 
-_MOST_LISTED = 24
+_MOST_LISTED = 8
+_PIVOTS_TRIED = 12
 _DEEPEST = 200  # of splits, to stay within Python's stack
 
 
@@ -127,16 +129,23 @@ class Factoring:
         )
 
     def _pivot(self, pieces: list[_Piece], variables: int, models: list[int]) -> int:
-        """A variable that joins many pieces and divides the known models evenly."""
+        """A variable that divides the known models, and leaves the smallest clusters."""
+        usable = reduce(or_, (each ^ models[0] for each in models)) & variables
         if not self._encoding.is_determined:
-            variables &= self._choices  # one diagnosis could have both values of a net
+            usable &= self._choices  # one diagnosis could have both values of a net
+        joined = Counter(v for each in pieces for v in _members(each.scope & variables))
+        # Variables that have always changed together are likely to be settled together.
+        alike: dict[tuple[int, ...], int] = {}
+        for variable in _members(usable):
+            history = tuple((each ^ models[0]) >> variable & 1 for each in models)
+            alike[history] = alike.get(history, 0) | 1 << variable
+        hubs = {max(_members(each), key=joined.__getitem__): each for each in alike.values()}
 
-        def merit(variable: int) -> int:
-            ones = sum(each >> variable & 1 for each in models)
-            joined = sum(each.scope >> variable & 1 for each in pieces)
-            return min(ones, len(models) - ones) * joined**2
+        def left(hub: int) -> int:
+            rest = variables & ~hubs[hub]
+            return sum(each.bit_count() ** 2 for each, _ in _clusters(pieces, rest))
 
-        return max(_members(variables), key=merit)
+        return min(sorted(hubs, key=lambda hub: -joined[hub])[:_PIVOTS_TRIED], key=left)
 
     def _listed(self, pieces: list[_Piece], models: list[int]) -> Node:
         choices = reduce(or_, (each.choices for each in pieces), 0)
@@ -154,7 +163,10 @@ class Factoring:
         if key not in self._leaves:
             literals = map(encoding.borders[0].__getitem__, cone.inputs)
             values = [model >> abs(each) & 1 ^ (each < 0) for each in literals]
-            self._leaves[key] = OneOf((g, FAULTY) for g in encoding.graph.culprits(cone, values))
+            self._leaves[key] = OneOf(
+                (gate, STUCK_AT[wrong] if encoding.stuck_at else FAULTY)
+                for gate, wrong in encoding.graph.culprits(cone, values).items()
+            )
         return self._leaves[key]
 
 
