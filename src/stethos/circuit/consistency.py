@@ -1,6 +1,7 @@
 """Whether given faults explain the readings."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import dropwhile
 
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Graph, Snapshot
@@ -47,27 +48,32 @@ class Checker:
         return self.sat.solve(self.assuming(faulty))
 
 
-def reproduces(graph: Graph, snapshot: Snapshot, inverted: Iterable[int] = ()) -> bool:
-    words = graph.simulate(snapshot, [inverted])
-    return all(words[net] == value for net, value in snapshot.items())
-
-
 def is_nominal(graph: Graph, snapshot: Snapshot, budget: Budget | None = None) -> bool:
-    if reproduces(graph, snapshot):
+    if _agrees(graph.simulate(snapshot), snapshot):
         return True
     if all(net in snapshot for net in graph.sources):
         return False
     return Checker(graph, [snapshot], (), budget).allows(())
 
 
-def explains(graph: Graph, snapshots: Sequence[Snapshot], faults: Mapping[int, str]) -> bool:
-    weak = [gate for gate, mode in faults.items() if mode == FAULTY]
-    stuck = {gate: STUCK_AT.index(mode) for gate, mode in faults.items() if mode != FAULTY}
-    has_begun = False
-    for snapshot in snapshots:
-        if not stuck and reproduces(graph, snapshot, weak):
-            continue
-        has_begun = has_begun or not is_nominal(graph, snapshot)
-        if has_begun and not Checker(graph, [snapshot], weak, stuck=stuck).allows(weak):
-            return False
-    return True
+class Evidence:
+    """The snapshots from the first symptom on, ready to judge many candidates."""
+
+    def __init__(self, graph: Graph, snapshots: Iterable[Snapshot]) -> None:
+        since = dropwhile(lambda each: is_nominal(graph, each), snapshots)
+        self._graph, self._cases = graph, [(each, graph.simulate(each)) for each in since]
+
+    def allows(self, faults: Mapping[int, str]) -> bool:
+        graph, weak = self._graph, [gate for gate, mode in faults.items() if mode == FAULTY]
+        stuck = {gate: STUCK_AT.index(mode) for gate, mode in faults.items() if mode != FAULTY}
+        # Simulation finds the usual explanations, and the solver decides the rest.
+        return all(
+            (not stuck and _agrees(healthy, snapshot))
+            or _agrees(graph.disturbed(healthy, weak, stuck), snapshot)
+            or Checker(graph, [snapshot], weak, stuck=stuck).allows(weak)
+            for snapshot, healthy in self._cases
+        )
+
+
+def _agrees(values: Sequence[int], snapshot: Snapshot) -> bool:
+    return [values[net] for net in snapshot] == list(snapshot.values())

@@ -1,7 +1,9 @@
 """A netlist by numbers: simulation of many cases a word, and dominators."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from stethos.circuit.gates import FUNCTIONS, Gate
@@ -69,6 +71,31 @@ class Graph:
         words = [ones * snapshot.get(net, 0) for net in self.sources] + [0] * len(self.gates)
         self.evaluate(words, self.gates, ones, flips)
         return words
+
+    def disturbed(
+        self, healthy: list[int], inverted: Iterable[int], stuck: Mapping[int, int]
+    ) -> list[int]:
+        """One case's values under faults. Only gates whose inputs change are evaluated again."""
+        values, flips = healthy.copy(), dict.fromkeys(inverted, 1)
+        pending, last = sorted([*flips, *stuck]), -1
+        while pending:
+            if (gate := heappop(pending)) == last:
+                continue
+            last = gate
+            self.evaluate(values, (gate,), 1, flips)
+            values[gate] = stuck.get(gate, values[gate])
+            if values[gate] != healthy[gate]:
+                for reader in self._readers[gate]:
+                    heappush(pending, reader)
+        return values
+
+    @cached_property
+    def _readers(self) -> list[list[int]]:
+        readers: list[list[int]] = [[] for _ in self.nets]
+        for gate in self.gates:
+            for net in self.logic[gate][3]:
+                readers[net].append(gate)
+        return readers
 
     def misread_gates(self, snapshot: Snapshot) -> set[int]:
         """A weak diagnosis that needs no search: each gate that disagrees with its own reading."""

@@ -13,6 +13,7 @@ from stethos.system import Catalog, Diagnoser, Observation, Scenario
 from stethos.system.registry import find_diagnoser
 
 if TYPE_CHECKING:
+    from stethos.circuit.consistency import Evidence
     from stethos.model import Model
 
 
@@ -34,6 +35,7 @@ class Netlist:
     ) -> None:
         """An output that nothing drives is free, like an input."""
         self.name, self.stuck_at = name, stuck_at
+        self._judged: tuple[list[Observation], Evidence] | None = None
         self.inputs, self.outputs = tuple(dict.fromkeys(inputs)), tuple(dict.fromkeys(outputs))
         self.gates = tuple(map(checked, gates))
         driven = {gate.output for gate in self.gates}.union(self.inputs)
@@ -119,9 +121,14 @@ class Netlist:
 
     def is_consistent(self, observations: Sequence[Observation], faults: Mapping[str, str]) -> bool:
         """Whether these faults, there since the first symptom, explain all the readings."""
-        from stethos.circuit.consistency import explains
+        from stethos.circuit.consistency import Evidence
 
-        return explains(self.graph, self.snapshots(observations), self.numbered_faults(faults))
+        # Scoring asks about one scenario a thousand times in a row.
+        judged = self._judged
+        if judged is None or judged[0] != list(observations):
+            copies = [Observation(t, {**read}, {**given}) for t, read, given in observations]
+            judged = self._judged = (copies, Evidence(self.graph, self.snapshots(observations)))
+        return judged[1].allows(self.numbered_faults(faults))
 
     def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
         """Observations of rising minimum cardinality."""

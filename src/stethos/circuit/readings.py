@@ -13,7 +13,7 @@ from stethos.system import Observation, Scenario, Value
 
 _LEVELS: dict[Value, bool] = {0: False, "0": False, "false": False, "0.0": False}
 _LEVELS |= {1: True, "1": True, "true": True, "1.0": True}
-_UNREAD = ("", "?", "x", "-")
+_UNREAD = ("", "?", "x", "-", "n/a", "nan")
 _ROW_LABELS = ("time", "t", "step", "timestamp", "test", "vector")
 
 
