@@ -48,6 +48,8 @@ def sized(instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
         looks_back = instruction.bound if instruction.op in ("BEFORE", "NUMBER") else 0
         if not (nodes and (lags or looks_back)):
             continue
+        if instruction.op == "UNTIL" and not any(flow[node].lags for node in nodes):
+            continue  # it takes their verdicts as they are made
         wait = looks_back + max(ahead[node] for node in nodes) + 1
         for node in nodes:
             runs = flow[node].burst if _drains(instruction) or node == TRUE else wait

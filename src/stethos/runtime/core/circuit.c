@@ -10,7 +10,7 @@ typedef enum { PLAIN, LOGARITHMS, MAXIMA } arithmetic;
 static inline double plus(arithmetic how, double a, double b) {
     if (how == PLAIN) return a + b;
     double high = a > b ? a : b, low = a > b ? b : a;
-    return how == MAXIMA || low == -INFINITY ? high : high + log1p(exp(low - high));
+    return how == MAXIMA || low == -INFINITY ? high : high + log(1 + exp(low - high));
 }
 
 static inline double times(arithmetic how, double a, double b) {

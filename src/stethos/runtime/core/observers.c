@@ -32,7 +32,7 @@ static inline void mark_since(stx_node *node, int p, int q, int64_t end) {
     marks[POSSIBLE] = q != STX_FALSE ? expiry : p != STX_FALSE ? marks[POSSIBLE] : 0;
 }
 
-static void advance_pointwise(stx_node *node) {
+static inline void advance_pointwise(stx_node *node) {
     for (;;) {
         stx_run a = stx_read(&node->operands[0], node->decided);
         stx_run b = stx_read(&node->operands[1], node->decided);
@@ -86,39 +86,46 @@ static void advance_since(stx_node *node) {
 }
 
 /* No q can come for the until's steps before `end`. */
-static void give_up(stx_node *node, int64_t end) {
+static inline void give_up(stx_node *node, int64_t end) {
     stx_decide(node, stx_min(end, node->marks[NOT_FALSE]), STX_UNKNOWN);
     stx_decide(node, end, STX_FALSE);
 }
 
-static void advance_until(stx_node *node) {
+/* Takes in the operands' runs at the until's next step. Gives 0 if that leads nowhere. */
+static inline int scan_until(stx_node *node, stx_run p, stx_run q) {
     int64_t *marks = node->marks;
-    for (;;) {
-        stx_run p = stx_read(&node->operands[0], node->scanned);
-        stx_run q = stx_read(&node->operands[1], node->scanned);
-        if (q.verdict == STX_PENDING) return;
-        if (q.verdict == STX_TRUE) {
-            stx_decide(node, marks[NOT_TRUE], STX_UNKNOWN);
-            stx_decide(node, q.end, STX_TRUE);
-            node->scanned = q.end;
-            continue;
-        }
-        int64_t end = p.verdict == STX_PENDING ? q.end : stx_min(p.end, q.end);
-        if (q.verdict == STX_UNKNOWN) marks[NOT_FALSE] = stx_max(marks[NOT_FALSE], end);
-        if (p.verdict == STX_UNKNOWN) marks[NOT_TRUE] = end;
-        stx_decide(node, stx_min(marks[NOT_TRUE], marks[NOT_FALSE]), STX_UNKNOWN);
-        give_up(node, p.verdict == STX_FALSE ? end : end - node->bound);
-        if (p.verdict != STX_PENDING) node->scanned = end;
-        else if (node->decided > node->scanned) node->scanned = node->decided;
-        else return;
+    if (q.verdict == STX_PENDING) return 0;
+    if (q.verdict == STX_TRUE) {
+        stx_decide(node, marks[NOT_TRUE], STX_UNKNOWN);
+        stx_decide(node, q.end, STX_TRUE);
+        node->scanned = q.end;
+        return 1;
+    }
+    int64_t end = p.verdict == STX_PENDING ? q.end : stx_min(p.end, q.end);
+    if (q.verdict == STX_UNKNOWN) marks[NOT_FALSE] = stx_max(marks[NOT_FALSE], end);
+    if (p.verdict == STX_UNKNOWN) marks[NOT_TRUE] = end;
+    stx_decide(node, stx_min(marks[NOT_TRUE], marks[NOT_FALSE]), STX_UNKNOWN);
+    give_up(node, p.verdict == STX_FALSE ? end : end - node->bound);
+    if (p.verdict == STX_PENDING && node->decided <= node->scanned) return 0;
+    node->scanned = p.verdict == STX_PENDING ? node->decided : end;
+    return 1;
+}
+
+static inline void advance_until(stx_node *node, int64_t steps) {
+    stx_link *p = node->operands, *q = p + 1;
+    if (p->node->lags | q->node->lags) {
+        while (scan_until(node, stx_read(p, node->scanned), stx_read(q, node->scanned))) continue;
+    } else if (node->scanned < steps) { /* prompt operands need no queues */
+        const stx_run left = {latest(p), steps}, right = {latest(q), steps};
+        scan_until(node, left, right);
     }
 }
 
-static void advance(stx_node *node, int64_t steps) {
+static inline void advance(stx_node *node, int64_t steps) {
     switch (node->op) {
     case STX_OP_NEXT: advance_shifted(node, node->bound, steps); break;
     case STX_OP_BEFORE: advance_shifted(node, -node->bound, steps); break;
-    case STX_OP_UNTIL: advance_until(node); break;
+    case STX_OP_UNTIL: advance_until(node, steps); break;
     case STX_OP_SINCE: advance_since(node); break;
     case STX_OP_LAST: stx_decide(node, steps - 1, STX_FALSE); break;
     default: advance_pointwise(node);
@@ -126,7 +133,7 @@ static void advance(stx_node *node, int64_t steps) {
 }
 
 /* The synchronous verdict of a node that needs its queue, once that is up to date. */
-static int glance(const stx_node *node, int64_t steps) {
+static inline int glance(const stx_node *node, int64_t steps) {
     if (node->decided == steps && node->queue.capacity)
         return (int)(node->queue.runs[node->queue.newest] & 3);
     int p = latest(&node->operands[0]), q = latest(&node->operands[1]);
