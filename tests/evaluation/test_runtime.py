@@ -282,3 +282,22 @@ def test_a_campaign_from_python(rig):
     algorithm = Algorithm("always", lambda _: Scripted(lambda _: blaming({"v": "Offset"})))
     outcomes = Campaign([algorithm], [Suite(str(rig[0]), [rig[1]])]).run()
     assert [(o.scores["fp"], o.scores["err"]) for o in outcomes] == [(1, 0), (1, 1), (1, 0)]
+
+
+def test_a_simulated_model_scores_the_same_from_files_and_over_tcp(cli, examples, tmp_path):
+    model = examples / "feed" / "feed.mpl"
+    suite = cli("simulate", model, "-o", tmp_path, "-n", 6, "--seed", 2, "--json").json
+    assert "tank" in dxf.read_catalog(suite["catalog"]).fault_modes
+    ways = [["-n", 6, "--seed", 2], [tmp_path], [tmp_path, "--tcp"]]
+    runs = [cli("bench", model, *way, "--json").json["runs"] for way in ways]
+    scores = [[[run[name] for name in ACCURACY] for run in each] for each in runs]
+    assert scores == [scores[0]] * 3
+    assert any(run["fd"] is not None for run in runs[0])
+
+
+def test_a_circuit_has_sat_and_its_stuck_gates_are_faulty(cli, data, tmp_path):
+    catalog = data / "circuits" / "catalogs" / "74182.xml"
+    files = [data / "circuits" / "scenarios" / "74182" / f"74182.00{i}.scn" for i in range(3)]
+    ran = cli("bench", catalog, *files, "-a", "default,stuck-at", "-o", tmp_path, "--json")
+    assert [(row["failures"], row["sat"]) for row in ran.json["leaderboard"]] == [(0, 1)] * 2
+    assert cli("score", catalog, tmp_path / "default", "--json").json["system"]["sat_sum"] == 3

@@ -101,16 +101,21 @@ class MessageStream:
 
     def __init__(self) -> None:
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._unfinished = ""
+        self._pieces: list[str] = []  # of a message that has not ended
+        self._length = 0
 
     @property
     def is_inside_message(self) -> bool:
-        return not _BLANK.fullmatch(self._unfinished)
+        return not _BLANK.fullmatch("".join(self._pieces))
 
     def feed(self, received: bytes) -> list[Message]:
-        text = self._unfinished + self._decode(received)
-        *whole, self._unfinished = _split(text) if b";" in received else [text]
-        if len(self._unfinished) > MAX_MESSAGE_LENGTH:
+        self._pieces.append(self._decode(received))
+        self._length += len(received)
+        whole: list[str] = []
+        if b";" in received:
+            *whole, rest = _split("".join(self._pieces))
+            self._pieces, self._length = [rest], len(rest)
+        if self._length > MAX_MESSAGE_LENGTH:
             raise _too_long()
         return [message for message in map(_parse_one, whole) if message]
 

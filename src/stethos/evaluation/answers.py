@@ -14,6 +14,7 @@ from stethos.system import Candidate, Catalog, Diagnoser, Diagnosis, Observation
 CUT_NOTE = "only the first"
 
 _HEALTHY = re.compile(r"healthy|nominal\w*|ok", re.IGNORECASE)
+_STUCK_AT, _ANY_FAULT = re.compile("stuckAt[01]"), "faulty"  # the first is a way to be the second
 
 
 def answers_to(
@@ -65,21 +66,30 @@ def named(answer: Answer) -> set[tuple[str, str]]:
 
 
 def checked(answer: Answer, catalog: Catalog) -> Answer:
-    """The answer without the components that it calls healthy. All others must be known."""
+    """The answer in the catalog's terms. Every component and mode in it must be known."""
     check_weights(candidate.weight for candidate in answer.candidates)
-    modes = catalog.fault_modes
     faults = {fault for candidate in answer.candidates for fault in candidate.faults.items()}
-    healthy = {fault for fault in faults if fault[1] not in modes.get(fault[0], ())}
-    if not healthy:
+    unlisted = [fault for fault in faults if fault[1] not in catalog.fault_modes.get(fault[0], ())]
+    if not unlisted:
         return answer
-    for component, mode in sorted(healthy):
-        if not (_HEALTHY.fullmatch(mode) and (component in modes or component in catalog.types)):
-            check_fault(component, mode, catalog)
-    candidates = tuple(
-        each._replace(faults=dict(fault for fault in each.faults.items() if fault not in healthy))
-        for each in answer.candidates
-    )
-    return answer._replace(candidates=candidates)
+    meant = {fault: _meaning(*fault, catalog) for fault in sorted(unlisted)}
+
+    def translated(candidate: Candidate) -> Candidate:
+        modes = {name: meant.get((name, mode), mode) for name, mode in candidate.faults.items()}
+        return candidate._replace(faults={name: mode for name, mode in modes.items() if mode})
+
+    return answer._replace(candidates=tuple(map(translated, answer.candidates)))
+
+
+def _meaning(component: str, mode: str, catalog: Catalog) -> str | None:
+    """The catalog's mode for one that it does not list, or None for a healthy one."""
+    modes = catalog.fault_modes.get(component, ())
+    if _HEALTHY.fullmatch(mode) and (modes or component in catalog.types):
+        return None
+    if _ANY_FAULT in modes and _STUCK_AT.fullmatch(mode):
+        return _ANY_FAULT
+    check_fault(component, mode, catalog)
+    return mode
 
 
 def check_fault(component: str, mode: str, catalog: Catalog) -> None:

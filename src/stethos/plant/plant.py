@@ -14,6 +14,7 @@ from stethos.plant.network import Network
 from stethos.plant.parse import parse_plant
 from stethos.plant.recorded import read_run
 from stethos.plant.simulate import Run
+from stethos.plant.threads import one_thread
 from stethos.system import Catalog, Diagnoser, Fault, Port, Scenario
 from stethos.system.registry import find_diagnoser
 
@@ -60,8 +61,9 @@ class Plant:
     def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
         for number in range(count):
             run = Run(self.description, self.network, np.random.default_rng([seed, number]))
-            faults = draw_faults(run)
-            observations = run.observations(faults)
+            with one_thread():
+                faults = draw_faults(run)
+                observations = run.observations(faults)
             yield Scenario(f"{self.description.name}.{seed}.{number:03}", observations, (*faults,))
 
     def simulate(self, faults: Sequence[Fault] = (), seed: int = 0) -> Scenario:
@@ -73,7 +75,8 @@ class Plant:
                 raise InputError(f"there is no fault {name} = {mode}{hint}")
         run = Run(self.description, self.network, np.random.default_rng(seed))
         try:
-            observations = run.observations(injected)
+            with one_thread():
+                observations = run.observations(injected)
         except KeyError as error:
             raise InputError(f"a fault lacks the parameter {error}") from error
         return Scenario(f"{self.description.name}.{seed}", observations, (*injected,))

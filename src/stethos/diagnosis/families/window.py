@@ -12,6 +12,7 @@ from stethos.diagnosis.residual.history import History, Setting, require_plant
 from stethos.diagnosis.residual.stuck import surprise_by_past
 from stethos.plant.component import Array
 from stethos.plant.description import STUCK
+from stethos.plant.threads import one_thread
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
 
 _WINDOW_SECONDS, _EVERY_SECONDS = 3, 2
@@ -49,10 +50,13 @@ class WindowDiagnoser(ABC):
     def judge(self, window: Window) -> Diagnosis: ...
 
     def observe(self, observation: Observation) -> None:
+        self.history.add(observation)
+        if len(self.history) >= self._next:
+            with one_thread():
+                self._look()
+
+    def _look(self) -> None:
         history = self.history
-        history.add(observation)
-        if len(history) < self._next:
-            return
         history.update()
         self._next = len(history) + _EVERY_SECONDS
         if not self._is_calibrated:

@@ -8,6 +8,7 @@ from stethos.diagnosis.residual.expectation import Expectation
 from stethos.diagnosis.residual.fit import TEMPERING, Suspect
 from stethos.diagnosis.residual.history import History, require_plant
 from stethos.diagnosis.residual.search import Rival, Search
+from stethos.plant.threads import one_thread
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System, Value
 
 MAX_CANDIDATES = 20
@@ -34,8 +35,9 @@ class ResidualDiagnoser:
         now = len(self._history)
         if now >= self._next_test:
             self._history.update()
-            self._calibrate(now)
-            self._test(now)
+            with one_thread():
+                self._calibrate(now)
+                self._test(now)
             self._next_test = now + max(_TEST_SECONDS, now // _TESTS_A_RUN)
 
     def diagnosis(self) -> Diagnosis:
