@@ -228,3 +228,29 @@ def test_ispp_has_the_published_size_and_real_slips(data):
         "completeness outlet.valve_1 open",
         "disjointness s_flow_module.control_1 closed",
     } < failed
+
+
+def test_a_run_that_shows_a_fault_has_no_needless_command(feed):
+    rows = {each.fault: each for each in Verifier(Model.from_file(feed)).effects()}
+    dead = rows["primary.switch", "dead"]
+    assert dead.commands == [{"primary.driver.cmd": "on"}, {"primary.driver.cmd": "open"}]
+    assert dead.symptom == [(2, "primary.switch.reading", "closed")]
+
+
+def test_the_papers_figures_are_read_as_printed(verify):
+    status, found = verify(
+        """(defvalues flow (off low nominal high))
+        (defvalues valve-cmd (open close no-cmd))
+        (defcomponent valve (?name)
+          (:inputs (cmd :type valve-cmd))
+          (:attributes ((flow ?name) :type flow))
+          (closed :type ok-mode :model (off (flow ?name))
+                  :transitions ((do-open :when (open cmd) :next open)))
+          (open :type ok-mode) (stuck-closed :type fault-mode) (stuck-open :type fault-mode))
+        (defmodule ispp () (:structure (valve valve-1)))
+        (defverify (:structure (ispp))
+          (:specification (always (globally (implies
+            (not (broken)) (exists (eventually (high (flow valve-1))))))))
+          (:reachability (valve valve-1)))"""
+    )
+    assert status == 0 and len(found) == 8

@@ -48,7 +48,7 @@ def command(
     from stethos.diagnosis.livingstone.recovery import STEPS
     from stethos.model import Model
     from stethos.model.scenarios import read_script
-    from stethos.report.diagnosis import label
+    from stethos.report.diagnosis import candidate_story, label
 
     # One --goal can be followed by several.
     files = [each for each in more or [] if "=" not in each or Path(each).is_file()]
@@ -93,7 +93,7 @@ def command(
         found = {"plan": plan.steps if plan else None, "cost": plan.cost if plan else None}
         output.print_json(found | {"bound": steps, "faults": faults, "uncertain_plan": may_work})
         raise typer.Exit(0 if plan else 1)
-    output.say(f"Diagnosed state: {label(leaders[0]) if leaders else 'no fault'}.")
+    output.say(f"Diagnosed state: {candidate_story(leaders[0]) if leaders else 'no fault'}.")
     if plan is None:
         verb = "is sure to reach" if may_work else "reaches"
         output.say(f"No plan of up to {steps} step{'s' * (steps != 1)} {verb} the goal.", bold=True)

@@ -37,7 +37,7 @@ def candidate_table(candidates: Sequence[Candidate]) -> tuple[list[str], list[li
     rows = []
     for position, each in enumerate(candidates, 1):
         extras = [_brief(each.details.get(key, "")) for key in keys]
-        story = _story(each) if "events" in each.details else label(each)
+        story = candidate_story(each) if "events" in each.details else label(each)
         rows.append([position, float(f"{each.weight:.3g}"), *extras, story])
     last = "faults (when they may have happened)" if has_events else "faults"
     return ["#", "weight", *keys, last], rows
@@ -50,7 +50,7 @@ def _brief(value: object) -> str | int | float:
     return text if len(text) <= 200 else f"{text[:200]}..."
 
 
-def _story(candidate: Candidate) -> str:
+def candidate_story(candidate: Candidate) -> str:
     details: Mapping[str, Any] = candidate.details
     told = []
     for event in details["events"]:

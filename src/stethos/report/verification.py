@@ -58,28 +58,40 @@ def state_counts(findings: Findings) -> str:
     return f"States: {consistent} consistent, {reachable} reachable. Depth: {depth}."
 
 
-def _change(change: Change) -> str:
+def _change(change: Change) -> tuple[str, list[str]]:
     variable, before, after, cause, because = change
     text = f"{variable} = {after}" if before is None else f"{variable}: {before} -> {after}"
-    reasons = "; ".join(because)
-    match cause:
-        case "fault":
-            return f"{text}, a fault" + f" forced by overlapping guards: {reasons}" * bool(because)
-        case "transition":
-            return f"{text}, by {reasons}"
-        case "constraints":
-            return f"{text}, forced by {reasons or 'its type'}"
-    return f"{text}, {'at the start' if cause == 'initial' else 'a free choice'}"
+    lead = {
+        "initial": "at the start",
+        "free": "a free choice",
+        "fault": "a fault" + ", as these overlap:" * bool(because),
+        "transition": "by",
+        "constraints": "from" if because else "its only value",
+    }[cause]
+    return text, [" ".join([lead, *because[:1]]), *(f"and {each}" for each in because[1:])]
+
+
+def _events(trace: Counterexample) -> Iterator[tuple[str, str, list[str]]]:
+    """Each line's step, if it is that step's first, what happened, and why."""
+    for number, step in enumerate(trace.steps):
+        lines = [_change(each) for each in step.changes]
+        lines += [(f"command {name} = {value}", []) for name, value in step.commands.items()]
+        quiet = "nothing changes" if number else "the initial state"
+        for i, (what, why) in enumerate(lines or [(quiet, [])]):
+            yield "" if i else f"step {number}", what, why
+    if trace.loop is not None:
+        yield "", f"and so on from step {trace.loop}, for ever", []
 
 
 def story(trace: Counterexample) -> Iterator[str]:
-    for number, step in enumerate(trace.steps):
-        lines = [_change(each) for each in step.changes]
-        lines += [f"command {name} = {value}" for name, value in step.commands.items()]
-        for i, line in enumerate(lines or ["nothing changes" if number else "the initial state"]):
-            yield f"{'' if i else f'step {number}':<8}{line}"
-    if trace.loop is not None:
-        yield f"{'':<8}and so on from step {trace.loop}, for ever"
+    for step, what, why in _events(trace):
+        is_short = len(why) == 1 and len(what + why[0]) < 90
+        yield f"{step:<8}{what}" + (f", {why[0]}" if is_short else "")
+        yield from (f"{'':<12}{each}" for each in why if not is_short)
+
+
+def _story_table(trace: Counterexample, title: str) -> Table:
+    return ["", title, "why"], [[step, what, " ".join(why)] for step, what, why in _events(trace)]
 
 
 def details(verdict: Verdict) -> Iterator[str]:
@@ -158,7 +170,7 @@ def _effects_table(findings: Findings) -> Table:
             ", ".join(f"{k} = {v}" for k, v in step.items()) or "wait" for step in each.commands
         ]
         symptom = ", ".join(f"{name} = {value} at {step}" for step, name, value in each.symptom)
-        test = f"{'; '.join(issued)}. Then: {symptom}" if symptom else ""
+        test = f"{'; then '.join(issued)}. Reads {symptom}" if symptom else ""
         outcome = [each.detected, readings, test, each.repairable, *each.recoverable]
         blank = ["cannot happen", *[""] * (3 + len(findings.goals))]
         rows.append([label(each.fault), each.rank, *(outcome if each.can_happen else blank)])
@@ -168,7 +180,7 @@ def _effects_table(findings: Findings) -> Table:
 
 def _runs(page: "Page", witness: dict[str, Counterexample]) -> None:
     for name, trace in witness.items():
-        page.code("\n".join([f"With {name}:", *story(trace)]))
+        page.table(*_story_table(trace, f"with {name}"))
 
 
 def verification_page(findings: Findings) -> "Page":
@@ -181,7 +193,10 @@ def verification_page(findings: Findings) -> "Page":
         page.heading("Findings")
     for verdict in problems:
         page.heading(f"{verdict.name}: {verdict.status}", 3)
-        page.code("\n".join(details(verdict)))
+        if lines := list(details(verdict._replace(trace=None))):
+            page.code("\n".join(lines))
+        if verdict.trace:
+            page.table(*_story_table(verdict.trace, "counterexample"))
     if findings.effects:
         page.heading("Diagnosability")
         page.text(next(fault_summary(findings)) + " These results hold for runs of any length.")

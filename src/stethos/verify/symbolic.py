@@ -69,7 +69,6 @@ class Symbolic:
             for mode in owners[name].faults if name in owners else ():
                 self.allowed[owners[name].name, mode] = self.manager.add_vars(1)[0]
         self._values: dict[tuple[str, str, bool], Bdd] = {}
-        self._formulas: dict[Formula, Bdd] = {}
         self.mode_bits, self.guard_bits = self.cube(self.modes), self.cube(self.guarded)
         self.hidden_bits = self.cube(set(self.order) - self.modes - self.guarded)
         self._next_cube = self.cube(self.modes, self.next_bits)
@@ -240,26 +239,34 @@ class Symbolic:
 
     def pick(self, states: Bdd, like: Mapping[str, str]) -> State:
         """One of the states, with idle commands and the values of `like` where it can."""
-        seen = self.seen(states)
+        chosen, _ = self.choose(self.settled(self.seen(states), like), like)
+        interface = self.of(chosen, self.modes | self.guarded)
+        return self.choose(interface & states & self.consistent(), like)[0]
+
+    def settled(self, states: Bdd, like: Mapping[str, str]) -> Bdd:
+        """Those with as many idle commands, and then modes of `like`, as can be had one by one."""
         wishes = [(name, each.idle) for name, each in self.model.commands.items()]
         wishes += [(name, like[name]) for name in self.order if name in self.modes and name in like]
         for wish in wishes:
-            narrowed = seen & self.has(*wish)
-            seen = narrowed if narrowed.satisfiable() else seen
-        wished = self.of(like, [name for name in self.order if name in like])
-        chosen = seen.pick_cube_dd_set(wished)
-        return self.decode((chosen & states & self.consistent()).pick_cube_dd_set(wished), wished)
+            narrowed = states & self.has(*wish)
+            states = narrowed if narrowed.satisfiable() else states
+        return states
 
-    def decode(self, cube: Bdd, wished: Bdd | None = None, twin: bool = False) -> State:
-        """The values in a conjunction of bits. Those that it leaves open are as wished, or 0."""
-        chosen, fallback = cube.pick_cube(), (self.true if wished is None else wished).pick_cube()
-        assert chosen is not None and fallback is not None
-        bits = [wish if bit is None else bit for bit, wish in zip(chosen, fallback, strict=True)]
-        values = {}
-        for name in self.modes if twin else self.order:
-            own = (self.twin_bits if twin else self.bits)[name]
-            values[name] = self.model.variables[name].values[
-                sum(bool(bits[bit]) << i for i, bit in enumerate(own))
-            ]
-        merged = self.model.representative
-        return {name: values[kept] for name, kept in merged.items() if kept in values}
+    def choose(self, function: Bdd, like: Mapping[str, str]) -> tuple[State, State]:
+        """Values that satisfy a BDD, near to `like`, and the twin's modes that go with them."""
+        values = {name: self.model.variables[name].values for name in self.order}
+        bits: dict[int | None, int] = {}
+        for name in self.order:
+            code = values[name].index(like[name]) if name in like else 0
+            bits |= {bit: code >> i & 1 for i, bit in enumerate(self.bits[name])}
+        while branches := function.cofactors():
+            bit = function.node_var()
+            wish = bits.get(bit, 0)
+            bits[bit] = wish if branches[1 - wish].satisfiable() else 1 - wish
+            function = branches[1 - bits[bit]]
+
+        def value(name: str, own: list[int]) -> str:
+            return values[name][sum(bits.get(bit, 0) << i for i, bit in enumerate(own))]
+
+        state = {name: value(k, self.bits[k]) for name, k in self.model.representative.items()}
+        return state, {name: value(name, self.twin_bits[name]) for name in self.modes}

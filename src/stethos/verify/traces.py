@@ -83,7 +83,7 @@ class Narrator:
         steps = []
         for number, state in enumerate(path.states):
             before = path.states[number - 1] if number else state
-            wanted = focus if number == len(path.states) - 1 else ()
+            wanted = focus if number == len(path.states) - 1 else []
             changes = [
                 self._mode_change(part, before, state)
                 for part in self._parts
@@ -92,7 +92,7 @@ class Narrator:
             changes += [
                 Change(part.variable, None, state[part.variable], "initial", [])
                 for part in self._parts
-                if not number and (focus[:1] == [part.variable] or len(part.initial_modes) > 1)
+                if not number and (wanted[:1] == [part.variable] or len(part.initial_modes) > 1)
             ]
             changed = [n for n in shown.values() if before[n] != state[n] or n in wanted]
             changes += self._value_changes(changed, before, state)

@@ -108,16 +108,22 @@ class Twin:
         stuck = blocked(self._diagonal, strike, other_strike)
         if stuck.satisfiable():
             return self._test(stuck & self._view, None, one, other, moves_on=True)
-        earlier: list[Bdd] = []
-        for ring, joint in self._rings(self._after(self._diagonal, strike, other_strike), narrow):
-            lost = ring & view & ~followed
-            if lost.satisfiable():
-                return self._test(lost, earlier, one, other)
-            stuck = blocked(joint, self._quiet, self._quiet)
-            if stuck.satisfiable():
-                return self._test(stuck & view, earlier, one, other, moves_on=True)
-            earlier.append(ring)
-        return None
+
+        def search(before: Bdd) -> Test | None:
+            earlier: list[Bdd] = []
+            for ring, joint in self._rings(self._after(before, strike, other_strike), narrow):
+                lost = ring & view & ~followed
+                if lost.satisfiable():
+                    return self._test(lost, earlier, one, other)
+                stuck = blocked(joint, self._quiet, self._quiet)
+                if stuck.satisfiable():
+                    return self._test(stuck & view, earlier, one, other, moves_on=True)
+                earlier.append(ring)
+            return None
+
+        # The sooner the fault strikes, the shorter the run.
+        found = (search(self._diagonal & ring) for ring in self._bdds.healthy_rings())
+        return next(filter(None, found), None)
 
     def _test(
         self,
@@ -133,10 +139,9 @@ class Twin:
         states: list[State] = []
 
         def take(pairs: Bdd) -> Bdd:
-            wished = bdds.of((states[0] if states else like) | self._idle)
-            cube = pairs.pick_cube_dd_set(wished)
-            states.insert(0, bdds.decode(cube, wished))
-            twin = bdds.decode(cube, twin=True)
+            near = states[0] if states else like
+            state, twin = bdds.choose(bdds.settled(pairs, near), near)
+            states.insert(0, state)
             return bdds.of(states[0], bdds.modes) & self._swap(bdds.of(twin, bdds.modes))
 
         pair = take(last)
