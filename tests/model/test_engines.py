@@ -157,6 +157,16 @@ def test_faults_and_their_times_outlast_the_history(feed):
     assert not diagnosis.complete and len(tracker._steps) <= 9
 
 
+def test_an_intermittent_fault_is_counted_in_a_short_history(feed):
+    tracker, orders = Tracker(feed, limit=3), ["on", "open", "reset", "on", "open", "close", "off"]
+    for time in range(7 * 30):
+        reading = {"primary.switch.reading": "open" if time % 7 == 4 else "closed"}
+        tracker.observe(Observation(time + 1, reading, {"primary.driver.cmd": orders[time % 7]}))
+    (event,) = tracker.diagnosis().candidates[0].details["events"]
+    assert (event["mode"], event["count"], event["latest"]) == ("latched", 30, 1)
+    assert len(tracker._steps) < 100
+
+
 def test_simulated_runs_are_seeded_and_explained_by_their_own_faults(feed):
     assert isinstance(feed, System)
     scenarios = list(feed.scenarios(30, 1))
@@ -171,7 +181,7 @@ def test_simulated_runs_are_seeded_and_explained_by_their_own_faults(feed):
         if diagnosis.detected:
             assert any(set(c.faults.items()) <= truth for c in diagnosis.candidates)
             detected += 1
-    assert detected >= 3
+    assert detected >= 0.7 * sum(bool(each.faults) for each in scenarios) > 10
 
 
 def test_knowledge_can_be_dropped_and_altered(feed):

@@ -129,9 +129,10 @@ class Model:
 
     def scenarios(self, count: int, seed: int, *, steps: int = 20) -> Iterator[Scenario]:
         """Runs under random commands. About three in four have a fault, and some of those two."""
-        from stethos.model.simulate import simulate
+        from stethos.model.simulate import Simulator
 
-        return (simulate(self, f"{self.name}-{i + 1}", seed, steps) for i in range(count))
+        simulator = Simulator(self)
+        return (simulator.scenario(f"{self.name}-{i + 1}", seed, steps) for i in range(count))
 
     def read_scenario(self, path: PathLike) -> Scenario:
         """A Livingstone script (.scr), a DXF scenario (.scn), or a table."""

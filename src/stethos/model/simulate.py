@@ -1,71 +1,124 @@
-"""Seeded runs of a model, with injected faults."""
+"""Seeded runs of a model, with injected faults.
+
+A healthy shadow follows each run for as long as it can. That shows which commands have an effect,
+and whether a fault has shown yet. What no constraint fixes stays as it was.
+"""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from stethos.errors import InputError
 from stethos.model.encoding import Run, Solver
 from stethos.model.model import Model
 from stethos.system import Fault, Observation, Scenario
 
-
-def simulate(model: Model, name: str, seed: int, steps: int) -> Scenario:
-    """A fault's time is the first step in its mode. What no constraint fixes stays as it was."""
-    chance = random.Random(f"{seed} {name}")
-    walk = _Walk(model)
-    faults = [(each.name, mode) for each in model.components.values() for mode in each.faults]
-    count = chance.choices([0, 1, 2], [25, 60, 15])[0] if faults and steps else 0
-    times = [chance.randint(steps // 4 + 1, steps // 2 + 1) for _ in range(count)]
-    due = dict(zip(times, (chance.choice(faults) for _ in times), strict=True))
-    orders = [(name, value) for name, each in model.commands.items() for value in each.values]
-    observations = [Observation(0, walk.readings())]
-    injected: list[Fault] = []
-    for step in range(1, steps + 1):
-        commands = dict([chance.choice(orders)]) if orders and chance.random() < 0.8 else {}
-        fault = due.get(step)
-        fault = None if fault and any(fault[0] == each.component for each in injected) else fault
-        # The model may rule out the command or the fault in this state.
-        for issued, event in ((commands, fault), ({}, fault), (commands, None), ({}, None)):
-            if walk.step(issued, event):
-                observations.append(Observation(step, walk.readings(), issued))
-                injected += [Fault(step, *event)] if event else []
-                break
-        else:
-            break
-    return Scenario(name, observations, injected)
+State = dict[str, str]
+Event = tuple[str, str]
+_DRAWS, _COMMANDS_TRIED, _READINGS_TRIED = 8, 12, 6
 
 
-class _Walk:
+class Simulator:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._idle = {name: each.idle for name, each in model.commands.items()}
-        start = Run(model.encoding, Solver())
-        if not start.solver.solve([*start.initial(), *self._given(start, 0, self._idle.items())]):
+        self._modes = [each.variable for each in model.components.values()]
+        self._kept = list(dict.fromkeys([*self._modes, *model.observables]))
+        self._orders = [{name: v} for name, each in model.commands.items() for v in each.values]
+        self._faults = [(name, m) for name, each in model.components.items() for m in each.faults]
+        self._run = run = Run(model.encoding, Solver())
+        if not run.solver.solve([*run.initial(), *self._given(0, self._idle)]):
             raise InputError(f"{model.name} has no initial state; stethos verify says why")
-        (self._state,) = start.states(start.solver.true_literals())
-        self._run = Run(model.encoding, Solver())
-        self._run.extend()
+        self._start = self._state(0)
+        run.extend()
 
-    @staticmethod
-    def _given(run: Run, step: int, values: Iterable[tuple[str, str]]) -> list[int]:
-        return [run.has(step, name, value) for name, value in values]
+    def scenario(self, name: str, seed: int, steps: int) -> Scenario:
+        """A fault's time is the first step in its mode."""
+        chance = random.Random(f"{seed} {name}")
+        count = chance.choices([0, 1, 2], [25, 60, 15])[0] if self._faults and steps else 0
+        faults = dict(chance.choice(self._faults) for _ in range(count))
+        for _ in range(_DRAWS):
+            due = {chance.randint(steps // 4 + 1, steps // 2 + 1): each for each in faults.items()}
+            scenario, has_shown = self._walk(name, chance, steps, due)
+            if has_shown or not faults:
+                break
+        return scenario
 
-    def readings(self) -> dict[str, str]:
-        return {name: self._state[name] for name in self._model.observables}
+    def _walk(
+        self, name: str, chance: random.Random, steps: int, due: Mapping[int, Event]
+    ) -> tuple[Scenario, bool]:
+        state = self._start
+        shadow: State | None = state
+        observations = [Observation(0, self._readings(state))]
+        injected: list[Fault] = []
+        for step in range(1, steps + 1):
+            commands, fault = self._commands(chance, shadow or state), due.get(step)
+            # The model may rule out the command or the fault in this state.
+            for issued, event in ((commands, fault), ({}, fault), (commands, None), ({}, None)):
+                if (after := self._next(state, issued, event)) is not None:
+                    break
+            else:
+                break
+            injected += [Fault(step, *event)] if event else []
+            if shadow is not None and injected:
+                suspect = chance.choice(injected).component
+                for reading in [{}, *self._other_readings(chance, after, suspect)]:
+                    tried = self._next(state, issued, event, reading) if reading else after
+                    if tried and self._next(shadow, issued, None, self._readings(tried)) is None:
+                        after, shadow = tried, None
+                        break
+            if shadow is not None:
+                shadow = (
+                    self._next(shadow, issued, None, self._readings(after)) if injected else after
+                )
+            state = after
+            observations.append(Observation(step, self._readings(state), issued))
+        return Scenario(name, observations, injected), shadow is None
 
-    def step(self, commands: dict[str, str], fault: tuple[str, str] | None) -> bool:
-        run, solver = self._run, self._run.solver
-        modes = {
-            each.variable: self._state[each.variable] for each in self._model.components.values()
+    def _commands(self, chance: random.Random, state: State) -> State:
+        if chance.random() < 0.1:
+            return {}
+        drawn = chance.sample(self._orders, min(len(self._orders), _COMMANDS_TRIED))
+        for commands in drawn:
+            after = self._next(state, commands, None)
+            if after and any(after[name] != state[name] for name in self._modes):
+                return dict(commands)
+        return dict(drawn[0]) if drawn else {}
+
+    def _other_readings(self, chance: random.Random, state: State, component: str) -> list[State]:
+        """Changes to try, most of them near the component by name."""
+        model, parts = self._model, set(component.split("."))
+        changes = [
+            (k, v) for k in model.observables for v in model.variables[k].values if v != state[k]
+        ]
+        chance.shuffle(changes)
+        near = sorted(changes, key=lambda each: -len(parts.intersection(each[0].split("."))))
+        half = _READINGS_TRIED // 2
+        return [dict([each]) for each in dict.fromkeys(near[:half] + changes[:half])]
+
+    def _given(self, step: int, values: Mapping[str, str]) -> list[int]:
+        return [self._run.has(step, name, value) for name, value in values.items()]
+
+    def _readings(self, state: State) -> State:
+        return {name: state[name] for name in self._model.observables}
+
+    def _state(self, step: int) -> State:
+        run, true = self._run, self._run.solver.true_literals()
+        values = self._model.encoding.values
+        return {
+            k: v for k in self._kept for v, each in values[k].items() if run.at(step, each) in true
         }
-        before = modes | self.readings() | self._idle | commands
-        required = self._given(run, 0, before.items()) + self._given(run, 1, self._idle.items())
-        required += [each if key == fault else -each for key, each in run.events[1].items()]
-        kept = self._given(run, 1, self.readings().items())
+
+    def _next(
+        self, state: State, commands: State, fault: Event | None, readings: State | None = None
+    ) -> State | None:
+        solver = self._run.solver
+        required = self._given(0, state | self._idle | commands)
+        required += self._given(1, self._idle | (readings or {}))
+        required += [each if key == fault else -each for key, each in self._run.events[1].items()]
+        kept = sorted(set(self._given(1, self._readings(state))).difference(required))
         while not solver.solve(required + kept):
             changed = set(solver.core()).intersection(kept)
             if not changed:
-                return False
+                return None
             kept = [each for each in kept if each != max(changed)]
-        self._state = run.states(solver.true_literals())[1]
-        return True
+        return self._state(1)

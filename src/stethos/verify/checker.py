@@ -7,7 +7,7 @@ without end.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from stethos.model import TRUE, And, Formula, Is, Not, Or
+from stethos.model import TRUE, And, Formula, Not, Or
 from stethos.verify.ctl import RECOVERABLE, Temporal, existential, operators
 from stethos.verify.symbolic import Bdd, State, Symbolic
 
@@ -112,9 +112,8 @@ class Checker:
         """A state with few faults, since each needless one would distract."""
         bdds = self._bdds
         parts = bdds.model.components.values()
-        broken = [(bdds.formula(Is(p.variable, mode)), 1) for p in parts for mode in p.faults]
-        for most in range(4):
-            fewer = states & bdds.at_most(broken, most)
+        for few in bdds.few_faults():
+            fewer = states & few
             if not bdds.is_empty(fewer):
                 states = fewer
                 break

@@ -232,6 +232,13 @@ class Symbolic:
     def healthy_rings(self) -> list[Bdd]:
         return list(self.rings(self.initial(), self.quiet_steps()))
 
+    @shared
+    def few_faults(self) -> list[Bdd]:
+        """The states with at most 0, 1, 2 and 3 components in a fault mode."""
+        parts = self.model.components.values()
+        broken = [(self.has(each.variable, mode), 1) for each in parts for mode in each.faults]
+        return [self.at_most(broken, most) for most in range(4)]
+
     def count(self, states: Bdd) -> int:
         total = self.manager.num_vars()
         unused = total - sum(map(len, self.bits.values()))
@@ -247,10 +254,15 @@ class Symbolic:
         """Those with as many idle commands, and then modes of `like`, as can be had one by one."""
         wishes = [(name, each.idle) for name, each in self.model.commands.items()]
         wishes += [(name, like[name]) for name in self.order if name in self.modes and name in like]
-        for wish in wishes:
-            narrowed = states & self.has(*wish)
-            states = narrowed if narrowed.satisfiable() else states
-        return states
+
+        def narrowed(within: Bdd, wanted: list[Bdd]) -> Bdd:
+            fewer = within & self.all(wanted)
+            if fewer.satisfiable() or len(wanted) <= 1:
+                return fewer if fewer.satisfiable() else within
+            half = len(wanted) // 2
+            return narrowed(narrowed(within, wanted[:half]), wanted[half:])
+
+        return narrowed(states, [self.has(*wish) for wish in wishes])
 
     def choose(self, function: Bdd, like: Mapping[str, str]) -> tuple[State, State]:
         """Values that satisfy a BDD, near to `like`, and the twin's modes that go with them."""

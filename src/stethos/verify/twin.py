@@ -44,6 +44,8 @@ class Twin:
         self._diagonal = bdds.seen(self._healthy) & self._equal(doubled)
         self._idle = {name: each.idle for name, each in model.commands.items()}
         self._sides: dict[Fault | None, tuple[Bdd, Bdd, Bdd]] = {}
+        self._seconds: dict[Fault | None, Bdd] = {}
+        self._blocked_later = self._blocked(self._quiet, self._quiet)
 
     def _equal(self, names: set[str]) -> Bdd:
         bdds, var = self._bdds, self._bdds.manager.var
@@ -76,7 +78,14 @@ class Twin:
         return self._swap(self._bdds.into(self._swap(self._bdds.into(pairs, one)), other))
 
     def _second(self, fault: Fault | None) -> Bdd:
-        return self._swap(self._side(fault)[2]) & self._same_readable_modes
+        if fault not in self._seconds:
+            self._seconds[fault] = self._swap(self._side(fault)[2]) & self._same_readable_modes
+        return self._seconds[fault]
+
+    def _blocked(self, one: Bdd, other: Bdd) -> Bdd:
+        """Where the first side can take its step, and overlapping guards stop the second."""
+        bdds = self._bdds
+        return bdds.before(bdds.true, one) & ~self._swap(bdds.into(bdds.true, other))
 
     def _alike(self, pairs: Bdd, one: Fault | None, other: Fault | None) -> Bdd:
         """The pairs that can read the same, with their commands and what their guards read."""
@@ -101,11 +110,7 @@ class Twin:
             # Where guards read only commands, the readings have no say in what comes next.
             return pairs & interface if self._is_commanded else self._alike(pairs, one, other)
 
-        def blocked(joint: Bdd, first: Bdd, second: Bdd) -> Bdd:
-            can = self._bdds.into(self._bdds.modes_of(self._bdds.true), first)
-            return joint & can & ~self._swap(self._bdds.into(self._bdds.true, second))
-
-        stuck = blocked(self._diagonal, strike, other_strike)
+        stuck = self._diagonal & self._blocked(strike, other_strike)
         if stuck.satisfiable():
             return self._test(stuck & self._view, None, one, other, moves_on=True)
 
@@ -115,15 +120,15 @@ class Twin:
                 lost = ring & view & ~followed
                 if lost.satisfiable():
                     return self._test(lost, earlier, one, other)
-                stuck = blocked(joint, self._quiet, self._quiet)
+                stuck = joint & self._blocked_later
                 if stuck.satisfiable():
                     return self._test(stuck & view, earlier, one, other, moves_on=True)
                 earlier.append(ring)
             return None
 
-        # The sooner the fault strikes, the shorter the run.
-        found = (search(self._diagonal & ring) for ring in self._bdds.healthy_rings())
-        return next(filter(None, found), None)
+        # A run against health is shown to the user, and is shorter the sooner its fault strikes.
+        pasts = self._bdds.healthy_rings() if other is None else [self._healthy]
+        return next(filter(None, (search(self._diagonal & each) for each in pasts)), None)
 
     def _test(
         self,

@@ -33,11 +33,11 @@ from stethos.model.scenarios import command_of
 from stethos.system import Diagnosis, Observation, System
 
 LIMIT, HISTORY = 10, 128
-_PASTS_A_CANDIDATE, _UNEXPLAINED_KEPT = 8, 100
+_PASTS_A_CANDIDATE, _REPEATS, _UNEXPLAINED_KEPT = 8, 8, 100
 
 
 class Tracker:
-    """Keeps the best `limit` candidates, and can revise at least the last `history` steps.
+    """Keeps the best `limit` candidates, and can revise the last `history` steps.
 
     An observation is one step, unless it has no command and the time of the step before. The
     initial state has time 0.
@@ -93,7 +93,9 @@ class Tracker:
         step, last = states.step(observation.time, readings, {}), self._steps[-1]
         if commands or observation.time != last.time:
             if len(self._steps) > 2 * self.history:
-                self._shorten()
+                self._shorten(len(self._steps) - self.history)
+            elif self._is_intermittent():
+                self._shorten(len(self._steps) // 2)
             last = states.step(last.time, last.readings, commands) if commands else last
             self._revise(last)
             self._steps.append(step)
@@ -228,9 +230,18 @@ class Tracker:
             budget=self.budget,
         )
 
-    def _shorten(self) -> None:
+    def _is_intermittent(self) -> bool:
+        """Proving how often a fault must have happened gets slow as the count grows."""
+
+        def repeats(faults: Faults) -> bool:
+            return len(faults) - len(set(faults)) > _REPEATS
+
+        if len(self._steps) <= _REPEATS or not self._alive or not repeats(next(iter(self._alive))):
+            return False
+        return repeats(self._candidates(NEVER)[0][0])
+
+    def _shorten(self, cut: int) -> None:
         """Replace the older steps by the ways in which the candidates can have left them."""
-        cut = len(self._steps) - self.history
         best, _ = self._candidates(NEVER)
         starts = {start: None for faults in best for start in self._starts(faults, cut)}
         past, answer = self._past, self._answer_for(best)
