@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stethos.monitor.battery import BatteryModel as BatteryModel
     from stethos.monitor.ready import check as check
     from stethos.plant import Plant as Plant
+    from stethos.rules import RuleBase as RuleBase
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
     from stethos.trace.events import EventLog as EventLog
@@ -35,6 +36,7 @@ _PACKAGES = {
     "Netlist": "circuit",
     "Plant": "plant",
     "ReadOptions": "trace",
+    "RuleBase": "rules",
     "Trace": "trace",
     "Verifier": "verify",
     "serve": "evaluation.served",

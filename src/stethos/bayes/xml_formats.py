@@ -7,17 +7,12 @@ from lxml import etree
 from stethos.bayes.text_formats import MAX_BYTES
 from stethos.bayes.variable import Declared
 from stethos.errors import InputError, Location, suggest
-from stethos.files import PathLike, read_bytes
+from stethos.files import PathLike
+from stethos.xml import read_xml
 
 
 def _root(path: PathLike, tag: str) -> Any:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
-    try:
-        root = etree.fromstring(read_bytes(path, MAX_BYTES), parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(
-            f"this is not XML: {error.msg}", Location(str(path), error.lineno)
-        ) from None
+    root = read_xml(path, MAX_BYTES)
     for element in root.iter(etree.Element):
         element.tag = etree.QName(element).localname.lower()
     if root.tag != tag:

@@ -18,6 +18,8 @@ COMMANDS = (
     "signals",
     "infer",
     "compile",
+    "degrade",
+    "learn",
     "diagnose",
     "recover",
     "verify",

@@ -47,6 +47,10 @@ TimeFormat = Annotated[
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, where in doubt.")]
 
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
+SolutionColumn = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The cases' column of solutions, if it is not the last."),
+]
 
 Settings = Annotated[
     list[str] | None,

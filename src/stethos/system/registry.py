@@ -3,6 +3,7 @@
 Each entry is "module:function", so that an engine is imported only when it is used.
 """
 
+import os
 from pkgutil import resolve_name
 from typing import Protocol, cast
 
@@ -13,10 +14,11 @@ from stethos.system.system import System
 
 ENTRY_POINTS = "stethos.diagnosers"
 
-# An extension, to a function from a path to a system.
+# An extension, or "/" for a folder, to a function from a path to a system.
 READERS: dict[str, str] = {
     **dict.fromkeys([".bench", ".xml"], "stethos.circuit:Netlist.from_file"),
     **dict.fromkeys([".mpl", ".lisp", ".xmpl"], "stethos.model:Model.from_file"),
+    **dict.fromkeys([".rules", ".txt", ".d3web", "/"], "stethos.rules:RuleBase.from_file"),
     ".plant": "stethos.plant:Plant.from_file",
 }
 
@@ -35,6 +37,7 @@ DIAGNOSERS: dict[str, str] = {
     "subset-minimal": "stethos.diagnosis.circuits:SubsetMinimal",
     "livingstone": "stethos.diagnosis.livingstone:Tracker",
     "residual": "stethos.diagnosis.residual:ResidualDiagnoser",
+    "rules": "stethos.diagnosis.rules:for_system",
     "change": "stethos.diagnosis.families.change:ChangeDetector",
     "statistical": "stethos.diagnosis.families.statistical:StatisticalDiagnoser",
     "bayesian": "stethos.diagnosis.families.bayesian:BayesianDiagnoser",
@@ -52,8 +55,9 @@ def load_system(name: PathLike) -> System:
     """A system from its file, or a built-in one."""
     if str(name) in BUILT_IN:
         return cast(System, resolve_name(BUILT_IN[str(name)])())
-    if extension(name) in READERS:
-        return cast(System, resolve_name(READERS[extension(name)])(name))
+    kind = "/" if os.path.isdir(name) else extension(name)
+    if kind in READERS:
+        return cast(System, resolve_name(READERS[kind])(name))
     hint = suggest(str(name), BUILT_IN) or f"; use {', '.join([*BUILT_IN, *READERS])}"
     raise InputError(f"this is no built-in system or kind of model{hint}", Location(str(name)))
 

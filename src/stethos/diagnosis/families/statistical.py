@@ -14,7 +14,7 @@ from stethos.diagnosis.residual.history import Setting
 from stethos.plant.component import Array
 from stethos.system import Diagnosis, System
 
-_HEALTHY_SAMPLES, _SAMPLES_A_CAUSE, _NEIGHBOURS = 300, 24, 3
+_HEALTHY_SAMPLES, SAMPLES_A_CAUSE, _NEIGHBOURS = 300, 24, 3
 _MARGIN = 1.3  # over the largest healthy value of each statistic
 
 
@@ -49,7 +49,7 @@ class StatisticalDiagnoser(WindowDiagnoser):
         distances = ((features - np.arcsinh(np.hstack(seen) / 4)) ** 2).sum(axis=1)
         votes: Counter[tuple[str, str]] = Counter()
         for i in np.argsort(distances)[:_NEIGHBOURS]:
-            cause = self.expectation.causes.all[i // _SAMPLES_A_CAUSE]
+            cause = self.expectation.causes.all[i // SAMPLES_A_CAUSE]
             votes[cause.component, self.abrupt_mode(cause, sizes[i])] += 1
         return isolating(({name: mode}, count) for (name, mode), count in votes.items())
 
@@ -57,18 +57,18 @@ class StatisticalDiagnoser(WindowDiagnoser):
         """Each cause at many sizes, and the residuals that they give."""
         if window.setting not in self._examples:
             readings = window.means - window.residuals
-            half = np.geomspace(0.02, 1, _SAMPLES_A_CAUSE // 2)
+            half = np.geomspace(0.02, 1, SAMPLES_A_CAUSE // 2)
             sizes = []
             for cause in self.expectation.causes.all:
                 shares = np.concatenate([half, -half])
                 if isinstance(cause, Break):
-                    sizes.append(self._rng.normal(1, 0.01, _SAMPLES_A_CAUSE))
+                    sizes.append(self._rng.normal(1, 0.01, SAMPLES_A_CAUSE))
                 elif isinstance(cause, Shift):
                     sizes.append(np.abs(shares) * cause.sign if cause.sign else shares)
                 else:
                     top = self.plant.network.sensors[cause.sensor].top
                     sizes.append(shares * max(abs(readings[cause.sensor]), top / 2, 1))
-            signatures = np.repeat(self.signatures(window.setting), _SAMPLES_A_CAUSE, axis=0)
+            signatures = np.repeat(self.signatures(window.setting), SAMPLES_A_CAUSE, axis=0)
             joined = np.concatenate(sizes)
             self._examples[window.setting] = joined, signatures * joined[:, None]
         return self._examples[window.setting]

@@ -1,0 +1,46 @@
+"""The four torture tests on d3web's plant base, and scores against a tree on soybean."""
+
+import numpy as np
+from measuring import DATA, cpu_seconds, report
+
+from stethos import RuleBase
+from stethos.degradation import RuleTrials, degrade
+from stethos.rules import learn_scores, learn_tree, read_cases
+
+TESTS = ("delete-inputs", "change-inputs", "delete-knowledge", "change-knowledge")
+FOLDS, LEVELS = 5, (0, 0.1, 0.3, 0.5)
+
+
+def plant_studies() -> None:
+    folder = DATA / "rules/d3web/pflanzen"
+    trials = RuleTrials(RuleBase.from_file(folder), read_cases(folder / "pflanzen_cases_small.xml"))
+    for test in TESTS:
+        degrade(trials, test, np.arange(1, 11) / 10, repeats=30)
+
+
+def soybean(test: str) -> None:
+    cases = read_cases(DATA / "rules/uci/soybean.arff")
+    folds, studies = np.random.default_rng(0).permutation(len(cases)) % FOLDS, []
+    for fold in range(FOLDS):
+        training, held_out = (
+            [c for c, f in zip(cases, folds, strict=True) if (f == fold) == is_out]
+            for is_out in (False, True)
+        )
+        trials = RuleTrials(learn_scores(training), held_out)
+        studies.append(
+            [degrade(t, test, LEVELS) for t in (trials, trials.for_rival(learn_tree(training)))]
+        )
+    for which, name in enumerate(["scores", "tree"]):
+        for metric in ("quality", "precision", "no_answer"):
+            means = [
+                np.mean([s[which].levels[i].mean(metric) for s in studies])
+                for i in range(len(LEVELS))
+            ]
+            print(f"soybean, {test} at {LEVELS}: {name} {metric}", np.round(means, 2))
+
+
+if __name__ == "__main__" and DATA.is_dir():
+    (seconds,) = cpu_seconds(plant_studies, rounds=1)
+    report("the plant base: load, and 4 tests at 10 levels and 30 repeats", seconds, "s", most=10)
+    for test in TESTS[:2]:
+        soybean(test)

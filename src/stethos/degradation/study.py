@@ -1,0 +1,186 @@
+"""A torture test at rising levels, repeated, and the paper's three criteria."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos.errors import InputError, suggest
+
+TESTS = ("delete-inputs", "change-inputs", "noisy-inputs", "delete-knowledge", "change-knowledge")
+MAX_REPEATS = 10_000
+
+# Student's t at 97.5%, for 1 to 9 degrees of freedom.
+_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+
+Scores = Mapping[str, float]
+"""Means over the cases, with NaN where there is none. "quality" is the one that criteria use."""
+
+
+class Trials(Protocol):
+    """A diagnoser and its cases. Trials must pickle, since they may run in other processes."""
+
+    name: str
+
+    def run(self, test: str, level: float, seed: Sequence[int]) -> Scores: ...
+
+    def importance(self) -> tuple[dict[str, float], dict[str, float]]:
+        """The quality that is lost without each input, and without each piece of knowledge."""
+
+
+class Level(NamedTuple):
+    level: float
+    repeats: list[Scores]
+
+    def values(self, metric: str) -> NDArray[np.float64]:
+        return np.array([each[metric] for each in self.repeats])
+
+    def mean(self, metric: str) -> float | None:
+        return _mean_and_margin(self.values(metric))[0]
+
+    def margin(self, metric: str) -> float | None:
+        """Half of the 95% confidence interval, over the repeats."""
+        return _mean_and_margin(self.values(metric))[1]
+
+
+def _mean_and_margin(values: NDArray[np.float64]) -> tuple[float | None, float | None]:
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return (float(values[0]) if len(values) else None), None
+    freedom = len(values) - 1
+    t = _T[freedom - 1] if freedom <= len(_T) else 1.96 + 2.373 / freedom + 3 / freedom**2
+    return float(values.mean()), float(t * values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def _gain(before: Level, after: Level) -> tuple[float, float]:
+    """Repeats with one seed share their corruption, so they are compared in pairs."""
+    mean, margin = _mean_and_margin(after.values("quality") - before.values("quality"))
+    return mean or 0.0, margin or 0.0
+
+
+class Study(NamedTuple):
+    name: str
+    test: str
+    levels: list[Level]
+    stopped_at: float | None  # the level at which quality fell below the floor
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.levels[0].repeats[0])
+
+    def _curve(self) -> tuple[list[float], list[float]]:
+        return [each.level for each in self.levels], [e.mean("quality") or 0.0 for e in self.levels]
+
+    @property
+    def is_monotonic(self) -> bool:
+        """Quality never rises with the level by more than its confidence interval."""
+        gains = (_gain(*pair) for pair in pairwise(self.levels))
+        return all(mean <= margin + 1e-12 for mean, margin in gains)
+
+    @property
+    def quality_value(self) -> float:
+        """The mean height of the quality curve."""
+        x, y = self._curve()
+        return float(np.trapezoid(y, x) / (x[-1] - x[0])) if len(x) > 1 else y[0]
+
+    @property
+    def rate_of_change(self) -> float | None:
+        """The curve's least-squares slope."""
+        return float(np.polyfit(*self._curve(), 1)[0]) if len(self.levels) > 1 else None
+
+    def to_json(self) -> dict[str, Any]:
+        levels = [
+            {
+                "level": each.level,
+                **{metric: each.mean(metric) for metric in self.metrics},
+                "margins": {metric: each.margin(metric) for metric in self.metrics},
+            }
+            for each in self.levels
+        ]
+        return {
+            "name": self.name,
+            "test": self.test,
+            "repeats": len(self.levels[0].repeats),
+            "levels": levels,
+            "stopped_at": self.stopped_at,
+            "monotonic": self.is_monotonic,
+            "quality_value": self.quality_value,
+            "rate_of_change": self.rate_of_change,
+        }
+
+
+def degrade(
+    trials: Trials,
+    test: str,
+    levels: Sequence[float],
+    *,
+    repeats: int = 10,
+    seed: int = 0,
+    floor: float | None = None,
+) -> Study:
+    """With a `floor`, the study ends after the first level whose quality is below it."""
+    if test not in TESTS:
+        raise InputError(
+            f"unknown test {test!r}{suggest(test, TESTS) or '; use ' + ', '.join(TESTS)}"
+        )
+    if not len(levels) or not all(0 <= level <= 1 for level in levels):
+        raise InputError("levels are shares from 0 to 1, as in 0,0.1,0.3")
+    if not 1 <= repeats <= MAX_REPEATS or seed < 0:
+        raise InputError(f"repeats must be 1 to {MAX_REPEATS:,}, and the seed not negative")
+    done: list[Level] = []
+    for level in sorted(set(map(float, levels))):
+        # Nothing is corrupted at level 0, so its repeats are all alike.
+        scores = [trials.run(test, level, (seed, i)) for i in range(repeats if level else 1)]
+        done.append(Level(level, scores if level else scores * repeats))
+        if floor is not None and (done[-1].mean("quality") or 0.0) < floor:
+            return Study(trials.name, test, done, level)
+    return Study(trials.name, test, done, None)
+
+
+class Comparison(NamedTuple):
+    """The first study against the second. A name is None where neither wins."""
+
+    differences: list[tuple[float, float, float]]  # level, lead in quality, its margin
+    higher_quality: str | None  # ahead at some level and behind at none, beyond the margins
+    slower_decay: str | None
+
+
+def compare(first: Study, second: Study) -> Comparison:
+    """Both must have run the same test, levels and seed."""
+    pairs = list(zip(first.levels, second.levels, strict=False))
+    differences = [(a.level, *_gain(b, a)) for a, b in pairs]
+    signs = {
+        math.copysign(1, lead) for _, lead, margin in differences if abs(lead) > margin + 1e-12
+    }
+    rates = [
+        each._replace(levels=each.levels[: len(pairs)]).rate_of_change or 0.0
+        for each in (first, second)
+    ]
+    names = {1.0: first.name, -1.0: second.name}
+    slower = (
+        names[math.copysign(1, rates[0] - rates[1])] if abs(rates[0] - rates[1]) > 1e-9 else None
+    )
+    return Comparison(differences, names[signs.pop()] if len(signs) == 1 else None, slower)
+
+
+def retrieval(hits: Any, found: Any, expected: Any) -> dict[str, float]:
+    """From each case's counts of solutions. Precision is over the cases that have an answer, and
+    recall and the no-answer rate are over those that expect one."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        precision = np.sum(hits / found, where=found > 0) / np.sum(found > 0)
+        recall = np.sum(hits / expected, where=expected > 0) / np.sum(expected > 0)
+        no_answer = np.sum((found == 0) & (expected > 0)) / np.sum(expected > 0)
+    return {
+        "precision": float(precision),
+        "recall": float(recall),
+        "e_measure": float(1 - f_measure(hits, found, expected).mean()),
+        "no_answer": float(no_answer),
+    }
+
+
+def f_measure(hits: Any, found: Any, expected: Any) -> Any:
+    """A case that expects nothing and gets nothing is right."""
+    return np.where(found + expected > 0, 2 * hits / np.maximum(found + expected, 1), 1.0)

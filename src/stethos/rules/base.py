@@ -1,0 +1,141 @@
+"""A rule base, checked, and as a `System`."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from stethos.errors import InputError, Location, suggest
+from stethos.files import PathLike, naming, write_whole
+from stethos.rules import text, xml
+from stethos.rules.cases import read_cases
+from stethos.rules.parts import CATEGORIES, STATES, Condition, Formula, Parts, Rule, names_in
+from stethos.system import Catalog, Diagnoser, Fault, Observation, Port, Scenario
+from stethos.system.registry import find_diagnoser
+
+MAX_CHOICES = 52  # of a multiple-choice question, whose answer is a mask in a double
+ESTABLISHED = "established"
+
+
+class RuleBase:
+    def __init__(self, parts: Parts, name: str = "the rule base") -> None:
+        self.name, self.parts = name, parts
+        self.questions, self.solutions, self.rules = parts.questions, parts.solutions, parts.rules
+        for question in self.questions.values():
+            if question.name in self.solutions:
+                raise InputError(
+                    f"{question.name!r} is both a question and a solution", Location(name)
+                )
+            if question.kind == "mc" and len(question.answers) > MAX_CHOICES:
+                raise InputError(
+                    f"{question.name!r} has over {MAX_CHOICES} choices", Location(name)
+                )
+        for rule in self.rules:
+            self._check(rule)
+        self.stages = self._stages()
+        """What rules derive, in groups that depend only on the groups before."""
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> "RuleBase":
+        """A folder of d3web's XML or of text pages, or one text page."""
+        place = Path(path)
+        with naming(path):
+            files = sorted(place.iterdir()) if place.is_dir() else [place]
+        if place / "kb" in files:
+            return cls.from_file(place / "kb")
+        xml_files = [each for each in files if each.suffix.lower() == ".xml"]
+        pages = [each for each in files if each.suffix.lower() in text.EXTENSIONS]
+        parts = text.read_pages(pages) if pages else xml.read_base(xml_files)
+        if not (parts.rules and parts.solutions):
+            raise InputError("there are no solutions with rules here", Location(str(path)))
+        return cls(parts, str(path))
+
+    def save(self, path: PathLike) -> None:
+        write_whole(path, text.page(self.parts))
+
+    def _check(self, rule: Rule) -> None:
+        for test in rule.condition.tests():
+            self._check_test(test, rule.where)
+        known: Mapping[str, object] = self.solutions if rule.kind == "scoring" else self.questions
+        if rule.kind == "indication":
+            known = {**known, **self.parts.groups}
+        if rule.target not in known:
+            what = "solution" if rule.kind == "scoring" else "question"
+            raise InputError(
+                f"unknown {what} {rule.target!r}{suggest(rule.target, known)}", rule.where
+            )
+        if rule.kind == "scoring" and rule.value not in CATEGORIES:
+            raise InputError(f"{rule.value!r} is no score; use P1 to P7 or N1 to N7", rule.where)
+        if isinstance(rule.value, Formula):
+            for name in [rule.target, *names_in(rule.value)]:
+                self._check_test(Condition(">", name, 0.0), rule.where)
+        elif rule.kind == "abstraction":
+            self._check_test(Condition("=", rule.target, rule.value), rule.where)
+
+    def _check_test(self, test: Condition, where: Location | None) -> None:
+        question = self.questions.get(test.subject)
+        if question is None and test.subject not in self.solutions:
+            hint = suggest(test.subject, [*self.questions, *self.solutions])
+            raise InputError(f"unknown question {test.subject!r}{hint}", where)
+        if question and test.op == "known":
+            return
+        if question and question.kind == "num":
+            if not isinstance(test.value, float):
+                raise InputError(f"{test.subject!r} takes a number, not {test.value!r}", where)
+            return
+        answers = question.answers if question else STATES
+        if test.op != "=" or test.value not in answers:
+            hint = suggest(str(test.value), answers) or f"; it has {', '.join(answers[:12])}"
+            raise InputError(
+                f"{test.subject!r} has no answer {test.op} {test.value!r}{hint}", where
+            )
+
+    def _stages(self) -> list[tuple[str, ...]]:
+        needs: dict[str, set[str]] = {name: set() for name in self.solutions}
+        for rule in (each for each in self.rules if each.kind != "indication"):
+            used = names_in(rule.value) if isinstance(rule.value, Formula) else []
+            needs.setdefault(rule.target, set()).update(
+                used, (t.subject for t in rule.condition.tests())
+            )
+        order = TopologicalSorter({name: used & needs.keys() for name, used in needs.items()})
+        try:
+            order.prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            where = next(
+                r.where for r in self.rules if r.target in cycle and r.kind != "indication"
+            )
+            raise InputError(
+                f"these are derived from each other: {' → '.join(cycle)}", where
+            ) from None
+        stages = []
+        while stage := order.get_ready():
+            stages.append(stage)
+            order.done(*stage)
+        return stages
+
+    @property
+    def catalog(self) -> Catalog:
+        ports = {
+            name: Port("float") if kind == "num" else Port("string", answers)
+            for name, kind, answers in self.questions.values()
+        }
+        return Catalog(Path(self.name).stem, dict.fromkeys(self.solutions, (ESTABLISHED,)), ports)
+
+    def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
+        raise InputError(
+            "a rule base cannot simulate cases; give a file of them", Location(self.name)
+        )
+
+    def read_scenario(self, path: PathLike) -> Scenario:
+        """A file's one case, with an observation for each of its steps."""
+        cases = read_cases(path, self.questions)
+        if len(cases) != 1:
+            cause = f"there are {len(cases)} cases, and one is needed; stethos degrade scores many"
+            raise InputError(cause, Location(str(path)))
+        steps = [*cases[0].earlier, cases[0]]
+        observations = [Observation(i, step.findings) for i, step in enumerate(steps)]
+        faults = [Fault(0, name, ESTABLISHED) for name in cases[0].solutions]
+        return Scenario(cases[0].name, observations, faults)
+
+    def diagnoser(self, budget: float | None = None) -> Diagnoser:
+        return find_diagnoser("rules")(self, budget)

@@ -1,0 +1,190 @@
+"""Cases: d3web's XML and text test suites, ARFF, and tables."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from stethos.errors import InputError, Location
+from stethos.files import PathLike, extension, read_text
+from stethos.rules import text
+from stethos.rules.parts import MAX_BYTES, UNANSWERED, Question
+from stethos.system.scenario import NOTHING
+from stethos.trace import open_table
+from stethos.xml import read_xml
+
+SEVERAL = "#####"  # between the choices of one answer, as d3web writes them
+
+_SOLUTION_COLUMNS = ("solution", "solutions", "diagnosis", "class", "label", "expected")
+_NAME_COLUMNS = ("case", "name", "id")
+_QUOTED = r'"(?:\\.|[^"\\])*"'
+
+
+class Case(NamedTuple):
+    name: str
+    findings: Mapping[str, str]  # question to answer, as written
+    ratings: Mapping[str, str]  # solution to its expected state
+    earlier: tuple["Case", ...] = ()  # the steps before this one, in a sequential case
+
+    @property
+    def solutions(self) -> list[str]:
+        return [name for name, state in self.ratings.items() if state == "established"]
+
+
+def read_cases(
+    path: PathLike, questions: Mapping[str, Question] = NOTHING, solution_column: str | None = None
+) -> list[Case]:
+    kind = extension(path)
+    if kind == ".xml":
+        cases = list(_from_xml(path))
+    elif kind == ".arff":
+        cases = list(_from_arff(path, solution_column))
+    elif kind in text.EXTENSIONS and (
+        suites := [b for b in text.blocks(path) if b[0] == "testsuite"]
+    ):
+        cases = [
+            case for _, where, lines in suites for case in _from_suite(where, lines, questions)
+        ]
+    else:
+        cases = list(_from_table(path, questions, solution_column))
+    if not cases:
+        raise InputError("there is no case", Location(str(path)))
+    return cases
+
+
+def _sequence(name: str, steps: list[tuple[dict[str, str], dict[str, str]]]) -> Iterator[Case]:
+    """Each step adds to the findings before it."""
+    cases: list[Case] = []
+    for findings, ratings in steps:
+        so_far = {**(cases[-1].findings if cases else {}), **findings}
+        answered = {k: v for k, v in so_far.items() if v.lower() not in UNANSWERED}
+        cases.append(Case(name, answered, ratings))
+    if cases:
+        yield cases[-1]._replace(earlier=tuple(cases[:-1]))
+
+
+def _from_xml(path: PathLike) -> Iterator[Case]:
+    for case in read_xml(path, MAX_BYTES).iter("STestCase"):
+        steps = []
+        for step in case.iter("RatedTestCase"):
+            given = step.iterfind("Findings/Finding")
+            findings = {f.get("Question", "").strip(): f.get("Answer", "").strip() for f in given}
+            expected = step.iterfind("Solutions/Solution")
+            ratings = {s.get("Name", "").strip(): s.get("Rating", "").lower() for s in expected}
+            steps.append((findings, ratings))
+        yield from _sequence(case.get("Name", ""), steps)
+
+
+def _split(written: str, mark: str) -> list[str]:
+    return [p.strip() for p in re.findall(rf'(?:{_QUOTED}|[^"{mark}])+', written) if p.strip()]
+
+
+def _from_suite(
+    where: Location, lines: text.Lines, questions: Mapping[str, Question]
+) -> Iterator[Case]:
+    for written in _split(" ".join(line for _, line in lines), "}"):
+        try:
+            name, body = _split(written, "{")
+            steps: list[tuple[dict[str, str], dict[str, str]]] = []
+            for given, *expected in (_split(step, ":") for step in _split(body, ";")):
+                # The choices of a multiple-choice question add up from step to step.
+                earlier = steps[-1][0].items() if steps else ()
+                findings = {
+                    k: v for k, v in earlier if k in questions and questions[k].kind == "mc"
+                }
+                for question, answer in (
+                    map(text.unquoted, _split(f, "=")) for f in _split(given, ",")
+                ):
+                    findings[question] = SEVERAL.join(
+                        filter(None, [findings.get(question), answer])
+                    )
+                rated = (
+                    each.rstrip(")").rsplit("(", 1) for each in _split(",".join(expected), ",")
+                )
+                steps.append((findings, {text.unquoted(k): v.lower() for k, v in rated}))
+        except ValueError:
+            cause = f"write {written[:40]!r} as: name {{ question = answer : solution (state); }}"
+            raise InputError(cause, where) from None
+        yield from _sequence(text.unquoted(name), steps)
+
+
+def _row_case(name: str, cells: dict[str, str], solution_column: str | None) -> Iterator[Case]:
+    expected = cells.pop(solution_column, "") if solution_column else ""
+    solutions = [each for each in choices(expected) if each not in ("", "?")]
+    return _sequence(name, [(cells, dict.fromkeys(solutions, "established"))])
+
+
+def choices(answer: str) -> list[str]:
+    return [each.strip() for each in re.split(rf"{SEVERAL}|[;|]", answer)]
+
+
+def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
+    names: list[str] = []
+    is_data = False
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
+        line, where = line.strip(), Location(str(path), number)
+        if not line or line.startswith("%"):
+            continue
+        if not is_data:
+            if found := re.match(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", line, re.I):
+                names.append(found[1] or found[2] or found[3] or "")
+            is_data = line.lower().startswith("@data")
+            continue
+        quote = '"' if '"' in line and "'" not in line else "'"
+        cells = next(csv.reader([line[:100_000]], quotechar=quote, skipinitialspace=True))
+        if len(cells) != len(names) or line.startswith("{"):
+            raise InputError(f"the row has {len(cells)} values for {len(names)} attributes", where)
+        if solution_column not in (None, *names):
+            raise InputError(f"there is no attribute {solution_column!r}", Location(str(path)))
+        row = dict(zip(names, map(str.strip, cells), strict=True))
+        yield from _row_case(f"line {number}", row, solution_column or names[-1])
+
+
+def _from_table(
+    path: PathLike, questions: Collection[str], solution_column: str | None
+) -> Iterator[Case]:
+    table = open_table(path, [*questions, solution_column or "", *_SOLUTION_COLUMNS])
+    if not table.has_header:
+        raise InputError(
+            "a table of cases needs a header that names its questions", Location(str(path))
+        )
+    own = {place: name for name in questions if (place := table.find(name)) is not None}
+
+    def first_of(names: tuple[str, ...]) -> int | None:
+        return next((p for p in map(table.find, names) if p is not None and p not in own), None)
+
+    label = first_of(_NAME_COLUMNS)
+    solution = table.require(solution_column) if solution_column else first_of(_SOLUTION_COLUMNS)
+    if solution is None and len(table.columns) - 1 not in own:
+        solution = len(table.columns) - 1
+    names = [own.get(i, name) for i, name in enumerate(table.columns)]
+    for number, row in enumerate(table.text_rows(), start=1):
+        cells = {
+            name: cell or ""
+            for i, (name, cell) in enumerate(zip(names, row, strict=True))
+            if i != label
+        }
+        name = (label is not None and row[label]) or f"row {number}"
+        yield from _row_case(name, cells, None if solution is None else names[solution])
+
+
+def number_in(answer: str) -> float | None:
+    """With a decimal point or comma. 1,234 could be either, and is no number here."""
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", answer):
+        return None
+    is_number = re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", answer, re.I | re.A)
+    return float(answer.replace(",", ".")) if is_number else None
+
+
+def questions_of(cases: list[Case], most_choices: int = 8) -> dict[str, Question]:
+    """A question is numeric where its answers are numbers, and more than a few different ones."""
+    seen: dict[str, set[str]] = {}
+    for case in cases:
+        for name, answer in case.findings.items():
+            seen.setdefault(name, set()).add(answer)
+    return {
+        name: Question(name, "num")
+        if len(answers) > most_choices and all(number_in(each) is not None for each in answers)
+        else Question(name, "oc", tuple(sorted(answers)))
+        for name, answers in seen.items()
+    }

@@ -1,0 +1,228 @@
+"""Scores many cases at once.
+
+Each different condition is evaluated once, over all cases, in three values: 0 is false, 1 is
+unknown and 2 true, so NOT of an unanswered question does not fire. The scores are then one
+product of a matrix of points with the matrix of conditions that fired.
+"""
+
+import copy
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos.rules.answers import Answers, code_of, encode
+from stethos.rules.base import RuleBase
+from stethos.rules.parts import CATEGORIES, STATES, THRESHOLDS, Condition, Formula, Rule
+from stethos.system import Value
+
+# Stands in for N7's minus infinity, which a matrix product would turn into NaN.
+VETO = -1e12
+
+_OPERATORS: dict[str, Any] = {
+    "=": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+}
+_OPERATORS |= {">=": operator.ge, "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_LADDER = np.maximum(VETO, sorted(CATEGORIES.values()))
+
+
+class Rating(NamedTuple):
+    state: str
+    score: float
+    rules: list[Rule]  # that fired for it
+
+
+class Run(NamedTuple):
+    """Each array has a column a case."""
+
+    sums: NDArray[np.float64]  # of each solution's points
+    scores: NDArray[np.float64]
+    fired: NDArray[np.bool_]  # for each different condition
+    answers: Answers  # with the derived ones
+
+    @property
+    def established(self) -> NDArray[np.bool_]:
+        return self.scores >= THRESHOLDS[-1]
+
+
+class Engine:
+    """With `dialog`, an answer counts only if the first questions or an indication ask for it."""
+
+    def __init__(self, base: RuleBase, dialog: bool = False) -> None:
+        self.base, self.dialog = base, dialog
+        rules = base.rules
+        self._rows = {name: i for i, name in enumerate(base.questions)}
+        self._solutions = {name: i for i, name in enumerate(base.solutions)}
+        places: dict[Condition, int] = {}
+        self.condition_of = np.array(
+            [places.setdefault(r.condition, len(places)) for r in rules], int
+        )
+        self._conditions = list(places)
+        self.solution_of = np.array([self._solutions.get(rule.target, -1) for rule in rules], int)
+        self.points = np.maximum(
+            VETO, [CATEGORIES[str(r.value)] if r.kind == "scoring" else 0 for r in rules]
+        )
+        self._others = {i: rule for i, rule in enumerate(rules) if rule.kind != "scoring"}
+        self._apriori = np.array(list(base.solutions.values()))
+        stage_of = {name: k for k, stage in enumerate(base.stages, start=1) for name in stage}
+        # The conditions that can be evaluated once each number of stages is done.
+        self._ready: list[list[int]] = [[] for _ in range(len(base.stages) + 1)]
+        for i, condition in enumerate(self._conditions):
+            self._ready[max(stage_of.get(test.subject, 0) for test in condition.tests())].append(i)
+
+    def without(self, rules: Sequence[int] | NDArray[np.intp]) -> Self:
+        changed = copy.copy(self)
+        changed.points = self.points.copy()
+        changed.points[np.asarray(rules, int)] = 0
+        gone = set(np.intersect1d(rules, list(self._others)).tolist())
+        changed._others = {i: rule for i, rule in self._others.items() if i not in gone}
+        return changed
+
+    def altered(self, rules: Sequence[int] | NDArray[np.intp], rng: np.random.Generator) -> Self:
+        """A score moves one or two categories. Any other rule gets another answer or question,
+        and a number changes by up to half."""
+        changed, rules = copy.copy(self), np.asarray(rules, int)
+        scoring = rules[self.points[rules] != 0]
+        places, moves = (
+            np.searchsorted(_LADDER, self.points[scoring]),
+            rng.choice([-2, -1, 1, 2], len(scoring)),
+        )
+        moves[(places + moves < 0) | (places + moves >= len(_LADDER))] *= -1
+        changed.points, changed._others = self.points.copy(), dict(self._others)
+        changed.points[scoring] = _LADDER[places + moves]
+        for i in np.intersect1d(rules, list(self._others)).astype(int).tolist():
+            rule = self._others[i]
+            if rule.kind == "indication":
+                changed._others[i] = rule._replace(
+                    target=_another(list(self._rows), rule.target, rng)
+                )
+            elif answers := self.base.questions[rule.target].answers:
+                changed._others[i] = rule._replace(value=_another(answers, str(rule.value), rng))
+            else:
+                changed._others[i] = rule._replace(
+                    value=Formula("*", rule.value or 0.0, rng.uniform(0.5, 1.5))
+                )
+        return changed
+
+    def rate(self, findings: Mapping[str, Value | None]) -> dict[str, Rating]:
+        """Every solution's rating in one case, with the rules that gave it."""
+        run = self.run(encode(self.base.questions, [findings]))
+        ratings = {
+            name: Rating(STATES[_state(score)], -np.inf if total < VETO / 2 else float(score), [])
+            for name, score, total in zip(
+                self._solutions, run.scores[:, 0], run.sums[:, 0], strict=True
+            )
+        }
+        for i in np.flatnonzero(run.fired[self.condition_of, 0] & (self.points != 0)):
+            ratings[self.base.rules[i].target].rules.append(self.base.rules[i])
+        return ratings
+
+    def scored(self, sums: NDArray[np.float64], solutions: Any) -> NDArray[np.float64]:
+        apriori = self._apriori[solutions, None]
+        return np.asarray(np.where(apriori > 0, sums * apriori, sums + apriori))
+
+    def run(self, answers: Answers, unchanged: Run | None = None) -> Run:
+        """`unchanged` is a run on the same answers, whose conditions on them can be kept."""
+        if not self.dialog:
+            return self._derive(answers, unchanged)
+        parts = self.base.parts
+        asked = np.zeros(answers.shape, bool)
+        asked[self._members(parts.start) if parts.start else slice(None)] = True
+        while True:
+            run, before = self._derive(np.where(asked, answers, np.nan), None), asked.sum()
+            for i, rule in self._others.items():
+                if rule.kind == "indication":
+                    asked[self._members([rule.target])] |= run.fired[self.condition_of[i]]
+            if asked.sum() == before:
+                return run
+
+    def _members(self, names: list[str]) -> list[int]:
+        found = list(names)
+        for name in found:
+            found += [each for each in self.base.parts.groups.get(name, ()) if each not in found]
+        return [self._rows[name] for name in found if name in self._rows]
+
+    def _derive(self, given: Answers, unchanged: Run | None) -> Run:
+        shape, width = (len(self._solutions), given.shape[1]), len(self._conditions)
+        fired = unchanged.fired.copy() if unchanged else np.zeros((width, shape[1]), bool)
+        run = Run(np.zeros(shape), np.zeros(shape), fired, given.copy())
+        cells = np.maximum(self.solution_of, 0) * width + self.condition_of
+        weights = np.bincount(cells, self.points, shape[0] * width).reshape(shape[0], width)
+        truths: dict[Condition, Any] = {}
+        for done, stage in enumerate([(), *self.base.stages]):
+            if solutions := [self._solutions[name] for name in stage if name in self._solutions]:
+                run.sums[solutions] = weights[solutions] @ fired
+                run.scores[solutions] = self.scored(run.sums[solutions], solutions)
+            for name in (each for each in stage if each in self._rows):
+                self._abstract(name, run)
+            for i in self._ready[done] if done or not unchanged else ():
+                fired[i] = self._truth(self._conditions[i], run, truths) == 2
+        return run
+
+    def _abstract(self, name: str, run: Run) -> None:
+        """A given answer stands. Rules that disagree leave the question unanswered."""
+        question, row = self.base.questions[name], run.answers[self._rows[name]]
+        derived, clash = np.full(len(row), np.nan), np.zeros(len(row), bool)
+        for i, rule in self._others.items():
+            if rule.kind != "abstraction" or rule.target != name:
+                continue
+            value = (
+                self._number(rule.value, run)
+                if question.kind == "num"
+                else code_of(question, str(rule.value))
+            )
+            fires = run.fired[self.condition_of[i]] & np.isfinite(value)
+            if question.kind == "mc":
+                value = np.nan_to_num(derived).astype(np.int64) | int(value)
+            else:
+                clash |= fires & ~np.isnan(derived) & (derived != value)
+            derived = np.where(fires, value, derived)
+        row[:] = np.where(np.isnan(row) & ~clash, derived, row)
+
+    def _number(self, operand: Any, run: Run) -> Any:
+        if not isinstance(operand, Formula):
+            return run.answers[self._rows[operand]] if isinstance(operand, str) else operand
+        with np.errstate(all="ignore"):
+            return _OPERATORS[operand.op](
+                self._number(operand.left, run), self._number(operand.right, run)
+            )
+
+    def _truth(self, condition: Condition, run: Run, truths: dict[Condition, Any]) -> Any:
+        if condition not in truths:
+            parts = [self._truth(part, run, truths) for part in condition.parts]
+            joins = {"and": np.minimum.reduce, "or": np.maximum.reduce, "not": lambda p: 2 - p[0]}
+            truths[condition] = joins[condition.op](parts) if parts else self._test(condition, run)  # type: ignore[operator]
+        return truths[condition]
+
+    def _test(self, test: Condition, run: Run) -> Any:
+        if test.subject in self._solutions:
+            return np.int8(2) * (
+                _state(run.scores[self._solutions[test.subject]]) == STATES.index(str(test.value))
+            )
+        question, row = self.base.questions[test.subject], run.answers[self._rows[test.subject]]
+        if test.op == "known":
+            holds = ~np.isnan(row)
+        elif question.kind == "num":
+            holds = _OPERATORS[test.op](row, test.value)
+        elif question.kind == "oc":
+            holds = row == question.answers.index(str(test.value))
+        else:
+            holds = (
+                np.nan_to_num(row).astype(np.int64) >> question.answers.index(str(test.value)) & 1
+                > 0
+            )
+        return np.int8(2) * holds + np.isnan(row)
+
+
+def _state(scores: Any) -> Any:
+    return np.searchsorted(THRESHOLDS, scores, side="right")
+
+
+def _another(options: Sequence[str], own: str, rng: np.random.Generator) -> str:
+    others = [each for each in options if each != own] or [own]
+    return others[rng.integers(len(others))]
