@@ -107,6 +107,8 @@ def read_script(model: Model, path: PathLike) -> Script:
         elif verb and verb not in _VERBS:
             hint = suggest(verb, _VERBS) or f"; use {', '.join(_VERBS[:4])}"
             raise InputError(f"unknown command {verb[:40]!r}{hint}", here)
+    if steps == [({}, {})] and bound is None:
+        raise InputError("the script has no progress or assign", Location(str(path)))
     if skipped:
         notice = f"{path}: skipped the debugger commands {', '.join(skipped)}"
         warnings.warn(notice, UserWarning, stacklevel=2)
@@ -135,6 +137,8 @@ def script_text(observations: Sequence[Observation], comment: str = "") -> str:
             if held.get(name) != value:
                 lines.append(f"unassign {name}" if value is None else f"assign {name}={value}")
         held |= observation.sensors
+    if len(observations) < 2 and not held:
+        lines.append("progress")  # a script must say something
     return "\n".join([*lines, "fc", ""])
 
 

@@ -32,7 +32,7 @@ def shared(make: Callable[["Symbolic"], Made]) -> "Callable[[Symbolic], Made]":
     def get(self: "Symbolic") -> Made:
         if make not in self.made:
             try:
-                self.made[make] = make(self)
+                self.made[make] = self.collecting(lambda: make(self))
             except OUT_OF_BUDGET as error:
                 self.made[make] = type(error)(*error.args)
         made = self.made[make]
@@ -75,6 +75,18 @@ class Symbolic:
         pairs = [p for n in self.modes for p in zip(self.bits[n], self.next_bits[n], strict=True)]
         self._to_next = Bdd.make_substitution((a, self.manager.var(b)) for a, b in pairs)
         self._to_now = Bdd.make_substitution((b, self.manager.var(a)) for a, b in pairs)
+
+    def collecting(self, job: Callable[[], Made]) -> Made:
+        """A job that runs out of nodes is tried once more, if much of that was others' garbage."""
+        before = self.manager.approx_num_inner_nodes()
+        try:
+            return job()
+        except DDMemoryError:
+            pass  # leaving the handler frees the job's own nodes
+        self.manager.gc()
+        if self.manager.num_inner_nodes() >= 0.9 * before:
+            raise DDMemoryError("out of nodes")
+        return job()
 
     def all(self, parts: Iterable[Bdd]) -> Bdd:
         """Joined from the bottom of the order up, so that each part only adds to the top."""

@@ -117,7 +117,9 @@ class Narrator:
         known: dict[int, str] = {}
         cores: dict[str, list[int] | None] = {}
         for name in names:
-            fixed, reasons = [*given, -values[name][state[name]]], [*known, *self._constraints]
+            fixed, reasons = [*given, -values[name][state[name]]], [*self._constraints]
+            if solver.solve(fixed + reasons):
+                reasons += known  # it may follow from a free choice that was told already
             cores[name] = (
                 None if solver.solve(fixed + reasons) else solver.minimal_core(reasons, fixed)
             )

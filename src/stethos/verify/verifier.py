@@ -103,7 +103,7 @@ class Verifier:
         if self._bdds_made:
             self._bdds_made.deadline = self._deadline
         try:
-            return job()
+            return self._bdds_made.collecting(job) if self._bdds_made else job()
         except OUT_OF_BUDGET as error:
             is_time = isinstance(error, BudgetError)
             reason = str(error) if is_time else f"the budget of {self._nodes:,} nodes ran out"
