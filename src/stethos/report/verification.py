@@ -159,6 +159,10 @@ def cut_set_table(found: CutSets, shown: int) -> Table:
     return ["rank", "faults"], rows
 
 
+def _symptom(effects: Effects) -> str:
+    return ", ".join(f"{name} = {value} at step {step}" for step, name, value in effects.symptom)
+
+
 def _effects_table(findings: Findings) -> Table:
     rows = []
     for each in findings.effects or []:
@@ -169,7 +173,7 @@ def _effects_table(findings: Findings) -> Table:
         issued = [
             ", ".join(f"{k} = {v}" for k, v in step.items()) or "wait" for step in each.commands
         ]
-        symptom = ", ".join(f"{name} = {value} at {step}" for step, name, value in each.symptom)
+        symptom = _symptom(each)
         test = f"{'; then '.join(issued)}. Reads {symptom}" if symptom else ""
         outcome = [each.detected, readings, test, each.repairable, *each.recoverable]
         blank = ["cannot happen", *[""] * (3 + len(findings.goals))]
@@ -205,6 +209,9 @@ def verification_page(findings: Findings) -> "Page":
             page.text("No two look alike." if is_known else "Which look alike is undecided.")
         for group in findings.groups or []:
             page.heading(f"{_kinship(group)}: {', '.join(map(label, group.faults))}", 3)
+            first = next(each for each in findings.effects if each.fault == group.faults[0])
+            if first.symptom and group.witness:
+                page.text(f"Both runs read {_symptom(first)}, which health cannot give.")
             _runs(page, group.witness)
         for each in findings.effects:
             if each.witness:
