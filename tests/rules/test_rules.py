@@ -150,7 +150,7 @@ def test_all_stored_ratings_of_the_plant_base(plants):
 )
 def test_the_car_cases(data, rules, suite):
     engine = Engine(RuleBase.from_file(data / "rules" / rules))
-    for case in read_cases(data / "rules" / suite):
+    for case in read_cases(data / "rules" / suite, engine.base.questions):
         for step in (*case.earlier, case):
             ratings = engine.rate(step.findings)
             assert {name: ratings[name].state for name in step.ratings} == step.ratings, step
@@ -280,14 +280,14 @@ def test_diagnose_says_which_rules_gave_a_rating(cli, examples, write):
     ],
 )
 def test_any_diagnoser_can_be_studied(cli, examples, system, test, flags):
-    system = next(examples.glob("*/*.mpl")) if system == "model" else system
+    system = examples / "feed/feed.mpl" if system == "model" else system
     words = [
         "--test",
         test,
         "--levels",
         "0,0.8",
         "--count",
-        "6",
+        "8",
         "--repeats",
         "1",
         "--json",

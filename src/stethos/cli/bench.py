@@ -64,6 +64,8 @@ def command(
     ahead: Annotated[
         int | None, Option(help="In lockstep, messages to send ahead of an ack.  [default: 0]")
     ] = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     export: scores.Export = None,
     report: options.Report = None,
     as_json: options.Json = False,
@@ -74,6 +76,7 @@ def command(
     from stethos.evaluation import Campaign, read_campaign
     from stethos.evaluation.algorithm import speed_of
     from stethos.evaluation.summary import leaderboard
+    from stethos.parallel import Workers
 
     scores.check_exports(export)
     algorithms = _algorithms(diagnosers or [], programs or [])
@@ -91,7 +94,9 @@ def command(
         **_given(ahead=ahead, tcp=tcp or None),
         speed=speed_of(clock) if clock else campaign.settings.speed,
     )
-    outcomes = list(scores.with_progress(campaign.outcomes(), len(campaign), "Running"))
+    outcomes = list(
+        scores.with_progress(campaign.outcomes(Workers(jobs, scheduler)), len(campaign), "Running")
+    )
     scores.warn_about(outcomes)
     scores.save(outcomes, export, report)
     board = leaderboard(outcomes)

@@ -1,5 +1,6 @@
 """stethos check"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +11,11 @@ from stethos.errors import InputError
 
 
 def command(
-    log: Annotated[
-        Path | None,
-        typer.Argument(metavar="LOG", help="A PX4 .ulg, an ArduPilot .bin or a MAVLink .tlog."),
+    logs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="LOG...", help="PX4 .ulg, ArduPilot .bin or .tlog files, or folders."
+        ),
     ] = None,
     spec: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Use this specification, not a ready one.")
@@ -28,17 +31,33 @@ def command(
     report: options.Report = None,
     junit: options.Junit = None,
     explain: options.Explain = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Check a flight log against the ready specification that fits it."""
+    """Check flight logs against the ready specifications that fit them."""
     from stethos.cli import results
+    from stethos.cli.fleet import show_fleet
+    from stethos.monitor import Monitor
     from stethos.monitor.ready import check, ready_path
+    from stethos.parallel import Workers
+    from stethos.report.fleet import Fleet, is_fleet, logs_in
+    from stethos.trace import LOG_KINDS
 
     if show_spec:
         typer.echo(ready_path(show_spec).read_bytes(), nl=False)
         return
-    if log is None:
+    if not logs:
         raise InputError("name the log to check")
-    result = check(log, spec, end=end, constants=options.pairs(settings))
+    run = partial(check, spec=spec, end=end, constants=options.pairs(settings))
+    if is_fleet(logs):
+        if spec:
+            Monitor.from_file(spec, constants=options.pairs(settings))  # so that it is refused once
+        found = logs_in(logs, LOG_KINDS if spec else (".ulg", ".bin", ".tlog"))
+        fleet = Fleet(
+            run, found, Workers(jobs, scheduler), strict, 3 if explain is None else explain
+        )
+        raise typer.Exit(show_fleet(fleet, as_json, report, junit))
+    result = run(logs[0])
     results.write_files(result, report, junit, strict, explain)
     if as_json:
         document = result.to_json(results.EXPLAINED_IN_FILES if explain is None else explain)

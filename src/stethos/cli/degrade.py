@@ -55,12 +55,15 @@ def command(
     rank: Annotated[
         bool, typer.Option("--rank", help="Also drop each input and piece of knowledge alone.")
     ] = False,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
     """Measure how a diagnoser's answers decay as its inputs or knowledge get worse."""
     from stethos import degradation
     from stethos.degradation.analysis import analyse
+    from stethos.parallel import Workers
     from stethos.report import degradation as shown
     from stethos.rules import RuleBase, read_cases
     from stethos.system.registry import load_system
@@ -102,9 +105,12 @@ def command(
             for name in filter(None, [diagnoser, against])
         ]
     output.warn(warnings)
+    workers = Workers(jobs, scheduler)
     repeats = (30 if analysis else 3) if repeats is None else repeats
     studies = [
-        degradation.degrade(each, test, shares, repeats=repeats, seed=seed, floor=floor)
+        degradation.degrade(
+            each, test, shares, repeats=repeats, seed=seed, floor=floor, workers=workers
+        )
         for each in contestants
     ]
     comparison = degradation.compare(*studies) if against else None

@@ -1,6 +1,7 @@
 """stethos monitor"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,14 +11,14 @@ from stethos.cli import options, output
 from stethos.errors import InputError
 
 _LOG_HELP = (
-    "A table, a flight log or a ROS bag. Or a live source: - for standard input, udp:HOST:PORT "
-    "or serial:DEVICE[,BAUD] for MAVLink, or mqtt://HOST[:PORT]/TOPIC."
+    "Tables, flight logs, ROS bags or folders. Or one live source: - for standard input, "
+    "udp:HOST:PORT or serial:DEVICE[,BAUD] for MAVLink, or mqtt://HOST[:PORT]/TOPIC."
 )
 
 
 def command(
     spec: options.Spec,
-    log: Annotated[str, typer.Argument(metavar="LOG", help=_LOG_HELP)],
+    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help=_LOG_HELP)],
     end: options.End = "open",
     strict: options.Strict = False,
     settings: options.Settings = None,
@@ -43,12 +44,17 @@ def command(
     silence: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="When a live source counts as silent.")
     ] = 5.0,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Check a log or a live source against temporal requirements."""
+    """Check logs or a live source against temporal requirements."""
     from stethos.cli import results
+    from stethos.cli.fleet import show_fleet
     from stethos.monitor import Monitor
+    from stethos.parallel import Workers
+    from stethos.report.fleet import Fleet, is_fleet, logs_in
     from stethos.report.verdict_lines import verdict_lines
-    from stethos.trace import ReadOptions, is_live
+    from stethos.trace import LOG_KINDS, ReadOptions, is_live
 
     if verdicts and as_json:
         raise InputError("--verdicts and --json both print to standard output; choose one")
@@ -57,6 +63,15 @@ def command(
     )
     output.warn(monitor.warnings)
     reading = ReadOptions(time, time_unit, time_format, decimal)
+    log = logs[0]
+    if is_fleet(logs):
+        if verdicts or steps or any(map(is_live, logs)):
+            raise InputError("--verdicts, --steps and a live source are for one log")
+        run, found = partial(monitor.run, end=end, reading=reading), logs_in(logs, LOG_KINDS)
+        fleet = Fleet(
+            run, found, Workers(jobs, scheduler), strict, 3 if explain is None else explain
+        )
+        raise typer.Exit(show_fleet(fleet, as_json, report, junit))
     if is_live(log):
         from stethos.cli.live import watch
 

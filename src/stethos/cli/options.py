@@ -51,6 +51,10 @@ SolutionColumn = Annotated[
     str | None,
     Option(metavar="NAME", help="The cases' column of solutions, if it is not the last."),
 ]
+Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Processes on this machine.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+]
 
 Settings = Annotated[
     list[str] | None,

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
@@ -9,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos.errors import InputError, suggest
+from stethos.parallel import Workers
 
 TESTS = ("delete-inputs", "change-inputs", "noisy-inputs", "delete-knowledge", "change-knowledge")
 MAX_REPEATS = 10_000
+_PARTS = 4  # tasks a level; each carries a copy of the diagnoser and its cases
 
 # Student's t at 97.5%, for 1 to 9 degrees of freedom.
 _T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
@@ -120,6 +124,7 @@ def degrade(
     repeats: int = 10,
     seed: int = 0,
     floor: float | None = None,
+    workers: Workers | None = None,
 ) -> Study:
     """With a `floor`, the study ends after the first level whose quality is below it."""
     if test not in TESTS:
@@ -130,14 +135,23 @@ def degrade(
         raise InputError("levels are shares from 0 to 1, as in 0,0.1,0.3")
     if not 1 <= repeats <= MAX_REPEATS or seed < 0:
         raise InputError(f"repeats must be 1 to {MAX_REPEATS:,}, and the seed not negative")
-    done: list[Level] = []
-    for level in sorted(set(map(float, levels))):
-        # Nothing is corrupted at level 0, so its repeats are all alike.
-        scores = [trials.run(test, level, (seed, i)) for i in range(repeats if level else 1)]
-        done.append(Level(level, scores if level else scores * repeats))
-        if floor is not None and (done[-1].mean("quality") or 0.0) < floor:
-            return Study(trials.name, test, done, level)
+    shares, done = sorted(set(map(float, levels))), list[Level]()
+    # Nothing is corrupted at level 0, so one repeat stands for all.
+    parts = {
+        s: np.array_split(range(repeats), min(repeats, _PARTS)) if s else [[0]] for s in shares
+    }
+    tasks = [(level, list(map(int, part))) for level in shares for part in parts[level]]
+    with closing((workers or Workers()).map(partial(_run, trials, test, seed), tasks)) as answers:
+        for level in shares:
+            scores = [each for _ in parts[level] for each in next(answers)]
+            done.append(Level(level, scores if level else scores * repeats))
+            if floor is not None and (done[-1].mean("quality") or 0.0) < floor:
+                return Study(trials.name, test, done, level)
     return Study(trials.name, test, done, None)
+
+
+def _run(trials: Trials, test: str, seed: int, task: tuple[float, list[int]]) -> list[Scores]:
+    return [trials.run(test, task[0], (seed, repeat)) for repeat in task[1]]
 
 
 class Comparison(NamedTuple):

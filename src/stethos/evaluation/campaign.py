@@ -13,6 +13,7 @@ from stethos.evaluation.result import EXTENSION
 from stethos.evaluation.systems import files_in
 from stethos.evaluation.trial import Trial, loaded, run_trial
 from stethos.files import PathLike
+from stethos.parallel import Workers
 from stethos.system import Scenario, System
 from stethos.system.registry import DIAGNOSERS, ENTRY_POINTS
 
@@ -80,12 +81,12 @@ class Campaign:
                     path = None if self.folder is None else Path(self.folder, *parts)
                     yield Trial(algorithm, suite.system, scenario, self.settings, path)
 
-    def outcomes(self) -> Iterator[Outcome]:
-        """Each as it ends."""
-        return map(run_trial, self.trials())
+    def outcomes(self, workers: Workers | None = None) -> Iterator[Outcome]:
+        """In the order of `trials`."""
+        return (workers or Workers()).map(run_trial, self.trials())
 
-    def run(self) -> list[Outcome]:
-        return list(self.outcomes())
+    def run(self, workers: Workers | None = None) -> list[Outcome]:
+        return list(self.outcomes(workers))
 
     def _algorithms_for(self, system: System) -> list[Algorithm]:
         chosen: list[Algorithm] = []

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stethos.trace.table import Table
 
 __all__ = [
+    "LOG_KINDS",
     "Log",
     "ReadOptions",
     "Request",
@@ -40,6 +41,7 @@ _LOGS = {
     ".tlog": "flight.mavlink.TelemetryLog",
     **dict.fromkeys([".mcap", ".db3", ".bag"], "flight.ros.Bag"),
 }
+LOG_KINDS = tuple(kind for kind in _LOGS if kind != ".txt")  # what a folder of logs holds
 
 
 def open_log(data: Any, expected: Collection[str] = (), options: ReadOptions | None = None) -> Log:
