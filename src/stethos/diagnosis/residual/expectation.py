@@ -29,6 +29,7 @@ class Expectation:
         network, components = plant.network, plant.description.components
         self.network, self.causes = network, Causes(plant)
         self.healthy = round(plant.description.healthy)
+        self.is_slow = network.lags > 0.3  # for each sensor
         self.values = network.nominal.copy()
         self._uncertain: list[int] = np.flatnonzero(network.spread).tolist()
         rates = [components[name].type.parameters[key].drift for name, key in network.parameters]
@@ -139,8 +140,7 @@ class Expectation:
 
     def fading(self, length: int) -> Array:
         """What is left of a sudden change that came in the first of these seconds."""
-        lags = self.network.lags
-        slow = lags > 0.3
+        lags, slow = self.network.lags, self.is_slow
         left = np.zeros((length, len(lags)))
         left[:1] = 1
         left[:, slow] = np.exp(-np.arange(length)[:, None] / (1.3 * lags[slow]))

@@ -13,9 +13,10 @@ from stethos.plant.component import Array
 
 # Errors last for seconds, so this many rows hold about one independent piece of evidence.
 TEMPERING = 8.0
-STUCK_NATS = 15.0
+STUCK_NATS = 18.0
 
 _MODEL_ERROR, _ZERO_ERROR = 0.06, 0.005  # shares of a fault's effect
+_MECHANICAL_ERROR = 0.25  # how a speed or flow goes with its current is known less well
 _FREEDOM = 0.7  # the cost of a size that is free for a second; fitting noise gains 0.5
 _KNOT_SECONDS, _MOST_KNOTS = 40, 12
 _MOST_DRIFT = 3.5  # standard deviations
@@ -73,8 +74,9 @@ class Fit:
             self._free[onset:, i] = self.slopes(cause)[onset:]
         self._solve()
         if self._shifted:
+            errors = np.where(expectation.is_slow, _MECHANICAL_ERROR, _MODEL_ERROR)
             for i, (_, onset) in enumerate(self._shifted):
-                share = _MODEL_ERROR + expectation.fading(length - onset)
+                share = errors + expectation.fading(length - onset)
                 self.variances[onset:] += (share * self._effects[onset:, i]) ** 2
             self._solve()
         self.surprises = self._surprises(np.sqrt(doubts[-1]))

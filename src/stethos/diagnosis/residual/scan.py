@@ -55,7 +55,6 @@ def _from_each_onset(evidence: Array) -> Array:
 def _gains(fit: Fit) -> Array:
     """For each cause and second, the log-likelihood that it would add."""
     expectation, residuals, weights = fit.expectation, fit.residuals, fit.weights
-    is_slow = expectation.network.lags > 0.3
     signs = np.array([each.sign for each in expectation.causes.shifts])[:, None]
     spans = pairwise([*fit.spans.starts, len(residuals)])
     gains = []
@@ -64,7 +63,7 @@ def _gains(fit: Fit) -> Array:
     ):
         left, weight = residuals[start:end].T, weights[start:end].T
         # A slow sensor has not yet moved at the onset, and must not outvote the quick ones.
-        lagging = (0.15 * np.abs(breaks).max(axis=0, initial=0) * is_slow)[:, None] ** 2
+        lagging = (0.15 * np.abs(breaks).max(axis=0, initial=0) * expectation.is_slow)[:, None] ** 2
         softened = weight / (1 + weight * lagging)
         broken = breaks @ (softened * left) - breaks**2 @ softened / 2
         along = response.shifts @ (weight * left)

@@ -1,0 +1,61 @@
+"""The default diagnoser on ADAPT: accuracy on simulated and on real runs, and CPU time."""
+
+import statistics
+import sys
+
+from measuring import DATA, report
+
+from stethos.diagnosis.residual.causes import Causes
+from stethos.evaluation import Campaign, Suite, score_system
+from stethos.evaluation.summary import leaderboard
+from stethos.system.registry import load_system
+
+SEED = 2026  # the diagnosers were tuned on seeds below 100
+SUITES = {"adapt-lite": (1000, 0.98, 0.985), "adapt": (300, 0.98, 0.93)}
+
+
+def simulated(name: str, count: int, accuracy: float, utility: float) -> None:
+    outcomes = Campaign(["default"], [Suite(name, count=count, seed=SEED)]).run()
+    [standing] = leaderboard(outcomes)
+    for metric, least in [("da", accuracy), ("utl", utility)]:
+        low, high = standing.interval(metric)
+        what = f"{name}, {count} simulated runs: {metric} (95%: {low:.4f} to {high:.4f})"
+        report(what, standing.scores[metric], "", least=least)
+    alike = look_alikes(name)
+    lost = [1 - o.scores["utl"] for o in outcomes if any(f[1:3] in alike for f in o.faults)]
+    if name == "adapt-lite":
+        report("  utility lost on faults that give equal readings", sum(lost) / count, "")
+    report("  time to detect", standing.scores["fd"] / 1000, "s")
+    seconds = [each.scores["cpu"] / 1000 for each in outcomes]
+    report("  CPU time for a four-minute run, median", statistics.median(seconds), "s", most=1)
+    report("  and the worst", max(seconds), "s", most=1)
+
+
+def look_alikes(name: str) -> set[tuple[str, str]]:
+    """The faults whose steady readings equal another's, in the system as it starts."""
+    plant = load_system(name)
+    breaks = Causes(plant).breaks
+    values = plant.network.nominal[:, None].repeat(len(breaks), axis=1)
+    for column, each in enumerate(breaks):
+        values[each.row, column] = each.value
+    readings = [tuple(each) for each in plant.network.readings(values).T.round(3)]
+    return {
+        (each.component, *each.priors)
+        for each, own in zip(breaks, readings, strict=True)
+        if readings.count(own) > 1
+    }
+
+
+def real() -> None:
+    outcomes = Campaign(["default"], [Suite("adapt-lite", [DATA / "adapt"])]).run()
+    scores = score_system([each.scores for each in outcomes])
+    report("adapt-lite, 5 real runs: da", scores["da"], "", least=1)
+    report("adapt-lite, 5 real runs: utl", scores["utl"], "")
+    report("  time to detect", scores["fd"] / 1000, "s")
+
+
+if __name__ == "__main__":
+    if DATA.is_dir():
+        real()
+    for name in sys.argv[1:] or SUITES:
+        simulated(name, *SUITES[name])
