@@ -7,14 +7,14 @@ from stethos.diagnosis.residual.course import modes_of
 from stethos.diagnosis.residual.expectation import Expectation
 from stethos.diagnosis.residual.fit import TEMPERING, Suspect
 from stethos.diagnosis.residual.history import History, require_plant
-from stethos.diagnosis.residual.search import Rival, Search
+from stethos.diagnosis.residual.search import Beaten, Rival, Search
 from stethos.plant.threads import one_thread
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System, Value
 
 MAX_CANDIDATES = 20
 
 _LEAST_WEIGHT = 0.005  # as a share of the best
-_TEST_SECONDS, _REVIEW_SECONDS = 2, 20
+_TEST_SECONDS, _REVIEW_SECONDS = 2, 24
 _TESTS_A_RUN = 120  # each test looks at the whole run, so a long one is tested less often
 _RECALIBRATE_AT, _UNSEEN_SECONDS = 2.4, 6  # a multiple of the healthy start; what it leaves out
 
@@ -26,6 +26,7 @@ class ResidualDiagnoser:
         plant = require_plant(system)
         self._history, self._expectation = History(plant), Expectation(plant)
         self._suspects: list[Suspect] = []
+        self._beaten: Beaten = set()
         self._answer = Diagnosis(complete=False)
         self._next_test = self._expectation.healthy
         self._calibrations = self._changed_at = self._next_review = 0
@@ -57,7 +58,7 @@ class ResidualDiagnoser:
             self._calibrations = 2
 
     def _test(self, now: int) -> None:
-        search = Search(self._history, self._expectation)
+        search = Search(self._history, self._expectation, self._beaten)
         suspects = search.grown(self._suspects)
         if len(suspects) > len(self._suspects):
             self._changed_at = self._next_review = now
@@ -68,7 +69,7 @@ class ResidualDiagnoser:
             self._suspects, groups = search.reviewed(suspects)
             candidates = _candidates(groups)
             self._answer = Diagnosis(bool(groups), bool(groups), candidates)
-            self._next_review = now + min((now - self._changed_at) // 2, _REVIEW_SECONDS)
+            self._next_review = now + min(now - self._changed_at, _REVIEW_SECONDS)
         elif not self._answer.complete:
             has_read = (self._history.variances[self._expectation.healthy :] < math.inf).any()
             self._answer = Diagnosis() if has_read else self._answer

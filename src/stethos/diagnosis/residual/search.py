@@ -12,6 +12,9 @@ from stethos.diagnosis.residual.scan import scan
 MAX_FAULTS = 5
 
 _FAULT_COST = 25.0  # besides its prior
+_HOPELESS = 300.0  # how much more than the best a rival must cost, not to be tried again
+
+Beaten = set[tuple[frozenset[int], int]]  # the other causes, and a cause that lost beside them
 
 
 class Rival(NamedTuple):
@@ -24,8 +27,8 @@ class Rival(NamedTuple):
 class Search:
     """Over the run as it stands. Make a new one when the run has grown."""
 
-    def __init__(self, history: History, expectation: Expectation) -> None:
-        self._history, self._expectation = history, expectation
+    def __init__(self, history: History, expectation: Expectation, beaten: Beaten) -> None:
+        self._history, self._expectation, self._beaten = history, expectation, beaten
         self._fits: dict[tuple[tuple[int, int], ...], Fit] = {}
 
     def fit(self, suspects: Sequence[Suspect]) -> Fit:
@@ -40,7 +43,8 @@ class Search:
 
     def rivals(self, others: Sequence[Suspect], incumbent: Suspect | None = None) -> list[Rival]:
         """The causes that are worth adding to the others, best first."""
-        found = scan(self.fit(others))
+        found, company = scan(self.fit(others)), frozenset(id(each.cause) for each in others)
+        found[1:] = [each for each in found[1:] if (company, id(each.cause)) not in self._beaten]
         if incumbent and not any(each.cause is incumbent.cause for each in found):
             found.append(incumbent)
         trials = [[*others, each] for each in found]
@@ -48,7 +52,11 @@ class Search:
         self._expectation.responses([s for t in trials for s in spans_of(self._history, t).actual])
         without = self.cost(others)
         rivals = [Rival(self.cost(trial), self.fit(trial)) for trial in trials]
-        return sorted((each for each in rivals if each.cost < without), key=lambda each: each.cost)
+        rivals.sort(key=lambda each: each.cost)
+        for cost, fit in rivals:
+            if cost > min(rivals[0].cost, without) + _HOPELESS:
+                self._beaten.add((company, id(fit.suspects[-1].cause)))
+        return [each for each in rivals if each.cost < without]
 
     def grown(self, suspects: Sequence[Suspect]) -> list[Suspect]:
         """With causes added, the best first, while any is worth it."""
