@@ -29,6 +29,7 @@ enum { TAG, NAME, KIND, POSITION, ORDER, DEFAULT, FIELDS };
 enum { TIMES = 2, OVER, TEST, OPERAND };
 enum { VALUE = 2, LEVEL, CONTRACT_STATE, CONTRACT };
 enum { STATE = 2, NODE };
+enum { DECLARED = 1, PERIOD }; /* of the first port, "table" */
 typedef const char *port[FIELDS];
 
 typedef struct {
@@ -47,10 +48,10 @@ static uint8_t image[IMAGE_BYTES + 1];
 static port ports[MAX_PORTS + 1];
 static input inputs[MAX_PORTS];
 static output outputs[MAX_PORTS];
-static char line[LINE_BYTES], *cells[MAX_COLUMNS], strange[64][128];
+static char line[LINE_BYTES], *cells[MAX_COLUMNS];
 static stx_monitor monitor;
 static long line_number;
-static int width, strange_count, shows_health, has_failed;
+static int width, shows_health, has_failed;
 
 static void refuse(const char *cause, const char *detail) {
     if (line_number) fprintf(stderr, "error: line %ld: %s%s\n", line_number, cause, detail);
@@ -160,14 +161,14 @@ static int to_truth(const char *cell, double *number) {
     return to_number(cell, number) && (*number == 0 || *number == 1 || isnan(*number));
 }
 
+/* A string that the specification does not name gets a negative code: 52 bits of its FNV hash. */
 static double string_code(const char *cell) {
-    int code = 0, i = 0;
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    int code = 0;
     for (const port *p = first("string"); is(p, "string"); p++, code++)
         if (!strcmp((*p)[NAME], cell)) return code;
-    while (i < strange_count && strcmp(strange[i], cell)) i++;
-    if (i == 64 || strlen(cell) >= sizeof *strange) refuse("too many or too long strings: ", cell);
-    if (i == strange_count) strcpy(strange[strange_count++], cell);
-    return code + i;
+    while (*cell) hash = (hash ^ (uint8_t)*cell++) * UINT64_C(0x100000001B3);
+    return -1 - (double)((hash ^ hash >> 52) & ((UINT64_C(1) << 52) - 1));
 }
 
 static int is_event(const port *source, const char *cell) {
@@ -208,7 +209,7 @@ static void find_columns(int has_header) {
         input *in = inputs + i;
         const char *place = (*in->own)[POSITION], *fallback = (*in->own)[DEFAULT];
         if (!is(in->source = in->own + 1, "source")) refuse("an input has no source", "");
-        if (!has_header && !*place && width != atoi((*first("table"))[TAG] ? (*first("table"))[NAME] : ""))
+        if (!has_header && !*place && width != atoi(ports[0][DECLARED]))
             refuse("there is no header, and the columns are not the declared inputs", "");
         in->column = *place ? atoi(place) : has_header ? -1 : atoi((*in->own)[ORDER]);
         for (const port *p = in->source; in->column < 0 && is(p, "source"); p++)
@@ -231,7 +232,7 @@ static int find_clock(void) {
 
 /* With a rate and a time column, a step takes the latest samples at or before its time. */
 static void run(void) {
-    const double period = is(first("table"), "table") ? strtod((*first("table"))[VALUE], NULL) : 0;
+    const double period = strtod(ports[0][PERIOD], NULL);
     const double slack = fmin(1e-6 / period, 1e-3);
     double start = NAN, place = -1, number;
     int clock = -1;
