@@ -28,7 +28,9 @@ def checkout(tmp_path, monkeypatch):
 
 def test_the_tutorial(cli, checkout, monkeypatch):
     monkeypatch.chdir("examples/tutorial")
-    steps = re.split(r"^\$ stethos ", "".join(blocks(ROOT / "docs/tutorial.md", "console")), flags=re.M)[1:]
+    steps = re.split(
+        r"^\$ stethos ", "".join(blocks(ROOT / "docs/tutorial.md", "console")), flags=re.M
+    )[1:]
     assert len(steps) == 10
     for command, *shown in map(str.splitlines, steps):
         ran = cli(*shlex.split(command))
