@@ -10,10 +10,12 @@ from stethos.files import PathLike, read_bytes
 
 def read_xml(path: PathLike, limit: int) -> Any:
     """The root element. libxml2 refuses nesting past 256 levels."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    )
     try:
         return etree.fromstring(read_bytes(path, limit), parser)
     except etree.XMLSyntaxError as error:
         raise InputError(
-            f"this is not XML: {error.msg}", Location(str(path), error.lineno)
+            f"this is not XML: {error.msg}", Location(str(path), error.lineno or None)
         ) from None

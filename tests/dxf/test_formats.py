@@ -142,7 +142,7 @@ def test_a_catalog_is_written_and_read_back(write):
         ("<c2>E1", "<c2>E11", "no component 'E11'; did you mean 'E1'"),
         ("<name>R2", "<name>R1", "'R1' is declared twice"),
         ("<dataType>real", "<dataType>complex", "data type 'complex'"),
-        ("</systems>", "", "not well-formed"),
+        ("</systems>", "", "this is not XML"),
     ],
 )
 def test_a_bad_catalog_is_named_with_its_line(write, old, new, cause):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from stethos.errors import InputError, Location, suggest
-from stethos.files import PathLike, read_bytes, write_whole
+from stethos.files import PathLike, write_whole
 from stethos.runtime.program import Kind
 from stethos.system import Catalog, Port
 
@@ -27,17 +27,9 @@ class _Type(NamedTuple):
 
 def read_catalog(path: PathLike) -> Catalog:
     """Every component is in `types`, in the file's order, even one that cannot fail."""
-    from lxml import etree
+    from stethos.xml import read_xml
 
-    parser = etree.XMLParser(
-        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
-    )
-    try:
-        root = etree.fromstring(read_bytes(path, MAX_BYTES), parser)
-    except etree.XMLSyntaxError as error:
-        cause = f"this is not well-formed XML: {error.msg}"
-        raise InputError(cause, Location(str(path), error.lineno or None)) from error
-    return _Reader(str(path)).catalog(root)
+    return _Reader(str(path)).catalog(read_xml(path, MAX_BYTES))
 
 
 class _Reader:
