@@ -211,7 +211,9 @@ def test_background_floor_and_unreadable_cases(pump, examples, write):
         read_cases(write("d.csv", f"Pumps\n\n{table}"), pump.questions)[1].findings["Flow"] == "7,5"
     )
     trials = RuleTrials(pump, cases)
-    assert trials.rejected == ["x: 'Noise' has no answer 'hum'"]
+    assert trials.rejected == [
+        "x: 'Noise' has no answer 'hum'; it has none, rattling, grinding, whining"
+    ]
     assert degrade(trials, "delete-inputs", [0, 0.8, 0.9], floor=0.5).stopped_at == 0.8
     rest = set(pump.questions) - {"Casing"}
     similar = Background(protected=rest, similar={"Casing": [["cool"], ["warm", "hot"]]})

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from stethos.cli import options, output
+from stethos.cli.scenarios import notices
 from stethos.errors import InputError
 
 _TESTS = "delete-inputs, change-inputs, noisy-inputs, delete-knowledge or change-knowledge."
@@ -27,17 +28,21 @@ def command(
     repeats: Annotated[
         int | None, typer.Option(help="[default: 30 for a rule base, otherwise 3]")
     ] = None,
-    seed: int = 0,
-    floor: Annotated[float | None, typer.Option(help="Stop once quality is below this.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the corruptions.")] = 0,
+    floor: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Stop once quality is below this.")
+    ] = None,
     against: Annotated[
         str | None,
         typer.Option(
             metavar="RIVAL", help="A rule base or diagnoser to run on the same corruptions."
         ),
     ] = None,
-    diagnoser: Annotated[str, typer.Option(metavar="NAME")] = "default",
+    diagnoser: Annotated[str, typer.Option(metavar="NAME", help="The engine.")] = "default",
     count: Annotated[int, typer.Option(min=1, help="Scenarios to simulate, without CASES.")] = 20,
-    budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="For one answer.")] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", min=0, help="The time for one answer.")
+    ] = None,
     background: Annotated[
         Path | None,
         typer.Option(metavar="FILE.toml", help="Ambivalent, similar and protected inputs."),
@@ -63,6 +68,7 @@ def command(
     """Measure how a diagnoser's answers decay as its inputs or knowledge get worse."""
     from stethos import degradation
     from stethos.degradation.analysis import analyse
+    from stethos.evaluation.outcome import check_faults
     from stethos.parallel import Workers
     from stethos.report import degradation as shown
     from stethos.rules import RuleBase, read_cases
@@ -79,32 +85,44 @@ def command(
     if isinstance(system, RuleBase):
         if not cases:
             raise InputError("a rule base needs a file of cases")
-        given = [
-            case for path in cases for case in read_cases(path, system.questions, solution_column)
-        ]
-        analysis = analyse(system, given)
-        protected += analysis.suggested_protected if "suggested" in (protect or []) else []
+        if diagnoser not in ("default", "rules"):
+            raise InputError("a rule base is its own diagnoser; leave out --diagnoser")
+        with notices():
+            given = [
+                c for path in cases for c in read_cases(path, system.questions, solution_column)
+            ]
+        if "suggested" in (protect or []):
+            protected += analyse(system, given).suggested_protected
         trials = degradation.RuleTrials(system, given, known._replace(protected=protected), dialog)
         contestants = [
             trials,
             *([trials.for_rival(RuleBase.from_file(against))] if against else []),
         ]
+        analysis = analyse(system, trials.cases)
         warnings = [*system.parts.warnings, *analysis.warnings]
         warnings += [f"a case is left out: {reason}" for reason in trials.rejected[:20]]
         warnings += [f"{len(trials.rejected)} cases are left out in all"] * (
             len(trials.rejected) > 20
         )
     else:
-        scenarios = list(
-            map(system.read_scenario, cases) if cases else system.scenarios(count, seed)
-        )
+        if dialog or solution_column or "suggested" in (protect or []):
+            raise InputError("--dialog, --solution-column and --protect suggested need a rule base")
+        scenarios = [] if cases else list(system.scenarios(count, seed))
+        for path in cases or ():
+            with notices():
+                scenarios.append(system.read_scenario(path))
+            check_faults(scenarios[-1].faults, system, path)
+        if cases and not any(each.faults for each in scenarios):
+            warnings.append(
+                "no scenario names an injected fault, so every detection counts as a false alarm; "
+                "only a .scn file can name one"
+            )
         contestants = [
             degradation.SystemTrials(
                 system, scenarios, name, known._replace(protected=protected), budget
             )
             for name in filter(None, [diagnoser, against])
         ]
-    output.warn(warnings)
     workers = Workers(jobs, scheduler)
     repeats = (30 if analysis else 3) if repeats is None else repeats
     studies = [
@@ -113,6 +131,7 @@ def command(
         )
         for each in contestants
     ]
+    output.warn(warnings)
     comparison = degradation.compare(*studies) if against else None
     importance = contestants[0].importance() if rank or (report and analysis) else None
     if report:

@@ -6,12 +6,15 @@ from typing import Annotated, Literal
 import typer
 
 from stethos.cli import options, output
-from stethos.errors import InputError
+from stethos.cli.scenarios import notices
+from stethos.errors import InputError, Location
 
 
 def command(
     cases: Annotated[Path, typer.Argument(metavar="CASES", help="A table, ARFF or d3web cases.")],
-    destination: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.rules")],
+    destination: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.rules", help="Where to write the rules.")
+    ],
     method: Annotated[
         Literal["scores", "tree"], typer.Option(help="Diagnostic scores, or a decision tree.")
     ] = "scores",
@@ -23,8 +26,15 @@ def command(
 
     if destination.resolve() == cases.resolve():
         raise InputError(f"the output would replace {cases}; choose another with -o")
-    given = read_cases(cases, solution_column=solution_column)
-    base = learn_scores(given) if method == "scores" else learn_tree(given)
+    with notices():
+        given = read_cases(cases, solution_column=solution_column)
+    try:
+        base = learn_scores(given) if method == "scores" else learn_tree(given)
+    except InputError as error:
+        raise InputError(error.cause, Location(str(cases))) from None
+    if not base.rules:
+        cause = "no finding tells the solutions apart, so no rule is learned; give more cases"
+        raise InputError(cause, Location(str(cases)))
     base.save(destination)
     counts = {"cases": len(given), "solutions": len(base.solutions), "rules": len(base.rules)}
     if as_json:

@@ -67,8 +67,8 @@ def analyse(base: RuleBase, cases: Sequence[Case]) -> Analysis:
         f"with {noc.mean:.1f} cases a solution, results may not carry over to other cases": noc.mean
         < FEW_CASES,
         f"cases are unevenly spread over the solutions ({noc})": noc.deviation > noc.mean,
-        f"{untested} solutions have no case, so the study says nothing of them": untested,
-        f"{unsolved} cases expect no solution, and do not count in recall": unsolved,
+        f"the study says nothing of the solutions that have no case ({untested})": untested,
+        f"the cases that expect no solution ({unsolved}) do not count in recall": unsolved,
         f"with {nof.mean:.1f} findings a case, one more deletion is a large step": nof.mean
         < FEW_FINDINGS,
         f"rules are few or unevenly spread over the solutions ({nor})": nor.mean < FEW_RULES

@@ -7,7 +7,7 @@ import numpy as np
 
 from stethos.degradation.background import Background, chosen
 from stethos.degradation.study import Scores, f_measure, retrieval
-from stethos.errors import InputError, suggest
+from stethos.errors import InputError
 from stethos.rules import Case, Engine, RuleBase
 from stethos.rules.answers import Answers, encode, translated
 from stethos.rules.engine import Run
@@ -28,10 +28,7 @@ class RuleTrials:
         self.rejected: list[str] = []
         for case in cases:
             try:
-                encode(base.questions, [case.findings])
-                for name in set(case.solutions) - base.solutions.keys():
-                    raise InputError(f"unknown solution {name!r}{suggest(name, base.solutions)}")
-                self.cases.append(case)
+                self.cases.append(base.checked(case))
             except InputError as error:
                 self.rejected.append(f"{case.name}: {error}")
         if not any(case.solutions for case in self.cases):

@@ -30,7 +30,10 @@ def level_table(study: Study) -> tuple[list[str], list[list[str]]]:
 
 def criteria(study: Study) -> str:
     rate = study.rate_of_change
-    text = f"Quality falls {'monotonically' if study.is_monotonic else 'and rises again'}"
+    trend = "rises beyond its confidence interval at some level"
+    if study.is_monotonic:
+        trend = "falls monotonically" if (rate or 0.0) < -1e-9 else "does not fall"
+    text = f"Quality {trend}"
     text += f"; its mean is {study.quality_value:.3f}" + (
         "." if rate is None else f", and its slope {rate:.3f}."
     )

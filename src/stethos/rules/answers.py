@@ -18,7 +18,7 @@ Answers = NDArray[np.float64]
 
 def code_of(question: Question, answer: Value | None) -> float:
     text = str(answer).strip()
-    if answer is None or (text.lower() in (*UNANSWERED, "nan") and text not in question.answers):
+    if answer is None or (text.lower() in UNANSWERED and text not in question.answers):
         return np.nan
     if question.kind == "num":
         if (number := number_in(text)) is None:
@@ -34,7 +34,7 @@ def _place(question: Question, choice: str) -> int:
         return question.answers.index(choice)
     alike = [i for i, each in enumerate(question.answers) if each.casefold() == choice.casefold()]
     if len(alike) != 1:
-        hint = suggest(choice, question.answers)
+        hint = suggest(choice, question.answers) or f"; it has {', '.join(question.answers[:12])}"
         raise InputError(f"{question.name!r} has no answer {choice[:60]!r}{hint}")
     return alike[0]
 

@@ -1,13 +1,15 @@
 """A rule base, checked, and as a `System`."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from stethos.errors import InputError, Location, suggest
-from stethos.files import PathLike, naming, write_whole
+from stethos.files import PathLike, extension, naming, write_whole
 from stethos.rules import text, xml
-from stethos.rules.cases import read_cases
+from stethos.rules.answers import encode
+from stethos.rules.cases import Case, read_cases
 from stethos.rules.parts import CATEGORIES, STATES, Condition, Formula, Parts, Rule, names_in
 from stethos.system import Catalog, Diagnoser, Fault, Observation, Port, Scenario
 from stethos.system.registry import find_diagnoser
@@ -50,7 +52,21 @@ class RuleBase:
         return cls(parts, str(path))
 
     def save(self, path: PathLike) -> None:
+        if extension(path) not in text.EXTENSIONS:
+            cause = f"a rule base's name ends in {' or '.join(text.EXTENSIONS)}"
+            raise InputError(cause, Location(str(path)))
         write_whole(path, text.page(self.parts))
+
+    def checked(self, case: Case) -> Case:
+        """The case with this base's spelling of its solutions. What the base lacks is an error."""
+        encode(self.questions, [each.findings for each in (*case.earlier, case)])
+        ratings = dict(case.ratings)
+        for name in (each for each in case.solutions if each not in self.solutions):
+            alike = [each for each in self.solutions if each.casefold() == name.casefold()]
+            if len(alike) != 1:
+                raise InputError(f"unknown solution {name!r}{suggest(name, self.solutions)}")
+            ratings[alike[0]] = ratings.pop(name)
+        return case._replace(ratings=ratings)
 
     def _check(self, rule: Rule) -> None:
         for test in rule.condition.tests():
@@ -132,10 +148,18 @@ class RuleBase:
         if len(cases) != 1:
             cause = f"there are {len(cases)} cases, and one is needed; stethos degrade scores many"
             raise InputError(cause, Location(str(path)))
-        steps = [*cases[0].earlier, cases[0]]
-        observations = [Observation(i, step.findings) for i, step in enumerate(steps)]
-        faults = [Fault(0, name, ESTABLISHED) for name in cases[0].solutions]
-        return Scenario(cases[0].name, observations, faults)
+        try:
+            case = self.checked(cases[0])
+        except InputError as error:
+            raise InputError(error.cause, Location(str(path))) from None
+        for notice in self.parts.warnings:
+            warnings.warn(notice, UserWarning, stacklevel=2)
+        observations, before = [], dict[str, None]()
+        for time, step in enumerate([*case.earlier, case]):
+            observations.append(Observation(time, {**before, **step.findings}))
+            before = dict.fromkeys(step.findings)  # withdrawn, unless the next step has them
+        faults = [Fault(0, name, ESTABLISHED) for name in case.solutions]
+        return Scenario(case.name, observations, faults)
 
     def diagnoser(self, budget: float | None = None) -> Diagnoser:
         return find_diagnoser("rules")(self, budget)

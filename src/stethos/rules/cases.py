@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, suggest
 from stethos.files import PathLike, extension, read_text
 from stethos.rules import text
 from stethos.rules.parts import MAX_BYTES, UNANSWERED, Question
@@ -49,7 +50,19 @@ def read_cases(
         cases = list(_from_table(path, questions, solution_column))
     if not cases:
         raise InputError("there is no case", Location(str(path)))
-    return cases
+    return [_answered(case, questions) for case in cases]
+
+
+def _answered(case: Case, questions: Mapping[str, Question]) -> Case:
+    """A word such as "unknown" is an answer only where the question offers it."""
+    findings = {
+        name: answer
+        for name, answer in case.findings.items()
+        if answer.lower() not in UNANSWERED
+        or (name in questions and answer.lower() in map(str.lower, questions[name].answers))
+    }
+    earlier = tuple(_answered(each, questions) for each in case.earlier)
+    return case._replace(findings=findings, earlier=earlier)
 
 
 def _sequence(name: str, steps: list[tuple[dict[str, str], dict[str, str]]]) -> Iterator[Case]:
@@ -57,8 +70,7 @@ def _sequence(name: str, steps: list[tuple[dict[str, str], dict[str, str]]]) -> 
     cases: list[Case] = []
     for findings, ratings in steps:
         so_far = {**(cases[-1].findings if cases else {}), **findings}
-        answered = {k: v for k, v in so_far.items() if v.lower() not in UNANSWERED}
-        cases.append(Case(name, answered, ratings))
+        cases.append(Case(name, so_far, ratings))
     if cases:
         yield cases[-1]._replace(earlier=tuple(cases[:-1]))
 
@@ -141,7 +153,7 @@ def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
 
 
 def _from_table(
-    path: PathLike, questions: Collection[str], solution_column: str | None
+    path: PathLike, questions: Mapping[str, Question], solution_column: str | None
 ) -> Iterator[Case]:
     table = open_table(path, [*questions, solution_column or "", *_SOLUTION_COLUMNS])
     if not table.has_header:
@@ -154,18 +166,29 @@ def _from_table(
         return next((p for p in map(table.find, names) if p is not None and p not in own), None)
 
     label = first_of(_NAME_COLUMNS)
-    solution = table.require(solution_column) if solution_column else first_of(_SOLUTION_COLUMNS)
-    if solution is None and len(table.columns) - 1 not in own:
-        solution = len(table.columns) - 1
+    stated = table.require(solution_column) if solution_column else first_of(_SOLUTION_COLUMNS)
+    last = len(table.columns) - 1
+    solution = last if stated is None and last not in (*own, label) else stated
     names = [own.get(i, name) for i, name in enumerate(table.columns)]
+    absent, notices = questions.keys() - own.values(), list(table.warnings)
+    kept = [i for i in range(len(names)) if i in own or i == solution or not questions]
+    for i, title in enumerate(names):
+        is_named = i in (*own, label, stated)
+        if not is_named and (hint := suggest(title, absent)):
+            raise InputError(f"the column {title!r} is no question{hint}", Location(str(path)))
+        if i not in (*kept, label) and title.strip():
+            notices.append(f"{path}: ignored the column {title!r}")
+    # Without a base to say how answers are spelled, the first spelling in each column stands.
+    spellings: dict[tuple[int, str], str] = {}
     for number, row in enumerate(table.text_rows(), start=1):
-        cells = {
-            name: cell or ""
-            for i, (name, cell) in enumerate(zip(names, row, strict=True))
-            if i != label
-        }
+        cells = {i: row[i] or "" for i in kept if i != label or i == solution}
+        if not questions:
+            cells = {i: spellings.setdefault((i, c.casefold()), c) for i, c in cells.items()}
         name = (label is not None and row[label]) or f"row {number}"
-        yield from _row_case(name, cells, None if solution is None else names[solution])
+        named = {names[i]: cell for i, cell in cells.items()}
+        yield from _row_case(name, named, None if solution is None else names[solution])
+    for notice in notices:
+        warnings.warn(notice, UserWarning, stacklevel=2)
 
 
 def number_in(answer: str) -> float | None:
@@ -182,9 +205,13 @@ def questions_of(cases: list[Case], most_choices: int = 8) -> dict[str, Question
     for case in cases:
         for name, answer in case.findings.items():
             seen.setdefault(name, set()).add(answer)
-    return {
-        name: Question(name, "num")
-        if len(answers) > most_choices and all(number_in(each) is not None for each in answers)
-        else Question(name, "oc", tuple(sorted(answers)))
-        for name, answers in seen.items()
-    }
+    questions = {}
+    for name, answers in seen.items():
+        words = sorted(each for each in answers if number_in(each) is None)
+        is_numeric = len(answers) - len(words) > max(most_choices, 4 * len(words))
+        if is_numeric and words:
+            raise InputError(f"{name!r} holds numbers, but also {words[0][:60]!r}")
+        questions[name] = (
+            Question(name, "num") if is_numeric else Question(name, "oc", tuple(sorted(answers)))
+        )
+    return questions

@@ -17,7 +17,7 @@ CATEGORICAL = {"ESTABLISHED": "P7", "SUGGESTED": "P3", "EXCLUDED": "N7"}
 
 STATES = ("excluded", "unclear", "suggested", "established")
 THRESHOLDS = (-41, 10, 42)  # from which each state after the first holds
-UNANSWERED = ("", "?", "unknown", "-?-")
+UNANSWERED = ("", "?", "unknown", "-?-", "n/a", "#n/a", "nan")
 
 
 class Question(NamedTuple):

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, UnexpectedInput
 
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, suggest
 from stethos.files import PathLike, read_text
 from stethos.rules.parts import (
     CATEGORICAL,
@@ -26,18 +27,23 @@ EXTENSIONS = (".txt", ".rules", ".d3web")
 
 Lines = list[tuple[Location, str]]
 _QUESTION = re.compile(r"(.*?) ?\[(oc|mc|num|yn|jn)\].*", re.IGNORECASE)
+_KINDS = ("Question", "Solution", "Rule", "TestSuite")
+_STARTS_RULE = re.compile(r"IF\b")
+_NOT_PROSE = re.compile(r"\b(IF|THEN|ELSE|EXCEPT)\b|=|^(?i:if\b.*[<>])")
 
 
 def blocks(path: PathLike) -> Iterator[tuple[str, Location, Lines]]:
+    """Each block's kind, place and lines. The text between blocks has the kind ""."""
     kind, start, lines = "", Location(str(path)), Lines()
     for number, line in enumerate([*read_text(path, MAX_BYTES).split("\n"), "%"], start=1):
-        line = line.strip()
+        line, where = line.strip(), Location(str(path), number)
         if line in ("%", "/%") or line.startswith("%%"):
-            if kind:
-                yield kind, start, lines
-            kind, start, lines = line[2:].partition(" ")[0].lower(), Location(str(path), number), []
-        elif kind and not line.startswith(("@", "//")):
-            lines.append((Location(str(path), number), line))
+            yield kind, start, lines
+            name, *rest = line[2:].split(None, 1) or [""]
+            kind, start = name.lower(), where
+            lines = [(where, each) for each in rest if kind == "rule"]
+        elif not line.startswith(("@", "//")):
+            lines.append((where, line))
 
 
 def unquoted(name: str) -> str:
@@ -58,10 +64,19 @@ def read_pages(paths: Sequence[Path]) -> Parts:
             _solutions(lines, parts)
         elif kind in ("coveringlist", "diaflux", "tree", "questiontree"):
             parts.warnings.append(f"{start}: a %%{kind} block is not supported, and is left out")
+        elif kind not in ("rule", "testsuite"):
+            _refuse_stray_rules(kind, lines)
     for _, _, lines in (each for each in found if each[0] == "rule"):
         for where, text in _rule_texts(lines):
             parts.rules.extend(_rules(text, where, parts))
     return parts
+
+
+def _refuse_stray_rules(kind: str, lines: Lines) -> None:
+    for (where, line), (_, following) in pairwise([*lines, (Location(""), "")]):
+        if _STARTS_RULE.match(line) and re.search(r"\bTHEN\b", f"{line} {following}"):
+            place = f"in a %%{kind} block{suggest(kind, _KINDS)}" if kind else "outside %%Rule … %"
+            raise InputError(f"this rule stands {place}", where)
 
 
 def _outline(lines: Lines) -> Iterator[tuple[Location, int, str]]:
@@ -110,20 +125,28 @@ def _solutions(lines: Lines, parts: Parts) -> None:
 
 
 def _rule_texts(lines: Lines) -> Iterator[tuple[Location, str]]:
-    """From each line that starts with IF to the end of its action. Other lines are comments."""
-    start, pending = Location(""), list[str]()
-    for where, line in lines:
-        if pending or re.match(r"IF\b", line):
-            start = start if pending else where
-            pending.append(line)
-            has_action = any(re.search(r"\bTHEN\b", each) for each in pending[-2:])
-            if has_action and not line.endswith((";", "THEN")):
-                yield start, "\n".join(pending)
-                pending = []
-        elif re.match(r"(THEN|ELSE|EXCEPT)\b|(?i:if\b.*=|then\b.*=)", line):
-            raise InputError("a rule is IF … THEN …, in capitals, without ELSE or EXCEPT", where)
-    if pending:
-        raise InputError("this rule has no THEN", start)
+    """From each line that starts with IF to the end of its action. Prose between is a comment."""
+    start, pending, has_action = Location(""), list[str](), False
+    for where, line in [*lines, (Location(""), "IF")]:
+        if _STARTS_RULE.match(line):
+            if pending and not has_action:
+                raise InputError("this rule has no THEN", start)
+            if pending:
+                yield start, "\n".join(pending).rstrip().removesuffix(";")
+            start, pending, has_action = where, [], False
+        elif not pending:
+            if _NOT_PROSE.search(line):
+                raise InputError(
+                    "this is part of no rule. A rule is IF … THEN …, in capitals, with ; between "
+                    "its actions and without ELSE or EXCEPT. A comment can start with //",
+                    where,
+                )
+            continue
+        pending.append(line)
+        has_action = has_action or bool(re.search(r"\bTHEN\b", line))
+        if has_action and line and not line.endswith((";", "THEN")):
+            yield start, "\n".join(pending)
+            pending = []
 
 
 @cache
@@ -142,6 +165,8 @@ def _rules(text: str, where: Location, parts: Parts) -> Iterator[Rule]:
     for action in actions:
         name, _, value = action.children  # type: ignore[union-attr]
         target = unquoted(str(name))
+        if value is None and target in parts.solutions and target not in parts.groups:
+            raise InputError(f"the solution {target!r} needs a score, such as = P5", where)
         if value is None:
             yield Rule("indication", condition, target, None, where)
         elif target in parts.questions:
@@ -168,7 +193,7 @@ def _value(text: str, subject: str, parts: Parts) -> str | float:
 
 
 def _number(text: str) -> str | float:
-    return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text) else text
+    return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) else text
 
 
 def _check_depth(depth: int, where: Location) -> None:
@@ -184,6 +209,8 @@ def _condition(tree: Any, parts: Parts, where: Location, depth: int) -> Conditio
             raise InputError("a name is empty", where)
         if tree.data == "known":
             return Condition("known", subject)
+        if tree.children[0].endswith("!") and subject not in parts.questions:
+            raise InputError("there is no !=; write NOT (question = answer)", where)
         return Condition(str(tree.children[1]), subject, _value(tree.children[2], subject, parts))
     op = {"any": "or", "all": "and", "negation": "not"}[tree.data]
     return Condition(op, parts=tuple(_condition(c, parts, where, depth + 1) for c in tree.children))

@@ -1,0 +1,114 @@
+import pytest
+
+from stethos import InputError, RuleBase
+from stethos.rules import read_cases
+
+HEAD = """%%Question
+Survey #1
+- Temp [num]
+- Smell [oc]
+-- burnt
+-- unknown
+%
+%%Solution
+- Fire
+- Flood
+- Rust
+%
+%%Rule
+"""
+FIRE = "IF Temp > 50 THEN Fire = P7"
+
+
+@pytest.fixture
+def base(write):
+    return write("base.rules", f"{HEAD}{FIRE}\nIF Smell = unknown THEN Flood = P7\n%\n")
+
+
+@pytest.mark.parametrize(
+    ("rules", "targets"),
+    [
+        (f"{FIRE};\n Flood = P7;\n Rust = P7", ["Fire", "Flood", "Rust"]),
+        (f"{FIRE};\n\nIF Temp < 5E1 THEN Flood = P7;", ["Fire", "Flood"]),
+        ("IF Temp > 50\nTHEN\n\nFire = P7\nIf it is hot, it burns.", ["Fire"]),
+        (f"%\n%%Rule {FIRE}", ["Fire"]),
+    ],
+)
+def test_rules_as_people_lay_them_out(write, rules, targets):
+    read = RuleBase.from_file(write("a.rules", f"{HEAD}{rules}\n%\n"))
+    assert [rule.target for rule in read.rules] == targets
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("  Flood = P7", ":15: this is part of no rule"),
+        ("AND Flood = P7", ":15: this is part of no rule"),
+        (f"2. {FIRE}", ":15: this is part of no rule"),
+        ("If Temp > 50\nThen Fire", ":15: this is part of no rule"),
+        (f"%\n{FIRE}", ":16: this rule stands outside"),
+        (f"%\n%%Rules\n{FIRE}", ":17: .* did you mean 'Rule'"),
+        ("IF Smell != burnt THEN Fire = P7", ":15: there is no !="),
+        ("IF Temp > 50 THEN Fire", ":15: .* needs a score"),
+        (f"IF Temp > 50\n{FIRE}", ":15: this rule has no THEN"),
+    ],
+)
+def test_no_rule_is_lost_silently(write, line, message):
+    with pytest.raises(InputError, match=message):
+        RuleBase.from_file(write("a.rules", f"{HEAD}{FIRE}\n{line}\n%\n"))
+
+
+@pytest.mark.parametrize(
+    ("table", "status", "told"),
+    [
+        ("Smell,Tmp\nburnt,90\n", 2, "'Tmp' is no question; did you mean 'Temp'"),
+        ("Smell,Heat\nburnt,90\n", 2, "c.csv: unknown solution '90'"),
+        ("Temp,Smell\nhot,burnt\n", 2, "c.csv: 'Temp' takes a number"),
+        ("Temp,Smell\nn/a,unknown\n", 1, "Flood established"),
+        ("Temp,Notes,Solution\n90,hot day,FIRE\n", 1, "ignored the column 'Notes'"),
+        ("Temp,Case\n90,first\n", 1, "Fire      established    999  IF Temp > 50"),
+    ],
+)
+def test_a_case_is_read_or_refused(cli, base, write, table, status, told):
+    ran = cli("diagnose", base, write("c.csv", table))
+    assert ran.status == status
+    assert told in ran.out + ran.err
+
+
+def test_a_later_step_withdraws_an_answer(cli, base, write):
+    suite = "%%TestSuite\none { Temp = 90 : Fire (established); Temp = unknown : ; }\n%\n"
+    assert cli("diagnose", base, write("c.txt", suite)).status == 0
+
+
+def test_diagnose_warns_of_knowledge_left_out(cli, base, write):
+    partial = write("p.rules", base.read_text() + "%%CoveringList\nFire { Temp > 5 }\n%\n")
+    assert "is left out" in cli("diagnose", partial, write("c.csv", "Temp,Smell\n9,burnt\n")).err
+
+
+def test_learning_from_an_untidy_table(cli, write, tmp_path):
+    def learn(odd, output="a.rules"):
+        rows = [
+            f"{odd if i == 3 else i},{'Hot' if i > 20 else ['Ok', 'OK'][i % 2]}" for i in range(40)
+        ]
+        table = write("c.csv", "\n".join(["level,class", *rows]))
+        return cli("learn", table, "-o", tmp_path / output)
+
+    assert learn("N/A").status == 0
+    learned = RuleBase.from_file(tmp_path / "a.rules")
+    assert (learned.questions["level"].kind, list(learned.solutions)) == ("num", ["Hot", "Ok"])
+    assert len(read_cases(tmp_path / "c.csv")) == 40
+    assert "'level' holds numbers, but also '3 V'" in learn("3 V").err
+    assert "ends in" in learn("3", "a.json").err
+    few = cli("learn", write("few.csv", "a,class\nx,p\ny,q\n"), "-o", tmp_path / "b.rules")
+    assert (few.status, (tmp_path / "b.rules").exists()) == (2, False)
+
+
+def test_degrade_says_what_it_cannot_use(cli, base, write, examples):
+    feed = examples / "feed/feed.mpl"
+    ran = cli("degrade", feed, examples / "feed/stuck.csv", "--levels", "0")
+    assert "counts as a false alarm" in ran.err
+    assert "Quality does not fall" in ran.out
+    assert cli("degrade", feed, "--dialog").status == 2
+    cases = write("c.csv", "Temp,Solution\n90,fire\n")
+    assert cli("degrade", base, cases, "--diagnoser", "exact").status == 2
+    assert cli("degrade", base, cases, "--levels", "0", "--json").json["levels"][0]["recall"] == 1
