@@ -196,3 +196,14 @@ def test_simulated_runs_read_back_from_dxf_files(cli, feed, tmp_path):
         read = Model.from_file(feed).read_scenario(tmp_path / "s.scn")
         assert read.observations == scenario.observations
         assert cli("diagnose", feed, tmp_path / "s.scn").status <= bool(scenario.faults)
+
+
+def test_a_misspelling_cannot_pass_as_health(cli, examples, write):
+    feed = examples / "feed/feed.mpl"
+    model = write("m.mpl", feed.read_text() + "\n(defvar x)\n(defverfy (:specification false))")
+    assert "did you mean 'defverify'" in cli("verify", model).err
+    read = Model.from_file(feed)
+    command, sensor = next(iter(read.commands)), next(iter(read.observables))
+    table = write("t.csv", f"{command},{sensor}x\n{read.commands[command].values[0]},high\n")
+    ran = cli("diagnose", feed, table)
+    assert (ran.status, "is no observable; did you mean" in ran.err) == (2, True)

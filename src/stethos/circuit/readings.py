@@ -14,7 +14,7 @@ from stethos.system import Observation, Scenario, Value
 _LEVELS: dict[Value, bool] = {0: False, "0": False, "false": False, "0.0": False}
 _LEVELS |= {1: True, "1": True, "true": True, "1.0": True}
 _UNREAD = ("", "?", "x", "-", "n/a", "nan")
-_ROW_LABELS = ("time", "t", "step", "timestamp", "test", "vector")
+_ROW_LABELS = ("test", "vector")
 
 
 def level(name: str, value: Value | None) -> bool | None:
@@ -65,6 +65,7 @@ def read_scenario(netlist: Netlist, path: PathLike) -> Scenario:
 
 
 def _read_table(netlist: Netlist, path: PathLike) -> Scenario:
+    from stethos.model.scenarios import row_times, time_columns
     from stethos.trace import open_table
     from stethos.trace.log import loose
 
@@ -79,18 +80,21 @@ def _read_table(netlist: Netlist, path: PathLike) -> Scenario:
             raise InputError(f"two columns hold {names[0]!r}", Location(table.name))
         if len(names) == 1:
             columns[position] = names[0]
-        elif title and title.lower() not in _ROW_LABELS:
+    timing = time_columns(table, columns)
+    for position, title in enumerate(map(str.strip, table.columns)):
+        if position not in (*columns, *timing) and title.lower() not in ("", *_ROW_LABELS):
             cause = f"unknown sensor {title!r}: {netlist.name} has no such net"
             raise InputError(cause + suggest(title, nets), Location(table.name))
-    observations = []
+    rows = []
     for row, cells in enumerate(table.text_rows(list(columns)) if columns else ()):
         try:
             sensors = {n: level(n, cell) for n, cell in zip(columns.values(), cells, strict=True)}
         except InputError as error:
             raise table.error(row, error.cause) from None
-        observations.append(Observation(row + 1, sensors))
-    if not observations:
+        rows.append(sensors)
+    if not rows:
         raise InputError("the table has no readings", Location(table.name))
     for notice in table.warnings:
         warnings.warn(notice, UserWarning, stacklevel=2)
-    return Scenario(Path(path).stem, observations)
+    times = row_times(table, columns, len(rows))
+    return Scenario(Path(path).stem, list(map(Observation, times, rows)))

@@ -47,7 +47,7 @@ def command(
     report: options.Report = None,
 ) -> None:
     """Check a model's consistency and properties, and which faults its sensors tell apart."""
-    from stethos.files import write_whole
+    from stethos.files import extension, write_whole
     from stethos.model import Model
     from stethos.report.verification import Findings, verification_page
     from stethos.verify import Verifier
@@ -60,6 +60,8 @@ def command(
     if smv:
         if smv.resolve() in [each.resolve() for each in [model_file, *(properties or [])]]:
             raise InputError(f"--smv would overwrite {smv}")
+        if extension(smv) == ".ord":
+            raise InputError("the variable order is written as .ord; end --smv in .smv")
         translation = verifier.smv()
         write_whole(smv.with_suffix(".ord"), translation.order())
         write_whole(smv, translation.text)

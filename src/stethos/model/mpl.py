@@ -1,6 +1,7 @@
 """MPL, Livingstone's modelling language: definitions, and the instances that they expand to."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ _SECTIONS = {
     "defcomponent": (*_PORTS, ":background", ":documentation"),
     "defmodule": (*_PORTS, ":structure", ":connections", ":facts", ":documentation"),
 }
+_FORMS = ("defvalues", *_SECTIONS, "defsystem", "defverify", "defobserver")
 
 
 class Definition(NamedTuple):
@@ -67,6 +69,9 @@ class _Reader:
         )
 
     def define(self, form: Group) -> None:
+        # Other Lisp is skipped, but a misspelt form would silently take its properties with it.
+        if form.head not in _FORMS and (near := get_close_matches(form.head, _FORMS, 1, 0.8)):
+            raise InputError(f"unknown form {form.head}{suggest(form.head, near)}", form.location)
         if form.head not in ("defvalues", *_SECTIONS):
             return
         as_group(form, f"({form.head} name (...) ...)", 3)

@@ -184,9 +184,43 @@ def cell_values(
         yield sensors, commands
 
 
-def read_table(model: Model, path: PathLike) -> Scenario:
-    from stethos.trace import Request, open_table
+def time_columns(table: "Table", columns: Mapping[int, str]) -> tuple[int | None, int | None]:
+    """The places of the step counter and of the clock, outside the variables' `columns`."""
+    from stethos.trace import Request
     from stethos.trace.clock import find_clock
+
+    counter = table.find("step")
+    clock = find_clock(table, [Request(name, at, "string") for at, name in columns.items()], False)
+    return None if counter in columns else counter, clock
+
+
+def row_times(table: "Table", columns: Mapping[int, str], count: int) -> list[float]:
+    """Each row's step, or else its time, or else its number."""
+    from stethos.trace import Request
+
+    counter, clock = time_columns(table, columns)
+    times: list[float] = list(range(1, count + 1))
+    if counter is not None:
+        pieces = table.read([Request("step", counter, "int")], False)
+        steps = (each for piece in pieces for each in piece.signals["step"].values)
+        times = [int(each) for each in steps if not math.isnan(each)]
+    elif clock is not None:
+        times = [
+            t
+            for each in table.read([], True)
+            if each.times is not None
+            for t in each.times.tolist()
+        ]
+    if len(times) != count:
+        raise InputError("every row needs its step", Location(table.name))
+    for row in range(1, len(times)):
+        if times[row] < times[row - 1]:
+            raise table.error(row, "time runs backwards here")
+    return times
+
+
+def read_table(model: Model, path: PathLike) -> Scenario:
+    from stethos.trace import open_table
 
     interface = [*model.commands, *model.observables]
     table = open_table(path, interface)
@@ -198,28 +232,17 @@ def read_table(model: Model, path: PathLike) -> Scenario:
     rows = list(cell_values(model, table, columns))
     if not rows:
         raise InputError("the table has no rows", Location(table.name))
-    counter = table.find("step")
-    clock = find_clock(table, [Request(name, at, "string") for at, name in columns.items()], False)
-    times: list[float] = list(range(1, len(rows) + 1))
-    if counter is not None and counter not in columns:
-        pieces = table.read([Request("step", counter, "int")], False)
-        steps = (each for piece in pieces for each in piece.signals["step"].values)
-        times = [int(each) for each in steps if not math.isnan(each)]
-    elif clock is not None:
-        times = [
-            t
-            for each in table.read([], True)
-            if each.times is not None
-            for t in each.times.tolist()
-        ]
-    if len(times) != len(rows):
-        raise InputError("every row needs its step", Location(table.name))
-    for row in range(1, len(times)):
-        if times[row] < times[row - 1]:
-            raise table.error(row, "time runs backwards here")
-    notices = list(table.warnings)
+    times = row_times(table, columns, len(rows))
+    notices, used = list(table.warnings), (*columns, *time_columns(table, columns))
+    has_readings = any(
+        model.representative[each] not in model.commands for each in columns.values()
+    )
     for position, title in enumerate(table.columns):
-        if position not in (*columns, counter, clock) and title.strip():
+        if position not in used and title.strip():
+            if not has_readings and (hint := suggest(title, model.observables)):
+                raise InputError(
+                    f"the column {title!r} is no observable{hint}", Location(table.name)
+                )
             notices.append(f"{path}: ignored the column {title!r}{suggest(title, interface)}")
     for notice in notices:
         warnings.warn(notice, UserWarning, stacklevel=2)
