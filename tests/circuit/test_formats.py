@@ -140,3 +140,15 @@ def test_the_model_has_the_same_single_faults():
 def test_catalogs_match_the_papers_table(data, name, sizes):
     netlist = Netlist.from_file(data / "circuits" / "catalogs" / f"{name}.xml")
     assert (len(netlist.inputs), len(netlist.outputs), len(netlist.gates)) == sizes
+
+
+def test_a_timed_table_is_told_in_words_and_at_its_time(cli, write, tmp_path):
+    netlist = write("c.bench", "INPUT(a)\nOUTPUT(y)\nn = NOT(a)\ny = NOT(n)\n")
+    table = write("c.csv", "time,a,y\n0,1,1\n6000,0,1\n")
+    ran = cli("diagnose", netlist, table, "--report", tmp_path / "r.html")
+    assert "Fault detected at 6000" in ran.out
+    assert "Measure next: n. 50% of the candidates expect 1" in ran.out
+    assert "{" not in ran.out
+    page = (tmp_path / "r.html").read_text()
+    assert "Suspects" in page
+    assert '"x":[0.0,6000.0,12000.0]' in page.replace(" ", "")  # the cells' edges

@@ -52,10 +52,9 @@ def command(
             so_far = engine.diagnosis()
             if so_far.detected and detected_at is None:
                 detected_at = observation.time
-            leaders = so_far.candidates.first(min(limit, _IN_TIMELINE)) if report else []
-            timeline += [(observation.time, [(told.label(c), c.weight) for c in leaders])] * bool(
-                report
-            )
+            if report:
+                leaders = so_far.candidates.first(min(limit, _IN_TIMELINE))
+                timeline.append((observation.time, [(told.label(c), c.weight) for c in leaders]))
     last = engine.diagnosis()
     detected_at = detected_at if last.detected else None
     candidates = last.candidates.first(limit)
@@ -84,4 +83,7 @@ def command(
             output.print_table(*told.candidate_table(candidates))
         for line in told.explanations(last):
             output.say(line)
+        for title, header, rows in told.detail_tables(last):
+            output.say("", title, bold=True)
+            output.print_table(header, rows)
     raise typer.Exit(1 if last.detected else 0 if last.complete else 3)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 from stethos.system import Candidate, Diagnosis, Scenario
@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 Timeline = list[tuple[float, list[tuple[str, float]]]]  # each time's candidates, with weights
 _KNOWN = {"modes", "uncertain_modes", "conflicts", "unexplained", "next_measurement", "events"}
+_KNOWN |= {"cardinality", "minimum_proved", "at_least", "next_probe", "probes_to_isolate", "note"}
+_KNOWN |= {"fault_probabilities", "ratings"}
+_SUSPECTS_LISTED = 10
 _PLOTTED, _CHANGES_LISTED = 20, 200
 
 
@@ -98,9 +101,49 @@ def explanations(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Measure next: {best['variable']}{where}. Expect {told}."
     elif best:
         yield f"Measure next: {_brief(best)}"
+    yield from _of_circuit(details)
     for key in details:
         if key not in _KNOWN:
             yield f"{key.replace('_', ' ').capitalize()}: {_brief(details[key])}"
+
+
+def _of_circuit(details: Mapping[str, Any]) -> Iterator[str]:
+    if note := details.get("note"):
+        yield f"Note: {note}."
+    if size := details.get("cardinality"):
+        faults = f"{size} fault{'s' * (size != 1)}"
+        if details.get("minimum_proved"):
+            yield f"It takes at least {faults} to explain the readings."
+        else:
+            bound = f"; it takes at least {details['at_least']}" if "at_least" in details else ""
+            yield f"The smallest candidate found has {faults}, which may not be the fewest{bound}."
+    if probe := details.get("next_probe"):
+        yield (
+            f"Measure next: {probe['net']}. {probe['predict_true']:.0%} of the candidates "
+            f"expect 1, and {probe['predict_false']:.0%} expect 0."
+        )
+    if needed := details.get("probes_to_isolate"):
+        told = f"at least {needed['at_least']} in the worst case"
+        if "mean" in needed:
+            told = f"{needed['mean']:.3g} on average, and at most {needed['at_most']}"
+        yield f"Probes to isolate the fault: {told}."
+
+
+def detail_tables(diagnosis: Diagnosis) -> Iterator[tuple[str, list[str], list[list[Any]]]]:
+    """The title, header and rows of each."""
+    details: Mapping[str, Any] = diagnosis.details
+    if chances := details.get("fault_probabilities"):
+        ranked = sorted(chances.items(), key=lambda pair: -pair[1])[:_SUSPECTS_LISTED]
+        cut = f", the likeliest {len(ranked)} of {len(chances):,}" * (len(chances) > len(ranked))
+        rows = [[gate, float(f"{chance:.3g}")] for gate, chance in ranked]
+        yield f"Suspects{cut}", ["gate", "probability"], rows
+    if ratings := details.get("ratings"):
+        rows = []
+        for name, rating in sorted(ratings.items(), key=lambda pair: -(pair[1]["score"] or 0)):
+            first, *others = rating["rules"] or [""]
+            rows.append([name, rating["state"], rating["score"] or "", first])
+            rows += [["", "", "", rule] for rule in others]
+        yield "Ratings", ["solution", "state", "score", "rules that fired"], rows
 
 
 def diagnosis_page(
@@ -117,7 +160,10 @@ def diagnosis_page(
     if candidates:
         page.heading("Candidates")
         page.table(*candidate_table(candidates))
-    if any(weights for _, weights in timeline):
+    for title, header, rows in detail_tables(diagnosis):
+        page.heading(title)
+        page.table(header, rows)
+    if len(timeline) > 1 and any(weights for _, weights in timeline):
         page.heading("Candidates over time")
         page.text("A darker cell is a greater weight. A blank one was no candidate at that time.")
         _plot(page, timeline)
@@ -147,9 +193,13 @@ def _plot(page: "Page", timeline: Timeline) -> None:
         peaks |= {name: max(weight, peaks.get(name, 0)) for name, weight in weights.items()}
     leaders = set(sorted(peaks, key=lambda name: -peaks[name])[:_PLOTTED])
     names = [name for name in peaks if name in leaders]
+    # With one more x than columns, Plotly takes them as edges, so a cell starts at its time.
+    times = list(columns)
+    end = times[-1] + (min((b - a for a, b in pairwise(times)), default=0) or 1)
     heatmap = {
         "type": "heatmap",
-        "x": list(columns),
+        "x": [*times, max(end, times[-1] + (times[-1] - times[0]) / 20)],
+        "customdata": [times] * len(names),
         "y": [plot_text(name) for name in names],
         "z": [[weights.get(name) for weights in columns.values()] for name in names],
         "zmin": 0,
@@ -157,7 +207,7 @@ def _plot(page: "Page", timeline: Timeline) -> None:
         "colorscale": [[0, "#d6e7f3"], [0.3, "#5aa3cf"], [1, "#00456b"]],
         "ygap": 3,
         "hoverongaps": False,
-        "hovertemplate": "%{y}<br>at %{x}: %{z:.3g}<extra></extra>",
+        "hovertemplate": "%{y}<br>from %{customdata}: %{z:.3g}<extra></extra>",
         "colorbar": {"title": {"text": "weight"}, "thickness": 12},
     }
     short = [plot_text(name if len(name) <= 70 else f"{name[:67]}...") for name in names]
