@@ -64,7 +64,7 @@ class Circuit:
         return Explanation(states, min(1.0, math.exp(log_joint - log_evidence)))
 
     def node(self, name: str) -> str:
-        return _named(name, list(self.states), "there is no node")
+        return _named(str(name), list(self.states), "there is no node")
 
     def state(self, node: str, name: object) -> str:
         return _named(str(name), self.states[node], f"{node} has no state")
@@ -110,7 +110,10 @@ class Circuit:
             seen = [given[state] for state in own if state in given]
         elif isinstance(seen, str) or not isinstance(seen, Sequence | np.ndarray):
             seen = [float(state == self.state(node, seen)) for state in own]
-        weights = [float(each) for each in seen]
+        try:
+            weights = [float(each) for each in seen]
+        except (ValueError, TypeError):
+            weights = []
         if (
             len(weights) != len(own)
             or not all(0 <= w < math.inf for w in weights)

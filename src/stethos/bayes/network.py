@@ -9,7 +9,7 @@ from stethos.bayes import text_formats, xml_formats
 from stethos.bayes.circuit import Circuit
 from stethos.bayes.compiler import MAX_GATES, compile_network
 from stethos.bayes.variable import Declared, Variable, checked
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, suggest
 from stethos.files import PathLike, extension, write_whole
 
 __all__ = ["BayesNet", "Variable"]
@@ -41,11 +41,13 @@ class BayesNet:
     ) -> "BayesNet":
         """Add a node after its parents. The table has a row for each combination of their states,
         in which the last parent varies fastest."""
-        self._add_all([Declared(name, states, parents, table)])
+        self._add_all([Declared(name, [str(each) for each in states], parents, table)])
         return self
 
     def with_table(self, name: str, table: ArrayLike) -> "BayesNet":
         """A copy in which one node has another table."""
+        if name not in self.variables:
+            raise InputError(f"there is no node {name!r}{suggest(name, self.variables)}")
         copy, (_, states, parents, _) = BayesNet(self.name), self.variables[name]
         changed = checked(Declared(name, states, parents, table), self._states)
         copy.variables, copy._states = self.variables | {name: changed}, self._states

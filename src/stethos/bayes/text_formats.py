@@ -91,9 +91,13 @@ def _attributes(scanner: _Scanner) -> dict[str, str]:
     return attributes
 
 
-def _family(scanner: _Scanner, nodes: dict[str, Declared]) -> Declared:
+def _family(scanner: _Scanner, nodes: dict[str, Declared], needs_bar: bool = False) -> Declared:
     scanner.expect("(")
-    name, *parents = [each for each in scanner.names(")") if each != "|"] or [""]
+    names = scanner.names(")")
+    if names[1:2] not in ([], ["|"]) and (needs_bar or "|" in names):
+        cause = f"{names[0]}: joint tables are not supported; write (child | parents)"
+        raise InputError(cause, scanner.where)
+    name, *parents = [each for each in names if each != "|"] or [""]
     if name not in nodes or nodes[name].values is not None:
         cause = "a second table" if name in nodes else f"a table, but no node{suggest(name, nodes)}"
         raise InputError(f"{name!r} has {cause}", scanner.where)
@@ -127,17 +131,25 @@ def read_hugin(path: PathLike) -> list[Declared]:
             states = [_unquoted(state) or str(i) for i, state in enumerate(states)]
             _declare(nodes, Declared(name, states, where=where, may_be_counts=True))
         elif word == "potential":
-            node, attributes = _family(scanner, nodes), _attributes(scanner)
+            node, attributes = _family(scanner, nodes, needs_bar=True), _attributes(scanner)
             if "data" not in attributes and "model_data" in attributes:
                 raise InputError(
                     f"{node.name}: tables as expressions are not supported", node.where
                 )
-            nodes[node.name] = node._replace(values=_numbers(attributes.get("data", "")))
+            nodes[node.name] = node._replace(values=_hugin_table(attributes.get("data", ""), node))
         elif classes and scanner.peek() == "=":
             scanner.rest()
         elif word != "discrete" and not (classes and word == "}"):
             raise InputError(f"expected a node or a potential, not {word[:40]!r}", scanner.where)
     return list(nodes.values())
+
+
+def _hugin_table(data: str, node: Declared) -> list[str]:
+    for i, row in enumerate(re.findall(r"\(([^()]*)\)", data), start=1):
+        if node.states and len(_numbers(row)) % len(node.states):
+            cause = f"row {i} of {node.name} needs {len(node.states)} values"
+            raise InputError(f"{cause}, and has {len(_numbers(row))}", node.where)
+    return _numbers(data)
 
 
 def read_bif(path: PathLike) -> list[Declared]:
@@ -166,10 +178,13 @@ def _bif_variable(scanner: _Scanner) -> Declared:
     scanner.expect("{")
     for word in iter(scanner.next, "}"):
         if word.lower() == "type":
-            if not scanner.next().lower().startswith("discrete"):
+            kind = "".join(scanner.names("{"))
+            if not kind.lower().startswith("discrete"):
                 raise InputError(f"{name}: only discrete nodes are supported", scanner.where)
-            scanner.names("{")
             states = scanner.names("}")
+            if (size := re.search(r"\[0*(\d+)\]", kind)) and size[1] != str(len(states)):
+                cause = f"{name} declares {size[1][:20]} states, and names {len(states)}"
+                raise InputError(cause, scanner.where)
         elif word != ";":
             scanner.rest()
     return Declared(name, states, where=where)
@@ -182,6 +197,11 @@ def _bif_table(scanner: _Scanner, node: Declared, nodes: dict[str, Declared]) ->
     default = None
     scanner.expect("{")
     for word in map(str.lower, iter(scanner.next, "}")):
+        if word not in ("(", "table", "default", "property"):
+            cause = f"expected a row, a table or a default for {node.name}, not {word[:40]!r}"
+            raise InputError(cause, scanner.where)
+        if (word == "table" and any(rows.values())) or (word == "default" and default):
+            raise InputError(f"{node.name} has a second {word}", scanner.where)
         label = tuple(scanner.names(")")) if word == "(" else ()
         values = _numbers(scanner.rest())
         needed = {"(": width, "default": width, "table": width * len(rows)}.get(word, len(values))
@@ -220,9 +240,13 @@ def read_uai(path: PathLike) -> list[Declared]:
         factors, at = int(words[at]), at + 1
         if factors != len(sizes) or sum(map(abs, sizes)) > len(words):
             raise ValueError("there must be one whole table for each variable")
-        scopes = [[str(range(len(sizes))[abs(int(i))]) for i in counted()] for _ in sizes]
+        scopes = [[str(int(i)) for i in counted()] for _ in sizes]
+        if not all(0 <= int(i) < len(sizes) for scope in scopes for i in scope):
+            raise ValueError("a table names a variable that does not exist")
         states = [[str(i) for i in range(size)] for size in sizes]
         nodes = [Declared(s[-1], states[int(s[-1])], s[:-1], counted(), where) for s in scopes]
+        if at < len(words):
+            raise ValueError(f"{words[at][:20]!r} follows the last table")
     except (ValueError, IndexError) as error:
         raise InputError(f"this is not valid UAI: {error}", where) from error
     return sorted(nodes, key=lambda node: int(node.name))

@@ -56,7 +56,7 @@ def checked(node: Declared, states: Mapping[str, Sequence[str]]) -> Variable:
         raise InputError(f"{node.name} has no table", node.where)
     try:
         table = np.array(node.values, np.float64)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise InputError(f"the table of {node.name} is broken: {error}", node.where) from error
     if table.size != math.prod(shape) or (table.ndim > 1 and table.shape[-1] != shape[-1]):
         cause = f"the table of {node.name} needs {math.prod(shape[:-1])} rows of {shape[-1]}"
