@@ -1,7 +1,11 @@
 """ArduPilot's DataFlash. pymavlink finds the records and their formats; NumPy reads the fields."""
 
+import os
 import struct
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +17,8 @@ from stethos.trace.log import ReadOptions
 from stethos.trace.trace import Samples
 
 _MAGIC = b"\xa3\x95"
-_HEADER_BYTES = 3
+_HEADER_BYTES, _MAX_RECORD = 3, 255
+_FMT, _FMT_BYTES = 128, 89
 _METADATA = ("FMT", "FMTU", "UNIT", "MULT", "FILE")
 _VEHICLES = {"Plane": "mode_mapping_apm", "Rover": "mode_mapping_rover", "Sub": "mode_mapping_sub"}
 
@@ -28,14 +33,30 @@ class DataFlash(TopicLog):
         with naming(name), open(name, "rb") as file:
             if _MAGIC + b"\x80" not in file.read(4096):
                 raise InputError("this is no DataFlash log", Location(name))
-        self._bytes = np.memmap(name, np.uint8, "r")
+        self._bytes: Samples = np.memmap(name, np.uint8, "r")
         self._records: dict[str, tuple[Any, Samples]] = {}
         with self._parsing("DataFlash log"):
-            self._add_topics(self._index())
+            indexed, covered = self._index(name)
+            if not np.isin(self._bytes[covered:], (0, 255)).all():  # padding is no damage
+                self._warn_of_cut()
+                if len(self._bytes) - covered > _MAX_RECORD:
+                    indexed = self._index_past_damage()
+            self._add_topics(indexed)
 
-    def _index(self) -> list[tuple[Any, Samples]]:
-        """Each format, with the offsets of its whole records."""
-        reader = self._library.DFReader_binary(self.name)
+    def _index_past_damage(self) -> list[tuple[Any, Samples]]:
+        """pymavlink stops for good at a record of an unknown type, so it gets a mended copy."""
+        mended = b"".join(_sound_records(self._bytes.tobytes()))
+        self._bytes = np.frombuffer(mended, np.uint8)
+        with tempfile.TemporaryDirectory(prefix="stethos-") as folder:
+            Path(folder, "log.bin").write_bytes(mended)
+            return self._index(f"{folder}/log.bin")[0]
+
+    def _index(self, path: str) -> tuple[list[tuple[Any, Samples]], int]:
+        """Each format with the offsets of its whole records, and how many bytes those cover."""
+        # Its search for a GPS clock is not needed, and never ends on a record of length 0.
+        indexer = type("Indexer", (self._library.DFReader_binary,), {"init_clock": lambda _: None})
+        with _native_errors_hidden():
+            reader = indexer(path)
         indexed, covered = [], 0
         for code, format in reader.formats.items():
             offsets = np.array(reader.offsets[code], np.int64)
@@ -44,12 +65,7 @@ class DataFlash(TopicLog):
             if len(offsets) and format.name not in _METADATA:
                 indexed.append((format, offsets))
         reader.close()
-        if covered < len(self._bytes) and not self._ends_in_padding(covered):
-            self._warn_of_cut()
-        return indexed
-
-    def _ends_in_padding(self, covered: int) -> bool:
-        return bool(np.isin(self._bytes[covered:], (0, 255)).all())
+        return indexed, covered
 
     def _add_topics(self, indexed: list[tuple[Any, Samples]]) -> None:
         own = [self._own_stamps(format, offsets) for format, offsets in indexed]
@@ -112,3 +128,30 @@ class DataFlash(TopicLog):
         table = next((v for k, v in _VEHICLES.items() if k in banner), "mode_mapping_acm")
         names = getattr(import_extra("pymavlink.mavutil", "ardupilot"), table)
         return self._named_modes("MODE.Mode", names)
+
+
+def _sound_records(data: bytes) -> Iterator[bytes]:
+    """Those of a known type that end where another record, padding or the file's end follows."""
+    lengths, at = {_FMT: _FMT_BYTES}, 0
+    while 0 <= (at := data.find(_MAGIC, at)) < len(data) - _HEADER_BYTES:
+        end = at + lengths.get(data[at + 2], len(data) + 1)
+        if end > len(data) or data[end : end + 2] not in (_MAGIC, b"", b"\0\0", b"\xff\xff"):
+            at += 1
+            continue
+        if data[at + 2] == _FMT and data[at + 4] >= _HEADER_BYTES:
+            lengths.setdefault(data[at + 3], data[at + 4])
+        yield data[at:end]
+        at = end
+
+
+@contextmanager
+def _native_errors_hidden() -> Iterator[None]:
+    """pymavlink's compiled indexer prints a line for each damaged byte, and not through Python."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -62,7 +62,8 @@ class TopicLog(Log):
     @cached_property
     def span(self) -> tuple[float, float]:
         """From the first to the last stamp of the topics that come regularly."""
-        usable = [np.unique(each[np.isfinite(each)]) for each in self.stamps.values()]
+        finite = (each[np.isfinite(each)] for each in self.stamps.values())
+        usable = [np.unique(_without_spikes(each)) for each in finite]
         enough = min(_REGULAR_SAMPLES, max(map(len, usable), default=0))
         if not enough:
             raise InputError("the log holds no data", Location(self.name))
@@ -185,6 +186,14 @@ class Collected(TopicLog):
 def plain_name(name: str) -> str:
     """Instance 0 goes without saying."""
     return re.sub(r"^([^.\[]*)\[0\]\.", r"\1.", name)
+
+
+def _without_spikes(stamps: Samples) -> Samples:
+    """A damaged stamp gives way to a neighbour's. Stamps that are in order stay as they are."""
+    if len(stamps) < 3:
+        return stamps
+    low, high = np.minimum(stamps[:-2], stamps[2:]), np.maximum(stamps[:-2], stamps[2:])
+    return np.concatenate([stamps[:1], np.clip(stamps[1:-1], low, high), stamps[-1:]])
 
 
 def _without_strays(stamps: Samples) -> tuple[float, float]:

@@ -46,7 +46,10 @@ class ULog(TopicLog):
         for each in log.data_list:
             topic = f"{each.name}[{each.multi_id}]" if each.multi_id else each.name
             fields = {k: v for k, v in each.data.items() if not k.startswith("_padding")}
-            self._keep(topic, fields.pop("timestamp") / 1e6, **fields)
+            if "timestamp" in fields:
+                self._keep(topic, fields.pop("timestamp") / 1e6, **fields)
+            else:
+                self._warn_of_cut()
         self._keep_records(log)
 
     def _parse(self, topics: list[str] | None) -> Any:
@@ -86,6 +89,9 @@ class ULog(TopicLog):
         for stamp, key, value in log.changed_parameters:
             history.setdefault(key, []).append((stamp / 1e6, value))
         for key, changes in history.items():
+            if not all(isinstance(value, int | float) for _, value in changes):
+                self._warn_of_cut()
+                continue
             stamps, values = np.array(changes, np.float64).T
             self._data[f"param.{key}"] = {"": values}
             self._add(f"param.{key}", stamps, [""])
