@@ -1,5 +1,6 @@
 import math
 import random
+from datetime import timedelta
 from fractions import Fraction
 
 import duckdb
@@ -62,6 +63,13 @@ def run(write):
         DATES.format("01/02/2026 10:00:00", "01/02/2026 10:00:00.5", "01/02/2026 10:00:01"),
         DATES.format("31.01.2026 23:59:59.5", "01.02.2026 00:00:00", "01.02.2026 00:00:00.5"),
         DATES.format("10:00:00", "10:00:00.500", "10:00:01"),
+        DATES.format("23:59:59.5", "24:00:00", "24:00:00.5"),
+        DATES.format("59:59.5", "60:00.0", "60:00.5"),
+        DATES.format(*(f'"2026-01-01 10:00:0{each}"' for each in ("0,5", "1,0", "1,5"))),
+        DATES.format(*(f"2026/01/01 10:00:0{each}00000000" for each in ("0.5", "1.0", "1.5"))),
+        "Date,"
+        + DATES.format("31.01.2026,23:59:59.5", "01.02.2026,00:00:00", "01.02.2026,00:00:00.5"),
+        "time,x,on,cmd\ngiven in,m,bool,text\n".replace("time", "Columns") + CLEAN,
     ],
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(run, content):
@@ -104,6 +112,15 @@ def test_nested_json_and_late_keys(run):
         ("v: float from \"U [V]; 'x'\"; SPEC v > 1;", "n,U [V]; 'x'\n1,2\n", "T"),
         ("a, b: int; RATE 1Hz; SPEC a < b;", "t,a,b\n0,1,\n1,,2\n2,3,\n", "?TF"),
         ("a: int; SPEC a > 1;", "time,a\n0,1\n50,2\n", "FT"),
+        ("x: float; SPEC x > 1;", "Signal,x\nRun,7\n\ntime,x\n0,2\n1,0\n", "TF"),
+        ("x: float; SPEC x > 1;", "x,5\n\ntime,x\n0,2\n1,0\n", "TF"),
+        ("x: float; SPEC x > 1;", "x\n1,5\n0,5\n2\n", "TFT"),
+        ("x: float; SPEC x > 1234;", "n;x\n0;1.234,5\n1;0,5\n", "TF"),
+        ("x: int; RATE 1Hz; SPEC x > 0;", "t,x\n20260101100059,1\n20260101100101,0\n", "TTF"),
+        ("x: int; RATE 24h; SPEC x > 0;", "date,x\n20260131,1\n20260201,0\n", "TF"),
+        ("x: int; RATE 1Hz; SPEC x > 0;", "sim_time,x\n0,1\n2,0\n", "TTF"),
+        ("x: int; RATE 1Hz; SPEC x > 0;", "millis,x\n0,1\n2000,0\n", "TTF"),
+        ("x: int; RATE 30min; SPEC x > 0;", "Time (hr),x\n0,1\n1,0\n", "TTF"),
     ],
 )
 def test_cells(run, spec, content, expected):
@@ -139,7 +156,7 @@ def test_bad_tables_name_the_line_and_cause(run, content, message):
         run("RATE 1Hz; INPUT x: float; SPEC x > 0;", content)
 
 
-@pytest.mark.parametrize("stump", ["3", "3,-", "3,1e"])
+@pytest.mark.parametrize("stump", ["3", "3,-", "3,1e", '3,"1', "3,1\0\0", "\0" * 512])
 def test_a_last_line_cut_short_leaves_the_rows_before_it(run, stump):
     result = run("INPUT x: float; SPEC x > 0;", f"n,x\n1,1\n2,0\n{stump}")
     assert letters(result) == ["TF"]
@@ -213,3 +230,35 @@ def test_arrays_are_checked_like_cells():
     ]:
         with pytest.raises(InputError, match=message):
             monitor.run(data)
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("wall_clock,x\n0,1\n9,1\n", "if 'wall_clock' is the time"),
+        ("T,x\n20,1\n21,1\n", "'T' is read as the time"),
+        ("time,x\n00:01,1\n00:02,1\n", "hours and minutes"),
+    ],
+)
+def test_a_doubt_about_the_time_is_voiced(run, content, warning):
+    assert warning in run("RATE 1Hz; INPUT x: int; SPEC x > 0;", content).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [["0", "2"], np.array([0, 2], object), [timedelta(0), timedelta(seconds=2)]],
+)
+def test_times_in_memory_keep_their_meaning(times):
+    monitor, data = Monitor.from_text("RATE 1Hz; INPUT x: int; SPEC x > 0;"), {"x": [1, 0]}
+    indexed = pd.DataFrame(data, index=pd.Index(times, name="time"))
+    assert letters(monitor.run(data | {"time": times})) == letters(monitor.run(indexed)) == ["TTF"]
+
+
+@pytest.mark.parametrize("values", [np.array([1], "m8[ns]"), np.array([1], "M8[ns]"), [[1], []]])
+def test_what_is_no_array_of_numbers_is_refused(values):
+    monitor = Monitor.from_text("INPUT x: float; SPEC x > 0;")
+    with pytest.raises(InputError, match="must be a"):
+        monitor.run({"x": values})
+    for sample in ({"x": values[0]}, values):
+        with pytest.raises(InputError):
+            monitor.stream().step(sample)

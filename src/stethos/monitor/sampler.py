@@ -21,6 +21,9 @@ from stethos.runtime.program import Input, Program, Source
 from stethos.trace import cells
 from stethos.trace.log import loose
 
+Reading = tuple[int, int, float | None]
+"""An input's position, its source's rank, and its value, which is None for an empty cell."""
+
 
 class Sampler:
     def __init__(self, program: Program, blocks: Mapping[str, Block]) -> None:
@@ -37,8 +40,10 @@ class Sampler:
         if self.is_plain:
             self._values = [None] * len(self._inputs)
 
-    def read(self, sample: Mapping[str, Any]) -> list[tuple[int, int, float]]:
-        """The input, source rank and value of all that a sample holds. This changes nothing."""
+    def read(self, sample: Mapping[str, Any], decimal: cells.Decimal = ".") -> list[Reading]:
+        """All that a sample names. This changes nothing."""
+        if not hasattr(sample, "keys"):
+            raise InputError(f"a sample maps names to values, and is no {type(sample).__name__}")
         keys = {loose(str(key)): key for key in sample.keys()}  # noqa: SIM118 (a data frame's row)
         found = []
         for i, signal in enumerate(self._inputs):
@@ -46,13 +51,15 @@ class Sampler:
             for rank, source in enumerate([*signal.sources, own_name][: self._ranks[i] + 1]):
                 key = source.column if source.column in sample else keys.get(loose(source.column))
                 if key is not None and not signal.block:
-                    value = self._value(signal, source, key, sample[key])
-                    found += [] if value is None else [(i, rank, value)]
+                    found.append((i, rank, self._value(signal, source, key, sample[key], decimal)))
                     break
         return found
 
-    def _value(self, signal: Input, source: Source, key: str, cell: Any) -> float | None:
+    def _value(
+        self, signal: Input, source: Source, key: str, cell: Any, decimal: cells.Decimal
+    ) -> float | None:
         request = request_for(signal, source, 0)
+        cell = cell if request.kind == "string" else cells.with_point(cell, decimal)
         try:
             value = cells.read_cell(cell, request)
         except ValueError:
@@ -64,8 +71,10 @@ class Sampler:
         texts = np.array([value if isinstance(value, str) else None], dtype=object)
         return float(self.vocabulary.encode(converted(signal, source, texts))[0])
 
-    def add(self, readings: list[tuple[int, int, float]]) -> None:
+    def add(self, readings: list[Reading]) -> None:
         for i, rank, value in readings:
+            if value is None:
+                continue
             is_counted = self._inputs[i].role != "level"
             self._values[i] = value + ((self._values[i] or 0) if is_counted else 0)
             self._ranks[i] = rank if rank < len(self._inputs[i].sources) else self._ranks[i]

@@ -1,10 +1,11 @@
 """What a cell means, by its signal's declared type: in Python, and in SQL for files.
 
-The two must agree, which tests/test_tables.py checks.
+The two must agree, which tests/monitor/test_tables.py checks.
 """
 
 import math
 import numbers
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,8 @@ EMPTY = -1.2345678987654321e-307
 BAD = -2.3456789876543212e-307
 # The same for a bool, which travels as a byte.
 BOOL_UNKNOWN, BOOL_EMPTY, BOOL_BAD = 2, 3, 4
+
+_NO_READING = (complex, np.complexfloating, np.timedelta64)
 
 Decimal = Literal[".", ",", "either"]
 # 1,234 is a thousand and more in one country, and little more than one in the next.
@@ -38,7 +41,7 @@ def read_cell(cell: Any, request: Request) -> float | str | None:
         words = WORDS if request.kind == "bool" else member_words(request)
         cell = words.get(cell.lower(), cell.replace("−", "-"))
         cell = int(cell, 16) if str(cell).lower().startswith("0x") else cell
-    elif not isinstance(cell, numbers.Number | np.bool_) or isinstance(cell, complex):
+    elif not isinstance(cell, numbers.Number | np.bool_) or isinstance(cell, _NO_READING):
         raise ValueError(cell)
     elif request.kind == "string":
         return math.nan if cell != cell else str(cell)
@@ -46,6 +49,16 @@ def read_cell(cell: Any, request: Request) -> float | str | None:
     if not (math.isnan(number) or fits(np.float64(number), request)):
         raise ValueError(cell)
     return number
+
+
+def with_point(cell: Any, decimal: Decimal) -> Any:
+    """A cell with a point for its decimal comma, if it has one."""
+    if decimal == "." or not isinstance(cell, str):
+        return cell
+    if decimal == "either" and re.fullmatch(GROUPED, cell.strip()):
+        return cell
+    is_number = re.fullmatch(r"[-+−]?\d*,\d+([eE][-+]?\d+)?", cell.strip())
+    return cell.replace(",", ".") if is_number else cell
 
 
 def member_words(request: Request) -> dict[str, int]:
@@ -96,7 +109,9 @@ def number_sql(cell: str, decimal: Decimal, words: dict[str, int] | None = None)
     usual, other = {
         ".": (cell, f"TRY_CAST(CASE WHEN {_grouped(text)} THEN replace({text}, ',', '') "
               f"ELSE {text} END AS DOUBLE)"),
-        ",": (f"translate({cell}, ',.', '.,')", f"TRY_CAST({swapped} AS DOUBLE)"),
+        ",": (f"translate({cell}, ',.', '.,')", f"TRY_CAST(CASE WHEN {_grouped(swapped)} AND "
+              f"contains({text}, ',') THEN replace({swapped}, ',', '') "
+              f"ELSE {swapped} END AS DOUBLE)"),
         "either": (cell, f"coalesce(TRY_CAST({text} AS DOUBLE), CASE WHEN NOT "
                    f"regexp_full_match({text}, '{GROUPED}') "
                    f"THEN TRY_CAST({swapped} AS DOUBLE) END)"),

@@ -19,12 +19,16 @@ _UNIT_NAMES = {
     "ms": "ms msec millis milliseconds",
     "us": "us μs usec micros microseconds",
     "ns": "ns nsec nanos nanoseconds",
-    "min": "min minutes",
-    "h": "h hours",
+    "min": "min mins minute minutes",
+    "h": "h hr hrs hour hours",
+    "d": "days",
 }
 _UNIT = {name: unit for unit, names in _UNIT_NAMES.items() for name in names.split()}
 # In order of preference.
-_STEMS = "timestamp time_stamp datetime date_time time elapsed_time elapsed stamp epoch ts t date"
+_STEMS = "timestamp time_stamp datetime date_time time elapsed_time elapsed stamp epoch ts t"
+_STEMS += " sim_time simtime mission_time unix_time utc_time date"
+_BARE_UNITS = ("seconds", "secs", "millis", "milliseconds", "micros", "microseconds")
+_TIME_WORD = re.compile(r"(^|_)(time|timestamp|stamp|date|datetime|clock|uptime|utc)(_|$)")
 _TIME_NAME = re.compile(rf"({_STEMS.replace(' ', '|')})(?:_?(boot_|utc_?)?({'|'.join(_UNIT)})?)")
 
 _DATES = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"]
@@ -32,6 +36,8 @@ _DATES += ["%d.%m.%y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d-%b-%Y", "%d-%b-%y
 _DATES += ["%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y", "%Y%m%d", ""]
 _CLOCKS = ["%H:%M:%S.%f", "%H:%M:%S,%f", "%H:%M:%S", "%H:%M", "%I:%M:%S.%f %p", "%I:%M:%S %p"]
 _CLOCKS += ["%I:%M %p", "%H:%M:%S.%f%z", "%H:%M:%S%z", ""]
+TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M|Z)?", re.I)
+_FRACTION = r"(:\d\d)[.,](\d{1,6})\d*"
 
 
 def find_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> int | None:
@@ -39,18 +45,29 @@ def find_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> int |
         return log.require(log.options.time)
     # A column that a formula reads is a signal, unless the rate depends on it.
     taken = {each.column for each in requests if not needs_time or each.kind in ("bool", "string")}
-    ranked = []
-    for position, column in enumerate(log.columns):
-        name = loose(column)
-        named = _TIME_NAME.fullmatch(name)
-        if position not in taken and (named or name in ("seconds", "secs")):
-            ranked.append((_STEMS.split().index(named[1] if named else "t"), position))
-    if not ranked:
-        return None
-    best = min(ranked)[1]
-    if log.columns[best] == "T" and not needs_time:
-        return None  # more often a temperature
+    best = best_time_name(["" if i in taken else name for i, name in enumerate(log.columns)])
+    if best is not None and log.columns[best] == "T":  # more often a temperature
+        if not needs_time:
+            return None
+        log.warnings.append("'T' is read as the time; --time names another column")
     return best
+
+
+def best_time_name(names: Sequence[str]) -> int | None:
+    ranked = []
+    for position, name in enumerate(map(loose, names)):
+        if (named := _TIME_NAME.fullmatch(name)) or name in _BARE_UNITS:
+            ranked.append((_STEMS.split().index(named[1] if named else "t"), position))
+    return min(ranked)[1] if ranked else None
+
+
+def warn_of_unused_clock(log: Log, requests: Sequence[Request]) -> None:
+    """For a log that has a rate and no time column, where another may have been meant as one."""
+    signals = {each.column for each in requests}
+    for position, name in enumerate(log.columns):
+        if position not in signals and _TIME_WORD.search(loose(name)):
+            log.warnings.append(f"each row is taken as a step; if {name!r} is the time, use --time")
+            return
 
 
 def ticks_per_second(log: Log, column: int, ticks: Samples) -> float:
@@ -74,8 +91,13 @@ def ticks_per_second(log: Log, column: int, ticks: Samples) -> float:
     return PER_SECOND[unit]
 
 
-def is_time_name(name: str) -> bool:
-    return name != "T" and bool(_TIME_NAME.fullmatch(loose(name)))
+def compact_format(name: str, first: str) -> str | None:
+    """The format of dates that are all digits, and so would pass for numbers."""
+    if not re.match("19[7-9]|20", first) or named_unit(name, 0)[1]:
+        return None
+    if len(first) == 8 and "date" in loose(name) and _parses(first, "%Y%m%d"):
+        return "%Y%m%d"
+    return "%Y%m%d%H%M%S" if len(first) == 14 and _parses(first, "%Y%m%d%H%M%S") else None
 
 
 def named_unit(name: str, first: float) -> tuple[str, str]:
@@ -93,11 +115,15 @@ def date_readings(cell: str, first: str, stated: str | None) -> list[str]:
     text = trimmed_sql(cell)
     if stated:
         return [f"try_strptime({text}, {quoted(stated)})"]
+    if re.search(r":\d\d(,\d|\.\d{7})", first):
+        first = re.sub(_FRACTION, r"\1.\2", first)
+        text = f"regexp_replace({text}, '{_FRACTION}', '\\1.\\2')"
+    if re.fullmatch(r"\d+:\d\d(:\d\d(\.\d+)?|\.\d+)", first):  # it may count past a day
+        return [_elapsed_sql(text, has_hours=first.count(":") == 2)]
     if re.match(r"\d{4}-\d\d-\d\d", first) and not first.lower().endswith(("am", "pm")):
         with_seconds = f"regexp_replace({text}, '([T ]\\d\\d:\\d\\d)([Z+-])', '\\1:00\\2')"
         casts = (f"TRY_CAST({each} AS TIMESTAMPTZ)" for each in (cell, with_seconds))
         return [f"coalesce({', '.join(casts)})"]
-    first = re.sub(r"(:\d\d[.,]\d{6})\d+", r"\1", first)
     readings = []
     for date in _DATES:
         formats = [f"{date}{gap}{clock}".strip() for clock in _CLOCKS for gap in " T"]
@@ -107,6 +133,16 @@ def date_readings(cell: str, first: str, stated: str | None) -> list[str]:
                 "coalesce(" + ", ".join(f"try_strptime({text}, '{f}')" for f in formats) + ")"
             ]
     return readings
+
+
+def _elapsed_sql(text: str, has_hours: bool) -> str:
+    pattern = r"^(\d{1,6}):([0-5]\d)" if has_hours else r"^(0?)(\d{1,6})"
+    pattern += r":([0-5]\d(?:\.\d+)?)$"
+    hours, minutes, seconds = (
+        f"TRY_CAST(regexp_extract({text}, '{pattern}', {group}) AS DOUBLE)" for group in (1, 2, 3)
+    )
+    total = f"coalesce({hours}, 0) * 3600 + {minutes} * 60 + {seconds}"
+    return f"make_timestamp(round(({total}) * 1e6)::BIGINT)"
 
 
 def _parses(text: str, format: str) -> bool:

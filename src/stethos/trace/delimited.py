@@ -40,8 +40,9 @@ class Delimited(TextTable):
     def _ends_in_a_stump(self) -> bool:
         with naming(self.name), open(self.name, "rb") as file:
             file.seek(max(0, os.path.getsize(self.name) - 40))
-            last = re.split(rb"[\n,;|\t]", file.read())[-1]
-        return bool(_STUMP.fullmatch(last.decode("ascii", "replace")))
+            line = re.split(r"[\r\n]", file.read().decode("ascii", "replace"))[-1]
+        is_stump = _STUMP.fullmatch(re.split(r"[,;|\t]", line)[-1])
+        return bool(is_stump or line.endswith("\0") or line.count('"') % 2)
 
     def _cell_sql(self, column: int) -> str:
         return f"c{column}"
@@ -125,8 +126,12 @@ class Delimited(TextTable):
 
     def _write_clean(self, out: IO[str]) -> None:
         width, writer = self._layout.width, csv.writer(out, lineterminator="\n")
+        last, text = self._last_line
+        opened = rf'(^|[{self._layout.separator}])"[^"]*$'
+        has_open_quote = text.count('"') % 2 and re.search(opened, text)
         for line, count, record in self._records():
-            is_short = len(record) < width or _STUMP.fullmatch(record[-1])
+            is_open = line == last and has_open_quote
+            is_short = len(record) < width or _STUMP.fullmatch(record[-1]) or is_open
             if is_short and len(record) <= width and self._is_unfinished(line):
                 self._cut_short(line)
             elif len(record) != width:

@@ -49,7 +49,13 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout | None:
     wanted = {loose(name) for name in expected}
     candidates = [_split(lines, separator, wanted) for separator in _SEPARATORS]
     scored = [each for each in candidates if each]
-    return max(scored, key=lambda each: each[0])[1] if scored else None
+    layout = max(scored, key=lambda each: each[0])[1] if scored else None
+    if layout and layout.separator == "," and layout.width == 1:
+        # One column with decimal commas has no separator to show its kind.
+        rows = [",".join(row).strip() for row in layout.rows]
+        if 2 * sum(bool(re.fullmatch(r"[-+−]?\d+,\d+", row)) for row in rows) > len(rows):
+            return layout._replace(separator=";", rows=[[row] for row in rows])
+    return layout
 
 
 def _split(
@@ -69,7 +75,7 @@ def _split(
     header = None if at is None else names[at]
     width = len(header) if header else usual
     if at is None:
-        data = (i for i, cells in filled.items() if _has_value(cells) and len(cells) > (usual > 1))
+        data = (i for i, cells in filled.items() if has_value(cells) and len(cells) > (usual > 1))
         skip = next(data, 0)
     else:
         skip = at + 1
@@ -88,7 +94,7 @@ def _as_names(cells: list[str]) -> list[str]:
     return [first, *(cell.strip() for cell in cells[1:])]
 
 
-def _has_value(cells: list[str]) -> bool:
+def has_value(cells: list[str]) -> bool:
     return not cells[0].startswith("#") and any(_VALUE.fullmatch(c.strip()) for c in cells)
 
 
@@ -96,21 +102,24 @@ def _header_line(
     filled: dict[int, list[str]], names: dict[int, list[str]], width: int, wanted: set[str]
 ) -> tuple[int | None, int]:
     """The line with most of the wanted names, or else the fullest one above the values."""
-    ranks = {}
-    for i, cells in filled.items():
-        is_text = not _has_value(cells) and not all(c.lower() in WORDS for c in names[i])
+    ranks: dict[int, tuple[int, ...]] = {}
+    for (i, cells), after in zip(filled.items(), [*list(filled.values())[1:], []], strict=True):
+        is_text = not has_value(cells) and not all(c.lower() in WORDS for c in names[i])
         matches = len(wanted.intersection(map(loose, names[i])))
-        if matches or (is_text and len(cells) == width):
-            ranks[i] = (matches, len(cells) == width, sum(map(bool, names[i])), cells[0][:1] != "#")
+        is_repeat = any(names[i] == names[earlier] for earlier in ranks)
+        if (matches or (is_text and len(cells) == width)) and not is_repeat:
+            # A title can name a signal too, but the header is the line that values follow.
+            below = sum(bool(_VALUE.fullmatch(c.strip())) for c in after if matches and is_text)
+            named = sum(map(bool, names[i]))
+            ranks[i] = (matches, len(cells) == width, named, below, cells[0][:1] != "#")
         # Values in two lines running are the table, not a title's date or serial number.
-        after = filled.get(i + 1)
-        is_row = not is_text and len(cells) == width and (not after or _has_value(after))
+        is_row = not is_text and len(cells) == width and (not after or has_value(after))
         if is_row and (ranks or not wanted):
             break
     if not ranks:
         return None, 0
     best = max(ranks, key=ranks.__getitem__)
     above = [cells for i, cells in filled.items() if i < best and len(cells) == width]
-    if not ranks[best][0] and len(above) > 1 and all(map(_has_value, above)):
+    if not ranks[best][0] and len(above) > 1 and all(map(has_value, above)):
         return None, 0
     return best, ranks[best][0]

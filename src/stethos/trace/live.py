@@ -18,8 +18,7 @@ from urllib.parse import unquote, urlsplit
 
 from stethos.errors import InputError, import_extra
 from stethos.trace.json_values import flattened
-from stethos.trace.layout import find_layout, is_filler, records
-from stethos.trace.log import loose
+from stethos.trace.live_table import LiveTable
 
 MAX_MESSAGE = 1 << 20
 _TICK = 0.05
@@ -84,24 +83,15 @@ def _json(text: str | bytes) -> Any:
 
 def _text(lines: Iterable[str], expected: Collection[str], put: Put) -> None:
     """JSON lines, or CSV from its header on."""
-    wanted, layout = {loose(name) for name in expected}, None
+    table = LiveTable(expected)
     for line in filter(str.strip, lines):
-        if layout and layout.header:
-            cells = next(records([line[:100_000]], layout.separator))[2]
-            if len(cells) == layout.width and not is_filler(cells, layout.width):
-                put(dict(zip(layout.header, cells, strict=True)))
-            elif not is_filler(cells, layout.width):
-                put(f"a row has {len(cells)} cells, but the header has {layout.width}")
-        elif isinstance(row := _json(line), dict):
-            put({name: value for name, _, value in flattened(row)})
-        elif (
-            not line.lstrip().startswith("{")
-            and (found := find_layout([line], expected))
-            and (wanted.intersection(map(loose, found.header or ())))
-        ):
-            layout = found
+        if not table.has_rows and line.lstrip().startswith("{"):
+            row = _json(line)
+            is_object = isinstance(row, dict)
+            put({k: v for k, _, v in flattened(row)} if is_object else "a line is not valid JSON")
         else:
-            put("a line is neither a JSON object nor a header that names an input")
+            for content in table.take(line):
+                put(content)
 
 
 def _mavlink(receive: Callable[[], bytes], put: Put, stop: threading.Event) -> None:

@@ -1,13 +1,15 @@
 """Arrays, data frames and `Trace`s, as logs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from stethos.errors import InputError
 from stethos.trace import cells
-from stethos.trace.clock import find_clock, ticks_per_second
+from stethos.trace.clock import find_clock, ticks_per_second, warn_of_unused_clock
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.trace import Samples, Signal, Trace, as_samples
 
@@ -28,6 +30,9 @@ class InMemory(Log):
             named = [(name, data[name]) for name in names]
         elif hasattr(data, "columns"):
             named = [(name, data[name]) for name in getattr(data, "column_names", data.columns)]
+            index = getattr(self._index, "name", None)
+            if index is not None and all(index != name for name, _ in named):
+                named.append((index, self._index))
         else:
             raise InputError("give a log's path, a Trace, a data frame or a mapping to arrays")
         self.columns, self._data = [], list[Any]()
@@ -56,6 +61,8 @@ class InMemory(Log):
             cause = cells.complaint(values[index], self.columns[request.column], request)
             return self.error(index if rows is None else int(rows[index]), cause)
 
+        if values.dtype.kind in "Mm" and len(values):
+            raise refuse(0)  # as a number, it would be in whatever unit the array has
         if values.dtype.kind == "b" and request.kind == "bool":
             return Signal(values, rows)
         if values.dtype.kind in "biuf" and request.kind != "string":
@@ -91,20 +98,37 @@ class InMemory(Log):
         elif getattr(getattr(self._index, "dtype", None), "kind", "") in ("M", "m"):
             data = self._index
         else:
+            if needs_time:
+                warn_of_unused_clock(self, requests)
             return None
         if getattr(getattr(data, "dtype", None), "tz", None):
             data = data.to_numpy(dtype="datetime64[ns]")
-        stamps = np.asarray(data.values if isinstance(data, Signal) else data)
+        stamps = as_samples("the time", data.values if isinstance(data, Signal) else data)
         if not len(stamps):
             return np.empty(0)
-        if stamps.dtype.kind in "iuf" and clock is not None:
-            return np.asarray(stamps / ticks_per_second(self, clock, stamps))
         try:
-            stamps = stamps if stamps.dtype.kind == "m" else stamps.astype("datetime64[ns]")
-        except (ValueError, TypeError) as error:
+            stamps = _typed_times(stamps, self.options.time_format)
+        except (ValueError, TypeError, OverflowError) as error:
             if needs_time:
                 raise InputError(f"the times must be numbers or dates: {error}") from error
             return None
+        if stamps.dtype.kind in "iuf" and clock is not None:
+            return np.asarray(stamps / ticks_per_second(self, clock, stamps))
         if stamps.dtype.kind == "M":
             self.origin, stamps = str(stamps[0]), stamps - stamps[0]
         return np.asarray(stamps / np.timedelta64(1, "s"))
+
+
+def _typed_times(stamps: Samples, format: str | None) -> Samples:
+    """As numbers, dates or durations. NumPy would take a number in a column of objects for a
+    date."""
+    if stamps.dtype.kind in "iufm":
+        return stamps
+    if isinstance(stamps[0], timedelta):
+        return stamps.astype("timedelta64[ns]")
+    if format and isinstance(stamps[0], str):
+        stamps = np.array([datetime.strptime(each, format) for each in stamps])
+    elif stamps.dtype == object:
+        with suppress(ValueError, TypeError):
+            return stamps.astype(np.float64)
+    return stamps.astype("datetime64[ns]")

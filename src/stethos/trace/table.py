@@ -13,8 +13,15 @@ import numpy as np
 
 from stethos.errors import InputError, Location
 from stethos.trace import cells
-from stethos.trace.clock import date_readings, find_clock, ticks_per_second
-from stethos.trace.log import Log, Request
+from stethos.trace.clock import (
+    TIME_OF_DAY,
+    compact_format,
+    date_readings,
+    find_clock,
+    ticks_per_second,
+    warn_of_unused_clock,
+)
+from stethos.trace.log import Log, Request, loose
 from stethos.trace.trace import Samples, Signal, Trace
 
 _NO_DATE = -(2**62)
@@ -114,6 +121,8 @@ class Table(Log):
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         clock = find_clock(self, requests, needs_time)
+        if clock is None and needs_time:
+            warn_of_unused_clock(self, requests)
         numeric = [each.column for each in requests if each.kind in ("int", "float")]
         decimal = self._decimal(numeric + ([] if clock is None else [clock]))
         selected = [self._signal_sql(request, decimal) for request in requests]
@@ -153,11 +162,25 @@ class Table(Log):
         first = "" if clock is None else self._first_cell(clock)
         if clock is None or not (first or needs_time):
             return [], lambda readings, row: readings[0]
+        stated = self.options.time_format
+        if not (stated or self.options.time_unit):
+            stated = compact_format(self.columns[clock], first)
         if re.fullmatch(r"([-+−]?[\d.,]+(e[-+]?\d+)?)?", first, re.I) and first.count(".") < 2:
             sql = self._signal_sql(Request("the time", clock, "float"), decimal)
-            if not self.options.time_format:
+            if not stated:
                 return [sql], _Numbers(self, clock)
-        readings = date_readings(self._text_sql(clock), first, self.options.time_format)
+        readings = []
+        dates = [i for i, name in enumerate(self.columns) if loose(name) == "date" and i != clock]
+        if dates and TIME_OF_DAY.fullmatch(first) and (not stated or "%d" in stated):
+            both = f"{self._string_sql(dates[0])} || ' ' || {self._string_sql(clock)}"
+            dated = f"{self._first_cell(dates[0])} {first}"
+            if readings := date_readings(both, dated, stated):
+                first = dated
+        readings = readings or date_readings(self._text_sql(clock), first, stated)
+        if not stated and re.fullmatch(r"\d\d?:\d\d", first):
+            self.warnings.append(
+                f"{first!r} is read as hours and minutes; --time-format '%M:%S' overrides that"
+            )
         if not readings and (needs_time or self.options.time):
             raise self._bad_time(0, clock)
         if readings:

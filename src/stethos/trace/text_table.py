@@ -38,6 +38,9 @@ class TextTable(Table):
                 if len(line) == MAX_LINE:
                     cause = f"the line is over the limit of {MAX_LINE:,} characters"
                     raise InputError(cause, Location(self.name, number))
+                if number > 1 and line.endswith("\0"):  # as a logger that loses power leaves it
+                    self._cut_short(number)
+                    return
                 yield line
 
     def _repair(self) -> bool:

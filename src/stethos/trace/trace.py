@@ -66,7 +66,10 @@ class Trace:
 def as_samples(name: str, values: ArrayLike) -> Samples:
     if np.ma.isMaskedArray(values):
         values = np.ma.asarray(values).tolist()  # a masked sample becomes None: no sample
-    samples = np.asarray(values)
+    try:
+        samples = np.asarray(values)
+    except ValueError:  # rows of different lengths
+        samples = np.empty((0, 0))
     if samples.dtype.kind in "US":
         samples = np.asarray(values, dtype=object)
     if samples.ndim != 1:
