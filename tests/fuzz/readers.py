@@ -1,0 +1,220 @@
+"""Every reader of users' files, with small valid files to start from."""
+
+import struct
+import warnings
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+from flight import writers
+
+from stethos import BayesNet, BudgetError, Contracts, EventLog, InputError, Model, Monitor
+from stethos.circuit import Netlist
+from stethos.dxf.catalog import catalog_xml, read_catalog
+from stethos.evaluation.campaign_file import read_campaign
+from stethos.evaluation.result import read_result
+from stethos.plant import Plant
+from stethos.runtime import image
+from stethos.spec.mapfile import read_map
+from stethos.verify.declarations import read_declarations
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+class Reader(NamedTuple):
+    extension: str
+    read: Callable[[Path], object]
+    seeds: Callable[[Path], list[str | bytes]]  # takes a scratch folder
+
+    def seed_bytes(self, folder):
+        return [each.encode() if isinstance(each, str) else each for each in self.seeds(folder)]
+
+    def accepts(self, content, folder):
+        """Whether the file is read. Any exception but a refusal gets through."""
+        path = folder / f"input{self.extension}"
+        path.write_bytes(content)
+        with warnings.catch_warnings(), suppress(InputError, BudgetError):
+            warnings.simplefilter("ignore")
+            self.read(path)
+            return True
+        return False
+
+
+def inline(*seeds):
+    return lambda folder: list(seeds)
+
+
+def examples(*patterns):
+    return lambda folder: [p.read_bytes() for each in patterns for p in sorted(EXAMPLES.glob(each))]
+
+
+STX = """RATE 10Hz; MISSION 2s; ENUM E: {A, B: 5}; STRUCT P: {r: float; on: bool;};
+INPUT x: float from "x" or "y" * 0.5 or 1.5 timeout 2s; m: E; v: int[2]; p: P; s: string;
+  e: event from "x" == 2;
+DEFINE k := 3; d := rate(mean(x, 0.3s)) + lowpass(x, 1s) - kalman(x, 1, 2) * age(x);
+SPEC a "title": s == "go" -> F[0, 1s] -k <= d <= levels(2, 4);
+  warn b: foreach(i: v[0..1])(i % 2 << 1 > 0) until[1,2] (m == B S p.on);
+  c: count(e, 5 steps) < 2 => G[0,M] if(p.on, wrap(p.r), prev(0.0, x)) < max(x, p.on);
+"""
+BLOCKS = """RATE 100ms; INPUT x, y: float;
+DEFINE b := battery(x, y, 2.0, 0.19, 2.5, {4.2, 3.6, 2.7});
+SPEC bandpower(x, 8 steps, 1Hz, 3Hz) < b.remaining; stuck(x, 1s, 0.1) W[2] hysteresis(y, 1, 2);
+  debounce(x > std(y, 3 steps), 0.2s) || LAST -> share(x > 0, y > 0) > norm(x, y) pow 2;
+"""
+C2PO = """STRUCT R: {s: int; xs: float[];}; INPUT a, b: bool; n: int; f: float;
+DEFINE r := R(n, {f, 2.0}); all := {a, b};
+FTSPEC one: a U[0,2] b; c: a => forexactly(x: all, 1)(x);
+PTSPEC H[1,3] (r.xs[0] >= 1.0 && (n ^ 1) > TAU);
+"""
+CSV = 'Run 7\ntime,x,p,s\n0,1.5,true,go\n0.1,,0,"a, b"\n\n0.3,nan,1,stop\n'
+DATES = "Date;X;P;S\n24.12.2026 10:00:00;1,5;TRUE;go\n24.12.2026 10:00:01;2;FALSE;go\n"
+JSONL = '{"t": 0, "x": 1.5, "p": true, "s": "go"}\n{"t": 0.2, "x": null, "g": {"v": [1]}}\n'
+XMLBIF = """<BIF><NETWORK><VARIABLE TYPE="nature"><NAME>a</NAME><OUTCOME>t</OUTCOME>
+<OUTCOME>f</OUTCOME></VARIABLE><VARIABLE><NAME>b</NAME><OUTCOME>t</OUTCOME></VARIABLE>
+<DEFINITION><FOR>a</FOR><TABLE>.2 .8</TABLE></DEFINITION>
+<DEFINITION><FOR>b</FOR><GIVEN>a</GIVEN><TABLE>1 1</TABLE></DEFINITION></NETWORK></BIF>"""
+XDSL = """<smile><nodes><cpt id="a"><state id="t"/><state id="f"/>
+<probabilities>.2 .8</probabilities></cpt><deterministic id="b"><state id="t"/><state id="f"/>
+<parents>a</parents><resultingstates>f t</resultingstates></deterministic></nodes></smile>"""
+XMPL = """<xmpl><componentinstance><ci:attributetype name="level" members="dark lit"/>
+<ci:attributetype name="order" members="on noCommand"/>
+<ci:attributetype name="modes" members="off on burnt"/>
+<ci:component name="a" type="lamp"><ci:statevector vars="mode"/>
+<ci:attribute name="mode" type="modes"/><ci:attribute name="cmd" type="order"/>
+<ci:attribute name="light" type="level"/>
+<ci:clause><ci:term>!mode=burnt</ci:term><ci:term>light=dark</ci:term></ci:clause>
+<ci:transition from="off" to="on"><ci:clause><ci:term>!cmd=on</ci:term></ci:clause></ci:transition>
+<ci:transition from="*" to="burnt" probability="lessLikely"/></ci:component></componentinstance>
+<mplHarness><cmd name="a.cmd"/><obs name="a.light"/></mplHarness>
+<mplInit><assign eq="a.mode=off"/></mplInit></xmpl>"""
+SCRIPT = """assign gauge.reading=low // first
+progress isolation.driver.cmd=on
+unassign gauge.reading
+fc
+"""
+RESULT = """sensors @0 { a = false, v = 1.5 };
+command @500 relay = true;
+faultInjection @1000 isInjection = true, fault = { g = faulty }, parameters = { };
+"""
+CAMPAIGN = """clock = "lockstep"
+[[algorithm]]
+name = "default"
+[[system]]
+model = "adapt-lite"
+count = 2
+seed = 1
+"""
+TOPICS = {"GPS": ([1, 2, 3, 4, 5], {"x": [1, 2, 3, 4, 5]})}
+
+
+def run(monitor):
+    """On a log that has whatever it asks for, in batch and as a stream."""
+    log = {column: [0, 1, 1] for column in monitor.columns}
+    [each.status for each in monitor.run(log, skip_missing=True).values()]
+    if image.memory_need(monitor.exportable()) < 1 << 20:
+        stream = monitor.stream()
+        stream.step(dict.fromkeys(log, 1))
+        stream.close()
+
+
+def specification(path):
+    run(Monitor.from_file(path))
+
+
+def resealed_image(path):
+    """With a right length and checksum, so that the checks behind them are reached."""
+    head, body = (content := path.read_bytes())[:8], content[16:]
+    path.write_bytes(head + struct.pack("<II", 16 + len(body), zlib.crc32(body)) + body)
+    specification(path)
+
+
+@cache
+def monitor_of(text):
+    return Monitor.from_text(text)
+
+
+def log(text):
+    return lambda path: [each.counts for each in monitor_of(text).run(path).values()]
+
+
+table = log('RATE 10Hz; INPUT x: float; p: bool; s: string; SPEC p -> x > 1 || s == "go";')
+flight_log = log('RATE 1Hz; INPUT x: float from "GPS.x"; SPEC x > 1;')
+telemetry_log = log('RATE 1Hz; INPUT x: int from "GPS_RAW_INT.satellites_visible"; SPEC x > 1;')
+
+
+def parquet(folder):
+    rows = "SELECT range AS t, 1.5 AS x, true AS p, 'go' AS s FROM range(3)"
+    duckdb.connect().sql(rows).write_parquet(str(folder / "seed.parquet"))
+    return [(folder / "seed.parquet").read_bytes()]
+
+
+def tlog(folder):
+    stamps = (struct.pack(">Q", (1_700_000_000 + i) * 10**6) for i in range(3))
+    return [b"".join(stamp + packet for stamp in stamps for packet in writers.packets(9))]
+
+
+def network(path):
+    BayesNet.from_file(path).compile(100_000).posteriors()
+
+
+@cache
+def feed():
+    return Model.from_file(EXAMPLES / "feed/feed.mpl")
+
+
+@cache
+def adder():
+    return Netlist.from_file(EXAMPLES / "circuit/adder.bench")
+
+
+@cache
+def rover():
+    return Plant.from_file(EXAMPLES / "plant/rover.plant")
+
+
+READERS = {
+    "stx": Reader(".stx", specification, inline(STX, BLOCKS)),
+    "c2po": Reader(".c2po", specification, inline(C2PO)),
+    "mltl": Reader(".mltl", specification, inline("G[0,2] (a0 -> a1 U[1,3] !a2) # c\na0 & true\n")),
+    "map": Reader(".map", read_map, inline("a:0\nv[0..2]:4\n")),
+    "image": Reader(
+        ".stxi",
+        resealed_image,
+        lambda folder: [image.encode(monitor_of(each).program) for each in (STX, BLOCKS)],
+    ),
+    "csv": Reader(".csv", table, inline(CSV, DATES, "# x,p,s\n@2 1,0,go\n@5 2,1,go\n")),
+    "jsonl": Reader(".jsonl", table, inline(JSONL)),
+    "parquet": Reader(".parquet", table, parquet),
+    "ulog": Reader(".ulg", flight_log, inline(writers.ulog(TOPICS, [(2, 3, "no barometer")]))),
+    "dataflash": Reader(".bin", flight_log, inline(writers.dataflash(TOPICS))),
+    "tlog": Reader(".tlog", telemetry_log, tlog),
+    "hugin": Reader(".net", network, examples("health/*.net")),
+    "bif": Reader(".bif", network, examples("health/*.bif")),
+    "uai": Reader(".uai", network, inline("BAYES 2 2 2 2 1 0 2 0 1 2 .2 .8 4 .1 .9 .5 .5")),
+    "xmlbif": Reader(".xmlbif", network, inline(XMLBIF)),
+    "xdsl": Reader(".xdsl", network, inline(XDSL)),
+    "mpl": Reader(".mpl", Model.from_file, examples("feed/feed.mpl")),
+    "xmpl": Reader(".xmpl", Model.from_file, inline(XMPL)),
+    "script": Reader(".scr", lambda path: feed().read_scenario(path), inline(SCRIPT)),
+    "model_table": Reader(".csv", lambda p: feed().read_scenario(p), examples("feed/stuck.csv")),
+    "properties": Reader(".mpl", read_declarations, examples("feed/properties.mpl")),
+    "scenario": Reader(".scn", lambda p: adder().read_scenario(p), examples("circuit/*.scn")),
+    "circuit_table": Reader(".csv", lambda p: adder().read_scenario(p), examples("circuit/*.csv")),
+    "result": Reader(".scn", read_result, inline(RESULT)),
+    "catalog": Reader(".xml", read_catalog, lambda folder: [catalog_xml(rover().catalog)]),
+    "netlist": Reader(".xml", Netlist.from_file, lambda folder: [catalog_xml(adder().catalog)]),
+    "bench": Reader(".bench", Netlist.from_file, examples("circuit/*.bench")),
+    "plant": Reader(".plant", Plant.from_file, examples("plant/*.plant")),
+    "campaign": Reader(".toml", read_campaign, inline(CAMPAIGN)),
+    "contracts": Reader(".contracts", Contracts.from_file, examples("blame/*.contracts")),
+    "events": Reader(".csv", EventLog.from_file, examples("blame/example1.csv")),
+    "otlp": Reader(
+        ".jsonl",
+        EventLog.from_file,
+        lambda folder: (EXAMPLES / "blame/shop.otlp.jsonl").read_bytes().splitlines()[:1],
+    ),
+}

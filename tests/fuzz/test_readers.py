@@ -1,0 +1,16 @@
+from random import Random
+
+import pytest
+from fuzz.mutation import mutated
+from fuzz.readers import READERS
+
+TRIALS = 25
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_damaged_file_is_read_or_refused(name, tmp_path):
+    reader, random = READERS[name], Random(name)
+    seeds = reader.seed_bytes(tmp_path)
+    assert seeds and all(reader.accepts(seed, tmp_path) for seed in seeds)
+    damaged = [b"", *(mutated(random.choice(seeds), random) for _ in range(TRIALS))]
+    assert not all([reader.accepts(each, tmp_path) for each in damaged])  # noqa: C419 (try all)
