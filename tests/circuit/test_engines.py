@@ -9,7 +9,7 @@ import pytest
 from circuit import definition
 
 from stethos import Netlist
-from stethos.circuit.sat import Budget
+from stethos.budget import Budget
 from stethos.diagnosis.circuits import Exact, HittingSets, Safari, SubsetMinimal, factoring, isolate
 from stethos.system import Candidates, Observation
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, get_args
 
-from stethos.blame.budget import Budget
 from stethos.blame.checks import Check, checks
 from stethos.blame.contracts import Contracts
 from stethos.blame.design import check_design
@@ -17,6 +16,7 @@ from stethos.blame.reconstruction import Level, Reconstruction
 from stethos.blame.result import Blame, Names, Violation
 from stethos.blame.search import Cause, Found, is_cured, minimal_causes
 from stethos.blame.slices import Slice, merged
+from stethos.budget import Budget
 from stethos.errors import BudgetError, InputError
 from stethos.files import PathLike
 from stethos.trace.events import EventLog, Number, decimal_text
@@ -70,7 +70,9 @@ def blame(
         all_checks = checks(forest)
         clock, design = Budget(budget), []
         if inputs:
-            design = check_design(contracts, inputs, keyed=forest.is_keyed, budget=clock.share(0.2))
+            design = check_design(
+                contracts, inputs, keyed=forest.is_keyed, budget=0.2 * clock.remaining
+            )
         inquiry = _Inquiry(Reconstruction(forest, level, freeze), cause, limit, clock)
         violations, overall = inquiry.judge(all_checks)
         breaches = [breach(forest, node) for node in forest.breaches]
@@ -185,7 +187,7 @@ class _Inquiry:
     def _overall(self, failed: set[Slice]) -> Found:
         """A repair must also break no check that held, unless correct components can break it."""
         cause, everyone = self._cause, self._forest.everyone
-        budget = Budget(self._budget.share(0.7))  # the rest is for each violation apart
+        budget = Budget(0.7 * self._budget.remaining)  # the rest is for each violation apart
         try:
             counted = [
                 each

@@ -5,7 +5,6 @@ from fractions import Fraction
 from itertools import combinations, count
 
 from stethos.blame import smt
-from stethos.blame.budget import Budget
 from stethos.blame.contracts import (
     And,
     Contracts,
@@ -19,6 +18,7 @@ from stethos.blame.contracts import (
 )
 from stethos.blame.grid import Grid
 from stethos.blame.matching import duties
+from stethos.budget import Budget
 from stethos.errors import BudgetError, InputError
 from stethos.trace.events import Event
 
@@ -82,7 +82,7 @@ class _Runs:
                     self._events.append((rule.response, root, earliest + least))
 
     def _grow(self) -> None:
-        self._budget.left()
+        self._budget.check()
         if next(self._size) > MAX_SIZE:
             raise BudgetError("the check of the design is too large")
 
@@ -122,7 +122,8 @@ class _Runs:
         step = self._grid.coarse_step // 10
         rounded = [f"(= {time} (* {step} n{time}))" for time in times]
         try:
-            briefly = Budget(min(0.5, self._budget.left()))
+            self._budget.check()
+            briefly = Budget(min(0.5, self._budget.remaining))
             model = smt.solve(names + [f"n{t}" for t in times], facts + rounded, briefly) or model
         except BudgetError:
             pass

@@ -10,10 +10,10 @@ from then on.
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from stethos.blame.budget import Budget
 from stethos.blame.grid import FOREVER
 from stethos.blame.matching import BREACHES, Node
 from stethos.blame.slices import Slice
+from stethos.budget import Budget
 from stethos.errors import BudgetError
 
 Cause = Literal["necessary", "contributory", "sufficient"]
@@ -130,7 +130,7 @@ def _minimal(
         # The set so far, how many components are decided, and whether the last was taken in.
         waiting = [(0, 0, False)]
         while waiting and len(found) <= limit:
-            budget.left()
+            budget.check()
             chosen, decided, is_new = waiting.pop()
             if is_new and 0 in map((~chosen).__and__, found):
                 continue

@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import Literal
 
 from stethos.blame import smt
-from stethos.blame.budget import Budget
 from stethos.blame.checks import Ground, Junction, Unseen, Within, atoms, junction, simplified
 from stethos.blame.grid import FOREVER
 from stethos.blame.matching import Node
 from stethos.blame.reconstruction import MAYBE, NO, YES, Plan, Reconstruction
+from stethos.budget import Budget
 
 # Which delay each free event takes: any in its window, or always the last, or always the first.
 Pace = Literal["any", "late", "early"]
@@ -81,7 +81,7 @@ class Slice:
         """Whether the formula has this value on some reconstruction."""
         question = self._question(suspects, 0, str(value))
         if question not in self._answers:
-            budget.left()
+            budget.check()
             self._answers[question] = self._can(value, suspects, budget)
         return bool(self._answers[question])
 

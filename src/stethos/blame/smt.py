@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from stethos.blame.budget import Budget
 from stethos.blame.grid import FOREVER
+from stethos.budget import Budget
 from stethos.errors import BudgetError
 
 
@@ -26,7 +26,8 @@ def solve(integers: Iterable[str], facts: Iterable[str], budget: Budget) -> dict
 
     values = dict.fromkeys(integers, 0)
     solver = z3.SimpleSolver()
-    solver.set("timeout", int(min(budget.left(), 1e6) * 1000) + 1)
+    budget.check()
+    solver.set("timeout", int(min(budget.remaining, 1e6) * 1000) + 1)
     declared = "".join(f"(declare-const {name} Int)" for name in values)
     solver.from_string(f"{declared}(assert {joined(True, facts)})")
     answer = solver.check()

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from itertools import islice
 from random import Random
 
+from stethos.budget import Budget
 from stethos.circuit.encoding import Encoding
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Graph, Snapshot
 from stethos.circuit.minimum import Minimiser
 from stethos.circuit.netlist import Netlist
-from stethos.circuit.sat import Budget
 from stethos.errors import BudgetError, InputError
 from stethos.system import Fault, Observation, Scenario
 

@@ -1,33 +1,14 @@
 """An incremental SAT solver that keeps to a budget, and gates as its clauses."""
 
-import math
-import time
 from collections.abc import Callable, Iterable, Sequence
 
 from pysat.solvers import Solver
 
+from stethos.budget import Budget
 from stethos.circuit.graph import Graph
-from stethos.errors import BudgetError
 
 TRUE = 1  # a literal that always holds
 _CONFLICTS_A_SLICE = 300
-
-
-class Budget:
-    """Seconds on a clock or, where the result must repeat, slices of search."""
-
-    def __init__(
-        self,
-        seconds: float | None = None,
-        slices: float = math.inf,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._clock, self.slices = clock, slices
-        self._end = math.inf if seconds is None else clock() + seconds
-
-    def check(self) -> None:
-        if self.slices <= 0 or self._clock() >= self._end:
-            raise BudgetError("the budget ran out")
 
 
 class Sat:

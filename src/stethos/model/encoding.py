@@ -4,7 +4,6 @@ A variable with two values is one Boolean, and a larger one has a Boolean for ea
 Variables that connections make equal share theirs.
 """
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import combinations
@@ -12,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from pysat.solvers import Minisat22
 
-from stethos.errors import BudgetError
+from stethos.budget import Budget
 from stethos.model.formula import FALSE, And, Formula, Is, Not, Or, Same
 from stethos.model.model import Model
 
@@ -22,21 +21,7 @@ _CONFLICTS_BETWEEN_CHECKS = 5000
 Item = TypeVar("Item")
 
 
-class Deadline:
-    def __init__(self, seconds: float | None = None) -> None:
-        self._seconds = seconds
-        self._end = None if seconds is None else time.monotonic() + seconds
-
-    @property
-    def remaining(self) -> float | None:
-        return None if self._end is None else max(0.0, self._end - time.monotonic())
-
-    def check(self) -> None:
-        if self.remaining == 0:
-            raise BudgetError(f"the budget of {self._seconds:g} s ran out")
-
-
-NEVER = Deadline()
+NEVER = Budget()
 
 
 class Solver:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from stethos.budget import Budget
 from stethos.model import Component, Model
-from stethos.model.encoding import Deadline, Encoding
+from stethos.model.encoding import Encoding
 from stethos.model.formula import holds
 from stethos.verify.symbolic import State
 from stethos.verify.traces import cited
@@ -12,7 +13,7 @@ from stethos.verify.traces import cited
 class Contradictions:
     """Each answer is a minimal set of constraints that cannot hold together, or empty."""
 
-    def __init__(self, model: Model, deadline: Deadline) -> None:
+    def __init__(self, model: Model, deadline: Budget) -> None:
         self._model, self._encoding = model, Encoding(model, selectable=True)
         self._solver = self._encoding.solver()
         self._solver.deadline = deadline

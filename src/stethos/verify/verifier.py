@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from stethos.budget import Budget
 from stethos.errors import BudgetError, InputError, Location
 from stethos.files import PathLike
 from stethos.model import TRUE, Formula, Model, lisp
-from stethos.model.encoding import Deadline
 from stethos.verify import properties as patterns
 from stethos.verify.checker import Checker, Path
 from stethos.verify.consistency import Contradictions
@@ -77,7 +77,7 @@ class Verifier:
         self._budget, self._nodes = budget, nodes
         self._faults = [(name, m) for name, each in model.components.items() for m in each.faults]
         self._bdds_made: Symbolic | None = None
-        self._deadline = Deadline(budget)
+        self._deadline = Budget(budget)
 
     def smv(self) -> Translation:
         return Translation(self.declared.watched, [(p.name, p.formula) for p in self.properties])
@@ -99,7 +99,7 @@ class Verifier:
     def _within_budget(
         self, job: Callable[[], Result], otherwise: Callable[[str], Result], anew: bool = True
     ) -> Result:
-        self._deadline = Deadline(self._budget) if anew else self._deadline
+        self._deadline = Budget(self._budget) if anew else self._deadline
         if self._bdds_made:
             self._bdds_made.deadline = self._deadline
         try:
@@ -258,7 +258,7 @@ class Verifier:
                 lambda: self._single.effects(fault, wanted), lambda _: blank, False
             )
 
-        self._deadline = Deadline(self._budget)
+        self._deadline = Budget(self._budget)
         return [row(fault) for fault in self._faults]
 
     def cut_sets(self, top_event: str | Formula) -> CutSets:

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from stethos.budget import Budget
 from stethos.circuit import FAULTY, Netlist
 from stethos.circuit.consistency import is_nominal
 from stethos.circuit.graph import Snapshot
 from stethos.circuit.readings import Readings
-from stethos.circuit.sat import Budget
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
 

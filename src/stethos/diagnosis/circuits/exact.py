@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
+from stethos.budget import Budget
 from stethos.circuit.encoding import Encoding, GateFault, is_determined
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Snapshot
 from stethos.circuit.minimum import Minimiser
-from stethos.circuit.sat import Budget
 from stethos.diagnosis.circuits.engine import Engine
 from stethos.diagnosis.circuits.factoring import Factoring
 from stethos.diagnosis.circuits.group import Group, OneOf, Product

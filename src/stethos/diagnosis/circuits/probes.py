@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from stethos.budget import Budget
 from stethos.circuit import Netlist
 from stethos.circuit.consistency import Checker
 from stethos.circuit.encoding import is_determined
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Snapshot
-from stethos.circuit.sat import Budget, constant, holds
+from stethos.circuit.sat import constant, holds
 from stethos.diagnosis.circuits.group import Group
 from stethos.errors import BudgetError
 

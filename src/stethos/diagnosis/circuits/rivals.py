@@ -6,9 +6,10 @@ from random import Random
 
 from pysat.card import ITotalizer
 
+from stethos.budget import Budget
 from stethos.circuit.consistency import Checker
 from stethos.circuit.graph import Snapshot
-from stethos.circuit.sat import Budget, Sat, holds
+from stethos.circuit.sat import Sat, holds
 from stethos.diagnosis.circuits.engine import Engine
 from stethos.errors import BudgetError, InputError
 from stethos.system import Diagnosis, System

@@ -4,6 +4,7 @@ For each length, MaxSAT finds the cheapest plan with one run that succeeds. A SA
 looks for a run of that plan that fails. If there is one, its cause is ruled out and MaxSAT goes on.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from threading import Timer
 from typing import NamedTuple, cast
@@ -11,9 +12,10 @@ from typing import NamedTuple, cast
 from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
 
+from stethos.budget import Budget
 from stethos.errors import InputError
 from stethos.model import And, Formula, Is, Model
-from stethos.model.encoding import TOP, Clause, Deadline, Encoding, Run, Solver
+from stethos.model.encoding import TOP, Clause, Encoding, Run, Solver
 from stethos.model.formula import variables_of
 
 STEPS, MAX_STEPS = 8, 200
@@ -67,7 +69,7 @@ def plan_recovery(
             model.assignment(component, m)[1] for m in listed
         ]
     formulas = [condition(model, each) for each in (goal, keep, assume)]
-    planner = _Planner(model, present, formulas, Deadline(budget))
+    planner = _Planner(model, present, formulas, Budget(budget))
     best = None
     for length in range(steps + 1):
         best = planner.cheapest(length, best.cost if best else None, optimistic) or best
@@ -87,7 +89,7 @@ class _Planner:
         model: Model,
         present: Mapping[str, Sequence[str]],
         formulas: Sequence[Formula],
-        deadline: Deadline,
+        deadline: Budget,
     ) -> None:
         self._model, self._present, self._deadline = model, present, deadline
         self._encoding = encoding = Encoding(model)
@@ -159,7 +161,7 @@ class _Planner:
 
     def _solve(self, maxsat: RC2) -> list[int] | None:
         self._deadline.check()
-        if self._deadline.remaining is None:
+        if math.isinf(self._deadline.remaining):
             return cast("list[int] | None", maxsat.compute())
         alarm = Timer(self._deadline.remaining, maxsat.interrupt)
         alarm.start()

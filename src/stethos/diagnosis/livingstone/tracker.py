@@ -12,6 +12,7 @@ from functools import reduce
 from operator import and_
 from typing import Any, Self
 
+from stethos.budget import Budget
 from stethos.diagnosis.livingstone import explain
 from stethos.diagnosis.livingstone.answer import Answer, Past, Survivor
 from stethos.diagnosis.livingstone.recovery import (
@@ -28,7 +29,7 @@ from stethos.diagnosis.livingstone.trajectories import Faults, Start, Trajectori
 from stethos.errors import BudgetError, InputError
 from stethos.model import Model
 from stethos.model.alter import altered
-from stethos.model.encoding import NEVER, Deadline
+from stethos.model.encoding import NEVER
 from stethos.model.scenarios import command_of
 from stethos.system import Diagnosis, Observation, System
 
@@ -164,7 +165,7 @@ class Tracker:
         self._past = self._past._replace(starts=(Start(tuple(modes)),), is_whole=False)
         del self._steps[:-1]
 
-    def _candidates(self, deadline: Deadline) -> tuple[list[Faults], bool]:
+    def _candidates(self, deadline: Budget) -> tuple[list[Faults], bool]:
         """The best sets of faults, and whether they are all that there are."""
         if () in self._alive or not self._alive:
             return [()] * bool(self._alive), True
@@ -197,7 +198,7 @@ class Tracker:
 
     def diagnosis(self) -> Diagnosis:
         if self._answer is None:
-            best, is_all = self._candidates(Deadline(self.budget))
+            best, is_all = self._candidates(Budget(self.budget))
             is_healthy = best == [()] and not self._past.settled
             complete = is_all and (self._past.is_whole or is_healthy)
             self._answer = self._answer_for(best).diagnosis(complete, list(self._unexplained))

@@ -1,0 +1,31 @@
+"""How long a search may go on."""
+
+import math
+import time
+from collections.abc import Callable
+
+from stethos.errors import BudgetError
+
+
+class Budget:
+    """Seconds from now on a clock or, where the result must repeat, slices of search."""
+
+    def __init__(
+        self,
+        seconds: float | None = None,
+        slices: float = math.inf,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._seconds, self._clock, self.slices = seconds, clock, slices
+        self._end = math.inf if seconds is None else clock() + seconds
+
+    @property
+    def remaining(self) -> float:
+        """The seconds that are left, from 0 to infinity."""
+        return math.inf if self._seconds is None else max(0.0, self._end - self._clock())
+
+    def check(self) -> None:
+        if self.slices <= 0:
+            raise BudgetError("the budget ran out")
+        if self.remaining == 0:
+            raise BudgetError(f"the budget of {self._seconds:g} s ran out")
