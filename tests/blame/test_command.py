@@ -162,3 +162,10 @@ def test_the_report_keeps_names_as_text(run, tmp_path):
     run(contracts, LOG.replace("Store", "<img src=x>"), "--report", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "With &lt;img src=x&gt; repaired" in page and "<img src=x>" not in page
+
+
+def test_a_property_that_says_less_than_meant_is_pointed_out(run):
+    log = LOG.replace("key", "request") + ROWS.format(100, 115, 130).replace(",a\n", ",b\n")
+    assert "--key names their column" in run(CONTRACTS, log).err
+    assert "--key" not in run(CONTRACTS, log, "--key", "request").err
+    assert "state no property" in run(CONTRACTS.partition("property")[0]).err

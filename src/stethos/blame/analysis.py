@@ -71,7 +71,7 @@ def blame(
         clock, design = Budget(budget), []
         if inputs:
             design = check_design(
-                contracts, inputs, keyed=forest.is_keyed, budget=0.2 * clock.remaining
+                contracts, inputs, keyed=forest.is_keyed, budget=clock.remaining / 5
             )
         inquiry = _Inquiry(Reconstruction(forest, level, freeze), cause, limit, clock)
         violations, overall = inquiry.judge(all_checks)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 from unicodedata import normalize
 
-from stethos.blame.contracts import Contracts, EventType, event_types
+from stethos.blame.contracts import Contracts, EventType, event_types, quantifiers
 from stethos.blame.grid import FOREVER, MAX_EVENTS, Grid
 from stethos.blame.matching import BREACHES, Node, duties, match
 from stethos.errors import InputError, Location, suggest
@@ -41,6 +41,7 @@ class Forest:
             )
         self.events = len(logged)
         self.is_keyed = any(node.key is not None for node in logged)
+        self._warn_of_weak_properties(logged)
         self.roots = [node for node in logged if node.parent is None]
         self.horizon = max(self.end or -FOREVER, (logged[-1].time or 0) if logged else 0)
         self.nodes = self._unfold()
@@ -56,6 +57,18 @@ class Forest:
             node.taint = node.parent.taint if node.parent else 0
             if node.status in BREACHES:
                 node.taint |= node.owner
+
+    def _warn_of_weak_properties(self, logged: list[Node]) -> None:
+        if not self.contracts.properties:
+            self.warnings.append("the contracts state no property, so nothing can be violated")
+        for each in () if self.is_keyed else self.contracts.properties:
+            triggers = event_types(each.at)
+            is_repeated = sum(node.type in triggers for node in logged) > 1
+            if is_repeated and any(part.same_key for part in quantifiers(each.formula)):
+                self.warnings.append(
+                    f"{each.name} asks for the same key, but the log has no keys, so any "
+                    "event counts; --key names their column"
+                )
 
     def _log_unit(self, log: EventLog) -> Fraction:
         """The log's unit of time, in that of the contracts."""
