@@ -112,3 +112,20 @@ def test_degrade_says_what_it_cannot_use(cli, base, write, examples):
     cases = write("c.csv", "Temp,Solution\n90,fire\n")
     assert cli("degrade", base, cases, "--diagnoser", "exact").status == 2
     assert cli("degrade", base, cases, "--levels", "0", "--json").json["levels"][0]["recall"] == 1
+
+
+@pytest.mark.parametrize("row", ["'5% off',a % a note", "'5% off'\ta"])
+def test_arff_rows_with_comments_and_tabs(write, row):
+    head = "@relation r\n@attribute kind string\n@attribute class {a,b}\n@data % rows\n"
+    (case,) = read_cases(write("c.arff", head + row))
+    assert (case.findings, case.solutions) == ({"kind": "5% off"}, ["a"])
+
+
+@pytest.mark.parametrize("method", ["scores", "tree"])
+def test_several_choices_are_learned_one_by_one(cli, write, tmp_path, method):
+    table = write(
+        "c.csv", "noise,class\n" + "grind|tick,worn\ngrind|hum,worn\nhum,fine\ntick,fine\n" * 9
+    )
+    cli("learn", table, "-o", tmp_path / "a.rules", "--method", method)
+    ran = cli("diagnose", tmp_path / "a.rules", write("new.csv", "noise,id\ngrind,1\n"), "--json")
+    assert ran.json["candidates"][0]["faults"] == {"worn": "established"}

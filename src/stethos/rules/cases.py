@@ -18,6 +18,7 @@ SEVERAL = "#####"  # between the choices of one answer, as d3web writes them
 
 _SOLUTION_COLUMNS = ("solution", "solutions", "diagnosis", "class", "label", "expected")
 _NAME_COLUMNS = ("case", "name", "id")
+_ARFF_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|%.*""")  # or a quoted value, which may hold %
 _QUOTED = r'"(?:\\.|[^"\\])*"'
 
 
@@ -134,8 +135,8 @@ def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
     names: list[str] = []
     is_data = False
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
-        line, where = line.strip(), Location(str(path), number)
-        if not line or line.startswith("%"):
+        line, where = _ARFF_COMMENT.sub(r"\1", line).strip(), Location(str(path), number)
+        if not line:
             continue
         if not is_data:
             if found := re.match(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", line, re.I):
@@ -143,7 +144,11 @@ def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
             is_data = line.lower().startswith("@data")
             continue
         quote = '"' if '"' in line and "'" not in line else "'"
-        cells = next(csv.reader([line[:100_000]], quotechar=quote, skipinitialspace=True))
+        mark = "," if "," in line else "\t"
+        reader = csv.reader(
+            [line[:100_000]], delimiter=mark, quotechar=quote, skipinitialspace=True
+        )
+        cells = next(reader)
         if len(cells) != len(names) or line.startswith("{"):
             raise InputError(f"the row has {len(cells)} values for {len(names)} attributes", where)
         if solution_column not in (None, *names):
@@ -211,7 +216,11 @@ def questions_of(cases: list[Case], most_choices: int = 8) -> dict[str, Question
         is_numeric = len(answers) - len(words) > max(most_choices, 4 * len(words))
         if is_numeric and words:
             raise InputError(f"{name!r} holds numbers, but also {words[0][:60]!r}")
-        questions[name] = (
-            Question(name, "num") if is_numeric else Question(name, "oc", tuple(sorted(answers)))
-        )
+        if is_numeric:
+            questions[name] = Question(name, "num")
+        elif any("|" in each or SEVERAL in each for each in answers):
+            offered = {choice for each in answers for choice in choices(each)}
+            questions[name] = Question(name, "mc", tuple(sorted(offered)))
+        else:
+            questions[name] = Question(name, "oc", tuple(sorted(answers)))
     return questions

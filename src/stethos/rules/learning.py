@@ -34,6 +34,17 @@ def _prepared(cases: Sequence[Case]) -> tuple[dict[str, Question], Answers, list
     return questions, encode(questions, [case.findings for case in cases]), solutions, labels
 
 
+def _splits(question: Question, row: Any) -> list[list[tuple[Condition, Any]]]:
+    """Each choice of a multiple-choice question splits the cases on its own."""
+    if question.kind != "mc":
+        return [_findings(question, row)]
+    splits = []
+    for bit, choice in enumerate(question.answers):
+        test, is_chosen = Condition("=", question.name, choice), row // 2**bit % 2
+        splits.append([(test, is_chosen == 1), (Condition("not", parts=(test,)), is_chosen == 0)])
+    return splits
+
+
 def _findings(question: Question, row: Any) -> list[tuple[Condition, Any]]:
     """Conditions of which exactly one holds for any answer, and the cases in which each does."""
     name = question.name
@@ -66,7 +77,8 @@ def scores_from(
     found = [
         (*finding, ~np.isnan(row))
         for question, row in zip(questions.values(), answers, strict=True)
-        for finding in _findings(question, row)
+        for split in _splits(question, row)
+        for finding in split
     ]
     holds, known = (np.array([each[k] for each in found], np.float32) for k in (1, 2))
     own = labels.astype(np.float32)
@@ -109,7 +121,9 @@ def learn_tree(cases: Sequence[Case]) -> RuleBase:
     answer where a question on its path is unanswered."""
     questions, answers, solutions, labels = _prepared(cases)
     splits = [
-        _findings(question, row) for question, row in zip(questions.values(), answers, strict=True)
+        split
+        for question, row in zip(questions.values(), answers, strict=True)
+        for split in _splits(question, row)
     ]
     parts = Parts(questions, dict.fromkeys(solutions, 1.0), [], {}, [], [])
 
