@@ -6,6 +6,8 @@ import pytest
 
 from stethos import InputError, Model, ModelBuilder
 from stethos.dxf import write_scenario
+from stethos.report.diagnosis import candidate_table
+from stethos.system import Candidate
 
 LAMP = """\
 #| A lamp. #| Nested. |# |#
@@ -207,3 +209,8 @@ def test_a_misspelling_cannot_pass_as_health(cli, examples, write):
     table = write("t.csv", f"{command},{sensor}x\n{read.commands[command].values[0]},high\n")
     ran = cli("diagnose", feed, table)
     assert (ran.status, "is no observable; did you mean" in ran.err) == (2, True)
+
+
+def test_a_faults_sizes_are_told_in_words():
+    sized = Candidate({"E281": "Offset"}, 1.0, {"parameters": {"E281": {"Offset": 0.9}}})
+    assert candidate_table([sized])[1] == [[1, 1.0, "E281 Offset (Offset = 0.9)"]]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Timeline = list[tuple[float, list[tuple[str, float]]]]  # each time's candidates, with weights
 _KNOWN = {"modes", "uncertain_modes", "conflicts", "unexplained", "next_measurement", "events"}
 _KNOWN |= {"cardinality", "minimum_proved", "at_least", "next_probe", "probes_to_isolate", "note"}
-_KNOWN |= {"fault_probabilities", "ratings"}
+_KNOWN |= {"fault_probabilities", "ratings", "parameters"}
 _SUSPECTS_LISTED = 10
 _PLOTTED, _CHANGES_LISTED = 20, 200
 
@@ -40,10 +40,20 @@ def candidate_table(candidates: Sequence[Candidate]) -> tuple[list[str], list[li
     rows = []
     for position, each in enumerate(candidates, 1):
         extras = [_brief(each.details.get(key, "")) for key in keys]
-        story = candidate_story(each) if "events" in each.details else label(each)
+        story = candidate_story(each) if "events" in each.details else _with_sizes(each)
         rows.append([position, float(f"{each.weight:.3g}"), *extras, story])
     last = "faults (when they may have happened)" if has_events else "faults"
     return ["#", "weight", *keys, last], rows
+
+
+def _with_sizes(candidate: Candidate) -> str:
+    details: Mapping[str, Any] = candidate.details
+    told = []
+    for part, mode in candidate.faults.items():
+        sizes = details.get("parameters", {}).get(part, {})
+        listed = ", ".join(f"{name} = {_brief(size)}" for name, size in sizes.items())
+        told.append(f"{part} {mode}" + f" ({listed})" * bool(listed))
+    return ", ".join(told) or label(candidate)
 
 
 def _brief(value: object) -> str | int | float:
