@@ -44,10 +44,10 @@ def read_campaign(path: PathLike) -> Campaign:
             Settings(speed_of(top.get("clock", "lockstep")), **chosen),
             folder / top.get("output", f"{Path(path).stem}-results"),
         )
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"this is not TOML: {error}", Location(str(path))) from error
     except InputError as error:
         raise InputError(error.cause, error.location or _place(path, text, error.cause)) from None
+    except (ValueError, RecursionError) as error:  # a number may also have too many digits
+        raise InputError(f"this is not TOML: {error}", Location(str(path))) from error
 
 
 def _place(path: PathLike, text: str, cause: str) -> Location:
