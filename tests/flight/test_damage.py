@@ -35,3 +35,10 @@ def test_damaged_stamps_do_not_stretch_the_log(write):
 def test_a_topic_without_stamps_is_no_data(write):
     with pytest.raises(InputError):
         MONITOR.run(write("log.ulg", writers.ulog(TOPICS).replace(b"timestamp", b"timestomp")))
+
+
+def test_a_bad_record_that_reaches_past_the_end_ends(write):
+    definitions = writers.ulog({}) + b"\x06\x00Fa:b c;" * 3
+    for size in range(1, 28):
+        with pytest.raises(InputError):
+            MONITOR.run(write("log.ulg", definitions + bytes([size, 0, 0])))

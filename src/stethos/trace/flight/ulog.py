@@ -24,12 +24,21 @@ class _Watched(io.BufferedReader):
     """pyulog stops in silence where a record is cut short, so its reads are watched."""
 
     is_cut = False
+    _shortfall = 0
 
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)
         if size is not None and len(data) < size and (data or size != 3):
             self.is_cut = True
+        self._shortfall = max(0, (size or 0) - len(data))
         return data
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        # It steps back over a bad record by its stated size, and would loop if less was read.
+        if whence == io.SEEK_CUR and offset + self._shortfall < 0:
+            offset += self._shortfall
+        self._shortfall = 0
+        return super().seek(offset, whence)
 
 
 class ULog(TopicLog):
