@@ -1,6 +1,7 @@
 """Matches a program's inputs to a log's columns, and turns their samples into input values."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -22,7 +23,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
 }
 _TESTS |= {">": operator.gt, ">=": operator.ge, "contains": operator.contains}
-_NO_EVENT = ("0", "0.0", "false", "f", "no", "off", "nan")
+_NO_EVENT = re.compile(r"[-+−]?(0+[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|nan", re.I)
 
 
 def request_for(signal: Input, source: Source, column: int) -> Request:
@@ -44,7 +45,7 @@ def converted(signal: Input, source: Source, values: Samples) -> Samples:
     if source.test:
         hits = [text is not None and _TESTS[source.test](text, source.operand) for text in values]
     else:
-        hits = [text is not None and text.lower() not in _NO_EVENT for text in values]
+        hits = [text is not None and not _NO_EVENT.fullmatch(text) for text in values]
     return np.array(hits, float)
 
 

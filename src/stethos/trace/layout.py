@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from stethos.trace.cells import WORDS
+from stethos.trace.cells import GROUPED, WORDS
 from stethos.trace.log import loose
 
 HEAD_LINES = 200
@@ -51,11 +51,20 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout | None:
     scored = [each for each in candidates if each]
     layout = max(scored, key=lambda each: each[0])[1] if scored else None
     if layout and layout.separator == "," and layout.width == 1:
-        # One column with decimal commas has no separator to show its kind.
         rows = [",".join(row).strip() for row in layout.rows]
-        if 2 * sum(bool(re.fullmatch(r"[-+−]?\d+,\d+", row)) for row in rows) > len(rows):
+        if _are_decimal_commas(rows):
             return layout._replace(separator=";", rows=[[row] for row in rows])
     return layout
+
+
+def _are_decimal_commas(rows: list[str]) -> bool:
+    """In one column, which has no separator to show its kind. Other causes of such rows are a
+    ragged one, thousands, and row numbers without a name."""
+    split = [row for row in rows if re.fullmatch(r"[-+−]?\d+,\d+", row)]
+    wholes = [row.partition(",")[0] for row in rows]
+    is_numbered = any(wholes == [str(i + start) for i in range(len(rows))] for start in (0, 1))
+    is_grouped = all(re.fullmatch(GROUPED, row) for row in split)
+    return len(split) > max(1, len(rows) / 2) and not is_numbered and not is_grouped
 
 
 def _split(

@@ -10,7 +10,7 @@ import numpy as np
 from stethos.errors import InputError
 from stethos.trace import cells
 from stethos.trace.clock import find_clock, ticks_per_second, warn_of_unused_clock
-from stethos.trace.log import Log, ReadOptions, Request
+from stethos.trace.log import Log, ReadOptions, Request, loose
 from stethos.trace.trace import Samples, Signal, Trace, as_samples
 
 
@@ -31,7 +31,9 @@ class InMemory(Log):
         elif hasattr(data, "columns"):
             named = [(name, data[name]) for name in getattr(data, "column_names", data.columns)]
             index = getattr(self._index, "name", None)
-            if index is not None and all(index != name for name, _ in named):
+            if index is not None and all(
+                loose(str(index)) != loose(str(name)) for name, _ in named
+            ):
                 named.append((index, self._index))
         else:
             raise InputError("give a log's path, a Trace, a data frame or a mapping to arrays")

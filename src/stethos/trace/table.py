@@ -25,6 +25,7 @@ from stethos.trace.log import Log, Request, loose
 from stethos.trace.trace import Samples, Signal, Trace
 
 _NO_DATE = -(2**62)
+_MIDNIGHT = "[ T]0?0:00(:00)?$"  # as spreadsheets write a date
 _DTYPES = {"g": np.float64, "c": np.int8, "l": np.int64}
 _NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN")
 
@@ -42,6 +43,8 @@ def path_sql(path: str) -> str:
 
 
 class Table(Log):
+    _date: int | None = None  # the column that gives a time of day its day
+
     @cached_property
     def connection(self) -> duckdb.DuckDBPyConnection:
         return connect()
@@ -172,10 +175,11 @@ class Table(Log):
         readings = []
         dates = [i for i, name in enumerate(self.columns) if loose(name) == "date" and i != clock]
         if dates and TIME_OF_DAY.fullmatch(first) and (not stated or "%d" in stated):
-            both = f"{self._string_sql(dates[0])} || ' ' || {self._string_sql(clock)}"
-            dated = f"{self._first_cell(dates[0])} {first}"
+            day = f"regexp_replace({self._string_sql(dates[0])}, '{_MIDNIGHT}', '')"
+            both = f"{day} || ' ' || {self._string_sql(clock)}"
+            dated = f"{re.sub(_MIDNIGHT, '', self._first_cell(dates[0]))} {first}"
             if readings := date_readings(both, dated, stated):
-                first = dated
+                first, self._date = dated, dates[0]
         readings = readings or date_readings(self._text_sql(clock), first, stated)
         if not stated and re.fullmatch(r"\d\d?:\d\d", first):
             self.warnings.append(
@@ -188,10 +192,14 @@ class Table(Log):
             self.connection.execute("SET GLOBAL TimeZone = 'UTC'")
         return [f"coalesce(epoch_us({each}), {_NO_DATE})" for each in readings], _Dates(self, clock)
 
+    def _time_cell(self, row: int, clock: int) -> str:
+        return " ".join(self.cell(row, each) for each in (self._date, clock) if each is not None)
+
     def _bad_time(self, row: int, clock: int) -> InputError:
-        cell, name = self.cell(row, clock), self.columns[clock]
-        if not cell:
-            return self.error(row, f"the time column {name!r} is empty")
+        for each in (clock, self._date):
+            if each is not None and not self.cell(row, each):
+                return self.error(row, f"the time column {self.columns[each]!r} is empty")
+        cell, name = self._time_cell(row, clock), self.columns[clock]
         return self.error(
             row,
             f"{name!r} holds {cell[:60]!r}, which is not a time in the column's spelling; "
@@ -233,8 +241,8 @@ class _Dates:
                 row += int((other != elapsed).argmax())
                 raise self._table.error(
                     row,
-                    f"{self._table.cell(row, self._clock)!r} can be day first or month first; "
-                    "state which, as in --time-format '%d/%m/%Y %H:%M:%S'",
+                    f"{self._table._time_cell(row, self._clock)!r} can be day first or "
+                    "month first; state which, as in --time-format '%d/%m/%Y %H:%M:%S'",
                 )
         return np.asarray(elapsed / 1e6)
 
