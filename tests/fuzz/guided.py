@@ -6,6 +6,7 @@ Each reader gets that long. The first input for each place that raises is kept i
 is any that hangs or kills the process. The exit status is 1 if there was one.
 """
 
+import faulthandler
 import os
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import atheris
 
 ROOT = Path(__file__).resolve().parents[2]
 FINDINGS = ROOT / "build" / "fuzz"
+HANG_SECONDS = 5
 sys.path[0] = str(ROOT / "tests")
 
 with atheris.instrument_imports(include=["stethos"]):
@@ -33,6 +35,7 @@ def fuzz(name, seconds, folder):
             reader.accepts(seed, folder)
 
     def attempt(content):
+        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True, file=sys.stdout)
         try:
             reader.accepts(content, folder)
         except Exception as error:
@@ -49,8 +52,8 @@ def fuzz(name, seconds, folder):
             return mutated(content, Random(seed))[:limit]
         return atheris.Mutate(content, limit)
 
-    options = [f"-max_total_time={seconds}", "-timeout=5", "-max_len=12000", "-verbosity=0"]
-    options += ["-print_final_stats=1", f"-artifact_prefix={FINDINGS / name}-"]
+    options = [f"-max_total_time={seconds}", "-max_len=12000", "-verbosity=0"]
+    options += ["-print_final_stats=1", f"-artifact_prefix={folder}/"]
     atheris.Setup([sys.argv[0], str(folder / "corpus"), *options], attempt, custom_mutator=mutate)
     atheris.Fuzz()
 
@@ -69,7 +72,11 @@ def main(seconds, *names):
                 except Exception:
                     traceback.print_exc()
                 os._exit(1)
-            found |= os.waitpid(child, 0)[1] != 0 or any(FINDINGS.glob(f"{name}-*"))
+            if os.waitpid(child, 0)[1]:
+                found = True
+                for last in Path(folder).glob("input.*"):
+                    (FINDINGS / f"{name}-fatal{last.suffix}").write_bytes(last.read_bytes())
+            found |= any(FINDINGS.glob(f"{name}-*"))
     return int(found)
 
 

@@ -1,11 +1,13 @@
 """Every reader of users' files, with small valid files to start from."""
 
 import struct
+import tempfile
 import warnings
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +19,12 @@ from stethos.circuit import Netlist
 from stethos.dxf.catalog import catalog_xml, read_catalog
 from stethos.evaluation.campaign_file import read_campaign
 from stethos.evaluation.result import read_result
+from stethos.monitor.live import Live
 from stethos.plant import Plant
+from stethos.rules import RuleBase, read_cases
 from stethos.runtime import image
 from stethos.spec.mapfile import read_map
+from stethos.trace import ReadOptions, live
 from stethos.verify.declarations import read_declarations
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -108,13 +113,26 @@ model = "adapt-lite"
 count = 2
 seed = 1
 """
+TABLE_SPEC = 'RATE 10Hz; INPUT x: float; p: bool; s: string; SPEC p -> x > 1 || s == "go";'
+D3WEB = """<KnowledgeBase><QASets><Question name="T" type="Num"></Question></QASets>
+<Diagnoses><Diagnosis name="Fire"></Diagnosis></Diagnoses>
+<KnowledgeSlice type="RuleComplex"><Action type="ActionHeuristicPS"><Score value="P7"/>
+<Diagnosis name="Fire"/></Action><Condition type="and">
+<Condition type="numGreater" name="T" value="5"/>
+</Condition></KnowledgeSlice></KnowledgeBase>"""
+XML_CASES = """<Cases><STestCase Name="one"><RatedTestCase>
+<Findings><Finding Question="T" Answer="9"/></Findings>
+<Solutions><Solution Name="Fire" Rating="established"/></Solutions>
+</RatedTestCase></STestCase></Cases>"""
+ARFF = "@relation r\n@attribute T numeric\n@attribute class {a,'b c'}\n@data\n1.5,a\n?,'b c'\n"
+SUITE = "%%TestSuite\none { T = 90 : Fire (established); T = unknown : ; }\n%\n"
 TOPICS = {"GPS": ([1, 2, 3, 4, 5], {"x": [1, 2, 3, 4, 5]})}
 
 
 def run(monitor):
     """On a log that has whatever it asks for, in batch and as a stream."""
     log = {column: [0, 1, 1] for column in monitor.columns}
-    [each.status for each in monitor.run(log, skip_missing=True).values()]
+    monitor.run(log, skip_missing=True).to_json()
     if image.memory_need(monitor.exportable()) < 1 << 20:
         stream = monitor.stream()
         stream.step(dict.fromkeys(log, 1))
@@ -141,7 +159,8 @@ def log(text):
     return lambda path: [each.counts for each in monitor_of(text).run(path).values()]
 
 
-table = log('RATE 10Hz; INPUT x: float; p: bool; s: string; SPEC p -> x > 1 || s == "go";')
+table = log(TABLE_SPEC)
+ros_log = log('RATE 10Hz; INPUT x: float from "cmd_vel.linear.x"; SPEC x > 1;')
 flight_log = log('RATE 1Hz; INPUT x: float from "GPS.x"; SPEC x > 1;')
 telemetry_log = log('RATE 1Hz; INPUT x: int from "GPS_RAW_INT.satellites_visible"; SPEC x > 1;')
 
@@ -152,9 +171,19 @@ def parquet(folder):
     return [(folder / "seed.parquet").read_bytes()]
 
 
-def tlog(folder):
-    stamps = (struct.pack(">Q", (1_700_000_000 + i) * 10**6) for i in range(3))
-    return [b"".join(stamp + packet for stamp in stamps for packet in writers.packets(9))]
+def mcap(folder):
+    bag = Path(tempfile.mkdtemp(dir=folder)) / "bag"
+    writers.bag(bag, [1.0, 2.0, 3.0], "MCAP")
+    return [each.read_bytes() for each in bag.glob("*.mcap")]
+
+
+def standard_input(path):
+    monitor, contents = monitor_of(TABLE_SPEC), []
+    live._text(path.read_text(errors="replace").splitlines(), monitor.columns, contents.append)
+    follower = Live(monitor.stream(), ReadOptions(), arrival_clock=False, silence=5)
+    list(islice(follower.follow(live.Arrival(0, each) for each in contents), 1000))
+    if follower.malformed:
+        raise InputError("a message is malformed")
 
 
 def network(path):
@@ -191,7 +220,9 @@ READERS = {
     "parquet": Reader(".parquet", table, parquet),
     "ulog": Reader(".ulg", flight_log, inline(writers.ulog(TOPICS, [(2, 3, "no barometer")]))),
     "dataflash": Reader(".bin", flight_log, inline(writers.dataflash(TOPICS))),
-    "tlog": Reader(".tlog", telemetry_log, tlog),
+    "tlog": Reader(".tlog", telemetry_log, inline(writers.tlog([9, 8, 3]))),
+    "mcap": Reader(".mcap", ros_log, mcap),
+    "standard_input": Reader(".txt", standard_input, inline(CSV.partition("\n")[2], JSONL)),
     "hugin": Reader(".net", network, examples("health/*.net")),
     "bif": Reader(".bif", network, examples("health/*.bif")),
     "uai": Reader(".uai", network, inline("BAYES 2 2 2 2 1 0 2 0 1 2 .2 .8 4 .1 .9 .5 .5")),
@@ -210,6 +241,12 @@ READERS = {
     "bench": Reader(".bench", Netlist.from_file, examples("circuit/*.bench")),
     "plant": Reader(".plant", Plant.from_file, examples("plant/*.plant")),
     "campaign": Reader(".toml", read_campaign, inline(CAMPAIGN)),
+    "rules": Reader(".rules", RuleBase.from_file, examples("rules/*.rules")),
+    "d3web": Reader(".xml", RuleBase.from_file, inline(D3WEB)),
+    "case_table": Reader(".csv", read_cases, examples("rules/*.csv")),
+    "xml_cases": Reader(".xml", read_cases, inline(XML_CASES)),
+    "arff": Reader(".arff", read_cases, inline(ARFF)),
+    "test_suite": Reader(".txt", read_cases, inline(SUITE)),
     "contracts": Reader(".contracts", Contracts.from_file, examples("blame/*.contracts")),
     "events": Reader(".csv", EventLog.from_file, examples("blame/example1.csv")),
     "otlp": Reader(
