@@ -15,7 +15,7 @@ demo: $(VENV)/.demo
 	@echo "The report is build/altimeter.html"
 
 test: setup
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """The streaming engine, a sample at a time."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -97,7 +98,7 @@ class Stream:
         self._machine = _core.Machine(image.encode(program, names=False))
         self._stepper = _core.Stepper(
             self._machine,
-            tuple(each.column for each in program.inputs),
+            tuple(sys.intern(each.column) for each in program.inputs),
             "".join(each.kind[0] if is_plain else "?" for each in program.inputs).encode(),
             tuple(codes if each.kind == "string" and is_plain else {} for each in program.inputs),
             self.sampler,
@@ -151,7 +152,7 @@ class Stream:
     def now(self) -> dict[str, bool | None]:
         """The synchronous observers: each requirement at the latest step, with None for maybe."""
         requirements = enumerate(self.program.requirements)
-        return {each.name: _VALUES[self._stepper.totals(i)[-1]] for i, each in requirements}
+        return {each.name: _VALUES[self._machine.now(i)] for i, each in requirements}
 
     def times(self, ranges: Sequence[tuple[int, int]]) -> list[tuple[float, float]]:
         """Ranges of steps in seconds. The specification must have a rate."""

@@ -35,6 +35,9 @@ marginals: Kernel
 most_probable: Kernel
 
 class Machine:
+    def now(self, output: int, /) -> int:
+        """Its synchronous verdict."""
+
     def number(self, node: int, /) -> float:
         """Its value at a stream's latest step."""
     def __new__(cls, image: bytes, /) -> Machine: ...
@@ -61,5 +64,5 @@ class Stepper(Generic[_Verdict]):
     def step(self, sample: Mapping[str, Any], /) -> Sequence[_Verdict]: ...
     def hold(self, input: int, value: float, /) -> None: ...
     def finish(self, finite: bool, /) -> Sequence[_Verdict]: ...
-    def totals(self, output: int, /) -> tuple[int, int, int, int, tuple[list[int], ...], int]:
-        """True, false and unknown counts, violations counted and kept, and the verdict now."""
+    def totals(self, output: int, /) -> tuple[int, int, int, int, list[tuple[int, int]]]:
+        """True, false and unknown counts, and the violations counted and kept."""

@@ -1,5 +1,6 @@
 """The first pass: text to a syntax tree."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,7 @@ from stethos.spec.syntax import Node, Source, shape
 
 Dialect = Literal["stx", "c2po", "mltl"]
 
+VERSION = 1
 MAX_BYTES = 1 << 20
 
 _PLAIN = dict(
@@ -35,6 +37,11 @@ def parse(source: Source, dialect: Dialect) -> list[Node]:
         raise InputError(
             f"the text is over the limit of {MAX_BYTES:,} bytes", Location(source.file)
         )
+    # Before parsing, since a later version may have syntax that this one would only stumble on.
+    stated = re.search(r"^[ \t]*VERSION[ \t]+(\S+?)[ \t]*;", source.text, re.MULTILINE)
+    if dialect == "stx" and stated and stated[1] != str(VERSION):
+        where = Location(source.file, source.text.count("\n", 0, stated.start()) + 1)
+        raise InputError(f"this Stethos reads version {VERSION} of the language only", where)
     try:
         tree = _parser(dialect).parse(source.text + "\n")
     except UnexpectedInput as error:

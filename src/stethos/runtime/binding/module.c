@@ -180,7 +180,14 @@ static PyObject *machine_number(Machine *self, PyObject *args) {
     return PyFloat_FromDouble(stx_number(&self->monitor, index));
 }
 
+static PyObject *machine_now(Machine *self, PyObject *index) {
+    size_t output = PyLong_AsSize_t(index);
+    if (output >= self->monitor.output_count) return PyErr_Format(PyExc_IndexError, "no such output");
+    return PyLong_FromLong(stx_now(&self->monitor, (uint32_t)output));
+}
+
 static PyMethodDef machine_methods[] = {
+    {"now", (PyCFunction)machine_now, METH_O, NULL},
     {"number", (PyCFunction)machine_number, METH_VARARGS, NULL},
     {"compute", (PyCFunction)machine_compute, METH_VARARGS, NULL},
     {NULL},

@@ -9,7 +9,7 @@ typedef struct {
 
 typedef struct {
     int64_t counts[3], violation_count, last_false;
-    PyObject *violations; /* the first few, as [first, last] lists */
+    int64_t (*violations)[2]; /* the first and last step of the first few */
 } Tally;
 
 typedef struct {
@@ -30,19 +30,19 @@ typedef struct {
 } Decided;
 
 static int tally_violation(Stepper *self, Tally *tally, int64_t first, int64_t last) {
-    int goes_on = tally->violation_count && tally->last_false + 1 == first;
-    tally->last_false = last;
-    tally->violation_count += !goes_on;
-    if (tally->violation_count > self->kept) return 0;
-    if (goes_on) {
-        PyObject *end = PyLong_FromLongLong(last);
-        PyObject *range = PyList_GetItem(tally->violations, tally->violation_count - 1);
-        return end && range ? PyList_SetItem(range, 1, end) : -1;
+    const int64_t count = tally->violation_count;
+    if (!count || tally->last_false + 1 != first) {
+        /* The array is full whenever the count is a power of two. */
+        if (count < self->kept && !(count & (count - 1))) {
+            void *grown = PyMem_Realloc(tally->violations, (size_t)(2 * count + 1) * 2 * 8);
+            if (!grown) return -1;
+            tally->violations = grown;
+        }
+        if (tally->violation_count++ < self->kept) tally->violations[count][0] = first;
     }
-    PyObject *range = Py_BuildValue("[LL]", (long long)first, (long long)last);
-    int status = range ? PyList_Append(tally->violations, range) : -1;
-    Py_XDECREF(range);
-    return status;
+    tally->last_false = last;
+    if (tally->violation_count <= self->kept) tally->violations[tally->violation_count - 1][1] = last;
+    return 0;
 }
 
 static void collect(void *context, uint32_t output, int64_t first, int64_t last,
@@ -140,11 +140,18 @@ static PyObject *stepper_totals(Stepper *self, PyObject *index) {
     if (!self->machine || output >= self->machine->monitor.output_count)
         return PyErr_Format(PyExc_IndexError, "no such output");
     const Tally *tally = self->tallies + output;
-    return Py_BuildValue("LLLLNi", (long long)tally->counts[STX_TRUE],
+    const Py_ssize_t count = (Py_ssize_t)Py_MIN(tally->violation_count, Py_MAX(self->kept, 0));
+    PyObject *ranges = PyList_New(count);
+    for (Py_ssize_t i = 0; ranges && i < count; i++) {
+        const int64_t *ends = tally->violations[i];
+        PyObject *range = Py_BuildValue("LL", (long long)ends[0], (long long)ends[1]);
+        if (range) PyList_SET_ITEM(ranges, i, range);
+        else Py_CLEAR(ranges);
+    }
+    return Py_BuildValue("LLLLN", (long long)tally->counts[STX_TRUE],
                          (long long)tally->counts[STX_FALSE],
                          (long long)tally->counts[STX_UNKNOWN], (long long)tally->violation_count,
-                         PyList_AsTuple(tally->violations),
-                         (int)stx_now(&self->machine->monitor, (uint32_t)output));
+                         ranges);
 }
 
 static PyObject *stepper_hold(Stepper *self, PyObject *args) {
@@ -188,14 +195,12 @@ static int stepper_init(Stepper *self, PyObject *args, PyObject *keywords) {
         return -1;
     }
     for (Py_ssize_t i = 0; i < inputs; i++) self->held[i] = NAN;
-    for (uint32_t i = 0; i < machine->monitor.output_count; i++)
-        if (!(self->tallies[i].violations = PyList_New(0))) return -1;
     return 0;
 }
 
 static void stepper_free(Stepper *self) {
     for (uint32_t i = 0; self->tallies && i < self->machine->monitor.output_count; i++)
-        Py_XDECREF(self->tallies[i].violations);
+        PyMem_Free(self->tallies[i].violations);
     Py_XDECREF(self->machine);
     Py_XDECREF(self->keys);
     Py_XDECREF(self->kinds);

@@ -167,7 +167,7 @@ stx_status stx_load(stx_monitor *monitor, const uint8_t *image, size_t size, voi
     monitor->input_count = s.input_count;
     monitor->node_count = s.node_count;
     monitor->output_count = s.output_count;
-    monitor->steps = 0;
+    monitor->steps = monitor->glanced = 0;
     monitor->appendix = s.parameters + (size_t)8 * s.parameter_count;
     for (uint32_t i = 0; i < s.node_count; i++) spare = load_node(monitor, &s, i, spare);
     for (uint32_t i = 0; i < s.output_count; i++)

@@ -2,9 +2,9 @@
  * Schumann, "Temporal-Logic Based Runtime Observer Pairs" (TACAS 2014).
  *
  * The synchronous observer sets `verdict` for the latest step. Where nothing below a node looks
- * ahead, that is exact and is all that runs. Otherwise the asynchronous observer takes runs of
- * verdicts from its operands' queues and puts runs on its own. It reads each run once, so the
- * amortised cost of a step does not depend on any window.
+ * ahead, that is exact and is all that runs. Otherwise it runs when it is asked, and the
+ * asynchronous observer takes runs of verdicts from its operands' queues and puts runs on its own.
+ * It reads each run once, so the amortised cost of a step does not depend on any window.
  */
 #include <math.h>
 
@@ -32,8 +32,8 @@ static inline void mark_since(stx_node *node, int p, int q, int64_t end) {
     marks[POSSIBLE] = q != STX_FALSE ? expiry : p != STX_FALSE ? marks[POSSIBLE] : 0;
 }
 
-static inline void advance_pointwise(stx_node *node) {
-    for (;;) {
+static inline void advance_pointwise(stx_node *node, int64_t steps) {
+    while (node->decided < steps) {
         stx_run a = stx_read(&node->operands[0], node->decided);
         stx_run b = stx_read(&node->operands[1], node->decided);
         int settles = node->op == STX_OP_AND ? STX_FALSE : STX_UNKNOWN;
@@ -128,7 +128,7 @@ static inline void advance(stx_node *node, int64_t steps) {
     case STX_OP_UNTIL: advance_until(node, steps); break;
     case STX_OP_SINCE: advance_since(node); break;
     case STX_OP_LAST: stx_decide(node, steps - 1, STX_FALSE); break;
-    default: advance_pointwise(node);
+    default: advance_pointwise(node, steps);
     }
 }
 
@@ -160,7 +160,7 @@ static inline int compared(const stx_node *node, stx_op op) {
 
 /* The operand's verdict `bound` steps ago, or `otherwise` before the first step. */
 static inline int earlier(stx_node *node, int64_t step, int otherwise) {
-    if (node->bound == 0) return latest(&node->operands[0]);
+    if (node->bound == 0 && !node->operands[0].node->lags) return latest(&node->operands[0]);
     if (step < node->bound) return otherwise;
     int verdict = stx_read(&node->operands[0], step - node->bound).verdict;
     return verdict == STX_PENDING ? STX_UNKNOWN : verdict;
@@ -215,17 +215,18 @@ void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *
     const int64_t step = monitor->steps++;
     stx_node *const end = monitor->nodes + monitor->node_count;
     for (stx_node *node = monitor->nodes; node < end; node++) {
-        if (node->lags) {
-            advance(node, step + 1);
-            node->verdict = (uint8_t)glance(node, step + 1);
-        } else {
-            observe(node, inputs, step);
-        }
+        if (node->lags) advance(node, step + 1);
+        else observe(node, inputs, step);
     }
     emit_decided(monitor, emit, context);
 }
 
-stx_verdict stx_now(const stx_monitor *monitor, uint32_t output) {
+stx_verdict stx_now(stx_monitor *monitor, uint32_t output) {
+    for (uint32_t i = 0; monitor->glanced < monitor->steps && i < monitor->node_count; i++) {
+        stx_node *node = monitor->nodes + i;
+        if (node->lags) node->verdict = (uint8_t)glance(node, monitor->steps);
+    }
+    monitor->glanced = monitor->steps;
     return (stx_verdict)latest(&monitor->outputs[output].source);
 }
 

@@ -36,6 +36,7 @@ typedef struct {
     struct stx_output *outputs;
     uint32_t node_count, input_count, output_count;
     int64_t steps;           /* samples taken so far */
+    int64_t glanced;         /* steps at the last call of stx_now */
     const uint8_t *appendix; /* the image's ports and names, which the core does not read */
 } stx_monitor;
 
@@ -54,7 +55,7 @@ stx_status stx_load(stx_monitor *monitor, const uint8_t *image, size_t size, voi
 void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *context);
 
 /* The synchronous observer: an output at the latest step, where STX_UNKNOWN means maybe. */
-stx_verdict stx_now(const stx_monitor *monitor, uint32_t output);
+stx_verdict stx_now(stx_monitor *monitor, uint32_t output);
 
 /* A numeric instruction's value at the latest step, such as a posterior. NaN is unknown. */
 double stx_number(const stx_monitor *monitor, uint32_t instruction);
