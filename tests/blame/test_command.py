@@ -169,3 +169,10 @@ def test_a_property_that_says_less_than_meant_is_pointed_out(run):
     assert "--key names their column" in run(CONTRACTS, log).err
     assert "--key" not in run(CONTRACTS, log, "--key", "request").err
     assert "state no property" in run(CONTRACTS.partition("property")[0]).err
+
+
+@pytest.mark.parametrize(("first", "is_doubted"), [("45355.4167", True), ("45355.417", False)])
+def test_sparse_stamps_that_may_be_days_are_doubted(tmp_path, first, is_doubted):
+    path = tmp_path / "log.csv"
+    path.write_text(f"time,component,event\n{first},a,b\n45355.5,a,b\n")
+    assert any("count of days" in each for each in EventLog.from_file(path).warnings) == is_doubted

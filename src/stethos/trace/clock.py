@@ -80,11 +80,17 @@ def ticks_per_second(log: Log, column: int, ticks: Samples) -> float:
     first, gaps = float(ticks[0]), np.diff(ticks[:100])
     unit, evidence = named_unit(name, first)
     is_crowded = len(gaps) > 0 and 0 < gaps.max() < 9e-4
-    if not evidence and 30_000 < first < 60_000 and ("date" in loose(name) or is_crowded):
+    may_be_days = not evidence and 30_000 < first < 60_000
+    if may_be_days and ("date" in loose(name) or is_crowded):
         raise InputError(
             f"{name!r} starts at {first}, which looks like a spreadsheet's count of days; "
             "state its unit with --time-unit d or s",
             Location(log.name),
+        )
+    if may_be_days and (ticks[:100] != ticks[:100].round(3)).any():
+        log.warnings.append(
+            f"{name!r} starts at {first}, which may be a spreadsheet's count of days, and is not "
+            "read as one; state its unit with --time-unit d or s"
         )
     if evidence == "size":
         log.warnings.append(f"{name!r} is read as {unit} since 1970; --time-unit overrides that")

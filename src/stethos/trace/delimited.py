@@ -75,7 +75,7 @@ class Delimited(TextTable):
         first = next(iter(self._head_cells(column)), "")
         return THROUGH.sub("", first) if column == 0 else first
 
-    def _decimal(self, columns: list[int]) -> cells.Decimal:
+    def decimal_mark(self, columns: list[int]) -> cells.Decimal:
         if self.options.decimal:
             return self.options.decimal
         seen = [cell for column in columns for cell in self._head_cells(column)]

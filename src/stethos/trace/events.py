@@ -142,7 +142,7 @@ def _is_number(text: str) -> bool:
 
 
 def _numbers(table: "Table", column: int, texts: list[str]) -> list[int | Fraction]:
-    mark = table._decimal([column])
+    mark = table.decimal_mark([column])
     times = []
     for row, text in enumerate(texts):
         plain = text.replace("−", "-")

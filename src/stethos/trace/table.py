@@ -59,7 +59,7 @@ class Table(Log):
     def _type(self, column: int) -> str:
         return "VARCHAR"
 
-    def _decimal(self, columns: list[int]) -> cells.Decimal:
+    def decimal_mark(self, columns: list[int]) -> cells.Decimal:
         return self.options.decimal or "."
 
     def _repair(self) -> bool:
@@ -127,7 +127,7 @@ class Table(Log):
         if clock is None and needs_time:
             warn_of_unused_clock(self, requests)
         numeric = [each.column for each in requests if each.kind in ("int", "float")]
-        decimal = self._decimal(numeric + ([] if clock is None else [clock]))
+        decimal = self.decimal_mark(numeric + ([] if clock is None else [clock]))
         selected = [self._signal_sql(request, decimal) for request in requests]
         readings, to_seconds = self._clock_sql(clock, decimal, needs_time)
         row = 0
