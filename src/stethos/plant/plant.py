@@ -14,9 +14,9 @@ from stethos.plant.network import Network
 from stethos.plant.parse import parse_plant
 from stethos.plant.recorded import read_run
 from stethos.plant.simulate import Run
-from stethos.plant.threads import one_thread
 from stethos.system import Catalog, Diagnoser, Fault, Port, Scenario
 from stethos.system.registry import find_diagnoser
+from stethos.threads import one_thread
 
 _SYSTEMS = Path(__file__).with_name("systems")
 

@@ -17,6 +17,7 @@ from stethos.rules.answers import Answers, code_of, encode
 from stethos.rules.base import RuleBase
 from stethos.rules.parts import CATEGORIES, STATES, THRESHOLDS, Condition, Formula, Rule
 from stethos.system import Value
+from stethos.threads import one_thread
 
 # Stands in for N7's minus infinity, which a matrix product would turn into NaN.
 VETO = -1e12
@@ -156,7 +157,8 @@ class Engine:
         truths: dict[Condition, Any] = {}
         for done, stage in enumerate([(), *self.base.stages]):
             if solutions := [self._solutions[name] for name in stage if name in self._solutions]:
-                run.sums[solutions] = weights[solutions] @ fired
+                with one_thread():
+                    run.sums[solutions] = weights[solutions] @ fired
                 run.scores[solutions] = self.scored(run.sums[solutions], solutions)
             for name in (each for each in stage if each in self._rows):
                 self._abstract(name, run)

@@ -12,8 +12,8 @@ from stethos.diagnosis.residual.history import History, Setting, require_plant
 from stethos.diagnosis.residual.stuck import surprise_by_past
 from stethos.plant.component import Array
 from stethos.plant.description import STUCK
-from stethos.plant.threads import one_thread
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
+from stethos.threads import one_thread
 
 _WINDOW_SECONDS, _EVERY_SECONDS = 3, 2
 _FROZEN_NATS = 5.0

@@ -8,8 +8,8 @@ from stethos.diagnosis.residual.expectation import Expectation
 from stethos.diagnosis.residual.fit import TEMPERING, Suspect
 from stethos.diagnosis.residual.history import History, require_plant
 from stethos.diagnosis.residual.search import Beaten, Rival, Search
-from stethos.plant.threads import one_thread
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System, Value
+from stethos.threads import one_thread
 
 MAX_CANDIDATES = 20
 

@@ -1,4 +1,4 @@
-"""A plant's matrices are small. BLAS threads only spin on them, and on a busy machine stall."""
+"""Our matrices are small. BLAS threads only spin on them, and on a busy machine stall."""
 
 from contextlib import AbstractContextManager
 from functools import cache
