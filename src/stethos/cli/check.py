@@ -54,13 +54,13 @@ def command(
             Monitor.from_file(spec, constants=options.pairs(settings))  # so that it is refused once
         found = logs_in(logs, LOG_KINDS if spec else (".ulg", ".bin", ".tlog"))
         fleet = Fleet(
-            run, found, Workers(jobs, scheduler), strict, 3 if explain is None else explain
+            run, found, Workers(jobs, scheduler), strict, options.explained_on_screen(explain)
         )
         raise typer.Exit(show_fleet(fleet, as_json, report, junit))
     result = run(logs[0])
     results.write_files(result, report, junit, strict, explain)
     if as_json:
-        document = result.to_json(results.EXPLAINED_IN_FILES if explain is None else explain)
+        document = result.to_json(options.explained_in_files(explain))
         document["specs"] = {o.name: document["specs"][o.name] for o in result.by_first_failure()}
         output.print_json(document)
     else:

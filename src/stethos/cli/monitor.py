@@ -69,7 +69,7 @@ def command(
             raise InputError("--verdicts, --steps and a live source are for one log")
         run, found = partial(monitor.run, end=end, reading=reading), logs_in(logs, LOG_KINDS)
         fleet = Fleet(
-            run, found, Workers(jobs, scheduler), strict, 3 if explain is None else explain
+            run, found, Workers(jobs, scheduler), strict, options.explained_on_screen(explain)
         )
         raise typer.Exit(show_fleet(fleet, as_json, report, junit))
     if is_live(log):
@@ -89,9 +89,7 @@ def command(
     if verdicts:
         sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
     elif as_json:
-        output.print_json(
-            result.to_json(results.EXPLAINED_IN_FILES if explain is None else explain)
-        )
+        output.print_json(result.to_json(options.explained_in_files(explain)))
     else:
         results.show_counts(result, explain)
     raise typer.Exit(0 if result.passed(strict) else 1)

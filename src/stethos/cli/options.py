@@ -70,3 +70,11 @@ def pairs(texts: list[str] | None) -> dict[str, str]:
         if not (name and equals) or found.setdefault(name, value) != value:
             raise InputError(f"write NAME=VALUE, once for each name, and not {text!r}")
     return found
+
+
+def explained_on_screen(explain: int | None) -> int:
+    return 3 if explain is None else explain
+
+
+def explained_in_files(explain: int | None) -> int:
+    return 10 if explain is None else explain

@@ -3,13 +3,11 @@
 import textwrap
 from pathlib import Path
 
-from stethos.cli import output
+from stethos.cli import options, output
 from stethos.errors import InputError, Location
 from stethos.files import write_whole
 from stethos.monitor import BatchOutcome, Result
 from stethos.report import wording
-
-EXPLAINED_ON_SCREEN, EXPLAINED_IN_FILES = 3, 10
 
 
 def write_files(
@@ -21,13 +19,11 @@ def write_files(
     if junit:
         from stethos.report.junit import junit as junit_xml
 
-        write_whole(
-            junit, junit_xml(result, strict, EXPLAINED_IN_FILES if explain is None else explain)
-        )
+        write_whole(junit, junit_xml(result, strict, options.explained_in_files(explain)))
     if report:
         from stethos.report.monitor import monitor_page
 
-        monitor_page(result, EXPLAINED_ON_SCREEN if explain is None else explain).save(report)
+        monitor_page(result, options.explained_on_screen(explain)).save(report)
 
 
 def show_counts(result: Result, explain: int | None) -> None:
@@ -37,9 +33,7 @@ def show_counts(result: Result, explain: int | None) -> None:
         ["requirement", "status", "true", "false", "unknown", ""],
         ([name, each.status, *each.counts, _remark(result, each)] for name, each in result.items()),
     )
-    _show_details(
-        result, list(result.values()), EXPLAINED_ON_SCREEN if explain is None else explain
-    )
+    _show_details(result, list(result.values()), options.explained_on_screen(explain))
 
 
 def show_findings(result: Result, explain: int | None) -> None:
