@@ -76,6 +76,8 @@ def test_packets_come_over_udp(write):
                 sender.sendto(packet(0, 28) + packet(1, 10) + b"\0", address)
 
     threading.Thread(target=send, daemon=True).start()
+    deadline = threading.Timer(60, stop.set)
+    deadline.start()
     reading = ReadOptions(xtce=str(write("sat.xml", XTCE)))
     live = Monitor.from_text(SPEC).follow(f"udp:127.0.0.1:{address[1]}", reading=reading, stop=stop)
     said = []
@@ -83,6 +85,7 @@ def test_packets_come_over_udp(write):
         said.append(str(news))
         if not isinstance(news, str):
             stop.set()
+    deadline.cancel()
     assert live.totals["powered"].counts.true == live.totals["powered"].counts.false > 0
     assert any("cut short" in text for text in said)
 

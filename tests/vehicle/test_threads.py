@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from targets import cases
 
-from stethos import compile_spec
+from stethos import Monitor, compile_spec
+from stethos.spec.slices import shares
 
 
 @pytest.mark.parametrize("seed", [None, *range(6)])
@@ -14,6 +15,12 @@ def test_threads_change_no_result(seed):
     one = case.monitor.run(case.data, case.end, chunk_steps=64)
     three = case.monitor.run(case.data, case.end, chunk_steps=64, threads=3)
     np.testing.assert_equal(three.to_json(), one.to_json())
+
+
+def test_shares_are_equal_in_work_and_not_in_instructions():
+    comparisons = "".join(f"x > {limit};" for limit in range(6))
+    monitor = Monitor.from_text(f"INPUT x: float; SPEC lowpass(x, 9 steps) > 0; {comparisons}")
+    assert shares(monitor.program, 2) == [[0], [1, 2, 3, 4, 5, 6]]
 
 
 @cases.needs("cc", "make")

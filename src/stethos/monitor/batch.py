@@ -35,6 +35,7 @@ class Batch:
     ) -> None:
         self.steps = 0
         self._instructions = nodes = program.instructions
+        self._outputs = program.outputs
         self._machine = machine_for(program)
         self._kept, self._is_wanted = kept, is_wanted
         self._tapes = {i: Tape() for i, node in enumerate(nodes) if node.is_verdict}
@@ -46,6 +47,14 @@ class Batch:
 
     def read(self, reference: int, first: int, steps: int, outside: int = UNKNOWN) -> Planes:
         return self._tapes[reference // 2].read(first, steps, reference % 2, outside)
+
+    def whole(self, reference: int) -> Planes:
+        """All of a kept reference's verdicts, padded with true."""
+        return self.read(reference, 0, self.steps // 64 * 64 + 64, TRUE)
+
+    def outputs(self) -> list[Planes]:
+        """The same for each of the program's outputs."""
+        return [self.whole(reference) for reference in self._outputs]
 
     def feed(
         self, inputs: Sequence[Samples], steps: int, shown: Collection[int] = ()

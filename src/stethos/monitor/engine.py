@@ -32,8 +32,7 @@ class Engine:
             self._folded = Moments(program), folding
             self._references = folding.every
             program = folding.program
-        self._outputs = program.outputs
-        references = self._outputs if kept is None else self._references.values()
+        references = program.outputs if kept is None else self._references.values()
         self._batch: Batch | SplitBatch
         if threads > 1 and kept is None:
             self._batch = SplitBatch(program, threads)
@@ -61,15 +60,14 @@ class Engine:
 
     def read(self, reference: int, first: int, steps: int) -> planes.Planes:
         """Whether a kept reference holds at every moment of each of these steps."""
+        assert isinstance(self._batch, Batch)  # only outputs are shared out
         return self._batch.read(self._references[reference], first, steps)
 
     def outputs(self) -> list[planes.Planes]:
         """Each output's verdicts, padded with true, so that the last violation has an end."""
-        return [self._padded(reference) for reference in self._outputs]
+        return self._batch.outputs()
 
     def whole(self, reference: int) -> planes.Planes:
         """The same for a kept reference."""
-        return self._padded(self._references[reference])
-
-    def _padded(self, reference: int) -> planes.Planes:
-        return self._batch.read(reference, 0, self.steps // 64 * 64 + 64, planes.TRUE)
+        assert isinstance(self._batch, Batch)
+        return self._batch.whole(self._references[reference])

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from stethos.runtime.program import Instruction, Program
 from stethos.spec.size import sized
 
+BLOCK_COST = 8
+"""A filter's time in comparisons: between the stream's and the batch's, on bench_parallel.py."""
+
 
 class Slice(NamedTuple):
     """A program without names, which reads the same inputs as the one that it is cut from."""
@@ -51,17 +54,33 @@ def sliced(program: Program, outputs: Sequence[int], numbers: Iterable[int] = ()
 
 
 def shares(program: Program, count: int) -> list[list[int]]:
-    """The outputs' positions, in at most `count` groups that take about equally many instructions.
+    """The outputs' positions, in at most `count` groups that take about equal work.
 
-    The largest go first, each to the group that is then the smallest. What two groups both need is
+    The costliest go first, each to the group that then has the least. What two groups both need is
     computed twice, so that they never wait for each other.
     """
+    costs = [_cost(node) for node in program.instructions]
+
+    def work(nodes: Iterable[int]) -> int:
+        return sum(costs[node] for node in nodes)
+
     needs = [needed(program.instructions, [output // 2]) for output in program.outputs]
     groups: list[list[int]] = [[] for _ in range(min(count, len(needs)))]
     held: list[set[int]] = [set() for _ in groups]
-    for output in sorted(range(len(needs)), key=lambda output: -len(needs[output])):
-        sizes = [len(nodes) + len(needs[output] - nodes) for nodes in held]
-        best = sizes.index(min(sizes))
+    loads = [0] * len(groups)
+    for output in sorted(range(len(needs)), key=lambda output: -work(needs[output])):
+        grown = [load + work(needs[output] - own) for load, own in zip(loads, held, strict=True)]
+        best = grown.index(min(grown))
         groups[best].append(output)
         held[best] |= needs[output]
+        loads[best] = grown[best]
     return [sorted(group) for group in groups if group] or [[]]
+
+
+def _cost(node: Instruction) -> int:
+    """About how many comparisons take as long as this instruction."""
+    if node.op in ("INPUT", "CONST"):
+        return 0
+    if node.op in ("HEALTH", "PRODUCT"):
+        return len(node.parameters)
+    return BLOCK_COST if node.is_block else 1

@@ -130,8 +130,10 @@ static PyObject *fill(PyObject *module, PyObject *args) {
     Py_buffer planes;
     if (!PyArg_ParseTuple(args, "w*i", &planes, &verdict)) return NULL;
     const size_t half = (size_t)planes.len / 2;
+    PyThreadState *thread = let_others_run(half / 8);
     memset(planes.buf, verdict == STX_TRUE ? 0xFF : 0, half);
     memset((char *)planes.buf + half, verdict != STX_FALSE ? 0xFF : 0, half);
+    resume(thread);
     return finish(&planes, 1, 1);
 }
 
@@ -255,7 +257,9 @@ static PyObject *multiply(PyObject *module, PyObject *args) {
         fits = PyObject_GetBuffer(array, signals + held, PyBUF_SIMPLE) == 0;
         if (fits) fits = spans(signals + held++, n);
     }
+    PyThreadState *thread = let_others_run(n);
     if (fits) multiply_all(b[0].buf, rows, columns, signals, work, n, b[1].buf);
+    resume(thread);
     while (held) PyBuffer_Release(signals + --held);
     PyMem_Free(signals);
     PyMem_Free(work);
@@ -281,8 +285,10 @@ static PyObject *each_case(PyObject *args, circuit_pass *pass) {
     const stx_circuit c = {states, items(b), items(b + 1), b[0].buf, b[1].buf};
     double *work = PyMem_New(double, 2 * stx_slots(&c)), *logs = b[4].buf;
     int fits = work && b[2].len == b[3].len && (!cases || is_acyclic(&c));
+    PyThreadState *thread = let_others_run(cases * c.gate_count);
     for (size_t i = 0; fits && i < cases; i++)
         logs[i] = pass(&c, (double *)b[2].buf + i * states, work, (double *)b[3].buf + i * states);
+    resume(thread);
     PyMem_Free(work);
     return finish(b, 5, fits);
 }

@@ -13,12 +13,14 @@ typedef struct {
     stx_monitor *monitor;
 } stx_part;
 
+/* Loads the parts, and starts their threads, which sleep between calls. */
 stx_status stx_team_load(void);
 
 /* Takes `steps` rows of SPEC_INPUTS values, and returns when every part has. `emit` is called from
  * several threads at once, but for one output from only one, and in step order. */
 void stx_team_run(const double *rows, size_t steps, stx_emit *emit, void *context);
 
+/* Ends the threads, and decides the remaining steps. */
 void stx_team_close(stx_end end, stx_emit *emit, void *context);
 
 #endif
