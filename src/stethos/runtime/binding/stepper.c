@@ -1,6 +1,7 @@
 /* Steps the streaming engine from Python. All of a step is here, since one line of Python
  * would cost as much as the engine does. */
 #include "binding.h"
+#include "outputs.h"
 
 typedef struct {
     int64_t first, last;
@@ -61,9 +62,9 @@ static void make_room(Stepper *self) {
     view->room = 2 * view->room + 16;
 }
 
-/* `collect`, where a violation starts or the view is full. */
-static Py_NO_INLINE void collect_slowly(Stepper *self, uint32_t output, int64_t first, int64_t last,
-                                        stx_verdict verdict) {
+/* `report`, where a violation starts or the view is full. */
+static Py_NO_INLINE void report_slowly(Stepper *self, uint32_t output, int64_t first, int64_t last,
+                                       stx_verdict verdict) {
     Tally *tally = self->tallies + output;
     if (verdict == STX_FALSE && tally->last_false + 1 != first) start_violation(self, tally, first);
     if (verdict == STX_FALSE) tally->last_false = last;
@@ -71,20 +72,33 @@ static Py_NO_INLINE void collect_slowly(Stepper *self, uint32_t output, int64_t 
     if (!self->failed) self->view->runs[self->view->count++] = (Run){first, last, output, verdict};
 }
 
+/* Takes a run of an internal output, which is only counted. */
+STX_INLINE void count(void *tallies, uint32_t output, int64_t first, int64_t last,
+                      stx_verdict verdict) {
+    ((Tally *)tallies)[output].counts[verdict] += last - first + 1;
+}
+
+/* Takes a run of a requirement. */
+STX_INLINE void report(void *context, uint32_t output, int64_t first, int64_t last,
+                       stx_verdict verdict) {
+    Stepper *self = context;
+    Tally *tally = self->tallies + output;
+    Decided *view = self->view;
+    const int is_false = verdict == STX_FALSE;
+    tally->counts[verdict] += last - first + 1;
+    if ((is_false & (tally->last_false + 1 != first)) | (view->count == view->room)) {
+        report_slowly(self, output, first, last, verdict);
+        return;
+    }
+    tally->last_false = is_false ? last : tally->last_false;
+    view->runs[view->count++] = (Run){first, last, output, verdict};
+}
+
 static void collect(void *context, uint32_t output, int64_t first, int64_t last,
                     stx_verdict verdict) {
     Stepper *self = context;
-    Tally *tally = self->tallies + output;
-    tally->counts[verdict] += last - first + 1;
-    if (output >= self->reported) return;
-    Decided *view = self->view;
-    const int is_false = verdict == STX_FALSE;
-    if ((is_false && tally->last_false + 1 != first) || view->count == view->room) {
-        collect_slowly(self, output, first, last, verdict);
-        return;
-    }
-    if (is_false) tally->last_false = last;
-    view->runs[view->count++] = (Run){first, last, output, verdict};
+    if (output < self->reported) report(self, output, first, last, verdict);
+    else count(self->tallies, output, first, last, verdict);
 }
 
 /* `collect`, which extends an output's latest run where the verdict is the same. */
@@ -188,7 +202,10 @@ static PyObject *stepper_step(Stepper *self, PyObject *sample) {
     double *inputs = self->taken;
     self->taken = self->held;
     self->held = inputs;
-    stx_step(&self->machine->monitor, inputs, collect, self);
+    stx_monitor *monitor = &self->machine->monitor;
+    stx_observe(monitor, inputs);
+    stx_emit_outputs(monitor, 0, (uint32_t)self->reported, report, self);
+    stx_emit_outputs(monitor, (uint32_t)self->reported, monitor->output_count, count, self->tallies);
     return end_view(self);
 }
 
@@ -258,7 +275,7 @@ static int stepper_init(Stepper *self, PyObject *args, PyObject *keywords) {
         return -1;
     Py_ssize_t inputs = machine->monitor.input_count;
     if (self->machine || PyTuple_Size(keys) != inputs || PyBytes_Size(kinds) != inputs ||
-        PyTuple_Size(codes) != inputs) {
+        PyTuple_Size(codes) != inputs || (size_t)self->reported > machine->monitor.output_count) {
         PyErr_SetString(PyExc_ValueError, "the inputs do not fit the image");
         return -1;
     }

@@ -10,7 +10,7 @@
 
 #include "blocks.h"
 #include "compare.h"
-#include "queue.h"
+#include "outputs.h"
 
 enum { SURE, POSSIBLE };      /* a since's marks */
 enum { NOT_TRUE, NOT_FALSE }; /* an until's marks */
@@ -262,15 +262,6 @@ void stx_prepare(stx_node *node) {
     if (node->op == STX_OP_CONST) node->number = node->state[0];
 }
 
-STX_INLINE void emit_queued(stx_output *output, uint32_t i, stx_emit *emit, void *context) {
-    while (output->emitted < output->source.node->decided) {
-        const int64_t first = output->emitted;
-        const stx_run run = stx_read(&output->source, first);
-        output->emitted = run.end;
-        emit(context, i, first, run.end - 1, (stx_verdict)run.verdict);
-    }
-}
-
 STX_INLINE void step_node(stx_node *node, int routine, const double *inputs, int64_t step) {
     const stx_link *p = node->operands, *q = p + 1;
     switch (routine) {
@@ -297,23 +288,19 @@ STX_INLINE void step_node(stx_node *node, int routine, const double *inputs, int
     }
 }
 
-STX_INLINE void step_output(stx_output *output, uint32_t i, int64_t step, stx_emit *emit,
-                            void *context) {
-    if (output->source.node->lags) emit_queued(output, i, emit, context);
-    else emit(context, i, step, step, (stx_verdict)latest(&output->source));
-}
-
 #include "unrolled.h"
 
-void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *context) {
+void stx_observe(stx_monitor *monitor, const double *inputs) {
     const int64_t step = monitor->steps++;
-    if (step_unrolled(monitor, inputs, step, emit, context)) return;
     stx_node *const end = monitor->nodes + monitor->node_count;
     for (stx_node *node = monitor->nodes; node < end; node++)
         step_node(node, node->routine, inputs, step);
-    stx_output *const outputs = monitor->outputs;
-    for (uint32_t i = 0, count = monitor->output_count; i < count; i++)
-        step_output(outputs + i, i, step, emit, context);
+}
+
+void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *context) {
+    if (step_unrolled(monitor, inputs, emit, context)) return;
+    stx_observe(monitor, inputs);
+    stx_emit_outputs(monitor, 0, monitor->output_count, emit, context);
 }
 
 stx_verdict stx_now(stx_monitor *monitor, uint32_t output) {
@@ -341,5 +328,6 @@ void stx_close(stx_monitor *monitor, stx_end end, stx_emit *emit, void *context)
         else stx_decide(node, monitor->steps, STX_FALSE);
     }
     for (uint32_t i = 0; i < monitor->output_count; i++)
-        if (monitor->outputs[i].source.node->lags) emit_queued(monitor->outputs + i, i, emit, context);
+        if (monitor->outputs[i].source.node->lags)
+            stx_emit_queued(monitor->outputs + i, i, emit, context);
 }

@@ -35,14 +35,15 @@ int stx_has_layout(const stx_monitor *monitor) {
     step_node(nodes + i, observer, inputs, step);
 #define STEP_OUTPUT(i, ...)                                           \
     if (!OUTPUT_IS(i, __VA_ARGS__)) __builtin_unreachable();          \
-    step_output(outputs + i, i, step, emit, context);
+    stx_emit_output(outputs + i, i, step, emit, context);
 
-STX_INLINE int step_unrolled(stx_monitor *monitor, const double *inputs, int64_t step,
-                             stx_emit *emit, void *context) {
+STX_INLINE int step_unrolled(stx_monitor *monitor, const double *inputs, stx_emit *emit,
+                             void *context) {
     stx_node *const nodes = monitor->nodes;
     stx_output *const outputs = monitor->outputs;
     (void)outputs, (void)emit, (void)context;
     if (!monitor->is_unrolled) return 0;
+    const int64_t step = monitor->steps++;
     STX_LAYOUT(STEP_NODE, STEP_OUTPUT)
     return 1;
 }
@@ -54,6 +55,6 @@ int stx_has_layout(const stx_monitor *monitor) {
     return 0;
 }
 
-#define step_unrolled(monitor, inputs, step, emit, context) 0
+#define step_unrolled(monitor, inputs, emit, context) 0
 
 #endif
