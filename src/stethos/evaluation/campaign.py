@@ -72,7 +72,7 @@ class Campaign:
 
     With a `folder`, each result is saved as it ends, and those already there are not run again.
 
-    The algorithm "all" stands for each registered diagnoser that suits a system.
+    The algorithm "all" stands for each registered diagnoser that suits a system, by its first name.
     """
 
     algorithms: Sequence[Algorithm | str]
@@ -167,8 +167,9 @@ def _suited_to(system: System) -> Iterator[Algorithm]:
             engine = type(Algorithm(name, name).start(system, None))
         except InputError:
             continue
-        if name == "default" and engine in engines:
-            return
+        # Another package may offer one class with several settings.
+        if engine in engines and name in (*DIAGNOSERS, "default"):
+            continue
         engines.add(engine)
         yield Algorithm(name, name)
 

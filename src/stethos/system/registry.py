@@ -50,10 +50,27 @@ DIAGNOSERS: dict[str, str] = {
     "residual": "stethos.plant.diagnosers.residual:ResidualDiagnoser",
     "rules": "stethos.diagnosis.rules:for_system",
     "change": "stethos.plant.diagnosers.change:ChangeDetector",
-    "statistical": "stethos.plant.diagnosers.statistical:StatisticalDiagnoser",
+    "statistical": "stethos.diagnosis.statistical:StatisticalDiagnoser",
     "bayesian": "stethos.plant.diagnosers.bayesian:BayesianDiagnoser",
     "consistency": "stethos.plant.diagnosers.consistency:ConsistencyDiagnoser",
     "sparse": "stethos.plant.diagnosers.sparse:SparseDiagnoser",
+    "wizards": "stethos.plant.diagnosers.consistency:StableStateDiagnoser",
+    "hyde-s": "stethos.plant.diagnosers.hybrid:HybridDiagnoser",
+    "fact": "stethos.plant.diagnosers.fact:ObserverDiagnoser",
+    "goalart": "stethos.plant.diagnosers.flow:FlowDiagnoser",
+    "ngde": "stethos.diagnosis.competitors:ngde",
+    "rodon": "stethos.diagnosis.competitors:rodon",
+    "lydia": "stethos.diagnosis.competitors:lydia",
+}
+
+# The paper's names for the approaches that have another above.
+DIAGNOSERS |= {
+    "hyde": DIAGNOSERS["consistency"],
+    "proadapt": DIAGNOSERS["bayesian"],
+    "stanford": DIAGNOSERS["sparse"],
+    "fault-buster": DIAGNOSERS["statistical"],
+    "rulesrule": DIAGNOSERS["rules"],
+    "racerx": DIAGNOSERS["change"],
 }
 
 # An extension, to a function from a path to a `DiagnoserFactory`.

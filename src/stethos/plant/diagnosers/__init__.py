@@ -1,4 +1,6 @@
-"""Small diagnosers for any plant, one for each family of algorithms in DXF's first competition.
+"""The diagnosers of any plant: the default, `residual`, and the approaches of DXF's competition.
 
-They show what each approach sees and misses, and are not the competitors' programs.
+Those are our versions, from the paper's descriptions, and not the competitors' programs. None uses
+the default's estimator. They share the averaging of readings (`window`) and the naming of a blamed
+part's mode (`modes`). Each detects and isolates by its own means.
 """

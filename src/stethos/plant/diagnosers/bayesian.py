@@ -1,10 +1,11 @@
 """A Bayesian network on an arithmetic circuit, as in ProADAPT.
 
-Each part has a health node. Each sensor gives three pieces of evidence: whether it is on, whether
-it strays from what is expected, and whether it is frozen. The answer is the most probable
-explanation.
+Each part has a health node, with a state for each cause. Each sensor gives soft evidence of whether
+it is on, how far its level strays, and whether it is frozen. The most probable explanation says how
+many faults there are, and the posteriors weigh the rivals of each.
 """
 
+import math
 from functools import lru_cache
 from itertools import product
 
@@ -13,94 +14,120 @@ import numpy as np
 from stethos.bayes import BayesNet
 from stethos.bayes.circuit import Circuit
 from stethos.plant import tuning
-from stethos.plant.causes import Causes, Misreading, Shift
-from stethos.plant.component import Array, Sets
-from stethos.plant.description import STUCK
+from stethos.plant.description import Sensor
 from stethos.plant.diagnosers.logic import Logic
-from stethos.plant.diagnosers.window import Faults, RecentWindow, WindowDiagnoser, isolating
-from stethos.plant.estimation.stuck import repetition_surprise
+from stethos.plant.diagnosers.tare import tared
+from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.plant import Plant
-from stethos.system import Diagnosis
+from stethos.plant.steady import steady_model
 
 _TRUTH = ("no", "yes")
+_LEVELS = ("normal", "slight", "far")
 _OK = "ok"
+
+Evidence = dict[str, str | list[float]]
 
 
 class BayesianDiagnoser(WindowDiagnoser):
-    """The diagnoser that gives each window's most probable explanation."""
+    """The diagnoser that weighs candidates by their posterior probabilities."""
 
-    def judge(self, window: RecentWindow) -> Diagnosis:
-        logic, _ = network_of(self.plant)
-        orders, levels = logic.evidence(window)
-        seen = orders | {f"{sensor} reads": is_on for sensor, is_on in levels.items()}
-        # What a sensor should read depends on what has broken, so that is found first.
-        expected = self._expected(window, self._explain(seen))
-        effect = expected - (window.means - window.residuals)
-        variance = (
-            window.spread**2 + (window.drifts**2).sum(axis=0) + (tuning.MODEL_ERROR * effect) ** 2
-        )
-        strays = np.abs(window.means - expected) > tuning.STRAY_DEVIATIONS * np.sqrt(variance)
+    def judge(self, window: Window) -> list[Explanation]:
+        logic, circuit = network_of(self.plant)
+        evidence = self._evidence(logic, window)
+        states = circuit.most_probable(evidence).states
+        parts = self.plant.catalog.fault_modes
+        faults = {name: states[name] for name in parts if states[name] != _OK}
+        groups = []
+        for name in faults:
+            others = {other: state for other, state in faults.items() if other != name}
+            posteriors = circuit.posteriors(evidence | others)
+            rivals = [
+                (int(state), chance)
+                for part in parts
+                if part not in others
+                for state, chance in posteriors[part].items()
+                if state != _OK
+            ]
+            least = tuning.RIVAL_SHARE * max(chance for _, chance in rivals)
+            groups.append([rival for rival in rivals if rival[1] >= least])
+        choices = zip(product(*groups), range(tuning.MOST_DIAGNOSES), strict=False)
+        return [
+            Explanation(tuple(cause for cause, _ in own), math.prod(chance for _, chance in own))
+            for own, _ in choices
+            if own
+        ]
+
+    def _evidence(self, logic: Logic, window: Window) -> Evidence:
+        seen = tared(self.model, self.windows.start(), window)
+        orders = logic.orders(window.setting)
+        evidence: Evidence = {order: _TRUTH[is_closed] for order, is_closed in orders.items()}
+        is_on, is_off, has_level = logic.power(seen)
+        spread = seen.whole_spread
+        # A level that strays is spread evenly over its logarithm, from a few deviations up.
+        deviations = np.abs(seen.residuals) / spread
+        normal = np.exp(-np.minimum(deviations**2 / 2, 100))
+        least = tuning.LEAST_STRAY_DEVIATIONS
+        strays = tuning.STRAY_DENSITY * np.minimum(deviations / least, 1) ** 4
+        strays = np.maximum(strays, np.where(seen.is_sharp, tuning.FAINT_STRAY, normal))
+        is_far = np.abs(seen.residuals) > tuning.SLIGHT_SHARE * np.abs(seen.nominal) + spread
         for i, sensor in enumerate(self.plant.network.sensors):
+            name = sensor.name
+            if name in logic.signals and (is_on[i] or is_off[i]):
+                evidence[f"{name} reads"] = _TRUTH[int(is_on[i])]
+            if has_level[i] and window.is_known[i]:
+                evidence[f"{name} level"] = [normal[i], strays[i] * ~is_far[i], strays[i] * is_far[i]]
             if not sensor.is_position:
-                stream = self.history.streams[sensor.name]
-                surprise = repetition_surprise(sensor, stream, expected[i], window.spread[i])
-                seen[f"{sensor.name} strays"] = bool(strays[i])
-                seen[f"{sensor.name} frozen"] = surprise > tuning.FROZEN_NODE_EVIDENCE
-        return isolating([(self._explain(seen), 1)])
-
-    def _explain(self, seen: dict[str, bool]) -> Faults:
-        evidence = {node: _TRUTH[is_so] for node, is_so in seen.items()}
-        states = network_of(self.plant)[1].most_probable(evidence).states
-        return {
-            name: states[name] for name in self.plant.catalog.fault_modes if states[name] != _OK
-        }
-
-    def _expected(self, window: RecentWindow, faults: Faults) -> Array:
-        setting = dict(window.setting)
-        components = self.plant.description.components
-        for name in faults.keys() & components:
-            if isinstance(mode := components[name].type.modes[faults[name]], Sets):
-                setting[self.plant.network.row[name, mode.parameter]] = mode.value
-        return self.expectation.responses([tuple(sorted(setting.items()))])[0].readings
+                evidence[f"{name} frozen"] = _TRUTH[int(window.is_frozen[i])]
+        return evidence
 
 
 @lru_cache(maxsize=4)
 def network_of(plant: Plant) -> tuple[Logic, Circuit]:
-    """A plant's logic, and the compiled Bayesian network over it."""
+    """A plant's logic, and the compiled network over it. A cause's state is its position."""
     logic = Logic(plant)
+    model = steady_model(plant)
     net = BayesNet(plant.catalog.name)
-    priors = plant.description.priors()
-    modes = plant.catalog.fault_modes
-    causes = Causes(plant)
-    sized: list[Shift | Misreading] = [*causes.shifts, *causes.misreadings]
-    for cause in sized:
-        for label, mode in cause.modes.items():
-            if mode.shape != "step":
-                priors[cause.component, label] /= tuning.GRADUAL_RARITY
-
-    def add(name: str, parents: list[str], chances: list[float]) -> None:
-        net.add(name, _TRUTH, [[1 - chance, chance] for chance in chances], parents)
-
-    for name, own in modes.items():
-        chances = [tuning.FAULT_CHANCE * priors[name, mode] for mode in own]
-        net.add(name, (_OK, *own), [1 - sum(chances), *chances])
+    causes: dict[str, list[int]] = {}
+    for position, cause in enumerate(model.causes.all):
+        causes.setdefault(cause.component, []).append(position)
+    for name, own in causes.items():
+        chances = tuning.FAULT_CHANCE * model.priors[own]
+        net.add(name, (_OK, *map(str, own)), [1 - chances.sum(), *chances])
     for name in logic.commanded:
-        add(name, [], [0.5])
+        _add_fact(net, name, [], [0.5])
     for name, gate in logic.gates.items():
-        health = (_OK, *modes[gate.component]) if gate.forced else (_OK,)
+        own = causes[gate.component] if gate.forced else []
+        health = [_OK, *(next(iter(model.causes.all[each].priors)) for each in own)]
         cases = product(health, product((False, True), repeat=len(gate.inputs)))
         table = [float(gate.forced.get(mode, gate.combine(inputs))) for mode, inputs in cases]
-        parents = [gate.component, *gate.inputs] if gate.forced else list(gate.inputs)
-        add(name, parents, table)
-    misleads = tuning.MISLEADING_CHANCE
-    for name, sensor in plant.description.sensors.items():
-        faulty = len(sensor.modes)
-        if name in logic.signals:
-            reads = [misleads, 1 - misleads, *tuning.FAULTY_READS_ON * faulty]
-            add(f"{name} reads", [name, logic.signals[name]], reads)
-        if not sensor.is_position:
-            strays = [misleads, tuning.SHIFT_STRAYS, *tuning.FAULTY_STRAYS * faulty]
-            add(f"{name} strays", [name, logic.moved[name]], strays)
-            freezes = [tuning.STUCK_FREEZES if m == STUCK else misleads for m in sensor.modes]
-            add(f"{name} frozen", [name], [misleads, *freezes])
+        _add_fact(net, name, [gate.component] * bool(own) + list(gate.inputs), table)
+    for sensor in plant.network.sensors:
+        _add_sensor(net, logic, sensor)
     return logic, net.compile()
+
+
+def _add_fact(net: BayesNet, name: str, parents: list[str], chances: list[float]) -> None:
+    net.add(name, _TRUTH, [[1 - chance, chance] for chance in chances], parents)
+
+
+def _add_sensor(net: BayesNet, logic: Logic, sensor: Sensor) -> None:
+    name = sensor.name
+    misleads = tuning.MISLEADING_CHANCE
+    if name in logic.signals:
+        reads = [misleads, 1 - misleads, *tuning.FAULTY_READS_ON]
+        _add_fact(net, f"{name} reads", [name, logic.signals[name]], reads)
+    if sensor.is_position:
+        return
+    _add_fact(net, f"{name} frozen", [name], [misleads, tuning.FAULTY_FREEZES])
+    parents = list(dict.fromkeys([name, logic.moved[name], logic.disturbed]))
+    table = []
+    for states in product((False, True), repeat=len(parents)):
+        holds = dict(zip(parents, states, strict=True))
+        if holds[name]:
+            table.append(tuning.FAULTY_LEVELS)
+        elif holds[logic.moved[name]]:
+            table.append(tuning.MOVED_LEVELS)
+        else:
+            slight = tuning.SIDE_EFFECT_CHANCE if holds[logic.disturbed] else misleads
+            table.append((1 - slight - misleads, slight, misleads))
+    net.add(f"{name} level", _LEVELS, table, parents)

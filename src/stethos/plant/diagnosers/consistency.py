@@ -1,66 +1,87 @@
-"""Consistency on a qualitative model, as in HyDE and Wizards of Oz.
+"""Consistency with a discrete model over the whole run, as in HyDE and Wizards of Oz.
 
-The plant becomes a `Model` of what is on and off. For each stable state, its tracker finds the
-likeliest sets of faults that are consistent with the readings.
+Both give the plant's `qualitative` model to the tolerant tracker. HyDE follows every change in the
+readings, any of which may be wrong, and prefers likely faults. Wizards of Oz waits for each stable
+state, trusts it, and keeps the fewest faults that fit it and the states before.
 """
 
-from functools import lru_cache
-
-from stethos.model import And, Is, Model, ModelBuilder, Or, Same
-from stethos.model.tracking import Tracker
-from stethos.plant.description import STUCK
+from stethos.model import Model
+from stethos.model.tracking.beam import Limits
+from stethos.model.tracking.tolerant import TolerantTracker
+from stethos.plant import tuning
 from stethos.plant.diagnosers.logic import Logic
-from stethos.plant.diagnosers.window import Faults, RecentWindow, WindowDiagnoser, isolating
+from stethos.plant.diagnosers.qualitative import qualitative_model_of
+from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.plant import Plant
-from stethos.system import Diagnosis, Observation
+from stethos.system import STEP, Observation, System
 
-_CANDIDATES = 2
-_BUDGET_SECONDS = 10
-_LEVELS = ("off", "on")
-_PROBABILITY = 1e-3  # of every fault, so that the fewest come first
-
-Evidence = tuple[tuple[str, str], ...]
+Values = dict[str, str | None]
 
 
 class ConsistencyDiagnoser(WindowDiagnoser):
-    """The diagnoser that gives the fewest faults that fit what is on and off."""
+    """The diagnoser that tracks the likeliest faults through discrete readings, as HyDE does."""
 
-    def judge(self, window: RecentWindow) -> Diagnosis:
-        orders, levels = qualitative_model(self.plant)[0].evidence(window)
-        seen = orders | {f"{sensor} reads": is_on for sensor, is_on in levels.items()}
-        return isolating(_solve(self.plant, tuple((k, _LEVELS[v]) for k, v in seen.items())))
+    skips_alike = False
+    _are_faults_equal = False
+    _misread = tuning.HYDE_MISREAD
+
+    def __init__(self, system: System, /, budget: float | None = None) -> None:
+        super().__init__(system)
+        self._discrete = qualitative_model_of(self.plant, self._are_faults_equal)
+        limits = Limits(
+            width=tuning.TRACKER_WIDTH, depth=tuning.TRACKER_DEPTH, trials=tuning.TRACKER_TRIALS
+        )
+        self._tracker = TolerantTracker(
+            self._discrete.model, budget, misread=self._misread, time_unit=STEP, limits=limits
+        )
+        self._state: Values = {}
+        self._windows_in_state = 0
+        self._steps = 0
+
+    def judge(self, window: Window) -> list[Explanation]:
+        values = self._discrete.values(self.windows.start(), window)
+        clear = {name: value for name, value in values.items() if value is not None}
+        is_same = all(self._state.get(name, value) == value for name, value in clear.items())
+        is_same &= all(name in self._state for name in clear if clear[name] in _SYMPTOMS)
+        self._state = self._state | clear if is_same else dict(clear)
+        self._windows_in_state = self._windows_in_state + 1 if is_same else 1
+        if not self._is_due(self._windows_in_state):
+            return []
+        self._steps += 1
+        self._tracker.observe(Observation(self._steps, values))
+        return self._explanations_now()
+
+    def _is_due(self, windows: int) -> bool:
+        """Whether a state that has lasted for so many windows is a step for the tracker."""
+        return windows <= tuning.HYDE_STEPS or windows % tuning.REJUDGE_SECONDS == 0
+
+    def _explanations_now(self) -> list[Explanation]:
+        explanations = []
+        for candidate in self._tracker.diagnosis().candidates:
+            shapes = dict(self._discrete.meanings[fault] for fault in candidate.faults.items())
+            explanations.append(Explanation(tuple(shapes), candidate.weight, shapes))
+        return explanations
 
 
-@lru_cache(maxsize=256)
-def _solve(plant: Plant, evidence: Evidence) -> list[tuple[Faults, float]]:
-    tracker = Tracker(qualitative_model(plant)[1], _BUDGET_SECONDS, limit=_CANDIDATES)
-    tracker.observe(Observation(1, dict(evidence)))
-    found = tracker.diagnosis().candidates.first(_CANDIDATES)
-    fewest = min((len(each.faults) for each in found), default=0)
-    return [(dict(each.faults), 1) for each in found if len(each.faults) == fewest]
+class StableStateDiagnoser(ConsistencyDiagnoser):
+    """The diagnoser that keeps the fewest faults that fit each stable state, as Wizards of Oz does."""
+
+    _are_faults_equal = True
+    _misread = tuning.WIZARDS_MISREAD
+
+    def _is_due(self, windows: int) -> bool:
+        return windows % tuning.REJUDGE_SECONDS == tuning.STABLE_WINDOWS
+
+    def _explanations_now(self) -> list[Explanation]:
+        found = super()._explanations_now()
+        best = max((each.odds for each in found), default=0)
+        return [each for each in found if each.odds == best]
 
 
-@lru_cache(maxsize=4)
+_SYMPTOMS = ("slight", "far", "frozen")
+
+
 def qualitative_model(plant: Plant) -> tuple[Logic, Model]:
     """A plant's logic, and the same as a `Model`."""
-    logic = Logic(plant)
-    model = ModelBuilder(plant.catalog.name)
-    for name in logic.commanded:
-        model.observable(name, _LEVELS, is_input=True)
-    for name, gate in logic.gates.items():
-        model.variable(name, _LEVELS)
-        inputs = tuple(Is(each, "on") for each in gate.inputs)
-        usual = Is(name, "on").iff(And(inputs) if gate.combine is all else Or(inputs))
-        if gate.forced and name.endswith(" works"):
-            component = model.component(gate.component, initial="ok")
-            component.mode("ok", usual)
-            for mode, is_on in gate.forced.items():
-                component.fault(mode, Is(name, _LEVELS[is_on]), _PROBABILITY)
-        else:
-            model.constrain(usual)
-    for sensor, signal in logic.signals.items():
-        model.observable(f"{sensor} reads", _LEVELS)
-        component = model.component(sensor, initial="ok")
-        component.mode("ok", Same(f"{sensor} reads", signal))
-        component.fault(STUCK, probability=_PROBABILITY)
-    return logic, model.build()
+    discrete = qualitative_model_of(plant, False)
+    return discrete.logic, discrete.model

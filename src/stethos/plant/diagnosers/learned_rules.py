@@ -1,56 +1,54 @@
-"""Rules over discrete symptoms, as in RulesRule, but learned from simulated single faults.
+"""Rules over the characteristic features of faults, as in RulesRule, learned from sample runs.
 
-A symptom is how far a sensor is from its expected reading, in a few grades.
+A feature is how far a sensor has moved since the start, in a few grades. Nothing detects but the
+rules: a fault is detected when one is isolated.
 """
+
+from functools import lru_cache
 
 import numpy as np
 
 from stethos.plant import tuning
-from stethos.plant.diagnosers.statistical import StatisticalDiagnoser
-from stethos.plant.diagnosers.window import RecentWindow, isolating
-from stethos.plant.history import Setting
+from stethos.plant.diagnosers.samples import Conditions, sample_runs
+from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.steady import SteadyModel
 from stethos.rules import Engine
 from stethos.rules.learning import scores_from
 from stethos.rules.parts import Question
-from stethos.system import Diagnosis, System
 
-_GRADES = ("far too low", "low", "normal", "high", "far too high")
+_GRADES = tuple(f"grade {grade}" for grade in range(len(tuning.GRADE_EDGES) + 1))
 
 
-class LearnedRules(StatisticalDiagnoser):
-    """The diagnoser that scores graded residuals by rules, learned for each setting."""
+class LearnedRules(WindowDiagnoser):
+    """The diagnoser that scores graded changes by rules, learned for each setting."""
 
-    def __init__(self, system: System, /, budget: float | None = None) -> None:
-        super().__init__(system)
-        self._engines: dict[Setting, tuple[Engine, list[int]]] = {}
+    def judge(self, window: Window) -> list[Explanation]:
+        start = self.windows.start()
+        conditions = Conditions.of(self.model, start, window)
+        features = sample_runs(self.model, conditions, False).features_of(start, window)
+        frozen = [self.model.misreading(i) for i in np.flatnonzero(window.is_frozen).tolist()]
+        features[window.is_frozen] = 0
+        if np.abs(features).max() < tuning.ALARM_DEVIATIONS:  # every rule needs some symptom
+            return self.by_priors([frozen]) if frozen else []
+        engine, causes = _rules(self.model, conditions)
+        grades = np.digitize(features, tuning.GRADE_EDGES).astype(float)
+        grades[~window.is_known] = np.nan
+        sums = engine.run(grades[:, None]).sums[:, 0]
+        leaders = np.flatnonzero(sums >= sums.max() - tuning.TIED_POINTS)
+        return self.by_priors({causes[leader], *frozen} for leader in leaders)
 
-    def judge(self, window: RecentWindow) -> Diagnosis:
-        spread = np.hypot(window.spread, np.linalg.norm(window.drifts, axis=0))
-        grades = np.digitize(window.residuals / spread, tuning.GRADE_EDGES)
-        if (grades == _GRADES.index("normal")).all():
-            return Diagnosis()
-        sizes, examples = self._examples_for(window)
-        if window.setting not in self._engines:
-            self._engines[window.setting] = self._learned(
-                sizes, np.digitize(examples / spread, tuning.GRADE_EDGES)
-            )
-        engine, first_examples = self._engines[window.setting]
-        sums = engine.run(grades[:, None].astype(float)).sums[:, 0]
-        faults = {}
-        for example in (first_examples[i] for i in np.flatnonzero(sums == sums.max())):
-            cause = self.expectation.causes.all[example // tuning.SAMPLES_A_CAUSE]
-            faults[cause.component] = self.abrupt_mode(cause, sizes[example])
-        return isolating(({name: mode}, 1.0) for name, mode in faults.items())
 
-    def _learned(self, sizes: np.ndarray, grades: np.ndarray) -> tuple[Engine, list[int]]:
-        """A solution is a cause with a sign. Gives an example of each."""
-        shows = np.flatnonzero((grades != _GRADES.index("normal")).any(axis=1))
-        kinds = 2 * (shows // tuning.SAMPLES_A_CAUSE) + (sizes[shows] > 0)
-        distinct, firsts = np.unique(kinds, return_index=True)
-        questions = {f"s{i}": Question(f"s{i}", "oc", _GRADES) for i in range(grades.shape[1])}
-        answers = grades[shows].T.astype(float)
-        labels = kinds == distinct[:, None]
-        base = scores_from(
-            questions, answers, list(map(str, distinct)), labels, tuning.RULES_A_SOLUTION
-        )
-        return Engine(base), shows[firsts].tolist()
+@lru_cache(maxsize=16)
+def _rules(model: SteadyModel, conditions: Conditions) -> tuple[Engine, list[int]]:
+    """The rule base, and each solution's cause. A solution is a cause in one direction."""
+    samples = sample_runs(model, conditions, True)
+    features = samples.features
+    strongest = features[np.arange(len(features)), np.abs(features).argmax(axis=1)]
+    kinds = 2 * samples.causes + (strongest > 0)
+    distinct = np.unique(kinds)
+    questions = {name: Question(name, "oc", _GRADES) for name in model.plant.description.sensors}
+    answers = np.digitize(features, tuning.GRADE_EDGES).T.astype(float)
+    solutions = [f"solution {kind}" for kind in distinct]
+    labels = kinds == distinct[:, None]
+    base = scores_from(questions, answers, solutions, labels, tuning.RULES_A_SOLUTION)
+    return Engine(base), (distinct // 2).tolist()

@@ -1,4 +1,4 @@
-"""A plant in terms of on and off, for the qualitative and Bayesian diagnosers.
+"""A plant as facts that are true or false, for the qualitative and Bayesian diagnosers.
 
 Power passes only in the direction of the connections, and a ring is cut where it closes.
 """
@@ -11,15 +11,23 @@ import numpy as np
 from stethos.plant import tuning
 from stethos.plant.component import Flow, Sets, Values
 from stethos.plant.description import Sensor
-from stethos.plant.diagnosers.window import RecentWindow
+from stethos.plant.diagnosers.tare import Tared
+from stethos.plant.diagnosers.window import Flags
+from stethos.plant.history import Setting
 from stethos.plant.library import Switch
 from stethos.plant.plant import Plant
+from stethos.plant.wiring import Wiring
 
 _NEVER = "at no time"
 
 
+def differ(inputs: Iterable[bool]) -> bool:
+    """Whether two facts are not the same."""
+    return len(set(inputs)) > 1
+
+
 class LogicGate(NamedTuple):
-    """A fact that is all, or any, of its inputs, unless a component's mode forces it."""
+    """A fact that follows from its inputs, unless a component's mode forces it."""
 
     combine: Callable[[Iterable[bool]], bool]
     inputs: tuple[str, ...]
@@ -34,55 +42,61 @@ class Logic:
         self._plant = plant
         self._components = plant.description.components
         self._nodes = plant.network.terminals
+        self._wiring = Wiring(plant)
         self.gates = {_NEVER: LogicGate(any, ())}
         self._pairs: dict[tuple[str, str], str] = {}
         self.commanded: dict[str, int] = {}  # each switch's order, to the row of its parameter
         self._open: set[str] = set()
         self.signals: dict[str, str] = {}  # for each sensor that can tell, the fact that it is on
-        self.moved: dict[str, str] = {}  # for each sensor, the fact that a shift moves it
-        self._dead: dict[str, float] = {}
+        self.moved: dict[str, str] = {}  # for each sensor, the fact that a fault moves it directly
+        self.dead: dict[str, float] = {}  # each sensor's reading without power
         for sensor in plant.network.sensors:
             self._add_sensor(sensor)
+        self.disturbed = self._any(map(self._upset, self._components))
+        """The fact that some fault changes a flow, which may move any reading slightly."""
 
-    def evidence(self, window: RecentWindow) -> tuple[dict[str, bool], dict[str, bool]]:
-        """What is commanded, and whether each sensor is on, where that is clear."""
-        network = self._plant.network
-        setting = dict(window.setting)
-        orders = {
-            k: bool(setting.get(row, network.nominal[row])) for k, row in self.commanded.items()
-        }
-        levels = {}
-        for i, sensor in enumerate(network.sensors):
-            noise = window.noise[i]
-            mean = window.means[i]
-            if sensor.is_position and noise < tuning.CLEAR_POSITION_NOISE:
-                levels[sensor.name] = bool(mean > 0.5)
-            elif sensor.name in self.signals and window.transient[i] < noise:
-                dead = self._dead[sensor.name]
-                deviations = abs(mean - dead) / (noise + tuning.DEAD_ERROR * dead)
-                expected = abs(mean - window.residuals[i])
-                is_blind = (
-                    noise > tuning.BLIND_NOISES * sensor.noise + tuning.BLIND_SHARE * expected
-                )
-                if deviations > tuning.ON_DEVIATIONS:
-                    levels[sensor.name] = True
-                elif deviations < tuning.OFF_DEVIATIONS and not is_blind:
-                    levels[sensor.name] = False
-        return orders, levels
+    def orders(self, setting: Setting) -> dict[str, bool]:
+        """Whether each switch is ordered to be closed."""
+        values = dict(setting)
+        nominal = self._plant.network.nominal
+        return {fact: bool(values.get(row, nominal[row])) for fact, row in self.commanded.items()}
+
+    def power(self, seen: Tared) -> tuple[Flags, Flags, Flags]:
+        """Which sensors are clearly on, which clearly off, and which have a level to compare."""
+        sensors = self._plant.network.sensors
+        dead = np.array(list(self.dead.values()))
+        usual = np.abs(seen.nominal - dead)
+        noise = np.array([each.noise + each.step for each in sensors])
+        doubt = noise + tuning.DEAD_ERROR * dead + tuning.OFF_ERROR * usual
+        distance = np.abs(seen.levels - dead)
+        is_on = distance > tuning.ON_DEVIATIONS * doubt + seen.noise * tuning.OFF_DEVIATIONS
+        is_off = distance + seen.noise < tuning.OFF_DEVIATIONS * doubt
+        is_position = np.array([each.is_position for each in sensors])
+        is_clear = seen.noise < tuning.CLEAR_POSITION_NOISE
+        is_faint = (usual > noise) & (usual < 2 * tuning.OFF_DEVIATIONS * doubt)
+        is_on = np.where(is_position, is_clear & (seen.levels > 0.5), is_on)
+        is_off = np.where(is_position, is_clear & (seen.levels < 0.5), is_off & ~is_faint)
+        is_unpowered = np.array([each.name not in self.signals for each in sensors])
+        return is_on, is_off, ~is_position & (is_unpowered | is_on & (usual > noise))
 
     def _add_sensor(self, sensor: Sensor) -> None:
         name = sensor.name
         quantity = sensor.quantity
-        self._dead[name] = sum(self._quantity(at, quantity, 0) for at in sensor.at)
-        reach = self._odd if quantity == "current" else self._shifted
-        self.moved[name] = self._any(map(reach, sensor.at))
+        self.dead[name] = sum(self._quantity(at, quantity, 0) for at in sensor.at)
+        if quantity == "voltage":
+            moved: Iterable[str] = (self._sagged(self._nodes[at][1]) for at in sensor.at)
+        elif quantity == "current":
+            moved = map(self._odd, sensor.at)
+        else:
+            moved = (self._upset(at) for at in sensor.at if not self._components[at].type.has_output)
+        self.moved[name] = self._any(moved)
         if sensor.is_position:
             facts: Iterable[str] = map(self._works, sensor.at)
         elif quantity == "voltage":
             facts = (self._live(self._nodes[at][1]) for at in sensor.at)
         elif quantity == "current":
             facts = map(self._flows, sensor.at)
-        elif sum(self._quantity(at, quantity, 100) for at in sensor.at) != self._dead[name]:
+        elif sum(self._quantity(at, quantity, 100) for at in sensor.at) != self.dead[name]:
             facts = map(self._runs, sensor.at)
         else:
             return
@@ -109,16 +123,13 @@ class Logic:
     def _shifted(self, name: str) -> str:
         modes = self._components[name].type.modes
         forced = {label: True for label, mode in modes.items() if not isinstance(mode, Sets)}
+        if not forced:
+            return _NEVER
         self.gates.setdefault(f"{name} shifted", LogicGate(any, (), name, forced))
         return f"{name} shifted"
 
     def _live(self, node: int) -> str:
-        feeding = [
-            n
-            for n, c in self._components.items()
-            if c.type.has_output and self._nodes[n][1] == node
-        ]
-        return self._any(map(self._runs, feeding))
+        return self._any(map(self._runs, self._wiring.into[node]))
 
     def _runs(self, name: str) -> str:
         if not self._components[name].type.has_input:
@@ -127,7 +138,7 @@ class Logic:
 
     def _loaded(self, name: str) -> str:
         """That something after it would take current."""
-        return self._any(map(self._takes, self._fed_by(name)))
+        return self._any(map(self._takes, self._wiring.fed(name)))
 
     def _takes(self, name: str) -> str:
         if not isinstance(self._components[name].type, Switch):
@@ -140,18 +151,41 @@ class Logic:
         self.gates[f"{name} flows"] = LogicGate(all, (self._runs(name), self._loaded(name)))
         return f"{name} flows"
 
+    def _upset(self, name: str) -> str:
+        """That a fault of its own changes what it takes or gives."""
+        fact = f"{name} upset"
+        if fact in self.gates:
+            return fact
+        type = self._components[name].type
+        needs = [self._live(self._nodes[name][0])] if type.has_input else []
+        if isinstance(type, Switch):
+            astray = LogicGate(differ, (self._works(name), f"{name} ordered"))
+            needs.append(self._loaded(name))
+        else:
+            fails = {label: True for label, mode in type.modes.items() if isinstance(mode, Sets)}
+            astray = LogicGate(any, (self._shifted(name),), name, fails)
+        self.gates[f"{name} astray"] = astray
+        self.gates[fact] = LogicGate(all, (f"{name} astray", *needs))
+        return fact
+
     def _odd(self, name: str) -> str:
-        """That a shift in it, or after it, changes its current."""
+        """That a fault in a load, or after another component, changes its current."""
         if not self._components[name].type.has_output:
-            return self._shifted(name)
-        after = map(self._odd, self._fed_by(name))
+            return self._upset(name)
+        after = (
+            fact(each) for each in self._wiring.fed(name) for fact in (self._upset, self._odd)
+        )
         return self._while_working(name, "odd", lambda: self._any(after))
 
-    def _fed_by(self, name: str) -> list[str]:
-        node = self._nodes[name][1]
-        return [
-            n for n, c in self._components.items() if c.type.has_input and self._nodes[n][0] == node
-        ]
+    def _sagged(self, node: int) -> str:
+        """That a shifted source feeds a node through switches alone."""
+
+        def through(name: str) -> str:
+            if self._wiring.is_switch(name):
+                return self._while_working(name, "sags", lambda: self._sagged(self._nodes[name][0]))
+            return _NEVER if self._components[name].type.has_input else self._shifted(name)
+
+        return self._any(map(through, self._wiring.into[node]))
 
     def _while_working(self, name: str, what: str, condition: Callable[[], str]) -> str:
         fact = f"{name} {what}"

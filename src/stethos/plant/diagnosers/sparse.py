@@ -1,14 +1,16 @@
 """Sparse estimation, as in StanfordDA: relax the faults to amounts, and solve with an L1 penalty.
 
-See Zymnis, Boyd and Gorinevsky, "Relaxed maximum a posteriori fault identification" (2009).
+The circuit is linearised, and its healthy drifts are hidden states. See Zymnis, Boyd and
+Gorinevsky, "Relaxed maximum a posteriori fault identification" (2009).
 """
 
 import numpy as np
 
 from stethos.plant import tuning
 from stethos.plant.component import Array
-from stethos.plant.diagnosers.window import RecentWindow, WindowDiagnoser, isolating
-from stethos.system import Diagnosis
+from stethos.plant.diagnosers.tare import tared
+from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.history import Setting
 
 _MOST_STEPS = 400
 _MOST_ROUNDINGS = 12
@@ -17,25 +19,42 @@ _MOST_ROUNDINGS = 12
 class SparseDiagnoser(WindowDiagnoser):
     """The diagnoser that explains a window's residuals by few causes."""
 
-    def judge(self, window: RecentWindow) -> Diagnosis:
-        causes = self.expectation.causes
-        spread = window.spread
-        signatures = self.signatures(window.setting)
-        # A linear model is only good to a few percent of a large change.
-        spread = np.hypot(spread, tuning.LINEAR_ERROR * window.residuals)
-        drifts = window.drifts / spread
+    def judge(self, window: Window) -> list[Explanation]:
+        tare = tared(self.model, self.windows.start(), window)
+        # A linear model is only good to a share of a change.
+        error = self.model.error(tare.residuals, tare.levels) * tuning.LINEAR_ERROR
+        spread = np.hypot(tare.spread, error)
+        spread[window.is_frozen] = np.inf
+        drifts = tare.drifts / spread
         whitener = np.linalg.inv(np.linalg.cholesky(np.eye(len(spread)) + drifts.T @ drifts))
+        signatures, signs = self._signatures(window.setting)
         columns = whitener @ (signatures / spread).T
+        amounts = self._rounded(columns, signs, whitener @ (tare.residuals / spread))
+        named = np.flatnonzero(np.abs(amounts) > tuning.LEAST_AMOUNT).tolist()
+        named += map(self.model.misreading, np.flatnonzero(window.is_frozen).tolist())
+        return [Explanation(tuple(named))] if named else []
+
+    def _signatures(self, setting: Setting) -> tuple[Array, Array]:
+        """For each cause, how it moves the readings, and the sign of its amount or else 0."""
+        causes = self.model.causes
+        effects = self.model.effects(setting)
+        rows = np.searchsorted(effects.causes, np.arange(len(self.model.physical)))
+        rows[len(causes.breaks) :] += tuning.SIZES_A_SIGN // 2
+        signs = [1] * len(causes.breaks) + [abs(shift.sign) for shift in causes.shifts]
+        sensors = len(causes.misreadings)
+        return np.vstack([effects.changes[rows], np.eye(sensors)]), np.pad(signs, (0, sensors))
+
+    def _rounded(self, columns: Array, signs: Array, seen: Array) -> Array:
+        """The amounts, in deviations, once every break that is only partial has been ruled out."""
         norms = np.linalg.norm(columns, axis=0) + 1e-12
-        breaks = len(causes.breaks)
-        signs = np.array([1.0] * breaks + [c.sign for c in causes.shifts] + [0] * len(spread))
+        breaks = len(self.model.causes.breaks)
         lowest = np.where(signs > 0, 0, -np.inf)
-        highest = np.where(signs < 0, 0, np.inf)
+        highest = np.where(norms > tuning.LEAST_SIGNATURE, np.inf, 0)
+        highest[len(self.model.physical) :] = np.inf
+        lowest[highest == 0] = 0
         highest[:breaks] = norms[:breaks] * (norms[:breaks] > tuning.PENALTY)
-        penalties = (
-            np.where(np.arange(len(norms)) < breaks, tuning.BREAK_DISCOUNT, 1) * tuning.PENALTY
-        )
-        seen = whitener @ (window.residuals / spread)
+        penalties = np.full(len(norms), tuning.PENALTY)
+        penalties[:breaks] *= tuning.BREAK_DISCOUNT
         for _ in range(_MOST_ROUNDINGS):
             amounts = lasso(columns / norms, seen, penalties, lowest, highest)
             restored = (amounts + penalties)[:breaks] / norms[:breaks]
@@ -43,9 +62,7 @@ class SparseDiagnoser(WindowDiagnoser):
             if not is_partial.any():
                 break
             highest[:breaks][is_partial] = 0
-        named = np.flatnonzero(np.abs(amounts) > tuning.LEAST_AMOUNT)
-        found = [(causes.all[i], amounts[i]) for i in named]
-        return isolating([({c.component: self.abrupt_mode(c, size) for c, size in found}, 1)])
+        return amounts
 
 
 def lasso(columns: Array, seen: Array, penalties: Array, lowest: Array, highest: Array) -> Array:

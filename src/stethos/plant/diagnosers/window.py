@@ -1,124 +1,256 @@
-"""What the families share: a judgement of the last few seconds against the calibrated model."""
+"""What the approaches share: a run as steady windows of readings, and the form of an answer."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stethos._base.threads import one_thread
 from stethos.plant import tuning
-from stethos.plant.causes import Break, Cause, Misreading, Shift
-from stethos.plant.component import Array
-from stethos.plant.description import STUCK
-from stethos.plant.estimation.expectation import Expectation
-from stethos.plant.estimation.stuck import surprise_by_past
-from stethos.plant.history import RunHistory, Setting, require_plant
+from stethos.plant.component import Array, Shape
+from stethos.plant.description import Sensor
+from stethos.plant.diagnosers.modes import ModeNamer
+from stethos.plant.history import RunHistory, SensorStream, Setting, require_plant
+from stethos.plant.steady import steady_model
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
+from stethos.system.scenario import NOTHING
 
 Faults = dict[str, str]
+Flags = NDArray[np.bool_]
+
+UNKNOWN = 1e9
+"""The noise of a sensor that has no reading."""
+MAX_CANDIDATES = 20
 
 
-class RecentWindow(NamedTuple):
-    """The last few seconds against the model. Arrays have a column for each sensor."""
+class Window(NamedTuple):
+    """A few seconds in which no reading jumped. Arrays have an entry for each sensor."""
 
+    second: float  # of the run, at its middle
     setting: Setting
-    means: Array
-    residuals: Array
-    noise: Array  # the standard deviation of a residual; huge for a silent sensor
-    transient: Array  # how far a slow sensor may still be from its steady reading
-    drifts: Array  # a row for each healthy drift: what a standard deviation of it has added by now
+    levels: Array
+    noise: Array  # the standard deviation of a level, with what a slow sensor may have yet to move
+    is_moving: Flags  # its last readings differ
+    is_still: Flags  # it repeats itself more than it used to
+    is_frozen: Flags  # and more than a healthy sensor can
 
     @property
-    def spread(self) -> Array:
-        """Each residual's standard deviation, with the transient counted as noise."""
-        return np.hypot(self.noise, self.transient)
+    def is_known(self) -> Flags:
+        """Which sensors have a level."""
+        return self.noise < UNKNOWN
+
+
+class Explanation(NamedTuple):
+    """Causes, by their positions in `Causes.all`. Without any, a fault is only detected."""
+
+    causes: tuple[int, ...] = ()
+    odds: float = 1.0
+    shapes: Mapping[int, Shape] = NOTHING  # where the method itself found a cause's course
+
+
+class Windows:
+    """A run as it comes in, as its healthy start and its latest window."""
+
+    def __init__(self, system: System) -> None:
+        self.plant = require_plant(system)
+        self.history = RunHistory(self.plant)
+        self._is_slow = steady_model(self.plant).is_slow
+        sensors = self.plant.network.sensors
+        self._lags = self.plant.network.lags
+        self._sample_variance = np.array([each.noise**2 + each.step**2 / 12 for each in sensors])
+        self._wander = np.array([each.wander for each in sensors])
+        self._scatter = np.zeros(len(sensors))  # the variance that the start had, beyond the file's
+        self._start: Window | None = None
+        self._steady_since = 0
+        self._jumped_at = -math.inf
+        self._jumps_in_a_row = 0
+
+    def start(self) -> Window:
+        """The last stretch of the healthy start that is free of commands."""
+        if self._start is None:
+            self._start = self._healthy_start()
+        return self._start
+
+    def _healthy_start(self) -> Window:
+        history = self.history
+        until = round(self.plant.description.healthy)
+        spans = [span for span in history.settings if span[0] < until] or [(0, ())]
+        stretches = [
+            (first, end, setting)
+            for (first, setting), (end, _) in pairwise([*spans, (until, ())])
+            if np.isfinite(history.variances[first:end]).any(axis=1).sum() >= tuning.WINDOW_SECONDS
+        ]
+        first, end, setting = stretches[-1] if stretches else (0, 0, ())
+        levels = np.zeros(len(self._lags))
+        noise = np.full(len(levels), UNKNOWN)
+        for i, lag in enumerate(self._lags):
+            settled = first + (math.ceil(tuning.LAGS_TO_SETTLE * lag) if first else 0)
+            variances = history.variances[settled:end, i]
+            is_calm = variances <= tuning.JUMP_VARIANCE * self._sample_variance[i]
+            rows = is_calm if is_calm.sum() >= tuning.WINDOW_SECONDS else np.isfinite(variances)
+            means = history.means[settled:end, i][rows]
+            if len(means) >= tuning.WINDOW_SECONDS:
+                levels[i] = means.mean()
+                described = self._sample_variance[i]
+                self._scatter[i] = max(means.var() - described, 0)
+                variance = max(means.var(), variances[rows].min()) / len(means)
+                noise[i] = math.sqrt(variance + self._wander[i] ** 2)
+        nowhere = np.zeros(len(levels), bool)
+        return Window((first + end) / 2, setting, levels, noise, nowhere, nowhere, nowhere)
+
+    def latest(self) -> Window | None:
+        """The last seconds since a reading jumped or a command settled, if there are any."""
+        history = self.history
+        start = self.start()
+        now = len(history)
+        last = history.variances[-1]
+        is_read = np.isfinite(last)
+        has_jumped = is_read & (last > tuning.JUMP_VARIANCE * self._sample_variance)
+        is_jump = (has_jumped & ~self._is_slow).any()
+        self._jumps_in_a_row = self._jumps_in_a_row + 1 if is_jump else 0
+        # A sensor that never rests must not hold up the others.
+        if not is_read.any() or 0 < self._jumps_in_a_row <= tuning.MOST_JUMPS_AWAITED:
+            self._steady_since = now
+            self._jumped_at = now if is_jump else self._jumped_at
+            return None
+        settled, setting = history.settings[-1]
+        seconds = min(now - max(self._steady_since, settled), tuning.WINDOW_SECONDS)
+        levels, variances = history.recent(seconds)
+        variances = variances + self._scatter + self._wander**2 + self._yet_to_move(levels) ** 2
+        noise = np.where(is_read, np.minimum(np.sqrt(variances), UNKNOWN), UNKNOWN)
+        usual = start.levels if setting == start.setting else levels + math.inf
+        pairs = zip(self.plant.network.sensors, history.streams.values(), usual, strict=True)
+        by_past, by_file = np.array([_repetition(*each) for each in pairs]).T
+        is_still = is_read & (by_past > tuning.STILL_EVIDENCE)
+        is_frozen = is_read & (np.minimum(by_past, by_file) > tuning.FROZEN_EVIDENCE)
+        is_moving = np.array([not stream.repeats for stream in history.streams.values()])
+        return Window(now - seconds / 2, setting, levels, noise, is_moving, is_still, is_frozen)
+
+    def _yet_to_move(self, levels: Array) -> Array:
+        """How far each slow sensor may be from where it will rest, judged by its last move."""
+        history = self.history
+        span = tuning.MOVE_SECONDS
+        calm = len(history) - max(self._jumped_at, history.settings[-1][0])
+        if calm <= span:
+            return np.where(self._is_slow, UNKNOWN, 0.0)
+        moved = np.abs(levels - history.means[-1 - span])
+        lags = np.maximum(self._lags, tuning.SLOW_LAG_SECONDS)
+        excess = np.maximum(moved - np.sqrt(self._sample_variance), 0)
+        remaining = excess / np.expm1(np.minimum((span - 1) / lags, 30))
+        remaining[np.isinf(history.variances[-1 - span])] = UNKNOWN
+        return np.where(self._is_slow, remaining, 0.0)
+
+
+def _repetition(sensor: Sensor, stream: SensorStream, usual: float) -> tuple[float, float]:
+    """The evidence against a run of equal readings, in nats: by its past, and by its noise."""
+    if sensor.is_position or stream.repeats <= tuning.HARMLESS_REPEATS:
+        return 0.0, 0.0
+    earlier = stream.count - stream.repeats
+    by_past = -stream.repeats * math.log((earlier - stream.changes + 2) / (earlier + 3))
+    if abs(stream.last) < stream.leap:
+        return by_past, 0.0  # without power, a sensor may rest at zero
+    distance = abs(stream.last - usual)
+    if distance > tuning.FROZEN_NEAR_STEPS * sensor.step:
+        distance = 0  # the quantity itself has moved, perhaps to the middle of a quantum
+    distance = max(distance - tuning.FROZEN_LEVEL_SHARE * abs(stream.last), 0)
+    scale = tuning.FROZEN_QUIETEST_NOISE * sensor.noise * math.sqrt(2)
+    near, far = ((distance + side * sensor.step / 2) / scale for side in (-1, 1))
+    chance = (math.erfc(near) - math.erfc(far)) / 2
+    return by_past, -stream.repeats * math.log(max(chance, 1e-9))
 
 
 class WindowDiagnoser(ABC):
-    """A diagnoser whose answer changes when two windows in a row agree on a fault."""
+    """A diagnoser that is given each steady window. Its last explanations stand."""
+
+    knows_courses = True
+    """Whether the method has a notion of time, and so names drifts and intermittent faults."""
+    skips_alike = True
+    """Whether a window that is like the one last judged is passed over."""
 
     def __init__(self, system: System, /, budget: float | None = None) -> None:
-        self.plant = require_plant(system)
-        self.history = RunHistory(self.plant)
-        self.expectation = Expectation(self.plant)
+        self.windows = Windows(system)
+        self.plant = self.windows.plant
+        self.history = self.windows.history
+        self.model = steady_model(self.plant)
+        self.details: Mapping[str, object] = NOTHING
+        self._explanations: Sequence[Explanation] = ()
         self._answer = Diagnosis(complete=False)
-        self._next = self.expectation.healthy
-        self._is_calibrated = False
-        self._last_best: object = None
+        self._next = max(round(self.plant.description.healthy), 0) + 1
+        self._judged: Window | None = None
+        self._named_at = -math.inf
 
     @abstractmethod
-    def judge(self, window: RecentWindow) -> Diagnosis:
-        """The diagnosis that one window alone suggests."""
+    def judge(self, window: Window) -> Sequence[Explanation]:
+        """What explains the run up to this window. With nothing, the last answer stands."""
 
     def observe(self, observation: Observation) -> None:
-        """Take in readings and commands, and judge a window when one is due."""
-        self.history.add(observation)
-        if len(self.history) >= self._next:
-            with one_thread():
-                self._look()
-
-    def _look(self) -> None:
+        """Take in readings and commands, and judge a window when one is complete."""
         history = self.history
+        history.add(observation)
+        if len(history) < self._next:
+            return
+        self._next = len(history) + 1
         history.update()
-        self._next = len(history) + tuning.WINDOW_EVERY_SECONDS
-        if not self._is_calibrated:
-            self.expectation.calibrate(history, self.expectation.healthy)
-            self._is_calibrated = True
-        if np.isinf(history.variances[-tuning.WINDOW_SECONDS :]).all(axis=1).any():
-            return  # a command has not settled
-        judged = self.judge(self._window())
-        best = (judged.detected, [each.faults for each in judged.candidates.first(1)])
-        if best == self._last_best and (judged.detected or not self._answer.complete):
-            self._answer = judged
-        self._last_best = best
+        window = self.windows.latest()
+        if window is None or (self.skips_alike and self._is_like_the_last(window)):
+            return
+        self._judged = window
+        with one_thread():
+            self._answer_with(self.judge(window), window)
 
     def diagnosis(self) -> Diagnosis:
-        """The last judgement on which two windows agreed."""
+        """The answer so far. It is `complete` once a window has been judged."""
         return self._answer
 
-    def _window(self) -> RecentWindow:
-        history = self.history
-        expectation = self.expectation
-        now = len(self.history)
-        starts, settings = zip(*history.settings, strict=True)
-        responses = expectation.responses(settings)
-        transients = expectation.transients(starts, (each.readings for each in responses), now)
-        means, variances = history.recent(tuning.WINDOW_SECONDS)
-        return RecentWindow(
-            settings[-1],
-            means,
-            means - responses[-1].readings,
-            np.sqrt(variances + expectation.doubts(settings[-1:])[0]),
-            transients[-tuning.WINDOW_SECONDS],
-            responses[-1].drifts * now,
-        )
+    def _is_like_the_last(self, window: Window) -> bool:
+        last = self._judged
+        if last is None or window.setting != last.setting:
+            return False
+        if window.second - last.second >= tuning.REJUDGE_SECONDS:
+            return False
+        noise = np.hypot(window.noise, last.noise)
+        has_moved = np.abs(window.levels - last.levels) > tuning.ALIKE_DEVIATIONS * noise
+        is_sharper = window.noise * tuning.ALIKE_DEVIATIONS < last.noise
+        return not (has_moved | is_sharper | (window.is_frozen != last.is_frozen)).any()
 
-    def signatures(self, setting: Setting) -> Array:
-        """For each of `expectation.causes.all`, how one unit of it moves the readings."""
-        [breaks] = self.expectation.breaks([setting])
-        [response] = self.expectation.responses([setting])
-        return np.vstack([breaks, response.shifts, np.eye(len(response.readings))])
+    def _answer_with(self, found: Sequence[Explanation], window: Window) -> None:
+        is_new = bool(found) and found != self._explanations
+        self._explanations = found or self._explanations
+        if not self._explanations:
+            self._answer = self._answer if self._answer.complete else Diagnosis()
+        elif is_new or window.second - self._named_at >= tuning.REJUDGE_SECONDS / 2:
+            self._named_at = window.second
+            start = self.windows.start()
+            namer = ModeNamer(self.model, self.history, start.setting, start.levels, start.is_known)
+            options = []
+            for causes, odds, shapes in sorted(self._explanations, key=lambda each: -each.odds):
+                faults = {}
+                for cause in causes:
+                    shape = shapes.get(cause, None if self.knows_courses else "step")
+                    name = self.model.causes.all[cause].component
+                    faults[name] = namer.mode(cause, shape, window.is_still)
+                options.append((faults, odds))
+            self._answer = isolating(options)._replace(detected=True, details=self.details)
 
-    def is_frozen(self, sensor: str) -> bool:
-        """Whether a sensor repeats itself more than its own past allows."""
-        return surprise_by_past(self.history.streams[sensor]) > tuning.FROZEN_EVIDENCE
-
-    def abrupt_mode(self, cause: Cause, size: float) -> str:
-        """A cause's likeliest mode. One window cannot show a drift or an intermittent fault."""
-        if isinstance(cause, Misreading) and (not cause.modes or self.is_frozen(cause.component)):
-            return STUCK
-        if isinstance(cause, Break):
-            return next(iter(cause.priors))
-        is_reciprocal = isinstance(cause, Shift) and cause.is_reciprocal
-        sign = np.sign(-size if is_reciprocal else size)
-        fitting = {m: (each.shape == "step", sign in each.signs) for m, each in cause.modes.items()}
-        return max(fitting, key=fitting.__getitem__)
+    def by_priors(self, diagnoses: Iterable[Iterable[int]]) -> list[Explanation]:
+        """Sets of causes as explanations, each with the product of its causes' priors."""
+        distinct = sorted({tuple(sorted(causes)) for causes in diagnoses})
+        return [Explanation(own, float(self.model.priors[list(own)].prod())) for own in distinct]
 
 
 def isolating(options: Iterable[tuple[Faults, float]]) -> Diagnosis:
     """A diagnosis from sets of faults and their odds. With no fault, it is healthy."""
-    listed = [(faults, weight) for faults, weight in options if faults]
-    total = sum(weight for _, weight in listed)
-    candidates = Candidates.of(Candidate(faults, weight / total) for faults, weight in listed)
+    summed: dict[tuple[tuple[str, str], ...], float] = {}
+    for faults, odds in options:
+        if faults:
+            key = tuple(sorted(faults.items()))
+            summed[key] = summed.get(key, 0) + odds
+    ranked = sorted(summed.items(), key=lambda pair: -pair[1])[:MAX_CANDIDATES]
+    listed = [pair for pair in ranked if pair[1] > tuning.LEAST_WEIGHT * ranked[0][1]]
+    total = sum(odds for _, odds in listed)
+    candidates = Candidates.of(Candidate(dict(faults), odds / total) for faults, odds in listed)
     return Diagnosis(bool(listed), bool(listed), candidates)

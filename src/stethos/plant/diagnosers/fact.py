@@ -1,0 +1,99 @@
+"""Detection by an observer, isolation by qualitative signatures, then identification, as in FACT.
+
+A Z-test on the observer's residuals detects a fault, and the observer then runs free. Each deviant
+residual becomes symbols: its sign, and whether it jumped. They prune the signatures of the temporal
+causal graph. The size of each fault that is left is estimated by least squares, and the best fits
+remain (Roychoudhury, Biswas and Koutsoukos, 2009). Like FACT, it looks for one fault.
+"""
+
+import math
+
+import numpy as np
+
+from stethos.plant import tuning
+from stethos.plant.component import Array
+from stethos.plant.diagnosers.causal import signatures_of
+from stethos.plant.diagnosers.observer import Observer
+from stethos.plant.diagnosers.window import Explanation, Flags, Window, WindowDiagnoser
+from stethos.system import System
+
+
+class ObserverDiagnoser(WindowDiagnoser):
+    """The diagnoser that matches an observer's residuals to a causal graph's signatures."""
+
+    def __init__(self, system: System, /, budget: float | None = None) -> None:
+        super().__init__(system)
+        self._observer: Observer | None = None
+        self._has_detected = False
+        self._jumped = np.zeros(len(self.model.is_slow), bool)
+
+    def judge(self, window: Window) -> list[Explanation]:
+        if self._observer is None:
+            self._observer = Observer(self.model, self.windows.start())
+        residuals, covariance = self._observer.predict(window)
+        deviations = residuals / np.sqrt(np.diag(covariance))
+        symbols = np.sign(deviations) * (np.abs(deviations) > tuning.ALARM_DEVIATIONS)
+        if window.is_frozen.any():
+            self._has_detected = True
+            frozen = np.flatnonzero(window.is_frozen).tolist()
+            return [Explanation((self.model.misreading(frozen[0]),))]
+        if not symbols.any():
+            if not self._has_detected:
+                is_usual = np.abs(deviations) < tuning.OBSERVER_GATE
+                self._observer.update(window, window.is_known & is_usual)
+            return []
+        self._has_detected = True
+        self._jumped |= (symbols != 0) & self._has_jumped(residuals)
+        names = list(self.plant.description.sensors)
+        signs = {names[i]: "+" if symbols[i] > 0 else "-" for i in np.flatnonzero(symbols)}
+        self.details = {"symbols": signs}
+        causes = self._matching(symbols, window)
+        return self._identified(causes, residuals, covariance, window)
+
+    def _has_jumped(self, residuals: Array) -> Flags:
+        """Whether nearly all of a slow sensor's residual came from one second to the next."""
+        recent = slice(-tuning.REJUDGE_SECONDS, None)
+        means = np.where(self.history.variances[recent] < np.inf, self.history.means[recent], np.nan)
+        moves = np.fmax.reduce(np.abs(np.diff(means, axis=0)), initial=0)
+        return np.asarray(self.model.is_slow & (moves > tuning.JUMP_SHARE * np.abs(residuals)))
+
+    def _matching(self, symbols: Array, window: Window) -> list[int]:
+        """The causes whose signatures contradict the fewest symbols. A calm reading says nothing."""
+        causes, signs, can_jump = signatures_of(self.model, window.setting)
+        is_contradicted = (symbols != 0) & ((signs != symbols) | (self._jumped & ~can_jump))
+        counts = is_contradicted.sum(axis=1)
+        return sorted(set(causes[counts == counts.min()].tolist()))
+
+    def _identified(
+        self, causes: list[int], residuals: Array, covariance: Array, window: Window
+    ) -> list[Explanation]:
+        """Each cause at its best size, with odds by how well it then fits."""
+        levels = self.model.response(window.setting).readings + residuals
+        error = self.model.error(residuals, levels) / tuning.TOLERANCE_DEVIATIONS
+        # As correlations, since a silent sensor's variance is huge.
+        scale = np.sqrt(np.diag(covariance) + error**2)
+        correlations = (covariance + np.diag(error**2)) / scale / scale[:, None]
+        whitener = np.linalg.inv(np.linalg.cholesky(correlations)) / scale
+        seen = whitener @ residuals
+        effects = self.model.effects(window.setting)
+        costs = []
+        for cause in causes:
+            sensor = cause - len(self.model.physical)
+            if sensor >= 0:
+                column = whitener[:, sensor]
+                costs.append(seen @ seen - (seen @ column) ** 2 / (column @ column))
+                continue
+            # The best point on the line between each size and the next smaller one.
+            rows = np.flatnonzero(effects.causes == cause)
+            ends = effects.changes[rows] @ whitener.T
+            steps = effects.changes[effects.smaller[rows]] @ whitener.T - ends
+            shares = ((seen - ends) * steps).sum(axis=1) / ((steps**2).sum(axis=1) + 1e-12)
+            misses = seen - ends - shares.clip(0, 1)[:, None] * steps
+            costs.append((misses**2).sum(axis=1).min())
+        best = min(costs)
+        odds = [math.exp((best - cost) / 2 / tuning.FIT_TEMPERING) for cost in costs]
+        return [
+            Explanation((cause,), own * self.model.priors[cause])
+            for cause, own in zip(causes, odds, strict=True)
+            if own > tuning.LEAST_WEIGHT**2
+        ]

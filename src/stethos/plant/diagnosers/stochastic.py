@@ -1,0 +1,68 @@
+"""Greedy stochastic search on a propositional model, as in Lydia.
+
+Each climb starts with every part free to be faulty, and heals parts in a random order while the
+model stays satisfiable. It ends in a minimal diagnosis, which need not be a minimum one (Feldman,
+Provan and van Gemund, "Computing minimal diagnoses by greedy stochastic search", 2008).
+"""
+
+from collections.abc import Iterator
+from itertools import product
+from random import Random
+
+from stethos.plant import tuning
+from stethos.plant.diagnosers.qualitative import OK, qualitative_model_of
+from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.system import System
+
+
+class StochasticDiagnoser(WindowDiagnoser):
+    """The diagnoser that climbs to minimal diagnoses of the latest symptoms."""
+
+    knows_courses = False
+
+    def __init__(self, system: System, /, budget: float | None = None) -> None:
+        super().__init__(system)
+        self._discrete = qualitative_model_of(self.plant, False)
+        model = self._discrete.model
+        self._literals = model.encoding.values
+        self._solver = model.encoding.solver()
+        self._modes = {name: self._literals[c.variable] for name, c in model.components.items()}
+        self._random = Random(0)
+
+    def judge(self, window: Window) -> list[Explanation]:
+        values = self._discrete.values(self.windows.start(), window)
+        facts = [self._literals[name][value] for name, value in values.items() if value]
+        if self._solver.solve(facts + [modes[OK] for modes in self._modes.values()]):
+            return []
+        climbs = {self._climb(facts) for _ in range(tuning.CLIMBS)}
+        fewest = min(map(len, climbs))
+        return self.by_priors(
+            causes
+            for faulty in sorted(climbs)
+            if len(faulty) == fewest
+            for causes in self._causes(facts, faulty)
+        ) or [Explanation()]
+
+    def _climb(self, facts: list[int]) -> tuple[str, ...]:
+        """Healing a run of parts at once ends where healing them one by one would."""
+        runs = [self._random.sample(list(self._modes), len(self._modes))]
+        assumed = list(facts)
+        faulty = []
+        while runs:
+            run = runs.pop()
+            healthy = [self._modes[name][OK] for name in run]
+            if self._solver.solve(assumed + healthy):
+                assumed += healthy
+            elif len(run) == 1:
+                faulty += run
+            else:
+                runs += [run[len(run) // 2 :], run[: len(run) // 2]]
+        return tuple(sorted(faulty))
+
+    def _causes(self, facts: list[int], faulty: tuple[str, ...]) -> Iterator[list[int]]:
+        """The causes of the modes in which these parts can fail together."""
+        assumed = facts + [modes[OK] for name, modes in self._modes.items() if name not in faulty]
+        choices = [[(name, m) for m in self._modes[name] if m != OK] for name in faulty]
+        for faults, _ in zip(product(*choices), range(tuning.MOST_CHECKS), strict=False):
+            if self._solver.solve(assumed + [self._modes[name][mode] for name, mode in faults]):
+                yield [self._discrete.meanings[fault].cause for fault in faults]

@@ -1,0 +1,124 @@
+"""What a plant's file predicts, before any reading is seen."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos.plant import tuning
+from stethos.plant.causes import Causes, Shift
+from stethos.plant.component import Array
+from stethos.plant.history import Setting
+from stethos.plant.library import Switch
+from stethos.plant.plant import Plant
+
+_REMEMBERED_SETTINGS = 128
+_LEAST_SHARE = -0.95  # a parameter stays above zero
+
+
+class Response(NamedTuple):
+    """The readings under one setting, and what moves them while the plant is healthy."""
+
+    readings: Array
+    tolerances: Array  # a row for each uncertain parameter: what a deviation of it adds
+    drifts: Array  # a row for each healthy drift: what a second of it adds
+
+
+class Effects(NamedTuple):
+    """A row for each break, and for each shift at many sizes, from the smallest of each sign."""
+
+    causes: NDArray[np.intp]  # positions in `Causes.all`
+    values: Array  # of the cause's parameter
+    changes: Array  # of the readings
+    smaller: NDArray[np.intp]  # the row of the next smaller size, or else the row itself
+
+
+class SteadyModel:
+    """A plant's steady readings with the described parameters, under commands and faults."""
+
+    def __init__(self, plant: Plant) -> None:
+        network = plant.network
+        components = plant.description.components
+        self.plant = plant
+        self.causes = Causes(plant)
+        self.physical = [*self.causes.breaks, *self.causes.shifts]
+        self.priors = np.array([sum(cause.priors.values()) for cause in self.causes.all])
+        self.is_position = np.array([sensor.is_position for sensor in network.sensors])
+        self.is_slow = network.lags > tuning.SLOW_LAG_SECONDS
+        rates = [components[name].type.parameters[key].drift for name, key in network.parameters]
+        self.drift_rates = {row: rate for row, rate in enumerate(rates) if rate}
+        self.all_closed: Setting = tuple(
+            (network.row[name, "closed"], 1.0)
+            for name, component in components.items()
+            if isinstance(component.type, Switch)
+        )
+        self.response = lru_cache(_REMEMBERED_SETTINGS)(self._response)
+        self.effects = lru_cache(_REMEMBERED_SETTINGS)(self._effects)
+
+    def misreading(self, sensor: int) -> int:
+        """The position in `Causes.all` of the cause that is this sensor's own fault."""
+        return len(self.physical) + sensor
+
+    def values(self, setting: Setting) -> Array:
+        """Every parameter's value."""
+        values = self.plant.network.nominal.copy()
+        for row, value in setting:
+            values[row] = value
+        return values
+
+    def solve(self, setting: Setting, changes: Sequence[Mapping[int, float]]) -> Array:
+        """A row of readings for each change of parameters."""
+        values = np.repeat(self.values(setting)[:, None], len(changes), axis=1)
+        for column, change in enumerate(changes):
+            for row, value in change.items():
+                values[row, column] = value
+        return self.plant.network.readings(values).T
+
+    def sizes(self, shift: Shift) -> list[Array]:
+        """For each sign that a shift can have, its parameter's values from a slight fault on."""
+        duration = self.plant.description.duration
+        shares = [
+            end * (duration if mode.shape == "drift" else 1)
+            for mode in shift.modes.values()
+            for span in mode.sizes
+            for end in span
+        ]
+        ends = [tuning.SIZE_MARGIN * max(shares)] if max(shares) > 0 else []
+        if min(shares) < 0:
+            ends.append(max(tuning.SIZE_MARGIN * min(shares), _LEAST_SHARE))
+        steps = np.geomspace(tuning.SMALLEST_SIZE, 1, tuning.SIZES_A_SIGN)
+        return [self.plant.network.nominal[shift.row] * (1 + end * steps) for end in ends]
+
+    def _response(self, setting: Setting) -> Response:
+        values = self.values(setting)
+        spread = self.plant.network.spread
+        nudges = [{int(row): values[row] + spread[row] / 10} for row in np.flatnonzero(spread)]
+        drifts = [{row: values[row] + rate * 10} for row, rate in self.drift_rates.items()]
+        read = self.solve(setting, [{}, *nudges, *drifts])
+        nudged, drifted = np.split(read[1:] - read[0], [len(nudges)])
+        return Response(read[0], nudged * 10, drifted / 10)
+
+    def _effects(self, setting: Setting) -> Effects:
+        causes: list[int] = []
+        changes: list[dict[int, float]] = []
+        smaller: list[int] = []
+        for position, cause in enumerate(self.physical):
+            for values in self.sizes(cause) if isinstance(cause, Shift) else [[cause.value]]:
+                smaller += [len(causes), *range(len(causes), len(causes) + len(values) - 1)]
+                causes += [position] * len(values)
+                changes += [{cause.row: float(value)} for value in values]
+        read = self.solve(setting, [{}, *changes])
+        tried = np.array([value for change in changes for value in change.values()])
+        return Effects(np.array(causes, int), tried, read[1:] - read[0], np.array(smaller, int))
+
+    def error(self, changes: Array, readings: Array) -> Array:
+        """A bound on the model's error, where a fault changes the readings by so much, to these."""
+        small = tuning.SMALL_CHANGE_ERROR * np.abs(changes)
+        large = tuning.READING_ERROR * np.abs(readings) + tuning.CHANGE_ERROR * np.abs(changes)
+        mechanical = tuning.SMALL_CHANGE_ERROR * np.abs(readings) * self.is_slow
+        return np.asarray(np.minimum(small, large + mechanical))
+
+
+steady_model = lru_cache(maxsize=4)(SteadyModel)

@@ -1,0 +1,64 @@
+"""A plant as a graph, in which power passes only in the direction of the connections."""
+
+from collections.abc import Callable, Iterable
+
+from stethos.plant.history import Setting
+from stethos.plant.library import Switch
+from stethos.plant.plant import Plant
+
+
+class Wiring:
+    """What each component feeds, and what it is fed by."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._network = plant.network
+        self._components = plant.description.components
+        nodes = plant.network.terminals
+        self.into: dict[int, list[str]] = {node: [] for ends in nodes.values() for node in ends}
+        """For each node, the components whose output it is."""
+        self.out_of: dict[int, list[str]] = {node: [] for node in self.into}
+        """For each node, the components whose input it is."""
+        for name, component in self._components.items():
+            if component.type.has_output:
+                self.into[nodes[name][1]].append(name)
+            if component.type.has_input:
+                self.out_of[nodes[name][0]].append(name)
+
+    def feeders(self, name: str) -> list[str]:
+        """The components just before this one."""
+        has_input = self._components[name].type.has_input
+        return self.into[self._network.terminals[name][0]] if has_input else []
+
+    def fed(self, name: str) -> list[str]:
+        """The components just after this one."""
+        has_output = self._components[name].type.has_output
+        return self.out_of[self._network.terminals[name][1]] if has_output else []
+
+    def is_switch(self, name: str) -> bool:
+        """Whether a component only passes power on."""
+        return isinstance(self._components[name].type, Switch)
+
+    def open_switches(self, setting: Setting) -> set[str]:
+        """Those that a healthy plant has open."""
+        commanded = dict(setting)
+        rows = {n: self._network.row[n, "closed"] for n in self._components if self.is_switch(n)}
+        return {n for n, row in rows.items() if not commanded.get(row, self._network.nominal[row])}
+
+    def running(self, stopped: set[str]) -> set[str]:
+        """The components that have power and pass or use it, if these do not."""
+        sources = [name for name, each in self._components.items() if not each.type.has_input]
+        return reached(sources, self.fed, self._components.keys() - stopped)
+
+
+def reached(
+    starts: Iterable[str], neighbours: Callable[[str], Iterable[str]], within: set[str]
+) -> set[str]:
+    """All that a walk from the starts comes to, without leaving `within`."""
+    found: set[str] = set()
+    waiting = list(starts)
+    while waiting:
+        name = waiting.pop()
+        if name in within and name not in found:
+            found.add(name)
+            waiting += neighbours(name)
+    return found
