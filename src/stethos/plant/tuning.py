@@ -311,7 +311,7 @@ FAULTY_LEVELS = (0.1, 0.4, 0.5)
 """The chances that a faulty sensor's level is normal, strays slightly, and strays far."""
 MOVED_LEVELS = (0.02, 0.48, 0.5)
 """The same for a healthy sensor that a fault moves directly."""
-SIDE_EFFECT_CHANCE = 0.1
+SIDE_EFFECT_CHANCE = 0.4
 """The chance that a fault elsewhere moves it slightly."""
 STRAY_DENSITY = 0.003
 """The likelihood of a large residual if the level strays. That of none, if it does not, is 1."""

@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
-from scipy.signal import lfilter
 
 from stethos.trace.trace import Samples
 
 
 def lowpass(values: Samples, steps: float) -> Samples:
     """The `lowpass` block down each column. A row with an unknown value is passed over."""
+    from scipy.signal import lfilter  # it takes a second to load
+
     is_known = np.isfinite(values).all(axis=1)
     known = values[is_known]
     out = np.full_like(values, np.nan)

@@ -10,12 +10,12 @@ from stethos.model.tracking.beam import Limits
 from stethos.model.tracking.tolerant import TolerantTracker
 from stethos.plant import tuning
 from stethos.plant.diagnosers.logic import Logic
-from stethos.plant.diagnosers.qualitative import qualitative_model_of
+from stethos.plant.diagnosers.qualitative import command_for, qualitative_model_of
 from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.plant import Plant
 from stethos.system import STEP, Observation, System
 
-Values = dict[str, str | None]
+_SYMPTOMS = ("slight", "far", "frozen")
 
 
 class ConsistencyDiagnoser(WindowDiagnoser):
@@ -34,13 +34,15 @@ class ConsistencyDiagnoser(WindowDiagnoser):
         self._tracker = TolerantTracker(
             self._discrete.model, budget, misread=self._misread, time_unit=STEP, limits=limits
         )
-        self._state: Values = {}
+        self._orders = self._discrete.orders(())
+        self._state: dict[str, str] = {}
         self._windows_in_state = 0
         self._steps = 0
 
     def judge(self, window: Window) -> list[Explanation]:
         values = self._discrete.values(self.windows.start(), window)
-        clear = {name: value for name, value in values.items() if value is not None}
+        orders = self._discrete.orders(window.setting)
+        clear = orders | {name: value for name, value in values.items() if value is not None}
         is_same = all(self._state.get(name, value) == value for name, value in clear.items())
         is_same &= all(name in self._state for name in clear if clear[name] in _SYMPTOMS)
         self._state = self._state | clear if is_same else dict(clear)
@@ -48,7 +50,9 @@ class ConsistencyDiagnoser(WindowDiagnoser):
         if not self._is_due(self._windows_in_state):
             return []
         self._steps += 1
-        self._tracker.observe(Observation(self._steps, values))
+        commands = {command_for(k): mode for k, mode in orders.items() if mode != self._orders[k]}
+        self._orders = orders
+        self._tracker.observe(Observation(self._steps, values, commands))
         return self._explanations_now()
 
     def _is_due(self, windows: int) -> bool:
@@ -76,9 +80,6 @@ class StableStateDiagnoser(ConsistencyDiagnoser):
         found = super()._explanations_now()
         best = max((each.odds for each in found), default=0)
         return [each for each in found if each.odds == best]
-
-
-_SYMPTOMS = ("slight", "far", "frozen")
 
 
 def qualitative_model(plant: Plant) -> tuple[Logic, Model]:

@@ -19,6 +19,7 @@ from stethos.plant.description import SENSOR_SHIFTS, STUCK, Sensor
 from stethos.plant.diagnosers.logic import Logic, LogicGate, differ
 from stethos.plant.diagnosers.tare import tared
 from stethos.plant.diagnosers.window import Window
+from stethos.plant.history import Setting
 from stethos.plant.plant import Plant
 from stethos.plant.steady import steady_model
 
@@ -43,8 +44,12 @@ class QualitativeModel:
         self._steady = steady_model(plant)
         self._builder = builder = ModelBuilder(plant.catalog.name)
         self.meanings: dict[tuple[str, str], ModeMeaning] = {}
-        for order in logic.commanded:
-            builder.observable(order, _POWER, is_input=True)
+        for order, is_closed in logic.orders(()).items():
+            command = builder.command(command_for(order), (*_POWER, "none"))
+            latch = builder.component(order, initial=_POWER[is_closed], variable=order)
+            for before, after in (_POWER, _POWER[::-1]):
+                latch.mode(before)
+                latch.transition(before, after, when=command.eq(after))
         owned: dict[str, dict[str, LogicGate]] = {}
         for fact, gate in logic.gates.items():
             builder.variable(fact, _POWER)
@@ -98,12 +103,14 @@ class QualitativeModel:
             holds[label] = And((*is_alive, *strays))
         return holds
 
+    def orders(self, setting: Setting) -> dict[str, str]:
+        """The mode of each latch, which holds a switch's last order."""
+        return {order: _POWER[is_closed] for order, is_closed in self.logic.orders(setting).items()}
+
     def values(self, start: Window, window: Window) -> dict[str, str | None]:
-        """What is ordered, and each observable's value in a window, or None where it is unclear."""
+        """Each observable's value in a window, or None where it is unclear."""
         seen = tared(self._steady, start, window)
-        orders = self.logic.orders(window.setting)
         values: dict[str, str | None] = dict.fromkeys(self.model.observables)
-        values |= {order: _POWER[is_closed] for order, is_closed in orders.items()}
         deviations = np.abs(seen.residuals) / seen.whole_spread
         is_on, is_off, has_level = self.logic.power(seen)
         for i, sensor in enumerate(self._steady.plant.network.sensors):
@@ -112,10 +119,7 @@ class QualitativeModel:
                 values[f"{name} reads"] = _POWER[int(is_on[i])]
             if sensor.is_position or not window.is_known[i]:
                 continue
-            if window.is_still[i]:
-                values[f"{name} motion"] = "frozen" if window.is_frozen[i] else "still"
-            elif window.is_moving[i]:
-                values[f"{name} motion"] = "moving"
+            values[f"{name} motion"] = _MOTIONS[int(window.is_still[i]) + int(window.is_frozen[i])]
             if not has_level[i]:
                 continue
             if deviations[i] > tuning.ALARM_DEVIATIONS:
@@ -129,6 +133,11 @@ class QualitativeModel:
 qualitative_model_of = lru_cache(maxsize=8)(QualitativeModel)
 
 
+def command_for(order: str) -> str:
+    """The name of the command that sets a latch."""
+    return f"{order} anew"
+
+
 def _follows(fact: str, gate: LogicGate) -> Formula:
     inputs = tuple(Is(each, "on") for each in gate.inputs)
     if gate.combine is differ:
@@ -138,7 +147,7 @@ def _follows(fact: str, gate: LogicGate) -> Formula:
 
 def _component_modes(cause: Cause, gates: Mapping[str, LogicGate]) -> dict[str, Formula]:
     """What holds while a component is healthy, and in each of a cause's modes."""
-    holds = {}
+    holds: dict[str, Formula] = {}
     for label in (OK, *cause.priors):
         mode = None if isinstance(cause, Break) else cause.modes.get(label)
         lets_up = mode is not None and mode.shape == "intermittent"
@@ -149,7 +158,7 @@ def _component_modes(cause: Cause, gates: Mapping[str, LogicGate]) -> dict[str, 
                 if not (lets_up and label in gate.forced)
             )
         )
-    return dict(holds)
+    return holds
 
 
 def _told_apart(cause: Cause) -> dict[str, tuple[Shape, float]]:

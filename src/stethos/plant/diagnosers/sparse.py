@@ -4,6 +4,8 @@ The circuit is linearised, and its healthy drifts are hidden states. See Zymnis,
 Gorinevsky, "Relaxed maximum a posteriori fault identification" (2009).
 """
 
+from itertools import islice, product
+
 import numpy as np
 
 from stethos.plant import tuning
@@ -32,7 +34,17 @@ class SparseDiagnoser(WindowDiagnoser):
         amounts = self._rounded(columns, signs, whitener @ (tare.residuals / spread))
         named = np.flatnonzero(np.abs(amounts) > tuning.LEAST_AMOUNT).tolist()
         named += map(self.model.misreading, np.flatnonzero(window.is_frozen).tolist())
-        return [Explanation(tuple(named))] if named else []
+        if not named:
+            return []
+        # Breaks that do the same are one column to the solver, which takes any of them.
+        breaks = columns.T[: len(self.model.causes.breaks)]
+        twins = [
+            np.flatnonzero(np.abs(breaks - breaks[i]).max(axis=1) < 1).tolist()
+            if i < len(breaks)
+            else [i]
+            for i in named
+        ]
+        return self.by_priors(map(set, islice(product(*twins), tuning.MOST_DIAGNOSES)))
 
     def _signatures(self, setting: Setting) -> tuple[Array, Array]:
         """For each cause, how it moves the readings, and the sign of its amount or else 0."""

@@ -26,11 +26,15 @@ class StochasticDiagnoser(WindowDiagnoser):
         model = self._discrete.model
         self._literals = model.encoding.values
         self._solver = model.encoding.solver()
-        self._modes = {name: self._literals[c.variable] for name, c in model.components.items()}
+        self._modes = {
+            name: self._literals[model.components[name].variable]
+            for name in self.plant.catalog.fault_modes
+        }
         self._random = Random(0)
 
     def judge(self, window: Window) -> list[Explanation]:
         values = self._discrete.values(self.windows.start(), window)
+        values |= self._discrete.orders(window.setting)
         facts = [self._literals[name][value] for name, value in values.items() if value]
         if self._solver.solve(facts + [modes[OK] for modes in self._modes.values()]):
             return []

@@ -34,7 +34,6 @@ class Window(NamedTuple):
     setting: Setting
     levels: Array
     noise: Array  # the standard deviation of a level, with what a slow sensor may have yet to move
-    is_moving: Flags  # its last readings differ
     is_still: Flags  # it repeats itself more than it used to
     is_frozen: Flags  # and more than a healthy sensor can
 
@@ -100,7 +99,7 @@ class Windows:
                 variance = max(means.var(), variances[rows].min()) / len(means)
                 noise[i] = math.sqrt(variance + self._wander[i] ** 2)
         nowhere = np.zeros(len(levels), bool)
-        return Window((first + end) / 2, setting, levels, noise, nowhere, nowhere, nowhere)
+        return Window((first + end) / 2, setting, levels, noise, nowhere, nowhere)
 
     def latest(self) -> Window | None:
         """The last seconds since a reading jumped or a command settled, if there are any."""
@@ -127,8 +126,7 @@ class Windows:
         by_past, by_file = np.array([_repetition(*each) for each in pairs]).T
         is_still = is_read & (by_past > tuning.STILL_EVIDENCE)
         is_frozen = is_read & (np.minimum(by_past, by_file) > tuning.FROZEN_EVIDENCE)
-        is_moving = np.array([not stream.repeats for stream in history.streams.values()])
-        return Window(now - seconds / 2, setting, levels, noise, is_moving, is_still, is_frozen)
+        return Window(now - seconds / 2, setting, levels, noise, is_still, is_frozen)
 
     def _yet_to_move(self, levels: Array) -> Array:
         """How far each slow sensor may be from where it will rest, judged by its last move."""
@@ -248,7 +246,7 @@ def isolating(options: Iterable[tuple[Faults, float]]) -> Diagnosis:
     for faults, odds in options:
         if faults:
             key = tuple(sorted(faults.items()))
-            summed[key] = summed.get(key, 0) + odds
+            summed[key] = summed.get(key, 0) + float(odds)
     ranked = sorted(summed.items(), key=lambda pair: -pair[1])[:MAX_CANDIDATES]
     listed = [pair for pair in ranked if pair[1] > tuning.LEAST_WEIGHT * ranked[0][1]]
     total = sum(odds for _, odds in listed)
