@@ -90,7 +90,7 @@ def system_for(engine):
     return ADDER if ".circuit." in DIAGNOSERS[engine] else "plant/rover.plant"
 
 
-@pytest.mark.parametrize("engine", DIAGNOSERS)
+@pytest.mark.parametrize("engine", {target: name for name, target in DIAGNOSERS.items()}.values())
 def test_every_engine_works_in_every_command(cli, tmp_path, engine):
     name = system_for(engine)
     scenario = next(s for s in stethos.load_system(name).scenarios(9, 1) if s.faults)

@@ -22,7 +22,6 @@ MOVED = {
     "degradation": "evaluation.degradation",
     "diagnosis.circuits": "circuit.diagnosers",
     "diagnosis.families": "plant.diagnosers",
-    "diagnosis.families.statistical": "diagnosis.statistical",
     "diagnosis.livingstone": "model.tracking",
     "diagnosis.livingstone.telemetry": "diagnosis.telemetry",
     "diagnosis.residual.diagnoser": "plant.diagnosers.residual",

@@ -5,18 +5,17 @@ import pytest
 
 from stethos import InputError
 from stethos.evaluation import Campaign, Suite, score_system
-from stethos.plant.diagnosers.sparse import lasso
 from stethos.plant.estimation import course
 from stethos.system import Fault, Observation
-from stethos.system.registry import find_diagnoser, load_system
+from stethos.system.registry import load_system
 
 LITE, ADAPT = load_system("adapt-lite"), load_system("adapt")
 BURSTS = {"MeanNominalDuration": 12, "MeanFaultDuration": 3.5}
 
 
-def follow(system, observations, name="default"):
+def follow(system, observations):
     """When it first detected, and its last candidates."""
-    diagnoser, detected_at = find_diagnoser(name)(system), None
+    diagnoser, detected_at = system.diagnoser(), None
     for observation in observations:
         diagnoser.observe(observation)
         if detected_at is None and diagnoser.diagnosis().detected:
@@ -106,14 +105,13 @@ def test_three_faults_among_commands():
 
 
 @pytest.mark.parametrize("lost", [math.nan, math.inf, None, "silent"])
-@pytest.mark.parametrize("name", ["default", "sparse", "statistical", "bayesian", "consistency"])
-def test_a_lost_sensor_stops_nothing(name, lost):
+def test_a_lost_sensor_stops_nothing(lost):
     run = LITE.simulate([Fault(60_000, "CB280", "FailedOpen")]).observations[:900]
     run = altered(
         altered(run, "E242", lambda t, v: lost), "IT267", lambda t, v: lost if t > 40 else v
     )
     run = [o._replace(sensors={k: v for k, v in o.sensors.items() if v != "silent"}) for o in run]
-    detected_at, [best, *_] = follow(LITE, run, name)
+    detected_at, [best, *_] = follow(LITE, run)
     assert (detected_at > 60_000, best.faults) == (True, {"CB280": "FailedOpen"})
 
 
@@ -157,17 +155,6 @@ def test_a_suite_of_a_system_that_was_never_tuned_for(examples):
     assert (scores["fp"], scores["da"] >= 0.95, scores["utl"] > 0.9) == (0, True, True)
 
 
-def test_one_command_ranks_every_family_on_both_systems(cli):
-    board = cli("bench", "adapt-lite", "adapt", "-a", "all", "-n", 3, "--json").json["leaderboard"]
-    families = {"residual", "change", "statistical", "bayesian", "consistency", "sparse"}
-    for system in ("adapt-lite", "adapt"):
-        rows = {row["algorithm"]: row for row in board if row["system"] == system}
-        assert families <= rows.keys()
-        assert [(rows[name]["failures"], rows[name]["fp"]) for name in families] == [(0, 0)] * 6
-        assert rows["residual"]["utl"] > rows["change"]["utl"]
-        assert rows["change"]["fn"] < 1
-
-
 def test_each_shape_s_onset_and_size_match_a_search():
     rng = np.random.default_rng(0)
     sizes, weights = rng.normal(size=40).cumsum(), rng.random(40)
@@ -182,15 +169,3 @@ def test_each_shape_s_onset_and_size_match_a_search():
             tried.append((weights @ (sizes - amount * x) ** 2 / 2, onset, amount))
         cost, onset, parameters = fitter(sizes, weights)
         assert (cost, onset, *parameters.values()) == pytest.approx(min(tried), rel=0.005)
-
-
-def test_the_lasso_meets_its_optimality_conditions():
-    rng = np.random.default_rng(0)
-    columns = rng.normal(size=(20, 40))
-    columns /= np.linalg.norm(columns, axis=0)
-    seen, bound = 30 * columns[:, 3] - 20 * columns[:, 9] + rng.normal(size=20), np.full(40, np.inf)
-    amounts = lasso(columns, seen, np.full(40, 3.0), -bound, bound)
-    pull = columns.T @ (seen - columns @ amounts)
-    assert {3, 9} <= {*np.flatnonzero(amounts)}
-    assert pull[amounts != 0] == pytest.approx(3 * np.sign(amounts[amounts != 0]), abs=0.02)
-    assert np.abs(pull).max() < 3.02

@@ -17,11 +17,9 @@ from stethos.system.registry import DIAGNOSERS
 CIRCUIT = "circuit/adder.bench"
 MODEL = "tutorial/cooler.mpl"
 PLANT = "plant/rover.plant"
-SUITED = {
+SUITED = {  # the others suit a plant
     **dict.fromkeys(["exact", "cover", "safari", "hitting-sets", "subset-minimal"], CIRCUIT),
     "livingstone": MODEL,
-    **dict.fromkeys(["residual", "rules", "change", "statistical"], PLANT),
-    **dict.fromkeys(["bayesian", "consistency", "sparse"], PLANT),
 }
 
 
@@ -29,12 +27,17 @@ SUITED = {
 def test_every_registered_engine(examples, name):
     if name == "stuck-at":
         check_diagnoser(name, Netlist.from_file(examples / CIRCUIT).with_stuck_at)
-    elif SUITED[name] == PLANT:
+    elif name not in SUITED:
         plant = Plant.from_file(examples / PLANT)
         faulty = next(run for run in plant.scenarios(9, 0) if run.faults)
         check_diagnoser(name, plant, [faulty])
     else:
         check_diagnoser(name, examples / SUITED[name])
+
+
+@pytest.mark.parametrize("name", ["ngde", "rodon", "lydia"])
+def test_the_approaches_that_also_suit_a_circuit(examples, name):
+    check_diagnoser(name, examples / CIRCUIT)
 
 
 def test_a_rule_base(examples):

@@ -2,6 +2,8 @@
 
 from stethos.circuit import Netlist
 from stethos.circuit.diagnosers import HittingSets, Safari, StuckAt
+from stethos.errors import InputError
+from stethos.plant import Plant
 from stethos.plant.diagnosers.conflicts import GeneralDiagnosticEngine, VerifyingEngine
 from stethos.plant.diagnosers.stochastic import StochasticDiagnoser
 from stethos.system import Diagnoser, System
@@ -9,18 +11,27 @@ from stethos.system import Diagnoser, System
 
 def ngde(system: System, /, budget: float | None = None) -> Diagnoser:
     """Conflicts and their minimum hitting sets."""
-    engine = HittingSets if isinstance(system, Netlist) else GeneralDiagnosticEngine
-    return engine(system, budget)
+    if isinstance(system, Netlist):
+        return HittingSets(system, budget)
+    return GeneralDiagnosticEngine(_as_plant(system), budget)
 
 
 def rodon(system: System, /, budget: float | None = None) -> Diagnoser:
-    """The same, where the system has fault modes with a behaviour, verified by those."""
-    if not isinstance(system, Netlist):
-        return VerifyingEngine(system, budget)
-    return StuckAt(system, budget) if system.stuck_at else HittingSets(system, budget)
+    """The smallest diagnoses that fault modes verify. A weak fault has no behaviour to verify."""
+    if isinstance(system, Netlist):
+        return StuckAt(system, budget) if system.stuck_at else HittingSets(system, budget)
+    return VerifyingEngine(_as_plant(system), budget)
 
 
 def lydia(system: System, /, budget: float | None = None) -> Diagnoser:
     """Greedy stochastic search."""
-    engine = Safari if isinstance(system, Netlist) else StochasticDiagnoser
-    return engine(system, budget)
+    if isinstance(system, Netlist):
+        return Safari(system, budget)
+    return StochasticDiagnoser(_as_plant(system), budget)
+
+
+def _as_plant(system: System) -> Plant:
+    if not isinstance(system, Plant):
+        name = system.catalog.name
+        raise InputError(f"this diagnoser needs a circuit or a plant, and {name} is neither")
+    return system

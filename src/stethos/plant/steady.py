@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos.plant import tuning
-from stethos.plant.causes import Causes, Shift
+from stethos.plant.causes import Break, Causes, Shift
 from stethos.plant.component import Array
 from stethos.plant.history import Setting
 from stethos.plant.library import Switch
@@ -24,6 +24,7 @@ class Response(NamedTuple):
     readings: Array
     tolerances: Array  # a row for each uncertain parameter: what a deviation of it adds
     drifts: Array  # a row for each healthy drift: what a second of it adds
+    swings: Array  # the variance that loads which vary give each reading
 
 
 class Effects(NamedTuple):
@@ -43,12 +44,17 @@ class SteadyModel:
         components = plant.description.components
         self.plant = plant
         self.causes = Causes(plant)
-        self.physical = [*self.causes.breaks, *self.causes.shifts]
+        self.physical: list[Break | Shift] = [*self.causes.breaks, *self.causes.shifts]
         self.priors = np.array([sum(cause.priors.values()) for cause in self.causes.all])
         self.is_position = np.array([sensor.is_position for sensor in network.sensors])
         self.is_slow = network.lags > tuning.SLOW_LAG_SECONDS
         rates = [components[name].type.parameters[key].drift for name, key in network.parameters]
         self.drift_rates = {row: rate for row, rate in enumerate(rates) if rate}
+        self.variations = {
+            network.row[name, "resistance"]: component.variation
+            for name, component in components.items()
+            if component.variation
+        }
         self.all_closed: Setting = tuple(
             (network.row[name, "closed"], 1.0)
             for name, component in components.items()
@@ -96,9 +102,11 @@ class SteadyModel:
         spread = self.plant.network.spread
         nudges = [{int(row): values[row] + spread[row] / 10} for row in np.flatnonzero(spread)]
         drifts = [{row: values[row] + rate * 10} for row, rate in self.drift_rates.items()]
-        read = self.solve(setting, [{}, *nudges, *drifts])
-        nudged, drifted = np.split(read[1:] - read[0], [len(nudges)])
-        return Response(read[0], nudged * 10, drifted / 10)
+        heavier = [{row: values[row] * (1 - share)} for row, share in self.variations.items()]
+        read = self.solve(setting, [{}, *nudges, *drifts, *heavier])
+        ends = [len(nudges), len(nudges) + len(drifts)]
+        nudged, drifted, swung = np.split(read[1:] - read[0], ends)
+        return Response(read[0], nudged * 10, drifted / 10, (swung**2).sum(axis=0))
 
     def _effects(self, setting: Setting) -> Effects:
         causes: list[int] = []

@@ -170,7 +170,7 @@ SHARP_NOISES = 1.5
 SHARP_SHARE = 0.004
 """The share of the reading by which that doubt may be larger still."""
 SLIGHT_SHARE = 0.1
-"""The share of a reading up to which a fault elsewhere may move it, through the supply's voltage."""
+"""The share of a reading by which a fault elsewhere may move it, through the supply's voltage."""
 LEVEL_ERROR = 0.002
 """The deviation of a healthy level, as a share of it. In the real runs it is up to 0.3%."""
 DRIFT_SHARE = 0.35

@@ -49,6 +49,25 @@ class Wiring:
         sources = [name for name, each in self._components.items() if not each.type.has_input]
         return reached(sources, self.fed, self._components.keys() - stopped)
 
+    def meshes(self) -> list[set[int]]:
+        """Each group of nodes that switches join by more than one path."""
+        ends = {name: self._network.terminals[name] for name in self._components}
+        switches = set(filter(self.is_switch, ends))
+
+        def touching(name: str) -> list[str]:
+            return [each for node in ends[name] for each in self.into[node] + self.out_of[node]]
+
+        def has_bypass(name: str) -> bool:
+            first, last = ends[name]
+            around = reached(self.into[first] + self.out_of[first], touching, switches - {name})
+            return any(last in ends[each] for each in around)
+
+        looped = set(filter(has_bypass, switches))
+        groups = {frozenset(reached([name], touching, looped)) for name in looped}
+        return sorted(
+            ({node for name in group for node in ends[name]} for group in groups), key=min
+        )
+
 
 def reached(
     starts: Iterable[str], neighbours: Callable[[str], Iterable[str]], within: set[str]

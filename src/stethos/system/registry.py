@@ -50,7 +50,7 @@ DIAGNOSERS: dict[str, str] = {
     "residual": "stethos.plant.diagnosers.residual:ResidualDiagnoser",
     "rules": "stethos.diagnosis.rules:for_system",
     "change": "stethos.plant.diagnosers.change:ChangeDetector",
-    "statistical": "stethos.diagnosis.statistical:StatisticalDiagnoser",
+    "statistical": "stethos.plant.diagnosers.statistical:StatisticalDiagnoser",
     "bayesian": "stethos.plant.diagnosers.bayesian:BayesianDiagnoser",
     "consistency": "stethos.plant.diagnosers.consistency:ConsistencyDiagnoser",
     "sparse": "stethos.plant.diagnosers.sparse:SparseDiagnoser",

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from stethos.learning.detector import linear, tuning
+from stethos._base import linear
+from stethos.learning.detector import tuning
 from stethos.learning.detector.recordings import HEALTHY, Run
 from stethos.trace.trace import Samples
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos.learning.detector import linear, tuning
+from stethos._base import linear
+from stethos.learning.detector import tuning
 from stethos.learning.detector.normal import Predictors
 from stethos.learning.detector.recordings import HEALTHY
 from stethos.trace.trace import Samples

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos.learning.detector import linear, tuning
+from stethos._base import linear
+from stethos.learning.detector import tuning
 from stethos.trace.trace import Samples
 
 

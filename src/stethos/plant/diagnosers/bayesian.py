@@ -7,7 +7,7 @@ many faults there are, and the posteriors weigh the rivals of each.
 
 import math
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -50,10 +50,10 @@ class BayesianDiagnoser(WindowDiagnoser):
             ]
             least = tuning.RIVAL_SHARE * max(chance for _, chance in rivals)
             groups.append([rival for rival in rivals if rival[1] >= least])
-        choices = zip(product(*groups), range(tuning.MOST_DIAGNOSES), strict=False)
+        choices = islice(product(*groups), tuning.MOST_DIAGNOSES)
         return [
             Explanation(tuple(cause for cause, _ in own), math.prod(chance for _, chance in own))
-            for own, _ in choices
+            for own in choices
             if own
         ]
 
@@ -75,7 +75,11 @@ class BayesianDiagnoser(WindowDiagnoser):
             if name in logic.signals and (is_on[i] or is_off[i]):
                 evidence[f"{name} reads"] = _TRUTH[int(is_on[i])]
             if has_level[i] and window.is_known[i]:
-                evidence[f"{name} level"] = [normal[i], strays[i] * ~is_far[i], strays[i] * is_far[i]]
+                evidence[f"{name} level"] = [
+                    normal[i],
+                    strays[i] * ~is_far[i],
+                    strays[i] * is_far[i],
+                ]
             if not sensor.is_position:
                 evidence[f"{name} frozen"] = _TRUTH[int(window.is_frozen[i])]
         return evidence

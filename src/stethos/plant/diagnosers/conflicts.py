@@ -98,10 +98,14 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
                 for causes in self._with_modes(evidence, parts)
             ]
             if found:
+                self.is_complete = evidence.checks <= tuning.MOST_CHECKS
                 self._conflicts = list(dict.fromkeys(self._conflicts))
                 return self._preferred(found)
         self._conflicts = self._earlier
-        return [] if self.diagnosis().detected else [Explanation()]
+        if self.diagnosis().detected:
+            return []
+        self.is_complete = False
+        return [Explanation()]
 
     def _diagnoses(self, evidence: Evidence, size: int) -> Iterator[int]:
         """The sets of so many parts whose suspension leaves no conflict."""

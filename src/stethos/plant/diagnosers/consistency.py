@@ -60,15 +60,17 @@ class ConsistencyDiagnoser(WindowDiagnoser):
         return windows <= tuning.HYDE_STEPS or windows % tuning.REJUDGE_SECONDS == 0
 
     def _explanations_now(self) -> list[Explanation]:
+        answer = self._tracker.diagnosis()
+        self.is_complete = answer.complete
         explanations = []
-        for candidate in self._tracker.diagnosis().candidates:
+        for candidate in answer.candidates:
             shapes = dict(self._discrete.meanings[fault] for fault in candidate.faults.items())
             explanations.append(Explanation(tuple(shapes), candidate.weight, shapes))
         return explanations
 
 
 class StableStateDiagnoser(ConsistencyDiagnoser):
-    """The diagnoser that keeps the fewest faults that fit each stable state, as Wizards of Oz does."""
+    """The diagnoser that keeps the fewest faults that fit each stable state: Wizards of Oz."""
 
     _are_faults_equal = True
     _misread = tuning.WIZARDS_MISREAD

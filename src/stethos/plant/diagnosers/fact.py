@@ -53,12 +53,14 @@ class ObserverDiagnoser(WindowDiagnoser):
     def _has_jumped(self, residuals: Array) -> Flags:
         """Whether nearly all of a slow sensor's residual came from one second to the next."""
         recent = slice(-tuning.REJUDGE_SECONDS, None)
-        means = np.where(self.history.variances[recent] < np.inf, self.history.means[recent], np.nan)
+        means = np.where(
+            self.history.variances[recent] < np.inf, self.history.means[recent], np.nan
+        )
         moves = np.fmax.reduce(np.abs(np.diff(means, axis=0)), initial=0)
         return np.asarray(self.model.is_slow & (moves > tuning.JUMP_SHARE * np.abs(residuals)))
 
     def _matching(self, symbols: Array, window: Window) -> list[int]:
-        """The causes whose signatures contradict the fewest symbols. A calm reading says nothing."""
+        """The causes whose signatures contradict the fewest symbols. Calm readings have none."""
         causes, signs, can_jump = signatures_of(self.model, window.setting)
         is_contradicted = (symbols != 0) & ((signs != symbols) | (self._jumped & ~can_jump))
         counts = is_contradicted.sum(axis=1)

@@ -140,7 +140,9 @@ class _FlowModel:
                 if name in places:
                     alarms[i] = wholly
             elif sensor.quantity == "voltage":
-                if any(self._is_live(at, after) != self._is_live(at, self._running) for at in places):
+                if any(
+                    self._is_live(at, after) != self._is_live(at, self._running) for at in places
+                ):
                     alarms[i] = wholly if len(places) == 1 else partly
             elif sensor.quantity == "current":
                 if places & carriers:

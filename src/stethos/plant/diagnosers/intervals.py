@@ -58,6 +58,13 @@ class IntervalNetwork:
                 self._merge(ends[0][0], ends[1][0])
             else:
                 junctions.append(ends)
+        # One junction at a time cannot show that what enters parallel paths also leaves them.
+        for mesh in wiring.meshes():
+            feeders = [name for node in mesh for name in wiring.into[node]]
+            fed = [name for node in mesh for name in wiring.out_of[node]]
+            inner = set(filter(wiring.is_switch, feeders)).intersection(fed)
+            ends = [((GIVEN, name), 1.0) for name in feeders if name not in inner]
+            junctions.append(ends + [((TAKEN, name), -1.0) for name in fed if name not in inner])
         self._kirchhoff = [self._sum(ends) for ends in junctions]
         self._readers = [
             self._sum([(variable, 1.0) for variable in laws.read_by(sensor)])._replace(
@@ -88,7 +95,7 @@ class IntervalNetwork:
         suspended: int = 0,
         faults: Sequence[Constraint] = (),
     ) -> int | None:
-        """Parts that cannot all be as assumed, or None. The `suspended` have only their `faults`."""
+        """Parts that cannot all be as assumed, or None. The `suspended` obey only `faults`."""
         assumed = (each for each in (*readings, *self._healthy) if not each.part & suspended)
         constraints = [*assumed, *faults, *self._kirchhoff]
         return propagate(constraints, self._lows.copy(), self._highs.copy(), seconds)

@@ -124,7 +124,9 @@ class _Measured:
             return Behaviour(self._electrical(present, working, current) + quantities)
         idle = [TAKEN, GIVEN] if type.has_output else [TAKEN]
         unpowered = tuple(Law((kind, name), 0, 0) for kind in idle)
-        return Behaviour(quantities, self._electrical(working, working, current), unpowered, working)
+        return Behaviour(
+            quantities, self._electrical(working, working, current), unpowered, working
+        )
 
     def _electrical(self, volts: float, working: float, amperes: float) -> tuple[Law, ...]:
         """About these volts and amperes. Slopes are measured near the working voltage."""

@@ -88,7 +88,9 @@ class Logic:
         elif quantity == "current":
             moved = map(self._odd, sensor.at)
         else:
-            moved = (self._upset(at) for at in sensor.at if not self._components[at].type.has_output)
+            moved = (
+                self._upset(at) for at in sensor.at if not self._components[at].type.has_output
+            )
         self.moved[name] = self._any(moved)
         if sensor.is_position:
             facts: Iterable[str] = map(self._works, sensor.at)
@@ -172,9 +174,7 @@ class Logic:
         """That a fault in a load, or after another component, changes its current."""
         if not self._components[name].type.has_output:
             return self._upset(name)
-        after = (
-            fact(each) for each in self._wiring.fed(name) for fact in (self._upset, self._odd)
-        )
+        after = (fact(each) for each in self._wiring.fed(name) for fact in (self._upset, self._odd))
         return self._while_working(name, "odd", lambda: self._any(after))
 
     def _sagged(self, node: int) -> str:

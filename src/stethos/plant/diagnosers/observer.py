@@ -44,10 +44,11 @@ class Observer:
             self._setting = window.setting
             self._design = self._linearised(window.setting)
             self._covariance[rates, rates] += 1  # another load, so another sag
-        nominal = self._model.response(window.setting).readings
+        response = self._model.response(window.setting)
+        nominal = response.readings
         commanded = nominal - self._model.response(self._start.setting).readings
         noise = window.noise**2 + (tuning.OBSERVER_ERROR * nominal) ** 2
-        noise += (tuning.COMMANDED_ERROR * commanded) ** 2
+        noise += (tuning.COMMANDED_ERROR * commanded) ** 2 + response.swings
         residuals = window.levels - nominal - self._design @ self._state
         return residuals, self._design @ self._covariance @ self._design.T + np.diag(noise)
 

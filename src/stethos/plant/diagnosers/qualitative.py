@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos.model import And, Is, Model, ModelBuilder, Or, Same
+from stethos.model import And, Is, ModelBuilder, Or, Same
 from stethos.model.formula import Formula
 from stethos.plant import tuning
 from stethos.plant.causes import Break, Cause, Misreading
@@ -153,7 +153,9 @@ def _component_modes(cause: Cause, gates: Mapping[str, LogicGate]) -> dict[str, 
         lets_up = mode is not None and mode.shape == "intermittent"
         holds[label] = And(
             tuple(
-                Is(fact, _POWER[gate.forced[label]]) if label in gate.forced else _follows(fact, gate)
+                Is(fact, _POWER[gate.forced[label]])
+                if label in gate.forced
+                else _follows(fact, gate)
                 for fact, gate in gates.items()
                 if not (lets_up and label in gate.forced)
             )

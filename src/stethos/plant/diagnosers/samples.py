@@ -98,6 +98,9 @@ class _Sampler:
         for row, rate in model.drift_rates.items():
             reach = tuning.DRIFT_SHARE * rate * self._conditions.seconds
             later[row] += rng.normal(0, reach, count)
+        for row, share in model.variations.items():
+            for values in (start, later):
+                values[row] *= 1 + share * rng.normal(size=count).clip(-3, 3)
         for position, cause in enumerate(model.physical):
             runs = np.flatnonzero(causes == position)
             if isinstance(cause, Shift):

@@ -6,7 +6,7 @@ Provan and van Gemund, "Computing minimal diagnoses by greedy stochastic search"
 """
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from random import Random
 
 from stethos.plant import tuning
@@ -38,6 +38,7 @@ class StochasticDiagnoser(WindowDiagnoser):
         facts = [self._literals[name][value] for name, value in values.items() if value]
         if self._solver.solve(facts + [modes[OK] for modes in self._modes.values()]):
             return []
+        self.is_complete = False  # another climb might find another diagnosis
         climbs = {self._climb(facts) for _ in range(tuning.CLIMBS)}
         fewest = min(map(len, climbs))
         return self.by_priors(
@@ -67,6 +68,6 @@ class StochasticDiagnoser(WindowDiagnoser):
         """The causes of the modes in which these parts can fail together."""
         assumed = facts + [modes[OK] for name, modes in self._modes.items() if name not in faulty]
         choices = [[(name, m) for m in self._modes[name] if m != OK] for name in faulty]
-        for faults, _ in zip(product(*choices), range(tuning.MOST_CHECKS), strict=False):
+        for faults in islice(product(*choices), tuning.MOST_CHECKS):
             if self._solver.solve(assumed + [self._modes[name][mode] for name, mode in faults]):
                 yield [self._discrete.meanings[fault].cause for fault in faults]

@@ -53,6 +53,7 @@ def tared(model: SteadyModel, start: Window, window: Window) -> Tared:
     variance += (scale_errors * (now.readings - carried * then.readings)) ** 2
     variance += (zero_errors / 2 * (1 - carried)) ** 2 + (carried * start.noise) ** 2
     variance += window.noise**2 + (tuning.LEVEL_ERROR * now.readings) ** 2
+    variance += now.swings + carried**2 * then.swings
     drifts = tuning.DRIFT_SHARE * now.drifts * (window.second - start.second)
     spread = np.sqrt(variance)
     noises = np.array([each.noise + each.step + each.wander for each in sensors])

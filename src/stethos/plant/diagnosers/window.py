@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Explanation(NamedTuple):
 
     causes: tuple[int, ...] = ()
     odds: float = 1.0
-    shapes: Mapping[int, Shape] = NOTHING  # where the method itself found a cause's course
+    shapes: Mapping[int, Shape] = MappingProxyType({})  # the courses that the method itself found
 
 
 class Windows:
@@ -64,8 +65,8 @@ class Windows:
         self._wander = np.array([each.wander for each in sensors])
         self._scatter = np.zeros(len(sensors))  # the variance that the start had, beyond the file's
         self._start: Window | None = None
-        self._steady_since = 0
-        self._jumped_at = -math.inf
+        self._seen = 0  # the seconds that `latest` has been through
+        self._steady_since = 0  # the end of the last second that held a jump
         self._jumps_in_a_row = 0
 
     def start(self) -> Window:
@@ -105,21 +106,25 @@ class Windows:
         """The last seconds since a reading jumped or a command settled, if there are any."""
         history = self.history
         start = self.start()
-        now = len(history)
-        last = history.variances[-1]
+        # Where rows are seconds apart, the last ones are empty.
+        read = np.flatnonzero(np.isfinite(history.variances[self._seen :]).any(axis=1))
+        now = self._seen + int(read[-1]) + 1 if len(read) else 0
+        self._seen = len(history)
+        settled, setting = history.settings[-1]
+        if now <= max(settled, self.plant.description.healthy):
+            return None
+        last = history.variances[now - 1]
         is_read = np.isfinite(last)
         has_jumped = is_read & (last > tuning.JUMP_VARIANCE * self._sample_variance)
         is_jump = (has_jumped & ~self._is_slow).any()
         self._jumps_in_a_row = self._jumps_in_a_row + 1 if is_jump else 0
         # A sensor that never rests must not hold up the others.
-        if not is_read.any() or 0 < self._jumps_in_a_row <= tuning.MOST_JUMPS_AWAITED:
+        if 0 < self._jumps_in_a_row <= tuning.MOST_JUMPS_AWAITED:
             self._steady_since = now
-            self._jumped_at = now if is_jump else self._jumped_at
             return None
-        settled, setting = history.settings[-1]
         seconds = min(now - max(self._steady_since, settled), tuning.WINDOW_SECONDS)
-        levels, variances = history.recent(seconds)
-        variances = variances + self._scatter + self._wander**2 + self._yet_to_move(levels) ** 2
+        levels, variances = history.recent(seconds + len(history) - now)
+        variances += self._scatter + self._wander**2 + self._yet_to_move(levels, now) ** 2
         noise = np.where(is_read, np.minimum(np.sqrt(variances), UNKNOWN), UNKNOWN)
         usual = start.levels if setting == start.setting else levels + math.inf
         pairs = zip(self.plant.network.sensors, history.streams.values(), usual, strict=True)
@@ -128,18 +133,18 @@ class Windows:
         is_frozen = is_read & (np.minimum(by_past, by_file) > tuning.FROZEN_EVIDENCE)
         return Window(now - seconds / 2, setting, levels, noise, is_still, is_frozen)
 
-    def _yet_to_move(self, levels: Array) -> Array:
+    def _yet_to_move(self, levels: Array, now: int) -> Array:
         """How far each slow sensor may be from where it will rest, judged by its last move."""
         history = self.history
         span = tuning.MOVE_SECONDS
-        calm = len(history) - max(self._jumped_at, history.settings[-1][0])
+        calm = now - max(self._steady_since, history.settings[-1][0])
         if calm <= span:
             return np.where(self._is_slow, UNKNOWN, 0.0)
-        moved = np.abs(levels - history.means[-1 - span])
+        moved = np.abs(levels - history.means[now - 1 - span])
         lags = np.maximum(self._lags, tuning.SLOW_LAG_SECONDS)
         excess = np.maximum(moved - np.sqrt(self._sample_variance), 0)
         remaining = excess / np.expm1(np.minimum((span - 1) / lags, 30))
-        remaining[np.isinf(history.variances[-1 - span])] = UNKNOWN
+        remaining[np.isinf(history.variances[now - 1 - span])] = UNKNOWN
         return np.where(self._is_slow, remaining, 0.0)
 
 
@@ -175,6 +180,7 @@ class WindowDiagnoser(ABC):
         self.history = self.windows.history
         self.model = steady_model(self.plant)
         self.details: Mapping[str, object] = NOTHING
+        self.is_complete = True  # whether the last search ran to its end
         self._explanations: Sequence[Explanation] = ()
         self._answer = Diagnosis(complete=False)
         self._next = max(round(self.plant.description.healthy), 0) + 1
@@ -201,7 +207,7 @@ class WindowDiagnoser(ABC):
             self._answer_with(self.judge(window), window)
 
     def diagnosis(self) -> Diagnosis:
-        """The answer so far. It is `complete` once a window has been judged."""
+        """The answer so far. It is `complete` once a window has been judged in full."""
         return self._answer
 
     def _is_like_the_last(self, window: Window) -> bool:
@@ -219,7 +225,7 @@ class WindowDiagnoser(ABC):
         is_new = bool(found) and found != self._explanations
         self._explanations = found or self._explanations
         if not self._explanations:
-            self._answer = self._answer if self._answer.complete else Diagnosis()
+            self._answer = Diagnosis(complete=self.is_complete)
         elif is_new or window.second - self._named_at >= tuning.REJUDGE_SECONDS / 2:
             self._named_at = window.second
             start = self.windows.start()
@@ -232,7 +238,10 @@ class WindowDiagnoser(ABC):
                     name = self.model.causes.all[cause].component
                     faults[name] = namer.mode(cause, shape, window.is_still)
                 options.append((faults, odds))
-            self._answer = isolating(options)._replace(detected=True, details=self.details)
+            answer = isolating(options)
+            self._answer = answer._replace(
+                detected=True, complete=self.is_complete, details=self.details
+            )
 
     def by_priors(self, diagnoses: Iterable[Iterable[int]]) -> list[Explanation]:
         """Sets of causes as explanations, each with the product of its causes' priors."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.learning.detector import linear
+from stethos._base import linear
 from stethos.plant import tuning
 from stethos.plant.component import Array
 from stethos.plant.diagnosers.samples import Conditions, sample_runs
@@ -32,7 +32,9 @@ class StatisticalDiagnoser(WindowDiagnoser):
         if not normal.is_broken_by(features):
             return self.by_priors([frozen]) if frozen else []
         network = _network(self.model, conditions)
-        odds = network.likelihoods(normal.inputs(features[None])) * self.model.priors[network.causes]
+        odds = (
+            network.likelihoods(normal.inputs(features[None])) * self.model.priors[network.causes]
+        )
         return [
             Explanation((cause, *frozen), own)
             for cause, own in zip(network.causes.tolist(), odds.tolist(), strict=True)
@@ -63,7 +65,7 @@ class _Normal(NamedTuple):
         return bool(is_astray or features @ self.precision @ features > self.limit)
 
     def inputs(self, features: Array) -> Array:
-        """The pattern of the features, on a scale that lets the smaller ones count, and its size."""
+        """The features' pattern, on a scale that lets the smaller ones count, and its size."""
         squashed = np.arcsinh(features / tuning.LINEAR_DEVIATIONS)
         size = np.linalg.norm(squashed, axis=1, keepdims=True) + 1e-9
         return np.hstack([squashed / size, tuning.SIZE_WEIGHT * np.log1p(size)])

@@ -1,10 +1,12 @@
-"""The pieces of linear statistics that the fits share."""
+"""The pieces of linear statistics that the learners share."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stethos.trace.trace import Samples
+Samples = NDArray[Any]
 
 
 def lowpass(values: Samples, steps: float) -> Samples:
