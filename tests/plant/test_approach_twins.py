@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from stethos._base.sat import Solver
 from stethos.plant.diagnosers.causal import signatures_of
 from stethos.plant.diagnosers.conflicts import Evidence, hitting_sets
 from stethos.plant.diagnosers.flow import HIGH, failures_of
@@ -44,6 +45,7 @@ def smallest_sets(parts, is_enough):
     for size in range(len(parts)):
         if found := {frozenset(own) for own in combinations(parts, size) if is_enough(own)}:
             return found
+    return set()
 
 
 def test_hitting_sets_hold_every_minimal_one():
@@ -183,3 +185,17 @@ def test_the_lasso_meets_its_optimality_conditions():
     assert {3, 9} <= {*np.flatnonzero(amounts)}
     assert pull[amounts != 0] == pytest.approx(3 * np.sign(amounts[amounts != 0]), abs=0.02)
     assert np.abs(pull).max() < 3.02
+
+
+def test_a_climb_in_runs_refuses_what_one_by_one_would():
+    rng = Random(0)
+    for _ in range(100):
+        solver = Solver([[-v for v in rng.sample(range(2, 12), 3)] for _ in range(8)], top=11)
+        wanted = rng.sample(range(3, 12), 9)
+        accepted = [2]
+        for literal in wanted:
+            if solver.solve([*accepted, literal]):
+                accepted.append(literal)
+        expected = [literal for literal in wanted if literal not in accepted]
+        assert expected
+        assert solver.refused(wanted, fixed=[2]) == expected

@@ -89,6 +89,16 @@ def test_only_a_run_that_was_judged_is_called_healthy(name):
     assert not follow(name, [each._replace(sensors={}) for each in healthy])[1].complete
 
 
+def test_wizards_calls_no_run_healthy_that_never_had_a_stable_state(write):
+    text = BATTERY + "relay K\nresistor load resistance=10\npack -> K -> load\n"
+    text += "".join(f"at {second}..{second} K_CL=toggle\n" for second in range(1, 80, 3))
+    plant = Plant.from_file(write("busy.plant", text))
+    run = plant.simulate([Fault(40_000, "load", "FailedOff")])
+    detected_at, diagnosis = follow("wizards", run.observations, plant)
+    assert detected_at is None
+    assert not diagnosis.complete
+
+
 @every_isolator
 def test_lost_sensors_stop_nothing(name):
     run = []

@@ -21,9 +21,10 @@ SUITED = {  # the others suit a plant
     **dict.fromkeys(["exact", "cover", "safari", "hitting-sets", "subset-minimal"], CIRCUIT),
     "livingstone": MODEL,
 }
+FIRST_NAMES = {target: name for name, target in reversed(DIAGNOSERS.items())}.values()
 
 
-@pytest.mark.parametrize("name", DIAGNOSERS)
+@pytest.mark.parametrize("name", FIRST_NAMES)
 def test_every_registered_engine(examples, name):
     if name == "stuck-at":
         check_diagnoser(name, Netlist.from_file(examples / CIRCUIT).with_stuck_at)

@@ -81,6 +81,24 @@ class Solver:
 
         return minimal(assumptions, refute)
 
+    def refused(self, wanted: Sequence[int], fixed: Sequence[int] = ()) -> list[int]:
+        """The literals that cannot be added, when each in turn is added if it can be.
+
+        Trying a run of them at once ends where trying them one by one would, in fewer calls.
+        """
+        accepted = list(fixed)
+        refused: list[int] = []
+        runs = [list(wanted)]
+        while runs:
+            run = runs.pop()
+            if self.solve(accepted + run):
+                accepted += run
+            elif len(run) <= 1:
+                refused += run
+            else:
+                runs += [run[len(run) // 2 :], run[: len(run) // 2]]
+        return refused
+
 
 def minimal(
     items: Sequence[Item], refute: Callable[[list[Item]], Iterable[Item] | None]

@@ -10,12 +10,38 @@ from numpy.typing import NDArray
 from stethos.plant import tuning
 from stethos.plant.causes import Break, Causes, Shift
 from stethos.plant.component import Array
+from stethos.plant.description import Sensor
 from stethos.plant.history import Setting
 from stethos.plant.library import Switch
 from stethos.plant.plant import Plant
 
 _REMEMBERED_SETTINGS = 128
 _LEAST_SHARE = -0.95  # a parameter stays above zero
+_NUDGES_A_DEVIATION = 10  # a tolerance's effect is measured over a small step
+_DRIFT_SECONDS = 10  # and a drift's over so long
+
+
+class SensorErrors(NamedTuple):
+    """The errors that a plant's file gives its sensors. Arrays have an entry for each."""
+
+    variance: Array  # of one reading
+    resolution: Array  # its noise and its quantum together
+    wander: Array
+    zero: Array  # a bound on the error of its zero, which a position does not have
+    gain: Array  # the standard deviation of its scale, likewise
+
+    @classmethod
+    def of(cls, sensors: Sequence[Sensor]) -> "SensorErrors":
+        """Those of these sensors."""
+        is_analogue = np.array([not sensor.is_position for sensor in sensors])
+        resolution = np.array([sensor.noise + sensor.step for sensor in sensors])
+        return cls(
+            variance=np.array([sensor.noise**2 + sensor.step**2 / 12 for sensor in sensors]),
+            resolution=resolution,
+            wander=np.array([sensor.wander for sensor in sensors]),
+            zero=resolution * is_analogue,
+            gain=np.array([sensor.gain for sensor in sensors]) * is_analogue,
+        )
 
 
 class Response(NamedTuple):
@@ -46,6 +72,10 @@ class SteadyModel:
         self.causes = Causes(plant)
         self.physical: list[Break | Shift] = [*self.causes.breaks, *self.causes.shifts]
         self.priors = np.array([sum(cause.priors.values()) for cause in self.causes.all])
+        self.causes_of: dict[str, list[int]] = {}  # each part's positions in `Causes.all`
+        for position, cause in enumerate(self.causes.all):
+            self.causes_of.setdefault(cause.component, []).append(position)
+        self.errors = SensorErrors.of(network.sensors)
         self.is_position = np.array([sensor.is_position for sensor in network.sensors])
         self.is_slow = network.lags > tuning.SLOW_LAG_SECONDS
         rates = [components[name].type.parameters[key].drift for name, key in network.parameters]
@@ -66,6 +96,10 @@ class SteadyModel:
     def misreading(self, sensor: int) -> int:
         """The position in `Causes.all` of the cause that is this sensor's own fault."""
         return len(self.physical) + sensor
+
+    def misreadings(self, is_blamed: NDArray[np.bool_]) -> list[int]:
+        """The same for each sensor that is blamed."""
+        return [self.misreading(sensor) for sensor in np.flatnonzero(is_blamed).tolist()]
 
     def values(self, setting: Setting) -> Array:
         """Every parameter's value."""
@@ -99,14 +133,20 @@ class SteadyModel:
 
     def _response(self, setting: Setting) -> Response:
         values = self.values(setting)
-        spread = self.plant.network.spread
-        nudges = [{int(row): values[row] + spread[row] / 10} for row in np.flatnonzero(spread)]
-        drifts = [{row: values[row] + rate * 10} for row, rate in self.drift_rates.items()]
+        steps = self.plant.network.spread / _NUDGES_A_DEVIATION
+        nudges = [{int(row): values[row] + steps[row]} for row in np.flatnonzero(steps)]
+        rates = self.drift_rates.items()
+        drifts = [{row: values[row] + rate * _DRIFT_SECONDS} for row, rate in rates]
         heavier = [{row: values[row] * (1 - share)} for row, share in self.variations.items()]
         read = self.solve(setting, [{}, *nudges, *drifts, *heavier])
         ends = [len(nudges), len(nudges) + len(drifts)]
         nudged, drifted, swung = np.split(read[1:] - read[0], ends)
-        return Response(read[0], nudged * 10, drifted / 10, (swung**2).sum(axis=0))
+        return Response(
+            readings=read[0],
+            tolerances=nudged * _NUDGES_A_DEVIATION,
+            drifts=drifted / _DRIFT_SECONDS,
+            swings=(swung**2).sum(axis=0),
+        )
 
     def _effects(self, setting: Setting) -> Effects:
         causes: list[int] = []

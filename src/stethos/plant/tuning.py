@@ -231,6 +231,8 @@ WIZARDS_MISREAD = 1e-7
 """The chance that a stable state's value is wrong, such that one outweighs a fault."""
 STABLE_WINDOWS = 2
 """The windows after which a state is stable."""
+INTERMITTENT_ODDS = 0.1
+"""The most that an intermittent mode's chance may be, as a share of a steady one's."""
 EQUAL_CHANCE = 1e-3
 """The chance of every fault, where the fewest are wanted."""
 TRACKER_WIDTH = 16
@@ -317,6 +319,8 @@ STRAY_DENSITY = 0.003
 """The likelihood of a large residual if the level strays. That of none, if it does not, is 1."""
 LEAST_STRAY_DEVIATIONS = 4
 """The deviations below which that likelihood falls away."""
+STRAY_FALL = 4
+"""The power of the residual by which it does."""
 FAINT_STRAY = 1e-4
 """The least that it falls to."""
 
@@ -343,6 +347,8 @@ SAMPLES_A_CAUSE = 40
 """The sample runs of each cause that has a size."""
 SAMPLES_A_BREAK = 10
 """The sample runs of each cause that has none."""
+LEAST_SAMPLE_SIZE = 0.7
+"""The least share of a listed size that a sample has, which fills the gaps between the sizes."""
 SAMPLE_SHOWS = 4
 """The deviations by which a sample's fault must move some reading."""
 LIMIT_MARGIN = 1.5

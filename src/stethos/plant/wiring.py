@@ -46,7 +46,7 @@ class Wiring:
 
     def running(self, stopped: set[str]) -> set[str]:
         """The components that have power and pass or use it, if these do not."""
-        sources = [name for name, each in self._components.items() if not each.type.has_input]
+        sources = [name for name, part in self._components.items() if not part.type.has_input]
         return reached(sources, self.fed, self._components.keys() - stopped)
 
     def meshes(self) -> list[set[int]]:
@@ -55,12 +55,12 @@ class Wiring:
         switches = set(filter(self.is_switch, ends))
 
         def touching(name: str) -> list[str]:
-            return [each for node in ends[name] for each in self.into[node] + self.out_of[node]]
+            return [other for node in ends[name] for other in self.into[node] + self.out_of[node]]
 
         def has_bypass(name: str) -> bool:
             first, last = ends[name]
             around = reached(self.into[first] + self.out_of[first], touching, switches - {name})
-            return any(last in ends[each] for each in around)
+            return any(last in ends[other] for other in around)
 
         looped = set(filter(has_bypass, switches))
         groups = {frozenset(reached([name], touching, looped)) for name in looped}

@@ -50,20 +50,10 @@ class Safari(_Rival):
 
 
 def _climb(checker: FaultChecker, random: Random) -> frozenset[int]:
-    """Healing a run of gates at once ends where healing them one by one would, in fewer calls."""
-    runs = [random.sample(list(checker.broken), len(checker.broken))]
-    healed: list[int] = []
-    faulty = []
-    while runs:
-        run = runs.pop()
-        healthy = [-checker.broken[gate] for gate in run]
-        if checker.sat.solve(healed + healthy):
-            healed += healthy
-        elif len(run) == 1:
-            faulty += run
-        else:
-            runs += [run[len(run) // 2 :], run[: len(run) // 2]]
-    return frozenset(faulty)
+    """The gates that stay faulty, when all are healed in a random order as far as they can be."""
+    gates = {-broken: gate for gate, broken in checker.broken.items()}
+    refused = checker.sat.refused(random.sample(list(gates), len(gates)))
+    return frozenset(gates[healthy] for healthy in refused)
 
 
 class HittingSets(_Rival):

@@ -2,7 +2,7 @@
 
 Each part has a health node, with a state for each cause. Each sensor gives soft evidence of whether
 it is on, how far its level strays, and whether it is frozen. The most probable explanation says how
-many faults there are, and the posteriors weigh the rivals of each.
+many faults there are, and the posteriors weigh the alternatives to each.
 """
 
 import math
@@ -41,15 +41,15 @@ class BayesianDiagnoser(WindowDiagnoser):
         for name in faults:
             others = {other: state for other, state in faults.items() if other != name}
             posteriors = circuit.posteriors(evidence | others)
-            rivals = [
+            alternatives = [
                 (int(state), chance)
                 for part in parts
                 if part not in others
                 for state, chance in posteriors[part].items()
                 if state != _OK
             ]
-            least = tuning.RIVAL_SHARE * max(chance for _, chance in rivals)
-            groups.append([rival for rival in rivals if rival[1] >= least])
+            least = tuning.RIVAL_SHARE * max(chance for _, chance in alternatives)
+            groups.append([(cause, chance) for cause, chance in alternatives if chance >= least])
         choices = islice(product(*groups), tuning.MOST_DIAGNOSES)
         return [
             Explanation(tuple(cause for cause, _ in own), math.prod(chance for _, chance in own))
@@ -67,7 +67,7 @@ class BayesianDiagnoser(WindowDiagnoser):
         deviations = np.abs(seen.residuals) / spread
         normal = np.exp(-np.minimum(deviations**2 / 2, 100))
         least = tuning.LEAST_STRAY_DEVIATIONS
-        strays = tuning.STRAY_DENSITY * np.minimum(deviations / least, 1) ** 4
+        strays = tuning.STRAY_DENSITY * np.minimum(deviations / least, 1) ** tuning.STRAY_FALL
         strays = np.maximum(strays, np.where(seen.is_sharp, tuning.FAINT_STRAY, normal))
         is_far = np.abs(seen.residuals) > tuning.SLIGHT_SHARE * np.abs(seen.nominal) + spread
         for i, sensor in enumerate(self.plant.network.sensors):
@@ -91,17 +91,14 @@ def network_of(plant: Plant) -> tuple[Logic, Circuit]:
     logic = Logic(plant)
     model = steady_model(plant)
     net = BayesNet(plant.catalog.name)
-    causes: dict[str, list[int]] = {}
-    for position, cause in enumerate(model.causes.all):
-        causes.setdefault(cause.component, []).append(position)
-    for name, own in causes.items():
+    for name, own in model.causes_of.items():
         chances = tuning.FAULT_CHANCE * model.priors[own]
         net.add(name, (_OK, *map(str, own)), [1 - chances.sum(), *chances])
     for name in logic.commanded:
         _add_fact(net, name, [], [0.5])
     for name, gate in logic.gates.items():
-        own = causes[gate.component] if gate.forced else []
-        health = [_OK, *(next(iter(model.causes.all[each].priors)) for each in own)]
+        own = model.causes_of[gate.component] if gate.forced else []
+        health = [_OK, *(next(iter(model.causes.all[cause].priors)) for cause in own)]
         cases = product(health, product((False, True), repeat=len(gate.inputs)))
         table = [float(gate.forced.get(mode, gate.combine(inputs))) for mode, inputs in cases]
         _add_fact(net, name, [gate.component] * bool(own) + list(gate.inputs), table)

@@ -42,7 +42,8 @@ def signatures_of(model: SteadyModel, setting: Setting) -> Signatures:
         for entry in [graph.broken(cause)] if isinstance(cause, Break) else graph.shifted(cause):
             reached = graph.propagated(entry)
             causes.append(position)
-            signs.append([np.sign(sum(reached.get(each, 0) for each in own)) for own in read])
+            totals = [sum(reached.get(variable, 0) for variable in own) for own in read]
+            signs.append(list(np.sign(totals)))
     can_jump = [~model.is_slow] * len(signs)
     for sensor, own in enumerate(np.eye(len(sensors), dtype=int)):
         causes += [model.misreading(sensor)] * 2
@@ -92,7 +93,7 @@ class CausalGraph:
         entry: Signs = {("position", name): sign}
         for changed in sorted(self._running ^ self._wiring.running(self._open ^ {name})):
             type = components[changed].type
-            kinds = [TAKEN, GIVEN, *(each for each in type.measures if each != "position")]
+            kinds = [TAKEN, GIVEN, *(kind for kind in type.measures if kind != "position")]
             entry |= {(kind, changed): sign for kind in kinds}
             if type.has_output:
                 entry[VOLTAGE, self._model.plant.network.terminals[changed][1]] = sign

@@ -34,9 +34,7 @@ class Evidence:
         bounds = (seen.levels - margin).tolist(), (seen.levels + margin).tolist()
         self._readings = self._network.readings(*bounds)
         self.frozen = [self._readings[i].part for i in np.flatnonzero(window.is_frozen)]
-        self._causes: dict[int, list[int]] = {}
-        for position, cause in enumerate(model.causes.all):
-            self._causes.setdefault(self._network.bits[cause.component], []).append(position)
+        self._causes = {self._network.bits[name]: own for name, own in model.causes_of.items()}
         self.checks = 0
 
     def conflict(self, suspended: int, faults: Sequence[Constraint] = ()) -> int | None:
@@ -47,7 +45,7 @@ class Evidence:
 
     def causes(self, parts: int) -> Iterator[tuple[int, ...]]:
         """Each choice of a cause for every one of these parts."""
-        return product(*(self._causes[part] for part in _members(parts)))
+        return product(*(self._causes[part] for part in _single_parts(parts)))
 
     def fits(self, parts: int, causes: Sequence[int]) -> bool:
         """Whether the parts, failed by these causes at some sizes, agree with the readings."""
@@ -129,8 +127,8 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
     def _preferred(self, found: list[tuple[tuple[int, ...], bool]]) -> list[Explanation]:
         fitting = {tuple(sorted(causes)) for causes, fits in found if fits}
         return [
-            each if each.causes in fitting else each._replace(odds=each.odds * tuning.UNFIT_ODDS)
-            for each in self.by_priors(causes for causes, _ in found)
+            Explanation(causes, odds if causes in fitting else odds * tuning.UNFIT_ODDS)
+            for causes, odds, _ in self.by_priors(causes for causes, _ in found)
         ]
 
 
@@ -153,11 +151,12 @@ def hitting_sets(conflicts: Sequence[int], size: int, chosen: int = 0) -> Iterat
     if not missed:
         yield chosen
     elif size:
-        for part in _members(min(missed, key=int.bit_count)):
+        for part in _single_parts(min(missed, key=int.bit_count)):
             yield from hitting_sets(missed, size - 1, chosen | part)
 
 
-def _members(parts: int) -> Iterator[int]:
+def _single_parts(parts: int) -> Iterator[int]:
+    """The mask of each part in a set."""
     while parts:
         lowest = parts & -parts
         yield lowest

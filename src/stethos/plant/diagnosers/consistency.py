@@ -38,6 +38,7 @@ class ConsistencyDiagnoser(WindowDiagnoser):
         self._state: dict[str, str] = {}
         self._windows_in_state = 0
         self._steps = 0
+        self.is_complete = False  # until some state has lasted long enough to be a step
 
     def judge(self, window: Window) -> list[Explanation]:
         values = self._discrete.values(self.windows.start(), window)
@@ -80,8 +81,8 @@ class StableStateDiagnoser(ConsistencyDiagnoser):
 
     def _explanations_now(self) -> list[Explanation]:
         found = super()._explanations_now()
-        best = max((each.odds for each in found), default=0)
-        return [each for each in found if each.odds == best]
+        best = max((explanation.odds for explanation in found), default=0)
+        return [explanation for explanation in found if explanation.odds == best]
 
 
 def qualitative_model(plant: Plant) -> tuple[Logic, Model]:

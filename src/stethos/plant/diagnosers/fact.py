@@ -35,8 +35,7 @@ class ObserverDiagnoser(WindowDiagnoser):
         symbols = np.sign(deviations) * (np.abs(deviations) > tuning.ALARM_DEVIATIONS)
         if window.is_frozen.any():
             self._has_detected = True
-            frozen = np.flatnonzero(window.is_frozen).tolist()
-            return [Explanation((self.model.misreading(frozen[0]),))]
+            return self.by_priors([self.model.misreadings(window.is_frozen)[:1]])
         if not symbols.any():
             if not self._has_detected:
                 is_usual = np.abs(deviations) < tuning.OBSERVER_GATE

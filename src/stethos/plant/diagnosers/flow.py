@@ -130,7 +130,7 @@ class _FlowModel:
         after = self._wiring.running(self._open ^ {name})
         both = after | self._running
         changed = after ^ self._running
-        users = [each for each in changed if not self._wiring.is_switch(each)]
+        users = [part for part in changed if not self._wiring.is_switch(part)]
         carriers = reached(users, self._wiring.feeders, both)
         partly, wholly = ((HIGH,), (HIGH,)) if cause.value else ((LOW, LOST), (LOST,))
         alarms: dict[int, tuple[str, ...]] = {}
@@ -184,8 +184,8 @@ class _FlowModel:
         return not all(map(self._wiring.is_switch, reached(places, self._wiring.fed, running)))
 
     def _structure(self, name: str, running: set[str]) -> frozenset[int]:
-        def neighbours(each: str) -> list[str]:
-            return self._wiring.feeders(each) + self._wiring.fed(each)
+        def neighbours(part: str) -> list[str]:
+            return self._wiring.feeders(part) + self._wiring.fed(part)
 
         joined = reached([name], neighbours, running | {name})
         near = joined.union(*map(self._wiring.fed, joined))

@@ -5,6 +5,7 @@ for each reading. The sensors outside theirs are its conflict, and its successor
 that would bring some of them in (Narasimhan and Brownston, "HyDE", 2007).
 """
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,14 +47,16 @@ class HybridDiagnoser(WindowDiagnoser):
             self._setting = window.setting
             self._roots = self._held[: tuning.HYBRID_BEAM]
         seen = tared(self.model, self.windows.start(), window)
-        found = [each for root in self._roots for each in self._search(root, seen, window)]
-        fewest = min(each.size for each in found)
+        found = [
+            candidate for root in self._roots for candidate in self._search(root, seen, window)
+        ]
+        fewest = min(candidate.size for candidate in found)
         if not fewest:
             return []
-        self._held = [each for each in found if each.size == fewest]
+        self._held = [candidate for candidate in found if candidate.size == fewest]
         return self.by_priors(
             [*causes, *map(self.model.misreading, conflict)]
-            for causes, conflict in (each.key for each in self._held)
+            for causes, conflict in (candidate.key for candidate in self._held)
         )
 
     def _search(self, root: _Candidate, seen: Tared, window: Window) -> list[_Candidate]:
@@ -65,7 +68,7 @@ class HybridDiagnoser(WindowDiagnoser):
         frontier = [root._replace(conflict=_positions(outside))]
         found = {frontier[0].key: frontier[0]}
         for _ in range(tuning.MOST_FAULTS):
-            fewest = min(each.size for each in found.values())
+            fewest = min(candidate.size for candidate in found.values())
             successors = {
                 child.key: child
                 for parent in frontier
@@ -74,7 +77,7 @@ class HybridDiagnoser(WindowDiagnoser):
                 if child.key not in found
             }
             found |= successors
-            frontier = sorted(successors.values(), key=lambda each: each.size)[: tuning.HYBRID_BEAM]
+            frontier = sorted(successors.values(), key=attrgetter("size"))[: tuning.HYBRID_BEAM]
         return list(found.values())
 
     def _successors(self, parent: _Candidate, seen: Tared, blamed: Flags) -> list[_Candidate]:

@@ -96,7 +96,7 @@ class IntervalNetwork:
         faults: Sequence[Constraint] = (),
     ) -> int | None:
         """Parts that cannot all be as assumed, or None. The `suspended` obey only `faults`."""
-        assumed = (each for each in (*readings, *self._healthy) if not each.part & suspended)
+        assumed = (own for own in (*readings, *self._healthy) if not own.part & suspended)
         constraints = [*assumed, *faults, *self._kirchhoff]
         return propagate(constraints, self._lows.copy(), self._highs.copy(), seconds)
 

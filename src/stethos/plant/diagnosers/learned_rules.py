@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from stethos.plant import tuning
-from stethos.plant.diagnosers.samples import Conditions, sample_runs
+from stethos.plant.diagnosers.samples import Situation, sample_runs
 from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.steady import SteadyModel
 from stethos.rules import Engine
@@ -24,13 +24,13 @@ class LearnedRules(WindowDiagnoser):
 
     def judge(self, window: Window) -> list[Explanation]:
         start = self.windows.start()
-        conditions = Conditions.of(self.model, start, window)
-        features = sample_runs(self.model, conditions, False).features_of(start, window)
-        frozen = [self.model.misreading(i) for i in np.flatnonzero(window.is_frozen).tolist()]
+        situation = Situation.of(self.model, start, window)
+        features = sample_runs(self.model, situation, False).features_of(start, window)
+        frozen = self.model.misreadings(window.is_frozen)
         features[window.is_frozen] = 0
         if np.abs(features).max() < tuning.ALARM_DEVIATIONS:  # every rule needs some symptom
             return self.by_priors([frozen]) if frozen else []
-        engine, causes = _rules(self.model, conditions)
+        engine, causes = _rules(self.model, situation)
         grades = np.digitize(features, tuning.GRADE_EDGES).astype(float)
         grades[~window.is_known] = np.nan
         sums = engine.run(grades[:, None]).sums[:, 0]
@@ -39,9 +39,9 @@ class LearnedRules(WindowDiagnoser):
 
 
 @lru_cache(maxsize=16)
-def _rules(model: SteadyModel, conditions: Conditions) -> tuple[Engine, list[int]]:
+def _rules(model: SteadyModel, situation: Situation) -> tuple[Engine, list[int]]:
     """The rule base, and each solution's cause. A solution is a cause in one direction."""
-    samples = sample_runs(model, conditions, True)
+    samples = sample_runs(model, situation, True)
     features = samples.features
     strongest = features[np.arange(len(features)), np.abs(features).argmax(axis=1)]
     kinds = 2 * samples.causes + (strongest > 0)

@@ -16,6 +16,7 @@ from stethos.plant.diagnosers.window import Flags
 from stethos.plant.history import Setting
 from stethos.plant.library import Switch
 from stethos.plant.plant import Plant
+from stethos.plant.steady import steady_model
 from stethos.plant.wiring import Wiring
 
 _NEVER = "at no time"
@@ -63,21 +64,21 @@ class Logic:
 
     def power(self, seen: Tared) -> tuple[Flags, Flags, Flags]:
         """Which sensors are clearly on, which clearly off, and which have a level to compare."""
-        sensors = self._plant.network.sensors
+        model = steady_model(self._plant)
         dead = np.array(list(self.dead.values()))
         usual = np.abs(seen.nominal - dead)
-        noise = np.array([each.noise + each.step for each in sensors])
+        noise = model.errors.resolution
         doubt = noise + tuning.DEAD_ERROR * dead + tuning.OFF_ERROR * usual
         distance = np.abs(seen.levels - dead)
         is_on = distance > tuning.ON_DEVIATIONS * doubt + seen.noise * tuning.OFF_DEVIATIONS
         is_off = distance + seen.noise < tuning.OFF_DEVIATIONS * doubt
-        is_position = np.array([each.is_position for each in sensors])
+        is_position = model.is_position
         is_clear = seen.noise < tuning.CLEAR_POSITION_NOISE
         is_faint = (usual > noise) & (usual < 2 * tuning.OFF_DEVIATIONS * doubt)
         is_on = np.where(is_position, is_clear & (seen.levels > 0.5), is_on)
         is_off = np.where(is_position, is_clear & (seen.levels < 0.5), is_off & ~is_faint)
-        is_unpowered = np.array([each.name not in self.signals for each in sensors])
-        return is_on, is_off, ~is_position & (is_unpowered | is_on & (usual > noise))
+        needs_no_power = np.array([name not in self.signals for name in self.dead])
+        return is_on, is_off, ~is_position & (needs_no_power | (is_on & (usual > noise)))
 
     def _add_sensor(self, sensor: Sensor) -> None:
         name = sensor.name
@@ -174,7 +175,7 @@ class Logic:
         """That a fault in a load, or after another component, changes its current."""
         if not self._components[name].type.has_output:
             return self._upset(name)
-        after = (fact(each) for each in self._wiring.fed(name) for fact in (self._upset, self._odd))
+        after = (fact(fed) for fed in self._wiring.fed(name) for fact in (self._upset, self._odd))
         return self._while_working(name, "odd", lambda: self._any(after))
 
     def _sagged(self, node: int) -> str:
@@ -199,7 +200,7 @@ class Logic:
 
     def _any(self, facts: Iterable[str]) -> str:
         """As a chain of pairs, so that no table is large."""
-        last, *others = [each for each in dict.fromkeys(facts) if each != _NEVER] or [_NEVER]
+        last, *others = [fact for fact in dict.fromkeys(facts) if fact != _NEVER] or [_NEVER]
         for other in others:
             joined = self._pairs.setdefault((last, other), f"either {len(self._pairs)}")
             self.gates[joined] = LogicGate(any, (last, other))

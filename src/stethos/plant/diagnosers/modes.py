@@ -1,5 +1,7 @@
 """The fault mode of a part that is already blamed, from the reading that it moves most."""
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -51,20 +53,19 @@ class ModeNamer:
     def _shift_sizes(self, position: int) -> tuple[Array, float]:
         """The deviations of the sensor that a shift moves most, signed as its parameter's are."""
         model = self._model
-        sensors = model.plant.network.sensors
         nominal = model.plant.network.nominal[model.physical[position].row]
         spans = self._history.settings
         slopes = []
         for _, setting in spans:
             effects = model.effects(setting)
             row = np.flatnonzero(effects.causes == position)[tuning.SIZES_A_SIGN // 2]
-            noise = [sensor.noise + sensor.step for sensor in sensors]
-            noise += tuning.LEVEL_ERROR * np.abs(model.response(setting).readings)
+            readings = model.response(setting).readings
+            noise = model.errors.resolution + tuning.LEVEL_ERROR * np.abs(readings)
             slopes.append(effects.changes[row] / noise * np.sign(effects.values[row] - nominal))
         strengths = np.abs(slopes)
         span, sensor = np.unravel_index(strengths.argmax(), strengths.shape)
         is_shown = strengths[:, sensor] >= strengths.max() / 2
-        shown = [each for each, flag in zip(spans, is_shown, strict=True) if flag]
+        shown = list(compress(spans, is_shown))
         deviations, spread = self._deviations(int(sensor), shown)
         return deviations * np.sign(slopes[span][sensor]), spread
 

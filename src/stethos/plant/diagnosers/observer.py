@@ -64,9 +64,7 @@ class Observer:
     def _linearised(self, setting: Setting) -> Array:
         """How the readings depend on the state."""
         response = self._model.response(setting)
-        sensors = self._model.plant.network.sensors
-        is_analogue = ~self._model.is_position
-        scales = np.diag(response.readings * [each.gain for each in sensors] * is_analogue)
-        zeros = np.diag([each.noise + each.step for each in sensors] * is_analogue)
+        scales = np.diag(response.readings * self._model.errors.gain)
+        zeros = np.diag(self._model.errors.zero)
         drifts = tuning.OBSERVER_DRIFT * response.drifts.T
         return np.hstack([response.tolerances.T, scales, zeros, drifts, 0 * drifts])

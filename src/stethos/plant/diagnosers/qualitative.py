@@ -69,7 +69,7 @@ class QualitativeModel:
                 chance = tuning.EQUAL_CHANCE if are_equal else tuning.FAULT_CHANCE * prior
                 if shape == "intermittent":  # it fits all that a step does, so it must cost more
                     steady = max(prior for _, prior in _told_apart(cause).values())
-                    chance = min(chance, tuning.FAULT_CHANCE * steady) / 10
+                    chance = min(chance, tuning.FAULT_CHANCE * steady) * tuning.INTERMITTENT_ODDS
                 builder.components[name].fault(label, holds[label], chance)
                 self.meanings[name, label] = ModeMeaning(position, shape)
         self.model = builder.build()
@@ -139,7 +139,7 @@ def command_for(order: str) -> str:
 
 
 def _follows(fact: str, gate: LogicGate) -> Formula:
-    inputs = tuple(Is(each, "on") for each in gate.inputs)
+    inputs = tuple(Is(name, "on") for name in gate.inputs)
     if gate.combine is differ:
         return Is(fact, "on").iff(~inputs[0].iff(inputs[1]))
     return Is(fact, "on").iff(And(inputs) if gate.combine is all else Or(inputs))

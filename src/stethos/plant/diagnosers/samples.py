@@ -18,9 +18,10 @@ from stethos.plant.history import Setting
 from stethos.plant.steady import SteadyModel
 
 HEALTHY = -1
+_LEAST_ERROR = -0.9  # as a share, so that a parameter stays above zero
 
 
-class Conditions(NamedTuple):
+class Situation(NamedTuple):
     """What the sample runs must have in common with the run that is judged."""
 
     start: Setting
@@ -29,8 +30,8 @@ class Conditions(NamedTuple):
     seconds: float  # the most between the two
 
     @classmethod
-    def of(cls, model: SteadyModel, start: Window, window: Window) -> "Conditions":
-        """Those of a window. A run that outlasts the described ones needs longer samples."""
+    def of(cls, model: SteadyModel, start: Window, window: Window) -> "Situation":
+        """That of a window. A run that outlasts the described ones needs longer samples."""
         seconds = model.plant.description.duration
         while seconds < window.second - start.second:
             seconds *= 2
@@ -54,16 +55,16 @@ class Samples(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def sample_runs(model: SteadyModel, conditions: Conditions, are_faulty: bool) -> Samples:
+def sample_runs(model: SteadyModel, situation: Situation, are_faulty: bool) -> Samples:
     """Healthy runs, and if `are_faulty` also runs with each cause, where that shows."""
-    sampler = _Sampler(model, conditions)
+    sampler = _Sampler(model, situation)
     if not are_faulty:
         causes = np.full(tuning.HEALTHY_SAMPLES, HEALTHY)
         changes = sampler.changes(causes)
         mean = changes.mean(axis=0)
         spread = changes.std(axis=0)
         return Samples((changes - mean) / spread, causes, mean, spread, sampler.noise)
-    healthy = sample_runs(model, conditions, False)
+    healthy = sample_runs(model, situation, False)
     counts = [
         tuning.SAMPLES_A_BREAK if isinstance(cause, Break) else tuning.SAMPLES_A_CAUSE
         for cause in model.causes.all
@@ -75,55 +76,63 @@ def sample_runs(model: SteadyModel, conditions: Conditions, are_faulty: bool) ->
 
 
 class _Sampler:
-    def __init__(self, model: SteadyModel, conditions: Conditions) -> None:
+    def __init__(self, model: SteadyModel, situation: Situation) -> None:
         self._model = model
-        self._conditions = conditions
+        self._situation = situation
         self._rng = np.random.default_rng(0)
-        self._sensors = sensors = model.plant.network.sensors
-        readings = np.array([max(each.rate, 1) for each in sensors]) * tuning.WINDOW_SECONDS
-        variance = np.array([each.noise**2 + each.step**2 / 12 for each in sensors])
-        readings[model.is_position] = tuning.WINDOW_SECONDS
-        self.noise = np.sqrt(variance / readings + np.array([s.wander for s in sensors]) ** 2)
+        self._sensors = model.plant.network.sensors
+        rates = np.array([max(sensor.rate, 1) for sensor in self._sensors])
+        readings = np.where(model.is_position, 1, rates) * tuning.WINDOW_SECONDS
+        self.noise = np.sqrt(model.errors.variance / readings + model.errors.wander**2)
 
     def changes(self, causes: NDArray[np.intp]) -> Array:
         """For a run with each of these causes, how the readings changed after the start."""
         model = self._model
-        network = model.plant.network
         rng = self._rng
+        before, after = np.split(model.plant.network.readings(self._parameters(causes)).T, 2)
+        for i in range(len(self._sensors)):
+            runs = np.flatnonzero(causes == model.misreading(i))
+            after[runs, i] = self._misread(i, after[runs, i])
+        gains = 1 + rng.normal(size=after.shape) * model.errors.gain
+        zeros = rng.normal(size=after.shape) * model.errors.resolution / 2
+        noise = np.hypot(np.sqrt(2) * self.noise, tuning.LEVEL_ERROR * after)
+        has_start = np.array(self._situation.has_start)
+        changes = (after - before * has_start) * gains + zeros * ~has_start
+        return np.asarray(changes + rng.normal(size=after.shape) * noise)
+
+    def _parameters(self, causes: NDArray[np.intp]) -> Array:
+        """A column of values for each run's start, and then one for each run's later window."""
+        model = self._model
+        network = model.plant.network
         count = len(causes)
-        errors = network.spread[:, None] * rng.normal(size=(len(network.spread), count)).clip(-3, 3)
-        errors = np.maximum(errors, -0.9 * network.nominal[:, None])
-        start = model.values(self._conditions.start)[:, None] + errors
-        later = model.values(self._conditions.later)[:, None] + errors
+        errors = network.spread[:, None] * self._deviations(len(network.spread), count)
+        errors = np.maximum(errors, _LEAST_ERROR * network.nominal[:, None])
+        start = model.values(self._situation.start)[:, None] + errors
+        later = model.values(self._situation.later)[:, None] + errors
         for row, rate in model.drift_rates.items():
-            reach = tuning.DRIFT_SHARE * rate * self._conditions.seconds
-            later[row] += rng.normal(0, reach, count)
+            reach = tuning.DRIFT_SHARE * rate * self._situation.seconds
+            later[row] += self._rng.normal(0, reach, count)
         for row, share in model.variations.items():
             for values in (start, later):
-                values[row] *= 1 + share * rng.normal(size=count).clip(-3, 3)
+                values[row] *= 1 + share * self._deviations(count)
         for position, cause in enumerate(model.physical):
             runs = np.flatnonzero(causes == position)
             if isinstance(cause, Shift):
                 later[cause.row, runs] += self._sizes(cause, len(runs))
             else:
                 later[cause.row, runs] = cause.value
-        before, after = np.split(network.readings(np.hstack([start, later])).T, 2)
-        for i in range(len(self._sensors)):
-            runs = np.flatnonzero(causes == model.misreading(i))
-            after[runs, i] = self._misread(i, after[runs, i])
-        shape = after.shape
-        is_analogue = ~model.is_position
-        gains = 1 + rng.normal(size=shape) * [each.gain for each in self._sensors] * is_analogue
-        zeros = rng.normal(size=shape) * [each.noise + each.step for each in self._sensors] / 2
-        noise = np.hypot(np.sqrt(2) * self.noise, tuning.LEVEL_ERROR * after)
-        changes = (after - before * self._conditions.has_start) * gains
-        changes += zeros * ~np.array(self._conditions.has_start)
-        return np.asarray(changes + rng.normal(size=shape) * noise)
+        return np.hstack([start, later])
+
+    def _deviations(self, *shape: int) -> Array:
+        most = tuning.TOLERANCE_DEVIATIONS
+        return self._rng.normal(size=shape).clip(-most, most)
 
     def _sizes(self, shift: Shift, count: int) -> Array:
         values = np.concatenate(self._model.sizes(shift))
         sizes = values - self._model.plant.network.nominal[shift.row]
-        return np.asarray(np.resize(sizes, count) * self._rng.uniform(0.7, 1, count))
+        return np.asarray(
+            np.resize(sizes, count) * self._rng.uniform(tuning.LEAST_SAMPLE_SIZE, 1, count)
+        )
 
     def _misread(self, sensor: int, truth: Array) -> Array:
         """Offsets of both signs, from slight to beyond the whole reading."""

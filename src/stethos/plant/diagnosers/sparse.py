@@ -15,6 +15,7 @@ from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.history import Setting
 
 _MOST_STEPS = 400
+_LEAST_STEP = 0.01  # deviations
 _MOST_ROUNDINGS = 12
 
 
@@ -33,7 +34,7 @@ class SparseDiagnoser(WindowDiagnoser):
         columns = whitener @ (signatures / spread).T
         amounts = self._rounded(columns, signs, whitener @ (tare.residuals / spread))
         named = np.flatnonzero(np.abs(amounts) > tuning.LEAST_AMOUNT).tolist()
-        named += map(self.model.misreading, np.flatnonzero(window.is_frozen).tolist())
+        named += self.model.misreadings(window.is_frozen)
         if not named:
             return []
         # Breaks that do the same are one column to the solver, which takes any of them.
@@ -91,7 +92,7 @@ def lasso(columns: Array, seen: Array, penalties: Array, lowest: Array, highest:
         free = amounts + pull
         steps = (free - free.clip(-penalties, penalties)).clip(lowest, highest) - amounts
         i = np.abs(steps).argmax()
-        if abs(steps[i]) < 0.01:
+        if abs(steps[i]) < _LEAST_STEP:
             break
         amounts[i] += steps[i]
         pull -= steps[i] * (columns.T @ columns[:, i])

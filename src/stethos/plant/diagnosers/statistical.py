@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stethos._base import linear
 from stethos.plant import tuning
 from stethos.plant.component import Array
-from stethos.plant.diagnosers.samples import Conditions, sample_runs
+from stethos.plant.diagnosers.samples import Situation, sample_runs
 from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.steady import SteadyModel
 
@@ -24,17 +24,16 @@ class StatisticalDiagnoser(WindowDiagnoser):
 
     def judge(self, window: Window) -> list[Explanation]:
         start = self.windows.start()
-        conditions = Conditions.of(self.model, start, window)
-        features = sample_runs(self.model, conditions, False).features_of(start, window)
-        frozen = [self.model.misreading(i) for i in np.flatnonzero(window.is_frozen).tolist()]
-        normal = _normal(self.model, conditions)
+        situation = Situation.of(self.model, start, window)
+        features = sample_runs(self.model, situation, False).features_of(start, window)
+        frozen = self.model.misreadings(window.is_frozen)
+        normal = _normal(self.model, situation)
         features = normal.filled(features, window.is_known & ~window.is_frozen)
         if not normal.is_broken_by(features):
             return self.by_priors([frozen]) if frozen else []
-        network = _network(self.model, conditions)
-        odds = (
-            network.likelihoods(normal.inputs(features[None])) * self.model.priors[network.causes]
-        )
+        network = _network(self.model, situation)
+        likelihoods = network.likelihoods(normal.inputs(features[None]))
+        odds = likelihoods * self.model.priors[network.causes]
         return [
             Explanation((cause, *frozen), own)
             for cause, own in zip(network.causes.tolist(), odds.tolist(), strict=True)
@@ -88,17 +87,17 @@ def _hidden(centres: Array, inputs: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _normal(model: SteadyModel, conditions: Conditions) -> _Normal:
-    features = sample_runs(model, conditions, False).features
+def _normal(model: SteadyModel, situation: Situation) -> _Normal:
+    features = sample_runs(model, situation, False).features
     precision = linear.precision(linear.covariance(features), 1 / len(features))
     distances = ((features @ precision) * features).sum(axis=1)
     return _Normal(precision, tuning.LIMIT_MARGIN * distances.max())
 
 
 @lru_cache(maxsize=16)
-def _network(model: SteadyModel, conditions: Conditions) -> _Network:
-    samples = sample_runs(model, conditions, True)
-    inputs = _normal(model, conditions).inputs(samples.features)
+def _network(model: SteadyModel, situation: Situation) -> _Network:
+    samples = sample_runs(model, situation, True)
+    inputs = _normal(model, situation).inputs(samples.features)
     # Each unit sits on the sample that is farthest from the units so far.
     distances = np.full(len(inputs), np.inf)
     lengths = (inputs**2).sum(axis=1)

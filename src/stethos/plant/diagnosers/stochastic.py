@@ -30,13 +30,14 @@ class StochasticDiagnoser(WindowDiagnoser):
             name: self._literals[model.components[name].variable]
             for name in self.plant.catalog.fault_modes
         }
+        self._parts = {modes[OK]: name for name, modes in self._modes.items()}  # by their health
         self._random = Random(0)
 
     def judge(self, window: Window) -> list[Explanation]:
         values = self._discrete.values(self.windows.start(), window)
         values |= self._discrete.orders(window.setting)
         facts = [self._literals[name][value] for name, value in values.items() if value]
-        if self._solver.solve(facts + [modes[OK] for modes in self._modes.values()]):
+        if self._solver.solve([*facts, *self._parts]):
             return []
         self.is_complete = False  # another climb might find another diagnosis
         climbs = {self._climb(facts) for _ in range(tuning.CLIMBS)}
@@ -49,20 +50,9 @@ class StochasticDiagnoser(WindowDiagnoser):
         ) or [Explanation()]
 
     def _climb(self, facts: list[int]) -> tuple[str, ...]:
-        """Healing a run of parts at once ends where healing them one by one would."""
-        runs = [self._random.sample(list(self._modes), len(self._modes))]
-        assumed = list(facts)
-        faulty = []
-        while runs:
-            run = runs.pop()
-            healthy = [self._modes[name][OK] for name in run]
-            if self._solver.solve(assumed + healthy):
-                assumed += healthy
-            elif len(run) == 1:
-                faulty += run
-            else:
-                runs += [run[len(run) // 2 :], run[: len(run) // 2]]
-        return tuple(sorted(faulty))
+        """The parts that one climb leaves faulty."""
+        order = self._random.sample(list(self._parts), len(self._parts))
+        return tuple(sorted(self._parts[healthy] for healthy in self._solver.refused(order, facts)))
 
     def _causes(self, facts: list[int], faulty: tuple[str, ...]) -> Iterator[list[int]]:
         """The causes of the modes in which these parts can fail together."""

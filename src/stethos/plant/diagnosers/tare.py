@@ -36,12 +36,11 @@ def tared(model: SteadyModel, start: Window, window: Window) -> Tared:
 
     No parameter is estimated. So what a later command changes is only as certain as the file says.
     """
-    sensors = model.plant.network.sensors
-    zero_errors = np.array([each.noise + each.step for each in sensors]) * ~model.is_position
+    errors = model.errors
     then = model.response(start.setting)
     now = model.response(window.setting)
     is_zeroed = start.is_known & ~model.is_position
-    is_live = np.abs(then.readings) > tuning.LIVE_NOISES * zero_errors
+    is_live = np.abs(then.readings) > tuning.LIVE_NOISES * errors.zero
     divisor = np.where(is_live & is_zeroed, then.readings, np.inf)
     is_scaled = np.abs(start.levels / divisor - 1) < tuning.MOST_SCALING
     gains = np.where(is_scaled, start.levels / divisor, 1)
@@ -49,14 +48,13 @@ def tared(model: SteadyModel, start: Window, window: Window) -> Tared:
     # How much of the start's error is cancelled in the present reading.
     carried = np.where(is_scaled, now.readings / divisor, is_zeroed)
     variance = ((now.tolerances - carried * then.tolerances) ** 2).sum(axis=0)
-    scale_errors = np.array([each.gain for each in sensors]) * ~model.is_position
-    variance += (scale_errors * (now.readings - carried * then.readings)) ** 2
-    variance += (zero_errors / 2 * (1 - carried)) ** 2 + (carried * start.noise) ** 2
+    variance += (errors.gain * (now.readings - carried * then.readings)) ** 2
+    variance += (errors.zero / 2 * (1 - carried)) ** 2 + (carried * start.noise) ** 2
     variance += window.noise**2 + (tuning.LEVEL_ERROR * now.readings) ** 2
     variance += now.swings + carried**2 * then.swings
     drifts = tuning.DRIFT_SHARE * now.drifts * (window.second - start.second)
     spread = np.sqrt(variance)
-    noises = np.array([each.noise + each.step + each.wander for each in sensors])
+    noises = errors.resolution + errors.wander
     is_sharp = spread < tuning.SHARP_NOISES * noises + tuning.SHARP_SHARE * np.abs(now.readings)
     levels = (window.levels - offsets) / gains
     return Tared(levels, now.readings, window.noise, spread, drifts, is_sharp)

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -58,11 +59,12 @@ class Windows:
     def __init__(self, system: System) -> None:
         self.plant = require_plant(system)
         self.history = RunHistory(self.plant)
-        self._is_slow = steady_model(self.plant).is_slow
+        model = steady_model(self.plant)
+        self._is_slow = model.is_slow
         sensors = self.plant.network.sensors
         self._lags = self.plant.network.lags
-        self._sample_variance = np.array([each.noise**2 + each.step**2 / 12 for each in sensors])
-        self._wander = np.array([each.wander for each in sensors])
+        self._sample_variance = model.errors.variance
+        self._wander = model.errors.wander
         self._scatter = np.zeros(len(sensors))  # the variance that the start had, beyond the file's
         self._start: Window | None = None
         self._seen = 0  # the seconds that `latest` has been through
@@ -127,8 +129,8 @@ class Windows:
         variances += self._scatter + self._wander**2 + self._yet_to_move(levels, now) ** 2
         noise = np.where(is_read, np.minimum(np.sqrt(variances), UNKNOWN), UNKNOWN)
         usual = start.levels if setting == start.setting else levels + math.inf
-        pairs = zip(self.plant.network.sensors, history.streams.values(), usual, strict=True)
-        by_past, by_file = np.array([_repetition(*each) for each in pairs]).T
+        repetitions = map(_repetition, self.plant.network.sensors, history.streams.values(), usual)
+        by_past, by_file = np.array(list(repetitions)).T
         is_still = is_read & (by_past > tuning.STILL_EVIDENCE)
         is_frozen = is_read & (np.minimum(by_past, by_file) > tuning.FROZEN_EVIDENCE)
         return Window(now - seconds / 2, setting, levels, noise, is_still, is_frozen)
@@ -228,20 +230,21 @@ class WindowDiagnoser(ABC):
             self._answer = Diagnosis(complete=self.is_complete)
         elif is_new or window.second - self._named_at >= tuning.REJUDGE_SECONDS / 2:
             self._named_at = window.second
-            start = self.windows.start()
-            namer = ModeNamer(self.model, self.history, start.setting, start.levels, start.is_known)
-            options = []
-            for causes, odds, shapes in sorted(self._explanations, key=lambda each: -each.odds):
-                faults = {}
-                for cause in causes:
-                    shape = shapes.get(cause, None if self.knows_courses else "step")
-                    name = self.model.causes.all[cause].component
-                    faults[name] = namer.mode(cause, shape, window.is_still)
-                options.append((faults, odds))
-            answer = isolating(options)
-            self._answer = answer._replace(
+            self._answer = isolating(self._with_modes_named(window))._replace(
                 detected=True, complete=self.is_complete, details=self.details
             )
+
+    def _with_modes_named(self, window: Window) -> Iterator[tuple[Faults, float]]:
+        """The faults and the odds of each explanation, likeliest first."""
+        start = self.windows.start()
+        namer = ModeNamer(self.model, self.history, start.setting, start.levels, start.is_known)
+        for explanation in sorted(self._explanations, key=attrgetter("odds"), reverse=True):
+            faults = {}
+            for cause in explanation.causes:
+                shape = explanation.shapes.get(cause, None if self.knows_courses else "step")
+                name = self.model.causes.all[cause].component
+                faults[name] = namer.mode(cause, shape, window.is_still)
+            yield faults, explanation.odds
 
     def by_priors(self, diagnoses: Iterable[Iterable[int]]) -> list[Explanation]:
         """Sets of causes as explanations, each with the product of its causes' priors."""
