@@ -19,7 +19,7 @@ enum { NOT_TRUE, NOT_FALSE }; /* an until's marks */
 enum { IDLE, ALWAYS, INPUT, LESS, AT_MOST, EQUAL, BOTH, ONCE, SINCE, BEFORE, OTHER_PROMPT,
        EVENTUALLY, LAGGING_EVENTUALLY, UNTIL, NEXT, LAGGING_BOTH, OTHER_LAGGING };
 
-STX_INLINE int latest(const stx_link *link) { return link->node->verdicts[link->negated]; }
+STX_INLINE stx_reader operand(stx_node *node, int i) { return stx_reader_of(node->operands + i); }
 
 STX_INLINE void set_latest(stx_node *node, int verdict) {
     node->verdicts[0] = (uint8_t)verdict;
@@ -44,10 +44,11 @@ STX_INLINE void mark_since(stx_node *node, int p, int q, int64_t end) {
     marks[POSSIBLE] = q != STX_FALSE ? expiry : possible;
 }
 
-STX_INLINE void advance_pointwise(stx_node *node, stx_op op, int64_t steps) {
+STX_INLINE void advance_pointwise(stx_node *node, stx_op op, stx_reader p, stx_reader q,
+                                  int64_t steps) {
     while (node->decided < steps) {
-        stx_run a = stx_read(&node->operands[0], node->decided);
-        stx_run b = stx_read(&node->operands[1], node->decided);
+        stx_run a = stx_read(p, node->decided);
+        stx_run b = stx_read(q, node->decided);
         int settles = op == STX_OP_AND ? STX_FALSE : STX_UNKNOWN;
         if (a.verdict == settles) stx_decide(node, a.end, settles);
         else if (b.verdict == settles) stx_decide(node, b.end, settles);
@@ -59,10 +60,10 @@ STX_INLINE void advance_pointwise(stx_node *node, stx_op op, int64_t steps) {
 }
 
 /* Decides each step from the operand's verdict `offset` steps later. */
-STX_INLINE void advance_shifted(stx_node *node, int64_t offset, int64_t steps) {
+STX_INLINE void advance_shifted(stx_node *node, stx_reader p, int64_t offset, int64_t steps) {
     if (offset < 0) stx_decide(node, stx_min(-offset, steps), STX_FALSE);
     while (node->decided < steps) {
-        stx_run run = stx_read(&node->operands[0], node->decided + offset);
+        stx_run run = stx_read(p, node->decided + offset);
         if (run.verdict == STX_PENDING) return;
         stx_decide(node, stx_min(run.end - offset, steps), run.verdict);
     }
@@ -71,8 +72,8 @@ STX_INLINE void advance_shifted(stx_node *node, int64_t offset, int64_t steps) {
 static void advance_since(stx_node *node) {
     const int64_t *marks = node->marks;
     for (;;) {
-        stx_run p = stx_read(&node->operands[0], node->decided);
-        stx_run q = stx_read(&node->operands[1], node->scanned);
+        stx_run p = stx_read(operand(node, 0), node->decided);
+        stx_run q = stx_read(operand(node, 1), node->scanned);
         int64_t step = node->decided, end = q.end;
         if (q.verdict == STX_PENDING) {
             /* An earlier q carries it for as long as p holds, whatever q turns out to be. */
@@ -123,17 +124,17 @@ STX_INLINE int scan_until(stx_node *node, stx_run p, stx_run q) {
 }
 
 /* An until whose operands are prompt, and so need no queues. */
-STX_INLINE void advance_prompt_until(stx_node *node, int64_t steps) {
-    const stx_run p = {latest(node->operands), steps}, q = {latest(node->operands + 1), steps};
-    scan_until(node, p, q);
+STX_INLINE void advance_prompt_until(stx_node *node, stx_reader p, stx_reader q, int64_t steps) {
+    const stx_run left = {stx_latest(p), steps}, right = {stx_latest(q), steps};
+    scan_until(node, left, right);
 }
 
 static void advance_until(stx_node *node, int64_t steps) {
-    stx_link *p = node->operands, *q = p + 1;
-    if (p->node->lags | q->node->lags) {
+    const stx_reader p = operand(node, 0), q = operand(node, 1);
+    if (p.node->lags | q.node->lags) {
         while (scan_until(node, stx_read(p, node->scanned), stx_read(q, node->scanned))) continue;
     } else if (node->scanned < steps) {
-        advance_prompt_until(node, steps);
+        advance_prompt_until(node, p, q, steps);
     }
 }
 
@@ -146,33 +147,33 @@ STX_INLINE void scan_eventually(stx_node *node, int q, int64_t end) {
     else stx_decide(node, known, q);
 }
 
-STX_INLINE void advance_eventually(stx_node *node) {
-    stx_link *link = node->operands + 1;
-    while (node->scanned < link->node->decided) {
-        const stx_run q = stx_read(link, node->scanned);
-        scan_eventually(node, q.verdict, q.end);
+STX_INLINE void advance_eventually(stx_node *node, stx_reader q) {
+    while (node->scanned < q.node->decided) {
+        const stx_run run = stx_read(q, node->scanned);
+        scan_eventually(node, run.verdict, run.end);
     }
 }
 
 static void advance(stx_node *node, int64_t steps) {
+    const stx_reader p = operand(node, 0), q = operand(node, 1);
     switch (node->op) {
-    case STX_OP_NEXT: advance_shifted(node, node->bound, steps); break;
-    case STX_OP_BEFORE: advance_shifted(node, -node->bound, steps); break;
+    case STX_OP_NEXT: advance_shifted(node, p, node->bound, steps); break;
+    case STX_OP_BEFORE: advance_shifted(node, p, -node->bound, steps); break;
     case STX_OP_UNTIL:
-        if (node->routine == LAGGING_EVENTUALLY) advance_eventually(node);
+        if (node->routine == LAGGING_EVENTUALLY) advance_eventually(node, q);
         else advance_until(node, steps);
         break;
     case STX_OP_SINCE: advance_since(node); break;
     case STX_OP_LAST: stx_decide(node, steps - 1, STX_FALSE); break;
-    default: advance_pointwise(node, (stx_op)node->op, steps);
+    default: advance_pointwise(node, (stx_op)node->op, p, q, steps);
     }
 }
 
 /* The synchronous verdict of a node that needs its queue, once that is up to date. */
-static inline int glance(const stx_node *node, int64_t steps) {
+static inline int glance(stx_node *node, int64_t steps) {
     if (node->decided == steps && node->queue.capacity)
         return (int)(node->queue.runs[node->queue.newest] & 3);
-    int p = latest(&node->operands[0]), q = latest(&node->operands[1]);
+    int p = stx_latest(operand(node, 0)), q = stx_latest(operand(node, 1));
     switch (node->op) {
     case STX_OP_AND: return both(p, q);
     case STX_OP_IFF: return same(p, q);
@@ -183,22 +184,22 @@ static inline int glance(const stx_node *node, int64_t steps) {
     }
 }
 
-static inline stx_span sample_of(const stx_node *node, int operand) {
-    stx_span span = {&node->operands[operand].node->number, 0};
+static inline stx_span sample_of(stx_reader reader) {
+    stx_span span = {&reader.node->number, 0};
     return span;
 }
 
-STX_INLINE int compared(const stx_node *node, stx_op op) {
+STX_INLINE int compared(stx_op op, stx_reader a, stx_reader b) {
     uint64_t sure, possible;
-    stx_compare(op, sample_of(node, 0), sample_of(node, 1), 1, &sure, &possible);
+    stx_compare(op, sample_of(a), sample_of(b), 1, &sure, &possible);
     return (int)(sure + possible);
 }
 
 /* The operand's verdict `bound` steps ago, or `otherwise` before the first step. */
-STX_INLINE int earlier(stx_node *node, int64_t step, int otherwise) {
-    if (node->bound == 0 && !node->operands[0].node->lags) return latest(&node->operands[0]);
+STX_INLINE int earlier(const stx_node *node, stx_reader p, int64_t step, int otherwise) {
+    if (node->bound == 0 && !p.node->lags) return stx_latest(p);
     if (step < node->bound) return otherwise;
-    int verdict = stx_read(&node->operands[0], step - node->bound).verdict;
+    int verdict = stx_read(p, step - node->bound).verdict;
     return verdict == STX_PENDING ? STX_UNKNOWN : verdict;
 }
 
@@ -207,23 +208,23 @@ STX_INLINE void conclude(stx_node *node, int64_t step, int verdict) {
     if (node->queue.capacity) stx_decide(node, step + 1, verdict);
 }
 
-STX_INLINE void observe_since(stx_node *node, int p, int64_t step) {
-    mark_since(node, p, latest(&node->operands[1]), step + 1);
+STX_INLINE void observe_since(stx_node *node, int p, int q, int64_t step) {
+    mark_since(node, p, q, step + 1);
     conclude(node, step, (node->marks[SURE] > step) + (node->marks[POSSIBLE] > step));
 }
 
 static void observe(stx_node *node, int64_t step) {
     static const double as_number[] = {0, NAN, 1};
-    const stx_link *operands = node->operands;
+    const stx_reader p = operand(node, 0), q = operand(node, 1);
     switch (node->op) {
-    case STX_OP_IFF: conclude(node, step, same(latest(operands), latest(operands + 1))); break;
+    case STX_OP_IFF: conclude(node, step, same(stx_latest(p), stx_latest(q))); break;
     case STX_OP_PRODUCT: stx_update_product(node); break;
-    case STX_OP_ROW: node->number = stx_product_row(operands->node, node->bound); break;
+    case STX_OP_ROW: node->number = stx_product_row(p.node, node->bound); break;
     case STX_OP_HEALTH: stx_update_health(node, step); break;
-    case STX_OP_POSTERIOR: node->number = stx_posterior(operands->node, node->bound); break;
-    case STX_OP_NUMBER: node->number = as_number[earlier(node, step, STX_UNKNOWN)]; break;
+    case STX_OP_POSTERIOR: node->number = stx_posterior(p.node, node->bound); break;
+    case STX_OP_NUMBER: node->number = as_number[earlier(node, p, step, STX_UNKNOWN)]; break;
     default: {
-        const stx_span samples[] = {sample_of(node, 0), sample_of(node, 1), sample_of(node, 2)};
+        const stx_span samples[] = {sample_of(p), sample_of(q), sample_of(operand(node, 2))};
         stx_compute(node, samples, step, 1, &node->number);
     }
     }
@@ -262,25 +263,30 @@ void stx_prepare(stx_node *node) {
     if (node->op == STX_OP_CONST) node->number = node->state[0];
 }
 
-STX_INLINE void step_node(stx_node *node, int routine, const double *inputs, int64_t step) {
-    const stx_link *p = node->operands, *q = p + 1;
+/* Macros, so that each observer loads only the links that it reads. */
+#define P ((stx_reader){links[0].node, &node->operands[0].place, links[0].negated})
+#define Q ((stx_reader){links[1].node, &node->operands[1].place, links[1].negated})
+
+/* `links` are the node's operands, or a copy that the compiler can see through. */
+STX_INLINE void step_node(stx_node *node, int routine, const stx_link *links, const double *inputs,
+                          int64_t step) {
     switch (routine) {
     case IDLE: break;
     case ALWAYS: conclude(node, step, STX_TRUE); break;
     case INPUT: node->number = inputs[node->bound]; break;
-    case LESS: conclude(node, step, compared(node, STX_OP_LT)); break;
-    case AT_MOST: conclude(node, step, compared(node, STX_OP_LE)); break;
-    case EQUAL: conclude(node, step, compared(node, STX_OP_EQ)); break;
-    case BOTH: conclude(node, step, both(latest(p), latest(q))); break;
-    case ONCE: observe_since(node, STX_TRUE, step); break;
-    case SINCE: observe_since(node, latest(p), step); break;
-    case BEFORE: conclude(node, step, earlier(node, step, STX_FALSE)); break;
+    case LESS: conclude(node, step, compared(STX_OP_LT, P, Q)); break;
+    case AT_MOST: conclude(node, step, compared(STX_OP_LE, P, Q)); break;
+    case EQUAL: conclude(node, step, compared(STX_OP_EQ, P, Q)); break;
+    case BOTH: conclude(node, step, both(stx_latest(P), stx_latest(Q))); break;
+    case ONCE: observe_since(node, STX_TRUE, stx_latest(Q), step); break;
+    case SINCE: observe_since(node, stx_latest(P), stx_latest(Q), step); break;
+    case BEFORE: conclude(node, step, earlier(node, P, step, STX_FALSE)); break;
     case OTHER_PROMPT: observe(node, step); break;
-    case EVENTUALLY: scan_eventually(node, latest(q), step + 1); break;
-    case LAGGING_EVENTUALLY: advance_eventually(node); break;
-    case UNTIL: advance_prompt_until(node, step + 1); break;
-    case NEXT: advance_shifted(node, node->bound, step + 1); break;
-    case LAGGING_BOTH: advance_pointwise(node, STX_OP_AND, step + 1); break;
+    case EVENTUALLY: scan_eventually(node, stx_latest(Q), step + 1); break;
+    case LAGGING_EVENTUALLY: advance_eventually(node, Q); break;
+    case UNTIL: advance_prompt_until(node, P, Q, step + 1); break;
+    case NEXT: advance_shifted(node, P, node->bound, step + 1); break;
+    case LAGGING_BOTH: advance_pointwise(node, STX_OP_AND, P, Q, step + 1); break;
     case OTHER_LAGGING: advance(node, step + 1); break;
 #ifdef __GNUC__
     default: __builtin_unreachable(); /* spares a test of the range at every node */
@@ -288,13 +294,16 @@ STX_INLINE void step_node(stx_node *node, int routine, const double *inputs, int
     }
 }
 
+#undef P
+#undef Q
+
 #include "unrolled.h"
 
 void stx_observe(stx_monitor *monitor, const double *inputs) {
     const int64_t step = monitor->steps++;
     stx_node *const end = monitor->nodes + monitor->node_count;
     for (stx_node *node = monitor->nodes; node < end; node++)
-        step_node(node, node->routine, inputs, step);
+        step_node(node, node->routine, node->operands, inputs, step);
 }
 
 void stx_step(stx_monitor *monitor, const double *inputs, stx_emit *emit, void *context) {
@@ -309,7 +318,7 @@ stx_verdict stx_now(stx_monitor *monitor, uint32_t output) {
         if (node->lags) set_latest(node, glance(node, monitor->steps));
     }
     monitor->glanced = monitor->steps;
-    return (stx_verdict)latest(&monitor->outputs[output].source);
+    return (stx_verdict)stx_latest(stx_reader_of(&monitor->outputs[output].source));
 }
 
 double stx_number(const stx_monitor *monitor, uint32_t instruction) {
@@ -327,7 +336,9 @@ void stx_close(stx_monitor *monitor, stx_end end, stx_emit *emit, void *context)
         else if (node->op == STX_OP_UNTIL) give_up(node, monitor->steps);
         else stx_decide(node, monitor->steps, STX_FALSE);
     }
-    for (uint32_t i = 0; i < monitor->output_count; i++)
-        if (monitor->outputs[i].source.node->lags)
-            stx_emit_queued(monitor->outputs + i, i, emit, context);
+    for (uint32_t i = 0; i < monitor->output_count; i++) {
+        stx_output *output = monitor->outputs + i;
+        if (output->source.node->lags)
+            stx_emit_queued(output, stx_reader_of(&output->source), i, emit, context);
+    }
 }

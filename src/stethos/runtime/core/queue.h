@@ -13,6 +13,20 @@ typedef struct {
     int64_t end; /* the step after its last */
 } stx_run;
 
+/* A link by value. Straight-line code makes one from constants, and so loads no pointer. */
+typedef struct {
+    const stx_node *node;
+    uint32_t *place;
+    int negated;
+} stx_reader;
+
+STX_INLINE stx_reader stx_reader_of(stx_link *link) {
+    const stx_reader reader = {link->node, &link->place, link->negated};
+    return reader;
+}
+
+STX_INLINE int stx_latest(stx_reader reader) { return reader.node->verdicts[reader.negated]; }
+
 static inline int64_t stx_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t stx_max(int64_t a, int64_t b) { return a > b ? a : b; }
 
@@ -29,20 +43,20 @@ STX_INLINE void stx_decide(stx_node *node, int64_t end, int verdict) {
 }
 
 /* The run that holds `step`. A reader's steps never go back. */
-STX_INLINE stx_run stx_read(stx_link *link, int64_t step) {
-    const stx_queue *queue = &link->node->queue;
+STX_INLINE stx_run stx_read(stx_reader reader, int64_t step) {
+    const stx_queue *queue = &reader.node->queue;
     stx_run run = {STX_PENDING, step};
-    if (link->node->decided <= step) {
-        link->place = queue->newest;
+    if (reader.node->decided <= step) {
+        *reader.place = queue->newest;
         return run;
     }
-    uint32_t place = link->place;
+    uint32_t place = *reader.place;
     while ((int64_t)(queue->runs[place] >> 2) <= step)
         if (++place == queue->capacity) place = 0;
-    link->place = place;
+    *reader.place = place;
     run.verdict = (int)(queue->runs[place] & 3);
     run.end = (int64_t)(queue->runs[place] >> 2);
-    if (link->negated) run.verdict = STX_TRUE - run.verdict;
+    if (reader.negated) run.verdict = STX_TRUE - run.verdict;
     return run;
 }
 

@@ -1,8 +1,8 @@
 /* One program's step as straight-line code. It is part of observers.c.
  *
  * An export's layout.h lists that program's nodes and outputs. Each gets the observer that the loop
- * would run, with the compiler told what it will find there, so that dispatch and links cost nothing.
- * What it is told is first checked against the loaded program. Any other program takes the loop.
+ * would run, with its links and sizes as constants, so that dispatch and links cost nothing.
+ * The constants are first checked against the loaded program. Any other program takes the loop.
  */
 #if defined(STX_UNROLL) && defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
 #include "layout.h"
@@ -30,12 +30,16 @@ int stx_has_layout(const stx_monitor *monitor) {
            monitor->output_count == STX_LAYOUT_OUTPUTS STX_LAYOUT(CHECK_NODE, CHECK_OUTPUT);
 }
 
-#define STEP_NODE(i, observer, ...)                                   \
-    if (!NODE_IS(i, observer, __VA_ARGS__)) __builtin_unreachable();  \
-    step_node(nodes + i, observer, inputs, step);
-#define STEP_OUTPUT(i, ...)                                           \
-    if (!OUTPUT_IS(i, __VA_ARGS__)) __builtin_unreachable();          \
-    stx_emit_output(outputs + i, i, step, emit, context);
+#define LINK(reference) {nodes + (reference) / 2, 0, (reference) % 2}
+#define READER(link, reference) \
+    ((stx_reader){nodes + (reference) / 2, &(link).place, (reference) % 2})
+#define STEP_NODE(i, observer, p, q, window, room)                                                \
+    if (nodes[i].bound != (window) || nodes[i].queue.capacity != (room)) __builtin_unreachable(); \
+    step_node(nodes + i, observer, (const stx_link[]){LINK(p), LINK(q)}, inputs, step);
+#define STEP_OUTPUT(i, reference, is_lagging)                                                     \
+    if (is_lagging)                                                                               \
+        stx_emit_queued(outputs + i, READER(outputs[i].source, reference), i, emit, context);     \
+    else emit(context, i, step, step, (stx_verdict)stx_latest(READER(outputs[i].source, reference)));
 
 STX_INLINE int step_unrolled(stx_monitor *monitor, const double *inputs, stx_emit *emit,
                              void *context) {
