@@ -10,6 +10,7 @@ import pytest
 
 import stethos
 from stethos.blame import blame
+from stethos.cli import COMMANDS
 from stethos.dxf import write_scenario
 from stethos.evaluation import Benchmark, Campaign, Scoring, Suite, score_files
 from stethos.system import Observation, Scenario
@@ -30,6 +31,8 @@ PAIRS = {
     f"monitor {SPEC} {LOG} feed/telemetry.csv": lambda out: stethos.run_fleet(
         stethos.Monitor.from_file(SPEC).run, [LOG, "feed/telemetry.csv"]
     ),
+    f"signals {LOG}": lambda out: stethos.signals(LOG),
+    f"signals {LOG} * -o OUT/x.csv": lambda out: stethos.signals(LOG, ["*"], export=out / "x.csv"),
     f"diagnose {FEED} {STUCK} --limit 2": lambda out: stethos.diagnose(FEED, STUCK, limit=2),
     f"diagnose {ADDER} circuit/tests.csv": lambda out: stethos.diagnose(ADDER, "circuit/tests.csv"),
     f"recover {FEED} {STUCK} --goal engine.pressure=high": lambda out: stethos.recover(
@@ -69,6 +72,19 @@ def test_a_command_prints_its_functions_result(cli, tmp_path, line):
     assert comparable(result.to_json()) == comparable(ran.json)
     assert result.exit_status == ran.status
     assert all(warning in ran.err for warning in result.warnings)
+
+
+def test_every_command_is_compared_with_its_function():
+    assert {line.split()[0] for line in PAIRS} | {"score"} == set(COMMANDS)
+
+
+def test_signals_gives_each_column_its_own_kind(write):
+    rows = [f"{i},{i / 2},true,go,r{i},{'late' if i == 299 else i},-{i}" for i in range(300)]
+    log = write("mixed.csv", "\n".join(["a,b,on,mode,tag,turns,c", *rows]))
+    found = {signal.name: signal[3:] for signal in stethos.signals(log).signals}
+    text = (None, None, "text")
+    numbers = {"a": (0, 299, ""), "b": (0, 149.5, ""), "on": (1, 1, ""), "c": (-299, 0, "")}
+    assert found == numbers | {"mode": text, "tag": text, "turns": text}
 
 
 def test_score_prints_its_functions_result_in_the_scenarios_unit(cli, tmp_path):
@@ -124,6 +140,13 @@ def test_unknown_details_print_generically(cli, write):
     assert ran.status == 1
     assert "Events: 7" in ran.out
     assert "Next probe: 7" in page.read_text()
+
+
+def test_a_diagnoser_that_exits_is_named(cli, write):
+    engine = write("mine.py", "import sys\ndef make(system): sys.exit(0)\n")
+    ran = cli("diagnose", FEED, STUCK, "--diagnoser", f"{engine}:make")
+    assert ran.status == 2
+    assert "the diagnoser exited" in ran.err
 
 
 def test_text_has_seconds_where_json_keeps_milliseconds(cli):

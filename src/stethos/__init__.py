@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from stethos.trace import ReadOptions as ReadOptions
     from stethos.trace import Trace as Trace
     from stethos.trace.events import EventLog as EventLog
+    from stethos.trace.summary import Inventory as Inventory
+    from stethos.trace.summary import signals as signals
     from stethos.verify import Verification as Verification
     from stethos.verify import Verifier as Verifier
     from stethos.verify.requirements import SpecVerification as SpecVerification
@@ -86,6 +88,8 @@ _PACKAGES = {
     "compile_spec": "targets.compilation",
     "Simulation": "evaluation.simulate",
     "simulate": "evaluation.simulate",
+    "Inventory": "trace.summary",
+    "signals": "trace.summary",
     "Fleet": "monitor.fleet",
     "run_fleet": "monitor.fleet",
 }

@@ -37,7 +37,7 @@ class BudgetError(StethosError):
     """A budget ran out before any answer. A command exits with status 3."""
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """The end of a message about an unknown name: its near names, or nothing.
 
     >>> suggest("altitdue", ["altitude", "speed"])
@@ -46,7 +46,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_lower = {candidate.lower(): candidate for candidate in known}
-    near = get_close_matches(name.lower(), by_lower, n=3)
+    near = get_close_matches(name.lower(), by_lower, n=3, cutoff=likeness)
     return f"; did you mean {' or '.join(repr(by_lower[n]) for n in near)}?" if near else ""
 
 

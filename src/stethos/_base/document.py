@@ -7,7 +7,6 @@
 [Answer(text='3 of 4 checks pass')]
 """
 
-import html
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -185,4 +184,6 @@ def counted(count: int, noun: str) -> str:
 
 def plot_text(text: str) -> str:
     """A user's text for a plot, where Plotly would read tags and %{...} in it."""
+    import html  # here, since its tables slow the start of every command
+
     return html.escape(text, quote=False).replace("%{", "%\u200b{")

@@ -22,6 +22,7 @@ _BY_QUESTION = {
     "How good is my diagnoser?": ("simulate", "bench", "score", "degrade"),
 }
 COMMANDS = tuple(name for names in _BY_QUESTION.values() for name in names)
+_LISTING = (["--help"], ["-h"], ["--version"])
 
 EXIT_BAD_INPUT = 2
 EXIT_BUDGET = 3
@@ -75,7 +76,11 @@ def build_app(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_options)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        app.command(name)(protected(import_module(f"stethos.cli.commands.{name}").command))
+        command = import_module(f"stethos.cli.commands.{name}").command
+        if arguments in _LISTING:
+            app.command(name, help=command.__doc__)(lambda: None)  # its options take time to build
+        else:
+            app.command(name)(protected(command))
     return app
 
 

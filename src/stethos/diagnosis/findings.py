@@ -1,6 +1,7 @@
 """`diagnose`: one diagnoser follows one scenario."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -103,7 +104,7 @@ def diagnose(
 
     if limit < 1:
         raise InputError("the limit must be at least 1")
-    with collected() as warnings:
+    with collected() as warnings, _refusing_exits():
         system = tolerating(load_system(system), scenario, settle, misread)
         if (settle or misread) and diagnoser != "default":
             raise InputError("--settle and --misread are for a model's default diagnoser")
@@ -118,6 +119,15 @@ def diagnose(
         findings = conclude(system, scenario, engine, limit, detected_at, observed)
     expected = engine.expected() if timeline and isinstance(engine, Expecting) else {}
     return replace(findings, timeline=moments, warnings=warnings, expected=expected)
+
+
+@contextmanager
+def _refusing_exits() -> Iterator[None]:
+    """Turn a diagnoser's `sys.exit` into an error, since its status would pass for a verdict."""
+    try:
+        yield
+    except SystemExit as exited:
+        raise InputError(f"the diagnoser exited, with {exited.code!r}") from exited
 
 
 def conclude(

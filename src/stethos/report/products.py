@@ -1,4 +1,4 @@
-"""The descriptions of results that judge nothing: of `infer`, `compile`, `simulate`."""
+"""The descriptions of results that judge nothing: of `signals`, `infer`, `compile`, `simulate`."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from stethos.bayes.inference import Inference
     from stethos.evaluation.simulate import Simulation
     from stethos.targets.compilation import Compilation
+    from stethos.trace.summary import Inventory
 
 _NEEDS = {
     "instructions": "instructions      {:,}",
@@ -23,6 +24,16 @@ _NEEDS = {
     "input_error": "its error         at most {:.3g}; sums, rates and means add none",
     "posterior_error": "a posterior's     at most {:.3g}",
 }
+
+
+def describe_inventory(inventory: "Inventory") -> Document:
+    """Each signal's rate and range, or what was exported."""
+    if inventory.path is not None:
+        return Document("Signals", f"Wrote {inventory.rows:,} rows to {inventory.path}")
+    rows = [["" if cell is None else cell for cell in signal] for signal in inventory.signals]
+    document = Document("Signals")
+    document.table(["signal", "samples", "Hz", "lowest", "highest", ""], rows)
+    return document
 
 
 def describe_inference(inference: "Inference") -> Document:

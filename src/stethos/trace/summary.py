@@ -3,27 +3,89 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stethos._base.files import PathLike
 from stethos._base.kinds import Kind
+from stethos._base.units import parse_period
 from stethos.errors import InputError
+from stethos.trace import open_log
 from stethos.trace.flight.topics import TopicLog
-from stethos.trace.log import Log, Request
+from stethos.trace.ledger import Loss
+from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.sampler import Sampler
 from stethos.trace.trace import Samples
 from stethos.trace.writer import write_table
 
+_COLUMNS_A_READ = 256  # bounds the memory of a very wide table
+
 
 class SignalSummary(NamedTuple):
+    """A signal's number of samples, usual rate and finite range."""
+
     name: str
     samples: int
     rate: float | None  # in Hz
     low: float | None
     high: float | None
     note: str = ""
+
+
+class Inventory(NamedTuple):
+    """What `signals` found in a log or, where it has a `path`, how many `rows` it wrote there."""
+
+    signals: list[SignalSummary]
+    left_out: list[Loss]
+    warnings: list[str]
+    path: str | None = None
+    rows: int = 0
+
+    @property
+    def exit_status(self) -> int:
+        """Always 0: a listing has no findings."""
+        return 0
+
+    def to_json(self) -> dict[str, Any]:
+        """What `stethos signals --json` prints."""
+        left_out = [loss._asdict() for loss in self.left_out]
+        if self.path is not None:
+            return {"path": self.path, "rows": self.rows, "left_out": left_out}
+        return {"signals": [signal._asdict() for signal in self.signals], "left_out": left_out}
+
+
+def signals(
+    log: Any,
+    names: Sequence[str] = (),
+    *,
+    export: PathLike | None = None,
+    rate: str | None = None,
+    reading: ReadOptions | None = None,
+) -> Inventory:
+    """List a log's signals, or those that `names` give, which may be patterns such as "ATT.*".
+
+    With `export`, write them there as one table instead, at `rate` or else at the fastest's.
+    """
+    period = _period(rate) if rate else None
+    if export and not names:
+        raise InputError("name the signals to export")
+    opened = open_log(log, (), reading)
+    columns = choose(opened, [names] if isinstance(names, str) else names)
+    rows = _export(opened, columns, export, period) if export else 0
+    found = [] if export else _summaries(opened, columns)
+    warnings = [*dict.fromkeys(opened.warnings), *(f"left out: {loss}" for loss in opened.losses)]
+    return Inventory(found, opened.losses, warnings, str(export) if export else None, rows)
+
+
+def _period(rate: str) -> Fraction:
+    try:
+        period = parse_period(rate if rate[-1].isalpha() else f"{rate}Hz")
+    except InputError:
+        period = None
+    if not period:
+        raise InputError(f"{rate!r} is no rate; write one such as 10Hz")
+    return period
 
 
 def choose(log: Log, patterns: Sequence[str]) -> list[int]:
@@ -36,46 +98,95 @@ def choose(log: Log, patterns: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(chosen)) if patterns else list(range(len(log.columns)))
 
 
-def _kind(log: Log, column: int) -> Kind:
+def _kinds(log: Log, columns: Sequence[int]) -> dict[int, Kind]:
+    """For each column, the first of float, bool and string as which all of it can be read."""
     if isinstance(log, TopicLog):
-        return "string" if log.samples(column)[1].dtype == object else "float"
-    for kind in ("float", "bool"):
-        try:
-            for _ in log.read([Request("", column, kind)], needs_time=False):
-                pass
-        except InputError:
-            continue
-        return kind
-    return "string"
+        return {c: "string" if log.samples(c)[1].dtype == object else "float" for c in columns}
+    kinds: dict[int, Kind] = dict.fromkeys(columns, "string")
+    # A read that fails is slow, so columns that begin alike are tried together.
+    by_start: dict[bool, list[int]] = {}
+    for column in columns:
+        has_digits = any(cell[-1:].isdigit() for cell in log.head(column))
+        by_start.setdefault(has_digits, []).append(column)
+    for alike in by_start.values():
+        for kind in ("float", "bool"):
+            for group in _groups([column for column in alike if kinds[column] == "string"]):
+                kinds.update(dict.fromkeys(_readable(log, group, kind), kind))
+    return kinds
 
 
-def _samples(log: Log, column: int) -> Iterator[tuple[Samples | None, Samples]]:
+def _groups(columns: Sequence[int]) -> list[Sequence[int]]:
+    return [columns[i : i + _COLUMNS_A_READ] for i in range(0, len(columns), _COLUMNS_A_READ)]
+
+
+def _readable(log: Log, columns: Sequence[int], kind: Kind) -> list[int]:
+    """Those that can be read as this kind, found by halving a group that cannot."""
+    try:
+        for _ in log.read([Request(str(c), c, kind) for c in columns], needs_time=False):
+            pass
+    except InputError:
+        if len(columns) == 1:
+            return []
+        half = len(columns) // 2
+        return _readable(log, columns[:half], kind) + _readable(log, columns[half:], kind)
+    return list(columns)
+
+
+def _samples(log: Log, columns: Sequence[int]) -> Iterator[tuple[int, Samples | None, Samples]]:
+    """Pieces of these columns: each is a column, its samples' times, and their values."""
     if isinstance(log, TopicLog):
-        yield log.samples(column)
+        yield from ((column, *log.samples(column)) for column in columns)
         return
-    for trace in log.read([Request("", column, _kind(log, column))], needs_time=False):
-        values, rows = trace.signals[""]
-        yield (trace.times if trace.times is None or rows is None else trace.times[rows]), values
+    kinds = _kinds(log, columns)
+    for group in _groups(columns):
+        for trace in log.read([Request(str(c), c, kinds[c]) for c in group], needs_time=False):
+            for column in group:
+                values, rows = trace.signals[str(column)]
+                times = trace.times if trace.times is None or rows is None else trace.times[rows]
+                yield column, times, values
 
 
-def summarise(log: Log, column: int) -> SignalSummary:
-    count, ends, gaps, is_text = 0, [], [], False
-    for times, values in _samples(log, column):
-        count, is_text = count + len(values), values.dtype == object
-        finite = values[:0] if is_text else values[np.isfinite(values)]
-        ends += [float(finite.min()), float(finite.max())] if len(finite) else []
-        gaps += [float(np.median(np.diff(times)))] if times is not None and len(times) > 1 else []
-    name, gap = log.columns[column], float(np.median(gaps)) if gaps else 0.0
-    is_unusable = isinstance(log, TopicLog) and log.find(name) is None
-    note = log.lacks(name) if is_unusable else "text" if is_text else ""
-    low, high = min(ends, default=None), max(ends, default=None)
-    return SignalSummary(name, count, 1 / gap if gap > 0 else None, low, high, note)
+class _Extent:
+    """A signal's count, range and intervals, gathered piece by piece."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._extremes: list[float] = []
+        self._intervals: list[float] = []
+        self._is_text = False
+
+    def add(self, times: Samples | None, values: Samples) -> None:
+        self._count += len(values)
+        self._is_text = values.dtype == object
+        finite = values[:0] if self._is_text else values[np.isfinite(values)]
+        if len(finite):
+            self._extremes += [float(finite.min()), float(finite.max())]
+        if times is not None and len(times) > 1:
+            self._intervals.append(float(np.median(np.diff(times))))
+
+    def summary(self, log: Log, name: str) -> SignalSummary:
+        interval = float(np.median(self._intervals)) if self._intervals else 0.0
+        note = "text" if self._is_text else ""
+        if isinstance(log, TopicLog) and log.find(name) is None:
+            note = log.lacks(name)
+        rate = 1 / interval if interval > 0 else None
+        low = min(self._extremes, default=None)
+        high = max(self._extremes, default=None)
+        return SignalSummary(name, self._count, rate, low, high, note)
 
 
-def export(log: Log, columns: Sequence[int], path: PathLike, period: Fraction | None) -> int:
+def _summaries(log: Log, columns: Sequence[int]) -> list[SignalSummary]:
+    extents = {column: _Extent() for column in columns}
+    for column, times, values in _samples(log, columns):
+        extents[column].add(times, values)
+    return [extent.summary(log, log.columns[column]) for column, extent in extents.items()]
+
+
+def _export(log: Log, columns: Sequence[int], path: PathLike, period: Fraction | None) -> int:
     """Write a row a step, as CSV, TSV, JSON lines or Parquet. Gives the number of rows."""
-    names = [log.columns[column] for column in columns]
-    requests = [Request(name, log.require(name), _kind(log, log.require(name))) for name in names]
+    named = {log.columns[column]: log.require(log.columns[column]) for column in columns}
+    kinds = _kinds(log, list(named.values()))
+    requests = [Request(name, column, kinds[column]) for name, column in named.items()]
     own = None if period else log.fastest_period(requests)
     sampler = Sampler(log, requests, period or own, is_own_rate=bool(own))
     write_table(path, _pieces(sampler))

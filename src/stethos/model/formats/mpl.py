@@ -1,7 +1,6 @@
 """MPL, Livingstone's modelling language: definitions, and the instances that they expand to."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -75,8 +74,8 @@ class _MplReader:
 
     def define(self, form: FormList) -> None:
         # Other Lisp is skipped, but a misspelt form would silently take its properties with it.
-        if form.head not in _FORMS and (near := get_close_matches(form.head, _FORMS, 1, 0.8)):
-            raise InputError(f"unknown form {form.head}{suggest(form.head, near)}", form.location)
+        if form.head not in _FORMS and (near := suggest(form.head, _FORMS, likeness=0.8)):
+            raise InputError(f"unknown form {form.head}{near}", form.location)
         if form.head not in ("defvalues", *_SECTIONS):
             return
         as_group(form, f"({form.head} name (...) ...)", 3)
