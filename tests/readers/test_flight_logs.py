@@ -9,7 +9,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from stethos import InputError, ReadOptions
 from stethos.trace import is_log, open_log
-from stethos.trace.live.mavlink import Link
+from stethos.trace.live.mavlink import MavlinkReader
 from stethos.trace.live.sources import Message, Notice
 
 TIMES = np.arange(1, 41)
@@ -132,7 +132,9 @@ def test_an_integer_parameter(write, autopilot, number):
     packet[-2:] = struct.pack("<H", mavlink.x25crc(bytes(packet[1:-2]) + extra).crc)
     packets = [sender.heartbeat_encode(2, autopilot, 0, 0, 4).pack(sender), bytes(packet)]
     assert values(open_log(write("a.tlog", stamped(packets))), "param.COUNT") == [number]
-    assert Link("link", None).take(b"".join(packets))[-1] == Message({"param.COUNT": number})
+    assert MavlinkReader("link", None).take(b"".join(packets))[-1] == Message(
+        {"param.COUNT": number}
+    )
 
 
 def test_a_message_of_another_dialect_costs_only_itself(write):
@@ -149,11 +151,11 @@ def test_a_vehicle_is_picked_on_a_shared_link(write):
     with pytest.raises(InputError, match="4, 9; pick one with --vehicle"):
         open_log(path)
     with pytest.raises(InputError, match="4, 9; pick one with --vehicle"):
-        Link("link", None).take(b"".join(packets))
+        MavlinkReader("link", None).take(b"".join(packets))
     with pytest.raises(InputError, match="no vehicle 5"):
         open_log(path, (), ReadOptions(vehicle=5))
     assert values(open_log(path, (), ReadOptions(vehicle=9)), "HEARTBEAT.custom_mode") == [9]
-    message, notice = Link("link", 9).take(b"".join(packets))
+    message, notice = MavlinkReader("link", 9).take(b"".join(packets))
     assert message.fields["HEARTBEAT.custom_mode"] == 9
     assert notice == Notice("the link carries vehicle 4, which is not followed")
 

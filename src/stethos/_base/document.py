@@ -42,7 +42,7 @@ class Shortened(str):
         return cell
 
 
-class Answer(NamedTuple):
+class Headline(NamedTuple):
     """The result in a sentence. A page opens with it, wherever it stands."""
 
     text: str
@@ -74,7 +74,7 @@ class Items(NamedTuple):
     texts: list[str]
 
 
-class Table(NamedTuple):
+class TableBlock(NamedTuple):
     """Rows under a header. Numbers align to the right, and a status has its colour."""
 
     header: Sequence[str]
@@ -97,7 +97,7 @@ class Folded(NamedTuple):
     blocks: Sequence["Block"]
 
 
-Block = Answer | Heading | Text | Code | Items | Table | Figure | Folded
+Block = Headline | Heading | Text | Code | Items | TableBlock | Figure | Folded
 
 
 class _Deferred(NamedTuple):
@@ -111,11 +111,11 @@ class Document:
 
     def __init__(self, title: str = "", summary: str = "") -> None:
         self.title = title
-        self._blocks: list[Block | _Deferred] = [Answer(summary)] if summary else []
+        self._blocks: list[Block | _Deferred] = [Headline(summary)] if summary else []
 
     def answer(self, text: str) -> None:
         """Add the result in a sentence."""
-        self._blocks.append(Answer(text))
+        self._blocks.append(Headline(text))
 
     def heading(self, text: str, level: int = 2, anchor: str = "") -> None:
         """Start a section. A `Link` to "#anchor" leads here."""
@@ -136,7 +136,7 @@ class Document:
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         """Add a table."""
-        self._blocks.append(Table(header, list(rows)))
+        self._blocks.append(TableBlock(header, list(rows)))
 
     def figure(
         self,

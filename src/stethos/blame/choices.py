@@ -34,14 +34,14 @@ class Choice:
         self.name = f"c{next(_NUMBERS)}"  # of its variable
 
 
-class Condition(NamedTuple):
+class Presence(NamedTuple):
     """An event is present only if `choice` takes one of `branches`."""
 
     choice: Choice
     branches: tuple[int, ...]
 
 
-Conditions = tuple[Condition, ...]
+Conditions = tuple[Presence, ...]
 
 
 class Duties:
@@ -65,7 +65,7 @@ class Duties:
         attributes = Choice(len(known))
         for duty in self[trigger]:
             passing = tuple(i for i, case in enumerate(known) if applies(duty.rule, case))
-            guarded = () if len(passing) == len(known) else (Condition(attributes, passing),)
+            guarded = () if len(passing) == len(known) else (Presence(attributes, passing),)
             least, most = duty.rule.times
             for number in range(most if passing else 0):
                 for response, conditions in alternatives(duty.rule, number >= least):
@@ -82,7 +82,7 @@ def alternatives(rule: Rule, is_optional: bool) -> list[tuple[EventType, Conditi
     if len(rule.responses) == 1 and not is_optional:
         return [(rule.response, ())]
     choice = Choice(len(rule.responses) + is_optional)
-    return [(response, (Condition(choice, (i,)),)) for i, response in enumerate(rule.responses)]
+    return [(response, (Presence(choice, (i,)),)) for i, response in enumerate(rule.responses)]
 
 
 def are_met(conditions: Conditions, taken: Mapping[Any, int]) -> bool:

@@ -16,7 +16,7 @@ from stethos._base.units import SECONDS
 from stethos.blame.contracts import Contracts
 from stethos.blame.result import Blame, Evidence, Names, Repair, Run, SpanBreach, Violation
 from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, minimal_sets
-from stethos.blame.survey import Judged, Survey
+from stethos.blame.survey import JudgedRequest, Survey
 from stethos.blame.wording import statement
 from stethos.errors import InputError, Location, suggest
 from stethos.trace.events import Event, EventLog
@@ -32,10 +32,10 @@ def blame_requests(
     if not log.spans:
         problem = "these contracts are on spans, so they need traces of OTLP, Jaeger or Zipkin"
         raise InputError(problem if log.rows else "the log has no events", Location(log.name))
-    return _Inquiry(contracts, log, cause).blame(limit, budget)
+    return _RequestInquiry(contracts, log, cause).blame(limit, budget)
 
 
-class _Inquiry:
+class _RequestInquiry:
     def __init__(self, contracts: Contracts, log: EventLog, cause: Cause) -> None:
         self._contracts = contracts
         self._log = log
@@ -79,7 +79,7 @@ class _Inquiry:
     def _everyone(self) -> int:
         return (1 << len(self._bits)) - 1
 
-    def _replay(self, judged: Judged, suspects: int) -> dict[Span, tuple[int, int]]:
+    def _replay(self, judged: JudgedRequest, suspects: int) -> dict[Span, tuple[int, int]]:
         own = {}
         for span, rule in judged.late.items():
             if self._bits[rule.component] & suspects:
@@ -88,7 +88,7 @@ class _Inquiry:
                 own[span] = int((unstated if rule.usual is None else rule.usual) * self._per_unit)
         return judged.request.replay(own)
 
-    def _holds(self, judged: Judged, suspects: int) -> bool:
+    def _holds(self, judged: JudgedRequest, suspects: int) -> bool:
         if judged.deadline is None:
             return True
         root = judged.request.root
@@ -101,14 +101,14 @@ class _Inquiry:
         start, end = self._replay(judged, suspects)[root]
         return end - start <= most
 
-    def _causes(self, failing: list[Judged], limit: int, budget: Budget) -> Found:
+    def _causes(self, failing: list[JudgedRequest], limit: int, budget: Budget) -> Found:
         """The minimal causes of these violations, which a repair of everyone removes."""
         if not failing:
             return Found([], True)
         masks = {judged: self._mask(judged.faulty) for judged in failing}
-        answers: dict[tuple[Judged, int], bool] = {}
+        answers: dict[tuple[JudgedRequest, int], bool] = {}
 
-        def holds(judged: Judged, suspects: int) -> bool:
+        def holds(judged: JudgedRequest, suspects: int) -> bool:
             question = judged, suspects & masks[judged]
             if question not in answers:
                 answers[question] = self._holds(*question)
@@ -123,7 +123,7 @@ class _Inquiry:
         among = [bit for bit in self._bits.values() if bit & involved]
         return minimal_sets(among, is_cause, lambda a, b: not is_cause(a | b), limit, budget)
 
-    def _violation(self, judged: Judged, limit: int, budget: Budget) -> Violation:
+    def _violation(self, judged: JudgedRequest, limit: int, budget: Budget) -> Violation:
         assert judged.deadline
         by_design = not self._holds(judged, self._everyone)
         found = self._causes([] if by_design else [judged], limit, budget)
@@ -141,7 +141,7 @@ class _Inquiry:
         )
 
     def _repairs(
-        self, failing: list[Judged], violations: list[Violation], breaches: list[SpanBreach]
+        self, failing: list[JudgedRequest], violations: list[Violation], breaches: list[SpanBreach]
     ) -> list[Repair]:
         """Ties go to the component with more errors, and then to more time past its limits."""
         removes = Counter(
@@ -158,7 +158,7 @@ class _Inquiry:
         order = sorted(self._bits, key=lambda n: (-removes[n], -blamed[n], -errors[n], -excess[n]))
         return [Repair(name, removes[name], blamed[name]) for name in order]
 
-    def _breaches(self, judged: Judged) -> list[SpanBreach]:
+    def _breaches(self, judged: JudgedRequest) -> list[SpanBreach]:
         found = []
         for span in sorted(judged.late | judged.failed, key=lambda span: span.start):
             start = self._charged_event(span, "start", span.start)
@@ -171,7 +171,7 @@ class _Inquiry:
                 found.append(SpanBreach(rule.component, "error", rule, start, end, took, caller))
         return found
 
-    def _explain(self, judged: Judged, violation: Violation) -> Evidence:
+    def _explain(self, judged: JudgedRequest, violation: Violation) -> Evidence:
         """The runs hold the request's own span, and those that broke a contract."""
         shown = {judged.request.root: None} | judged.late | judged.failed
 

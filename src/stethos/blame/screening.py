@@ -58,7 +58,7 @@ def sound_events(
     known = [types[name] for name in events.type_names]
     columns = np.array([-1 if name is None else places[name] for name in known])[events.types]
     is_mentioned = columns >= 0
-    table = _Table(places, events.take(is_mentioned), columns[is_mentioned], tick)
+    table = _EventTimes(places, events.take(is_mentioned), columns[is_mentioned], tick)
     is_sound = table.is_single & np.array([key is not None for key in events.key_names])
     for rule in contracts.rules:
         is_unasked = ~table.has(rule.trigger) & ~table.has(rule.response)
@@ -71,7 +71,7 @@ def sound_events(
     return np.asarray(is_sound[events.keys] & is_mentioned)
 
 
-class _Table:
+class _EventTimes:
     """The time of each type of event under each key."""
 
     def __init__(

@@ -8,7 +8,7 @@ from fractions import Fraction
 from stethos._base.document import counted
 from stethos.blame.contracts import Contracts, Deadline, SpanRule
 from stethos.errors import InputError, Location
-from stethos.trace.calls import Activity, Request, activity, split_requests
+from stethos.trace.calls import Activity, TracedRequest, activity, split_requests
 from stethos.trace.events import EventLog
 from stethos.trace.spans import Span
 
@@ -16,10 +16,10 @@ MAX_NAMED = 5
 
 
 @dataclass(eq=False)
-class Judged:
+class JudgedRequest:
     """A request, with its property and the spans that broke their contracts."""
 
-    request: Request
+    request: TracedRequest
     deadline: Deadline | None
     late: dict[Span, SpanRule]
     failed: dict[Span, SpanRule]
@@ -59,14 +59,14 @@ class Survey:
         """The operations and links that no contract mentions, with their counts of spans."""
         return {_words(name): count for name, count in self._unknown.most_common()}
 
-    def _deadline(self, request: Request) -> Deadline | None:
+    def _deadline(self, request: TracedRequest) -> Deadline | None:
         first, via = request.entry
         if request.root.end is None:
             return None
         return self._deadlines.get((first, via)) or self._deadlines.get((first, None))
 
-    def _judge(self, request: Request, deadline: Deadline | None) -> Judged:
-        judged = Judged(request, deadline, {}, {})
+    def _judge(self, request: TracedRequest, deadline: Deadline | None) -> JudgedRequest:
+        judged = JudgedRequest(request, deadline, {}, {})
         failures = set(request.failures())
         for span, own in request.own.items():
             charged = activity(span)
@@ -86,7 +86,7 @@ class Survey:
         """Failures count only where there are more than the share that is allowed."""
         failed = Counter(rule for judged in self.requests for rule in judged.failed.values())
         allowed = {r for r in failed if failed[r] <= math.ceil(r.failures * self._seen[r])}
-        by_deadline: dict[Deadline, list[Judged]] = defaultdict(list)
+        by_deadline: dict[Deadline, list[JudgedRequest]] = defaultdict(list)
         for judged in self.requests:
             judged.failed = {s: rule for s, rule in judged.failed.items() if rule not in allowed}
             if judged.deadline:

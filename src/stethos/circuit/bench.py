@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from stethos._base.files import PathLike, read_text
-from stethos.circuit.design import MAX_BYTES, Design, at
+from stethos.circuit.design import MAX_BYTES, FlatCircuit, at
 from stethos.circuit.gates import Gate
 from stethos.circuit.logic import FALSE, MAX_TABLE_INPUTS, TRUE, bits_of, looked_up
 from stethos.circuit.netlist import Netlist
@@ -31,7 +31,7 @@ def read_bench(path: PathLike) -> Netlist:
 
 def parse_bench(text: str, name: str, file: str) -> Netlist:
     """The netlist in a .bench text. Errors name `file`."""
-    design = Design(name, file)
+    design = FlatCircuit(name, file)
     for number, line in enumerate(text.split("\n"), 1):
         statement = line.partition("#")[0].strip()
         where = Location(file, number)
@@ -57,7 +57,7 @@ def _nets(listed: str) -> tuple[str, ...]:
     return tuple(net.strip() for net in listed.split(","))
 
 
-def _add_gate(design: Design, gate: Gate, where: Location) -> None:
+def _add_gate(design: FlatCircuit, gate: Gate, where: Location) -> None:
     if gate.kind.upper() not in ("DFF", "DFFRSE"):
         design.add_primitive(gate)
     elif set(gate.inputs[1:]) <= {"gnd"}:  # ABC writes its unused controls so

@@ -12,7 +12,7 @@ from stethos._base.files import PathLike, read_text
 from stethos._base.notices import warn
 from stethos.circuit.bench import asks_for_stuck_at
 from stethos.circuit.cells import add_cell
-from stethos.circuit.design import MAX_BYTES, UNKNOWN, Design, check_hierarchy
+from stethos.circuit.design import MAX_BYTES, UNKNOWN, FlatCircuit, check_hierarchy
 from stethos.circuit.logic import Logic, joined, negated
 from stethos.circuit.netlist import Netlist
 from stethos.errors import InputError, Location, suggest
@@ -60,10 +60,10 @@ def read_blif(path: PathLike) -> Netlist:
     # Yosys puts the circuit first only if it was told which module that is.
     top = next((name for name in models if name not in used), next(iter(models)))
     check_hierarchy(top, contents, Location(str(path)))
-    design = Design(Path(path).stem, str(path))
+    design = FlatCircuit(Path(path).stem, str(path))
     design.inputs |= models[top].inputs
     design.outputs |= models[top].outputs
-    _Flattener(design, models).add(models[top], "", {})
+    _BlifFlattener(design, models).add(models[top], "", {})
     return design.netlist(asks_for_stuck_at(text))
 
 
@@ -130,8 +130,8 @@ def _models(commands: list[_Command]) -> dict[str, _Model]:
     return models
 
 
-class _Flattener:
-    def __init__(self, design: Design, models: dict[str, _Model]) -> None:
+class _BlifFlattener:
+    def __init__(self, design: FlatCircuit, models: dict[str, _Model]) -> None:
         self._design = design
         self._models = {name: model for name, model in models.items() if not model.is_black_box}
 

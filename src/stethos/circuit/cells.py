@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from itertools import accumulate, groupby, pairwise
 from string import ascii_uppercase
 
-from stethos.circuit.design import Design
+from stethos.circuit.design import FlatCircuit
 from stethos.circuit.gates import Gate, checked
 from stethos.circuit.logic import FALSE, TRUE, Logic, chosen, joined, looked_up, negated
 from stethos.errors import InputError, Location
@@ -89,7 +89,7 @@ def is_flip_flop(kind: str) -> bool:
     return bool(_FLIP_FLOP.fullmatch(kind))
 
 
-def add_cell(design: Design, kind: str, name: str, pins: Pins, where: Location) -> None:
+def add_cell(design: FlatCircuit, kind: str, name: str, pins: Pins, where: Location) -> None:
     """Add an instance of a known cell. Without a name, it has its output's."""
     pins = {pin.upper(): net for pin, net in pins.items() if pin.upper() not in _SUPPLY_PINS}
     cell = _Cell(kind, pins, where)
@@ -165,7 +165,7 @@ def _captured(cell: _Cell, family: str, suffix: str) -> Logic:
     return value
 
 
-def _add_flip_flop(design: Design, cell: _Cell, name: str) -> None:
+def _add_flip_flop(design: FlatCircuit, cell: _Cell, name: str) -> None:
     cell.allow("D", "Q", "QN", *_CLOCK_PINS)
     state = cell.net("Q") if "Q" in cell.pins or not name else name
     design.add_flip_flop(state, cell.read("D"), cell.where)
@@ -173,7 +173,7 @@ def _add_flip_flop(design: Design, cell: _Cell, name: str) -> None:
         design.add_gate(cell.net("QN"), negated(state), cell.where)
 
 
-def _add_simple(design: Design, cell: _Cell, name: str, kind: str, width: str) -> None:
+def _add_simple(design: FlatCircuit, cell: _Cell, name: str, kind: str, width: str) -> None:
     output = cell.output_pin()
     inputs = [pin for pin in cell.pins if pin != output]
     is_unary = kind.lower().startswith(("inv", "not", "buf"))
@@ -183,7 +183,7 @@ def _add_simple(design: Design, cell: _Cell, name: str, kind: str, width: str) -
     design.add_gate(cell.net(output), gate.function(cell.pins), cell.where, name)
 
 
-def _add_and_or(design: Design, cell: _Cell, name: str, kind: str, sizes: list[int]) -> None:
+def _add_and_or(design: FlatCircuit, cell: _Cell, name: str, kind: str, sizes: list[int]) -> None:
     """Pins such as A1, A2 and B are grouped by their letter, and A, B and C in their order."""
     output = cell.output_pin()
     inputs = sorted(pin for pin in cell.pins if pin != output)

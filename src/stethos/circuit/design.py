@@ -56,7 +56,7 @@ def check_hierarchy(top: str, contents: Mapping[str, Sequence[str]], where: Loca
         raise InputError(_TOO_LARGE, where)
 
 
-class Design:
+class FlatCircuit:
     """A flat circuit, while its file is read."""
 
     def __init__(self, name: str, file: str) -> None:

@@ -134,7 +134,7 @@ def watch_vehicle(
 ) -> Totals[Any]:
     """The same for `check`, whose summary is the outcome and its causes."""
     from stethos.flight.live import LiveCheck
-    from stethos.report.flight import Clock, describe_account
+    from stethos.report.flight import FlightClock, describe_account
 
     with stopped_by_signals() as stop:
         check = LiveCheck(address, spec, end=end, constants=constants, reading=reading, stop=stop)
@@ -142,7 +142,7 @@ def watch_vehicle(
     _print_summary(check.to_json(), as_json)
     totals = check.live.totals
     document = Document()
-    describe_account(document, check.account, Clock(), totals, is_blind=not totals.steps)
+    describe_account(document, check.account, FlightClock(), totals, is_blind=not totals.steps)
     with redirect_stdout(sys.stderr):
         output.say("")
         output.show(document)

@@ -12,7 +12,6 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import typer
 
 from stethos._base.document import (
-    Answer,
     Block,
     Cell,
     Code,
@@ -20,8 +19,9 @@ from stethos._base.document import (
     Figure,
     Folded,
     Heading,
+    Headline,
     Items,
-    Table,
+    TableBlock,
     Text,
 )
 
@@ -130,7 +130,7 @@ def show(document: Document) -> None:
         if previous is not None and _needs_gap(previous, block):
             say("")
         match block:
-            case Answer() | Heading():
+            case Headline() | Heading():
                 say(block.text, bold=True)
             case Text():
                 say(block.text)
@@ -138,7 +138,7 @@ def show(document: Document) -> None:
                 say(textwrap.indent(block.text, "  "))
             case Items():
                 say(*block.texts)
-            case Table():
+            case TableBlock():
                 print_table(*block)
         previous = block
 
@@ -146,9 +146,9 @@ def show(document: Document) -> None:
 def _needs_gap(previous: Block, block: Block) -> bool:
     if isinstance(previous, Code) and isinstance(block, Code):
         return False
-    if isinstance(block, Heading) or isinstance(previous, Table | Code):
+    if isinstance(block, Heading) or isinstance(previous, TableBlock | Code):
         return True
-    return isinstance(block, Table | Answer) and not isinstance(previous, Heading | Answer)
+    return isinstance(block, TableBlock | Headline) and not isinstance(previous, Heading | Headline)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
-from stethos.diagnosis.observed import Observed
+from stethos.diagnosis.observed import ObservedCounts
 from stethos.diagnosis.scenarios import load_scenario
 from stethos.errors import InputError
 from stethos.system import Candidate, Diagnoser, Observation, Scenario, System
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_IN_TIMELINE = 10
 
 
-class Moment(NamedTuple):
+class Leaders(NamedTuple):
     """The leading candidates after one observation, without their details."""
 
     time: float
@@ -43,9 +43,9 @@ class Findings:
     candidates: list[Candidate]  # best first
     details: dict[str, Any]  # what the engine adds
     describer: Describer
-    timeline: list[Moment]
+    timeline: list[Leaders]
     warnings: list[str]
-    observed: Observed
+    observed: ObservedCounts
     coverage: "Coverage | None" = None  # of the log, where a specification read it
     expected: Expected = field(default_factory=dict)  # kept with the timeline
 
@@ -111,7 +111,7 @@ def diagnose(
         scenario = load_scenario(system, scenario, monitor, reading)
         engine = engine_for(system, diagnoser, budget, scenario.time_unit, limit, history)
         leaders = min(limit, MAX_IN_TIMELINE) if timeline else 0
-        observed = Observed(system.catalog.sensors)
+        observed = ObservedCounts(system.catalog.sensors)
         observations: Iterable[Observation] = scenario.observations
         if progress:
             observations = progress(observations, len(scenario.observations))
@@ -136,7 +136,7 @@ def conclude(
     engine: Diagnoser,
     limit: int,
     detected_at: float | None,
-    observed: Observed,
+    observed: ObservedCounts,
 ) -> Findings:
     """The findings of an engine that has followed a scenario, as yet without its warnings."""
     last = engine.diagnosis()
@@ -168,8 +168,8 @@ def conclude(
 
 
 def _follow(
-    engine: Diagnoser, observations: Iterable[Observation], observed: Observed, leaders: int
-) -> tuple[float | None, list[Moment]]:
+    engine: Diagnoser, observations: Iterable[Observation], observed: ObservedCounts, leaders: int
+) -> tuple[float | None, list[Leaders]]:
     """The time of the first detection, and this many candidates after each observation."""
     detected_at = None
     moments = []
@@ -183,7 +183,7 @@ def _follow(
             detected_at = observation.time
         if leaders:
             best = [Candidate(dict(c.faults), c.weight) for c in so_far.candidates.first(leaders)]
-            moments.append(Moment(observation.time, best))
+            moments.append(Leaders(observation.time, best))
     return detected_at, moments
 
 

@@ -9,7 +9,7 @@ from stethos._base.files import PathLike
 from stethos._base.notices import collected
 from stethos.diagnosis.engine import tolerating, tracker_for
 from stethos.diagnosis.findings import Findings, conclude
-from stethos.diagnosis.observed import Observed
+from stethos.diagnosis.observed import ObservedCounts
 from stethos.errors import BudgetError, InputError, Location
 from stethos.model import Model
 from stethos.model.tables import Columns, column_names
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 MAX_WARNINGS = 200  # a link may run for months
 
 
-class Change(NamedTuple):
+class DiagnosisChange(NamedTuple):
     """The diagnosis from this time on and, if there is a goal and a fault, the plan."""
 
     time: float
@@ -44,7 +44,7 @@ class Change(NamedTuple):
 
 
 class LiveDiagnosis:
-    """One live run. Iterate it for each `Change` and warning, and then read `findings`.
+    """One live run. Iterate it for each `DiagnosisChange` and warning, and then read `findings`.
 
     `address` is "-" or a link, and the run ends with it or when `stop` is set. The other arguments
     are those of `diagnose`, and the `goal` of `recover`.
@@ -80,12 +80,12 @@ class LiveDiagnosis:
         self._log = LiveLog(address, reading or ReadOptions(), expected, stop or Event())
         self._tracker: Tracker | TolerantTracker | None = None
         self._time_unit: str | None = None
-        self._observed = Observed(model.observables)
+        self._observed = ObservedCounts(model.observables)
         self._detected_at: float | None = None
         self._reported: object = None
         self._warnings: dict[str, None] = {}
 
-    def __iter__(self) -> Iterator[Change | str]:
+    def __iter__(self) -> Iterator[DiagnosisChange | str]:
         steps = self._changes()
         while True:
             with collected() as notices:
@@ -100,7 +100,7 @@ class LiveDiagnosis:
             yield from changes
         self.findings.warnings.extend(self._warnings)
 
-    def _changes(self) -> Iterator[list[Change]]:
+    def _changes(self) -> Iterator[list[DiagnosisChange]]:
         """The changes of each row and of each idle moment, so that warnings come on time."""
         log = self._log
         for _ in log.wait_for_columns():
@@ -138,7 +138,7 @@ class LiveDiagnosis:
         self._tracker.tune(self._limit, self._history)
         return self._tracker
 
-    def _follow(self, observation: Observation) -> list[Change]:
+    def _follow(self, observation: Observation) -> list[DiagnosisChange]:
         assert self._tracker
         self._observed.count(observation)
         self._tracker.observe(observation)
@@ -155,7 +155,11 @@ class LiveDiagnosis:
         self._reported = gist
         candidates = [Candidate(dict(candidate.faults), candidate.weight) for candidate in listed]
         recovery = self._plan() if needs_plan else {}
-        return [Change(observation.time, self._time_unit, diagnosis.detected, candidates, recovery)]
+        return [
+            DiagnosisChange(
+                observation.time, self._time_unit, diagnosis.detected, candidates, recovery
+            )
+        ]
 
     def _plan(self) -> dict[str, Any]:
         assert self._tracker and self._goal is not None

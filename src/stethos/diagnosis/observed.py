@@ -13,7 +13,7 @@ MISSED_READINGS = 5
 MAX_NAMED = 6
 
 
-class Observed:
+class ObservedCounts:
     """A count of observations, commands and readings, and of the sensors that gave none."""
 
     def __init__(self, sensors: Iterable[str]) -> None:
@@ -25,7 +25,7 @@ class Observed:
         self._withdrawn: set[str] = set()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Observed) and vars(self) == vars(other)
+        return isinstance(other, ObservedCounts) and vars(self) == vars(other)
 
     def count(self, observation: Observation) -> None:
         """Add one observation."""

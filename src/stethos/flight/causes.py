@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from stethos.flight.faults import FAULTS, UNEXPLAINED, Fault
+from stethos.flight.faults import FAULTS, UNEXPLAINED, FaultState
 from stethos.monitor.health import Health
 from stethos.trace.flight.vehicle import Vehicle
 
@@ -26,7 +26,7 @@ _QUOTED_UNLESS_ZERO = {
 }
 
 
-class Observed(NamedTuple):
+class FlightEvidence(NamedTuple):
     """What a run of a ready specification gives, from a log or live. Times are the log's own."""
 
     vehicle: Vehicle
@@ -70,12 +70,12 @@ class RootCause(NamedTuple):
 
 class _Found(NamedTuple):
     node: str
-    fault: Fault
+    fault: FaultState
     since: float
     probability: float | None
 
 
-def root_causes(observed: Observed) -> list[RootCause]:
+def root_causes(observed: FlightEvidence) -> list[RootCause]:
     """A run's causes. A crash's is first, then those with consequences, each earliest first."""
     found = sorted(_faults(observed), key=lambda own: own.since)
     has_crashed = bool(observed.measures.get("crashed"))
@@ -101,13 +101,13 @@ def root_causes(observed: Observed) -> list[RootCause]:
     return sorted(causes, key=lambda cause: (not cause.explains_mishap, not cause.consequences))
 
 
-def _faults(observed: Observed) -> list[_Found]:
+def _faults(observed: FlightEvidence) -> list[_Found]:
     found = []
     for node, (health, recognised) in observed.health.items():
         if health.state in (None, "ok"):
             continue
         summary = f"{node} is {health.state}"  # of a node that a user has added
-        fault = FAULTS.get((node, health.state or ""), Fault(node.lower(), summary, (), ""))
+        fault = FAULTS.get((node, health.state or ""), FaultState(node.lower(), summary, (), ""))
         onset = observed.time(fault.onset)
         found.append(
             _Found(node, fault, recognised if onset is None else onset, health.probability)
@@ -115,7 +115,7 @@ def _faults(observed: Observed) -> list[_Found]:
     return found
 
 
-def _explains(observed: Observed, found: _Found, mishap: float | None) -> bool:
+def _explains(observed: FlightEvidence, found: _Found, mishap: float | None) -> bool:
     if mishap is None or found.fault.reach is None:
         return False
     last_seen = observed.time(found.fault.last_seen)
@@ -143,7 +143,7 @@ def _incidents(found: list[_Found]) -> list[list[_Found]]:
 
 
 def _cause(
-    observed: Observed,
+    observed: FlightEvidence,
     words: Mapping[str, Any],
     incident: list[_Found],
     mishap: float | None,
@@ -184,7 +184,7 @@ def _filled(template: str, words: Mapping[str, Any]) -> str:
         return ""
 
 
-def _words(observed: Observed) -> dict[str, Any]:
+def _words(observed: FlightEvidence) -> dict[str, Any]:
     """What the sentences may quote."""
     words: dict[str, Any] = {k: v for k, v in observed.measures.items() if v is not None}
     words |= {name: words[own] for name, own in _QUOTED_UNLESS_ZERO.items() if words.get(own)}

@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 
-class Fault(NamedTuple):
+class FaultState(NamedTuple):
     """A state of a health node other than "ok"."""
 
     cause: str
@@ -36,7 +36,7 @@ _ALARMS = ("failsafe", "errors")
 _MOTOR_CHECKS = ("motor_thrust", "motor_balance", "motor_saturation")
 
 FAULTS = {
-    ("Motor", "lost"): Fault(
+    ("Motor", "lost"): FaultState(
         "motor",
         "motor {lost_motor:.0f} lost thrust",
         (
@@ -52,7 +52,7 @@ FAULTS = {
         leads_to=("Thrust", "Tuning", "Vibration", "Battery"),
         reach=math.inf,
     ),
-    ("Motor", "weak"): Fault(
+    ("Motor", "weak"): FaultState(
         "motor",
         "motor {weak_motor:.0f} or its propeller is weak",
         (
@@ -66,7 +66,7 @@ FAULTS = {
         checks=_MOTOR_CHECKS,
         leads_to=("Thrust",),
     ),
-    ("Thrust", "short"): Fault(
+    ("Thrust", "short"): FaultState(
         "thrust",
         "the motors had too little thrust",
         ("It sank at {thrust_sink:.1f} m/s with the motors at {thrust_throttle:.0f}% on average.",),
@@ -75,7 +75,7 @@ FAULTS = {
         upsets=("attitude", "battery_sag", *_ALARMS),
         reach=math.inf,
     ),
-    ("Vibration", "high"): Fault(
+    ("Vibration", "high"): FaultState(
         "vibration",
         "vibration was too high",
         (
@@ -90,7 +90,7 @@ FAULTS = {
         upsets=("imu_agreement", *_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("LandDetector", "Estimator", "Imu"),
     ),
-    ("LandDetector", "misled"): Fault(
+    ("LandDetector", "misled"): FaultState(
         "land-detector",
         "a landing was falsely detected in the air",
         ("The land detector fired {landing_height:.0f} m up, and the vehicle then fell freely.",),
@@ -99,7 +99,7 @@ FAULTS = {
         checks=("land_detector",),
         reach=30,
     ),
-    ("Shutdown", "commanded"): Fault(
+    ("Shutdown", "commanded"): FaultState(
         "shutdown",
         "the motors were stopped in the air",
         ("It was disarmed or killed {landing_height:.0f} m up, and then fell freely.",),
@@ -107,7 +107,7 @@ FAULTS = {
         checks=("kill_switch",),
         reach=30,
     ),
-    ("Gps", "failed"): Fault(
+    ("Gps", "failed"): FaultState(
         "gps",
         "the GPS had no good fix",
         (
@@ -122,7 +122,7 @@ FAULTS = {
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
     ),
-    ("Estimator", "misled"): Fault(
+    ("Estimator", "misled"): FaultState(
         "estimator",
         "the estimator disagreed with its sensors",
         (
@@ -135,7 +135,7 @@ FAULTS = {
         reach=30,
         last_seen="last_rejecting",
     ),
-    ("Compass", "disturbed"): Fault(
+    ("Compass", "disturbed"): FaultState(
         "compass",
         "the compass was disturbed",
         (
@@ -148,7 +148,7 @@ FAULTS = {
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
     ),
-    ("Imu", "failed"): Fault(
+    ("Imu", "failed"): FaultState(
         "imu",
         "the IMUs disagreed",
         ("Their accelerations differed by {max_imu_gap:.2g} m/s² over 5 s.",),
@@ -157,7 +157,7 @@ FAULTS = {
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
     ),
-    ("Battery", "low"): Fault(
+    ("Battery", "low"): FaultState(
         "battery",
         "the battery ran low",
         ("It fell from {max_volts:.2f} V to {min_volts:.2f} V.",),
@@ -167,7 +167,7 @@ FAULTS = {
         leads_to=("Thrust", "Supply"),
         reach=60,
     ),
-    ("Battery", "unmonitored"): Fault(
+    ("Battery", "unmonitored"): FaultState(
         "battery",
         "the battery monitor is disconnected",
         ("It read at most {max_volts:.2f} V in flight, so no battery failsafe could act.",),
@@ -176,7 +176,7 @@ FAULTS = {
         onset="underway_time",
         checks=("battery_monitor",),
     ),
-    ("Supply", "low"): Fault(
+    ("Supply", "low"): FaultState(
         "supply",
         "the autopilot's supply was too low",
         ("The 5 V rail fell to {min_supply:.2f} V.",),
@@ -184,7 +184,7 @@ FAULTS = {
         checks=("supply", "supply_swing"),
         reach=5,
     ),
-    ("Cpu", "overloaded"): Fault(
+    ("Cpu", "overloaded"): FaultState(
         "cpu",
         "the processor was overloaded",
         ("Its load reached {max_load:.0f}%.",),
@@ -192,7 +192,7 @@ FAULTS = {
         checks=("cpu",),
         upsets=("dropouts", "estimator_switches"),
     ),
-    ("Cpu", "halted"): Fault(
+    ("Cpu", "halted"): FaultState(
         "cpu",
         "the autopilot's software halted",
         ("The log holds the record of a hard fault or a watchdog reset.",),
@@ -201,7 +201,7 @@ FAULTS = {
         upsets=("ends_in_air", "ends_armed"),
         reach=5,
     ),
-    ("Radio", "lost"): Fault(
+    ("Radio", "lost"): FaultState(
         "radio",
         "the pilot's radio was lost",
         ("It was not heard for {radio_lost_time:.1f} s.",),
@@ -211,7 +211,7 @@ FAULTS = {
         reach=30,
         last_seen="last_unheard",
     ),
-    ("Parameter", "changed"): Fault(
+    ("Parameter", "changed"): FaultState(
         "parameter",
         "{parameter} was changed in flight",
         (
@@ -227,7 +227,7 @@ FAULTS = {
         leads_to=("Motor", "Tuning", "Thrust", "Estimator", "Shutdown", "LandDetector"),
         reach=math.inf,
     ),
-    ("Tuning", "oscillating"): Fault(
+    ("Tuning", "oscillating"): FaultState(
         "control",
         "the attitude oscillated",
         ("It swung about its target by {max_oscillation:.0f}° on average, for seconds.",),
@@ -237,7 +237,7 @@ FAULTS = {
         reach=30,
         last_seen="last_oscillating",
     ),
-    ("Manoeuvre", "low"): Fault(
+    ("Manoeuvre", "low"): FaultState(
         "control",
         "a flip was commanded too near the ground",
         (
@@ -249,7 +249,7 @@ FAULTS = {
         checks=("tilt",),
         reach=5,
     ),
-    ("Control", "lost"): Fault(
+    ("Control", "lost"): FaultState(
         "control",
         "control was lost, and the log does not tell why",
         ("The attitude went {max_tilt_error:.0f}° off its target.",),
@@ -262,7 +262,7 @@ FAULTS = {
 }
 """By node and state."""
 
-UNEXPLAINED = Fault(
+UNEXPLAINED = FaultState(
     "unknown",
     "the log does not tell why",
     ("No observer saw a fault that leads to it.",),

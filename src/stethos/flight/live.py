@@ -5,7 +5,7 @@ from threading import Event
 from typing import Any
 
 from stethos._base.files import PathLike
-from stethos.flight.causes import Observed
+from stethos.flight.causes import FlightEvidence
 from stethos.flight.outcome import Ending
 from stethos.flight.result import Account, all_values, without_working_values
 from stethos.monitor import Monitor
@@ -53,7 +53,7 @@ class LiveCheck:
             (own.violations[0][0], own.name) for own in totals.values() if own.violations
         )
         findings = {name: self._seconds(step) for step, name in firsts}
-        account = Account.of(Observed(vehicle, self._seconds(0), measures, health, findings))
+        account = Account.of(FlightEvidence(vehicle, self._seconds(0), measures, health, findings))
         if account.ending.outcome == "ends-in-air":
             ending = Ending("ends-in-air", None, "In the air when last heard")
             account = account._replace(ending=ending)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from stethos.flight.causes import Observed
+from stethos.flight.causes import FlightEvidence
 
 Outcome = Literal["crashed", "ends-in-air", "landed", "stopped", "never-armed", "unknown"]
 
@@ -18,7 +18,7 @@ class Ending(NamedTuple):
     detail: str = ""  # sentences
 
 
-def ending_of(observed: Observed) -> Ending:
+def ending_of(observed: FlightEvidence) -> Ending:
     """Read from the measures of `flight_state`. Without those, it is unknown."""
     measures = observed.measures
     if not measures.get("knows_arming"):
@@ -48,7 +48,7 @@ def ending_of(observed: Observed) -> Ending:
     return Ending("stopped", None, "Armed and disarmed, and the log shows no take-off")
 
 
-def _crash(observed: Observed) -> Ending:
+def _crash(observed: FlightEvidence) -> Ending:
     measures = observed.measures
     struck = observed.time("strike_time")
     if struck is None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from stethos.flight.causes import Observed, RootCause, root_causes
+from stethos.flight.causes import FlightEvidence, RootCause, root_causes
 from stethos.flight.outcome import Ending, Outcome, ending_of
 from stethos.monitor import Result
 from stethos.trace import Log
@@ -23,7 +23,7 @@ class Account(NamedTuple):
     causes: list[RootCause]
 
     @classmethod
-    def of(cls, observed: Observed) -> "Account":
+    def of(cls, observed: FlightEvidence) -> "Account":
         """The account that a run's observations give."""
         return cls(observed.vehicle, ending_of(observed), root_causes(observed))
 
@@ -66,16 +66,18 @@ class FlightResult(Result):
         """The most likely root cause first. A sound flight has none."""
         return self.account.causes
 
-    def _observed(self, vehicle: Vehicle) -> Observed:
+    def _observed(self, vehicle: Vehicle) -> FlightEvidence:
         if not (self.has_observers and self.steps):
-            return Observed(vehicle, 0.0, {}, {}, {})
+            return FlightEvidence(vehicle, 0.0, {}, {}, {})
         health = {}
         for node, history in self.health.items():
             left = next((step for step, state in history.changes if state != "ok"), history.since)
             health[node] = history.latest, self._seconds(left)
         violated = (own for own in self.by_first_failure() if own.counts.false)
         findings = {own.name: self._seconds(own.ranges[0, 0]) for own in violated}
-        return Observed(vehicle, self._seconds(0), all_values(self.measures), health, findings)
+        return FlightEvidence(
+            vehicle, self._seconds(0), all_values(self.measures), health, findings
+        )
 
     def _seconds(self, step: int) -> float:
         return self.time_of(step) or 0.0

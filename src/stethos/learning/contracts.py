@@ -19,7 +19,7 @@ from stethos._base.document import counted
 from stethos._base.files import PathLike, write_whole
 from stethos._base.notices import warn
 from stethos.errors import InputError, Location
-from stethos.trace.calls import Activity, Entry, Request, activity, split_requests
+from stethos.trace.calls import Activity, Entry, TracedRequest, activity, split_requests
 from stethos.trace.events import EventLog
 from stethos.trace.tracing import is_tracing
 
@@ -102,7 +102,7 @@ def learn_contracts(sources: Sequence[EventLog | PathLike]) -> tuple[ContractsTe
     return ContractsText("\n".join(lines)), counts
 
 
-def _requests(source: EventLog | PathLike) -> list[Request]:
+def _requests(source: EventLog | PathLike) -> list[TracedRequest]:
     if not isinstance(source, EventLog) and not is_tracing(source):
         cause = "contracts are learned from traces, in the JSON of OTLP, Jaeger or Zipkin"
         raise InputError(cause, Location(str(source)))
@@ -116,7 +116,7 @@ def _requests(source: EventLog | PathLike) -> list[Request]:
     return [request for request in requests if request.root.end is not None]
 
 
-def _activities(requests: list[Request]) -> dict[Activity, _Samples]:
+def _activities(requests: list[TracedRequest]) -> dict[Activity, _Samples]:
     found: dict[Activity, _Samples] = defaultdict(_Samples)
     for request in requests:
         failures = set(request.failures())
@@ -134,7 +134,7 @@ def _pause(activities: list[_Samples]) -> int:
     return min(nlargest(count, excesses), default=0)
 
 
-def _entries(requests: list[Request]) -> dict[Entry, _Samples]:
+def _entries(requests: list[TracedRequest]) -> dict[Entry, _Samples]:
     """Each first operation, and where its requests go on to different ones, each of those."""
     kinds = [request.entry for request in requests]
     routes = Counter(entry.first for entry in set(kinds))

@@ -4,12 +4,12 @@ import numpy as np
 
 from stethos.monitor import planes
 from stethos.monitor.replay import moment_values
-from stethos.monitor.run import Run
+from stethos.monitor.run import BatchPass
 from stethos.spec.assemble import Definitions
 from stethos.trace.trace import Samples
 
 
-def defined_values(definitions: Definitions, run: Run) -> dict[str, Samples]:
+def defined_values(definitions: Definitions, run: BatchPass) -> dict[str, Samples]:
     """A condition's verdict, and a number's or a string's last value, from a run of the program."""
     recording = run.recording
     nodes = {shown.node for shown in definitions.values}

@@ -12,7 +12,7 @@ from stethos.trace.sampler import Steps
 from stethos.trace.trace import Samples
 
 
-class Engine:
+class StepEngine:
     """Keeps the verdicts of the `kept` nodes where `is_wanted`, or else those of the outputs."""
 
     def __init__(

@@ -13,7 +13,7 @@ import numpy as np
 
 from stethos.monitor import planes
 from stethos.monitor.batch import End
-from stethos.monitor.engine import Engine
+from stethos.monitor.engine import StepEngine
 from stethos.monitor.moments import lagging, operand_value
 from stethos.monitor.planes import FALSE, TRUE
 from stethos.monitor.recording import Recording
@@ -65,7 +65,7 @@ def explain(
         return nearest < len(centres) and centres[nearest] - widest < stop
 
     kept = {subformula.reference // 2 for subformula in program.subformulas}
-    engine = Engine(program, recording.has_moments, kept, is_near)
+    engine = StepEngine(program, recording.has_moments, kept, is_near)
     last = centres[-1] + max(ahead[node] for node in kept)
     for steps in recording.replay(last + 1):
         engine.feed(steps)
@@ -89,7 +89,7 @@ def explain(
 
 
 class _Walker:
-    def __init__(self, program: Program, engine: Engine) -> None:
+    def __init__(self, program: Program, engine: StepEngine) -> None:
         self._subformulas = program.subformulas
         self._engine = engine
 

@@ -72,7 +72,7 @@ class Retuning(NamedTuple):
     after: float
 
 
-class History(NamedTuple):
+class VehicleHistory(NamedTuple):
     """One vehicle's flights, the oldest first."""
 
     flights: list[Flight]
@@ -117,7 +117,7 @@ class Fleet(NamedTuple):
         return sorted(self.flights, key=lambda flight: flight.severity)
 
     @property
-    def histories(self) -> dict[str, History]:
+    def histories(self) -> dict[str, VehicleHistory]:
         """Each vehicle's flights, by its autopilot's serial number. Logs without one have none."""
         aged: dict[str, list[tuple[float, Flight]]] = {}
         for flight in self.flights:
@@ -126,7 +126,9 @@ class Fleet(NamedTuple):
                     (flight.vehicle.age or 0, flight)
                 )
         return {
-            identity: History([flight for _, flight in sorted(pairs, key=lambda pair: pair[0])])
+            identity: VehicleHistory(
+                [flight for _, flight in sorted(pairs, key=lambda pair: pair[0])]
+            )
             for identity, pairs in aged.items()
         }
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stethos.monitor import planes, views
 from stethos.monitor.batch import End
 from stethos.monitor.binding import Binding, Block
-from stethos.monitor.engine import Engine
+from stethos.monitor.engine import StepEngine
 from stethos.monitor.explain import Cause, explain
 from stethos.monitor.health import Historian, History, history_json
 from stethos.monitor.intake import Intake
@@ -29,7 +29,7 @@ MAX_MARGIN_STEPS = 50_000_000
 """Robustness takes eight bytes a step for each comparison, so JSON leaves it out past this."""
 
 
-class Run(NamedTuple):
+class BatchPass(NamedTuple):
     """What one pass over a log gives."""
 
     recording: Recording
@@ -41,15 +41,15 @@ class Run(NamedTuple):
 
 def run_batch(
     program: Program, intake: Intake, end: End, is_in_memory: bool, threads: int = 1
-) -> Run:
+) -> BatchPass:
     """Take all of a log's steps through the batch engine."""
     recording = Recording(program.period, is_in_memory)
-    engine = Engine(program, has_moments=False, threads=threads)
+    engine = StepEngine(program, has_moments=False, threads=threads)
     historian = Historian(program)
     for steps in intake:
         if steps.moments is not None and not recording.has_moments:
             # Most logs never need the slower engine, so it starts here and catches up.
-            engine = Engine(program, has_moments=True, threads=threads)
+            engine = StepEngine(program, has_moments=True, threads=threads)
             for earlier in recording.replay(steps.first):
                 engine.feed(earlier)
         recording.add(steps)
@@ -58,7 +58,7 @@ def run_batch(
     recording.start = intake.sampler.start
     recording.strings = list(intake.vocabulary.codes)
     outputs = [Verdicts(output, engine.steps) for output in engine.outputs()]
-    return Run(recording, outputs, historian.histories, intake.finish(), intake.warnings)
+    return BatchPass(recording, outputs, historian.histories, intake.finish(), intake.warnings)
 
 
 class Violation(NamedTuple):
@@ -137,7 +137,7 @@ class Result(Totals[BatchOutcome]):
         end: End,
         chunk_steps: int,
         is_own_rate: bool,
-        run: Run | None = None,
+        run: BatchPass | None = None,
     ) -> None:
         if run is None:  # as programs written for the first release call it
             intake = Intake(program, log, binding, blocks, chunk_steps, is_own_rate)
@@ -244,7 +244,7 @@ class Result(Totals[BatchOutcome]):
         return document | ({"origin": self.origin} if self.origin else {})
 
 
-def _outcomes(program: Program, binding: Binding, run: Run, end: End) -> list[BatchOutcome]:
+def _outcomes(program: Program, binding: Binding, run: BatchPass, end: End) -> list[BatchOutcome]:
     counts = [output.counts() for output in run.outputs]
     nothing = [Counts(0, 0, run.recording.steps)] * len(counts)
     outcomes = []
@@ -262,7 +262,7 @@ def _outcomes(program: Program, binding: Binding, run: Run, end: End) -> list[Ba
     return outcomes
 
 
-def _empty_cells(program: Program, binding: Binding, run: Run) -> dict[str, int]:
+def _empty_cells(program: Program, binding: Binding, run: BatchPass) -> dict[str, int]:
     """For each input that holds its value, the rows in which it had no sample, if any."""
     levels = [s.name for s in program.inputs if s.role == "level" and s.name in binding.sources]
     empty = {name: run.coverage.rows - run.coverage.signals[name].judged for name in levels}

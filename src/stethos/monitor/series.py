@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from stethos.monitor import planes
-from stethos.monitor.engine import Engine
+from stethos.monitor.engine import StepEngine
 from stethos.monitor.moments import lagging, operand_value
 from stethos.monitor.replay import moment_values
 from stethos.monitor.verdicts import Verdicts
@@ -120,7 +120,7 @@ def subformula_verdicts(result: "Result", references: Collection[int]) -> dict[i
     if not references:
         return {}
     kept = {reference // 2 for reference in references}
-    engine = Engine(result.program, result.recording.has_moments, kept)
+    engine = StepEngine(result.program, result.recording.has_moments, kept)
     for steps in result.recording.replay(result.steps):
         engine.feed(steps)
     engine.close(result.end)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stethos._base.document import Document, Table
+from stethos._base.document import Document, TableBlock
 from stethos.evaluation.degradation import Level, Study
 from stethos.evaluation.degradation.analysis import Analysis
 from stethos.evaluation.degradation.experiment import Degradation
@@ -77,13 +77,13 @@ def _rivals(document: Document, studies: Sequence[Study]) -> None:
     _plot(document, traces, "quality")
 
 
-def _level_table(study: Study) -> Table:
+def _level_table(study: Study) -> TableBlock:
     metrics = [name for name in study.metrics if name != "quality"]
     rows = [
         [f"{level.level:.4g}", *(_cell(level, metric) for metric in metrics)]
         for level in study.levels
     ]
-    return Table(["level", *(_LABELS.get(name, name) for name in metrics)], rows)
+    return TableBlock(["level", *(_LABELS.get(name, name) for name in metrics)], rows)
 
 
 def _cell(level: Level, metric: str) -> str:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from stethos._base.document import Cell, Document, Table, counted
+from stethos._base.document import Cell, Document, TableBlock, counted
 from stethos.diagnosis.findings import Findings, label
-from stethos.diagnosis.observed import Observed
+from stethos.diagnosis.observed import ObservedCounts
 from stethos.diagnosis.recovery import Recovery
 from stethos.report.style import plot_text
 from stethos.system import Candidate
@@ -79,7 +79,7 @@ def candidate_table(
     candidates: Sequence[Candidate],
     describer: Describer | None = None,
     time_unit: str | None = None,
-) -> Table:
+) -> TableBlock:
     """A row for each candidate, with a column for each detail that the describer does not know."""
     describer = describer or Describer()
     keys = dict.fromkeys(
@@ -93,7 +93,7 @@ def candidate_table(
         weight = float(f"{candidate.weight:.3g}")
         extras = [brief(candidate.details.get(key, "")) for key in keys]
         rows.append([position, weight, *extras, describer.faults(candidate, time_unit)])
-    return Table(["#", "weight", *map(str, keys), describer.faults_heading], rows)
+    return TableBlock(["#", "weight", *map(str, keys), describer.faults_heading], rows)
 
 
 def _headline(findings: Findings) -> str:
@@ -108,7 +108,7 @@ def _headline(findings: Findings) -> str:
     return f"{text}." if findings.complete else f"{text}. There may be more."
 
 
-def _observed(observed: Observed) -> str:
+def _observed(observed: ObservedCounts) -> str:
     """How much a clean verdict rests on."""
     if not observed.readings:
         return f"But nothing was observed in {counted(observed.steps, 'step')}."

@@ -6,7 +6,7 @@ from typing import Any
 
 from stethos._base.document import Cell, Document, Link, counted, plot_text
 from stethos.monitor import wording
-from stethos.monitor.fleet import Finding, Fleet, Flight, History
+from stethos.monitor.fleet import Finding, Fleet, Flight, VehicleHistory
 from stethos.report.measures import describe_measures, measure_columns
 
 _FINDING_HEADER = ["log", "requirement", "status", "first", "worst (limit)"]
@@ -112,7 +112,7 @@ def _summary(flight: Flight, most: int | None) -> list[str]:
     return [flight.log, document["vehicle"]["type"], document["outcome"], cause, listed]
 
 
-def _describe_history(document: Document, identity: str, history: History) -> None:
+def _describe_history(document: Document, identity: str, history: VehicleHistory) -> None:
     document.heading(f"The vehicle with the autopilot {identity}, oldest flight first")
     measures = history.to_json()["measures"]
     shown = [name for name in _TRENDS if any(own is not None for own in measures.get(name, ()))]

@@ -23,7 +23,7 @@ _MESSAGE_LAG = 0.2  # seconds between an error and the step that judges it
 _NAMED_PASSES = 6
 
 
-class Clock(NamedTuple):
+class FlightClock(NamedTuple):
     """Shows a time with its flight mode, and from the log's start if the clock is a date."""
 
     start: float = 0.0
@@ -43,9 +43,9 @@ class Clock(NamedTuple):
         return self.seconds(time) + (f" ({self.mode(time)})" if self.mode(time) else "")
 
 
-def clock_of(result: Result) -> Clock:
+def clock_of(result: Result) -> FlightClock:
     """The clock of a result's log."""
-    return Clock(result.time_of(0) or 0.0, result.modes)
+    return FlightClock(result.time_of(0) or 0.0, result.modes)
 
 
 def describe_flight(
@@ -68,7 +68,7 @@ def describe_flight(
 
 
 def describe_account(
-    document: Document, account: Account, clock: Clock, totals: Totals[Any], is_blind: bool
+    document: Document, account: Account, clock: FlightClock, totals: Totals[Any], is_blind: bool
 ) -> None:
     """Add the answer, and each cause with its evidence."""
     failed = [name for name, outcome in totals.items() if outcome.status == "fail"]
@@ -85,7 +85,7 @@ def describe_account(
         document.page_only(Document.items, lines)
 
 
-def _course(document: Document, result: FlightResult, clock: Clock) -> None:
+def _course(document: Document, result: FlightResult, clock: FlightClock) -> None:
     from stethos.report.flight_plots import describe_course
 
     if clock.start > DATE_SECONDS:
@@ -93,7 +93,7 @@ def _course(document: Document, result: FlightResult, clock: Clock) -> None:
     describe_course(document, result, clock.at)
 
 
-def headline(account: Account, clock: Clock, failed: Sequence[str]) -> str:
+def headline(account: Account, clock: FlightClock, failed: Sequence[str]) -> str:
     """The outcome and the first cause, in a sentence each."""
     ending = account.ending
     outcome = ending.summary + ("" if ending.time is None else f" at {clock.at(ending.time)}")
@@ -123,7 +123,7 @@ def _is_blind(result: FlightResult) -> bool:
     return not has_findings and not any(outcome.name in result.worst for outcome in judged)
 
 
-def _cause_lines(cause: RootCause, clock: Clock) -> list[str]:
+def _cause_lines(cause: RootCause, clock: FlightClock) -> list[str]:
     lines = list(cause.evidence)
     lines += [f"At {clock.at(effect.since)}, {effect.summary}." for effect in cause.chain]
     if cause.consequences:
@@ -135,7 +135,7 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, WIDTH - 2, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _findings(document: Document, result: FlightResult, clock: Clock) -> None:
+def _findings(document: Document, result: FlightResult, clock: FlightClock) -> None:
     roles = {check: "consequence" for cause in result.causes for check in cause.consequences}
     roles |= {check: "evidence" for cause in result.causes for check in cause.checks}
     rows = []
@@ -165,7 +165,7 @@ def _remark(result: FlightResult, outcome: BatchOutcome) -> str:
     return outcome.requirement.title + (f", but: {said[-1]}" if said else "")
 
 
-def _rest(document: Document, result: FlightResult, clock: Clock) -> None:
+def _rest(document: Document, result: FlightResult, clock: FlightClock) -> None:
     """The checks without a finding, a line for each status, and what was not seen."""
 
     def named(status: str) -> list[str]:
@@ -185,7 +185,7 @@ def _rest(document: Document, result: FlightResult, clock: Clock) -> None:
         document.text(_wrapped(f"Not seen: {'; '.join(unseen[:MAX_NAMED])}{more}"))
 
 
-def _unseen(result: FlightResult, clock: Clock) -> list[str]:
+def _unseen(result: FlightResult, clock: FlightClock) -> list[str]:
     """Losses, and the silences while armed. A logger pauses while the vehicle is disarmed."""
     coverage = result.coverage
     texts = [f"left out {loss}" for loss, signals in coverage.left_out if signals]

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stethos._base.document import Cell, Document, Table
+from stethos._base.document import Cell, Document, TableBlock
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.report import monitor_plots
 from stethos.report.evidence import describe_evidence, link_to
@@ -26,7 +26,7 @@ def describe_run(result: Result, explained: int | None = 3) -> Document:
     """A run in the specification's order, with each requirement's counts of steps."""
     outcomes = list(result.values())
     rows: list[list[Cell]] = [[o.name, o.status, *o.counts, _remark(result, o)] for o in outcomes]
-    counts = Table(["requirement", "status", "true", "false", "unknown", ""], rows)
+    counts = TableBlock(["requirement", "status", "true", "false", "unknown", ""], rows)
     return _describe(result, outcomes, counts, explained)
 
 
@@ -36,7 +36,7 @@ def describe_check(result: Result, explained: int | None = 3) -> Document:
     rows = [
         [o.name, o.status, *wording.first_and_worst(result, o), wording.remark(o)] for o in outcomes
     ]
-    findings = Table(["check", "status", "first", "worst (limit)", ""], rows)
+    findings = TableBlock(["check", "status", "first", "worst (limit)", ""], rows)
     return _describe(result, outcomes, findings, explained)
 
 
@@ -63,7 +63,7 @@ def monitor_page(result: Result, explained: int | None = 3) -> "Page":
 
 
 def _describe(
-    result: Result, outcomes: list[BatchOutcome], overview: Table, explained: int | None
+    result: Result, outcomes: list[BatchOutcome], overview: TableBlock, explained: int | None
 ) -> Document:
     explanations = result.explain(explained)
     document = Document(Path(result.log_name).name)

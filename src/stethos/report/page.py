@@ -19,15 +19,15 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
 from stethos._base.document import (
-    Answer,
     Block,
     Cell,
     Document,
     Figure,
     Folded,
+    Headline,
     Link,
     Shortened,
-    Table,
+    TableBlock,
 )
 from stethos._base.files import PathLike, write_whole
 from stethos.report.style import PALETTE, STATUS_COLOURS
@@ -54,8 +54,8 @@ class Page(Document):
         template = Environment(loader=folder, autoescape=True).get_template("page.html")
         return template.render(
             title=self.title,
-            summary=" ".join(block.text for block in blocks if isinstance(block, Answer)),
-            blocks=[_fields(block) for block in blocks if not isinstance(block, Answer)],
+            summary=" ".join(block.text for block in blocks if isinstance(block, Headline)),
+            blocks=[_fields(block) for block in blocks if not isinstance(block, Headline)],
             palette=PALETTE,
             has_figures=any(map(_has_figure, blocks)),
             plotly=lambda: _packed(plotly_script()),
@@ -76,7 +76,7 @@ def _has_figure(block: Block) -> bool:
 def _fields(block: Block) -> dict[str, Any]:
     """What the template needs of a block."""
     fields = block._asdict() | {"kind": type(block).__name__.lower()}
-    if isinstance(block, Table):
+    if isinstance(block, TableBlock):
         cells = [[_cell(value) for value in row] for row in block.rows]
         numeric = [any(row[i]["is_number"] for row in cells) for i in range(len(block.header))]
         fields["columns"] = list(zip(block.header, numeric, strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from stethos._base.document import Document, Table, counted
+from stethos._base.document import Document, TableBlock, counted
 from stethos.report.design import describe_losses, describe_placement, describe_tree
 from stethos.verify import Verdict, Verification
 from stethos.verify.cut_sets import CutSets
@@ -68,13 +68,13 @@ def _state_count(count: int | None) -> str:
     return f"{count:,}" if count < 10**9 else f"{Decimal(count):.3e}".replace("+", "")
 
 
-def tally(verdicts: Sequence[Verdict]) -> Table:
+def tally(verdicts: Sequence[Verdict]) -> TableBlock:
     """For each kind of check, how many have each status."""
     statuses = ["holds", "fails", "vacuous", "undecided"]
     counts = Counter[tuple[str, str]]((verdict.kind, verdict.status) for verdict in verdicts)
     kinds = dict.fromkeys(verdict.kind for verdict in verdicts)
     rows: list[list[Any]] = [[kind, *(counts[kind, s] for s in statuses)] for kind in kinds]
-    return Table(["check", "hold", "fail", "vacuous", "undecided"], rows)
+    return TableBlock(["check", "hold", "fail", "vacuous", "undecided"], rows)
 
 
 def _problems(document: Document, verdicts: Sequence[Verdict]) -> None:
@@ -158,7 +158,7 @@ def _symptom(effects: Effects) -> str:
     return ", ".join(f"{name} = {value} at step {step}" for step, name, value in effects.symptom)
 
 
-def _effects_table(verification: Verification) -> Table:
+def _effects_table(verification: Verification) -> TableBlock:
     rows: list[list[Any]] = []
     for effects in verification.effects or []:
         values: dict[str, list[str]] = {}
@@ -174,7 +174,7 @@ def _effects_table(verification: Verification) -> Table:
         )
     header = ["fault", "rank", "shows", "readings that it can cause", "a run that shows it"]
     header += ["repairable", *(f"recovers {goal}" for goal in verification.goals)]
-    return Table(header, rows)
+    return TableBlock(header, rows)
 
 
 def _fault_evidence(document: Document, verification: Verification) -> None:

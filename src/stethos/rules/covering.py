@@ -15,7 +15,7 @@ from stethos.rules.parts import STATES, Relation, Thresholds
 _EXCLUDED, _UNCLEAR, _SUGGESTED, _ESTABLISHED = range(len(STATES))
 
 
-class Evidence(NamedTuple):
+class RelationCases(NamedTuple):
     """A relation, with the cases in which its finding holds and those in which it does not."""
 
     relation: Relation
@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
     fails: NDArray[np.bool_]
 
 
-def rate_list(evidence: Iterable[Evidence], limits: Thresholds, cases: int) -> tuple[Any, Any]:
+def rate_list(evidence: Iterable[RelationCases], limits: Thresholds, cases: int) -> tuple[Any, Any]:
     """For each case, the solution's position in `STATES`, and its coverage."""
     matched = np.zeros(cases)
     answered = np.zeros(cases)

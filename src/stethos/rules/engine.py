@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from stethos._base.threads import one_thread
 from stethos.rules.answers import Answers, code_of, encode
 from stethos.rules.base import RuleBase
-from stethos.rules.covering import Evidence, merged, rate_list
+from stethos.rules.covering import RelationCases, merged, rate_list
 from stethos.rules.parts import (
     CATEGORIES,
     ROLE_MARKS,
@@ -218,7 +218,9 @@ class Engine:
     def _cover(self, solution: str, run: RuleScores) -> None:
         """Join the rating by a solution's covering list to that by its points."""
         evidence = [
-            Evidence(rule.value, run.fired[self.condition_of[i]], run.fired[self._negation_of[i]])
+            RelationCases(
+                rule.value, run.fired[self.condition_of[i]], run.fired[self._negation_of[i]]
+            )
             for i in self._lists[solution]
             if (rule := self._others.get(i)) and isinstance(rule.value, Relation)
         ]

@@ -10,7 +10,7 @@ from stethos.runtime.program import MAX_BOUND
 from stethos.spec import functions, measures, tables
 from stethos.spec.changes import Changes
 from stethos.spec.expressions import evaluate
-from stethos.spec.imports import Module
+from stethos.spec.imports import SpecFile
 from stethos.spec.inputs import Inputs, check_type, known_types
 from stethos.spec.macros import define_function
 from stethos.spec.parse import Dialect
@@ -50,7 +50,7 @@ class Checker:
     """Checks a specification with its imports, and holds all that they declare."""
 
     def __init__(
-        self, module: Module, dialect: Dialect, options: Options, period: Fraction | None
+        self, module: SpecFile, dialect: Dialect, options: Options, period: Fraction | None
     ) -> None:
         self.scope = Scope(tolerance=R2U2_TOLERANCE if dialect == "c2po" else 0)
         self.scope.period = period
@@ -85,7 +85,7 @@ class Checker:
             if not term.is_constant
         }
 
-    def _check(self, module: Module) -> None:
+    def _check(self, module: SpecFile) -> None:
         handlers = {
             "struct": self._struct,
             "enum": self._enum,
@@ -107,7 +107,7 @@ class Checker:
             elif declaration.kind in handlers:
                 handlers[declaration.kind](declaration)
 
-    def _import(self, declaration: Node, module: Module) -> None:
+    def _import(self, declaration: Node, module: SpecFile) -> None:
         outer_line = self.scope.import_line
         self.scope.import_line = self.scope.line_of(declaration)
         self._changes.enter(declaration)
@@ -117,7 +117,7 @@ class Checker:
             self.scope.measures.pop(name, None)
         self.scope.import_line = outer_line
 
-    def _set_clock(self, module: Module) -> None:
+    def _set_clock(self, module: SpecFile) -> None:
         scope = self.scope
         declarations = module.declarations
         rate = module.statement("rate")

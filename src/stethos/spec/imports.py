@@ -14,11 +14,11 @@ MAX_IMPORT_DEPTH = 32
 MAX_TOTAL_BYTES = 4 * MAX_BYTES
 
 
-class Module(NamedTuple):
+class SpecFile(NamedTuple):
     """A file's declarations, and the files that it is the first to import."""
 
     declarations: list[Node]
-    imports: dict[Node, "Module"]
+    imports: dict[Node, "SpecFile"]
 
     def statement(self, kind: str) -> Node | None:
         """Its RATE or MISSION, or else the one on which its imports agree."""
@@ -37,7 +37,7 @@ class Module(NamedTuple):
         return agreed
 
 
-def load(source: Source, dialect: Dialect) -> Module:
+def load(source: Source, dialect: Dialect) -> SpecFile:
     """Parse a specification and all that it imports."""
     return _Loader().load(source, dialect)
 
@@ -48,16 +48,16 @@ class _Loader:
         self._imported: dict[str, Node] = {}
         self._size = 0
 
-    def load(self, source: Source, dialect: Dialect) -> Module:
+    def load(self, source: Source, dialect: Dialect) -> SpecFile:
         self._open[os.path.realpath(source.file)] = Path(source.file).name
-        module = Module(parse(source, dialect), {})
+        module = SpecFile(parse(source, dialect), {})
         for declaration in module.declarations:
             if declaration.kind == "import" and (imported := self._import(declaration)):
                 module.imports[declaration] = imported
         self._open.popitem()
         return module
 
-    def _import(self, declaration: Node) -> Module | None:
+    def _import(self, declaration: Node) -> SpecFile | None:
         name, *changes = declaration.children
         path = _resolve(name)
         real = os.path.realpath(path)

@@ -10,7 +10,7 @@ BLOCK_COST = 8
 """A filter's time in comparisons: between the stream's and the batch's, on bench_parallel.py."""
 
 
-class Slice(NamedTuple):
+class ProgramPart(NamedTuple):
     """A program without names, which reads the same inputs as the one that it is cut from."""
 
     program: Program
@@ -33,10 +33,10 @@ def needed(instructions: Sequence[Instruction], roots: Iterable[int]) -> set[int
     return found
 
 
-def sliced(program: Program, outputs: Sequence[int], numbers: Iterable[int] = ()) -> Slice:
+def sliced(program: Program, outputs: Sequence[int], numbers: Iterable[int] = ()) -> ProgramPart:
     """What it takes to compute these references as outputs, and these numeric instructions."""
     kept = sorted(needed(program.instructions, [*(each // 2 for each in outputs), *numbers]))
-    part = Slice(program, {old: new for new, old in enumerate(kept)})
+    part = ProgramPart(program, {old: new for new, old in enumerate(kept)})
     instructions = tuple(
         node._replace(operands=tuple(map(part.reference, node.operands)), capacity=0)
         for node in (program.instructions[old] for old in kept)

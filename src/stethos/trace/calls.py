@@ -33,7 +33,7 @@ class _Wait(NamedTuple):
     end: int
 
 
-class Request:
+class TracedRequest:
     """A tree of spans."""
 
     def __init__(self, root: Span) -> None:
@@ -131,7 +131,7 @@ def _operation(span: Span) -> Activity:
     return Activity(span.service, span.name or "unknown")
 
 
-def split_requests(spans: Sequence[Span]) -> tuple[list[Request], list[Request]]:
+def split_requests(spans: Sequence[Span]) -> tuple[list[TracedRequest], list[TracedRequest]]:
     """The requests in order of time, and the trees that lost their parent within one."""
     roots = sorted((span for span in spans if span.parent is None), key=lambda span: span.start)
     traces = {root.trace for root in roots if not root.parent_id}
@@ -140,9 +140,9 @@ def split_requests(spans: Sequence[Span]) -> tuple[list[Request], list[Request]]
     for root in roots:
         # An entry point that an untraced client calls has a parent, which no export holds.
         if root.parent_id and root.trace in traces:
-            fragments.append(Request(root))
+            fragments.append(TracedRequest(root))
         else:
-            whole.append(Request(root))
+            whole.append(TracedRequest(root))
         traces.add(root.trace)
     return whole, fragments
 

@@ -16,7 +16,7 @@ _AGREEMENT = 0.1  # two clocks whose spans differ by less than this share tell t
 _RISES_PER_FALL = 2  # a clock may restart, but a column that falls more often is none
 
 
-class _Candidate(NamedTuple):
+class _PossibleClock(NamedTuple):
     """What a possible clock's first cells show."""
 
     column: int
@@ -126,7 +126,9 @@ def _choose(
     return chosen.column
 
 
-def _better(log: Log, preferred: _Candidate, other: _Candidate, needs_time: bool) -> _Candidate:
+def _better(
+    log: Log, preferred: _PossibleClock, other: _PossibleClock, needs_time: bool
+) -> _PossibleClock:
     """Of two running clocks, the one that is plainly right."""
     ratio = preferred.span / other.span
     if abs(ratio - 1) < _AGREEMENT:
@@ -147,7 +149,7 @@ def _better(log: Log, preferred: _Candidate, other: _Candidate, needs_time: bool
     raise InputError(cause, Location(log.name))
 
 
-def _try(log: Log, column: int) -> _Candidate | None:
+def _try(log: Log, column: int) -> _PossibleClock | None:
     """None for a column whose first cells are no times."""
     clock = Clock(log, column)
     rank = name_rank(log.columns[column])
@@ -161,7 +163,7 @@ def _try(log: Log, column: int) -> _Candidate | None:
     if not is_time.any() or (rank is None and is_time.mean() < 1 - _AGREEMENT):
         return None
     steps = np.diff(seconds[is_time])
-    return _Candidate(
+    return _PossibleClock(
         column,
         rank,
         rises=int(np.count_nonzero(steps > 0)),

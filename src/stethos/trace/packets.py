@@ -67,7 +67,7 @@ class Packets(Log):
             signals[self._clock] = self._signal(self._clock)
             unit = options.time_unit or (None if options.time else "s")
             options = options._replace(time=self._clock, time_unit=unit)
-        source = _Table(Trace(signals, length=self._length), options)
+        source = _PacketTable(Trace(signals, length=self._length), options)
         source.name = self.name
         own = [r._replace(column=source.require(self.columns[r.column])) for r in requests]
         traces = list(source.read(own, needs_time))
@@ -81,7 +81,7 @@ class Packets(Log):
         return Signal(values, None if len(rows) == self._length else np.array(rows, np.intp))
 
 
-class _Table(InMemory):
+class _PacketTable(InMemory):
     """Packets' values, none of which passes for a clock by its name alone."""
 
     def _times(self, requests: Sequence[Request], needs_time: bool) -> Samples | None:

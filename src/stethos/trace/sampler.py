@@ -13,7 +13,7 @@ import numpy as np
 
 from stethos.trace.ledger import Ledger
 from stethos.trace.log import Log, Request
-from stethos.trace.timeline import Grid, Timeline
+from stethos.trace.timeline import StepGrid, Timeline
 from stethos.trace.trace import Samples, Signal, Trace
 
 CHUNK_STEPS = 1 << 17
@@ -85,7 +85,7 @@ class Sampler:
         self._prepare = prepare
         self._is_own_rate = is_own_rate
         self._timeline = Timeline(log, period, self.ledger)
-        self._grid = Grid(log, period) if period else None
+        self._grid = StepGrid(log, period) if period else None
         self._repeats = 0  # the rows that replace a sample of their own stamp
         self._doubted: Trace | None = None  # a row whose stamp the next must bear out
         self._open: tuple[Trace, Samples] | None = None  # the latest step's rows, and its number

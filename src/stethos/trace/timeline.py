@@ -101,7 +101,7 @@ class Timeline:
         self._ledger.note_stray(cause)
 
 
-class Grid:
+class StepGrid:
     """Steps a period apart, from the first row's time.
 
     A row belongs to the first step at or after its time. But where the rows come at the grid's

@@ -21,7 +21,7 @@ MAX_FAULTS = 2
 MAX_LOSSES = 10
 
 
-class Loss(NamedTuple):
+class TrackingLoss(NamedTuple):
     """A run after which no candidate is true, and the limit that is to blame."""
 
     scenario: Scenario
@@ -39,7 +39,7 @@ class Losses(NamedTuple):
 
     limit: int
     history: int
-    found: list[Loss]  # none has both the cause and all the faults of an earlier one
+    found: list[TrackingLoss]  # none has both the cause and all the faults of an earlier one
     runs: int
     events: int  # the most in a run that was tried
     is_exhausted: bool
@@ -58,7 +58,7 @@ class Losses(NamedTuple):
         return {"limit": self.limit, "history": self.history, "losses": losses, **searched}
 
 
-class _Run(NamedTuple):
+class _TrackedRun(NamedTuple):
     state: State
     observations: tuple[Observation, ...]
     faults: tuple[Fault, ...] = ()
@@ -73,9 +73,9 @@ def find_losses(model: Model, limit: int, history: int, deadline: Budget) -> Los
     """
     simulator = Simulator(model)
     start = simulator.start
-    waiting = deque([_Run(start, (Observation(0, simulator.readings(start)),))])
+    waiting = deque([_TrackedRun(start, (Observation(0, simulator.readings(start)),))])
     seen = set()
-    found: list[Loss] = []
+    found: list[TrackingLoss] = []
     runs = 0
     events = 0
     is_exhausted = False
@@ -99,13 +99,13 @@ def find_losses(model: Model, limit: int, history: int, deadline: Budget) -> Los
     return Losses(limit, history, found, runs, events, is_exhausted)
 
 
-def _is_variant(loss: Loss, known: Loss) -> bool:
+def _is_variant(loss: TrackingLoss, known: TrackingLoss) -> bool:
     """Whether a loss has the cause of a known one, and all of its faults."""
     own, others = ({(f.component, f.mode) for f in one.scenario.faults} for one in (loss, known))
     return loss.cause == known.cause and own >= others
 
 
-def _answer(tracker: Tracker, run: _Run, deadline: Budget) -> Diagnosis:
+def _answer(tracker: Tracker, run: _TrackedRun, deadline: Budget) -> Diagnosis:
     for observation in run.observations:
         deadline.check()
         tracker.observe(observation)
@@ -118,20 +118,24 @@ def _holds(answer: Diagnosis, truth: Sequence[Event]) -> bool:
     return not answer.detected or any(true.issuperset(c.faults.items()) for c in answer.candidates)
 
 
-def _loss(model: Model, run: _Run, truth: Sequence[Event], limit: int, deadline: Budget) -> Loss:
+def _loss(
+    model: Model, run: _TrackedRun, truth: Sequence[Event], limit: int, deadline: Budget
+) -> TrackingLoss:
     unhurried = Tracker(model, limit=limit, history=len(run.observations))
     is_history = _holds(_answer(unhurried, run, deadline), truth)
     name = "lost " + (" ".join(part for fault in truth for part in fault) or "health")
     scenario = Scenario(name, run.observations, run.faults, STEP)
-    return Loss(scenario, "history" if is_history else "candidates")
+    return TrackingLoss(scenario, "history" if is_history else "candidates")
 
 
-def _longer(model: Model, simulator: Simulator, run: _Run, history: int) -> Iterator[_Run]:
+def _longer(
+    model: Model, simulator: Simulator, run: _TrackedRun, history: int
+) -> Iterator[_TrackedRun]:
     """The run with one more event."""
 
     def step(
-        before: _Run, commands: State, fault: Event | None, readings: State | None = None
-    ) -> _Run | None:
+        before: _TrackedRun, commands: State, fault: Event | None, readings: State | None = None
+    ) -> _TrackedRun | None:
         state = simulator.following(before.state, commands, fault, readings)
         if state is None:
             return None
@@ -141,7 +145,7 @@ def _longer(model: Model, simulator: Simulator, run: _Run, history: int) -> Iter
             Observation(time, simulator.readings(state), commands),
         )
         faults = (*before.faults, Fault(time, *fault)) if fault else before.faults
-        return _Run(state, observations, faults, run.events + 1, before.has_waited)
+        return _TrackedRun(state, observations, faults, run.events + 1, before.has_waited)
 
     options = [step(run, commands, None) for commands in [{}, *simulator.orders]]
     if len(run.faults) < MAX_FAULTS:

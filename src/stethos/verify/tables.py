@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from stethos._base.document import Cell, Table
+from stethos._base.document import Cell, TableBlock
 from stethos._base.files import PathLike
 from stethos.errors import InputError
 from stethos.model import Model
@@ -22,17 +22,17 @@ def _caused(effects: Effects, observable: str) -> str:
     return " or ".join(value for name, value in effects.readings if name == observable)
 
 
-def signature_matrix(model: Model, verification: "Verification") -> Table:
+def signature_matrix(model: Model, verification: "Verification") -> TableBlock:
     """For each fault and observable, the readings that it can cause and health could not."""
     rows: list[list[Cell]] = []
     for effects in _effects(verification):
         is_known = effects.repairable != "undecided"
         cells = (_caused(effects, name) if is_known else "?" for name in model.observables)
         rows.append([label(effects.fault), *cells])
-    return Table(["fault", *model.observables], rows)
+    return TableBlock(["fault", *model.observables], rows)
 
 
-def fmea(model: Model, verification: "Verification") -> Table:
+def fmea(model: Model, verification: "Verification") -> TableBlock:
     """For each fault: how likely it is, what it does, how it is found, and what can be done."""
     header = ["component", "type", "failure mode", "probability", "effects", "detected", "test"]
     header += ["looks like", "repairable"]
@@ -54,10 +54,10 @@ def fmea(model: Model, verification: "Verification") -> Table:
             shares = {share.fault: share.fussell_vesely for share in found.importance}
             row.append("?" if found.total is None else shares.get(fault, 0.0))
         rows.append(row)
-    return Table(header, rows)
+    return TableBlock(header, rows)
 
 
-def save_table(table: Table, path: PathLike) -> None:
+def save_table(table: TableBlock, path: PathLike) -> None:
     """Write a table in the format that the file's extension names."""
     import numpy as np
 

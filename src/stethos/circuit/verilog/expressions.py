@@ -16,7 +16,7 @@ _OPERATORS = {"&": "and", "|": "or", "^": "xor"}
 _ONE_BIT = ("any", "all", "equal", "unequal")
 
 
-class Scope:
+class InstanceScope:
     """One instance of a module. `bound` has what each bit of its ports is connected to."""
 
     def __init__(self, module: Module, prefix: str, bound: Mapping[str, Logic]) -> None:

@@ -11,11 +11,11 @@ from lark import Tree
 from stethos._base.files import PathLike, read_text
 from stethos.circuit.bench import asks_for_stuck_at
 from stethos.circuit.cells import add_cell, is_flip_flop
-from stethos.circuit.design import UNKNOWN, Design, at, check_hierarchy
+from stethos.circuit.design import UNKNOWN, FlatCircuit, at, check_hierarchy
 from stethos.circuit.gates import Gate, checked
 from stethos.circuit.logic import Logic, chosen, looked_up, numbered
 from stethos.circuit.netlist import Netlist
-from stethos.circuit.verilog.expressions import Scope, bit_names
+from stethos.circuit.verilog.expressions import InstanceScope, bit_names
 from stethos.circuit.verilog.syntax import Module, Syntax, name_of, parse_modules, place_of
 from stethos.errors import InputError, Location, suggest
 
@@ -35,7 +35,7 @@ def read_verilog(path: PathLike) -> Netlist:
     modules = parse_modules(text, file)
     top = _top(modules, Path(path))
     check_hierarchy(top.name, {name: own.cells() for name, own in modules.items()}, top.where)
-    design = Design(Path(path).stem, file)
+    design = FlatCircuit(Path(path).stem, file)
     for port in top.ports:
         direction = top.directions[port]
         if direction == "inout":
@@ -45,7 +45,7 @@ def read_verilog(path: PathLike) -> Netlist:
         design.count_part(top.where, len(bits))
         ports |= dict.fromkeys(bits, top.where)
     try:
-        _Flattener(design, modules).add(Scope(top, "", {}))
+        _Flattener(design, modules).add(InstanceScope(top, "", {}))
     except RecursionError:
         raise InputError("an expression or a block is nested too deeply", Location(file)) from None
     return design.netlist(asks_for_stuck_at(text))
@@ -70,7 +70,7 @@ def _top(modules: dict[str, Module], path: Path) -> Module:
 
 
 class _Flattener:
-    def __init__(self, design: Design, modules: dict[str, Module]) -> None:
+    def __init__(self, design: FlatCircuit, modules: dict[str, Module]) -> None:
         self._design = design
         self._modules = modules
         # ISCAS-89 builds its flip-flop of transistors.
@@ -80,7 +80,7 @@ class _Flattener:
             if not module.items or (is_flip_flop(name) and _SWITCHES.intersection(module.cells()))
         }
 
-    def add(self, scope: Scope) -> None:
+    def add(self, scope: InstanceScope) -> None:
         """Add all that is in one instance of a module."""
         for item in scope.module.items:
             if item.data == "always":
@@ -96,7 +96,7 @@ class _Flattener:
                     for instance in instances:
                         self._instance(scope, kind, parameters, instance, where)
 
-    def _assign(self, scope: Scope, assignment: Syntax, where: Location) -> None:
+    def _assign(self, scope: InstanceScope, assignment: Syntax, where: Location) -> None:
         target, expression = assignment.children
         nets = scope.nets(target)
         for net, logic in zip(nets, scope.value(expression, len(nets)), strict=True):
@@ -104,7 +104,7 @@ class _Flattener:
 
     def _instance(
         self,
-        scope: Scope,
+        scope: InstanceScope,
         token: str,
         parameters: Syntax | None,
         instance: Syntax,
@@ -130,7 +130,7 @@ class _Flattener:
             add_cell(self._design, kind, name, pins, where)
 
     def _primitive(
-        self, scope: Scope, kind: str, name: str, listed: list[Syntax], where: Location
+        self, scope: InstanceScope, kind: str, name: str, listed: list[Syntax], where: Location
     ) -> None:
         terminals = [connection.children[0] for connection in listed]
         if len(terminals) < 2 or not all(isinstance(terminal, Tree) for terminal in terminals):
@@ -148,15 +148,20 @@ class _Flattener:
             else:
                 self._design.add_gate(output, gate.function(pins), where, own)
 
-    def _table(self, scope: Scope, name: str, given: Connections, where: Location) -> None:
+    def _table(self, scope: InstanceScope, name: str, given: Connections, where: Location) -> None:
         if not given.keys() >= {"LUT", "A", "Y"}:
             raise InputError("a $lut has the parameter LUT, and the ports A and Y")
         logic = looked_up(scope.bits(given["LUT"]), scope.bits(given["A"]))
         self._design.add_gate(scope.nets(given["Y"])[0], logic, where, name)
 
     def _inner(
-        self, scope: Scope, module: Module, name: str, connections: Connections, where: Location
-    ) -> Scope:
+        self,
+        scope: InstanceScope,
+        module: Module,
+        name: str,
+        connections: Connections,
+        where: Location,
+    ) -> InstanceScope:
         bound: dict[str, Logic] = {}
         for port, expression in connections.items():
             bits = bit_names(module, port)
@@ -171,9 +176,9 @@ class _Flattener:
                     bound[bit] = logic
                 else:
                     self._design.add_gate(f"{name}.{bit}", logic, where)
-        return Scope(module, name + ".", bound)
+        return InstanceScope(module, name + ".", bound)
 
-    def _always(self, scope: Scope, item: Syntax, where: Location) -> None:
+    def _always(self, scope: InstanceScope, item: Syntax, where: Location) -> None:
         """A register is a scan cell. So is a latch: a net that may keep its value."""
         events, statement = item.children
         is_clocked = bool(events and any(events.find_data("edge")))
@@ -189,7 +194,7 @@ class _Flattener:
                 self._design.add_gate(net, logic, where)
 
 
-def _after(scope: Scope, statement: Syntax, before: dict[str, Logic]) -> dict[str, Logic]:
+def _after(scope: InstanceScope, statement: Syntax, before: dict[str, Logic]) -> dict[str, Logic]:
     """What each register has been given, once a statement has run."""
     if statement.data == "block":
         for part in statement.children:
@@ -236,7 +241,7 @@ def _connections(kind: str, module: Module | None, listed: list[Syntax]) -> Conn
     return {port: expression for port, expression in pairs if isinstance(expression, Tree)}
 
 
-def _one_bit(scope: Scope, expression: Syntax) -> Logic:
+def _one_bit(scope: InstanceScope, expression: Syntax) -> Logic:
     bits = scope.bits(expression)
     if len(bits) > 1 and expression.data != "number":
         raise InputError(f"a gate's pin takes one bit, not {len(bits)}")

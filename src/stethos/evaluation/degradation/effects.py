@@ -8,7 +8,7 @@ from stethos.evaluation.degradation.background import Background
 from stethos.evaluation.degradation.study import Study, mean_lead
 
 
-class Effect(NamedTuple):
+class KnowledgeEffect(NamedTuple):
     """The mean quality that one kind of background knowledge adds, over the corrupted levels.
 
     A margin is half of the 95% confidence interval over the repeats.
@@ -21,7 +21,9 @@ class Effect(NamedTuple):
     besides_margin: float | None
 
 
-def effects_of(background: Background, study_with: Callable[[Background], Study]) -> list[Effect]:
+def effects_of(
+    background: Background, study_with: Callable[[Background], Study]
+) -> list[KnowledgeEffect]:
     """The effect of each kind that is given, the largest first. The studies must share a seed."""
     kinds = frozenset(kind for kind in Background._fields if getattr(background, kind))
 
@@ -30,7 +32,7 @@ def effects_of(background: Background, study_with: Callable[[Background], Study]
         return study_with(Background(**{kind: getattr(background, kind) for kind in kept}))
 
     effects = [
-        Effect(
+        KnowledgeEffect(
             kind,
             *mean_lead(study(frozenset([kind])), study(frozenset())),
             *mean_lead(study(kinds), study(kinds - {kind})),

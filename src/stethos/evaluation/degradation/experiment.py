@@ -10,7 +10,7 @@ from stethos.errors import InputError
 from stethos.evaluation.degradation import study
 from stethos.evaluation.degradation.analysis import Analysis, analyse
 from stethos.evaluation.degradation.background import Background
-from stethos.evaluation.degradation.effects import Effect, effects_of
+from stethos.evaluation.degradation.effects import KnowledgeEffect, effects_of
 from stethos.evaluation.degradation.of_rules import RuleTrials
 from stethos.evaluation.degradation.of_systems import SystemTrials
 from stethos.evaluation.labelled import recorded, tolerant_factory
@@ -37,7 +37,7 @@ class Degradation(NamedTuple):
     rejected: list[str]  # the cases that the rule base cannot read
     importance: dict[str, list[tuple[str, float]]]  # of "inputs" and "knowledge": quality lost
     warnings: list[str]
-    background: Sequence[Effect] = ()  # of each kind of background knowledge
+    background: Sequence[KnowledgeEffect] = ()  # of each kind of background knowledge
 
     @property
     def exit_status(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from stethos._base.files import PathLike, write_whole
 from stethos._base.threads import one_thread
 from stethos.errors import InputError
-from stethos.learning.detector.fitting import Fit, fit
+from stethos.learning.detector.fitting import DetectorFit, fit
 from stethos.learning.detector.recordings import Recordings, read_recordings
 from stethos.learning.detector.selection import select
 from stethos.learning.detector.text import specification
@@ -67,7 +67,7 @@ def _listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _facts(recordings: Recordings, fitted: Fit) -> dict[str, Any]:
+def _facts(recordings: Recordings, fitted: DetectorFit) -> dict[str, Any]:
     drifts = zip(recordings.signals, fitted.baseline.drifts, strict=True)
     facts = {
         "used": list(recordings.signals),

@@ -10,7 +10,7 @@ from scipy.cluster.vq import kmeans2
 
 from stethos._base import linear
 from stethos.learning.detector import tuning
-from stethos.learning.detector.recordings import HEALTHY, Run
+from stethos.learning.detector.recordings import HEALTHY, RecordedRows
 from stethos.trace.trace import Samples
 
 _ROWS_TO_CLUSTER = 2000
@@ -39,7 +39,7 @@ class Baseline(NamedTuple):
         return np.asarray(levels - self.mode_centres[modes])
 
 
-def fit_baseline(runs: Sequence[Run]) -> Baseline:
+def fit_baseline(runs: Sequence[RecordedRows]) -> Baseline:
     """From the healthy rows in which all signals are known."""
     usable = [(run.labels == HEALTHY) & np.isfinite(run.values).all(axis=1) for run in runs]
     values = np.concatenate([run.values[own] for run, own in zip(runs, usable, strict=True)])

@@ -24,7 +24,7 @@ class Faults(NamedTuple):
     is_by_run: bool
 
 
-class Fit(NamedTuple):
+class DetectorFit(NamedTuple):
     """A detector's numbers."""
 
     baseline: Baseline
@@ -35,7 +35,7 @@ class Fit(NamedTuple):
     faults: Faults | None
 
 
-def fit(recordings: Recordings, false_alarms: float) -> Fit:
+def fit(recordings: Recordings, false_alarms: float) -> DetectorFit:
     """Limits are set for this share of false alarms, on blocks that the fit has not seen."""
     _check_sizes(recordings)
     baseline = fit_baseline(recordings.runs)
@@ -68,7 +68,7 @@ def fit(recordings: Recordings, false_alarms: float) -> Fit:
         share -= for_faults
     limits = np.repeat(_limits(groups, share), len(variances)) * sizes
     measured = _measured_false_alarms(groups, share) + (named.false_alarms if named else 0)
-    return Fit(baseline, predictors, limits, measured, rows, named)
+    return DetectorFit(baseline, predictors, limits, measured, rows, named)
 
 
 def _check_sizes(recordings: Recordings) -> None:

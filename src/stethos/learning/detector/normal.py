@@ -30,19 +30,19 @@ class Predictors(NamedTuple):
         return np.hstack([offsets, linear.swing(errors, tuning.JUMP_STEPS)])
 
 
-class Stretch(NamedTuple):
+class HealthyRows(NamedTuple):
     """Consecutive healthy rows."""
 
     deviations: Samples
     smoothed: Samples
 
 
-def healthy_stretch(deviations: Samples) -> Stretch:
+def healthy_stretch(deviations: Samples) -> HealthyRows:
     """The rows, with what the fit needs of them."""
-    return Stretch(deviations, linear.settled(deviations, tuning.OFFSET_STEPS))
+    return HealthyRows(deviations, linear.settled(deviations, tuning.OFFSET_STEPS))
 
 
-def fit_predictors(stretches: Sequence[Stretch], variances: Samples) -> Predictors:
+def fit_predictors(stretches: Sequence[HealthyRows], variances: Samples) -> Predictors:
     """`variances` are the deviations' over all data, since a part may not show a signal move."""
     rows = _known(np.concatenate([_with_past(stretch.deviations) for stretch in stretches]))
     smoothed = _known(np.concatenate([stretch.smoothed for stretch in stretches]))
@@ -66,7 +66,7 @@ def _known(rows: Samples) -> Samples:
     return rows if is_known.all() else rows[is_known]
 
 
-def held_out_symptoms(stretches: Sequence[Stretch], variances: Samples) -> list[Samples]:
+def held_out_symptoms(stretches: Sequence[HealthyRows], variances: Samples) -> list[Samples]:
     """For each block of the rows, its symptoms by a fit to the other blocks."""
     total = sum(len(stretch.deviations) for stretch in stretches)
     edges = np.linspace(0, total, tuning.FOLDS + 1).astype(int)
@@ -79,12 +79,12 @@ def held_out_symptoms(stretches: Sequence[Stretch], variances: Samples) -> list[
     return blocks
 
 
-def _between(stretches: Sequence[Stretch], first: int, end: int) -> list[Stretch]:
+def _between(stretches: Sequence[HealthyRows], first: int, end: int) -> list[HealthyRows]:
     parts = []
     for stretch in stretches:
         part = slice(max(0, first), max(0, end))
         if len(stretch.deviations[part]):
-            parts.append(Stretch(stretch.deviations[part], stretch.smoothed[part]))
+            parts.append(HealthyRows(stretch.deviations[part], stretch.smoothed[part]))
         first -= len(stretch.deviations)
         end -= len(stretch.deviations)
     return parts

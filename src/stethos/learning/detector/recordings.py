@@ -26,7 +26,7 @@ _CELLS_TO_JUDGE = 100
 _LARGEST = 1e100  # past this a number is a marker, and its square would overflow
 
 
-class Run(NamedTuple):
+class RecordedRows(NamedTuple):
     """Consecutive rows of one log."""
 
     values: Samples  # a column for each signal
@@ -38,7 +38,7 @@ class Recordings(NamedTuple):
     """All that a detector is learned from."""
 
     signals: dict[str, Kind]  # by column
-    runs: list[Run]
+    runs: list[RecordedRows]
     faults: list[str]
     period: Fraction | None
     rows: int  # in the logs, of which `runs` may hold a part
@@ -76,7 +76,7 @@ def read_recordings(
     period = period and max(period, tuning.FLIGHT_PERIOD)
     faults = {name: None for _, name in sources if name is not None}
     positions = {name: at for at, name in enumerate(faults)}
-    runs: list[Run] = []
+    runs: list[RecordedRows] = []
     rows = 0
     spacing = None
     most = max(tuning.MAX_CELLS // len(signals) // len(logs), 4 * tuning.STRETCH_ROWS)
@@ -89,7 +89,7 @@ def read_recordings(
         if first is None:
             raise InputError("the log has no rows", Location(log.name))
         labelled = (
-            Run(_measured(piece.numbers), _labels(piece, fault, positions, log), number)
+            RecordedRows(_measured(piece.numbers), _labels(piece, fault, positions, log), number)
             for piece in chain([first], pieces)
         )
         own, count = _thinned(labelled, most)
@@ -208,9 +208,9 @@ def _labels(piece: Rows, fault: str | None, positions: dict[str, int], log: Log)
     return np.array([codes[text] for text in texts])
 
 
-def _thinned(pieces: Iterable[Run], most: int) -> tuple[list[Run], int]:
+def _thinned(pieces: Iterable[RecordedRows], most: int) -> tuple[list[RecordedRows], int]:
     """A log as one run or, if it has over `most` rows, as evenly spaced stretches. And its rows."""
-    kept: list[Run] = []
+    kept: list[RecordedRows] = []
     stride = 1
     rows = 0
     for number, stretch in enumerate(_stretches(pieces)):
@@ -223,18 +223,18 @@ def _thinned(pieces: Iterable[Run], most: int) -> tuple[list[Run], int]:
     return [_joined(kept)] if stride == 1 and kept else kept, rows
 
 
-def _stretches(pieces: Iterable[Run]) -> Iterator[Run]:
-    rest: list[Run] = []
+def _stretches(pieces: Iterable[RecordedRows]) -> Iterator[RecordedRows]:
+    rest: list[RecordedRows] = []
     for piece in pieces:
         values, labels, log = _joined([*rest, piece])
         whole = len(values) - len(values) % tuning.STRETCH_ROWS
         for first in range(0, whole, tuning.STRETCH_ROWS):
             part = slice(first, first + tuning.STRETCH_ROWS)
-            yield Run(values[part].copy(), labels[part].copy(), log)
-        rest = [Run(values[whole:], labels[whole:], log)] if whole < len(values) else []
+            yield RecordedRows(values[part].copy(), labels[part].copy(), log)
+        rest = [RecordedRows(values[whole:], labels[whole:], log)] if whole < len(values) else []
     yield from rest
 
 
-def _joined(runs: Sequence[Run]) -> Run:
+def _joined(runs: Sequence[RecordedRows]) -> RecordedRows:
     values = np.concatenate([run.values for run in runs])
-    return Run(values, np.concatenate([run.labels for run in runs]), runs[0].log)
+    return RecordedRows(values, np.concatenate([run.labels for run in runs]), runs[0].log)

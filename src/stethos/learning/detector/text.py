@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from stethos.learning.detector import tuning
-from stethos.learning.detector.fitting import Faults, Fit
+from stethos.learning.detector.fitting import DetectorFit, Faults
 from stethos.learning.detector.recordings import Recordings
 from stethos.system.labels import UNKNOWN
 from stethos.trace.trace import Samples
@@ -28,7 +28,7 @@ _TAKEN = """
 """.split()  # noqa: SIM905
 
 
-def specification(recordings: Recordings, fit: Fit) -> str:
+def specification(recordings: Recordings, fit: DetectorFit) -> str:
     """The text of the .stx file."""
     names = _names(recordings.signals)
     sections = [
@@ -78,7 +78,7 @@ def _array(name: str, items: Iterable[str]) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def _preamble(recordings: Recordings, fit: Fit) -> Iterator[str]:
+def _preamble(recordings: Recordings, fit: DetectorFit) -> Iterator[str]:
     yield f"-- Learned detector, format {FORMAT}."
     yield from _comment(
         f"From {fit.healthy_rows:,} healthy steps. On blocks that the fit had not seen, "
@@ -112,7 +112,7 @@ def _numbers(recordings: Recordings, names: list[str]) -> list[str]:
     return [f"if({n}, 1.0, 0.0)" if k == "bool" else n for n, k in zip(names, kinds, strict=True)]
 
 
-def _definitions(recordings: Recordings, fit: Fit, names: list[str]) -> Iterator[str]:
+def _definitions(recordings: Recordings, fit: DetectorFit, names: list[str]) -> Iterator[str]:
     yield "\nDEFINE"
     yield "  -- Filters start from zero, and not from one noisy sample."
     yield "  from_zero(x) := if(Y true, x, 0.0);"
@@ -140,7 +140,7 @@ def _definitions(recordings: Recordings, fit: Fit, names: list[str]) -> Iterator
     yield "  unforeseen := product(dynamics, now, {prev(x, x) for x: now});\n"
 
 
-def _symptoms(recordings: Recordings, fit: Fit, names: list[str]) -> Iterator[str]:
+def _symptoms(recordings: Recordings, fit: DetectorFit, names: list[str]) -> Iterator[str]:
     for at, (name, number) in enumerate(zip(names, _numbers(recordings, names), strict=True)):
         yield f"  {name}_expected := {number} - unexplained[{at}];"
         yield f"  {name}_offset := lasting({number} - {name}_expected);"
@@ -178,7 +178,7 @@ def _faults(recordings: Recordings, faults: Faults, names: list[str]) -> Iterato
     yield "\nSPEC"
 
 
-def _tables(fit: Fit) -> Iterator[str]:
+def _tables(fit: DetectorFit) -> Iterator[str]:
     yield "\n-- The rest is fitted numbers."
     yield from _table("centre", fit.baseline.centre[None], digits=15)
     if fit.baseline.mode_weights is not None:

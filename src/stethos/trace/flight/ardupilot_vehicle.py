@@ -9,9 +9,9 @@ from stethos.trace.flight.frames import FRAME_CLASSES, FRAME_TYPES, Rotor, frame
 from stethos.trace.flight.vehicle import (
     MAV_TYPES,
     TYPES,
-    Series,
-    Survey,
+    TimedSamples,
     Vehicle,
+    VehicleSurvey,
     from_the_start,
     marks_of,
 )
@@ -46,7 +46,7 @@ _RATIOS = {
 _ESTIMATORS = {"EKF3": "XKF", "EKF2": "NKF", "EKF1": "EKF"}
 
 
-def dataflash_vehicle(survey: Survey, volt_scale: float) -> Vehicle:
+def dataflash_vehicle(survey: VehicleSurvey, volt_scale: float) -> Vehicle:
     """The vehicle of a DataFlash log. `volt_scale` turns its batteries' readings into volts."""
     facts = airframe(survey, volt_scale=volt_scale)
     armed = survey.add_state("arming.armed", _arming(survey))
@@ -54,7 +54,7 @@ def dataflash_vehicle(survey: Survey, volt_scale: float) -> Vehicle:
     return survey.finish(armed, estimator=_estimator(survey), **facts)
 
 
-def airframe(survey: Survey, mav_type: int = 0, volt_scale: float = 1.0) -> dict[str, Any]:
+def airframe(survey: VehicleSurvey, mav_type: int = 0, volt_scale: float = 1.0) -> dict[str, Any]:
     """Add the topics of the frame and its motors, and give those fields of a `Vehicle`."""
     stated_type = MAV_TYPES.get(mav_type, "unknown")
     texts = [text for _, text in survey.log.messages()]
@@ -81,14 +81,14 @@ def airframe(survey: Survey, mav_type: int = 0, volt_scale: float = 1.0) -> dict
     }
 
 
-def _type_by_parameters(survey: Survey) -> str:
+def _type_by_parameters(survey: VehicleSurvey) -> str:
     for type, names in _TELLING_PARAMETERS.items():
         if any(name in survey.parameters for name in names):
             return type
     return "plane" if survey.name_of("STAT.isFlying") else "unknown"
 
 
-def _frame(survey: Survey, type: str, texts: list[str], mav_type: int) -> str | None:
+def _frame(survey: VehicleSurvey, type: str, texts: list[str], mav_type: int) -> str | None:
     if type not in ("copter", "vtol", "unknown"):
         return None
     prefix = "Q_" if type == "vtol" else ""
@@ -104,7 +104,7 @@ def _frame(survey: Survey, type: str, texts: list[str], mav_type: int) -> str | 
 
 
 def _add_motors(
-    survey: Survey, type: str, rotors: tuple[Rotor, ...], volt_scale: float
+    survey: VehicleSurvey, type: str, rotors: tuple[Rotor, ...], volt_scale: float
 ) -> dict[int, str]:
     prefix = "Q_M" if type == "vtol" else "MOT"
     lowest = survey.parameter(f"{prefix}_PWM_MIN", "Q_THR_MIN_PWM", "RC3_MIN", default=1000)
@@ -122,7 +122,7 @@ def _add_motors(
         if function := survey.series(f"param.SERVO{channel}_FUNCTION"):
             output[function.at(pwm.times) != function.values[0]] = np.nan
         columns[motor] = column
-        outputs[motor] = Series(pwm.times, output)
+        outputs[motor] = TimedSamples(pwm.times, output)
     survey.add_motors(rotors, outputs)
     survey.add_constants(
         "vehicle",
@@ -135,7 +135,7 @@ def _add_motors(
     return columns
 
 
-def _channels(survey: Survey, type: str, rotors: tuple[Rotor, ...]) -> dict[int, int]:
+def _channels(survey: VehicleSurvey, type: str, rotors: tuple[Rotor, ...]) -> dict[int, int]:
     """Each motor's output channel. Without functions, a VTOL's motors follow its four servos."""
     channels: dict[int, int] = {}
     for channel in range(1, _MAX_OUTPUTS + 1):
@@ -146,7 +146,7 @@ def _channels(survey: Survey, type: str, rotors: tuple[Rotor, ...]) -> dict[int,
     return channels or {rotor.number: rotor.number + offset for rotor in rotors}
 
 
-def _output_column(survey: Survey, channel: int) -> str | None:
+def _output_column(survey: VehicleSurvey, channel: int) -> str | None:
     return survey.name_of(
         *(f"{record}.C{channel}" for record in ("RCOU", "RCO2", "RCO3")),
         f"RCOU.Ch{channel}",
@@ -155,7 +155,7 @@ def _output_column(survey: Survey, channel: int) -> str | None:
     )
 
 
-def _events(survey: Survey, states: dict[int, bool]) -> list[tuple[float, bool]]:
+def _events(survey: VehicleSurvey, states: dict[int, bool]) -> list[tuple[float, bool]]:
     events = survey.series("EV.Id")
     if events is None:
         return []
@@ -163,7 +163,7 @@ def _events(survey: Survey, states: dict[int, bool]) -> list[tuple[float, bool]]
     return [(time, states[code]) for time, code in pairs if code in states]
 
 
-def _arming(survey: Survey) -> list[tuple[float, bool]]:
+def _arming(survey: VehicleSurvey) -> list[tuple[float, bool]]:
     """A log that opens at arming often has no record of it."""
     changes = _events(survey, {_ARMED: True, _DISARMED: False})
     changes += marks_of(survey.series("ARM.ArmState"))
@@ -186,7 +186,7 @@ def _arming(survey: Survey) -> list[tuple[float, bool]]:
     return [] if logs_disarmed is None else [from_the_start(True)]
 
 
-def _flying(survey: Survey) -> list[tuple[float, bool]]:
+def _flying(survey: VehicleSurvey) -> list[tuple[float, bool]]:
     """The firmware's own belief: a plane logs it all the time, and a copter when it changes."""
     if levels := marks_of(survey.series("STAT.isFlying")):
         return levels
@@ -197,7 +197,7 @@ def _flying(survey: Survey) -> list[tuple[float, bool]]:
     return [from_the_start(not changes[0][1]), *changes, *disarmings]
 
 
-def _estimator(survey: Survey) -> str | None:
+def _estimator(survey: VehicleSurvey) -> str | None:
     """Several filters may run side by side, each with several cores."""
     chosen = f"EKF{survey.parameter('AHRS_EKF_TYPE'):.0f}"
     for name in sorted(_ESTIMATORS, key=lambda name: name != chosen):

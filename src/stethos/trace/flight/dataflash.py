@@ -27,7 +27,7 @@ from stethos.trace.flight.dataflash_records import (
     text_of,
 )
 from stethos.trace.flight.topics import BEFORE_THE_LOG, MODE_NAME, mode_names
-from stethos.trace.flight.vehicle import Survey, Vehicle
+from stethos.trace.flight.vehicle import Vehicle, VehicleSurvey
 from stethos.trace.log import ReadOptions
 from stethos.trace.trace import Samples
 
@@ -117,7 +117,7 @@ class ArduPilotLog(Recorded):
         return sorted([*super().messages(), *errors])
 
     def _survey(self) -> Vehicle:
-        return dataflash_vehicle(Survey(self), self._volt_scale())
+        return dataflash_vehicle(VehicleSurvey(self), self._volt_scale())
 
     def _volt_scale(self) -> float:
         """By the log's unit record. Firmware without those logs a whole number in centivolts."""

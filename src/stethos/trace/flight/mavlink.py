@@ -11,7 +11,7 @@ from stethos.trace.flight.ardupilot_vehicle import airframe
 from stethos.trace.flight.collected import Collected
 from stethos.trace.flight.damage import ByteRange, is_padding
 from stethos.trace.flight.topics import MODE_NAME, is_derived
-from stethos.trace.flight.vehicle import MAV_TYPES, Survey, Vehicle, marks_of
+from stethos.trace.flight.vehicle import MAV_TYPES, Vehicle, VehicleSurvey, marks_of
 from stethos.trace.json_values import flattened
 from stethos.trace.log import ReadOptions
 
@@ -133,7 +133,7 @@ class TelemetryLog(Collected):
         return super()._keeps(name) or (self._is_surveyed and name.startswith(_SURVEYED))
 
     def _survey(self) -> Vehicle:
-        survey = Survey(self)
+        survey = VehicleSurvey(self)
         modes = survey.series("HEARTBEAT.base_mode")
         armed = survey.add_state("arming.armed", marks_of(modes, lambda m: int(m) & _ARMED_BIT))
         systems = [self.options.vehicle] if self.options.vehicle else self._senders.heartbeats

@@ -10,9 +10,9 @@ from stethos.trace.flight.frames import Rotor, rotors_of
 from stethos.trace.flight.vehicle import (
     MAV_TYPES,
     TYPES,
-    Series,
-    Survey,
+    TimedSamples,
     Vehicle,
+    VehicleSurvey,
     from_the_start,
     marks_of,
 )
@@ -45,7 +45,7 @@ _RELEASE_TYPES = {0: "-dev", 64: "-alpha", 128: "-beta", 192: "-rc"}
 _PULSES = (800, 2200)  # µs. DShot counts up to 2,000 from 0, and DroneCAN up to 8,191.
 
 
-def ulog_vehicle(survey: Survey, information: Mapping[str, Any]) -> Vehicle:
+def ulog_vehicle(survey: VehicleSurvey, information: Mapping[str, Any]) -> Vehicle:
     """The vehicle of a ULog, which has this information at its head."""
     type = _type(survey)
     release = information.get("ver_sw_release")
@@ -87,7 +87,7 @@ def _firmware(version: bytes) -> str:
     return f"PX4 {major}.{minor}.{patch}{_RELEASE_TYPES.get(release_type, '')}"
 
 
-def _type(survey: Survey) -> str:
+def _type(survey: VehicleSurvey) -> str:
     stated = survey.series("vehicle_status.system_type", "param.MAV_TYPE")
     if stated and stated.values[-1] in MAV_TYPES:
         return MAV_TYPES[stated.values[-1]]
@@ -98,7 +98,7 @@ def _type(survey: Survey) -> str:
     return {1: "copter", 2: "plane", 3: "rover"}.get(kind.values[-1] if kind else 0, "unknown")
 
 
-def _landing(survey: Survey) -> list[tuple[float, bool]]:
+def _landing(survey: VehicleSurvey) -> list[tuple[float, bool]]:
     """The land detector's state or, where that topic was left out, its messages."""
     landed = survey.series("vehicle_land_detected.landed")
     if landed:
@@ -111,7 +111,7 @@ def _landing(survey: Survey) -> list[tuple[float, bool]]:
     return [from_the_start(not changes[0][1]), *changes] if changes else []
 
 
-def _add_force(survey: Survey) -> None:
+def _add_force(survey: VehicleSurvey) -> None:
     """The accelerometer is ten times faster than all else. Each period keeps its peak and mean."""
     found = [survey.series(f"sensor_combined.accelerometer_m_s2[{i}]") for i in range(3)]
     axes = [axis for axis in found if axis]
@@ -130,7 +130,9 @@ def _add_force(survey: Survey) -> None:
     survey.log.derive("force", times[starts + counts - 1], fields)
 
 
-def _add_motors(survey: Survey, type: str) -> tuple[str | None, tuple[Rotor, ...], dict[int, str]]:
+def _add_motors(
+    survey: VehicleSurvey, type: str
+) -> tuple[str | None, tuple[Rotor, ...], dict[int, str]]:
     """Gives the frame, its lifting motors, and each one's column."""
     if type not in ("copter", "vtol", "unknown"):
         return None, (), {}
@@ -147,7 +149,7 @@ def _add_motors(survey: Survey, type: str) -> tuple[str | None, tuple[Rotor, ...
     return frame, rotors, columns
 
 
-def _allocated_rotors(survey: Survey) -> tuple[Rotor, ...]:
+def _allocated_rotors(survey: VehicleSurvey) -> tuple[Rotor, ...]:
     rotors = []
     for i in range(min(_MAX_ROTORS, int(survey.parameter("CA_ROTOR_COUNT")))):
         forward, right, torque = (
@@ -160,8 +162,8 @@ def _allocated_rotors(survey: Survey) -> tuple[Rotor, ...]:
 
 
 def _mixer_outputs(
-    survey: Survey, rotors: tuple[Rotor, ...]
-) -> tuple[dict[int, str], dict[int, Series]]:
+    survey: VehicleSurvey, rotors: tuple[Rotor, ...]
+) -> tuple[dict[int, str], dict[int, TimedSamples]]:
     """Before 1.14, the motors are the first outputs of whichever driver moves them all."""
     for instance in range(_MAX_INSTANCES):
         topic = _instance("actuator_outputs", instance)
@@ -171,14 +173,14 @@ def _mixer_outputs(
             continue
         lowest, highest = _range_of(survey, np.concatenate([s.values for s in found.values()]))
         outputs = {
-            number: Series(times, np.maximum(0, (values - lowest) / max(1, highest - lowest)))
+            number: TimedSamples(times, np.maximum(0, (values - lowest) / max(1, highest - lowest)))
             for number, (times, values) in found.items()
         }
         return columns, outputs
     return {}, {}
 
 
-def _range_of(survey: Survey, outputs: np.ndarray) -> tuple[float, float]:
+def _range_of(survey: VehicleSurvey, outputs: np.ndarray) -> tuple[float, float]:
     if outputs.max() > _PULSES[1]:
         return 0, 8191
     if ((outputs > 0) & (outputs < _PULSES[0])).any():

@@ -20,7 +20,7 @@ from stethos.trace.flight.topics import (
     mode_names,
 )
 from stethos.trace.flight.ulog_records import MAGIC, SoundCopy
-from stethos.trace.flight.vehicle import Survey, Vehicle
+from stethos.trace.flight.vehicle import Vehicle, VehicleSurvey
 from stethos.trace.log import ReadOptions
 from stethos.trace.trace import Samples
 
@@ -58,7 +58,7 @@ class ULog(Recorded):
         self._information = log.msg_info_dict
 
     def _survey(self) -> Vehicle:
-        return ulog_vehicle(Survey(self), self._information)
+        return ulog_vehicle(VehicleSurvey(self), self._information)
 
     def _parse(self, topics: list[str] | None) -> Any:
         pyulog = import_extra("pyulog", "px4")

@@ -48,7 +48,7 @@ _BOOKKEEPING = re.compile(
 """The parameters that the firmware or a ground station writes by itself, and a simulator's."""
 
 
-class Series(NamedTuple):
+class TimedSamples(NamedTuple):
     """A signal's samples, in order."""
 
     times: Samples
@@ -102,7 +102,7 @@ class Vehicle:
         }
 
 
-class Survey:
+class VehicleSurvey:
     """A log, while its vehicle is worked out and the derived topics are added to it."""
 
     def __init__(self, log: "TopicLog") -> None:
@@ -131,7 +131,7 @@ class Survey:
         """The first of these columns that the log has."""
         return next((name for name in names if name in self._columns), None)
 
-    def series(self, *names: str) -> Series | None:
+    def series(self, *names: str) -> TimedSamples | None:
         """The finite numbers of the first of these columns that the log has."""
         name = self.name_of(*names)
         if name is None:
@@ -141,7 +141,7 @@ class Survey:
             return None
         values = values.astype(np.float64)
         is_finite = np.isfinite(values)
-        return Series(times[is_finite], values[is_finite]) if is_finite.any() else None
+        return TimedSamples(times[is_finite], values[is_finite]) if is_finite.any() else None
 
     def parameter(self, *names: str, default: float = 0.0) -> float:
         """The first of these parameters that is set above 0."""
@@ -153,7 +153,7 @@ class Survey:
         fields = {name: np.array([float(value)]) for name, value in values.items()}
         self.log.derive(topic, np.array([_FROM_THE_START]), fields)
 
-    def add_state(self, column: str, marks: Sequence[tuple[float, bool]]) -> Series | None:
+    def add_state(self, column: str, marks: Sequence[tuple[float, bool]]) -> TimedSamples | None:
         """Add a condition from the times at which it is known. Of equal times, the last wins."""
         if not marks:
             return None
@@ -163,9 +163,9 @@ class Survey:
         is_change = np.diff(values, prepend=np.nan) != 0
         topic, _, name = column.partition(".")
         self.log.derive(topic, times[is_change], {name: values[is_change]})
-        return Series(times[is_change], values[is_change])
+        return TimedSamples(times[is_change], values[is_change])
 
-    def add_motors(self, rotors: Sequence[Rotor], outputs: Mapping[int, Series]) -> None:
+    def add_motors(self, rotors: Sequence[Rotor], outputs: Mapping[int, TimedSamples]) -> None:
         """Add each motor's output from 0 to 1 and its place, and the torques that they ask for."""
         if not rotors or any(rotor.number not in outputs for rotor in rotors):
             return
@@ -186,7 +186,10 @@ class Survey:
         self.log.derive("motors", times, torques)
 
     def add_estimator(
-        self, topics: Mapping[int, str], primary: Series | None, fields: Mapping[str, Sequence[str]]
+        self,
+        topics: Mapping[int, str],
+        primary: TimedSamples | None,
+        fields: Mapping[str, Sequence[str]],
     ) -> list[int]:
         """Add the test ratios of whichever instance is in use, and give those that ever were."""
         columns: dict[str, list[Samples]] = {name: [] for name in ("time", "instance", *fields)}
@@ -212,7 +215,7 @@ class Survey:
             self.log.derive("estimator", known.pop("time"), known)
         return used
 
-    def finish(self, armed: Series | None, **facts: Any) -> Vehicle:
+    def finish(self, armed: TimedSamples | None, **facts: Any) -> Vehicle:
         """Add the changes of parameters, and give the vehicle."""
         changes = sorted(self._changes)
         if changes:
@@ -223,12 +226,12 @@ class Survey:
         spans = self._spans(armed) if armed else ()
         return Vehicle(parameters=settings, changes=tuple(changes), armed=spans, **facts)
 
-    def _spans(self, state: Series) -> tuple[tuple[float, float], ...]:
+    def _spans(self, state: TimedSamples) -> tuple[tuple[float, float], ...]:
         edges = np.clip([*state.times, np.inf], *self.log.span).tolist()
         return tuple((edges[i], edges[i + 1]) for i in np.flatnonzero(state.values))
 
 
-def marks_of(series: Series | None, holds: Any = bool) -> list[tuple[float, bool]]:
+def marks_of(series: TimedSamples | None, holds: Any = bool) -> list[tuple[float, bool]]:
     """Each sample's time, and whether `holds` is true of its value."""
     if series is None:
         return []

@@ -18,7 +18,7 @@ from stethos.trace.flight.topics import plain_name
 from stethos.trace.layout import Layout
 from stethos.trace.ledger import Loss
 from stethos.trace.live.addresses import may_have_clock, open_source
-from stethos.trace.live.rows import Rows
+from stethos.trace.live.rows import RowBlock
 from stethos.trace.live.sources import Arrival, Message, Notice, Source, arrivals, shown
 from stethos.trace.log import HEAD_ROWS, Log, ReadOptions, Request
 from stethos.trace.stamps import Clock, cell_text
@@ -45,7 +45,7 @@ class _Received(NamedTuple):
     arrived: float
 
 
-_Samples = list[_Received] | Rows
+_Samples = list[_Received] | RowBlock
 
 
 class LiveLog(Log):
@@ -134,9 +134,9 @@ class LiveLog(Log):
                 if isinstance(content, Message):
                     assert isinstance(self._rows, list)  # a source has messages or a table
                     self._rows.append(_Received(content.fields, content.line, arrived))
-                elif isinstance(content, Rows):
+                elif isinstance(content, RowBlock):
                     self._take_layout(content.layout)
-                    if isinstance(self._rows, Rows) and self._rows:
+                    if isinstance(self._rows, RowBlock) and self._rows:
                         self._rows += content
                     else:
                         self._rows = content
@@ -196,7 +196,7 @@ class LiveLog(Log):
         """Empty rows are steps only without a clock, and only once another row follows."""
         rows = self._rows
         end = len(rows)
-        while end and isinstance(rows, Rows) and rows.is_empty(end - 1):
+        while end and isinstance(rows, RowBlock) and rows.is_empty(end - 1):
             end -= 1
         self._rows = [] if clock or is_last else rows[end:]
         if clock:
@@ -213,10 +213,10 @@ class LiveLog(Log):
         return cells.shown_mark(map(self.head, columns), others, self._layout.separator)
 
     def _head_cells(self) -> list[str]:
-        return self._head.cells if isinstance(self._head, Rows) else []
+        return self._head.cells if isinstance(self._head, RowBlock) else []
 
     def _cells(self, rows: _Samples, column: int) -> list[Any]:
-        if isinstance(rows, Rows):
+        if isinstance(rows, RowBlock):
             return rows.column(column)
         name = self.columns[column]
         return [_field(row.fields, name) for row in rows]
@@ -299,7 +299,7 @@ class LiveLog(Log):
         return signal
 
     def _place(self, rows: _Samples, index: int) -> str:
-        if isinstance(rows, Rows):
+        if isinstance(rows, RowBlock):
             return f"line {rows.lines[index]}"
         row = rows[index]
         return self._moment(row.arrived) if row.line is None else f"line {row.line}"
@@ -324,17 +324,17 @@ class LiveLog(Log):
 
 
 def _only(rows: _Samples, indices: list[int]) -> _Samples:
-    return rows.only(indices) if isinstance(rows, Rows) else [rows[index] for index in indices]
+    return rows.only(indices) if isinstance(rows, RowBlock) else [rows[index] for index in indices]
 
 
 def _without_empty(rows: _Samples) -> _Samples:
     """A table's rows that have a value, or all messages."""
-    return rows.without_empty() if isinstance(rows, Rows) else rows
+    return rows.without_empty() if isinstance(rows, RowBlock) else rows
 
 
 def _numbers(rows: _Samples, column: int, decimal: cells.Decimal) -> Samples | None:
     """A table's column, if it has been read as numbers already."""
-    if isinstance(rows, Rows) and decimal in (".", "either"):
+    if isinstance(rows, RowBlock) and decimal in (".", "either"):
         return rows.numbers.get(column)
     return None
 

@@ -11,7 +11,7 @@ from stethos.trace.live.udp import listen
 
 def read_udp(address: str, vehicle: int | None, put: Put, stop: threading.Event) -> None:
     """The source for `udp:HOST:PORT`, on which it listens."""
-    listen(address, Link(address, vehicle).take, put, stop)
+    listen(address, MavlinkReader(address, vehicle).take, put, stop)
 
 
 def read_serial(address: str, vehicle: int | None, put: Put, stop: threading.Event) -> None:
@@ -19,12 +19,12 @@ def read_serial(address: str, vehicle: int | None, put: Put, stop: threading.Eve
     device, _, baud = address.partition(":")[2].partition(",")
     serial = import_extra("serial", "ardupilot")
     with serial.Serial(device, int(baud or 57600), timeout=TICK) as port:
-        link = Link(address, vehicle)
+        link = MavlinkReader(address, vehicle)
         while not stop.is_set():
             put(link.take(port.read(port.in_waiting or 1)))
 
 
-class Link:
+class MavlinkReader:
     """Turns a link's bytes into the samples of one vehicle."""
 
     def __init__(self, name: str, vehicle: int | None) -> None:

@@ -22,7 +22,7 @@ from stethos.trace.layout import (
     records,
 )
 from stethos.trace.ledger import Loss
-from stethos.trace.live.rows import Rows, plain_rows
+from stethos.trace.live.rows import RowBlock, plain_rows
 from stethos.trace.live.sources import MAX_MESSAGE, Content, Message, Notice, Put
 
 MAX_REPEATED_ROWS = 20_000_000
@@ -138,7 +138,7 @@ class PipedText:
         self._rows += len(rows)
         return [rows, *losses]
 
-    def _rows_of(self, layout: Layout, lines: list[str], losses: list[Content]) -> Rows:
+    def _rows_of(self, layout: Layout, lines: list[str], losses: list[Content]) -> RowBlock:
         """Any lines, read one by one. Those that are no rows go to `losses`."""
         all_cells: list[str] = []
         places: list[int] = []
@@ -157,7 +157,7 @@ class PipedText:
                     continue
             all_cells += cells * count
             places += [line] * count
-        return Rows(layout, all_cells, places)
+        return RowBlock(layout, all_cells, places)
 
     def _unusual_row(self, layout: Layout, cells: list[str], row: int) -> tuple[list[str], int]:
         """A row's cells, and how many rows it stands for. Raises ValueError for a bad one."""

@@ -11,7 +11,7 @@ from stethos.trace.layout import Layout
 from stethos.trace.trace import Samples
 
 
-class Rows:
+class RowBlock:
     """Rows as one flat list of cells, with each row's line number."""
 
     def __init__(self, layout: Layout, cells: list[str], lines: Sequence[int]) -> None:
@@ -24,13 +24,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, rows: slice) -> "Rows":
+    def __getitem__(self, rows: slice) -> "RowBlock":
         first, end, _ = rows.indices(len(self))
         width = self.layout.width
-        return Rows(self.layout, self.cells[first * width : end * width], self.lines[first:end])
+        return RowBlock(self.layout, self.cells[first * width : end * width], self.lines[first:end])
 
-    def __add__(self, later: "Rows") -> "Rows":
-        return Rows(self.layout, self.cells + later.cells, [*self.lines, *later.lines])
+    def __add__(self, later: "RowBlock") -> "RowBlock":
+        return RowBlock(self.layout, self.cells + later.cells, [*self.lines, *later.lines])
 
     def column(self, index: int) -> list[str]:
         """One cell of each row."""
@@ -40,20 +40,20 @@ class Rows:
         """Whether a row has no value."""
         return not self.numbers and not any(self[index : index + 1].cells)
 
-    def only(self, indices: Sequence[int]) -> "Rows":
+    def only(self, indices: Sequence[int]) -> "RowBlock":
         """The rows at these places."""
         width = self.layout.width
         cells = [cell for i in indices for cell in self.cells[i * width : (i + 1) * width]]
-        return Rows(self.layout, cells, [self.lines[i] for i in indices])
+        return RowBlock(self.layout, cells, [self.lines[i] for i in indices])
 
-    def without_empty(self) -> "Rows":
+    def without_empty(self) -> "RowBlock":
         """The rows that have a value."""
         if self.numbers or all(self.column(0)):
             return self
         return self.only([index for index in range(len(self)) if not self.is_empty(index)])
 
 
-class _PlainRows(Rows):
+class _PlainRows(RowBlock):
     """Consecutive lines of bare cells, which are split only if someone asks for their text."""
 
     def __init__(
@@ -70,11 +70,11 @@ class _PlainRows(Rows):
         cells = whole.split(self.layout.separator) if self._texts else []
         return [cell.lstrip(" ") for cell in cells] if " " in whole else cells
 
-    def __getitem__(self, rows: slice) -> Rows:
+    def __getitem__(self, rows: slice) -> RowBlock:
         numbers = {column: own[rows] for column, own in self.numbers.items()}
         return _PlainRows(self.layout, self._texts[rows], numbers, self.lines[rows])
 
-    def __add__(self, later: Rows) -> Rows:
+    def __add__(self, later: RowBlock) -> RowBlock:
         if not isinstance(later, _PlainRows) or later.lines.start != self.lines.stop:
             return super().__add__(later)
         numbers = {
@@ -85,7 +85,7 @@ class _PlainRows(Rows):
         return _PlainRows(self.layout, self._texts + later._texts, numbers, lines)
 
 
-def plain_rows(texts: list[str], layout: Layout, first_line: int) -> Rows | None:
+def plain_rows(texts: list[str], layout: Layout, first_line: int) -> RowBlock | None:
     """These lines, if each is a row of bare cells, so that splitting them is all the work."""
     whole = "\n".join([*texts, ""])
     if not texts or layout.separator == " " or '"' in whole:

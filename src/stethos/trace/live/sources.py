@@ -15,7 +15,7 @@ from stethos._base.names import loose
 from stethos.errors import InputError, suggest
 from stethos.trace.flight.topics import plain_name
 from stethos.trace.ledger import Loss
-from stethos.trace.live.rows import Rows
+from stethos.trace.live.rows import RowBlock
 
 MAX_MESSAGE = 1 << 20
 TICK = 0.05  # seconds for which anything waits before it looks for a stop
@@ -35,7 +35,7 @@ class Notice(NamedTuple):
     text: str
 
 
-Content = Message | Rows | Loss | Notice
+Content = Message | RowBlock | Loss | Notice
 Put = Callable[[list[Content]], None]
 Source = Callable[[Put, threading.Event], None]
 """Puts what arrives, until it ends or the event is set."""

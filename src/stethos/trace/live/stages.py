@@ -8,7 +8,7 @@ from typing import Any
 
 from stethos._base.names import loose
 from stethos.errors import InputError
-from stethos.trace.live.rows import Rows
+from stethos.trace.live.rows import RowBlock
 from stethos.trace.live.sources import Arrival, Content, Message, Put
 
 
@@ -53,7 +53,7 @@ class Stages:
         batch = next(self._arrivals, None)
         self.has_ended = batch is None
         for content in (each for arrival in batch or [] for each in arrival.contents):
-            if isinstance(content, Rows):
+            if isinstance(content, RowBlock):
                 self._receive_rows(content)
                 continue
             if isinstance(content, Message):
@@ -62,7 +62,7 @@ class Stages:
                         self._follow(value)
             self._waiting.append((self._latest, content))
 
-    def _receive_rows(self, rows: Rows) -> None:
+    def _receive_rows(self, rows: RowBlock) -> None:
         header = [loose(name) for name in rows.layout.header or []]
         if loose(self._column) not in header:
             raise InputError(f"there is no column {self._column!r} to tell the stages by")

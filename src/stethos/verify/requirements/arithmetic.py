@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
-from stethos.verify.requirements.script import NO, YES, Script, all_of, any_of, negation
+from stethos.verify.requirements.script import NO, YES, SmtScript, all_of, any_of, negation
 
 _INFINITY = 10**400  # past every double
 _MAX_POWER = 4
@@ -59,10 +59,10 @@ def alike(numbers: list[Number]) -> tuple[list[str], str]:
     return [number.real for number in numbers], "Real"
 
 
-class Arithmetic:
+class ArithmeticEncoder:
     """Encodes instructions without memory. `free` names those that it knows too little of."""
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: SmtScript) -> None:
         self.free: set[str] = set()
         self.wishes: list[str] = []
         self._script = script

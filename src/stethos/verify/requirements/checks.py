@@ -12,7 +12,7 @@ from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Requirement
 from stethos.verify.requirements.conflicts import contradiction
 from stethos.verify.requirements.examples import confirmed
 from stethos.verify.requirements.result import Example
-from stethos.verify.requirements.search import Goal, Refutation, Search, Witness
+from stethos.verify.requirements.search import Goal, LogSearch, Refutation, WitnessLog
 from stethos.verify.result import Status, Verdict
 
 Finding = tuple[Status, str, list[str]]
@@ -76,13 +76,13 @@ class Checks:
         waits = self._program.lookahead(self._outputs[name]) >= UNBOUNDED
         return "finite" if waits else usual or self._end
 
-    def _joint_search(self, name: str) -> Search:
+    def _joint_search(self, name: str) -> LogSearch:
         """Windows that are cut off at a log's last step would set sound requirements at odds."""
         budget = Budget(self._budget * _SHARE_FOR_ADVICE)
-        return Search(self._program, self._end_of(name, "open"), budget)
+        return LogSearch(self._program, self._end_of(name, "open"), budget)
 
-    def _search(self, name: str, end: End | None = None) -> Search:
-        return Search(self._program, end or self._end_of(name), Budget(self._budget))
+    def _search(self, name: str, end: End | None = None) -> LogSearch:
+        return LogSearch(self._program, end or self._end_of(name), Budget(self._budget))
 
     def _can_hold(self, requirement: Requirement) -> Finding:
         name = requirement.name
@@ -115,7 +115,7 @@ class Checks:
         for goal, end in attempts:
             with suppress(BudgetError):
                 witness = self._search(name, end).find(goal, 2 * reach + 2)
-                if isinstance(witness, Witness):
+                if isinstance(witness, WitnessLog):
                     self._keep(name, "passing", "can hold", witness, end)
                     return True
         return False
@@ -123,12 +123,12 @@ class Checks:
     def _can_fail(self, requirement: Requirement) -> Finding:
         name = requirement.name
         witness = self._search(name).find(Goal([self._outputs[name] ^ 1]))
-        if not isinstance(witness, Witness):
+        if not isinstance(witness, WitnessLog):
             return "fails", "no log makes it false, so it checks nothing", []
         self._keep(name, "failing", "can fail", witness, self._end_of(name))
         return _HOLDS
 
-    def _keep(self, name: str, kind: str, shown: str, witness: Witness, end: End) -> None:
+    def _keep(self, name: str, kind: str, shown: str, witness: WitnessLog, end: End) -> None:
         if log := confirmed(self._monitor, name, witness, end, is_failing=kind == "failing"):
             self.examples.append(Example(name, kind, f"{name} {shown}", log))
         else:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from stethos._base.budget import Budget
 from stethos.runtime.program import TRUE, UNBOUNDED, Program
-from stethos.verify.requirements.script import Solver, all_of, any_of, negation
-from stethos.verify.requirements.search import Goal, Refutation, Search
-from stethos.verify.requirements.unrolling import POSSIBLE, Stretch, Unrolling, cone
+from stethos.verify.requirements.script import SmtSolver, all_of, any_of, negation
+from stethos.verify.requirements.search import Goal, LogSearch, Refutation
+from stethos.verify.requirements.unrolling import POSSIBLE, LogUnrolling, Stretch, cone
 
 MAX_CONSISTENCY_STEPS = 2000
 _LONGEST_PROOF = 16  # steps of the stretch on which something awaited is shown never to come
@@ -24,7 +24,7 @@ def contradiction(
     if not conflict or all(program.instructions[i].op != "KNOWN" for i in cone(program, conflict)):
         return conflict, steps
     goal = Goal(conflict, conflict, least_steps=steps)
-    if Search(program, "open", budget).of_length(goal, steps) is None:
+    if LogSearch(program, "open", budget).of_length(goal, steps) is None:
         return conflict, steps
     return _conflict(program, references, budget, has_unknowns=True)
 
@@ -32,14 +32,14 @@ def contradiction(
 def _conflict(
     program: Program, references: Sequence[int], budget: Budget, has_unknowns: bool
 ) -> tuple[list[int], int]:
-    search = Search(program, "open", budget, has_unknowns)
+    search = LogSearch(program, "open", budget, has_unknowns)
     longest = 2 * search.reach(references) + 2
     ruled_out = _awaited_in_vain(program, references, search)
     if not ruled_out and search.on_a_coarser_clock(Goal([TRUE], references, least_steps=longest)):
         return [], longest
     longest = min(longest, MAX_CONSISTENCY_STEPS)
     stretch = Stretch(longest, "open", has_unknowns=has_unknowns, doubted=ruled_out)
-    unrolling = Unrolling(program, references, stretch, budget)
+    unrolling = LogUnrolling(program, references, stretch, budget)
     script = unrolling.script
     script.require(unrolling.in_log[-2])
     kept = {reference: script.variable() for reference in references}
@@ -55,7 +55,7 @@ def _conflict(
 
 
 def _awaited_in_vain(
-    program: Program, references: Sequence[int], search: Search
+    program: Program, references: Sequence[int], search: LogSearch
 ) -> dict[int, list[int]]:
     """What is awaited without a bound and can never come, with the references that rule it out."""
     nodes = (program.instructions[i] for i in cone(program, references))
@@ -68,7 +68,7 @@ def _awaited_in_vain(
     return ruled_out
 
 
-def _smallest_conflict(solver: Solver, switches: dict[int, str]) -> list[int]:
+def _smallest_conflict(solver: SmtSolver, switches: dict[int, str]) -> list[int]:
     """Each log breaks some of the set, and a conflict has one of those, whatever the log.
 
     So the smallest set that meets all such sets so far is tried, until it is a conflict.

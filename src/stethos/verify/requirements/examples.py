@@ -10,7 +10,7 @@ from stethos.monitor import Monitor
 from stethos.monitor.batch import End
 from stethos.runtime.program import Input, Program, is_block
 from stethos.trace.trace import Samples
-from stethos.verify.requirements.search import Witness
+from stethos.verify.requirements.search import WitnessLog
 
 MAX_STRETCHED_STEPS = 100_000
 _MEETS = {"!=": 1, ">": 1, "<": -1}  # what to add to an event's operand to meet its test
@@ -32,7 +32,7 @@ class ExampleLog(NamedTuple):
 
 
 def confirmed(
-    monitor: Monitor, name: str, witness: Witness, end: End, is_failing: bool
+    monitor: Monitor, name: str, witness: WitnessLog, end: End, is_failing: bool
 ) -> ExampleLog | None:
     """The witness as a log, if the monitor agrees with it.
 
@@ -60,7 +60,7 @@ def confirmed(
     return None
 
 
-def _columns(program: Program, witness: Witness) -> dict[str, Samples]:
+def _columns(program: Program, witness: WitnessLog) -> dict[str, Samples]:
     """Each input's first column. Those that have a number stand in that place."""
     read = [(at, s) for at, s in enumerate(program.inputs) if s.role in ("level", "event")]
     placed = {signal.position: signal.column for _, signal in read if signal.position is not None}

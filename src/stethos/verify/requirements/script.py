@@ -32,7 +32,7 @@ def any_of(terms: Iterable[str]) -> str:
     return negation(all_of(map(negation, terms)))
 
 
-class Script:
+class SmtScript:
     """Declarations and facts, which `solver` hands to Z3."""
 
     def __init__(self) -> None:
@@ -78,13 +78,13 @@ class Script:
         self.require(f"(=> {name} {fact})")
         return name
 
-    def solver(self, budget: Budget) -> "Solver":
+    def solver(self, budget: Budget) -> "SmtSolver":
         """Z3, with all that has been said so far."""
         shortcut = self.switch(all_of(self._special_cases)) if self._non_linear else None
-        return Solver("\n".join(self._lines), all_of(self._non_linear), shortcut, budget)
+        return SmtSolver("\n".join(self._lines), all_of(self._non_linear), shortcut, budget)
 
 
-class Solver:
+class SmtSolver:
     """Checks a script under switches, and reads the last model.
 
     It tries linear arithmetic first: what holds in the special cases is possible, and what fails

@@ -25,8 +25,8 @@ from stethos.verify.requirements.scaling import (
     least_delay,
     verdicts_on,
 )
-from stethos.verify.requirements.script import MODEST_EFFORT, Solver, all_of, any_of, negation
-from stethos.verify.requirements.unrolling import POSSIBLE, SURE, Stretch, Unrolling, cone
+from stethos.verify.requirements.script import MODEST_EFFORT, SmtSolver, all_of, any_of, negation
+from stethos.verify.requirements.unrolling import POSSIBLE, SURE, LogUnrolling, Stretch, cone
 
 _PROOF_EFFORT = 25 * MODEST_EFFORT  # a proof that is harder may be easy on the next stretch
 LONG_REACH = 40
@@ -50,7 +50,7 @@ class Goal(NamedTuple):
         return [*self.together, *self.never_false, *self.always_true]
 
 
-class Witness(NamedTuple):
+class WitnessLog(NamedTuple):
     """A log that meets a goal: each input's samples, by its position."""
 
     samples: dict[int, Samples]
@@ -66,14 +66,14 @@ class Refutation(NamedTuple):
 
 
 class _Problem(NamedTuple):
-    unrolling: Unrolling
-    solver: Solver
+    unrolling: LogUnrolling
+    solver: SmtSolver
     kept: dict[int, str]  # the switch of each reference that is never false
     ends: list[str]  # the switch of each greatest length
     wishes: list[str]  # switches that are nice to have on
 
 
-class Search:
+class LogSearch:
     """Answers questions about one program's logs, within a budget.
 
     Without `has_unknowns`, it looks only at logs in which every sample is known.
@@ -89,7 +89,7 @@ class Search:
         self._never_sure: set[int] = set()
         self._asked: set[int] = set()
 
-    def find(self, goal: Goal, longest: float = math.inf) -> Witness | Refutation | None:
+    def find(self, goal: Goal, longest: float = math.inf) -> WitnessLog | Refutation | None:
         """A shortest witness, a proof, or None if logs of `longest` steps give neither."""
         for steps in (2**power for power in count()):
             if steps == _FIRST_LONG_STRETCH and (witness := self.on_a_coarser_clock(goal)):
@@ -103,13 +103,15 @@ class Search:
                 break
         return None
 
-    def on_a_coarser_clock(self, goal: Goal) -> Witness | None:
+    def on_a_coarser_clock(self, goal: Goal) -> WitnessLog | None:
         """A witness of a goal with long windows, found in fewer and longer steps."""
         reach = self.reach(goal.references)
         factor = math.ceil(reach / COARSE_REACH)
         if reach <= LONG_REACH:
             return None
-        search = Search(coarser(self._program, factor), self._end, self._budget, self._has_unknowns)
+        search = LogSearch(
+            coarser(self._program, factor), self._end, self._budget, self._has_unknowns
+        )
         coarse_goal = goal._replace(least_steps=math.ceil(goal.least_steps / factor))
         found = search.of_length(coarse_goal, 4 * COARSE_REACH)
         if found is None or found.steps * factor > MAX_LOG_STEPS:
@@ -120,10 +122,10 @@ class Search:
         for steps in (least, found.steps * factor):
             if steps <= found.steps * factor and self._is_met(goal, samples, steps):
                 kept = {at: own[:steps] for at, own in samples.items()}
-                return Witness(kept, steps, found.is_exact, steps == least)
+                return WitnessLog(kept, steps, found.is_exact, steps == least)
         return None
 
-    def of_length(self, goal: Goal, steps: int) -> Witness | None:
+    def of_length(self, goal: Goal, steps: int) -> WitnessLog | None:
         """A shortest witness of at most this many steps."""
         problem = self._problem(goal, Stretch(steps, self._end), range(steps))
         is_possible = problem.solver.is_possible(list(problem.kept.values()))
@@ -152,7 +154,7 @@ class Search:
         """The goal, met at one of `steps`."""
         references = goal.references
         stretch = stretch._replace(has_unknowns=self._has_unknowns)
-        unrolling = Unrolling(self._program, references, stretch, self._budget)
+        unrolling = LogUnrolling(self._program, references, stretch, self._budget)
         script = unrolling.script
         conditions = [unrolling.in_log, *(unrolling.plane(r, SURE) for r in goal.together)]
         script.require(any_of(all_of(own[t] for own in conditions) for t in steps))
@@ -171,7 +173,7 @@ class Search:
                 wishes.append(script.switch(all_of(f"(is_int (* {divisor} {x}))" for x in reals)))
         return _Problem(unrolling, script.solver(self._budget), kept, ends, wishes)
 
-    def _shortest(self, problem: _Problem, too_short: int) -> Witness:
+    def _shortest(self, problem: _Problem, too_short: int) -> WitnessLog:
         unrolling, solver, kept, ends, wishes = problem
         switches = list(kept.values())
         enough = unrolling.stretch.steps
@@ -198,7 +200,7 @@ class Search:
             )
             for position, numbers in unrolling.inputs.items()
         }
-        return Witness(samples, enough, unrolling.is_exact, unrolling.is_exact)
+        return WitnessLog(samples, enough, unrolling.is_exact, unrolling.is_exact)
 
     def _refutation(self, goal: Goal, steps: int) -> Refutation | None:
         """The goal is met neither in the first half of a log's first stretch, nor in any middle."""

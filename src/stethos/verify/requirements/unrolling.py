@@ -12,8 +12,8 @@ from stethos._base.budget import Budget
 from stethos.errors import BudgetError
 from stethos.monitor.batch import End
 from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, Program, is_block
-from stethos.verify.requirements.arithmetic import Arithmetic, Number, alike, literal
-from stethos.verify.requirements.script import NO, YES, Script, all_of, any_of, negation
+from stethos.verify.requirements.arithmetic import ArithmeticEncoder, Number, alike, literal
+from stethos.verify.requirements.script import NO, YES, SmtScript, all_of, any_of, negation
 
 MAX_TERMS = 300_000
 SURE, POSSIBLE = 0, 1
@@ -43,7 +43,7 @@ def cone(program: Program, references: Collection[int]) -> list[int]:
     return sorted(needed)
 
 
-class Unrolling:
+class LogUnrolling:
     """The terms of what `references` need. `in_log[t]` says that the log has step t."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Unrolling:
         nodes = cone(program, references)
         if len(nodes) * stretch.steps > MAX_TERMS:
             raise BudgetError(f"it takes logs of over {stretch.steps // 2:,} steps to tell")
-        self.script = script = Script()
+        self.script = script = SmtScript()
         self.stretch = stretch
         self.inputs: dict[int, list[Number]] = {}
         """Each input's samples, by its position."""
@@ -61,7 +61,7 @@ class Unrolling:
         self.has_blocks = False
         self._program = program
         self._steps = range(stretch.steps)
-        self._arithmetic = Arithmetic(script)
+        self._arithmetic = ArithmeticEncoder(script)
         asks_if_known = any(program.instructions[i].op == "KNOWN" for i in nodes)
         self._sees_unknowns = asks_if_known and stretch.has_unknowns
         self.comes_later = {reference: script.variable() for reference in stretch.doubted}
