@@ -107,6 +107,17 @@ def test_what_is_only_true_or_false_selects_steps():
     assert [spec["margin"] for spec in result.to_json()["specs"].values()] == [-0.5, None, -95]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_margin_of_flags_alone_is_their_least_robustness(seed):
+    rng = random.Random(seed)
+    steps = [step for step in range(rng.choice([1, 20])) for _ in range(rng.choice([1, 1, 2]))]
+    log = {name: rng.choices([1, 0, math.nan], [20, 2, 2], k=len(steps)) for name in "pq"}
+    formulas = "p; p -> F[0, 3] q; G[1, 2] p; p S[0, 2] q; p <-> Y q; known(p);"
+    monitor = Monitor.from_text(f"RATE 1Hz; INPUT p, q: bool; SPEC {formulas}")
+    for outcome in monitor.run(Trace(log, steps), rng.choice(["open", "finite"])).values():
+        np.testing.assert_array_equal(outcome.margin, np.fmin.reduce(outcome.robustness))
+
+
 def test_a_margin_of_zero_has_its_verdicts_sign():
     result = Monitor.from_text("INPUT x: float; SPEC x < 5; x <= 5;").run({"x": [1, 5]})
     assert [math.copysign(1, outcome.margin) for outcome in result.values()] == [-1, 1]

@@ -57,6 +57,21 @@ def magnitudes(program: Program, recording: Recording, reference: int, end: End)
     return operators.highest_of_steps(opposite).values
 
 
+def is_only_true_or_false(program: Program, reference: int) -> bool:
+    """Whether a formula measures no distance, so that each of its margins is infinite."""
+    nodes = program.instructions
+    is_whole = _whole_numbers(program)
+    below = (nodes[i] for i in _verdicts_below(nodes, reference // 2))
+    return all(_is_boolean(node, nodes, is_whole) for node in below if node.op in _COMPARISONS)
+
+
+def _is_boolean(test: Instruction, nodes: tuple[Instruction, ...], is_whole: list[bool]) -> bool:
+    """Whether a comparison is of names, counts or flags, between which there is no distance."""
+    left, right = (operand // 2 for operand in test.operands)
+    is_exact = test.op == "EQ" and is_whole[left] and is_whole[right]
+    return is_exact or nodes[right].op == "KNOWN"
+
+
 def _negated(margins: Signed, reference: int) -> Signed:
     return Signed(margins.values, -margins.sign) if reference % 2 else margins
 
@@ -83,8 +98,7 @@ def _comparisons(
         count = steps.length if steps.moments is None else len(steps.moments)
         for i, out in margins.items():
             left, right = (operand // 2 for operand in nodes[i].operands)
-            is_exact = nodes[i].op == "EQ" and is_whole[left] and is_whole[right]
-            is_boolean = is_exact or nodes[right].op == "KNOWN"
+            is_boolean = _is_boolean(nodes[i], nodes, is_whole)
             _compare(
                 nodes[i].op, numbers[left], numbers[right], is_boolean, out[done : done + count]
             )

@@ -18,7 +18,7 @@ from stethos.monitor.intake import Intake
 from stethos.monitor.measures import measure_run
 from stethos.monitor.recording import Recording
 from stethos.monitor.result import Counts, Outcome, Totals, skip_unlogged
-from stethos.monitor.robustness import magnitudes
+from stethos.monitor.robustness import is_only_true_or_false, magnitudes
 from stethos.monitor.series import Worst, worst_values
 from stethos.monitor.verdicts import Verdicts
 from stethos.runtime.program import Program
@@ -95,7 +95,10 @@ class BatchOutcome(Outcome):
     @cached_property
     def margin(self) -> float:
         """The least robustness of the run, or NaN if no step is decided."""
-        least = float(np.fmin.reduce(self.robustness, initial=np.nan))
+        if is_only_true_or_false(self.program, self.program.outputs[self.output]):
+            least = math.inf if self.counts.true or self.counts.false else math.nan
+        else:
+            least = float(np.fmin.reduce(self.robustness, initial=np.nan))
         return math.copysign(least, -1 if self.counts.false else 1)
 
     @cached_property
