@@ -1,12 +1,16 @@
 """The tolerant tracker's meaning, by listing every trajectory over every state."""
 
 import math
+import random
+from dataclasses import replace
 from itertools import product
 
-from model.explicit import Explicit
+from model.explicit import Explicit, random_model
 
-from stethos.model.formula import holds
+from stethos.model.formula import holds, variables_of
 from stethos.system import Observation
+
+MISREAD = 0.001
 
 
 class Noisy(Explicit):
@@ -18,13 +22,14 @@ class Noisy(Explicit):
         self.most_faults = most_faults
         self.wrong = round(1000 * math.log10((1 - misread) / misread))
 
-    def predicted(self, modes):
-        states = self.matching(modes, {}, {})
+    def predicted(self, modes, readings):
+        inputs = {name: value for name, value in readings if self.model.is_given(name)}
+        states = self.matching(modes, inputs, {})
         return {(name, state[name]) for state in states for name in self.model.observables}
 
-    def stale(self, before, after):
-        old = self.predicted(before)
-        new = self.predicted(after)
+    def stale(self, before, after, readings):
+        old = self.predicted(before, readings)
+        new = self.predicted(after, readings)
         for name in {name for name, _ in old - new}:
             values = self.model.variables[name].values
             places = [values.index(value) for other, value in old | new if other == name]
@@ -42,7 +47,7 @@ class Noisy(Explicit):
             options.append(enabled or {part.modes[mode].otherwise or mode})
         return product(*options)
 
-    def with_faults(self, runs, step):
+    def with_faults(self, runs, step, readings):
         waiting = list(runs.items())
         while waiting:
             (faults, modes, excuses), cost = waiting.pop()
@@ -51,7 +56,7 @@ class Noisy(Explicit):
                 for mode, rank in part.faults.items():
                     if mode != modes[at]:
                         after = (*modes[:at], mode, *modes[at + 1 :])
-                        stale = {(r, step) for r in self.stale(modes, after)}
+                        stale = {(r, step, "fault") for r in self.stale(modes, after, readings)}
                         more = tuple(sorted([*faults, (part.name, mode)]))
                         waiting.append(((more, after, excuses | stale), cost + (rank + 2) * 1000))
 
@@ -61,23 +66,29 @@ class Noisy(Explicit):
         seen = [set(observation.sensors.items()) for observation in observations]
         for step, readings in enumerate(seen):
             earlier = set().union(*seen[max(0, step - 3) : step])
-            flickers = readings & (earlier - seen[step - 1])
+            flickers = readings & (earlier - seen[step - 1]) if self.settle else set()
             is_last = step == len(seen) - 1
             after = {}
-            for (faults, modes, excuses), cost in self.with_faults(runs, step):
-                excuses = frozenset((r, at) for r, at in excuses if step - at < self.settle)
-                excused = {reading for reading, _ in excuses}
-                cost += len(flickers & excused) * self.wrong
+            for (faults, modes, excuses), cost in self.with_faults(runs, step, readings):
+                excuses = frozenset((r, at, by) for r, at, by in excuses if step - at < self.settle)
+                by_step = {reading for reading, _, by in excuses if by == "step"}
+                by_fault = {reading for reading, _, by in excuses if by == "fault"}
+                wrong = flickers - (self.predicted(modes, readings) - by_step)
+                excused = by_step | by_fault | wrong
+                cost += len(wrong) * self.wrong
                 at_rest = self.misfit(self.matching(modes, {}, {}), readings - excused)
                 if is_last:
                     after[faults] = min(after.get(faults, math.inf), cost + at_rest)
                     continue
                 states = self.matching(modes, {}, observations[step + 1].commands)
+                old = self.predicted(modes, readings)
                 for state in states:
                     for moved in self.following(state):
-                        changed = {n for n, _ in self.predicted(modes) ^ self.predicted(moved)}
+                        changed = {n for n, _ in old ^ self.predicted(moved, seen[step + 1])}
                         values = self.model.variables
-                        new = {((n, v), step + 1) for n in changed for v in values[n].values}
+                        new = {
+                            ((n, v), step + 1, "step") for n in changed for v in values[n].values
+                        }
                         key = faults, moved, excuses | new
                         paid = cost + self.misfit([state], readings - excused)
                         after[key] = min(after.get(key, math.inf), paid)
@@ -111,3 +122,19 @@ def noisy_run(chance, twin, steps):
             break
         modes = chance.choice(options)[0]
     return observations
+
+
+def case(seed, settle, steps=9, has_input=False):
+    """A model with a run and every set of faults' cost, unless some of its modes have no state."""
+    chance = random.Random(seed)
+    model = random_model(chance, overlaps=0)
+    if has_input:
+        given = replace(model.variables["w0"], is_input=True)
+        model = replace(model, variables={**model.variables, "w0": given})
+    twin = Noisy(model, settle, MISREAD, most_faults=2)
+    read = {name for constraint in model.constraints for name in variables_of(constraint.body)}
+    every = product(*(part.modes for part in twin.parts))
+    if read.isdisjoint(model.commands) and all(twin.matching(m, {}, {}) for m in every):
+        run = noisy_run(chance, twin, steps)
+        return model, run, twin.costs(run)
+    return None

@@ -1,21 +1,17 @@
 """The tolerant tracker against its twin, and on what real sensors do."""
 
-import random
 from functools import partial
-from itertools import product
 
 import pytest
-from model.explicit import random_model
-from model.noisy import Noisy, noisy_run
+from model.noisy import MISREAD, case
 
 import stethos
 from stethos import InputError, Model
-from stethos.model.formula import variables_of
 from stethos.model.tracking import TolerantTracker
 from stethos.model.tracking.beam import Limits, is_within
 from stethos.system import Observation
 
-MISREAD = 0.001
+UNLIMITED = Limits(width=5000, depth=10**6, trials=5000, faults=2)
 RUNNING = {
     "bus.power": "on",
     "x.wheel.current": "usual",
@@ -26,16 +22,7 @@ RUNNING = {
 
 
 def cases(settle, seeds=120):
-    """Models that have a state in all modes, each with a run and every set of faults' cost."""
-    for seed in range(seeds):
-        chance = random.Random(seed)
-        model = random_model(chance, overlaps=0)
-        twin = Noisy(model, settle, MISREAD, most_faults=2)
-        read = {name for constraint in model.constraints for name in variables_of(constraint.body)}
-        every = product(*(part.modes for part in twin.parts))
-        if read.isdisjoint(model.commands) and all(twin.matching(m, {}, {}) for m in every):
-            run = noisy_run(chance, twin, 9)
-            yield model, run, twin.costs(run)
+    return filter(None, (case(seed, settle, has_input=seed % 4 == 3) for seed in range(seeds)))
 
 
 def follow(model, run, **settings):
@@ -46,8 +33,7 @@ def follow(model, run, **settings):
 
 
 def found_costs(model, run, settle):
-    limits = Limits(width=5000, depth=10**6, trials=5000, faults=2)
-    settings = {"settle": f"{settle}steps", "misread": MISREAD, "limit": 100, "limits": limits}
+    settings = {"settle": f"{settle}steps", "misread": MISREAD, "limit": 100, "limits": UNLIMITED}
     found = {}
     for candidate in follow(model, run, **settings).diagnosis().candidates:
         events = candidate.details["events"]
@@ -78,6 +64,31 @@ def test_with_lag_every_candidate_and_cost_is_the_twins():
         assert found_costs(model, run, 2) == candidates_of(costs)
         detections += bool(candidates_of(costs))
     assert detections > 15
+
+
+@pytest.mark.parametrize(
+    ("seed", "settle", "steps", "has_input"),
+    [
+        (104, 4, 9, False),
+        (501, 3, 9, False),
+        (695, 3, 9, False),
+        (1409, 4, 12, False),
+        (2206, 1, 9, False),
+        (2652, 2, 9, True),
+    ],
+)
+def test_a_fault_that_gains_only_by_what_is_excused(seed, settle, steps, has_input):
+    model, run, costs = case(seed, settle, steps, has_input)
+    assert found_costs(model, run, settle) == candidates_of(costs)
+
+
+@pytest.mark.parametrize(("thorough", "complete"), [(16, True), (0, False)])
+def test_an_answer_is_complete_only_if_every_fault_was_tried(thorough, complete):
+    model, run, _ = case(2206, settle=1)
+    limits = UNLIMITED._replace(thorough=thorough)
+    diagnosis = follow(model, run, settle="1step", misread=0.0001, limits=limits).diagnosis()
+    assert diagnosis.isolated
+    assert diagnosis.complete == complete
 
 
 @pytest.fixture

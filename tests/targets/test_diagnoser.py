@@ -1,8 +1,10 @@
 """A model's C diagnoser against the tracker."""
 
+import random
 import subprocess
 
 import pytest
+from model.noisy import MISREAD, Noisy, case, noisy_run
 from targets import cases
 from targets.diagnosers import CORTEX_M, SANITIZED, build, compiled, tracked, write_logs
 
@@ -33,6 +35,23 @@ def test_with_guards_that_read_other_components(examples, tmp_path):
     feed = Model.from_file(examples / "feed" / "feed.mpl").tolerating("2steps", 0.001)
     build(feed, tmp_path)
     check_runs(feed, tmp_path, 16)
+
+
+def test_its_first_candidate_is_the_twins_cheapest(tmp_path):
+    settle = 3
+    model, _, _ = case(70, settle)
+    twin = Noisy(model, settle, MISREAD, most_faults=2)
+    build(model.tolerating(f"{settle}steps", MISREAD), tmp_path, ["CFLAGS=-O0"])
+    runs = {f"{number}.csv": noisy_run(random.Random(number), twin, 12) for number in range(14)}
+    for name, run in runs.items():
+        rows = [["time", *model.commands, *model.observables]]
+        for step in run:
+            commands = [step.commands.get(command, "") for command in model.commands]
+            rows.append([str(step.time), *commands, *step.sensors.values()])
+        (tmp_path / name).write_text("".join(",".join(row) + "\n" for row in rows))
+    for run, faults in zip(runs.values(), compiled(tmp_path, list(runs)), strict=True):
+        costs = twin.costs(run)
+        assert costs[tuple(tuple(fault.split()) for fault in faults)] == min(costs.values())
 
 
 @cases.needs("arm-none-eabi-gcc", "qemu-system-arm")

@@ -6,12 +6,14 @@ For its observable's settling time, a reading is *excused*, and need not fit:
 - any reading, after a step changes what the modes and the inputs predict of the observable;
 - after a fault, a reading that is no longer predicted, or one on the way from that to the new.
 
-An excused reading that *flickers*, by coming back after one or two others, still costs a
-misreading. Otherwise a fault would gain from every wild sample that falls into its settling time.
+A fault must not gain from every wild sample that falls into a settling time. So a lagging reading
+that *flickers*, by coming back after one or two others, costs a misreading unless the modes predict
+it, whatever a fault excuses. Under a step's excuse it always does.
 
-A fault is tried only where it can matter: at a step whose readings a trajectory has to pay for,
-and before a step whose course it changes. Anywhere else it can as well strike later, unless it
-would change what a step excuses. Only a small model is searched for that too.
+A fault's excuse therefore never raises a cost, and a later one is at least as good. So a fault is
+tried only at a step whose readings a trajectory has to pay for, and before a step in which
+something can move. Anywhere else it can as well strike later. In those places a small model tries
+every fault. A larger one tries those in a conflict, and those that change the step's course.
 """
 
 import heapq
@@ -37,7 +39,7 @@ class Limits(NamedTuple):
     depth: int = 9 * DECADE  # how far behind the best one may fall
     trials: int = 1000  # faults tried in one step
     faults: int | None = None  # on one trajectory
-    thorough: int = 16  # with no more fault modes, all are tried before each step that moves
+    thorough: int = 16  # with no more fault modes, all are tried wherever one can matter
 
 
 class Moment(NamedTuple):
@@ -49,7 +51,7 @@ class Moment(NamedTuple):
     latest: int  # each observable's last reading, even if it has since been withdrawn
     earlier: int = 0  # its reading before that
     earliest: int = 0  # and the one before again
-    flickers: int = 0  # the readings that are back after one or two others
+    flickers: int = 0  # the fallible, lagging readings that are back after one or two others
 
 
 class Hypothesis(NamedTuple):
@@ -59,7 +61,8 @@ class Hypothesis(NamedTuple):
     faults: Faults
     modes: Modes
     events: tuple[tuple[int, float], ...] = ()  # each fault and its time, in order
-    excuses: Excuses = ()
+    step_excuses: Excuses = ()  # an observable is only in its latest
+    fault_excuses: Excuses = ()
     misreads: int = 0  # how many earlier readings it takes to be wrong
 
 
@@ -70,6 +73,7 @@ class Judged(NamedTuple):
     hypothesis: Hypothesis
     misfit: Misfit
     judged: int  # the readings that had to fit
+    stray: int  # the flickers that its modes do not predict, which the misfit includes
 
     @property
     def paid(self) -> int:
@@ -104,39 +108,71 @@ class Beam:
         self._unsettled = lru_cache(4096)(tolerance.unsettled)
         self._can_lag = any(tolerance.lags.values())
         self._costs = [fault_cost(fault.rank) for fault in states.faults]
+        self._every_fault = list(range(len(states.faults)))
         self._faults_of: dict[int, list[int]] = {}
         for number, fault in enumerate(states.faults):
             self._faults_of.setdefault(fault.component, []).append(number)
 
     def judge(self, hypothesis: Hypothesis, now: Moment) -> Judged:
         """Charge a hypothesis for the present readings."""
-        excused = 0
-        for mask, tick in hypothesis.excuses:
-            excused |= mask & self._unsettled(now.tick - tick)
-        judged = now.readings & ~excused
+        by_step = self._excused(hypothesis.step_excuses, now)
+        by_fault = self._excused(hypothesis.fault_excuses, now)
+        stray = now.flickers & ~by_step
+        if stray:
+            stray &= ~self._predicted(hypothesis.modes, now)
+        judged = now.readings & ~(by_step | by_fault | stray)
         misfit = self.fit.misfit(hypothesis.modes, judged)
+        if stray:
+            misfit = self._with_stray(misfit, hypothesis.modes, stray, now)
         total = hypothesis.cost + misfit.cost
-        if now.flickers & excused:
-            total += self._tolerance.flicker_cost(now.flickers & excused)
-        return Judged(total, hypothesis, misfit, judged)
+        if now.flickers & by_step:
+            total += self._tolerance.cost_of(now.flickers & by_step)
+        return Judged(total, hypothesis, misfit, judged, stray)
+
+    def _with_stray(self, misfit: Misfit, modes: Modes, stray: int, now: Moment) -> Misfit:
+        conflict = self.fit.misfit(modes, stray | now.latest & self._tolerance.inputs)
+        cost = misfit.cost + self._tolerance.cost_of(stray)
+        return Misfit(cost, misfit.wrong | stray, misfit.suspects | conflict.suspects)
+
+    def _excused(self, excuses: Excuses, now: Moment) -> int:
+        excused = 0
+        for mask, tick in excuses:
+            excused |= mask & self._unsettled(now.tick - tick)
+        return excused
+
+    @property
+    def _is_small(self) -> bool:
+        return len(self._every_fault) <= self.limits.thorough
 
     def advance(
         self, beam: list[Judged], before: Moment, commands: Commands, now: Moment, deadline: Budget
     ) -> list[Hypothesis]:
-        """Where the commands take each hypothesis, with the faults that would divert it."""
-        has_new_inputs = (before.latest ^ now.latest) & self._tolerance.inputs
+        """Where the commands take each hypothesis, with the faults that had better strike first."""
+        has_new_inputs = self._can_lag and (before.latest ^ now.latest) & self._tolerance.inputs
+        # Otherwise a fault changes the course of its own component, and nothing else.
+        can_interact = self._can_lag or bool(self._states.sensed)
 
-        def diverting(parent: Judged) -> list[int]:
+        def worth_trying(parent: Judged) -> list[int]:
             modes = parent.hypothesis.modes
-            if self._can_lag and len(self._costs) <= self.limits.thorough:
-                outcomes = self.fit.outcomes(modes, commands)
-                if has_new_inputs or any(outcome.modes != modes for outcome in outcomes):
-                    return list(range(len(self._costs)))
+            if can_interact and (self._is_small or self.is_whole):
+                if not has_new_inputs and not self.fit.can_move(modes, commands):
+                    return []
+                if self._is_small:
+                    return self._every_fault
+                self.is_whole = False
             return self.fit.diverting(modes, commands)
 
+        def moves(judged: Judged) -> bool:
+            modes = judged.hypothesis.modes
+            return any(outcome.modes != modes for outcome in self.fit.outcomes(modes, commands))
+
         bound = beam[0].total + self.limits.depth
-        early = [child for child, _ in self._grow(beam, diverting, before, bound, deadline)]
-        parents = [*beam, *(child for child in early if child.total <= bound)]
+        parents = list(beam)
+        for child, origin in self._grow(beam, worth_trying, before, bound, deadline):
+            if child.total > bound:
+                self.is_whole = False
+            elif has_new_inputs or moves(origin) or moves(child):
+                parents.append(child)
         return [moved for parent in parents for moved in self._moved(parent, before, commands, now)]
 
     def _moved(
@@ -148,15 +184,19 @@ class Beam:
             misfit = parent.misfit
             if len(outcomes) > 1:  # the readings have a say in which guards held
                 misfit = self.fit.misfit(old.modes, parent.judged, conditions)
-            excuses = old.excuses
+                if parent.stray:
+                    misfit = self._with_stray(misfit, old.modes, parent.stray, before)
+            by_step = old.step_excuses
             has_new_inputs = (before.latest ^ now.latest) & self._tolerance.inputs
             if self._can_lag and (modes != old.modes or has_new_inputs):
                 changed = self._predicted(old.modes, before) ^ self._predicted(modes, now)
-                excuses += ((self._tolerance.fields_of(changed), now.tick),)
+                fields = self._tolerance.fields_of(changed)
+                by_step = (*((mask & ~fields, tick) for mask, tick in by_step), (fields, now.tick))
             cost = parent.total - parent.misfit.cost + misfit.cost
             misreads = old.misreads + misfit.wrong.bit_count()
-            excuses = self._lasting(excuses, now)
-            yield Hypothesis(cost, old.faults, modes, old.events, excuses, misreads)
+            by_step = self._lasting(by_step, now)
+            by_fault = self._lasting(old.fault_excuses, now)
+            yield Hypothesis(cost, old.faults, modes, old.events, by_step, by_fault, misreads)
 
     def _predicted(self, modes: Modes, now: Moment) -> int:
         return self.fit.predicted(modes, now.latest & self._tolerance.inputs)
@@ -164,9 +204,8 @@ class Beam:
     def _lasting(self, excuses: Excuses, now: Moment) -> Excuses:
         if not excuses:
             return excuses
-        return tuple(
-            (mask, tick) for mask, tick in excuses if mask & self._unsettled(now.tick - tick)
-        )
+        left = ((mask & self._unsettled(now.tick - tick), tick) for mask, tick in excuses)
+        return tuple((mask, tick) for mask, tick in left if mask)
 
     def explain(
         self, hypotheses: Iterable[Hypothesis], now: Moment, surprise: int, deadline: Budget
@@ -179,6 +218,10 @@ class Beam:
         beam = self._pruned([self.judge(hypothesis, now) for hypothesis in hypotheses], None)
 
         def suspected(parent: Judged) -> list[int]:
+            if self._can_lag and parent.misfit.cost:  # any fault may excuse a reading in conflict
+                if self._is_small:
+                    return self._every_fault
+                self.is_whole = False
             suspects = sorted(parent.misfit.suspects)
             return [fault for component in suspects for fault in self._faults_of.get(component, ())]
 
@@ -226,7 +269,8 @@ class Beam:
             if parent.hypothesis.modes[component] == mode:
                 continue
             struck = self._struck(parent.hypothesis, fault, now)
-            key = struck.cost, struck.faults, struck.modes, frozenset(struck.excuses)
+            excuses = struck.step_excuses, frozenset(struck.fault_excuses)
+            key = struck.cost, struck.faults, struck.modes, excuses
             if key not in seen:
                 seen.add(key)
                 child = self.judge(struck, now)
@@ -242,7 +286,7 @@ class Beam:
     def _struck(self, parent: Hypothesis, fault: int, now: Moment) -> Hypothesis:
         component, mode, _ = self._states.faults[fault]
         modes = with_mode(parent.modes, component, mode)
-        excuses = parent.excuses
+        excuses = parent.fault_excuses
         if self._can_lag:
             stale = self._tolerance.stale(
                 self._predicted(parent.modes, now), self._predicted(modes, now)
@@ -253,7 +297,7 @@ class Beam:
             faults=tuple(sorted((*parent.faults, fault))),
             modes=modes,
             events=(*parent.events, (fault, now.time)),
-            excuses=excuses,
+            fault_excuses=excuses,
         )
 
     def _pruned(self, beam: list[Judged], depth: int | None) -> list[Judged]:
@@ -285,11 +329,15 @@ class Beam:
 
 
 def _outdoes(one: Hypothesis, other: Hypothesis) -> bool:
-    """Whether `one`, in the same modes, does at least as well whatever comes."""
+    """Whether `one`, in the same modes, does at least as well whatever comes.
+
+    A step's excuse can cost a flicker as well as save a misreading, so those have to be the same.
+    """
     return (
         one.cost <= other.cost
+        and one.step_excuses == other.step_excuses
         and is_within(one.faults, other.faults)
-        and _covers(one.excuses, other.excuses)
+        and _covers(one.fault_excuses + one.step_excuses, other.fault_excuses)
     )
 
 

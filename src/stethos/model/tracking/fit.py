@@ -54,6 +54,7 @@ class Fit:
         self.predicted = lru_cache(_REMEMBERED)(self._predicted)
         self.misfit = lru_cache(_REMEMBERED)(self._misfit)
         self.outcomes = lru_cache(_REMEMBERED)(self._outcomes)
+        self.can_move = lru_cache(_REMEMBERED)(self._can_move)
         self.diverting = lru_cache(_REMEMBERED)(self._diverting)
 
     def _asking(self) -> Solver:
@@ -143,6 +144,26 @@ class Fit:
             for machine, mode in zip(self._states.machines, modes, strict=True)
         ]
         return [after for after, _ in zip(product(*targets), range(MAX_OUTCOMES), strict=False)]
+
+    def _can_move(self, modes: Modes, commands: Commands) -> bool:
+        """Whether the step can change a mode, from these modes or after any further faults."""
+        states = self._states
+        step = states.step(0, {}, dict(commands))
+        given = list(step.facts)
+        exits = []
+        for machine, present in zip(states.machines, modes, strict=True):
+            for mode, literal in enumerate(machine.literals):
+                if mode == present or mode in machine.faults:
+                    leaving = (move for move in machine.moves[mode] if move.target != mode)
+                    exits += [(literal, move.guard) for move in leaving]
+                else:
+                    given.append(-literal)
+        return any(
+            guard in step.fired
+            if guard in states.commanded
+            else self._solver.solve([*given, literal, guard])
+            for literal, guard in exits
+        )
 
     def _diverting(self, modes: Modes, commands: Commands) -> list[int]:
         """The faults that lead elsewhere if they strike before this step than after it."""

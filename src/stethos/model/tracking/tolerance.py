@@ -71,6 +71,8 @@ class Tolerance:
         self.lags = dict.fromkeys(model.observables, 0)
         self.lags |= {name: round(settle.length * scale) for name, settle in stated.items()}
         self.inputs = sum(self.fields[name] for name in model.observables if model.is_given(name))
+        lagging = (name for name, lag in self.lags.items() if lag)
+        self.can_flicker = sum(self.fields[n] for n in lagging if self.costs[n] < UNEXPLAINED)
         self._by_lag: dict[int, int] = {}
         for name, lag in self.lags.items():
             self._by_lag[lag] = self._by_lag.get(lag, 0) | self.fields[name]
@@ -106,10 +108,9 @@ class Tolerance:
                 stale |= (1 << ends.bit_length()) - (ends & -ends)
         return stale & ~after
 
-    def flicker_cost(self, mask: int) -> int:
-        """The cost of these readings' flickers. One that cannot be misread may flicker freely."""
-        costs = (self.costs[name] for name, _ in self.listed(mask))
-        return sum(cost for cost in costs if cost < UNEXPLAINED)
+    def cost_of(self, mask: int) -> int:
+        """The cost of these readings all being wrong."""
+        return sum(self.costs[name] for name, _ in self.listed(mask))
 
     def unsettled(self, age: int) -> int:
         """The fields of the observables that may still lag a change so many ticks ago."""

@@ -163,7 +163,8 @@ class TolerantTracker(Recovering):
         latest = readings | before.latest & ~read
         earlier = before.latest & read | before.earlier & ~read
         earliest = before.earlier & read | before.earliest & ~read
-        flickers = readings & (before.earlier | before.earliest) & ~before.latest
+        returned = readings & (before.earlier | before.earliest) & ~before.latest
+        flickers = returned & self._tolerance.can_flicker
         return Moment(time, tick, readings, latest, earlier, earliest, flickers)
 
     def _note_unexplained(self) -> None:
@@ -228,7 +229,7 @@ class TolerantTracker(Recovering):
         now = belief.moment
         inputs = now.latest & self._tolerance.inputs
         predicted = self._beam.fit.predicted(leader.hypothesis.modes, inputs)
-        excused = now.readings & ~leader.judged
+        excused = now.readings & ~leader.judged & ~leader.stray
         return [name for name, _ in self._tolerance.listed(excused & ~predicted)]
 
     def _candidate(self, belief: _Belief, judged: Judged, weight: float) -> Candidate:

@@ -86,7 +86,7 @@ def export_diagnoser(
     state_bytes = hypotheses * sizes.hypothesis_bytes + 4 * nodes + 4 * len(model.observables) + 8
     table_bytes = sum(_TYPE_BYTES[table.kind] * len(table.values) for table in tables)
     parents = hypotheses - multisets(fault_modes, sizes.faults)
-    # A prediction is two passes over the diagram, and a hypothesis takes at most five in a step.
+    # A prediction is two passes over the diagram, and a hypothesis takes at most seven in a step.
     one_pass = len(diagrams.layers.edges)
     children = parents * (fault_modes + 1) * (2 * one_pass + sizes.spare)
     return {
@@ -95,7 +95,7 @@ def export_diagnoser(
         "spare": sizes.spare,
         "memory_bytes": state_bytes + table_bytes,
         "table_bytes": table_bytes,
-        "worst_step_operations": children + hypotheses * (5 * one_pass + sizes.spare),
+        "worst_step_operations": children + hypotheses * (7 * one_pass + sizes.spare),
     }
 
 

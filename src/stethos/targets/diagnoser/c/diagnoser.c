@@ -67,11 +67,11 @@ static int covers_fault(const stx_hypothesis *h, const uint8_t *stale, uint16_t 
     return 0;
 }
 
-/* Whether `one`, at no greater cost, does at least as well as `other` whatever comes. */
+/* Whether `one`, at no greater cost, does at least as well as `other` whatever comes. A move's
+ * excuse can cost a flicker as well as save a misreading, so those have to be the same. */
 static int covers(const stx_hypothesis *one, const stx_hypothesis *other) {
     if (memcmp(one->modes, other->modes, MODEL_MODE_BYTES)) return 0;
-    for (int o = 0; o < MODEL_OBSERVABLES; o++)
-        if (one->move_age[o] > other->move_age[o]) return 0;
+    if (memcmp(one->move_age, other->move_age, sizeof one->move_age)) return 0;
     for (int i = 0; i < MODEL_MAX_FAULTS; i++)
         if (other->fault_age[i] != SETTLED &&
             !covers_fault(one, other->stale[i], other->fault_age[i]))
@@ -188,25 +188,33 @@ static void try_each_fault(stx_diagnoser *d, int place, int count) {
     }
 }
 
-static int is_excused(const stx_hypothesis *h, int o, int reading) {
-    const int bit = model_first_reading[o] + reading;
+static int is_stale(const stx_hypothesis *h, int o, int bit) {
     for (int i = 0; i < MODEL_MAX_FAULTS; i++)
         if (h->fault_age[i] < model_lag[o] && STX_BIT(h->stale[i], bit)) return 1;
-    return h->move_age[o] != SETTLED;
+    return 0;
 }
 
+/* A flicker costs a misreading under a move's excuse, and wherever the modes do not predict it. */
 static uint32_t charge(stx_diagnoser *d, const stx_hypothesis *h, const uint8_t *readings,
                        const uint8_t *flickers) {
     uint8_t modes[MODEL_COMPONENTS];
     uint8_t judged[MODEL_OBSERVABLES];
+    uint8_t predicted[MODEL_MASK_BYTES] = {0};
     uint32_t cost = 0;
-    for (int o = 0; o < MODEL_OBSERVABLES; o++) {
-        judged[o] = readings[o];
-        if (readings[o] == STX_UNREAD || !is_excused(h, o, readings[o])) continue;
-        judged[o] = STX_UNREAD;
-        if (flickers[o] && model_misread_cost[o] < MODEL_UNEXPLAINED) cost += model_misread_cost[o];
-    }
+    int has_flicker = 0;
     unpack(h, modes);
+    for (int o = 0; o < MODEL_OBSERVABLES; o++) has_flicker |= flickers[o];
+    if (has_flicker) stx_predict(d->scratch, modes, d->latest, predicted);
+    for (int o = 0; o < MODEL_OBSERVABLES; o++) {
+        const int has_moved = h->move_age[o] != SETTLED;
+        const int bit = model_first_reading[o] + readings[o];
+        judged[o] = STX_UNREAD;
+        if (readings[o] == STX_UNREAD) continue;
+        if (flickers[o] && (has_moved || !STX_BIT(predicted, bit)))
+            cost += model_misread_cost[o];
+        else if (!has_moved && !is_stale(h, o, bit))
+            judged[o] = readings[o];
+    }
     return cost + stx_misfit(d->scratch, modes, judged);
 }
 
@@ -240,12 +248,13 @@ static void judge(stx_diagnoser *d, const uint8_t *readings, const uint8_t *flic
     tidy(d);
 }
 
-/* Remember the readings, and mark those that are back after one or two others. */
+/* Remember the readings, and mark the fallible, lagging ones that are back after one or two. */
 static void take_in(stx_diagnoser *d, const uint8_t *readings, uint8_t *flickers) {
     memcpy(d->previous, d->latest, MODEL_OBSERVABLES);
     for (int o = 0; o < MODEL_OBSERVABLES; o++) {
         const int was_seen = readings[o] == d->earlier[o][0] || readings[o] == d->earlier[o][1];
-        flickers[o] = was_seen && readings[o] != d->latest[o];
+        const int can_flicker = model_lag[o] && model_misread_cost[o] < MODEL_UNEXPLAINED;
+        flickers[o] = can_flicker && was_seen && readings[o] != d->latest[o];
         if (readings[o] == STX_UNREAD) continue;
         d->earlier[o][1] = d->earlier[o][0];
         d->earlier[o][0] = d->latest[o];
