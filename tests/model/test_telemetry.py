@@ -8,7 +8,9 @@ import pytest
 
 import stethos
 from stethos import InputError, Model
+from stethos.errors import BudgetError
 from stethos.model.tracking import Tracker, explain
+from stethos.model.tracking.trajectories import Trajectories
 from stethos.system import Observation
 
 SWITCH = """
@@ -174,6 +176,21 @@ def test_a_tracker_that_lost_track_never_claims_health():
     for time in range(1, 20):
         tracker.observe(Observation(time, {"s.out": "on"}))
         assert not tracker.diagnosis().complete
+
+
+def test_details_that_outrun_the_budget_cost_no_history(monkeypatch):
+    def run_out(*_):
+        raise BudgetError("the budget ran out")
+
+    tracker = Tracker(Model.from_text(SWITCH), history=4)
+    with monkeypatch.context() as patch:
+        patch.setattr(explain, "conflicts", run_out)
+        patch.setattr(Trajectories, "span", run_out)
+        patch.setattr(tracker, "_drop_history", pytest.fail)
+        for time in range(1, 12):
+            tracker.observe(Observation(time, {"s.out": "on" if time > 1 else "off"}))
+    (event,) = tracker.diagnosis().candidates[0].details["events"]
+    assert (event["mode"], event["earliest"], event["latest"]) == ("welded", 0, 8)
 
 
 def test_a_reading_that_nothing_explains_is_not_searched_again(monkeypatch):

@@ -166,6 +166,18 @@ def test_a_spent_budget_gives_an_answer_that_is_not_complete(wheels):
     assert not follow(wheels, run, budget=0).diagnosis().complete
 
 
+def test_a_spent_budget_keeps_the_leader_and_drops_its_rivals(wheels):
+    dead = {"x.wheel.current": "none", "x.encoder.reading": "still"}
+    *run, last = running(lambda time: dead if time >= 30 else {})
+    tracker = follow(wheels, run)
+    assert tracker.diagnosis().candidates.count > 1
+    tracker.budget = 0
+    tracker.observe(last)
+    (only,) = tracker.diagnosis().candidates.first(10)
+    assert only.faults == {"x.limiter": "tripped"}
+    assert not tracker.diagnosis().complete
+
+
 def test_it_keeps_the_protocol(wheels):
     stethos.check_diagnoser(partial(TolerantTracker, settle="1step", misread=1e-6), wheels)
 

@@ -1,7 +1,7 @@
 """A tracker's candidates as a `Diagnosis`. Details are worked out only when they are read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -62,7 +62,10 @@ class Details(Mapping[str, Any]):
 
 
 class TrackerAnswer:
-    """The best sets of faults at one step, with all that their details need."""
+    """The best sets of faults at one step, with all that their details need.
+
+    `trajectories` are those of `steps`, if some are at hand that will not change while it is read.
+    """
 
     def __init__(
         self,
@@ -71,13 +74,14 @@ class TrackerAnswer:
         steps: Sequence[Step],
         best: Mapping[Faults, Survivor],
         budget: float | None = None,
+        trajectories: Trajectories | None = None,
     ) -> None:
         self._budget = budget
         self._states = states
         self._past = past
         self._steps = steps
         self._best = best
-        self._made: Trajectories | None = None
+        self._made = trajectories
         self._ranks = {
             faults: sum(states.faults[f].rank * n for f, n in self._counts(faults).items())
             for faults in best
@@ -150,12 +154,12 @@ class TrackerAnswer:
             if len(modes) > 1
         }
 
-    def spans(self, faults: Faults) -> dict[int, tuple[float, float]]:
-        """The earliest and the latest time at which each fault can first have happened."""
+    def spans(self, faults: Faults, only: Set[int] | None = None) -> dict[int, tuple[float, float]]:
+        """From when to when each fault, or `only` these, can first have happened."""
         witness = self._trajectories.find(faults)
         assert witness
         spans = {fault: self._past.spans[fault] for fault in self._past.settled}
-        for fault in sorted(set(faults) - set(spans)):
+        for fault in sorted((only or set(faults)) - spans.keys()):
             first, last = self._trajectories.span(faults, witness, fault)
             spans[fault] = (
                 self._steps[first].time if first else self._past.spans[fault][0],
@@ -180,7 +184,7 @@ class TrackerAnswer:
     def conflicts(self) -> list[dict[str, Any]]:
         """The sets of components that cannot all be sound, with the readings behind them."""
         # Where a fault lies in the past, its readings have gone and its conflict was kept.
-        recent = explain.conflicts(self._states, self._past.starts, self._steps)
+        recent = explain.conflicts(self._trajectories, self._past.starts, self._best)
         known = {name for each in self._past.conflicts for name in each["components"]}
         fresh = [each for each in recent if known.isdisjoint(each["components"])]
         return [*self._past.conflicts, *fresh]

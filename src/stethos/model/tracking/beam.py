@@ -18,7 +18,7 @@ every fault. A larger one tries those in a conflict, and those that change the s
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -173,7 +173,21 @@ class Beam:
                 self.is_whole = False
             elif has_new_inputs or moves(origin) or moves(child):
                 parents.append(child)
-        return [moved for parent in parents for moved in self._moved(parent, before, commands, now)]
+        leader = beam[0].hypothesis
+        return [
+            moved
+            for parent in parents
+            if self._can_afford(parent.hypothesis, leader, deadline)
+            for moved in self._moved(parent, before, commands, now)
+        ]
+
+    def _can_afford(self, hypothesis: Hypothesis, leader: Hypothesis, deadline: Budget) -> bool:
+        """Once the budget is spent, only those go on that have a part of the leader's faults."""
+        if deadline.remaining or is_within(hypothesis.faults, leader.faults):
+            return True
+        self.ran_out = True
+        self.is_whole = False
+        return False
 
     def _moved(
         self, parent: Judged, before: Moment, commands: Commands, now: Moment
@@ -208,14 +222,15 @@ class Beam:
         return tuple((mask, tick) for mask, tick in left if mask)
 
     def explain(
-        self, hypotheses: Iterable[Hypothesis], now: Moment, surprise: int, deadline: Budget
+        self, hypotheses: list[Hypothesis], now: Moment, surprise: int, deadline: Budget
     ) -> list[Judged]:
         """The next beam: the hypotheses judged, and with the faults that fit the readings better.
 
         `surprise` is what the best has paid in the last steps running. The search goes that much
         deeper, so that a lasting symptom finds even a very unlikely cause.
         """
-        beam = self._pruned([self.judge(hypothesis, now) for hypothesis in hypotheses], None)
+        afforded = (each for each in hypotheses if self._can_afford(each, hypotheses[0], deadline))
+        beam = self._pruned([self.judge(hypothesis, now) for hypothesis in afforded], None)
 
         def suspected(parent: Judged) -> list[int]:
             if self._can_lag and parent.misfit.cost:  # any fault may excuse a reading in conflict

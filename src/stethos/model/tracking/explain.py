@@ -1,12 +1,12 @@
 """Why a diagnosis is as it is, and what to measure next, in the model's names."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from stethos._base.sat import minimal
 from stethos.model.tracking.states import Modes, States, Step
-from stethos.model.tracking.trajectories import Start, Trajectories
+from stethos.model.tracking.trajectories import Faults, Start, Trajectories
 
 _MAX_CONFLICTS = 10
 Evidence = list[tuple[int, str]]  # a step, and a variable read in it
@@ -62,27 +62,38 @@ def unexplained(
 
 
 def conflicts(
-    states: States, starts: Sequence[Start], steps: Sequence[Step]
+    trajectories: Trajectories, starts: Sequence[Start], candidates: Iterable[Faults]
 ) -> list[dict[str, Any]]:
-    """Disjoint minimal sets of components that cannot all be sound, and the readings behind it."""
-    traced = Trajectories(states, starts, steps, traced=True)
+    """Disjoint minimal sets of components that cannot all be sound, and the readings behind it.
+
+    The `candidates` are known to explain the steps, which saves searching for them again.
+    """
+    states = trajectories.states
+    steps = trajectories.steps
     everyone = range(len(states.machines))
+    explanations = [{states.faults[fault].component for fault in faults} for faults in candidates]
 
     def refute(sound: list[int]) -> set[int] | None:
         free = [each for each in everyone if each not in sound]
-        if traced.find((), free=free):
+        if any(broken.isdisjoint(sound) for broken in explanations):
             return None
-        core = traced.solver.core()
-        limits = traced.limits((), free)
+        if trajectories.find((), free=free):
+            return None
+        core = trajectories.solver.core()
+        limits = trajectories.limits((), free)
         return {states.faults[limits[each][0]].component for each in core if each in limits}
 
+    # Tracing is slow, so it goes only as far into the steps as a refutation needs.
+    traced = Trajectories(states, starts, steps[:1], traced=True)
     found: list[dict[str, Any]] = []
     rest = list(everyone)
     while len(found) < _MAX_CONFLICTS and refute(rest):
         suspects = minimal(rest, refute)
-        limits = traced.limits((), [each for each in everyone if each not in suspects])
-        names = [states.machines[each].name for each in suspects]
-        found.append(described(steps, _evidence(traced, list(limits))[0], names))
+        free = [each for each in everyone if each not in suspects]
+        while traced.find((), free=free) and len(traced.steps) < len(steps):
+            traced.extend(steps[len(traced.steps) : 2 * len(traced.steps)])
+        evidence, _ = _evidence(traced, list(traced.limits((), free)))
+        found.append(described(steps, evidence, [states.machines[each].name for each in suspects]))
         rest = [each for each in rest if each not in suspects]
     return found
 

@@ -269,9 +269,12 @@ class Tracker(Recovering):
         self._alive = {faults: self._alive[faults] for faults in best}
         return best, self._is_all
 
-    def _answer_for(self, best: Sequence[Faults]) -> TrackerAnswer:
+    def _answer_for(
+        self, best: Sequence[Faults], trajectories: Trajectories | None = None
+    ) -> TrackerAnswer:
         survivors = {faults: self._alive[faults] for faults in best}
-        return TrackerAnswer(self._states, self._past, tuple(self._steps), survivors, self.budget)
+        steps = tuple(self._steps)
+        return TrackerAnswer(self._states, self._past, steps, survivors, self.budget, trajectories)
 
     def diagnosis(self) -> Diagnosis:
         """The likeliest sets of faults that explain the run so far."""
@@ -305,12 +308,7 @@ class Tracker(Recovering):
         best, _ = self._candidates()
         starts = {start: None for faults in best for start in self._starts(faults, cut)}
         past = self._past
-        answer = self._answer_for(best)
-        spans = dict(past.spans)
-        earlier = {fault for start in starts for fault in start.past}
-        for faults in best:
-            if not earlier.intersection(faults) <= spans.keys():
-                spans = {f: s for f, s in answer.spans(faults).items() if f in earlier} | spans
+        spans, conflicts = self._recorded(best, {fault for start in starts for fault in start.past})
         common = reduce(and_, (Counter(start.past) for start in starts))
         self._past = Past(
             tuple(
@@ -319,7 +317,7 @@ class Tracker(Recovering):
             ),
             Counter(past.settled) + common,
             spans,
-            answer.conflicts() if spans.keys() != past.spans.keys() else past.conflicts,
+            conflicts,
             is_whole=False,
         )
         del self._steps[:cut]
@@ -328,6 +326,28 @@ class Tracker(Recovering):
         self._search = None
         self._best = []
         self._settle()
+
+    def _recorded(
+        self, best: Sequence[Faults], earlier: set[int]
+    ) -> tuple[dict[int, tuple[float, float]], Sequence[dict[str, Any]]]:
+        """The spans and conflicts to keep, now that the `earlier` faults leave the history.
+
+        They are only details, so they get half of the budget that is left, and then stay loose.
+        """
+        past = self._past
+        spans = dict(past.spans)
+        if earlier <= spans.keys():
+            return spans, past.conflicts
+        answer = self._answer_for(best, self._searcher().trajectories)
+        try:
+            with self._states.within(Budget(self._states.solver.deadline.remaining / 2)):
+                for faults in best:
+                    if wanted := earlier.intersection(faults) - spans.keys():
+                        spans = answer.spans(faults, wanted) | spans
+                return spans, answer.conflicts()
+        except BudgetError:
+            loose = answer.loose_spans(tuple(earlier))
+            return loose | spans, past.conflicts
 
     def _starts(self, faults: Faults, cut: int) -> list[Start]:
         trajectories = self._searcher().trajectories

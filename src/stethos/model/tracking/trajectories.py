@@ -66,9 +66,7 @@ class Trajectories:
         for position, guards in states.sensed.items():
             self._activate(position)
             self._activate_owners(guard for each in guards for guard in each)
-        for step in steps[1:]:
-            self.solver.deadline.check()
-            self.append(step)
+        self.extend(steps[1:])
 
     def at(self, step: int, literal: int) -> int:
         """A state's literal, as it is numbered at this step."""
@@ -94,6 +92,12 @@ class Trajectories:
         if is_new:
             self._recall()
         return True
+
+    def extend(self, steps: Sequence[Step]) -> None:
+        """Add steps after the last, for as long as the deadline allows."""
+        for step in steps:
+            self.solver.deadline.check()
+            self.append(step)
 
     def append(self, step: Step) -> None:
         """Add a step after the last."""
