@@ -85,6 +85,19 @@ def test_a_full_standard_output(form):
     assert ran.stderr == "error: the output cannot be written: no space left on device\n"
 
 
+@pytest.mark.parametrize("form", [[], ["--json"], ["--verdicts"]])
+@pytest.mark.parametrize(("limit", "status"), [(100, 0), (0, 1)])
+def test_a_reader_that_leaves_does_not_change_the_exit_status(folder, form, limit, status):
+    (folder / "cool.stx").write_text(f"INPUT celsius: float; SPEC celsius < {limit};")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-u", "-m", "stethos", "monitor", "cool.stx", "telemetry.csv", *form]
+    ran = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert ran.returncode == status
+    assert ran.stderr == ""
+
+
 def test_a_lack_of_memory(cli, monkeypatch):
     monkeypatch.setattr(Monitor, "run", lambda *_, **__: bytearray(1 << 60))
     ran = cli("monitor", "requirements.stx", "telemetry.csv")

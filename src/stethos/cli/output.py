@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn, Protocol, TypeVar
@@ -107,10 +108,16 @@ def present(
     """Save the page if one is asked for, and print the text or the JSON."""
     describe = cache(describe)
     save_page(describe, report)
-    if as_json:
-        print_json(to_json())
-    else:
-        show(describe())
+    with reader_may_leave():
+        if as_json:
+            print_json(to_json())
+        else:
+            show(describe())
+
+
+def reader_may_leave() -> AbstractContextManager[None]:
+    """Keep the exit status where a reader such as `head` closes the pipe. Typer would give 1."""
+    return suppress(BrokenPipeError)
 
 
 def save_page(describe: Callable[[], Document], report: Path | None) -> None:

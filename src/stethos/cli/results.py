@@ -57,7 +57,8 @@ def emit_run(
         from stethos.report.verdict_lines import verdict_lines
 
         output.save_page(described, asked.report)
-        sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
+        with output.reader_may_leave():
+            sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
     else:
         output.present(described, partial(_json, result, asked), asked.as_json, asked.report)
     raise typer.Exit(0 if result.passed(asked.strict) else 1)
