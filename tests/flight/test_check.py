@@ -179,6 +179,19 @@ def test_signals_lists_and_exports(cli, write, tmp_path, kind):
     assert [exported["IMU[1].AccX"][key] for key in ("samples", "high")] == [300, 9]
 
 
+def test_a_pattern_finds_instance_0_and_derived_signals(cli, examples, write, tmp_path):
+    def listed(log, pattern):
+        return [signal["name"] for signal in cli("signals", log, pattern, "--json").json["signals"]]
+
+    assert listed(write("new.bin", new_ardupilot()), "IMU[*].AccX") == ["IMU.AccX", "IMU[1].AccX"]
+    flight = examples / "tutorial/flight.bin"
+    motors = ["motor.output", "motor[1].output", "motor[2].output", "motor[3].output"]
+    assert listed(flight, "motor[*].output") == motors
+    assert listed(flight, "rotor[0].*") == ["rotor.angle", "rotor.spin"]
+    options = ["--signals", "ATT.Roll,motor[1].output", "-o", tmp_path / "detector.stx", "--json"]
+    assert cli("learn", flight, *options).json["used"] == ["ATT.Roll", "motor[1].output"]
+
+
 def test_a_changed_parameter_is_dated_by_the_newest_data_before_it(write):
     content = writers.ulog({"a": (T, {"x": T}), "b": ([11], {"x": 1})}, parameters={"GAIN": 1})
     stale = struct.pack("<HBHQf", 14, ord("D"), 1, 12_000_000, 2)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from flight import writers
 from learning.loops import alarms, loop
 from targets.cases import Case, check_printed, needs
 
@@ -254,3 +255,14 @@ def test_exported_c_gives_the_same_verdicts(named, cli, tmp_path):
     )
     assert ran.returncode == 1
     check_printed(case, ran.stdout)
+
+
+def test_commands_from_before_a_flight_log_began_are_no_part_of_it(write, tmp_path):
+    times = 300 + np.arange(400) / 10
+    noise = np.random.default_rng(1).normal(size=(2, len(times)))
+    commands = ([10, 10.1, 10.2, 10.3, 10.4, 310], {"id": np.arange(6)})
+    topics = {"imu": (times, {"x": noise[0], "y": noise[1]}), "command": commands}
+    log = write("a.ulg", writers.ulog(topics))
+    learned = stethos.learn(log, tmp_path / "detector.stx").to_json()
+    assert learned["used"] == ["imu.x", "imu.y"]
+    assert 400 <= learned["rows"] <= 411

@@ -1,5 +1,6 @@
 """What a log holds, and chosen signals as one aligned table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
@@ -12,7 +13,7 @@ from stethos._base.kinds import Kind
 from stethos._base.units import parse_period
 from stethos.errors import InputError
 from stethos.trace import open_log
-from stethos.trace.flight.topics import TopicLog
+from stethos.trace.flight.topics import TopicLog, is_derived
 from stethos.trace.ledger import Loss
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.sampler import Sampler
@@ -92,10 +93,21 @@ def choose(log: Log, patterns: Sequence[str]) -> list[int]:
     """Columns by name, or by a pattern with *. Without any, all of them."""
     chosen: list[int] = []
     for pattern in patterns:
-        glob = pattern.lower().replace("[", "[[]")
-        matches = [i for i, name in enumerate(log.columns) if fnmatchcase(name.lower(), glob)]
+        matches = _matches(log, pattern)
         chosen += matches if matches and "*" in pattern else matches[:1] or [log.require(pattern)]
     return list(dict.fromkeys(chosen)) if patterns else list(range(len(log.columns)))
+
+
+def _matches(log: Log, pattern: str) -> list[int]:
+    spellings = [pattern]
+    if isinstance(log, TopicLog):
+        if is_derived(pattern):
+            log.vehicle()  # which adds the derived topics
+        # The names of instance 0 have no number.
+        spellings.append(re.sub(r"^([^.\[]*)\[[*0]\]\.", r"\1.", pattern))
+    globs = [spelling.lower().replace("[", "[[]") for spelling in spellings]
+    names = [name.lower() for name in log.columns]
+    return [i for i, name in enumerate(names) if any(fnmatchcase(name, glob) for glob in globs)]
 
 
 def _kinds(log: Log, columns: Sequence[int]) -> dict[int, Kind]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain, islice
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from stethos.trace.trace import Samples
 HEALTHY = -1
 _LABELS = "holds labels"
 _CELLS_TO_JUDGE = 100
+_LEAD_SECONDS = 1.0  # so that a log whose topics begin together keeps every row
 _LARGEST = 1e100  # past this a number is a marker, and its square would overflow
 
 
@@ -85,6 +87,8 @@ def read_recordings(
         if label and fault is None:
             requests.append(Request("", log.require(label), "string"))
         pieces = read_matrix(log, requests, period)
+        if isinstance(log, TopicLog):
+            pieces = _from_time(pieces, _start_of_logging(log, requests))
         first = next(pieces, None)
         if first is None:
             raise InputError("the log has no rows", Location(log.name))
@@ -102,6 +106,22 @@ def read_recordings(
             )
         spacing = spacing or row_seconds(first.times)
     return Recordings(signals, runs, list(positions), period, rows, left_out, spacing)
+
+
+def _start_of_logging(log: TopicLog, requests: Sequence[Request]) -> float:
+    """Just before half of the signals have begun. A ULog opens with far older commands."""
+    times = (log.samples(request.column)[0] for request in requests)
+    starts = [float(own[0]) for own in times if len(own)]
+    return median_low(starts or [log.span[0]]) - _LEAD_SECONDS
+
+
+def _from_time(pieces: Iterator[Rows], start: float) -> Iterator[Rows]:
+    for numbers, texts, times in pieces:
+        assert times is not None
+        first = int(np.searchsorted(times, start))
+        if first < len(times):
+            later = {name: own[first:] for name, own in texts.items()}
+            yield Rows(numbers[first:], later, times[first:])
 
 
 def _measured(numbers: Samples) -> Samples:
@@ -133,10 +153,11 @@ def _candidates(
     log: Log, wanted: Sequence[str], ignored: Sequence[str], left_out: dict[str, str]
 ) -> dict[str, Kind]:
     """The columns that hold numbers over time."""
+    chosen = _chosen(log, wanted)  # first, since to name a derived signal adds its column
     passed_over = set(_chosen(log, ignored)) if ignored else set()
     untimed = set(log.columns if log.has_many_rates else unused_columns(log, []))
     signals: dict[str, Kind] = {}
-    for column in _chosen(log, wanted):
+    for column in chosen:
         name = log.columns[column]
         if column in passed_over or name not in untimed:
             continue
