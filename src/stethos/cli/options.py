@@ -36,7 +36,7 @@ Strict = Annotated[bool, Option("--strict", help="Exit with 1 unless every requi
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")]
 MeasureTable = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Also write a table of the logs by measures and margins."),
+    Option(metavar="FILE", help="Also write each log's measures and margins as a table."),
 ]
 EXPLAINED_IN_TEXT = 3
 EXPLAINED_IN_DATA = 10
@@ -85,7 +85,7 @@ _FLIGHT_OPTIONS = {"message_folders": MessageFolders, "vehicle": Vehicle, "xtce"
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
 SolutionColumn = Annotated[
     str | None,
-    Option(metavar="NAME", help="The cases' column of solutions, if it is not the last."),
+    Option(metavar="NAME", help="The cases' column of solutions, where it is not found."),
 ]
 MonitorSpec = Annotated[
     Path | None,

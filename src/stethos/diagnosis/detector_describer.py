@@ -30,7 +30,9 @@ class DetectorDescriber(Describer):
         """Add the count of alarms, the signals at fault, and their plots."""
         sentence = f"{counted(details['alarms'], 'alarm')} in {counted(details['steps'], 'step')}"
         if details["unjudged"]:
-            sentence += f", of which {details['unjudged']:,} lack a signal and are not judged"
+            sentence += (
+                f", with {counted(details['unjudged'], 'step')} unjudged for want of a signal"
+            )
         if details["since"] is not None:
             sentence += f". They add up from {time_text(details['since'], time_unit)}"
         document.text(f"{sentence}.")

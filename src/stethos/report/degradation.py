@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stethos._base.document import Document, TableBlock
+from stethos._base.document import Document, TableBlock, counted
 from stethos.evaluation.degradation import Level, Study
 from stethos.evaluation.degradation.analysis import Analysis
 from stethos.evaluation.degradation.experiment import Degradation
@@ -29,7 +29,8 @@ def describe_degradation(degradation: Degradation) -> Document:
     if degradation.analysis:
         document.table(["pre-analysis", "value"], _analysis_rows(degradation.analysis))
     for study in degradation.studies:
-        document.heading(f"{study.name}: {study.test}, {len(study.levels[0].repeats)} repeats")
+        repeats = counted(len(study.levels[0].repeats), "repeat")
+        document.heading(f"{study.name}: {study.test}, {repeats}")
         document.page_only(_curves, study)
         document.table(*_level_table(study))
         document.text(_criteria(study))

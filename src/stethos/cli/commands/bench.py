@@ -43,15 +43,19 @@ def command(
         Option("--program", "-p", metavar="[NAME=]COMMAND", help="A program that speaks DXF."),
     ] = None,
     count: Annotated[
-        int | None, Option("--count", "-n", min=1, help="Scenarios to simulate.  [default: 20]")
+        int | None,
+        Option("--count", "-n", metavar="N", min=1, help="Scenarios to simulate.  [default: 20]"),
     ] = None,
-    seed: Annotated[int | None, Option(min=0, help="Of the simulation.  [default: 0]")] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", min=0, help="Of the simulation.  [default: 0]")
+    ] = None,
     folder: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FOLDER", help="Save each result here, and resume."),
     ] = None,
     clock: Annotated[
-        str | None, Option(metavar="lockstep|real|20x", help="[default: lockstep]")
+        str | None,
+        Option(metavar="lockstep|real|20x", help="When messages are sent.  [default: lockstep]"),
     ] = None,
     tcp: Annotated[bool, Option("--tcp", help="Run Python diagnosers as processes too.")] = False,
     startup: Annotated[float | None, _seconds("To get ready.  [default: 30]")] = None,
@@ -59,10 +63,12 @@ def command(
     shutdown: Annotated[float | None, _seconds("To exit.  [default: 10]")] = None,
     budget: Annotated[float | None, _seconds("That a Python diagnoser may spend.")] = None,
     limit: Annotated[
-        int | None, Option(help="Candidates to take from a Python diagnoser.  [default: 1000]")
+        int | None,
+        Option(metavar="N", help="Candidates to take from a Python diagnoser.  [default: 1000]"),
     ] = None,
     ahead: Annotated[
-        int | None, Option(help="In lockstep, messages to send ahead of an ack.  [default: 0]")
+        int | None,
+        Option(metavar="N", help="In lockstep, messages to send ahead of an ack.  [default: 0]"),
     ] = None,
     weights: Weights = None,
     costs: Costs = None,

@@ -30,7 +30,9 @@ def command(
     ] = "necessary",
     level: Annotated[
         Literal["task", "cone", "event"],
-        Option(help="What a rerun retimes: all, what follows a repair, or all after the first."),
+        Option(
+            help="What a rerun retimes: all, what follows a repair, or all after the first breach."
+        ),
     ] = "cone",
     freeze: Annotated[
         bool, Option("--freeze", help="Unrepaired faulty components keep their timestamps.")
@@ -49,7 +51,7 @@ def command(
             "--end",
             "--until",
             metavar="TIME",
-            help="The end of observation, or 'last': later deadlines are open.",
+            help="The end of observation, or 'last': later deadlines are pending.",
         ),
     ] = None,
     inputs: Annotated[
@@ -81,7 +83,15 @@ def command(
     ] = False,
     as_json: options.Json = False,
     report: options.Report = None,
-    explain: options.Explain = None,
+    explain: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            help="Give evidence for each property's first N violations.  "
+            f"[default: {options.EXPLAINED_IN_TEXT}, and {options.EXPLAINED_IN_DATA} in JSON]",
+        ),
+    ] = None,
     component: Annotated[str, Option(metavar="COLUMN", help="Who gave the event.")] = "component",
     event: Annotated[str, Option(metavar="COLUMN", help="The event's name.")] = "event",
     key: Annotated[

@@ -30,7 +30,8 @@ def command(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Print one to copy: px4, ardupilot, mavlink, or their network flight_health.",
+            help="Print a ready file to copy: px4, ardupilot, mavlink, geometry, flight_mode, "
+            "or the network flight_health.",
         ),
     ] = None,
     end: options.End = "open",

@@ -22,14 +22,20 @@ def command(
             metavar="[CASES]...", help="Cases or scenarios. A system can simulate its own."
         ),
     ] = None,
-    test: Annotated[str, typer.Option(help=_TESTS)] = "delete-inputs",
-    levels: Annotated[str, typer.Option(help="Shares to corrupt.")] = "0,0.1,0.2,0.3,0.5,0.7",
+    test: Annotated[str, typer.Option(metavar="NAME", help=_TESTS)] = "delete-inputs",
+    levels: Annotated[
+        str, typer.Option(metavar="SHARE,...", help="Shares to corrupt.")
+    ] = "0,0.1,0.2,0.3,0.5,0.7",
     repeats: Annotated[
-        int | None, typer.Option(help="[default: 30 for a rule base, otherwise 3]")
+        int | None,
+        typer.Option(
+            metavar="N", help="Of each level.  [default: 30 for a rule base, otherwise 3]"
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the corruptions.")] = 0,
     floor: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Stop once quality is below this.")
+        float | None,
+        typer.Option(metavar="Q", min=0, max=1, help="Stop once quality is below this."),
     ] = None,
     against: Annotated[
         str | None,
@@ -38,7 +44,9 @@ def command(
         ),
     ] = None,
     diagnoser: options.DiagnoserName = "default",
-    count: Annotated[int, typer.Option(min=1, help="Scenarios to simulate, without CASES.")] = 20,
+    count: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Scenarios to simulate, without CASES.")
+    ] = 20,
     budget: options.AnswerBudget = None,
     background: Annotated[
         Path | None,

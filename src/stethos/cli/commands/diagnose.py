@@ -42,7 +42,11 @@ def command(
     diagnoser: options.DiagnoserName = "default",
     history: Annotated[
         int | None,
-        typer.Option(metavar="STEPS", min=1, help="How far back a model's tracker can revise."),
+        typer.Option(
+            metavar="STEPS",
+            min=1,
+            help="How far back a model's tracker can revise.  [default: 128]",
+        ),
     ] = None,
     settle: Settle = None,
     misread: Misread = None,

@@ -23,7 +23,12 @@ def command(
         typer.Option("--export", "--output", "-o", metavar="FILE", help="Write them as one table."),
     ] = None,
     rate: Annotated[
-        str | None, typer.Option(help="The table's rate, such as 10Hz.  [default: the fastest's]")
+        str | None,
+        typer.Option(
+            "--rate",
+            metavar="RATE",
+            help="The table's rate, such as 10Hz.  [default: the fastest's]",
+        ),
     ] = None,
     as_json: options.Json = False,
     *,

@@ -16,8 +16,12 @@ def command(
     folder: Annotated[
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the files go.")
     ],
-    count: Annotated[int, typer.Option("--count", "-n", min=0, help="How many scenarios.")] = 20,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same files.")] = 0,
+    count: Annotated[
+        int, typer.Option("--count", "-n", metavar="N", min=0, help="How many scenarios.")
+    ] = 20,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, help="The same seed gives the same files.")
+    ] = 0,
     faint: Annotated[
         bool, typer.Option("--faint", help="For a plant: keep faults that barely show.")
     ] = False,

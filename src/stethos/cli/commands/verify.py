@@ -74,7 +74,9 @@ def command(
         Literal["open", "finite"] | None,
         typer.Option(help="For a specification, how logs end.  [default: open; R2U2's: finite]"),
     ] = None,
-    strict: options.Strict = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 for a vacuous or undecided property too.")
+    ] = False,
     as_json: options.Json = False,
     report: options.Report = None,
 ) -> None:
