@@ -26,6 +26,7 @@ def test_every_exported_class_and_function_has_a_docstring(package):
         if inspect.isclass(value) or inspect.isfunction(value)
         # A named tuple or a data class without one is given its signature.
         if (value.__doc__ or f"{value.__name__}(").startswith(f"{value.__name__}(")
+        or inspect.getdoc(value).startswith(">>>")
     ]
     assert lacking == []
 

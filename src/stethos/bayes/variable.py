@@ -15,7 +15,10 @@ MAX_PARENTS = 30
 
 
 class Variable(NamedTuple):
-    """The table has an axis for each parent, and the node's own states last."""
+    """A network's node, with its states, its parents and its probabilities.
+
+    The table has an axis for each parent, and the node's own states last.
+    """
 
     name: str
     states: tuple[str, ...]

@@ -41,7 +41,10 @@ class DesignCheck:
 def check_design(
     contracts: Contracts, inputs: int = 2, *, keyed: bool = True, budget: float | None = None
 ) -> list[DesignCheck]:
-    """If `keyed`, inputs of one type have different keys. Otherwise no event has a key."""
+    """Whether correct components keep each property, on all runs with up to `inputs` inputs.
+
+    If `keyed`, inputs of one type have different keys. Otherwise no event has a key.
+    """
     if not 1 <= inputs <= MAX_INPUTS:
         raise InputError(f"the design is checked for 1 to {MAX_INPUTS} inputs, not {inputs}")
     clock, results = Budget(budget), []

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Recovery:
-    """A plan, or the lack of one."""
+    """What `recover` found: a plan, or the lack of one."""
 
     plan: list[dict[str, str]] | None  # each step's commands; a step without any only waits
     cost: float | None

@@ -8,7 +8,10 @@ __all__ = ["RuleDiagnoser", "for_system"]
 
 
 def for_system(system: System, /, budget: float | None = None) -> Diagnoser:
-    """A rule base scores by its own rules, and a plant by rules learned from its simulation."""
+    """The diagnoser named `rules`.
+
+    A rule base scores by its own rules, and a plant by rules learned from its simulation.
+    """
     if isinstance(system, RuleBase):
         return system.diagnoser(budget)
     from stethos.plant.diagnosers.learned_rules import LearnedRules

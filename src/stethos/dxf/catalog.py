@@ -26,7 +26,10 @@ class _Type(NamedTuple):
 
 
 def read_catalog(path: PathLike) -> Catalog:
-    """Every component is in `types`, in the file's order, even one that cannot fail."""
+    """A system's catalog from DXF's XML.
+
+    Every component is in `types`, in the file's order, even one that cannot fail.
+    """
     from stethos._base.xml import read_xml
 
     return _CatalogReader(str(path)).catalog(read_xml(path, MAX_BYTES))

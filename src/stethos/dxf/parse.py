@@ -85,7 +85,8 @@ def located_messages(text: str, name: str) -> Iterator[tuple[Location, Message]]
 
 
 def parse_messages(text: str, name: str = "the text") -> list[Message]:
-    """
+    """The messages in DXF's text.
+
     >>> parse_messages("command @120 EY275_CL = false;")
     [Command(time=120, values={'EY275_CL': False})]
     """

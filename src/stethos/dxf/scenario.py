@@ -13,7 +13,10 @@ from stethos.system import Fault, Observation, Scenario
 
 
 def read_scenario(path: PathLike) -> Scenario:
-    """Commands, and the readings that follow them at the same time, make one observation."""
+    """A scenario from DXF's `.scn`.
+
+    Commands, and the readings that follow them at the same time, make one observation.
+    """
     data: list[Message] = []
     faults: list[Fault] = []
     for where, message in read_messages(path):

@@ -26,7 +26,8 @@ _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n"}
 
 
 def format_message(message: Message) -> str:
-    """
+    """A message as one line of DXF's text.
+
     >>> format_message(Sensors(500, {"E240": 23.7, "valve": "half open"}))
     "sensors @500 { E240 = 23.7, valve = 'half open' };\\n"
     """

@@ -43,7 +43,10 @@ _SYSTEM |= {"monitor": _TEXT}
 
 
 def read_campaign(path: PathLike) -> Campaign:
-    """Unless it names an `output`, results go to a folder beside it."""
+    """A campaign from its TOML file.
+
+    Unless it names an `output`, results go to a folder beside it.
+    """
     text = read_text(path, 1 << 20)
     folder = Path(path).parent
     try:

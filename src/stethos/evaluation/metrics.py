@@ -147,7 +147,10 @@ def final_candidates(result: Result) -> list[Candidate]:
 
 
 def score(result: Result, catalog: Catalog, is_consistent: Consistency | None = None) -> Scores:
-    """A failed scenario is wrong on detection, and counts as isolating nothing."""
+    """DXF's metrics of one run, by their keys.
+
+    A failed scenario is wrong on detection, and counts as isolating nothing.
+    """
     f = len(catalog.fault_modes)
     truth = {fault.component: fault.mode for fault in result.faults}
     claim = final_claim(result)
@@ -218,7 +221,10 @@ def samples(scenarios: Iterable[Scores], metric: str) -> list[float]:
 
 
 def score_system(scenarios: Sequence[Scores]) -> Scores:
-    """Eq. 19, and the sums of `err` and `sat`, which are what the paper's tables print."""
+    """A system's metrics: the means over its scenarios, by Eq. 19 of the DXF paper.
+
+    It adds the sums of `err` and `sat`, which are what the paper's tables print.
+    """
     names = [*METRICS, *BY_COMPONENT, *FURTHER]
     scores = {name: _mean(samples(scenarios, name)) for name in names}
     scores["fn"] = scores["fn"] or 0.0

@@ -86,7 +86,7 @@ class Monitor:
 
     @property
     def program(self) -> Program:
-        """Raises `InputError` where it counts in seconds, but states no rate."""
+        """The compiled program. It is an error to count in seconds, but state no rate."""
         if self._specification and self._specification.needs_rate:
             raise self._specification.needs_rate
         return self._program

@@ -123,8 +123,9 @@ def _best_threshold(sums: Any, is_own: Any) -> float:
 
 
 def learn_tree(cases: Sequence[Case]) -> RuleBase:
-    """A tree by information gain, as one categorical rule a leaf. Like a dialog, it gives no
-    answer where a question on its path is unanswered."""
+    """A decision tree by information gain, as one categorical rule a leaf.
+
+    Like a dialog, it gives no answer where a question on its path is unanswered."""
     questions, answers, solutions, labels = _prepared(cases)
     splits = [
         split

@@ -22,7 +22,10 @@ EXTENSIONS = (".stx", ".c2po", ".mltl", ".json")
 
 
 class Specification:
-    """Where it counts in seconds without a RATE, `needs_rate` is set and `program` provisional."""
+    """A specification that has been parsed, checked and compiled to its `program`.
+
+    Where it counts in seconds without a RATE, `needs_rate` is set and `program` provisional.
+    """
 
     def __init__(self, text: str, dialect: Dialect, options: Options, file: str) -> None:
         self._dialect: Dialect = dialect

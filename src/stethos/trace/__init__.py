@@ -30,7 +30,7 @@ __all__ = [
 
 
 def open_log(data: Any, expected: Collection[str] = (), options: ReadOptions | None = None) -> Log:
-    """A file, or data in memory. `expected` names columns, and helps to find a header."""
+    """The log in a file or in memory. `expected` names columns, and helps to find a header."""
     if isinstance(data, Log):
         return data
     if isinstance(data, str | os.PathLike):
@@ -47,7 +47,7 @@ def open_log(data: Any, expected: Collection[str] = (), options: ReadOptions | N
 def open_table(
     path: PathLike, expected: Collection[str] = (), options: ReadOptions | None = None
 ) -> "Table":
-    """A CSV, TSV, JSON lines or Parquet file, which can also give its cells as text."""
+    """The table in a text file, Parquet file or workbook, which can also give its cells as text."""
     return cast("Table", log_reader(path, TABLES)(str(path), options or ReadOptions(), expected))
 
 

@@ -63,7 +63,7 @@ class EventColumns(NamedTuple):
 
 @dataclass
 class EventLog:
-    """Rows of (ticks, component, event, key), in order of time."""
+    """A log of timed events: rows of (ticks, component, event, key), in order of time."""
 
     rows: list[tuple[int, str, str, str | None]]
     tick: Fraction = Fraction(1)  # in `unit`

@@ -134,7 +134,10 @@ def degrade(
     floor: float | None = None,
     workers: Workers | None = None,
 ) -> Study:
-    """With a `floor`, the study ends after the first level whose quality is below it."""
+    """Run one test at each of the `levels` of corruption, and score each repeat.
+
+    With a `floor`, the study ends after the first level whose quality is below it.
+    """
     if test not in TESTS:
         raise InputError(
             f"unknown test {test!r}{suggest(test, TESTS) or '; use ' + ', '.join(TESTS)}"
@@ -172,7 +175,10 @@ class Comparison(NamedTuple):
 
 
 def compare(first: Study, second: Study) -> Comparison:
-    """Both must have run the same test, levels and seed."""
+    """Which of two studies has the higher quality, and which the slower decay.
+
+    Both must have run the same test, levels and seed.
+    """
     pairs = list(zip(first.levels, second.levels, strict=False))
     differences = [(a.level, *_gain(b, a)) for a, b in pairs]
     leads = _leads(first, second)
