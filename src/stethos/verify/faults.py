@@ -5,6 +5,7 @@ with each. A run that does splits the whole group that they were in.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from stethos._base.sat import Solver
@@ -82,6 +83,38 @@ class Effects(NamedTuple):
         return self._asdict() | {"fault": label(self.fault), "witness": runs}
 
 
+class _Replay:
+    """A test's commands and readings, as literals of a run, to be tried with each fault."""
+
+    def __init__(self, model: Model, run: Unrolling, test: Test) -> None:
+        self.run = run
+        self._strikes = test.strikes
+        self._commands: list[int] = []
+        self._readings: dict[int, tuple[int, str, str]] = {}
+        for step, state in enumerate(test.states):
+            self._commands += [run.has(step, name, state[name]) for name in model.commands]
+            if test.is_last_read or step < len(run) - 1:
+                for name in model.observables:
+                    self._readings[run.has(step, name, state[name])] = step, name, state[name]
+
+    def _given(self, fault: Fault | None) -> list[int]:
+        events = [
+            literal if (step, event) == (self._strikes, fault) else -literal
+            for step, events in enumerate(self.run.events)
+            for event, literal in events.items()
+        ]
+        return events + self._commands
+
+    def allows(self, fault: Fault | None) -> bool:
+        """Whether a run with this fault can give the readings."""
+        return self.run.solver.solve([*self._given(fault), *self._readings])
+
+    def telling(self, fault: Fault | None) -> list[tuple[int, str, str]]:
+        """A minimal part of the readings that a run with this fault cannot give."""
+        core = self.run.solver.minimal_core([*self._readings], self._given(fault))
+        return [self._readings[literal] for literal in core]
+
+
 class SingleFaults:
     """The analyses of a model's faults, one at a time."""
 
@@ -109,37 +142,16 @@ class SingleFaults:
         self._runs[length].solver.deadline = self._bdds.deadline
         return self._runs[length]
 
-    def _assumptions(
-        self, test: Test, fault: Fault | None
-    ) -> tuple[Unrolling, list[int], dict[int, tuple[int, str, str]]]:
-        """The fault and commands of a test, and its readings."""
-        run = self._run(len(test.states))
-        model = self._model
-        given = [
-            literal if (step, event) == (test.strikes, fault) else -literal
-            for step, events in enumerate(run.events)
-            for event, literal in events.items()
-        ]
-        readings: dict[int, tuple[int, str, str]] = {}
-        for step, state in enumerate(test.states):
-            given += [run.has(step, name, state[name]) for name in model.commands]
-            if test.is_last_read or step < len(run) - 1:
-                readings |= {
-                    run.has(step, k, state[k]): (step, k, state[k]) for k in model.observables
-                }
-        return run, given, readings
-
-    def _allows(self, test: Test, fault: Fault | None) -> bool:
-        run, given, readings = self._assumptions(test, fault)
-        return run.solver.solve([*given, *readings])
+    def _replay(self, test: Test) -> _Replay:
+        return _Replay(self._model, self._run(len(test.states)), test)
 
     def _witness(self, test: Test, faults: Sequence[Fault | None]) -> dict[str, Counterexample]:
         traces = {}
         for fault in faults:
-            if not self._allows(test, fault):
+            replay = self._replay(test)
+            if not replay.allows(fault):
                 return {}
-            run = self._run(len(test.states))
-            states = run.states(run.solver.true_literals())
+            states = replay.run.states(replay.run.solver.true_literals())
             test = Test(states, test.strikes)
             traces[label(fault)] = self._narrator.tell(Path(states), every=False)
         return traces
@@ -159,15 +171,14 @@ class SingleFaults:
         """A run that tells two faults apart, in either order, if one is found."""
         for fault, rival in ((one, other), (other, one)):
             test = self._separating(fault, rival) if fault else None
-            if test and not self._allows(test, rival):
+            if test and not self._replay(test).allows(rival):
                 return self._separation(test, fault, rival)
         return None
 
     def _separation(self, test: Test, fault: Fault | None, rival: Fault | None) -> Separation:
-        run, given, readings = self._assumptions(test, rival)
         idle = {name: declared.idle for name, declared in self._model.commands.items()}
         commands = [{k: s[k] for k in idle if s[k] != idle[k]} for s in test.states[:-1]]
-        telling = [readings[literal] for literal in run.solver.minimal_core([*readings], given)]
+        telling = self._replay(test).telling(rival)
         return Separation(fault, rival, commands, test.strikes, telling)
 
     def groups(self, faults: Sequence[Fault]) -> list[Group]:
@@ -179,8 +190,9 @@ class SingleFaults:
             is_proven = True
             for other in members[1:]:
                 test = self._separating(other, members[0]) or self._separating(members[0], other)
-                if test and self._allows(test, other) != self._allows(test, members[0]):
-                    allowed = [member for member in members if self._allows(test, member)]
+                replay = self._replay(test) if test else None
+                if replay and replay.allows(other) != replay.allows(members[0]):
+                    allowed = [member for member in members if replay.allows(member)]
                     waiting += [allowed, [member for member in members if member not in allowed]]
                     break
                 is_proven &= test is None
@@ -201,19 +213,23 @@ class SingleFaults:
         if test is None:
             witness = self._witness(self._any_test(fault), [fault, None])
             row = row._replace(detected="never", witness=witness)
-        elif not self._allows(test, None):
+        elif not self._replay(test).allows(None):
             shown = self._separation(test, fault, None)
             detected: How = "sometimes" if twin.can_hide(fault) else "always"
             row = row._replace(detected=detected, commands=shown.commands, symptom=shown.readings)
         elif not twin.can_hide(fault):
             row = row._replace(detected="always")
-        anyway = twin.effects(None)  # two healthy runs can part, where guards are left open
         sound = ~any_of([Is(part.variable, mode) for mode in part.faults])
         return row._replace(
-            readings=sorted(reading for reading in twin.effects(fault) if reading not in anyway),
+            readings=sorted(set(twin.effects(fault)) - self._healthy_effects),
             repairable=self._recovers(fault, sound),
             recoverable=[self._recovers(fault, goal) for goal in goals],
         )
+
+    @cached_property
+    def _healthy_effects(self) -> set[tuple[str, str]]:
+        """The readings in which two healthy runs can part, where guards are left open."""
+        return set(self._twin.effects(None))
 
     def _recovers(self, fault: Fault, goal: Formula) -> How:
         entered = self._twin.entered(fault)

@@ -73,7 +73,15 @@ class Symbolic:
             )
             for mode in owners[name].faults if name in owners else ():
                 self.allowed[owners[name].name, mode] = self.manager.add_vars(1)[0]
+        self._ones = {  # the bits that each value of each variable sets
+            name: {
+                value: [bit for i, bit in enumerate(own) if code >> i & 1]
+                for code, value in enumerate(model.variables[name].values)
+            }
+            for name, own in self.bits.items()
+        }
         self._values: dict[tuple[str, str, bool], Bdd] = {}
+        self._wishes: dict[tuple[tuple[str, str], ...], tuple[Bdd, Bdd]] = {}
         self.mode_bits = self.cube(self.modes)
         self.guard_bits = self.cube(self.guarded)
         self.hidden_bits = self.cube(set(self.order) - self.modes - self.guarded)
@@ -302,30 +310,50 @@ class Symbolic:
         wishes = [(name, declared.idle) for name, declared in self.model.commands.items()]
         wishes += [(name, like[name]) for name in self.order if name in self.modes and name in like]
 
-        def narrowed(within: Bdd, wanted: list[Bdd]) -> Bdd:
-            fewer = within & self.all(wanted)
-            if fewer.satisfiable() or len(wanted) <= 1:
-                return fewer if fewer.satisfiable() else within
+        def narrowed(within: Bdd, wanted: tuple[tuple[str, str], ...]) -> Bdd:
+            every, some = self._granted(wanted)
+            fewer = within & every
+            if fewer.satisfiable():
+                return fewer
+            if len(wanted) <= 1 or not (within & some).satisfiable():
+                return within
             half = len(wanted) // 2
             return narrowed(narrowed(within, wanted[:half]), wanted[half:])
 
-        return narrowed(states, [self.has(*wish) for wish in wishes])
+        return narrowed(states, tuple(wishes))
+
+    def _granted(self, wishes: tuple[tuple[str, str], ...]) -> tuple[Bdd, Bdd]:
+        """The states that have all of these values, and those that have any."""
+        if len(wishes) <= 1:
+            return (self.has(*wishes[0]),) * 2 if wishes else (self.true, self.false)
+        if wishes not in self._wishes:
+            half = len(wishes) // 2
+            first, second = self._granted(wishes[:half]), self._granted(wishes[half:])
+            self._wishes[wishes] = first[0] & second[0], first[1] | second[1]
+        return self._wishes[wishes]
 
     def choose(self, function: Bdd, like: Mapping[str, str]) -> tuple[State, State]:
         """Values that satisfy a BDD, near to `like`, and the twin's modes that go with them."""
-        values = {name: self.model.variables[name].values for name in self.order}
-        bits: dict[int | None, int] = {}
-        for name in self.order:
-            code = values[name].index(like[name]) if name in like else 0
-            bits |= {bit: code >> i & 1 for i, bit in enumerate(self.bits[name])}
+        variables = self.model.variables
+        ones = {
+            bit for name in like.keys() & self.bits.keys() for bit in self._ones[name][like[name]]
+        }
         while branches := function.cofactors():
             bit = function.node_var()
-            wish = bits.get(bit, 0)
-            bits[bit] = wish if branches[1 - wish].satisfiable() else 1 - wish
-            function = branches[1 - bits[bit]]
+            assert bit is not None
+            wished, other = branches if bit in ones else branches[::-1]
+            if wished.satisfiable():
+                function = wished
+            else:
+                function = other
+                ones ^= {bit}
 
         def value(name: str, own: list[int]) -> str:
-            return values[name][sum(bits.get(bit, 0) << i for i, bit in enumerate(own))]
+            code = 0
+            for bit in reversed(own):
+                code = 2 * code + (bit in ones)
+            return variables[name].values[code]
 
-        state = {name: value(k, self.bits[k]) for name, k in self.model.representative.items()}
+        chosen = {name: value(name, own) for name, own in self.bits.items()}
+        state = {name: chosen[kept] for name, kept in self.model.representative.items()}
         return state, {name: value(name, self.twin_bits[name]) for name in self.modes}

@@ -169,8 +169,15 @@ class Narrator:
         return changes
 
     def _causes(self, core: list[int], known: dict[int, str], fixed: list[int]) -> list[str]:
+        refutations: list[set[int]] = []
+
         def refute(part: list[int]) -> list[int] | None:
-            return None if self._solver.solve(fixed + part) else part
+            # All of the part is returned, so that the order alone decides what is dropped.
+            if not (refutations and refutations[-1].issubset(part)):
+                if self._solver.solve(fixed + part):
+                    return None
+                refutations.append(set(self._solver.core()).intersection(part))
+            return part
 
         constraints = {
             literal: self._constraints[literal] for literal in core if literal in self._constraints

@@ -4,8 +4,8 @@ A side's fault is None where it stays healthy. Sets of pairs are BDDs over both 
 no result here depends on a bound.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from oxidd.util import BooleanOperator
@@ -14,6 +14,8 @@ from stethos.verify.checker import CtlChecker
 from stethos.verify.symbolic import Bdd, Fault, State, Symbolic
 
 AND = BooleanOperator.AND
+Bits = Mapping[str, list[int]]
+_IMAGES_KEPT = 8  # the analyses of one fault begin with the same steps
 
 
 class Test(NamedTuple):
@@ -22,6 +24,11 @@ class Test(NamedTuple):
     states: list[State]
     strikes: int
     is_last_read: bool = True
+
+
+def _paired(names: set[str], one: Bits, other: Bits) -> list[tuple[int, int]]:
+    """Each bit of these variables in one copy, with the same bit in another."""
+    return [pair for name in names for pair in zip(one[name], other[name], strict=True)]
 
 
 class Twin:
@@ -34,31 +41,40 @@ class Twin:
         private = bdds.guarded - self._read - set(model.commands)
         manager = bdds.manager
         doubled = bdds.modes | private
-        pairs = [p for n in doubled for p in zip(bdds.bits[n], bdds.twin_bits[n], strict=True)]
+        pairs = _paired(doubled, bdds.bits, bdds.twin_bits)
         pairs += [(b, a) for a, b in pairs]
         self._exchange = Bdd.make_substitution((a, manager.var(b)) for a, b in pairs)
+        modes = _paired(bdds.modes, bdds.twin_bits, bdds.next_bits)
+        self._twin_to_next = Bdd.make_substitution((a, manager.var(b)) for a, b in modes)
+        self._next_to_twin = Bdd.make_substitution((b, manager.var(a)) for a, b in modes)
+        self._next_bits = bdds.cube(bdds.modes, bdds.next_bits)
         self._own_bits = bdds.cube(doubled)
+        self._other_bits = bdds.cube(doubled, bdds.twin_bits) & bdds.guard_bits
+        self._both_bits = self._own_bits & self._other_bits
         self._twin_private = bdds.cube(private, bdds.twin_bits)
         self._all_but_modes = bdds.guard_bits & self._twin_private
         self._only_read = bdds.cube(self._read - bdds.guarded - bdds.modes)
         self._is_commanded = bdds.guarded == set(model.commands)
-        self._same_readable_modes = self._equal(self._read & bdds.modes)
+        self._same_readable_modes = self._equal(self._read & bdds.modes, bdds.twin_bits)
         unread = bdds.cube(set(bdds.order) - bdds.modes - bdds.guarded - self._read)
         self._view = bdds.consistent().exists(unread)
         self._quiet = bdds.quiet_steps()
         self._healthy = bdds.any(bdds.healthy_rings())
-        self._diagonal = bdds.seen(self._healthy) & self._equal(doubled)
+        self._diagonal = bdds.seen(self._healthy) & self._equal(doubled, bdds.twin_bits)
         self._idle = {name: declared.idle for name, declared in model.commands.items()}
         self._sides: dict[Fault | None, tuple[Bdd, Bdd, Bdd]] = {}
         self._seconds: dict[Fault | None, Bdd] = {}
+        self._twin_steps: dict[Bdd, Bdd] = {}
+        self._entered: dict[Fault, Bdd] = {}
         self._able: dict[Bdd, Bdd] = {}
+        self._after = lru_cache(_IMAGES_KEPT)(self._image)
         self._blocked_later = self._blocked(self._quiet, self._quiet)
 
-    def _equal(self, names: set[str]) -> Bdd:
-        bdds = self._bdds
+    def _equal(self, names: set[str], copy: Bits) -> Bdd:
+        """Where these variables have the same values in a copy of their bits."""
         var = self._bdds.manager.var
-        pairs = (p for n in names for p in zip(bdds.bits[n], bdds.twin_bits[n], strict=True))
-        return bdds.all(var(a).equiv(var(b)) for a, b in pairs)
+        pairs = _paired(names, self._bdds.bits, copy)
+        return self._bdds.all(var(a).equiv(var(b)) for a, b in pairs)
 
     def _swap(self, pairs: Bdd) -> Bdd:
         return pairs.substitute(self._exchange)
@@ -75,15 +91,25 @@ class Twin:
 
     def entered(self, fault: Fault) -> Bdd:
         """The modes just after a fault strikes the healthy system."""
-        return self._bdds.modes_of(self._bdds.after(self._healthy, self._side(fault)[0]))
+        if fault not in self._entered:
+            after = self._bdds.after(self._healthy, self._side(fault)[0])
+            self._entered[fault] = self._bdds.modes_of(after)
+        return self._entered[fault]
 
-    def _after(self, joint: Bdd, one: Bdd, other: Bdd) -> Bdd:
-        bdds = self._bdds
-        half = self._swap(bdds.image(joint, one, self._own_bits))
-        return self._swap(bdds.image(half, other, bdds.mode_bits & bdds.guard_bits))
+    def _twin_step(self, relation: Bdd) -> Bdd:
+        """The relation from the second side's state. Renaming it once saves swapping each set."""
+        if relation not in self._twin_steps:
+            self._twin_steps[relation] = self._swap(relation)
+        return self._twin_steps[relation]
+
+    def _image(self, joint: Bdd, one: Bdd, other: Bdd) -> Bdd:
+        half = self._bdds.image(joint, one, self._own_bits)
+        whole = half.apply_exists(AND, self._twin_step(other), self._other_bits)
+        return whole.substitute(self._next_to_twin)
 
     def _into(self, pairs: Bdd, one: Bdd, other: Bdd) -> Bdd:
-        return self._swap(self._bdds.into(self._swap(self._bdds.into(pairs, one)), other))
+        half = self._bdds.into(pairs, one).substitute(self._twin_to_next)
+        return half.apply_exists(AND, self._twin_step(other), self._next_bits)
 
     def _second(self, fault: Fault | None) -> Bdd:
         if fault not in self._seconds:
@@ -159,17 +185,22 @@ class Twin:
         }
         states: list[State] = []
 
-        def take(pairs: Bdd) -> Bdd:
+        def take(pairs: Bdd) -> State:
+            """Put one pair's first side before the states, and return its second."""
             near = states[0] if states else like
             state, twin = bdds.choose(bdds.settled(pairs, near), near)
             states.insert(0, state)
+            return twin
+
+        def as_pair(twin: State) -> Bdd:
             return bdds.of(states[0], bdds.modes) & self._swap(bdds.of(twin, bdds.modes))
 
-        pair = take(last)
+        twin = take(last)
         if earlier is not None:
             for ring in reversed(earlier):
-                leading = ring & self._into(pair, self._quiet, self._quiet)
-                pair = take(leading & self._side(one)[2] & self._second(other))
+                leading = ring & self._into(as_pair(twin), self._quiet, self._quiet)
+                twin = take(leading & self._side(one)[2] & self._second(other))
+            pair = as_pair(twin)
             leading = self._diagonal & self._into(pair, self._side(one)[0], self._side(other)[0])
             first = checker.approach(bdds.healthy_rings(), leading)[-1]
             take(leading & first & self._view)
@@ -183,11 +214,21 @@ class Twin:
         rings = self._rings(start, lambda pairs: self._alike(pairs, None, None))
         return self._bdds.any(joint for _, joint in rings)
 
+    @cached_property
+    def _resting(self) -> Bdd:
+        """The pairs in which both sides can step to the modes that they have."""
+        unchanged = self._equal(self._bdds.modes, self._bdds.next_bits)
+        resting = self._quiet.apply_exists(AND, unchanged, self._next_bits)
+        return resting & self._swap(resting)
+
     def can_hide(self, fault: Fault) -> bool:
         """Whether a run with the fault can read like a healthy one for ever."""
         start = self._after(self._healthy_pairs, self._side(fault)[0], self._quiet)
-        rings = self._rings(start, lambda pairs: self._alike(pairs, fault, None))
-        alike = self._bdds.any(joint for _, joint in rings)
+        alike = self._bdds.false
+        for _, joint in self._rings(start, lambda pairs: self._alike(pairs, fault, None)):
+            if (joint & self._resting).satisfiable():  # most faults hide so, and need no search
+                return True
+            alike |= joint
         lasting = None
         while alike != lasting:
             self._bdds.deadline.check()
@@ -226,14 +267,16 @@ class Twin:
         split(view, [name for name in bdds.order if name in self._read])
         return found
 
+    @cached_property
+    def _interfaces(self) -> Bdd:
+        return self._bdds.interface() & self._swap(self._bdds.interface())
+
     def effects(self, fault: Fault | None) -> list[tuple[str, str]]:
         """The readings that the fault can give where, after the same commands, health could not."""
-        interface = self._bdds.interface()
-        both = interface & self._swap(interface)
         start = self._after(self._diagonal, self._side(fault)[0], self._quiet)
-        pairs = self._bdds.any(ring for ring, _ in self._rings(start, both.__and__))
+        pairs = self._bdds.any(ring for ring, _ in self._rings(start, self._interfaces.__and__))
         return [
             key
             for key, (can, cannot) in self._possible.items()
-            if (pairs & can & cannot).satisfiable()
+            if (pairs & cannot).apply_exists(AND, can, self._both_bits).satisfiable()
         ]

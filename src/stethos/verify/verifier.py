@@ -307,6 +307,8 @@ class Verifier:
         def row(fault: Fault) -> Effects:
             rank = self.model.components[fault[0]].faults[fault[1]]
             blank = Effects(fault, rank, recoverable=["undecided"] * len(wanted))
+            if not self._deadline.remaining:
+                return blank
             return self._within_budget(
                 lambda: self._single.effects(fault, wanted), lambda _: blank, False
             )
