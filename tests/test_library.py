@@ -156,6 +156,11 @@ def test_text_has_seconds_where_json_keeps_milliseconds(cli):
     assert f"detected at {ran.json['detected_at'] / 1000:g} s:" in text
 
 
+def test_a_models_simulated_file_keeps_its_steps(tmp_path):
+    stethos.simulate(FEED, tmp_path, count=1)
+    assert stethos.diagnose(FEED, next(tmp_path.glob("*.scn"))).time_unit == "step"
+
+
 def test_a_circuit_is_verified_and_recovered_and_a_plant_is_refused(cli, write):
     circuit = write("not.bench", "INPUT(a)\nOUTPUT(b)\nb = NOT(a)\n")
     assert stethos.Verifier(circuit).run().states["consistent"] == 6

@@ -85,6 +85,19 @@ def test_a_full_standard_output(form):
     assert ran.stderr == "error: the output cannot be written: no space left on device\n"
 
 
+@pytest.mark.parametrize(("limit", "status"), [(100, 0), (0, 1)])
+def test_a_reader_that_leaves_ends_a_live_run_with_its_status(folder, limit, status):
+    (folder / "cool.stx").write_text(f"INPUT celsius: float; SPEC celsius < {limit};")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "stethos", "monitor", "cool.stx", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=writer) as running:
+        running.stdin.write(b'{"celsius": 40}\n' * 3)
+        running.stdin.flush()
+        assert running.wait(60) == status
+    os.close(writer)
+
+
 @pytest.mark.parametrize("form", [[], ["--json"], ["--verdicts"]])
 @pytest.mark.parametrize(("limit", "status"), [(100, 0), (0, 1)])
 def test_a_reader_that_leaves_does_not_change_the_exit_status(folder, form, limit, status):

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 import stethos
-from stethos.cli.output import complain
+from stethos.cli.output import complain, discard_output
 from stethos.cli.protection import protected
 from stethos.errors import BudgetError, StethosError
 
@@ -97,7 +97,7 @@ def _flush() -> None:
         if sys.stdout:
             sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
         if error.errno != errno.EPIPE:
             raise
 

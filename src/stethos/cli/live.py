@@ -37,6 +37,17 @@ def stopped_by_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
+@contextmanager
+def flushed() -> Iterator[None]:
+    """Flush what is printed. If a reader such as `head` has left, stop as Ctrl-C does."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        output.discard_output()
+        signal.raise_signal(signal.SIGINT)
+
+
 class Watching(NamedTuple):
     """A live source, and where its results go."""
 
@@ -163,23 +174,25 @@ def _print_news(live: Live, all_news: Iterable[News], as_json: bool) -> None:
         elif as_json:
             continue
         elif changes is None and isinstance(news, HealthChange):
-            output.print_json(news_json(live, news))
-            sys.stdout.flush()
+            with flushed():
+                output.print_json(news_json(live, news))
         elif changes is None:
             assert isinstance(news, Verdict)
             waiting.append(news)
             if not live.has_more:
-                print(verdict_lines(live, waiting), flush=True)
+                with flushed():
+                    print(verdict_lines(live, waiting))
                 waiting.clear()
         elif line := changes.line(news):
             output.say(line)
 
 
 def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        output.print_json(summary)
-    elif not sys.stdout.isatty():
-        output.print_json({"summary": summary})
+    with output.reader_may_leave():
+        if as_json:
+            output.print_json(summary)
+        elif not sys.stdout.isatty():
+            output.print_json({"summary": summary})
 
 
 def _print_outcomes(outcomes: Iterable[Outcome]) -> None:

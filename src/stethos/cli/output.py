@@ -1,6 +1,7 @@
 """How every command prints. Users' text stays text: it cannot steer the terminal."""
 
 import json
+import os
 import re
 import sys
 import textwrap
@@ -118,6 +119,11 @@ def present(
 def reader_may_leave() -> AbstractContextManager[None]:
     """Keep the exit status where a reader such as `head` closes the pipe. Typer would give 1."""
     return suppress(BrokenPipeError)
+
+
+def discard_output() -> None:
+    """Send what standard output holds, and all that follows, nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def save_page(describe: Callable[[], Document], report: Path | None) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stethos._base.files import PathLike, write_whole
-from stethos.dxf.messages import Command, Injection, Message, Sensors
+from stethos.dxf.messages import Command, Info, Injection, Message, Sensors
 from stethos.dxf.parse import read_messages
 from stethos.dxf.write import format_message
 from stethos.errors import InputError, Location
 from stethos.system import Fault, Observation, Scenario
+from stethos.system.scenario import STEP
 
 
 def read_scenario(path: PathLike) -> Scenario:
@@ -19,6 +20,7 @@ def read_scenario(path: PathLike) -> Scenario:
     """
     data: list[Message] = []
     faults: list[Fault] = []
+    unit = "ms"
     for where, message in read_messages(path):
         if isinstance(message, Sensors | Command):
             if data and message.time < data[-1].time:
@@ -28,10 +30,12 @@ def read_scenario(path: PathLike) -> Scenario:
             data.append(message)
         elif isinstance(message, Injection) and message.is_injection:
             faults += message.faults
+        elif isinstance(message, Info) and message.fields.get("timeUnit") == STEP:
+            unit = STEP
     if not data:
         raise InputError("there are no sensors or command messages", Location(str(path)))
     faults.sort(key=lambda fault: fault.time)
-    return Scenario(Path(path).stem, list(observations_of(data)), tuple(faults), "ms")
+    return Scenario(Path(path).stem, list(observations_of(data)), tuple(faults), unit)
 
 
 def write_scenario(scenario: Scenario, path: PathLike) -> None:
@@ -43,7 +47,10 @@ def scenario_text(scenario: Scenario) -> str:
     """A scenario as the text of DXF's `.scn`."""
     injections = injections_of(scenario.faults)
     data = messages_of(scenario.observations)
-    return "".join(map(format_message, heapq.merge(injections, data, key=_time)))
+    messages = list(heapq.merge(injections, data, key=_time))
+    if scenario.time_unit == STEP:
+        messages.insert(0, Info("scenarioInfo", 0, {"timeUnit": STEP}))
+    return "".join(map(format_message, messages))
 
 
 def injections_of(faults: Iterable[Fault], source: str = "") -> list[Message]:

@@ -95,7 +95,7 @@ def _watch(
     model: str, address: str, goal: list[str], settings: dict[str, Any], as_json: bool
 ) -> NoReturn:
     """Print each change as a JSON line until the source ends or Ctrl-C, and then a summary."""
-    from stethos.cli.live import stopped_by_signals
+    from stethos.cli.live import flushed, stopped_by_signals
     from stethos.diagnosis.live import LiveDiagnosis
     from stethos.report.diagnosis import describe_findings
 
@@ -105,10 +105,11 @@ def _watch(
             if isinstance(news, str):
                 output.warn([news])
             elif not as_json:
-                output.print_json(news.to_json())
-                sys.stdout.flush()
+                with flushed():
+                    output.print_json(news.to_json())
     summary = live.findings.to_json()
-    output.print_json(summary if as_json else {"summary": summary})
+    with output.reader_may_leave():
+        output.print_json(summary if as_json else {"summary": summary})
     with redirect_stdout(sys.stderr):
         output.show(describe_findings(live.findings))
     raise typer.Exit(live.findings.exit_status)
