@@ -1,4 +1,7 @@
-"""The default diagnoser on ADAPT: accuracy on simulated and on real runs, and CPU time."""
+"""Diagnosers on ADAPT: accuracy on simulated and on real runs, and CPU time.
+
+Arguments choose the studies: a system's name for its default diagnoser, and `all` for the ranking.
+"""
 
 import statistics
 import sys
@@ -12,6 +15,8 @@ from stethos.system.registry import load_system
 
 SEED = 2026  # the diagnosers were tuned on seeds below 100
 SUITES = {"adapt-lite": (1000, 0.98, 0.985), "adapt": (300, 0.98, 0.93)}
+
+RANKED_RUNS = 100
 
 
 def simulated(name: str, count: int, accuracy: float, utility: float) -> None:
@@ -54,8 +59,38 @@ def real() -> None:
     report("  time to detect", scores["fd"] / 1000, "s")
 
 
+def ranked(title: str, suite: Suite) -> None:
+    """Every diagnoser on one suite, as `bench -a all` runs them."""
+    outcomes = Campaign(["all"], [suite]).run()
+    print(f"{title}: early alarms, misses, seconds to detect, utl, utl_component, CPU seconds")
+    for standing in leaderboard(outcomes):
+        scores = standing.scores
+        own = [outcome.scores for outcome in outcomes if outcome.algorithm == standing.algorithm]
+        low, high = standing.interval("utl")
+        print(
+            f"  {standing.algorithm:12}",
+            sum(run["fp"] for run in own),
+            sum(run["fn"] for run in own),
+            f"{scores['fd'] / 1000:.1f}",
+            f"{scores['utl']:.3f} (95%: {low:.3f} to {high:.3f})",
+            f"{scores['utl_component']:.3f}",
+            f"{scores['cpu'] / 1000:.2f}",
+            flush=True,
+        )
+
+
+def rankings() -> None:
+    if DATA.is_dir():
+        ranked("adapt-lite, 5 real runs", Suite("adapt-lite", [DATA / "adapt"]))
+    for name in SUITES:
+        ranked(f"{name}, {RANKED_RUNS} simulated runs", Suite(name, count=RANKED_RUNS, seed=SEED))
+
+
 if __name__ == "__main__":
     if DATA.is_dir():
         real()
-    for name in sys.argv[1:] or SUITES:
-        simulated(name, *SUITES[name])
+    for name in sys.argv[1:] or [*SUITES, "all"]:
+        if name == "all":
+            rankings()
+        else:
+            simulated(name, *SUITES[name])
