@@ -8,7 +8,8 @@ from functools import cache
 import pytest
 
 from stethos import InputError, Netlist, Plant
-from stethos.system import Fault
+from stethos.dxf import write_scenario
+from stethos.system import Fault, Scenario
 from stethos.system.registry import load_system, make_diagnoser
 
 LITE = load_system("adapt-lite")
@@ -145,6 +146,29 @@ def test_goalart_parts_consequences_from_a_sensor_s_own_alarm():
     details = follow("goalart", run)[1].details
     assert details["alarms"]["E281"] == "lost"
     assert details["alarms"].keys() - details["consequences"] == {"E240"}
+
+
+@pytest.mark.parametrize(
+    ("component", "mode", "parameter", "size"),
+    [
+        ("E240", "Offset", "Offset", -4),
+        ("E240", "Drift", "Slope", 0.05),
+        ("DC485", "ResistanceOffset", "Offset", -2.5),
+    ],
+)
+def test_fact_identifies_a_fault_s_size(component, mode, parameter, size):
+    _, diagnosis = follow("fact", lite_run((35, component, mode, ((parameter, size),))))
+    sizes = diagnosis.candidates[0].details["parameters"][component]
+    assert sizes == {parameter: pytest.approx(size, rel=0.1)}
+
+
+@pytest.mark.parametrize(
+    ("name", "row"), [("goalart", "E281 lost a root cause"), ("fact", "E281 below")]
+)
+def test_the_symptoms_are_shown_as_a_table(cli, tmp_path, name, row):
+    write_scenario(Scenario("run", lite_run((45, "CB280", "FailedOpen", ()))), tmp_path / "a.scn")
+    ran = cli("diagnose", "adapt-lite", tmp_path / "a.scn", "--diagnoser", name)
+    assert row in " ".join(ran.out.split())
 
 
 def test_the_posteriors_of_faults_that_read_alike_are_as_their_priors():

@@ -284,6 +284,8 @@ OBSERVER_GATE = 2.5
 """The deviations beyond which a residual is not learned from, since a fault may be growing."""
 JUMP_SHARE = 0.9
 """The share of a residual that comes within a second, if it is a jump."""
+LEAST_SIZED_WINDOWS = 3
+"""The windows that must show a fault before its size is given."""
 FIT_TEMPERING = 1.5
 """How many times a difference between two fits' squares is discounted."""
 

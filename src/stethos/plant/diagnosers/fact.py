@@ -7,24 +7,37 @@ remain (Roychoudhury, Biswas and Koutsoukos, 2009). Like FACT, it looks for one 
 """
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from stethos.plant import tuning
-from stethos.plant.component import Array
+from stethos.plant.causes import Break, Misreading
+from stethos.plant.component import SIZE_NAMES, Array
 from stethos.plant.diagnosers.causal import signatures_of
+from stethos.plant.diagnosers.describer import SymptomDescriber
 from stethos.plant.diagnosers.observer import Observer
-from stethos.plant.diagnosers.window import Explanation, Flags, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import Explanation, Faults, Flags, Window, WindowDiagnoser
 from stethos.system import System
+from stethos.system.scenario import NOTHING
+
+
+class _Fit(NamedTuple):
+    squares: float  # of the residuals that are left
+    size: float  # what the cause adds to its parameter or reading
 
 
 class ObserverDiagnoser(WindowDiagnoser):
     """The diagnoser that matches an observer's residuals to a causal graph's signatures."""
 
+    describer = SymptomDescriber()
+
     def __init__(self, system: System, /, budget: float | None = None) -> None:
         super().__init__(system)
         self._observer: Observer | None = None
         self._has_detected = False
+        self._sizes: dict[int, dict[float, float]] = {}  # of each cause, by the window's second
         self._jumped = np.zeros(len(self.model.is_slow), bool)
 
     def judge(self, window: Window) -> list[Explanation]:
@@ -76,25 +89,47 @@ class ObserverDiagnoser(WindowDiagnoser):
         correlations = (covariance + np.diag(error**2)) / scale / scale[:, None]
         whitener = np.linalg.inv(np.linalg.cholesky(correlations)) / scale
         seen = whitener @ residuals
+        fits = {cause: self._fit(cause, whitener, seen, window) for cause in causes}
+        best = min(fit.squares for fit in fits.values())
+        explanations = []
+        for cause, fit in fits.items():
+            odds = math.exp((best - fit.squares) / 2 / tuning.FIT_TEMPERING)
+            if odds > tuning.LEAST_WEIGHT**2:
+                explanations.append(Explanation((cause,), odds * self.model.priors[cause]))
+                self._sizes.setdefault(cause, {})[window.second] = fit.size
+        return explanations
+
+    def _fit(self, cause: int, whitener: Array, seen: Array, window: Window) -> _Fit:
+        """The size of a cause that leaves the least of the whitened residuals."""
+        described = self.model.causes.all[cause]
+        if isinstance(described, Misreading):
+            column = whitener[:, described.sensor]
+            offset = float(seen @ column / (column @ column))
+            return _Fit(((seen - offset * column) ** 2).sum(), offset)
+        # The best point on the line between each size and the next smaller one.
         effects = self.model.effects(window.setting)
-        costs = []
-        for cause in causes:
-            sensor = cause - len(self.model.physical)
-            if sensor >= 0:
-                column = whitener[:, sensor]
-                costs.append(seen @ seen - (seen @ column) ** 2 / (column @ column))
+        rows = np.flatnonzero(effects.causes == cause)
+        smaller = effects.smaller[rows]
+        ends = effects.changes[rows] @ whitener.T
+        steps = effects.changes[smaller] @ whitener.T - ends
+        shares = ((seen - ends) * steps).sum(axis=1) / ((steps**2).sum(axis=1) + 1e-12)
+        shares = shares.clip(0, 1)
+        squares = ((seen - ends - shares[:, None] * steps) ** 2).sum(axis=1)
+        values = effects.values[rows] + shares * (effects.values[smaller] - effects.values[rows])
+        size = values[squares.argmin()] - self.plant.network.nominal[described.row]
+        return _Fit(squares.min(), size)
+
+    def details_of(self, faults: Faults) -> Mapping[str, object]:
+        """The fault's size over the windows that showed it: their median, or a drift's slope."""
+        [(name, label)] = faults.items()
+        for cause in self.model.causes_of[name]:
+            described = self.model.causes.all[cause]
+            if isinstance(described, Break) or label not in described.modes:
                 continue
-            # The best point on the line between each size and the next smaller one.
-            rows = np.flatnonzero(effects.causes == cause)
-            ends = effects.changes[rows] @ whitener.T
-            steps = effects.changes[effects.smaller[rows]] @ whitener.T - ends
-            shares = ((seen - ends) * steps).sum(axis=1) / ((steps**2).sum(axis=1) + 1e-12)
-            misses = seen - ends - shares.clip(0, 1)[:, None] * steps
-            costs.append((misses**2).sum(axis=1).min())
-        best = min(costs)
-        odds = [math.exp((best - cost) / 2 / tuning.FIT_TEMPERING) for cost in costs]
-        return [
-            Explanation((cause,), own * self.model.priors[cause])
-            for cause, own in zip(causes, odds, strict=True)
-            if own > tuning.LEAST_WEIGHT**2
-        ]
+            shape = described.modes[label].shape
+            sizes = self._sizes.get(cause, {})
+            if len(sizes) >= tuning.LEAST_SIZED_WINDOWS:
+                seconds, values = np.array(list(sizes.items())).T
+                size = np.polyfit(seconds, values, 1)[0] if shape == "drift" else np.median(values)
+                return {"parameters": {name: {SIZE_NAMES[shape]: float(f"{size:.3g}")}}}
+        return NOTHING

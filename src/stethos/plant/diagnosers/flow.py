@@ -14,6 +14,7 @@ import numpy as np
 
 from stethos.plant import tuning
 from stethos.plant.causes import Break, Shift
+from stethos.plant.diagnosers.describer import SymptomDescriber
 from stethos.plant.diagnosers.tare import tared
 from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
 from stethos.plant.history import Setting
@@ -35,6 +36,7 @@ class FlowDiagnoser(WindowDiagnoser):
     """The diagnoser that parts root causes from the alarms that follow from them."""
 
     knows_courses = False
+    describer = SymptomDescriber()
 
     def judge(self, window: Window) -> list[Explanation]:
         states, slight = self._alarm_states(window)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from operator import attrgetter
 from types import MappingProxyType
@@ -193,6 +193,10 @@ class WindowDiagnoser(ABC):
     def judge(self, window: Window) -> Sequence[Explanation]:
         """What explains the run up to this window. With nothing, the last answer stands."""
 
+    def details_of(self, faults: Faults) -> Mapping[str, object]:
+        """What else the method knows of a candidate."""
+        return NOTHING
+
     def observe(self, observation: Observation) -> None:
         """Take in readings and commands, and judge a window when one is complete."""
         history = self.history
@@ -230,7 +234,7 @@ class WindowDiagnoser(ABC):
             self._answer = Diagnosis(complete=self.is_complete)
         elif is_new or window.second - self._named_at >= tuning.REJUDGE_SECONDS / 2:
             self._named_at = window.second
-            self._answer = isolating(self._with_modes_named(window))._replace(
+            self._answer = isolating(self._with_modes_named(window), self.details_of)._replace(
                 detected=True, complete=self.is_complete, details=self.details
             )
 
@@ -252,7 +256,10 @@ class WindowDiagnoser(ABC):
         return [Explanation(own, float(self.model.priors[list(own)].prod())) for own in distinct]
 
 
-def isolating(options: Iterable[tuple[Faults, float]]) -> Diagnosis:
+def isolating(
+    options: Iterable[tuple[Faults, float]],
+    details_of: Callable[[Faults], Mapping[str, object]] = lambda faults: NOTHING,
+) -> Diagnosis:
     """A diagnosis from sets of faults and their odds. With no fault, it is healthy."""
     summed: dict[tuple[tuple[str, str], ...], float] = {}
     for faults, odds in options:
@@ -262,5 +269,7 @@ def isolating(options: Iterable[tuple[Faults, float]]) -> Diagnosis:
     ranked = sorted(summed.items(), key=lambda pair: -pair[1])[:MAX_CANDIDATES]
     listed = [pair for pair in ranked if pair[1] > tuning.LEAST_WEIGHT * ranked[0][1]]
     total = sum(odds for _, odds in listed)
-    candidates = Candidates.of(Candidate(dict(faults), odds / total) for faults, odds in listed)
+    candidates = Candidates.of(
+        Candidate(dict(faults), odds / total, details_of(dict(faults))) for faults, odds in listed
+    )
     return Diagnosis(bool(listed), bool(listed), candidates)
