@@ -52,7 +52,7 @@ def batch(monitor: Monitor) -> float:
     rng = np.random.default_rng(0)
     data = {f"x{i}": 100 * rng.random(STEPS) for i in range(SIGNALS)}
     seconds: dict[int, list[float]] = {1: [], 2: []}
-    for threads in [1, 2] * 5:
+    for threads in [1, 2] * 12:
         start = time.perf_counter()
         monitor.run(data, threads=threads)
         seconds[threads].append(time.perf_counter() - start)
@@ -62,13 +62,13 @@ def batch(monitor: Monitor) -> float:
 def ceiling() -> float:
     """What this machine gives two processes that share nothing, against one."""
     spin = [sys.executable, "-c", "for _ in range(20_000_000): pass"]
-    seconds = []
-    for count in (1, 2):
+    seconds: dict[int, list[float]] = {1: [], 2: []}
+    for count in [1, 2] * 3:
         start = time.perf_counter()
         for process in [subprocess.Popen(spin) for _ in range(count)]:
             process.wait()
-        seconds.append(time.perf_counter() - start)
-    return 2 * seconds[0] / seconds[1]
+        seconds[count].append(time.perf_counter() - start)
+    return 2 * min(seconds[1]) / min(seconds[2])
 
 
 if __name__ == "__main__":

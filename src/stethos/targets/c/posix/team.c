@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "../outputs.h"
 #include "parts.h"
 
 typedef struct {
@@ -29,16 +30,18 @@ static worker workers[PARTS];
 static block current;
 static int is_closing;
 
-static void emit_renumbered(void *context, uint32_t output, int64_t first, int64_t last,
-                            stx_verdict verdict) {
+STX_INLINE void emit_renumbered(void *context, uint32_t output, int64_t first, int64_t last,
+                                stx_verdict verdict) {
     const job *own = context;
     own->block.emit(own->block.context, own->part->outputs[output], first, last, verdict);
 }
 
 static void run_part(job own) {
     stx_monitor monitor = *own.part->monitor; /* a copy, so that no cache line is shared */
-    for (size_t step = 0; step < own.block.steps; step++)
-        stx_step(&monitor, own.block.rows + step * SPEC_INPUTS, emit_renumbered, &own);
+    for (size_t step = 0; step < own.block.steps; step++) {
+        stx_observe(&monitor, own.block.rows + step * SPEC_INPUTS);
+        stx_emit_outputs(&monitor, 0, monitor.output_count, emit_renumbered, &own);
+    }
     *own.part->monitor = monitor;
 }
 
