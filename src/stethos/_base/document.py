@@ -4,7 +4,7 @@
 >>> document.answer("3 of 4 checks pass")
 >>> document.page_only(Document.text, "The flow is in litres a minute.")
 >>> list(document.blocks_for("terminal"))
-[Answer(text='3 of 4 checks pass')]
+[Headline(text='3 of 4 checks pass')]
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
