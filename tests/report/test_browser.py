@@ -25,29 +25,33 @@ RANGES = """[...document.querySelectorAll(".linked.js-plotly-plot")]
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for all tests, since a new one takes longer to start than a page does to draw."""
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and at the end asserts that it had no error and asked for nothing."""
-    problems = []
-    context = browser.new_context(offline=True)
-
-    def open_page(path, width=1280):
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 1500})
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_context(offline=True).new_page()
+        problems = []
         page.on("console", lambda said: said.type == "error" and problems.append(said.text))
         page.on("pageerror", problems.append)
         page.on("request", lambda own: own.url.startswith("file:") or problems.append(own.url))
+        yield page, problems
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a page, and at the end asserts that it had no error and asked for nothing."""
+    page, problems = tab
+    problems.clear()
+
+    def open_page(path, width=1280):
+        page.goto("about:blank")  # or the page before would draw itself at the new width
+        page.emulate_media(media="null")
+        page.set_viewport_size({"width": width, "height": 1500})
         page.goto(path.as_uri())
         wait_for_plots(page)
         return page
 
     yield open_page
-    context.close()
     assert not problems
 
 
