@@ -24,7 +24,7 @@ from itertools import count
 from typing import NamedTuple
 
 from stethos._base.budget import Budget
-from stethos.model.tracking.fit import Commands, Fit, Misfit, with_mode
+from stethos.model.tracking.fit import Commands, Misfit, StateFit, with_mode
 from stethos.model.tracking.states import Modes, States
 from stethos.model.tracking.tolerance import DECADE, Tolerance, fault_cost
 from stethos.model.tracking.trajectories import Faults
@@ -98,7 +98,7 @@ class Beam:
 
     def __init__(self, states: States, tolerance: Tolerance, limits: Limits) -> None:
         self.limits = limits
-        self.fit = Fit(states, tolerance)
+        self.fit = StateFit(states, tolerance)
         self.is_whole = True
         """False once a limit has cost a hypothesis."""
         self.ran_out = False

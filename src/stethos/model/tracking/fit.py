@@ -28,7 +28,7 @@ class Misfit(NamedTuple):
     suspects: frozenset[int]  # the components whose other modes might fit better
 
 
-class Outcome(NamedTuple):
+class Departure(NamedTuple):
     """One way to leave a state without a fault."""
 
     modes: Modes
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
 _FITS = Misfit(0, 0, frozenset())
 
 
-class Fit:
+class StateFit:
     """Answers about single states. The latest are remembered, since telemetry repeats itself."""
 
     def __init__(self, states: States, tolerance: Tolerance) -> None:
@@ -113,16 +113,16 @@ class Fit:
         tried[readings] = best._replace(suspects=suspects)
         return tried[readings]
 
-    def _outcomes(self, modes: Modes, commands: Commands) -> list[Outcome]:
+    def _outcomes(self, modes: Modes, commands: Commands) -> list[Departure]:
         """The ways to leave these modes. Where they have no state, they stay as they are."""
         states = self._states
         step = states.step(0, {}, dict(commands))
         guards = [guard for at, own in states.sensed.items() for guard in own[modes[at]]]
         if not guards:
-            return [Outcome(after, ()) for after in self._following(modes, step.fired)]
+            return [Departure(after, ()) for after in self._following(modes, step.fired)]
         solver = self._asking()
         asked = solver.new()
-        found: list[Outcome] = []
+        found: list[Departure] = []
         while solver.solve([*states.literals(modes), *step.facts, asked]):
             if len(found) >= MAX_OUTCOMES:
                 self.is_exact = False
@@ -131,11 +131,11 @@ class Fit:
             held = [guard if guard in true else -guard for guard in guards]
             fired = step.fired | true.intersection(guards)
             found += [
-                Outcome(after, (*step.facts, *held)) for after in self._following(modes, fired)
+                Departure(after, (*step.facts, *held)) for after in self._following(modes, fired)
             ]
             solver.add([-asked, *(-literal for literal in held)])
         solver.add([-asked])
-        return found or [Outcome(modes, ())]
+        return found or [Departure(modes, ())]
 
     def _following(self, modes: Modes, fired: frozenset[int]) -> list[Modes]:
         """The next modes. Where two transitions are enabled, either may be taken."""

@@ -32,7 +32,7 @@ class Layers(NamedTuple):
     edges: list[int]
 
 
-class Move(NamedTuple):
+class GuardedMove(NamedTuple):
     """A component's change of mode, taken where the test at `root` ends in YES."""
 
     component: int
@@ -105,7 +105,7 @@ class Diagrams:
             return holds
         return self._only(holds & self._bdds.consistent(), self._places)
 
-    def _moves(self, place: int, component: Component) -> list[Move]:
+    def _moves(self, place: int, component: Component) -> list[GuardedMove]:
         modes = list(component.modes)
         moves = []
         for mode in modes:
@@ -123,7 +123,7 @@ class Diagrams:
             for target, when in ways.items():
                 if target != mode:
                     root = self._test(when.exists(self._bdds.cube([component.variable])))
-                    moves.append(Move(place, modes.index(mode), modes.index(target), root))
+                    moves.append(GuardedMove(place, modes.index(mode), modes.index(target), root))
         return moves
 
     def _test(self, function: Bdd) -> int:
