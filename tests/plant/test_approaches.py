@@ -80,14 +80,30 @@ def test_a_second_fault_joins_the_first(name):
     assert suspects(follow(name, run)[1])[0] == {"CB280": "FailedOpen", "E240": "Offset"}
 
 
-@every_isolator
+@pytest.mark.parametrize("name", [*ISOLATORS, "change"])
 def test_only_a_run_that_was_judged_is_called_healthy(name):
     healthy = lite_run()
     detected_at, diagnosis = follow(name, healthy)
     assert detected_at is None
     assert diagnosis.complete
-    assert not follow(name, healthy[:100])[1].complete
+    too_short = healthy[: 20 if name == "change" else 100]
+    assert not follow(name, too_short)[1].complete
     assert not follow(name, [each._replace(sensors={}) for each in healthy])[1].complete
+
+
+@every_isolator
+def test_an_outage_in_the_healthy_start_is_not_zeroed_away(name):
+    run = [each for each in lite_run((45, "CB280", "FailedOpen", ())) if each.time > 47_000]
+    assert suspects(follow(name, run)[1])[0] == {"CB280": "FailedOpen"}
+
+
+def test_fault_buster_does_not_take_a_silent_sensor_for_a_normal_one():
+    run = []
+    for observation in lite_run((45, "EY260", "StuckOpen", ())):
+        lost = ("IT240", "E281", "IT281") if observation.time > 35_000 else ()
+        sensors = {key: value for key, value in observation.sensors.items() if key not in lost}
+        run.append(observation._replace(sensors=sensors))
+    assert {"EY260": "StuckOpen"} in suspects(follow("statistical", run)[1])
 
 
 def test_wizards_calls_no_run_healthy_that_never_had_a_stable_state(write):

@@ -31,7 +31,7 @@ class SensorStream:
         self.leap = tuning.LEAP_NOISES * sensor.noise + sensor.step  # more than noise can explain
         self._waits = sensor.rate >= 1
         self.last = self._before = self._kept = math.nan
-        self._second = 0
+        self.last_second = 0
         self.bins: dict[int, list[float]] = {}  # sum, count, least and greatest
         self.count = self.changes = self.repeats = self.repeating_since = 0
         self.spikes: list[tuple[int, int]] = []  # each one's second, and the readings until then
@@ -53,12 +53,12 @@ class SensorStream:
             is_peak = last - self.leap > value and last - self.leap > before
             is_dip = last + self.leap < value and last + self.leap < before
             if is_peak or is_dip:
-                self.spikes.append((self._second, self.count))
+                self.spikes.append((self.last_second, self.count))
             else:
-                self._keep(self._second, last)
+                self._keep(self.last_second, last)
         self._before = last
         self.last = value
-        self._second = second
+        self.last_second = second
 
     def _keep(self, second: int, value: float) -> None:
         bin = self.bins.get(second)

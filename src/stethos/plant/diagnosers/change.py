@@ -17,7 +17,7 @@ class ChangeDetector:
         self._references = np.full(len(self._settling), np.nan)
         self._wander = np.array([sensor.wander for sensor in plant.network.sensors])
         self._since = 0
-        self._answer = Diagnosis()
+        self._answer = Diagnosis(complete=False)
 
     def observe(self, observation: Observation) -> None:
         """Take in readings, and test them once a second is complete."""
@@ -39,9 +39,10 @@ class ChangeDetector:
         allowed = np.maximum(
             tuning.CHANGE_SHARE * np.abs(self._references), tuning.CHANGE_DEVIATIONS * noise
         )
-        if (is_settled & (np.abs(means - self._references) > allowed)).any():
-            self._answer = Diagnosis(detected=True)
+        if is_settled.any():
+            has_moved = is_settled & (np.abs(means - self._references) > allowed)
+            self._answer = Diagnosis(detected=bool(has_moved.any()))
 
     def diagnosis(self) -> Diagnosis:
-        """Whether a change was detected. It has no candidates."""
+        """Whether a change was detected. It has no candidates, and is `complete` once it compared."""
         return self._answer

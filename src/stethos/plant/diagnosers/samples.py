@@ -27,6 +27,7 @@ class Situation(NamedTuple):
     start: Setting
     later: Setting
     has_start: tuple[bool, ...]  # for each sensor
+    is_silent: tuple[bool, ...]  # likewise, in the later window
     seconds: float  # the most between the two
 
     @classmethod
@@ -35,7 +36,9 @@ class Situation(NamedTuple):
         seconds = model.plant.description.duration
         while seconds < window.second - start.second:
             seconds *= 2
-        return cls(start.setting, window.setting, tuple(start.is_known.tolist()), seconds)
+        has_start = tuple(start.is_known.tolist())
+        is_silent = tuple(window.is_silent.tolist())
+        return cls(start.setting, window.setting, has_start, is_silent, seconds)
 
 
 class Samples(NamedTuple):
@@ -71,6 +74,7 @@ def sample_runs(model: SteadyModel, situation: Situation, are_faulty: bool) -> S
     ]
     causes = np.repeat(np.arange(len(counts)), counts)
     features = (sampler.changes(causes) - healthy.mean) / healthy.spread
+    features[:, situation.is_silent] = 0  # or a silent sensor would seem to rule causes out
     shows = np.abs(features).max(axis=1) > tuning.SAMPLE_SHOWS
     return healthy._replace(features=features[shows], causes=causes[shows])
 

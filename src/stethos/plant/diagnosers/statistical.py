@@ -32,6 +32,7 @@ class StatisticalDiagnoser(WindowDiagnoser):
         if not normal.is_broken_by(features):
             return self.by_priors([frozen]) if frozen else []
         network = _network(self.model, situation)
+        features[window.is_silent] = 0  # as in the network's samples
         likelihoods = network.likelihoods(normal.inputs(features[None]))
         odds = likelihoods * self.model.priors[network.causes]
         return [

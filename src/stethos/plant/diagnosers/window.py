@@ -38,6 +38,7 @@ class Window(NamedTuple):
     noise: Array  # the standard deviation of a level, with what a slow sensor may have yet to move
     is_still: Flags  # it repeats itself more than it used to
     is_frozen: Flags  # and more than a healthy sensor can
+    is_silent: Flags  # its readings have stopped, or never began
 
     @property
     def is_known(self) -> Flags:
@@ -59,10 +60,11 @@ class Windows:
     def __init__(self, system: System) -> None:
         self.plant = require_plant(system)
         self.history = RunHistory(self.plant)
-        model = steady_model(self.plant)
+        model = self._model = steady_model(self.plant)
         self._is_slow = model.is_slow
         sensors = self.plant.network.sensors
         self._lags = self.plant.network.lags
+        self._periods = np.array([1 / sensor.rate for sensor in sensors])
         self._sample_variance = model.errors.variance
         self._wander = model.errors.wander
         self._scatter = np.zeros(len(sensors))  # the variance that the start had, beyond the file's
@@ -72,7 +74,10 @@ class Windows:
         self._jumps_in_a_row = 0
 
     def start(self) -> Window:
-        """The last stretch of the healthy start that is free of commands."""
+        """The last stretch of the healthy start that is free of commands.
+
+        It has no levels if they cannot be a healthy plant's, since zeroing would hide the fault.
+        """
         if self._start is None:
             self._start = self._healthy_start()
         return self._start
@@ -101,8 +106,11 @@ class Windows:
                 self._scatter[i] = max(means.var() - described, 0)
                 variance = max(means.var(), variances[rows].min()) / len(means)
                 noise[i] = math.sqrt(variance + self._wander[i] ** 2)
+        if (self._model.is_far_from_healthy(setting, levels) & (noise < UNKNOWN)).any():
+            levels[:] = 0
+            noise[:] = UNKNOWN
         nowhere = np.zeros(len(levels), bool)
-        return Window((first + end) / 2, setting, levels, noise, nowhere, nowhere)
+        return Window((first + end) / 2, setting, levels, noise, nowhere, nowhere, nowhere)
 
     def latest(self) -> Window | None:
         """The last seconds since a reading jumped or a command settled, if there are any."""
@@ -133,7 +141,9 @@ class Windows:
         by_past, by_file = np.array(list(repetitions)).T
         is_still = is_read & (by_past > tuning.STILL_EVIDENCE)
         is_frozen = is_read & (np.minimum(by_past, by_file) > tuning.FROZEN_EVIDENCE)
-        return Window(now - seconds / 2, setting, levels, noise, is_still, is_frozen)
+        heard = np.array([stream.last_second for stream in history.streams.values()])
+        is_silent = ~is_read & (now - heard > tuning.WINDOW_SECONDS + self._periods)
+        return Window(now - seconds / 2, setting, levels, noise, is_still, is_frozen, is_silent)
 
     def _yet_to_move(self, levels: Array, now: int) -> Array:
         """How far each slow sensor may be from where it will rest, judged by its last move."""
