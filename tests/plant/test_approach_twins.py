@@ -9,9 +9,9 @@ from scipy.optimize import linprog
 
 from stethos._base.sat import Solver
 from stethos.plant.diagnosers.causal import signatures_of
-from stethos.plant.diagnosers.conflicts import Evidence, hitting_sets
+from stethos.plant.diagnosers.conflicts import WindowConstraints, hitting_sets
 from stethos.plant.diagnosers.flow import HIGH, failures_of
-from stethos.plant.diagnosers.intervals import Constraint, network_of, propagate
+from stethos.plant.diagnosers.intervals import IntervalConstraint, network_of, propagate
 from stethos.plant.diagnosers.observer import Observer
 from stethos.plant.diagnosers.qualitative import OK, qualitative_model_of
 from stethos.plant.diagnosers.sparse import lasso
@@ -69,7 +69,9 @@ def test_a_conflict_of_intervals_is_infeasible_by_itself():
         slopes = rng.normal(size=(6, 4)) * (rng.random((6, 4)) < 0.4)
         lows = rng.normal(0, 3, 6)
         constraints = [
-            Constraint(tuple((i, 0, s, s) for i, s in enumerate(row) if s), low, low + 3, 1 << k)
+            IntervalConstraint(
+                tuple((i, 0, s, s) for i, s in enumerate(row) if s), low, low + 3, 1 << k
+            )
             for k, (row, low) in enumerate(zip(slopes, lows, strict=True))
         ]
         conflict = propagate(constraints, [-10.0] * 4, [10.0] * 4)
@@ -94,7 +96,7 @@ def test_narrowing_keeps_a_solution_whose_slopes_are_in_their_intervals():
             total = slopes @ (truth[variables] - points)
             flat, steep = slopes + rng.random((2, len(variables))) * [[-0.3], [0.3]]
             terms = tuple(zip(variables, points, flat, steep, strict=True))
-            constraints.append(Constraint(terms, total - 0.01, total + 0.01))
+            constraints.append(IntervalConstraint(terms, total - 0.01, total + 0.01))
         lows, highs = [-10.0] * 4, [10.0] * 4
         assert propagate(constraints, lows, highs) is None
         assert (lows <= truth).all()
@@ -106,7 +108,7 @@ def test_narrowing_keeps_a_solution_whose_slopes_are_in_their_intervals():
 @pytest.mark.parametrize("faults", FAULTS)
 def test_ngde_equals_suspending_every_set_of_parts(faults):
     diagnoser, window = after_a_minute("ngde", faults)
-    evidence = Evidence(MODEL, diagnoser.windows.start(), window)
+    evidence = WindowConstraints(MODEL, diagnoser.windows.start(), window)
     bits = network_of(MODEL, window.setting).bits
     expected = smallest_sets(
         list(LITE.catalog.fault_modes),

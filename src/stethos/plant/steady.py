@@ -44,7 +44,7 @@ class SensorErrors(NamedTuple):
         )
 
 
-class Response(NamedTuple):
+class HealthyResponse(NamedTuple):
     """The readings under one setting, and what moves them while the plant is healthy."""
 
     readings: Array
@@ -53,7 +53,7 @@ class Response(NamedTuple):
     swings: Array  # the variance that loads which vary give each reading
 
 
-class Effects(NamedTuple):
+class FaultEffects(NamedTuple):
     """A row for each break, and for each shift at many sizes, from the smallest of each sign."""
 
     causes: NDArray[np.intp]  # positions in `Causes.all`
@@ -131,7 +131,7 @@ class SteadyModel:
         steps = np.geomspace(tuning.SMALLEST_SIZE, 1, tuning.SIZES_A_SIGN)
         return [self.plant.network.nominal[shift.row] * (1 + end * steps) for end in ends]
 
-    def _response(self, setting: Setting) -> Response:
+    def _response(self, setting: Setting) -> HealthyResponse:
         values = self.values(setting)
         steps = self.plant.network.spread / _NUDGES_A_DEVIATION
         nudges = [{int(row): values[row] + steps[row]} for row in np.flatnonzero(steps)]
@@ -141,14 +141,14 @@ class SteadyModel:
         read = self.solve(setting, [{}, *nudges, *drifts, *heavier])
         ends = [len(nudges), len(nudges) + len(drifts)]
         nudged, drifted, swung = np.split(read[1:] - read[0], ends)
-        return Response(
+        return HealthyResponse(
             readings=read[0],
             tolerances=nudged * _NUDGES_A_DEVIATION,
             drifts=drifted / _DRIFT_SECONDS,
             swings=(swung**2).sum(axis=0),
         )
 
-    def _effects(self, setting: Setting) -> Effects:
+    def _effects(self, setting: Setting) -> FaultEffects:
         causes: list[int] = []
         changes: list[dict[int, float]] = []
         smaller: list[int] = []
@@ -159,7 +159,9 @@ class SteadyModel:
                 changes += [{cause.row: float(value)} for value in values]
         read = self.solve(setting, [{}, *changes])
         tried = np.array([value for change in changes for value in change.values()])
-        return Effects(np.array(causes, int), tried, read[1:] - read[0], np.array(smaller, int))
+        return FaultEffects(
+            np.array(causes, int), tried, read[1:] - read[0], np.array(smaller, int)
+        )
 
     def is_far_from_healthy(self, setting: Setting, levels: Array) -> NDArray[np.bool_]:
         """Which voltages and currents are beyond what a sensor's scale and zero can explain."""

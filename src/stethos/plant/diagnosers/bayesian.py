@@ -17,7 +17,7 @@ from stethos.plant import tuning
 from stethos.plant.description import Sensor
 from stethos.plant.diagnosers.logic import Logic
 from stethos.plant.diagnosers.tare import tared
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.plant import Plant
 from stethos.plant.steady import steady_model
 
@@ -31,7 +31,7 @@ Evidence = dict[str, str | list[float]]
 class BayesianDiagnoser(WindowDiagnoser):
     """The diagnoser that weighs candidates by their posterior probabilities."""
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         logic, circuit = network_of(self.plant)
         evidence = self._evidence(logic, window)
         states = circuit.most_probable(evidence).states
@@ -52,12 +52,12 @@ class BayesianDiagnoser(WindowDiagnoser):
             groups.append([(cause, chance) for cause, chance in alternatives if chance >= least])
         choices = islice(product(*groups), tuning.MOST_DIAGNOSES)
         return [
-            Explanation(tuple(cause for cause, _ in own), math.prod(chance for _, chance in own))
+            CauseSet(tuple(cause for cause, _ in own), math.prod(chance for _, chance in own))
             for own in choices
             if own
         ]
 
-    def _evidence(self, logic: Logic, window: Window) -> Evidence:
+    def _evidence(self, logic: Logic, window: SteadyWindow) -> Evidence:
         seen = tared(self.model, self.windows.start(), window)
         orders = logic.orders(window.setting)
         evidence: Evidence = {order: _TRUTH[is_closed] for order, is_closed in orders.items()}

@@ -44,5 +44,5 @@ class ChangeDetector:
             self._answer = Diagnosis(detected=bool(has_moved.any()))
 
     def diagnosis(self) -> Diagnosis:
-        """Whether a change was detected. It has no candidates, and is `complete` once it compared."""
+        """Whether a change was detected. It is `complete` once a reading has been compared."""
         return self._answer

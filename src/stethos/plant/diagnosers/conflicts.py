@@ -12,18 +12,18 @@ import numpy as np
 
 from stethos.plant import tuning
 from stethos.plant.causes import Break, Misreading
-from stethos.plant.diagnosers.intervals import Constraint, network_of
+from stethos.plant.diagnosers.intervals import IntervalConstraint, network_of
 from stethos.plant.diagnosers.tare import tared
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.history import Setting
 from stethos.plant.steady import SteadyModel
 from stethos.system import System
 
 
-class Evidence:
+class WindowConstraints:
     """One window as constraints, and the questions that can be put to it."""
 
-    def __init__(self, model: SteadyModel, start: Window, window: Window) -> None:
+    def __init__(self, model: SteadyModel, start: SteadyWindow, window: SteadyWindow) -> None:
         self._model = model
         self._network = network_of(model, window.setting)
         self._seconds = window.second - start.second
@@ -37,7 +37,7 @@ class Evidence:
         self._causes = {self._network.bits[name]: own for name, own in model.causes_of.items()}
         self.checks = 0
 
-    def conflict(self, suspended: int, faults: Sequence[Constraint] = ()) -> int | None:
+    def conflict(self, suspended: int, faults: Sequence[IntervalConstraint] = ()) -> int | None:
         """Other parts that cannot all be healthy, or None. Only those with fault modes count."""
         self.checks += 1
         found = self._network.conflict(self._readings, self._seconds, suspended, faults)
@@ -52,7 +52,7 @@ class Evidence:
         choices = islice(product(*map(self._behaviours, causes)), tuning.MOST_SIZES_TRIED)
         return any(self.conflict(parts, [*chain(*choice)]) is None for choice in choices)
 
-    def _behaviours(self, position: int) -> list[list[Constraint]]:
+    def _behaviours(self, position: int) -> list[list[IntervalConstraint]]:
         cause = self._model.causes.all[position]
         if isinstance(cause, Misreading):
             return [[]]
@@ -78,11 +78,11 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
         self._earlier: list[int] = []  # conflicts from before the last command
         self._conflicts: list[int] = []  # and those since
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         if window.setting != self._setting:
             self._setting = window.setting
             self._earlier = self._conflicts
-        evidence = Evidence(self.model, self.windows.start(), window)
+        evidence = WindowConstraints(self.model, self.windows.start(), window)
         if not evidence.frozen and (evidence.is_nominal or evidence.conflict(0) is None):
             return []
         # A conflict from a moment of transition may be false. So those since the last command
@@ -103,9 +103,9 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
         if self.diagnosis().detected:
             return []
         self.is_complete = False
-        return [Explanation()]
+        return [CauseSet()]
 
-    def _diagnoses(self, evidence: Evidence, size: int) -> Iterator[int]:
+    def _diagnoses(self, evidence: WindowConstraints, size: int) -> Iterator[int]:
         """The sets of so many parts whose suspension leaves no conflict."""
         tried: set[int] = set()
         while fresh := sorted(set(hitting_sets(self._conflicts, size)) - tried):
@@ -120,14 +120,16 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
                     elif conflict:
                         self._conflicts.append(conflict)
 
-    def _with_modes(self, evidence: Evidence, parts: int) -> list[tuple[tuple[int, ...], bool]]:
+    def _with_modes(
+        self, evidence: WindowConstraints, parts: int
+    ) -> list[tuple[tuple[int, ...], bool]]:
         """The causes that a diagnosis may stand for, each with whether its modes fit."""
         return [(causes, evidence.fits(parts, causes)) for causes in evidence.causes(parts)]
 
-    def _preferred(self, found: list[tuple[tuple[int, ...], bool]]) -> list[Explanation]:
+    def _preferred(self, found: list[tuple[tuple[int, ...], bool]]) -> list[CauseSet]:
         fitting = {tuple(sorted(causes)) for causes, fits in found if fits}
         return [
-            Explanation(causes, odds if causes in fitting else odds * tuning.UNFIT_ODDS)
+            CauseSet(causes, odds if causes in fitting else odds * tuning.UNFIT_ODDS)
             for causes, odds, _ in self.by_priors(causes for causes, _ in found)
         ]
 
@@ -137,7 +139,9 @@ class VerifyingEngine(GeneralDiagnosticEngine):
 
     knows_courses = True
 
-    def _with_modes(self, evidence: Evidence, parts: int) -> list[tuple[tuple[int, ...], bool]]:
+    def _with_modes(
+        self, evidence: WindowConstraints, parts: int
+    ) -> list[tuple[tuple[int, ...], bool]]:
         return [(causes, fits) for causes, fits in super()._with_modes(evidence, parts) if fits]
 
 

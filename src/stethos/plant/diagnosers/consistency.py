@@ -11,7 +11,7 @@ from stethos.model.tracking.tolerant import TolerantTracker
 from stethos.plant import tuning
 from stethos.plant.diagnosers.logic import Logic
 from stethos.plant.diagnosers.qualitative import command_for, qualitative_model_of
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.plant import Plant
 from stethos.system import STEP, Observation, System
 
@@ -40,7 +40,7 @@ class ConsistencyDiagnoser(WindowDiagnoser):
         self._steps = 0
         self.is_complete = False  # until some state has lasted long enough to be a step
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         values = self._discrete.values(self.windows.start(), window)
         orders = self._discrete.orders(window.setting)
         clear = orders | {name: value for name, value in values.items() if value is not None}
@@ -60,13 +60,13 @@ class ConsistencyDiagnoser(WindowDiagnoser):
         """Whether a state that has lasted for so many windows is a step for the tracker."""
         return windows <= tuning.HYDE_STEPS or windows % tuning.REJUDGE_SECONDS == 0
 
-    def _explanations_now(self) -> list[Explanation]:
+    def _explanations_now(self) -> list[CauseSet]:
         answer = self._tracker.diagnosis()
         self.is_complete = answer.complete
         explanations = []
         for candidate in answer.candidates:
             shapes = dict(self._discrete.meanings[fault] for fault in candidate.faults.items())
-            explanations.append(Explanation(tuple(shapes), candidate.weight, shapes))
+            explanations.append(CauseSet(tuple(shapes), candidate.weight, shapes))
         return explanations
 
 
@@ -79,7 +79,7 @@ class StableStateDiagnoser(ConsistencyDiagnoser):
     def _is_due(self, windows: int) -> bool:
         return windows % tuning.REJUDGE_SECONDS == tuning.STABLE_WINDOWS
 
-    def _explanations_now(self) -> list[Explanation]:
+    def _explanations_now(self) -> list[CauseSet]:
         found = super()._explanations_now()
         best = max((explanation.odds for explanation in found), default=0)
         return [explanation for explanation in found if explanation.odds == best]

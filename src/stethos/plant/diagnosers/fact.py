@@ -18,7 +18,7 @@ from stethos.plant.component import SIZE_NAMES, Array
 from stethos.plant.diagnosers.causal import signatures_of
 from stethos.plant.diagnosers.describer import SymptomDescriber
 from stethos.plant.diagnosers.observer import Observer
-from stethos.plant.diagnosers.window import Explanation, Faults, Flags, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, Faults, Flags, SteadyWindow, WindowDiagnoser
 from stethos.system import System
 from stethos.system.scenario import NOTHING
 
@@ -40,7 +40,7 @@ class ObserverDiagnoser(WindowDiagnoser):
         self._sizes: dict[int, dict[float, float]] = {}  # of each cause, by the window's second
         self._jumped = np.zeros(len(self.model.is_slow), bool)
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         if self._observer is None:
             self._observer = Observer(self.model, self.windows.start())
         residuals, covariance = self._observer.predict(window)
@@ -71,7 +71,7 @@ class ObserverDiagnoser(WindowDiagnoser):
         moves = np.fmax.reduce(np.abs(np.diff(means, axis=0)), initial=0)
         return np.asarray(self.model.is_slow & (moves > tuning.JUMP_SHARE * np.abs(residuals)))
 
-    def _matching(self, symbols: Array, window: Window) -> list[int]:
+    def _matching(self, symbols: Array, window: SteadyWindow) -> list[int]:
         """The causes whose signatures contradict the fewest symbols. Calm readings have none."""
         causes, signs, can_jump = signatures_of(self.model, window.setting)
         is_contradicted = (symbols != 0) & ((signs != symbols) | (self._jumped & ~can_jump))
@@ -79,8 +79,8 @@ class ObserverDiagnoser(WindowDiagnoser):
         return sorted(set(causes[counts == counts.min()].tolist()))
 
     def _identified(
-        self, causes: list[int], residuals: Array, covariance: Array, window: Window
-    ) -> list[Explanation]:
+        self, causes: list[int], residuals: Array, covariance: Array, window: SteadyWindow
+    ) -> list[CauseSet]:
         """Each cause at its best size, with odds by how well it then fits."""
         levels = self.model.response(window.setting).readings + residuals
         error = self.model.error(residuals, levels) / tuning.TOLERANCE_DEVIATIONS
@@ -95,11 +95,11 @@ class ObserverDiagnoser(WindowDiagnoser):
         for cause, fit in fits.items():
             odds = math.exp((best - fit.squares) / 2 / tuning.FIT_TEMPERING)
             if odds > tuning.LEAST_WEIGHT**2:
-                explanations.append(Explanation((cause,), odds * self.model.priors[cause]))
+                explanations.append(CauseSet((cause,), odds * self.model.priors[cause]))
                 self._sizes.setdefault(cause, {})[window.second] = fit.size
         return explanations
 
-    def _fit(self, cause: int, whitener: Array, seen: Array, window: Window) -> _Fit:
+    def _fit(self, cause: int, whitener: Array, seen: Array, window: SteadyWindow) -> _Fit:
         """The size of a cause that leaves the least of the whitened residuals."""
         described = self.model.causes.all[cause]
         if isinstance(described, Misreading):

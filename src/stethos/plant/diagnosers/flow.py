@@ -16,7 +16,7 @@ from stethos.plant import tuning
 from stethos.plant.causes import Break, Shift
 from stethos.plant.diagnosers.describer import SymptomDescriber
 from stethos.plant.diagnosers.tare import tared
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.history import Setting
 from stethos.plant.steady import SteadyModel
 from stethos.plant.wiring import Wiring, reached
@@ -38,7 +38,7 @@ class FlowDiagnoser(WindowDiagnoser):
     knows_courses = False
     describer = SymptomDescriber()
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         states, slight = self._alarm_states(window)
         alarms = {sensor for sensor, state in states.items() if state != NORMAL}
         if not alarms:
@@ -71,7 +71,7 @@ class FlowDiagnoser(WindowDiagnoser):
         own = list(map(self.model.misreading, primary))
         return self.by_priors([*roots, *own] for roots in diagnoses)
 
-    def _alarm_states(self, window: Window) -> tuple[dict[int, str], set[int]]:
+    def _alarm_states(self, window: SteadyWindow) -> tuple[dict[int, str], set[int]]:
         """The state of each sensor that is clearly in one, and those whose alarms are slight."""
         seen = tared(self.model, self.windows.start(), window)
         spread = seen.whole_spread

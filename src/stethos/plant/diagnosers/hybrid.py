@@ -13,7 +13,7 @@ import numpy as np
 from stethos.plant import tuning
 from stethos.plant.component import Array
 from stethos.plant.diagnosers.tare import Tared, tared
-from stethos.plant.diagnosers.window import Explanation, Flags, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, Flags, SteadyWindow, WindowDiagnoser
 from stethos.plant.history import Setting
 from stethos.system import System
 
@@ -42,7 +42,7 @@ class HybridDiagnoser(WindowDiagnoser):
         self._held = [_Candidate()]
         self._roots = self._held  # those held at the last command, which may since hide a fault
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         if window.setting != self._setting:
             self._setting = window.setting
             self._roots = self._held[: tuning.HYBRID_BEAM]
@@ -59,7 +59,7 @@ class HybridDiagnoser(WindowDiagnoser):
             for causes, conflict in (candidate.key for candidate in self._held)
         )
 
-    def _search(self, root: _Candidate, seen: Tared, window: Window) -> list[_Candidate]:
+    def _search(self, root: _Candidate, seen: Tared, window: SteadyWindow) -> list[_Candidate]:
         """The root and its descendants, of which the best few of each generation are expanded."""
         blamed = window.is_frozen.copy()
         blamed[list(root.conflict)] = True

@@ -22,7 +22,7 @@ _LEAST_NARROWING = 0.02  # the share of an interval that must go, for its constr
 _VISITS_A_CONSTRAINT = 40
 
 
-class Constraint(NamedTuple):
+class IntervalConstraint(NamedTuple):
     """A sum of slopes times distances from points, which lies between `low` and `high`."""
 
     terms: tuple[tuple[int, float, float, float], ...]  # variable, point, least and greatest slope
@@ -79,21 +79,23 @@ class IntervalNetwork:
         ]
         self.fault = lru_cache(None)(self._fault)
 
-    def _fault(self, name: str, row: int, ends: tuple[float, ...]) -> list[Constraint]:
+    def _fault(self, name: str, row: int, ends: tuple[float, ...]) -> list[IntervalConstraint]:
         """A component's constraints while the parameter in `row` is between these ends."""
         return self._constraints(name, self._laws.behaviour(name, row, ends))
 
-    def readings(self, lows: Iterable[float], highs: Iterable[float]) -> list[Constraint]:
+    def readings(self, lows: Iterable[float], highs: Iterable[float]) -> list[IntervalConstraint]:
         """The sensors' constraints, if their true values are within these bounds."""
         bounds = zip(self._readers, lows, highs, strict=True)
-        return [Constraint(reader.terms, low, high, reader.part) for reader, low, high in bounds]
+        return [
+            IntervalConstraint(reader.terms, low, high, reader.part) for reader, low, high in bounds
+        ]
 
     def conflict(
         self,
-        readings: Sequence[Constraint],
+        readings: Sequence[IntervalConstraint],
         seconds: float,
         suspended: int = 0,
-        faults: Sequence[Constraint] = (),
+        faults: Sequence[IntervalConstraint] = (),
     ) -> int | None:
         """Parts that cannot all be as assumed, or None. The `suspended` obey only `faults`."""
         assumed = (own for own in (*readings, *self._healthy) if not own.part & suspended)
@@ -120,11 +122,11 @@ class IntervalNetwork:
             self._highs.append(most)
         return self._numbers[variable]
 
-    def _sum(self, signed: Iterable[tuple[Variable, float]]) -> Constraint:
+    def _sum(self, signed: Iterable[tuple[Variable, float]]) -> IntervalConstraint:
         terms = tuple((self._number(variable), 0.0, sign, sign) for variable, sign in signed)
-        return Constraint(terms, -_ROUNDING, _ROUNDING)
+        return IntervalConstraint(terms, -_ROUNDING, _ROUNDING)
 
-    def _constraints(self, name: str, behaviour: Behaviour) -> list[Constraint]:
+    def _constraints(self, name: str, behaviour: Behaviour) -> list[IntervalConstraint]:
         supply = self._number((VOLTAGE, self._nodes[name][0]))
         powered = (supply, tuning.POWERED_SHARE * behaviour.working_volts, _BOUNDLESS)
         unpowered = (supply, -_BOUNDLESS, tuning.UNPOWERED_SHARE * behaviour.working_volts)
@@ -141,7 +143,9 @@ class IntervalNetwork:
                 if len({term[0] for term in terms}) == len(terms):  # else a merge has said it
                     ends = law.low - _ROUNDING, law.high + _ROUNDING
                     drift = tuning.ALARM_DEVIATIONS * tuning.DRIFT_SHARE * law.drift
-                    constraints.append(Constraint((*terms,), *ends, self.bits[name], drift, guard))
+                    constraints.append(
+                        IntervalConstraint((*terms,), *ends, self.bits[name], drift, guard)
+                    )
         return constraints
 
 
@@ -149,12 +153,15 @@ network_of = lru_cache(maxsize=32)(IntervalNetwork)
 
 
 def propagate(
-    constraints: Sequence[Constraint], lows: list[float], highs: list[float], seconds: float = 0
+    constraints: Sequence[IntervalConstraint],
+    lows: list[float],
+    highs: list[float],
+    seconds: float = 0,
 ) -> int | None:
     """Narrow the bounds in place. Gives the parts behind a contradiction, or else None.
 
-    >>> double = Constraint(((0, 0, 2, 2), (1, 0, -1, -1)), 0, 0, part=0b01)
-    >>> reading = Constraint(((0, 0, 1, 1),), 3, 4, part=0b10)
+    >>> double = IntervalConstraint(((0, 0, 2, 2), (1, 0, -1, -1)), 0, 0, part=0b01)
+    >>> reading = IntervalConstraint(((0, 0, 1, 1),), 3, 4, part=0b10)
     >>> propagate([double, reading], [0, 0], [10, 10]), propagate([double, reading], [0, 0], [9, 5])
     (None, 3)
     """

@@ -23,7 +23,7 @@ _VOLTAGE_SHARES = np.array([1, 0.9, 1.1])  # of the working one, at which slopes
 _NUDGE = 1e-3  # amperes
 
 
-class Term(NamedTuple):
+class SlopeTerm(NamedTuple):
     """A slope between `low` and `high`, times a variable's distance from `point`."""
 
     variable: Variable
@@ -38,7 +38,7 @@ class Law(NamedTuple):
     output: Variable
     low: float
     high: float
-    terms: tuple[Term, ...] = ()
+    terms: tuple[SlopeTerm, ...] = ()
     drift: float = 0.0
 
 
@@ -184,12 +184,12 @@ class _Measured:
             laws.append(self._law((quantity, self._component.name), values, [term]))
         return laws
 
-    def _law(self, output: Variable, values: Array, terms: Sequence[Term]) -> Law:
+    def _law(self, output: Variable, values: Array, terms: Sequence[SlopeTerm]) -> Law:
         ends = values[: self._bases, 0]
         drift = abs(values[self._bases, 0] - values[0, 0])
         kept = tuple(term for term in terms if max(-term.low, term.high) > 1e-9)
         return Law(output, float(ends.min()), float(ends.max()), kept, float(drift))
 
 
-def _term(variable: Variable, point: float, slopes: Array) -> Term:
-    return Term(variable, point, float(slopes.min()), float(slopes.max()))
+def _term(variable: Variable, point: float, slopes: Array) -> SlopeTerm:
+    return SlopeTerm(variable, point, float(slopes.min()), float(slopes.max()))

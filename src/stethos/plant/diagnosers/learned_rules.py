@@ -10,7 +10,7 @@ import numpy as np
 
 from stethos.plant import tuning
 from stethos.plant.diagnosers.samples import Situation, sample_runs
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.steady import SteadyModel
 from stethos.rules import Engine
 from stethos.rules.learning import scores_from
@@ -22,7 +22,7 @@ _GRADES = tuple(f"grade {grade}" for grade in range(len(tuning.GRADE_EDGES) + 1)
 class LearnedRules(WindowDiagnoser):
     """The diagnoser that scores graded changes by rules, learned for each setting."""
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         start = self.windows.start()
         situation = Situation.of(self.model, start, window)
         features = sample_runs(self.model, situation, False).features_of(start, window)

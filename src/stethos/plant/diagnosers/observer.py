@@ -8,7 +8,7 @@ import numpy as np
 
 from stethos.plant import tuning
 from stethos.plant.component import Array
-from stethos.plant.diagnosers.window import Flags, Window
+from stethos.plant.diagnosers.window import Flags, SteadyWindow
 from stethos.plant.history import Setting
 from stethos.plant.steady import SteadyModel
 
@@ -16,7 +16,7 @@ from stethos.plant.steady import SteadyModel
 class Observer:
     """The filter, begun on a run's healthy start."""
 
-    def __init__(self, model: SteadyModel, start: Window) -> None:
+    def __init__(self, model: SteadyModel, start: SteadyWindow) -> None:
         self._model = model
         self._start = start
         self._design = self._linearised(start.setting)
@@ -31,7 +31,7 @@ class Observer:
         self._covariance[self._levels, self._levels] = 0
         self.update(start, start.is_known)
 
-    def predict(self, window: Window) -> tuple[Array, Array]:
+    def predict(self, window: SteadyWindow) -> tuple[Array, Array]:
         """Move on to a window. Gives its residuals and their covariance."""
         seconds = window.second - self._second
         self._second = window.second
@@ -52,7 +52,7 @@ class Observer:
         residuals = window.levels - nominal - self._design @ self._state
         return residuals, self._design @ self._covariance @ self._design.T + np.diag(noise)
 
-    def update(self, window: Window, trusted: Flags) -> None:
+    def update(self, window: SteadyWindow, trusted: Flags) -> None:
         """Learn from these sensors in the window."""
         residuals, covariance = self.predict(window)
         shared = self._design[trusted] @ self._covariance

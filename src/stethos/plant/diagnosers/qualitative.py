@@ -18,7 +18,7 @@ from stethos.plant.component import Shape
 from stethos.plant.description import SENSOR_SHIFTS, STUCK, Sensor
 from stethos.plant.diagnosers.logic import Logic, LogicGate, differ
 from stethos.plant.diagnosers.tare import tared
-from stethos.plant.diagnosers.window import Window
+from stethos.plant.diagnosers.window import SteadyWindow
 from stethos.plant.history import Setting
 from stethos.plant.plant import Plant
 from stethos.plant.steady import steady_model
@@ -107,7 +107,7 @@ class QualitativeModel:
         """The mode of each latch, which holds a switch's last order."""
         return {order: _POWER[is_closed] for order, is_closed in self.logic.orders(setting).items()}
 
-    def values(self, start: Window, window: Window) -> dict[str, str | None]:
+    def values(self, start: SteadyWindow, window: SteadyWindow) -> dict[str, str | None]:
         """Each observable's value in a window, or None where it is unclear."""
         seen = tared(self._steady, start, window)
         values: dict[str, str | None] = dict.fromkeys(self.model.observables)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stethos.plant import tuning
 from stethos.plant.causes import Break, Shift
 from stethos.plant.component import Array
-from stethos.plant.diagnosers.window import Window
+from stethos.plant.diagnosers.window import SteadyWindow
 from stethos.plant.history import Setting
 from stethos.plant.steady import SteadyModel
 
@@ -31,7 +31,7 @@ class Situation(NamedTuple):
     seconds: float  # the most between the two
 
     @classmethod
-    def of(cls, model: SteadyModel, start: Window, window: Window) -> "Situation":
+    def of(cls, model: SteadyModel, start: SteadyWindow, window: SteadyWindow) -> "Situation":
         """That of a window. A run that outlasts the described ones needs longer samples."""
         seconds = model.plant.description.duration
         while seconds < window.second - start.second:
@@ -50,7 +50,7 @@ class Samples(NamedTuple):
     spread: Array
     noise: Array  # of the sensors in a sample's window
 
-    def features_of(self, start: Window, window: Window) -> Array:
+    def features_of(self, start: SteadyWindow, window: SteadyWindow) -> Array:
         """Those of a run. A reading counts for less as far as it is noisier than the samples'."""
         changes = window.levels - start.levels * start.is_known - self.mean
         excess = np.maximum(window.noise**2 - self.noise**2, 0)

@@ -11,7 +11,7 @@ import numpy as np
 from stethos.plant import tuning
 from stethos.plant.component import Array
 from stethos.plant.diagnosers.tare import tared
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.history import Setting
 
 _MOST_STEPS = 400
@@ -22,7 +22,7 @@ _MOST_ROUNDINGS = 12
 class SparseDiagnoser(WindowDiagnoser):
     """The diagnoser that explains a window's residuals by few causes."""
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         tare = tared(self.model, self.windows.start(), window)
         # A linear model is only good to a share of a change.
         error = self.model.error(tare.residuals, tare.levels) * tuning.LINEAR_ERROR

@@ -15,14 +15,14 @@ from stethos._base import linear
 from stethos.plant import tuning
 from stethos.plant.component import Array
 from stethos.plant.diagnosers.samples import Situation, sample_runs
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.plant.steady import SteadyModel
 
 
 class StatisticalDiagnoser(WindowDiagnoser):
     """The diagnoser that compares a run with healthy and faulty sample runs."""
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         start = self.windows.start()
         situation = Situation.of(self.model, start, window)
         features = sample_runs(self.model, situation, False).features_of(start, window)
@@ -36,7 +36,7 @@ class StatisticalDiagnoser(WindowDiagnoser):
         likelihoods = network.likelihoods(normal.inputs(features[None]))
         odds = likelihoods * self.model.priors[network.causes]
         return [
-            Explanation((cause, *frozen), own)
+            CauseSet((cause, *frozen), own)
             for cause, own in zip(network.causes.tolist(), odds.tolist(), strict=True)
             if own > tuning.RIVAL_SHARE * odds.max()
         ]

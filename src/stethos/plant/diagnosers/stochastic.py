@@ -11,7 +11,7 @@ from random import Random
 
 from stethos.plant import tuning
 from stethos.plant.diagnosers.qualitative import OK, qualitative_model_of
-from stethos.plant.diagnosers.window import Explanation, Window, WindowDiagnoser
+from stethos.plant.diagnosers.window import CauseSet, SteadyWindow, WindowDiagnoser
 from stethos.system import System
 
 
@@ -33,7 +33,7 @@ class StochasticDiagnoser(WindowDiagnoser):
         self._parts = {modes[OK]: name for name, modes in self._modes.items()}  # by their health
         self._random = Random(0)
 
-    def judge(self, window: Window) -> list[Explanation]:
+    def judge(self, window: SteadyWindow) -> list[CauseSet]:
         values = self._discrete.values(self.windows.start(), window)
         values |= self._discrete.orders(window.setting)
         facts = [self._literals[name][value] for name, value in values.items() if value]
@@ -47,7 +47,7 @@ class StochasticDiagnoser(WindowDiagnoser):
             for faulty in sorted(climbs)
             if len(faulty) == fewest
             for causes in self._causes(facts, faulty)
-        ) or [Explanation()]
+        ) or [CauseSet()]
 
     def _climb(self, facts: list[int]) -> tuple[str, ...]:
         """The parts that one climb leaves faulty."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from stethos.plant import tuning
 from stethos.plant.component import Array
-from stethos.plant.diagnosers.window import Flags, Window
+from stethos.plant.diagnosers.window import Flags, SteadyWindow
 from stethos.plant.steady import SteadyModel
 
 
@@ -31,7 +31,7 @@ class Tared(NamedTuple):
         return np.asarray(np.sqrt(self.spread**2 + (self.drifts**2).sum(axis=0)))
 
 
-def tared(model: SteadyModel, start: Window, window: Window) -> Tared:
+def tared(model: SteadyModel, start: SteadyWindow, window: SteadyWindow) -> Tared:
     """A sensor that was live at the start is scaled to its nominal reading, and others are moved.
 
     No parameter is estimated. So what a later command changes is only as certain as the file says.

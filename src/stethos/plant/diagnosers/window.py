@@ -29,7 +29,7 @@ UNKNOWN = 1e9
 MAX_CANDIDATES = 20
 
 
-class Window(NamedTuple):
+class SteadyWindow(NamedTuple):
     """A few seconds in which no reading jumped. Arrays have an entry for each sensor."""
 
     second: float  # of the run, at its middle
@@ -46,7 +46,7 @@ class Window(NamedTuple):
         return self.noise < UNKNOWN
 
 
-class Explanation(NamedTuple):
+class CauseSet(NamedTuple):
     """Causes, by their positions in `Causes.all`. Without any, a fault is only detected."""
 
     causes: tuple[int, ...] = ()
@@ -68,12 +68,12 @@ class Windows:
         self._sample_variance = model.errors.variance
         self._wander = model.errors.wander
         self._scatter = np.zeros(len(sensors))  # the variance that the start had, beyond the file's
-        self._start: Window | None = None
+        self._start: SteadyWindow | None = None
         self._seen = 0  # the seconds that `latest` has been through
         self._steady_since = 0  # the end of the last second that held a jump
         self._jumps_in_a_row = 0
 
-    def start(self) -> Window:
+    def start(self) -> SteadyWindow:
         """The last stretch of the healthy start that is free of commands.
 
         It has no levels if they cannot be a healthy plant's, since zeroing would hide the fault.
@@ -82,7 +82,7 @@ class Windows:
             self._start = self._healthy_start()
         return self._start
 
-    def _healthy_start(self) -> Window:
+    def _healthy_start(self) -> SteadyWindow:
         history = self.history
         until = round(self.plant.description.healthy)
         spans = [span for span in history.settings if span[0] < until] or [(0, ())]
@@ -110,9 +110,9 @@ class Windows:
             levels[:] = 0
             noise[:] = UNKNOWN
         nowhere = np.zeros(len(levels), bool)
-        return Window((first + end) / 2, setting, levels, noise, nowhere, nowhere, nowhere)
+        return SteadyWindow((first + end) / 2, setting, levels, noise, nowhere, nowhere, nowhere)
 
-    def latest(self) -> Window | None:
+    def latest(self) -> SteadyWindow | None:
         """The last seconds since a reading jumped or a command settled, if there are any."""
         history = self.history
         start = self.start()
@@ -143,7 +143,9 @@ class Windows:
         is_frozen = is_read & (np.minimum(by_past, by_file) > tuning.FROZEN_EVIDENCE)
         heard = np.array([stream.last_second for stream in history.streams.values()])
         is_silent = ~is_read & (now - heard > tuning.WINDOW_SECONDS + self._periods)
-        return Window(now - seconds / 2, setting, levels, noise, is_still, is_frozen, is_silent)
+        return SteadyWindow(
+            now - seconds / 2, setting, levels, noise, is_still, is_frozen, is_silent
+        )
 
     def _yet_to_move(self, levels: Array, now: int) -> Array:
         """How far each slow sensor may be from where it will rest, judged by its last move."""
@@ -193,14 +195,14 @@ class WindowDiagnoser(ABC):
         self.model = steady_model(self.plant)
         self.details: Mapping[str, object] = NOTHING
         self.is_complete = True  # whether the last search ran to its end
-        self._explanations: Sequence[Explanation] = ()
+        self._explanations: Sequence[CauseSet] = ()
         self._answer = Diagnosis(complete=False)
         self._next = max(round(self.plant.description.healthy), 0) + 1
-        self._judged: Window | None = None
+        self._judged: SteadyWindow | None = None
         self._named_at = -math.inf
 
     @abstractmethod
-    def judge(self, window: Window) -> Sequence[Explanation]:
+    def judge(self, window: SteadyWindow) -> Sequence[CauseSet]:
         """What explains the run up to this window. With nothing, the last answer stands."""
 
     def details_of(self, faults: Faults) -> Mapping[str, object]:
@@ -226,7 +228,7 @@ class WindowDiagnoser(ABC):
         """The answer so far. It is `complete` once a window has been judged in full."""
         return self._answer
 
-    def _is_like_the_last(self, window: Window) -> bool:
+    def _is_like_the_last(self, window: SteadyWindow) -> bool:
         last = self._judged
         if last is None or window.setting != last.setting:
             return False
@@ -237,7 +239,7 @@ class WindowDiagnoser(ABC):
         is_sharper = window.noise * tuning.ALIKE_DEVIATIONS < last.noise
         return not (has_moved | is_sharper | (window.is_frozen != last.is_frozen)).any()
 
-    def _answer_with(self, found: Sequence[Explanation], window: Window) -> None:
+    def _answer_with(self, found: Sequence[CauseSet], window: SteadyWindow) -> None:
         is_new = bool(found) and found != self._explanations
         self._explanations = found or self._explanations
         if not self._explanations:
@@ -248,7 +250,7 @@ class WindowDiagnoser(ABC):
                 detected=True, complete=self.is_complete, details=self.details
             )
 
-    def _with_modes_named(self, window: Window) -> Iterator[tuple[Faults, float]]:
+    def _with_modes_named(self, window: SteadyWindow) -> Iterator[tuple[Faults, float]]:
         """The faults and the odds of each explanation, likeliest first."""
         start = self.windows.start()
         namer = ModeNamer(self.model, self.history, start.setting, start.levels, start.is_known)
@@ -260,10 +262,10 @@ class WindowDiagnoser(ABC):
                 faults[name] = namer.mode(cause, shape, window.is_still)
             yield faults, explanation.odds
 
-    def by_priors(self, diagnoses: Iterable[Iterable[int]]) -> list[Explanation]:
+    def by_priors(self, diagnoses: Iterable[Iterable[int]]) -> list[CauseSet]:
         """Sets of causes as explanations, each with the product of its causes' priors."""
         distinct = sorted({tuple(sorted(causes)) for causes in diagnoses})
-        return [Explanation(own, float(self.model.priors[list(own)].prod())) for own in distinct]
+        return [CauseSet(own, float(self.model.priors[list(own)].prod())) for own in distinct]
 
 
 def isolating(
