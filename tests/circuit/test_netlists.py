@@ -167,6 +167,15 @@ def test_a_flip_flop_is_an_input_and_an_output(write, name):
     assert suspects(netlist, {"a": 0, "q": 0, "y": 1, "q.next": 1}) == {inverter}
 
 
+@pytest.mark.parametrize(("kind", "opens_at"), [("ah", True), ("al", False)])
+def test_a_blif_latch_keeps_its_value_while_it_is_shut(write, kind, opens_at):
+    text = f".model m\n.inputs d e\n.outputs q\n.latch d q {kind} e 2\n.end\n"
+    netlist = Netlist.from_file(write("latch.blif", text))
+    for d, e, q in product([False, True], repeat=3):
+        captured = outputs(netlist, {"d": d, "e": e, "q": q})["q.next"]
+        assert captured == (d if e == opens_at else q)
+
+
 def test_a_state_does_not_outlast_its_time():
     netlist = Netlist.from_text(SEQUENTIAL["s.bench"])
     assert suspects(netlist, {"a": 0, "q": 0, "y": 0}, {"y": 1}) == set()

@@ -13,7 +13,7 @@ from stethos._base.notices import warn
 from stethos.circuit.bench import asks_for_stuck_at
 from stethos.circuit.cells import add_cell
 from stethos.circuit.design import MAX_BYTES, UNKNOWN, FlatCircuit, check_hierarchy
-from stethos.circuit.logic import Logic, joined, negated
+from stethos.circuit.logic import Logic, chosen, joined, negated
 from stethos.circuit.netlist import Netlist
 from stethos.errors import InputError, Location, suggest
 
@@ -149,8 +149,8 @@ class _BlifFlattener:
                 *inputs, output = map(net, part.words)
                 design.add_gate(output, _table(inputs, part.rows), part.where, name)
             elif part.keyword == ".latch":
-                _check_latch(part)
-                design.add_flip_flop(net(part.words[1]), net(part.words[0]), part.where)
+                captured = _captured(part, net)
+                design.add_flip_flop(net(part.words[1]), captured, part.where)
             elif _is_instance(part):
                 kind = part.words[0]
                 pins = _pins(part, net)
@@ -185,12 +185,19 @@ def _pins(part: _Command, net: Callable[[str], str]) -> dict[str, str]:
     return pins
 
 
-def _check_latch(part: _Command) -> None:
+def _captured(part: _Command, net: Callable[[str], str]) -> Logic:
+    """What a .latch takes. One that is active high or low keeps its value while it is shut."""
     options = part.words[2:]
+    kind = control = ""
     if len(options) >= 2 and options[0].lower() in _LATCH_KINDS:
-        options = options[2:]
+        kind, control, *options = options
     if len(part.words) < 2 or options not in ([], ["0"], ["1"], ["2"], ["3"]):
         raise InputError("expected .latch INPUT OUTPUT [KIND CLOCK] [FIRST-VALUE]", part.where)
+    data, state = map(net, part.words[:2])
+    if kind.lower() not in ("ah", "al") or control == "NIL":
+        return data
+    is_open = net(control) if kind.lower() == "ah" else negated(net(control))
+    return chosen(is_open, state, data)
 
 
 def _table(inputs: list[str], rows: list[tuple[list[str], Location]]) -> Logic:
