@@ -134,8 +134,8 @@ KNOWN_STATE_EVIDENCE = 2
 
 # What the competition's approaches share
 #
-# From here on, each number was set by reasoning or on simulated runs of `adapt-lite`, `adapt` and
-# the example rover with seeds 1 to 9. Where the five real runs set one, it says so.
+# From here on, the numbers were set by reasoning, on simulated runs of `adapt-lite`, `adapt` and
+# the example rover, and on the five real runs. The seeds were not recorded.
 
 WINDOW_SECONDS = 3
 """The longest window."""
@@ -154,7 +154,7 @@ ALIKE_DEVIATIONS = 3
 STILL_EVIDENCE = 6.0
 """The evidence from repeats at which a sensor that is already blamed is called stuck."""
 FROZEN_EVIDENCE = 22.0
-"""The evidence from repeats that alone blames a sensor. The real stuck tachometer gives 46."""
+"""The evidence from repeats that alone blames a sensor. The real stuck tachometer gives 56."""
 FROZEN_NEAR_STEPS = 2
 """The quanta from its healthy level within which a repeated reading should flicker back to it."""
 FROZEN_LEVEL_SHARE = 0.005
