@@ -91,7 +91,7 @@ def test_only_a_run_that_was_judged_is_called_healthy(name):
     assert not follow(name, [each._replace(sensors={}) for each in healthy])[1].complete
 
 
-@every_isolator
+@pytest.mark.parametrize("name", ["default", *ISOLATORS])
 def test_an_outage_in_the_healthy_start_is_not_zeroed_away(name):
     run = [each for each in lite_run((45, "CB280", "FailedOpen", ())) if each.time > 47_000]
     assert suspects(follow(name, run)[1])[0] == {"CB280": "FailedOpen"}

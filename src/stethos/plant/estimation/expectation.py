@@ -11,6 +11,7 @@ from stethos.plant.causes import Causes
 from stethos.plant.component import Array
 from stethos.plant.history import RunHistory, Setting
 from stethos.plant.plant import Plant
+from stethos.plant.steady import steady_model
 
 
 class Response(NamedTuple):
@@ -30,6 +31,8 @@ class Expectation:
         self.network = network
         self.causes = Causes(plant)
         self.healthy = round(plant.description.healthy)
+        self.first_onset = self.healthy  # the earliest second at which a fault may have begun
+        self._described = steady_model(plant)
         self.is_slow = network.lags > tuning.SLOW_LAG_SECONDS  # for each sensor
         self.values = network.nominal.copy()
         self._uncertain: list[int] = np.flatnonzero(network.spread).tolist()
@@ -53,7 +56,10 @@ class Expectation:
         self._doubts: dict[Setting, Array] = {}
 
     def calibrate(self, history: RunHistory, until: int) -> None:
-        """The most probable parameters, gains and biases, if the first seconds were healthy."""
+        """The most probable parameters, gains and biases, if the first seconds were healthy.
+
+        If they cannot have been, the file's values stay, and a fault may date from the start.
+        """
         spans = [each for each in history.settings if each[0] < until]
         settings = [setting for _, setting in spans]
         starts = [start for start, _ in spans]
@@ -67,6 +73,9 @@ class Expectation:
             total = np.maximum(weights.sum(axis=0), 1e-30)
             means.append((weights * history.means[start:end]).sum(axis=0) / total)
             variances.append(1 / total + doubts[end - 1] + self._wander**2 / 4 + swing)
+        if self._is_unhealthy(settings[-1], means[-1], variances[-1]):
+            self.first_onset = 0
+            return
         scale = 1 / np.sqrt(np.concatenate(variances))
         estimate = np.zeros(len(self._covariance))
         for _ in range(3):  # Gauss-Newton
@@ -82,6 +91,11 @@ class Expectation:
         self._responses = {}
         self._breaks = {}
         self._doubts = {}
+
+    def _is_unhealthy(self, setting: Setting, levels: Array, variances: Array) -> bool:
+        misfit = np.abs(levels - self._described.response(setting).readings)
+        is_certain = misfit > tuning.LIVE_NOISES * np.sqrt(variances)
+        return bool((self._described.is_far_from_healthy(setting, levels) & is_certain).any())
 
     def _adopt(self, estimate: Array) -> None:
         """`estimate` is in standard deviations from the description."""

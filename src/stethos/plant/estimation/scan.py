@@ -13,7 +13,7 @@ from stethos.plant.estimation.fit import CLEARING_COST, Fit, Suspect, sums_from_
 def scan(fit: Fit) -> list[Suspect]:
     """The causes that pass the test and come near the best, each with its likeliest onset."""
     causes = fit.expectation.causes
-    first = fit.expectation.healthy
+    first = fit.expectation.first_onset
     gains = _gains(fit)[:, first:]
     if not gains.size:
         return []
