@@ -57,6 +57,12 @@ def test_a_readme_does_not_hide_the_xml_beside_it(write, tmp_path):
     assert len(RuleBase.from_file(tmp_path).rules) == 4
 
 
+def test_a_member_without_a_name_is_damage(write):
+    damaged = archive(FILES).replace(b"kb/xcl.xml", b"\0b/xcl.xml")
+    with pytest.raises(InputError, match="has no name"):
+        RuleBase.from_file(write("nameless.d3web", damaged))
+
+
 def test_a_damaged_or_huge_archive_is_refused(packed, tmp_path, monkeypatch):
     (tmp_path / "cut.d3web").write_bytes(archive(FILES)[:200])
     with pytest.raises(InputError, match="archive cannot be read"):

@@ -76,6 +76,8 @@ def _read_archive(path: Path) -> Parts:
 
 def _knowledge_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """Those in the folder `kb`, or without one the XML files. The rest are pictures and texts."""
+    if not all(archive.namelist()):
+        raise zipfile.BadZipFile("a file in it has no name")
     files = [
         member
         for member in archive.infolist()
