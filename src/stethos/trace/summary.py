@@ -13,6 +13,7 @@ from stethos._base.kinds import Kind
 from stethos._base.units import parse_period
 from stethos.errors import InputError
 from stethos.trace import open_log
+from stethos.trace.clock import possible_clocks
 from stethos.trace.flight.topics import TopicLog, is_derived
 from stethos.trace.ledger import Loss
 from stethos.trace.log import Log, ReadOptions, Request
@@ -114,34 +115,59 @@ def _kinds(log: Log, columns: Sequence[int]) -> dict[int, Kind]:
     """For each column, the first of float, bool and string as which all of it can be read."""
     if isinstance(log, TopicLog):
         return {c: "string" if log.samples(c)[1].dtype == object else "float" for c in columns}
-    kinds: dict[int, Kind] = dict.fromkeys(columns, "string")
-    # A read that fails is slow, so columns that begin alike are tried together.
-    by_start: dict[bool, list[int]] = {}
-    for column in columns:
-        has_digits = any(cell[-1:].isdigit() for cell in log.head(column))
-        by_start.setdefault(has_digits, []).append(column)
-    for alike in by_start.values():
+    return {request.column: request.kind for read in _reads(log, columns) for request in read}
+
+
+def _reads(log: Log, columns: Sequence[int]) -> Iterator[list[Request]]:
+    """The columns with their kinds, in groups that can be read together."""
+    if columns:  # a fault of the whole file is met here once, and not by halving
+        _read_through(log, _requests(columns[-1:], "string"))
+    for rest in _groups(log, columns):
         for kind in ("float", "bool"):
-            for group in _groups([column for column in alike if kinds[column] == "string"]):
-                kinds.update(dict.fromkeys(_readable(log, group, kind), kind))
-    return kinds
+            reads = _readable(log, _requests(rest, kind))
+            yield from reads
+            done = {request.column for read in reads for request in read}
+            rest = [column for column in rest if column not in done]
+        if rest:
+            yield _requests(rest, "string")
 
 
-def _groups(columns: Sequence[int]) -> list[Sequence[int]]:
-    return [columns[i : i + _COLUMNS_A_READ] for i in range(0, len(columns), _COLUMNS_A_READ)]
+def _groups(log: Log, columns: Sequence[int]) -> Iterator[list[int]]:
+    """Columns that begin alike, since a read has one decimal mark, and one that fails is slow."""
+    clocks = set(possible_clocks(log, [], needs_time=False))
+    by_start: dict[tuple[bool, ...], list[int]] = {}
+    for column in columns:
+        if column in clocks:
+            yield [column]  # a column that is read as a signal gives no times to the others
+            continue
+        numeric = "".join(cell for cell in log.head(column) if cell[-1:].isdigit())
+        by_start.setdefault((bool(numeric), "," in numeric, "." in numeric), []).append(column)
+    for alike in by_start.values():
+        for first in range(0, len(alike), _COLUMNS_A_READ):
+            yield alike[first : first + _COLUMNS_A_READ]
 
 
-def _readable(log: Log, columns: Sequence[int], kind: Kind) -> list[int]:
-    """Those that can be read as this kind, found by halving a group that cannot."""
+def _requests(columns: Sequence[int], kind: Kind) -> list[Request]:
+    return [Request(str(column), column, kind) for column in columns]
+
+
+def _read_through(log: Log, requests: list[Request]) -> None:
+    for _ in log.read(requests, needs_time=False):
+        pass
+
+
+def _readable(log: Log, requests: list[Request]) -> list[list[Request]]:
+    """The groups of them that can be read, found by halving one that cannot."""
+    if not requests:
+        return []
     try:
-        for _ in log.read([Request(str(c), c, kind) for c in columns], needs_time=False):
-            pass
+        _read_through(log, requests)
     except InputError:
-        if len(columns) == 1:
+        if len(requests) == 1:
             return []
-        half = len(columns) // 2
-        return _readable(log, columns[:half], kind) + _readable(log, columns[half:], kind)
-    return list(columns)
+        half = len(requests) // 2
+        return _readable(log, requests[:half]) + _readable(log, requests[half:])
+    return [requests]
 
 
 def _samples(log: Log, columns: Sequence[int]) -> Iterator[tuple[int, Samples | None, Samples]]:
@@ -149,13 +175,12 @@ def _samples(log: Log, columns: Sequence[int]) -> Iterator[tuple[int, Samples | 
     if isinstance(log, TopicLog):
         yield from ((column, *log.samples(column)) for column in columns)
         return
-    kinds = _kinds(log, columns)
-    for group in _groups(columns):
-        for trace in log.read([Request(str(c), c, kinds[c]) for c in group], needs_time=False):
-            for column in group:
-                values, rows = trace.signals[str(column)]
+    for requests in _reads(log, columns):
+        for trace in log.read(requests, needs_time=False):
+            for request in requests:
+                values, rows = trace.signals[request.name]
                 times = trace.times if trace.times is None or rows is None else trace.times[rows]
-                yield column, times, values
+                yield request.column, times, values
 
 
 class _Extent:

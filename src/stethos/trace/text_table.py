@@ -74,9 +74,10 @@ class TextTable(Table):
     def _repair(self) -> bool:
         if self._copy:
             return False
-        self._copy = self._scratch
-        with naming(self._path), open(self._path, "w", encoding="utf-8", newline="") as out:
+        path = f"{self._scratch.name}/rows"
+        with naming(path), open(path, "w", encoding="utf-8", newline="") as out:
             self._write_clean(out)
+        self._copy = self._scratch  # only once it is whole, or a later read would lose the rest
         return True
 
     @cached_property
