@@ -15,6 +15,8 @@ from stethos.dxf import write_scenario
 from stethos.evaluation import Benchmark, Campaign, Scoring, Suite, score_files
 from stethos.system import Observation, Scenario
 from stethos.system.registry import DIAGNOSERS
+from stethos.trace import open_log
+from stethos.trace.log import Request
 
 FEED = "feed/feed.mpl"
 STUCK = "feed/stuck.csv"
@@ -85,6 +87,40 @@ def test_signals_gives_each_column_its_own_kind(write):
     text = (None, None, "text")
     numbers = {"a": (0, 299, ""), "b": (0, 149.5, ""), "on": (1, 1, ""), "c": (-299, 0, "")}
     assert found == numbers | {"mode": text, "tag": text, "turns": text}
+
+
+def test_signals_gives_the_rate_of_each_column_beside_the_clock(write):
+    rows = [f"{i / 2},{i},go,{'' if i % 2 else i}" for i in range(20)]
+    log = write("timed.csv", "\n".join(["time,a,mode,slow", *rows]))
+    rates = {signal.name: signal.rate for signal in stethos.signals(log).signals}
+    assert rates == {"time": None, "a": 2, "mode": 2, "slow": 1}
+
+
+def test_signals_reads_each_column_with_its_own_decimal_mark(write):
+    rows = [f"{i};{i},5;{i}.25;{i}" for i in range(20)]
+    log = write("marks.csv", "\n".join(["time;comma;point;whole", *rows]))
+    highs = {signal.name: signal.high for signal in stethos.signals(log).signals}
+    assert highs == {"time": 19, "comma": 19.5, "point": 19.25, "whole": 19}
+
+
+def test_a_ragged_row_is_refused_at_every_read(write):
+    rows = ["25" if i == 25 else f"{i},{i}" for i in range(50)]
+    path = write("ragged.csv", "\n".join(["time,a", *rows, ""]))
+    log = open_log(path)
+    for _ in range(2):
+        with pytest.raises(stethos.InputError, match="27: the row has 1 cells"):
+            list(log.read([Request("a", 1, "float")], needs_time=False))
+    with pytest.raises(stethos.InputError, match="27: the row has 1 cells"):
+        stethos.signals(path)
+
+
+def test_a_scenario_in_steps_is_monitored_step_by_step(tmp_path):
+    observations = [Observation(step, {"x": int(step == 2)}, {}) for step in range(5)]
+    write_scenario(Scenario("run", observations, time_unit="step"), tmp_path / "run.scn")
+    monitor = stethos.Monitor.from_text("RATE 1Hz; INPUT x: int; SPEC low: x == 0;")
+    result = monitor.run(tmp_path / "run.scn")
+    assert result.steps == 5
+    assert result["low"].violations == [(2, 2)]
 
 
 def test_score_prints_its_functions_result_in_the_scenarios_unit(cli, tmp_path):

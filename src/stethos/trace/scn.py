@@ -8,6 +8,7 @@ import numpy as np
 
 from stethos.dxf import read_scenario
 from stethos.errors import InputError, Location
+from stethos.system.scenario import STEP
 from stethos.trace.log import ReadOptions
 from stethos.trace.memory import InMemory
 from stethos.trace.trace import Signal, Trace
@@ -17,7 +18,8 @@ class ScenarioLog(InMemory):
     is_in_memory = False
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
-        observations = read_scenario(name).observations
+        scenario = read_scenario(name)
+        observations = scenario.observations
         columns: dict[str, tuple[list[Any], list[int]]] = {}
         for row, (_, sensors, commands) in enumerate(observations):
             for column, value in {**commands, **sensors}.items():
@@ -29,7 +31,8 @@ class ScenarioLog(InMemory):
             for column, (values, rows) in columns.items()
         }
         self._stamps = [observation.time for observation in observations]
-        super().__init__(Trace(signals, np.array(self._stamps) / 1000), options)
+        times = None if scenario.time_unit == STEP else np.array(self._stamps) / 1000
+        super().__init__(Trace(signals, times, len(observations)), options)
         self.name = name
 
     def error(self, row: int, cause: str) -> InputError:
