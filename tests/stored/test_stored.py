@@ -1,10 +1,11 @@
 """Files of each version of the formats. Never write them again: they must go on opening."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from stethos import Monitor
+from stethos import Monitor, compile_spec
 from stethos.runtime import image
 
 HERE = Path(__file__).parent
@@ -54,3 +55,15 @@ def test_the_additions_of_version_2():
     }
     assert result["steady[1]"].status == "skipped"
     assert result.measures == {"top": 7}
+
+
+def test_an_fpga_program_keeps_the_ports_of_version_1(tmp_path, monkeypatch):
+    pytest.importorskip("amaranth")
+    # The processor takes seconds to write, and has no part in program.json.
+    monkeypatch.setattr("stethos.targets.fpga.export.processor_verilog", lambda _: "")
+    compile_spec(HERE / "requirements-v1.stxi", tmp_path, target="verilog")
+    stored = json.loads((HERE / "program-v1.json").read_text())
+    written = json.loads((tmp_path / "program.json").read_text())
+    assert stored.keys() <= written.keys()
+    for key in ("version", "inputs", "strings", "requirements", "posteriors"):
+        assert written[key] == stored[key]
