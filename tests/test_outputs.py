@@ -111,6 +111,17 @@ def test_a_reader_that_leaves_does_not_change_the_exit_status(folder, form, limi
     assert ran.stderr == ""
 
 
+@pytest.mark.parametrize(("spec", "status"), [("cool.stx", 0), ("missing.stx", 2)])
+def test_the_same_where_it_reads_standard_error_too(folder, spec, status):
+    (folder / "cool.stx").write_text("INPUT celsius: float; SPEC celsius < 100;")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "stethos", "monitor", spec, "-"]
+    ran = subprocess.run(command, input=b'{"celsius": 40}\n', stdout=writer, stderr=writer)
+    os.close(writer)
+    assert ran.returncode == status
+
+
 def test_a_lack_of_memory(cli, monkeypatch):
     monkeypatch.setattr(Monitor, "run", lambda *_, **__: bytearray(1 << 60))
     ran = cli("monitor", "requirements.stx", "telemetry.csv")

@@ -4,13 +4,13 @@ import errno
 import os
 import sys
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer.core import TyperGroup
 
 import stethos
-from stethos.cli.output import complain, discard_output
+from stethos.cli.output import complain, discard
 from stethos.cli.protection import protected
 from stethos.errors import BudgetError, StethosError
 
@@ -88,16 +88,17 @@ def _run(arguments: list[str]) -> None:
     try:
         build_app(arguments)(arguments, prog_name="stethos")
     finally:
-        _flush()
+        _flush(sys.stdout)
 
 
-def _flush() -> None:
-    """Meet a full standard output here, where it can be reported, and not as Python exits."""
+def _flush(stream: TextIO | None) -> None:
+    """Meet a full or closed stream here, where it can be reported, and not as Python exits."""
+    if not stream:
+        return
     try:
-        if sys.stdout:
-            sys.stdout.flush()
+        stream.flush()
     except OSError as error:
-        discard_output()
+        discard(stream)
         if error.errno != errno.EPIPE:
             raise
 
@@ -130,3 +131,5 @@ def main(arguments: list[str] | None = None) -> None:
         # Python's own status for this would be 1, which scripts read as a finding.
         complain("internal error", f"{error!r}; set STETHOS_DEBUG=1 for the traceback")
         sys.exit(EXIT_BUG)
+    finally:
+        _flush(sys.stderr)

@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ def flushed() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
-        output.discard_output()
+        output.discard(sys.stdout)
         signal.raise_signal(signal.SIGINT)
 
 
@@ -96,7 +96,7 @@ def watch_stages(
     if not runs:
         raise InputError("no sample came, so no stage began")
     if as_json:
-        output.print_json({"stages": summaries})
+        _print_summary({"stages": summaries}, as_json)
     return runs
 
 
@@ -123,7 +123,7 @@ def _published(live: Live, publishers: list[Publisher]) -> Iterator[News]:
 def _summarised(live: Live) -> Totals[Any]:
     """A run's totals, after showing them on standard error."""
     totals = live.totals
-    with redirect_stdout(sys.stderr):
+    with output.on_standard_error():
         malformed = wording.counted(live.log.malformed, "malformed message")
         output.say("", f"{wording.counted(totals.steps, 'step')}, {malformed}")
         _print_outcomes(totals.values())
@@ -154,7 +154,7 @@ def watch_vehicle(
     totals = check.live.totals
     document = Document()
     describe_account(document, check.account, FlightClock(), totals, is_blind=not totals.steps)
-    with redirect_stdout(sys.stderr):
+    with output.on_standard_error():
         output.say("")
         output.show(document)
         if findings := [outcome for outcome in totals.values() if outcome.counts.false]:

@@ -5,11 +5,11 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TextIO, TypeVar
 
 import typer
 
@@ -62,7 +62,8 @@ def say(*lines: str, bold: bool = False) -> None:
 
 def complain(kind: str, message: str) -> None:
     """Print an error or a warning on standard error."""
-    print(f"{kind}: {printable(message, sys.stderr.encoding)}", file=sys.stderr)
+    with reader_may_leave():
+        print(f"{kind}: {printable(message, sys.stderr.encoding)}", file=sys.stderr)
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -121,9 +122,16 @@ def reader_may_leave() -> AbstractContextManager[None]:
     return suppress(BrokenPipeError)
 
 
-def discard_output() -> None:
-    """Send what standard output holds, and all that follows, nowhere."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+@contextmanager
+def on_standard_error() -> Iterator[None]:
+    """Print on standard error, which `2>&1` may have given to a reader that leaves."""
+    with redirect_stdout(sys.stderr), reader_may_leave():
+        yield
+
+
+def discard(stream: TextIO) -> None:
+    """Send what a standard stream holds, and all that follows, nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def save_page(describe: Callable[[], Document], report: Path | None) -> None:

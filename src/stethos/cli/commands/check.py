@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stethos.cli import options
+from stethos.cli import options, output
 from stethos.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,7 +58,8 @@ def command(
     from stethos.trace import is_live
 
     if show_spec:
-        typer.echo(ready_text(show_spec).encode(), nl=False)
+        with output.reader_may_leave():
+            typer.echo(ready_text(show_spec).encode(), nl=False)
         return
     if not logs:
         raise InputError("name the log to check")

@@ -1,7 +1,5 @@
 """stethos diagnose"""
 
-import sys
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -110,6 +108,6 @@ def _watch(
     summary = live.findings.to_json()
     with output.reader_may_leave():
         output.print_json(summary if as_json else {"summary": summary})
-    with redirect_stdout(sys.stderr):
+    with output.on_standard_error():
         output.show(describe_findings(live.findings))
     raise typer.Exit(live.findings.exit_status)
