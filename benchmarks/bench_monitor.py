@@ -116,14 +116,15 @@ def command(folder: Path) -> None:
     report("ten times the rows: peak memory", tenfold.megabytes, "MB", most=400)
 
 
-def wide_json(folder: Path) -> None:
-    keys = [f"k{i}" for i in range(150)]
+def wide_json(folder: Path, width: int) -> float:
+    """The peak megabytes for 1,000 rows of this many keys."""
+    keys = [f"k{i}" for i in range(width)]
     rows = np.random.default_rng(0).random((1000, len(keys))).tolist()
     log, spec = folder / "wide.jsonl", folder / "wide.stx"
     log.write_text("".join(json.dumps(dict(zip(keys, row, strict=True))) + "\n" for row in rows))
     spec.write_text(f"INPUT {', '.join(keys)}: float; SPEC {''.join(f'{k} < 2;' for k in keys)}")
     (cost,) = process_costs([STETHOS, "monitor", spec, log], rounds=1)
-    report("JSON lines, 150 keys by 1,000 rows: peak memory", cost.megabytes, "MB", most=300)
+    return cost.megabytes
 
 
 if __name__ == "__main__":
@@ -135,4 +136,7 @@ if __name__ == "__main__":
     windows()
     with tempfile.TemporaryDirectory() as folder:
         command(Path(folder))
-        wide_json(Path(folder))
+        narrow, middle, wide = (wide_json(Path(folder), width) for width in (150, 300, 600))
+    report("JSON lines, 150 keys by 1,000 rows: peak memory", narrow, "MB", most=300)
+    report("  each further key, up to 300", (middle - narrow) / 150, "MB")
+    report("  each further key, up to 600", (wide - middle) / 300, "MB")

@@ -197,6 +197,13 @@ def test_a_models_simulated_file_keeps_its_steps(tmp_path):
     assert stethos.diagnose(FEED, next(tmp_path.glob("*.scn"))).time_unit == "step"
 
 
+def test_degrade_takes_the_folder_that_simulate_wrote(tmp_path):
+    stethos.simulate(FEED, tmp_path, count=2)
+    study = {"levels": [0.3], "repeats": 1}
+    of_files = stethos.degrade(FEED, sorted(tmp_path.glob("*.scn")), **study)
+    assert stethos.degrade(FEED, tmp_path, **study).to_json() == of_files.to_json()
+
+
 def test_a_circuit_is_verified_and_recovered_and_a_plant_is_refused(cli, write):
     circuit = write("not.bench", "INPUT(a)\nOUTPUT(b)\nb = NOT(a)\n")
     assert stethos.Verifier(circuit).run().states["consistent"] == 6

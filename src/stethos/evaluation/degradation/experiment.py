@@ -15,10 +15,12 @@ from stethos.evaluation.degradation.of_rules import RuleTrials
 from stethos.evaluation.degradation.of_systems import SystemTrials
 from stethos.evaluation.labelled import recorded, tolerant_factory
 from stethos.evaluation.outcome import check_faults
+from stethos.evaluation.systems import files_in
 from stethos.parallel import Workers
 from stethos.rules import Case, RuleBase, read_cases
 from stethos.system import Diagnoser, Scenario, System
 from stethos.system.registry import load_system
+from stethos.trace.formats import TABLES
 
 LEVELS = (0, 0.1, 0.2, 0.3, 0.5, 0.7)
 RULE_REPEATS = 30
@@ -178,9 +180,10 @@ def _scenarios(system: System, sources: Sequence[Any], monitor: PathLike | None)
     for source in sources:
         if isinstance(source, Scenario):
             check_faults(source.faults, system, source.name)
-        scenarios.append(
-            source if isinstance(source, Scenario) else recorded(system, source, monitor)
-        )
+            scenarios.append(source)
+        else:
+            paths = files_in(source, ".scn", TABLES)
+            scenarios += [recorded(system, path, monitor) for path in paths]
     if scenarios and not any(scenario.faults for scenario in scenarios):
         warn(
             "no scenario names an injected fault, so every detection counts as a false alarm; "
