@@ -75,6 +75,11 @@ def test_parents_in_a_circle_are_refused(write):
         EventLog.from_file(write("t.json", otlp(records)))
 
 
+def test_a_number_past_any_exponent_is_refused(write):
+    with pytest.raises(InputError, match="a number is too long"):
+        EventLog.from_file(write("t.json", '{"data": 1e99999999999999999999}'))
+
+
 def test_other_healthy_traces_pass(judge):
     result = judge(shop(1))
     assert result.requests == 40

@@ -1,3 +1,4 @@
+import json
 import random
 import runpy
 import struct
@@ -81,6 +82,25 @@ def test_an_image_gives_the_same_result(cli, files, tmp_path):
         compiled = cli("compile", files[0], "--target", "image", "-o", saved, "--json")
         assert compiled.json["lookahead"]["takeoff"] == 2
         assert cli("monitor", saved, files[1], "--json") == cli("monitor", *files, "--json")
+
+
+@pytest.mark.parametrize("source", [{"column": 5}, {"times": ["a"]}, {"test": {}}])
+def test_an_image_whose_names_have_the_wrong_types_is_refused(source):
+    program = Monitor.from_text("INPUT x: float; SPEC x > 0;").program
+    sources = (program.inputs[0].sources[0]._replace(**source),)
+    content = image.encode(program)
+    names = json.loads(content.rpartition(b"\0")[2])
+    names["inputs"][0]["sources"] = sources
+    body = content.rpartition(b"\0")[0][16:] + b"\0" + json.dumps(names).encode()
+    with pytest.raises(InputError, match="do not fit its program"):
+        image.decode(content[:8] + struct.pack("<II", 16 + len(body), zlib.crc32(body)) + body, "x")
+
+
+def test_an_image_past_the_limit_of_memory_is_refused():
+    program = Monitor.from_text("INPUT x: float; SPEC mean(x, 9 steps) > 0;").program
+    nodes = [n._replace(bound=1 << 30) if n.op == "MOVING" else n for n in program.instructions]
+    with pytest.raises(InputError, match="more memory than the limit"):
+        image.decode(image.encode(program._replace(instructions=tuple(nodes))), "x")
 
 
 def test_a_damaged_image_is_refused():

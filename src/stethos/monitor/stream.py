@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from stethos.monitor.monitor import Monitor
 
 KEPT_VIOLATIONS = 10_000
-MAX_MEMORY = 1 << 31
+MAX_MEMORY = image.MAX_MEMORY
 
 _VALUES = (False, None, True)
 

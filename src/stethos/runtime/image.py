@@ -6,6 +6,7 @@ import zlib
 from fractions import Fraction
 from typing import Any, get_args
 
+from stethos._base.typed import has_type
 from stethos.errors import InputError, Location
 from stethos.runtime import _core
 from stethos.runtime.ports import encode_ports
@@ -31,6 +32,7 @@ from stethos.runtime.program import (
 EXTENSION = ".stxi"
 MAGIC = b"STXI"
 MAX_BYTES = 256 << 20
+MAX_MEMORY = 1 << 31
 
 _OPS_OF_VERSION_2 = ("LATCH", "DELAY", "MEDIAN", "INTEGRAL", "CHANGE", "PRODUCT")
 _FIELDS_OF_VERSION_2 = ("group", "spare", "is_optional")
@@ -86,10 +88,14 @@ def memory_need(program: Program) -> int:
 
 
 def decode(image: bytes, file: str) -> Program:
+    """The program of an image that has its names."""
     try:
-        _core.measure(image)
+        needed = _core.measure(image)
     except ValueError as error:
         raise InputError(str(error), Location(file)) from error
+    if needed > MAX_MEMORY:
+        cause = f"the image needs more memory than the limit of {MAX_MEMORY:,} bytes"
+        raise InputError(cause, Location(file))
     inputs, node_count, output_count, parameter_count = _COUNTS.unpack_from(image, _SEAL.size)
     start = _SEAL.size + _COUNTS.size
     end = start + _NODE.size * node_count
@@ -104,7 +110,8 @@ def decode(image: bytes, file: str) -> Program:
         instructions.append(Instruction(op, tuple(operands[:arity]), bound, own, capacity))
     try:
         program = _named(tuple(instructions), outputs, json.loads(image.rpartition(b"\0")[2]))
-        if len(program.inputs) == inputs and _is_consistent(program) and _can_measure(program):
+        has_form = has_type(program, Program) and len(program.inputs) == inputs
+        if has_form and _is_consistent(program) and _can_measure(program):
             return program
     except _MISFITS:
         pass

@@ -28,11 +28,6 @@ class Instruction(NamedTuple):
     def is_verdict(self) -> bool:
         return OPS[self.op][1][0] == "v"
 
-    @property
-    def is_block(self) -> bool:
-        """Whether it is a signal block, such as a filter."""
-        return OPS["MOVING"][0] <= OPS[self.op][0] < OPS["EVIDENCE"][0]
-
 
 class Source(NamedTuple):
     """A column that an input can come from, with its scale or, for an event, its test."""

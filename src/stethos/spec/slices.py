@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from stethos.runtime.program import Instruction, Program
+from stethos.runtime.program import Instruction, Program, is_block
 from stethos.spec.size import sized
 
 BLOCK_COST = 8
@@ -79,8 +79,8 @@ def shares(program: Program, count: int) -> list[list[int]]:
 
 def _cost(node: Instruction) -> int:
     """About how many comparisons take as long as this instruction."""
-    if node.op in ("INPUT", "CONST"):
+    if node.op in ("INPUT", "CONST", "ITEM", "ROW"):
         return 0
     if node.op in ("HEALTH", "PRODUCT"):
         return len(node.parameters)
-    return BLOCK_COST if node.is_block else 1
+    return BLOCK_COST if is_block(node.op) else 1

@@ -77,7 +77,7 @@ def _documents(path: PathLike) -> Iterator[tuple[Location, Any]]:
         counted = space.end()
         try:
             document, position = decoder.raw_decode(text, space.end())
-        except (ValueError, RecursionError) as error:
+        except (ValueError, RecursionError, ArithmeticError) as error:
             cause = getattr(error, "msg", "it is nested too deeply, or a number is too long")
             where = Location(str(path), getattr(error, "lineno", line))
             raise InputError(f"this is not JSON: {cause}", where) from None
@@ -95,7 +95,7 @@ def _spans(document: Any, where: Location) -> list[Span]:
             raise InputError(error.cause, where) from None
         except KeyError as error:
             raise InputError(f"a record of {name} lacks {error}", where) from None
-        except (TypeError, AttributeError, ValueError):
+        except (TypeError, AttributeError, ValueError, ArithmeticError):
             raise InputError(f"the records are not laid out as {name}'s are", where) from None
     raise InputError(
         "this is not OTLP JSON, nor Jaeger's or Zipkin's; save a table as .jsonl", where
