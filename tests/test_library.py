@@ -204,6 +204,11 @@ def test_degrade_takes_the_folder_that_simulate_wrote(tmp_path):
     assert stethos.degrade(FEED, tmp_path, **study).to_json() == of_files.to_json()
 
 
+@pytest.mark.parametrize("command", [["bench"], ["diagnose", STUCK], ["verify"], ["degrade"]])
+def test_a_system_whose_name_no_file_can_have_is_refused(cli, command):
+    assert cli(command[0], "x" * 300, *command[1:]).status == 2
+
+
 def test_a_circuit_is_verified_and_recovered_and_a_plant_is_refused(cli, write):
     circuit = write("not.bench", "INPUT(a)\nOUTPUT(b)\nb = NOT(a)\n")
     assert stethos.Verifier(circuit).run().states["consistent"] == 6

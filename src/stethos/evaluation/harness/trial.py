@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from stethos._base.files import write_whole
+from stethos._base.files import naming, write_whole
 from stethos.errors import InputError, Location
 from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.in_process import run_in_process
@@ -95,7 +95,9 @@ def loaded(system: System | str) -> System:
     if not isinstance(system, str):
         return system
     path = Path(system)
-    return _load(system, (path.resolve(), path.stat().st_mtime_ns) if path.is_file() else None)
+    with naming(path):
+        version = (path.resolve(), path.stat().st_mtime_ns) if path.is_file() else None
+    return _load(system, version)
 
 
 @lru_cache(maxsize=4)
