@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from stethos._base.files import check_not_input, extension
+from stethos._base.files import check_not_input, extension, naming
 from stethos._base.notices import collected
 from stethos.cli import options, output
 from stethos.cli.commands.diagnose import Misread, Settle
@@ -148,8 +148,9 @@ def _suites(targets: list[str]) -> "list[Suite]":
 
     suites: list[tuple[str, list[str]]] = []
     for target in targets:
-        is_folder = target not in BUILT_IN and Path(target).is_dir()
-        is_run = extension(target) == ".scr" or kind_of(target) in LOG_KINDS
+        with naming(target):
+            is_folder = target not in BUILT_IN and Path(target).is_dir()
+            is_run = extension(target) == ".scr" or kind_of(target) in LOG_KINDS
         if not (is_folder or is_run):
             suites.append((target, []))
         elif suites:
