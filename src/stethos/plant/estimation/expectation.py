@@ -27,22 +27,16 @@ class Expectation:
 
     def __init__(self, plant: Plant) -> None:
         network = plant.network
-        components = plant.description.components
         self.network = network
         self.causes = Causes(plant)
         self.healthy = round(plant.description.healthy)
         self.first_onset = self.healthy  # the earliest second at which a fault may have begun
         self._described = steady_model(plant)
-        self.is_slow = network.lags > tuning.SLOW_LAG_SECONDS  # for each sensor
+        self.is_slow = self._described.is_slow  # for each sensor
         self.values = network.nominal.copy()
         self._uncertain: list[int] = np.flatnonzero(network.spread).tolist()
-        rates = [components[name].type.parameters[key].drift for name, key in network.parameters]
-        self._drifts = [(row, rate) for row, rate in enumerate(rates) if rate]
-        self._variations = {
-            network.row[name, "resistance"]: component.variation
-            for name, component in components.items()
-            if component.variation
-        }
+        self._drifts = list(self._described.drift_rates.items())
+        self._variations = self._described.variations
         sensors = network.sensors
         self._gain_spread = np.array([each.gain for each in sensors])
         self._bias_spread = np.array([0 if s.is_position else s.noise + s.step for s in sensors])
