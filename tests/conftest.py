@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -8,6 +9,10 @@ import pytest
 from stethos.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# As in the command's own process. Idle BLAS threads would spin on the other worker's core.
+gc.set_threshold(200_000)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 class Ran(NamedTuple):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from targets.cases import needs
 
-pytestmark = needs("chromium")
+BROWSER = "chromium-headless-shell"
+pytestmark = needs(BROWSER)
 
 PAPER_WIDTH = 703  # of A4 inside its margins, in pixels
 ATTACK = "</script><b id=injected>"
@@ -28,7 +29,7 @@ RANGES = """[...document.querySelectorAll(".linked.js-plotly-plot")]
 def tab():
     """One for all tests, since a new one takes longer to start than a page does to draw."""
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which(BROWSER))
         page = browser.new_context(offline=True).new_page()
         problems = []
         page.on("console", lambda said: said.type == "error" and problems.append(said.text))

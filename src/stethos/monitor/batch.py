@@ -174,7 +174,9 @@ class Batch:
 
 def machine_for(program: Program) -> _core.Machine:
     """The C core with a program loaded, for arithmetic alone."""
-    without_queues = tuple(node._replace(capacity=0) for node in program.instructions)
+    without_queues = tuple(
+        node._replace(capacity=0) if node.capacity else node for node in program.instructions
+    )
     return _core.Machine(image.encode(program._replace(instructions=without_queues), names=False))
 
 

@@ -11,6 +11,7 @@ import gzip
 import json
 import math
 from collections.abc import Mapping
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ class Page(Document):
             blocks=[_fields(block) for block in blocks if not isinstance(block, Headline)],
             palette=PALETTE,
             has_figures=any(map(_has_figure, blocks)),
-            plotly=lambda: _packed(plotly_script()),
+            plotly=_packed_plotly,
             shared_script=shared_script,
         )
 
@@ -94,6 +95,12 @@ def _fields(block: Block) -> dict[str, Any]:
 def _packed(text: str) -> str:
     """Compressed, in letters that can end no script element. The browser unpacks it."""
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+
+
+@cache
+def _packed_plotly() -> str:
+    """plotly.js, packed once: that takes longer than the rest of most pages."""
+    return _packed(plotly_script())
 
 
 def _cell(value: Cell) -> dict[str, Any]:
