@@ -84,13 +84,25 @@ def test_an_image_gives_the_same_result(cli, files, tmp_path):
         assert cli("monitor", saved, files[1], "--json") == cli("monitor", *files, "--json")
 
 
-@pytest.mark.parametrize("source", [{"column": 5}, {"times": ["a"]}, {"test": {}}])
-def test_an_image_whose_names_have_the_wrong_types_is_refused(source):
-    program = Monitor.from_text("INPUT x: float; SPEC x > 0;").program
-    sources = (program.inputs[0].sources[0]._replace(**source),)
-    content = image.encode(program)
+MISFITS = [
+    {"sources": [[5]]},
+    {"sources": [["x", ["a"]]]},
+    {"sources": [["x", 1.0, 0.0]]},
+    {"sources": [["x", 1.0, 1.0, {}]]},
+    {"sources": [["x", 1.0, 1.0, "= ", 2.0]]},
+    {"sources": [["x", 1.0, 1.0, "contains", 2.0]]},
+    {"sources": [["x", 1.0, 1.0, "<", "a"]]},
+    {"sources": [["x", 1.0, 1.0, "<", None]]},
+    {"kind": "complex"},
+    {"name": "y"},
+]
+
+
+@pytest.mark.parametrize("fields", MISFITS)
+def test_an_image_with_an_input_that_no_log_can_give_is_refused(fields):
+    content = image.encode(Monitor.from_text("INPUT x, y: float; SPEC x > y;").program)
     names = json.loads(content.rpartition(b"\0")[2])
-    names["inputs"][0]["sources"] = sources
+    names["inputs"][0] |= fields
     body = content.rpartition(b"\0")[0][16:] + b"\0" + json.dumps(names).encode()
     with pytest.raises(InputError, match="do not fit its program"):
         image.decode(content[:8] + struct.pack("<II", 16 + len(body), zlib.crc32(body)) + body, "x")

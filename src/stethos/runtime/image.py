@@ -1,6 +1,7 @@
 """A `Program` as bytes. docs/image.md gives the format, and core/image.c checks it."""
 
 import json
+import math
 import struct
 import zlib
 from fractions import Fraction
@@ -11,9 +12,10 @@ from stethos.errors import InputError, Location
 from stethos.runtime import _core
 from stethos.runtime.ports import encode_ports
 from stethos.runtime.program import (
+    NUMBER_TESTS,
+    TEXT_TESTS,
     Input,
     Instruction,
-    Kind,
     Measure,
     Measurement,
     Measuring,
@@ -196,6 +198,25 @@ def _can_measure(program: Program) -> bool:
     )
 
 
+def _can_read(inputs: tuple[Input, ...]) -> bool:
+    """Whether a log can give these inputs."""
+    return (
+        len({signal.name for signal in inputs}) == len(inputs)
+        and not any(signal.block for signal in inputs)
+        and all(_is_valid(source) for signal in inputs for source in signal.sources)
+    )
+
+
+def _is_valid(source: Source) -> bool:
+    if not all(0 < abs(scale) < math.inf for scale in (source.times, source.over)):
+        return False
+    if source.operand is None:
+        return not source.test
+    if isinstance(source.operand, str):
+        return source.test in TEXT_TESTS
+    return isinstance(source.operand, float) and source.test in NUMBER_TESTS
+
+
 def _is_consistent(program: Program) -> bool:
     nodes, outputs = program.instructions, range(len(program.outputs))
     return (
@@ -204,7 +225,7 @@ def _is_consistent(program: Program) -> bool:
             nodes[i].op == "POSTERIOR" for n in program.networks for w in n.watched for i in w.nodes
         )
         and (program.period is None or program.period > 0)
-        and all(each.kind in get_args(Kind) and not each.block for each in program.inputs)
+        and _can_read(program.inputs)
         and all(
             each.subformula in range(len(program.subformulas))
             and all(

@@ -29,6 +29,10 @@ class Instruction(NamedTuple):
         return OPS[self.op][1][0] == "v"
 
 
+NUMBER_TESTS = ("==", "!=", "<", ">", "<=", ">=")
+TEXT_TESTS = ("==", "!=", "contains")
+
+
 class Source(NamedTuple):
     """A column that an input can come from, with its scale or, for an event, its test."""
 

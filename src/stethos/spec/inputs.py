@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import cast, get_args
 
 from stethos.errors import suggest
-from stethos.runtime.program import UNBOUNDED, Input, Kind, Source
+from stethos.runtime.program import NUMBER_TESTS, TEXT_TESTS, UNBOUNDED, Input, Kind, Source
 from stethos.spec.blocks import steps_since_sample
 from stethos.spec.expressions import evaluate
 from stethos.spec.imports import is_ready
@@ -115,9 +115,7 @@ class Inputs:
                 raise each.error("only an event has a test")
             elif op:
                 is_text = rest[1].kind == "string"
-                if op not in (
-                    ("==", "!=", "contains") if is_text else ("==", "!=", *"<>", "<=", ">=")
-                ):
+                if op not in (TEXT_TESTS if is_text else NUMBER_TESTS):
                     raise each.error(f"{op} cannot take {rest[1].text()}")
                 operand = unquoted(rest[1]) if is_text else self._constant(rest[1])
                 source = source._replace(test=op, operand=operand)
