@@ -123,6 +123,32 @@ def test_a_clock_that_is_set_goes_on(write):
     assert by_file_and_pipe(write, LIMIT, text)["low"].violations == [(3, 3)]
 
 
+FILL_VALUES = [2.0**64, 9.96921e36, -3.4028235e38, 1e300]
+
+
+@pytest.mark.parametrize("fill", FILL_VALUES)
+def test_a_clock_goes_on_through_stamps_that_are_fill_values(fill, write):
+    text = table([1, 1.1, fill, fill, 1.4, 1.5, 1.6], x=[1, 1, 1, 1, 1, 500, 1])
+    result = by_file_and_pipe(write, LIMIT, text)
+    assert result.steps == 6
+    assert result["low"].violations == [(4, 4)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_odd_stamps_hide_a_spike_in_a_pipe(seed):
+    rng = random.Random(seed)
+    monitor = Monitor.from_text(LIMIT)
+    for _ in range(10):
+        times = [i / 10 for i in range(12)]
+        for at in rng.sample(range(11), 3):
+            times[at] = rng.choice([*FILL_VALUES, 0, 1.7e9])
+            times[at + 1] = rng.choice(times[at : at + 2])
+        x = [1] * len(times)
+        x[rng.randrange(len(x))] = 500
+        totals, _ = followed(monitor, table(times, x=x), rng.choice([1, None]))
+        assert totals["low"].status == "fail", times
+
+
 def test_seconds_of_the_day_pass_midnight(write):
     result = by_file_and_pipe(write, LIMIT, table([86399.8, 86399.9, 0, 0.1], x=[1, 1, 1, 500]))
     assert result["low"].violations == [(3, 3)]

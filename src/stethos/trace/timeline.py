@@ -34,7 +34,9 @@ class Timeline:
         self._ledger = ledger
         self._period = float(period or 0)
         self._recent = np.empty(0)  # the last two stamps, as written
-        self._offset = 0.0
+        # The latest restart's stamp and time. One offset would round off after a huge stamp.
+        self._origin = 0.0
+        self._resumed = 0.0
         self._rows = 0
 
     def mend(self, stamps: Samples, may_wait: bool) -> Samples:
@@ -50,19 +52,30 @@ class Timeline:
         end = len(written)
         if may_wait and suspects and suspects[-1] == end - 1:
             end = suspects.pop()
-        shifts = {at: self._shift(written, at, self._rows + at - known) for at in suspects}
-        times = written[known:end] + self._offset if self._offset else written[known:end]
+        pieces = []
+        start = known
+        for at in suspects:
+            pause = self._pause(written, at, self._rows + at - known)
+            if pause is not None:
+                pieces.append(self._times(written[start:at]))
+                self._resumed += written[at - 1] - self._origin + pause
+                self._origin = written[at]
+                start = at
+        pieces.append(self._times(written[start:end]))
         self._recent = written[max(0, end - 2) : end].copy()
-        self._rows += len(times)
-        if any(shifts.values()):
-            added = np.zeros(len(times))
-            added[np.array(list(shifts)) - known] = list(shifts.values())
-            times = times + np.cumsum(added)
-        self._offset += sum(shifts.values())
-        return times
+        self._rows += end - known
+        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
-    def _shift(self, written: Samples, at: int, row: int) -> float:
-        """What to add to the times from a suspect stamp on. A stray one is mended in place."""
+    def _times(self, stamps: Samples) -> Samples:
+        if self._origin == self._resumed == 0:
+            return stamps
+        return stamps - self._origin + self._resumed
+
+    def _pause(self, written: Samples, at: int, row: int) -> float | None:
+        """The time before a suspect stamp, if the clock starts anew there.
+
+        A stray stamp is mended in place.
+        """
         earlier = written[at - 2] if at > 1 else np.nan
         before = written[at - 1]
         now = written[at]
@@ -76,9 +89,9 @@ class Timeline:
                 self._stray(written, at, row, f"the time {shown_time(now)} {cause}")
             elif is_absurd and self._log.is_live:
                 self._stray(written, at, row, f"the time {shown_time(now)} is an outlier")
-            return 0.0
+            return None
         if before < _DAY and 0 <= now + _DAY - before <= _NEAR_MIDNIGHT and now >= 0:
-            return _DAY
+            return float(now + _DAY - before)
         if now > earlier and not self._log.is_live:
             if before - now > 100 * (now - earlier):
                 cause = f"is an outlier: time runs backwards after it, to {shown_time(now)}"
@@ -87,12 +100,11 @@ class Timeline:
             return self._restart(before, now, after, "restarts")
         cause = f"time runs backwards, from {shown_time(before)} to {shown_time(now)}"
         self._stray(written, at, row, cause)
-        return 0.0
+        return None
 
     def _restart(self, before: float, now: float, after: float, verb: str) -> float:
-        shift = before + (self._period or after - now) - now
         self._ledger.note_restart(verb, before, now)
-        return shift
+        return self._period or after - now
 
     def _stray(self, written: Samples, at: int, row: int, cause: str) -> None:
         if not self._log.is_live:
