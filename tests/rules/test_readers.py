@@ -132,6 +132,9 @@ def test_several_choices_are_learned_one_by_one(cli, write, tmp_path, method):
 
 
 def test_a_case_that_is_cut_short_is_named(write):
-    with pytest.warns(UserWarning, match=r"left out 1 sample \(line 4\)"):
+    with (
+        pytest.warns(UserWarning, match="c.csv:4: the last line is cut short"),
+        pytest.warns(UserWarning, match=r"left out 1 sample \(line 4\)"),
+    ):
         cases = read_cases(write("c.csv", "a,b,solution\nx,y,one\ny,x,two\nx,x"))
     assert len(cases) == 2
