@@ -138,3 +138,9 @@ def test_a_case_that_is_cut_short_is_named(write):
     ):
         cases = read_cases(write("c.csv", "a,b,solution\nx,y,one\ny,x,two\nx,x"))
     assert len(cases) == 2
+
+
+def test_a_stray_quote_in_a_test_suite_is_named(write):
+    suite = write("c.txt", '%%TestSuite\none { T = 1 : ; }\ntwo { Pipe = 5" }\n%\n')
+    with pytest.raises(InputError, match=r"c\.txt:3: a quote is not closed"):
+        read_cases(suite)

@@ -13,7 +13,8 @@ from stethos.errors import InputError, Location, suggest
 
 MAX_BYTES = 64 << 20
 
-_STRING = r'"(?:\\.|[^"\\])*+"'
+# If an escaped quote could open a string, each one after an unclosed quote would scan to the end.
+_STRING = r'(?<!\\)"(?:\\.|[^"\\])*+"'
 _REST = re.compile(rf'(?:{_STRING}|[^";{{}}]++)*+')
 _UNSUPPORTED = {
     "continuous": "continuous nodes",
@@ -182,7 +183,7 @@ def _bif_variable(scanner: _Scanner) -> Declared:
             if not kind.lower().startswith("discrete"):
                 raise InputError(f"{name}: only discrete nodes are supported", scanner.where)
             states = scanner.names("}")
-            if (size := re.search(r"\[0*(\d+)\]", kind)) and size[1] != str(len(states)):
+            if (size := re.search(r"\[0*([1-9]\d*|0)\]", kind)) and size[1] != str(len(states)):
                 cause = f"{name} declares {size[1][:20]} states, and names {len(states)}"
                 raise InputError(cause, scanner.where)
         elif word != ";":

@@ -30,7 +30,7 @@ TRUE = Operation("and", ())
 FALSE = Operation("or", ())
 
 _OPERAND_COUNTS = {"and": None, "or": None, "xor": None, "not": 1, "mux": 3}
-_TOKEN = re.compile(r"[a-z]+\(|\d{1,6}|.", re.DOTALL | re.ASCII)
+_TOKEN = re.compile(r"[a-z]{1,20}\(|\d{1,6}|.", re.DOTALL | re.ASCII)
 
 
 def negated(logic: Logic) -> Logic:

@@ -58,7 +58,7 @@ MAX_LISTED_SIGNALS = 8
 MAX_PLOTTED_SIGNALS = 4
 MAX_POINTS = 500
 
-_SPACING = re.compile(r"^-- A row is a step, .* rows (\d+\.?\d*(?:e[+-]\d+)?) s apart", re.M)
+_SPACING = re.compile(r"^-- A row is a step, .* rows (\d++\.?\d*(?:e[+-]\d+)?) s apart", re.M)
 
 
 class _Limit(NamedTuple):

@@ -20,7 +20,8 @@ COMMENT = r"(?:\#|//)[^\n]*+"
 WORD = r"""(?:[^\s=,;{}\[\]<>@'"\#/]++|/(?!/))++"""
 MAX_DEPTH = 8
 
-_TOKEN = re.compile(rf"{COMMENT}|({WORD}|{QUOTED}|\S)", re.DOTALL)
+# If an escaped quote could open a text, each one after an unclosed quote would scan to the end.
+_TOKEN = re.compile(rf"{COMMENT}|({WORD}|(?<!\\)(?:{QUOTED})|\S)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(?:(\d{1,18})|(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?)", re.ASCII)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\\'\"n])")
 _MARKS = frozenset([*"=,;{}[]<>@'\"", ""])

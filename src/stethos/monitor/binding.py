@@ -23,7 +23,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
 }
 _TESTS |= {">": operator.gt, ">=": operator.ge, "contains": operator.contains}
-_NO_EVENT = re.compile(r"[-+−]?(0+[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|nan", re.I)
+_NO_EVENT = re.compile(r"[-+−]?(0++[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|nan", re.I)
 
 
 def request_for(signal: Input, source: Source, column: int) -> Request:

@@ -50,7 +50,8 @@ class _PlantParser:
     def parse(self, text: str) -> Description:
         later = []  # these may name parts that come further down
         for number, line in enumerate(text.split("\n"), start=1):
-            line = re.sub(r"\s*(=|\+-|,|\.\.)\s*", r"\1", line.partition("#")[0].replace("±", "+-"))
+            line = " ".join(line.partition("#")[0].split())
+            line = re.sub(r" ?(=|\+-|,|\.\.) ?", r"\1", line.replace("±", "+-"))
             words = line.replace("→", "->").split()
             if words and ("->" in "".join(words) or words[0].lower() in ("at", "faults")):
                 later.append((number, words))

@@ -20,7 +20,7 @@ from stethos.rules.parts import (
     Question,
     score_named,
 )
-from stethos.rules.syntax import Lines, split, unquoted
+from stethos.rules.syntax import Lines, has_unclosed_quote, split, unquoted
 from stethos.system.scenario import NOTHING
 from stethos.trace import ReadOptions, open_table
 
@@ -124,7 +124,11 @@ def _state(rating: str, where: Location) -> str:
 
 
 def _from_suite(where: Location, lines: Lines, questions: Mapping[str, Question]) -> Iterator[Case]:
-    for written in split(" ".join(line for _, line in lines), "}"):
+    suite = " ".join(line for _, line in lines)
+    if has_unclosed_quote(suite):
+        place = next((at for at, line in lines if has_unclosed_quote(line)), where)
+        raise InputError("a quote is not closed", place)
+    for written in split(suite, "}"):
         try:
             name, body = split(written, "{")
             steps: list[tuple[dict[str, str], dict[str, str]]] = []
@@ -233,7 +237,7 @@ def number_in(answer: str) -> float | None:
     """An answer's number, with a decimal point or comma. 1,234 could be either, and is none."""
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", answer):
         return None
-    is_number = re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", answer, re.I | re.A)
+    is_number = re.fullmatch(r"[-+]?(\d++[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", answer, re.I | re.A)
     return float(answer.replace(",", ".")) if is_number else None
 
 

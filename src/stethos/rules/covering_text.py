@@ -24,7 +24,8 @@ from stethos.rules.syntax import (
     unquoted,
 )
 
-_MARK = re.compile(r"\[\s*(!|\+\+|--|)\s*([-+\d.eE]*)\s*\]$")
+_COMMENT = re.compile(rf'({QUOTED}|".*)|//.*')  # the group is quoted, and so no comment
+_MARK = re.compile(r"\[\s*+(!|\+\+|--|)\s*+([-+\d.eE]*)\s*\]$")
 
 
 def read_list(start: Location, lines: Lines, parts: Parts) -> dict[str, Thresholds]:
@@ -32,9 +33,7 @@ def read_list(start: Location, lines: Lines, parts: Parts) -> dict[str, Threshol
 
     As in KnowWE, the list declares its solution.
     """
-    written = "\n".join(
-        re.sub(rf"({QUOTED})|//.*", r"\1", line) for _, line in lines if not line.startswith("@")
-    )
+    written = "\n".join(_COMMENT.sub(r"\1", line) for _, line in lines if not line.startswith("@"))
     listed = re.fullmatch(
         rf'\s*+({QUOTED}\s*|[^"{{}}]+)\{{((?:{QUOTED}|[^"{{}}])*+)\}}?\s*', written
     )

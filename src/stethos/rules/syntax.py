@@ -33,8 +33,13 @@ def unquoted(name: str) -> str:
     return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if is_quoted else name
 
 
+def has_unclosed_quote(written: str) -> bool:
+    """Whether a quote opens a name that nothing closes."""
+    return not re.fullmatch(rf'(?:{QUOTED}|[^"])*+', written)
+
+
 def split(written: str, mark: str) -> list[str]:
-    """The pieces between the marks that stand outside quotes."""
+    """The pieces between the marks that stand outside quotes, which must all be closed."""
     return [p.strip() for p in re.findall(rf'(?:{QUOTED}|[^"{mark}])+', written) if p.strip()]
 
 
@@ -86,7 +91,7 @@ def _value(text: str, subject: str, parts: Parts) -> str | float:
 
 def number_or_text(text: str) -> str | float:
     """The number that a text is, or else the text."""
-    return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) else text
+    return float(text) if re.fullmatch(r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?", text) else text
 
 
 def _check_depth(depth: int, where: Location) -> None:

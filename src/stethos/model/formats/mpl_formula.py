@@ -112,7 +112,7 @@ class ModelFormulas(Formulas):
 
 def parse_condition(model: Model, text: str, reader: Formulas | None = None) -> Formula:
     """A formula written as `variable=value`, as `variable!=value`, or in MPL."""
-    simple = re.fullmatch(r"\s*([^=]*?[^=!\s(])\s*(!?=)=?\s*([^\s()=]+)\s*", text)
+    simple = re.fullmatch(r"\s*+([^=]*?[^=!\s(])\s*(!?=)=?\s*([^\s()=]+)\s*", text)
     if simple:
         equal = Is(*model.assignment(simple[1], simple[3]))
         return equal if simple[2] == "=" else ~equal
