@@ -124,14 +124,47 @@ def test_a_clock_that_is_set_goes_on(write):
 
 
 FILL_VALUES = [2.0**64, 9.96921e36, -3.4028235e38, 1e300]
+RECOVERS = "INPUT x: float; SPEC recovers: x > 100 -> F[0, 2] x < 100;"
+STAYS_HIGH = [1, 1, 1, 1, 1, 500, 500, 500, 1]
+
+
+def with_fill_values(fill, rows):
+    return table([fill if i in rows else 1 + i / 10 for i in range(9)], x=STAYS_HIGH)
+
+
+@pytest.mark.parametrize("fill", [*FILL_VALUES, 2.0**64 / 1e6])
+@pytest.mark.parametrize("rows", [(0,), (0, 1), (2,), (2, 3), (8,)])
+def test_a_stamp_that_is_a_fill_value_stops_a_file(fill, rows, write):
+    monitor = Monitor.from_text(f"RATE 10Hz; {RECOVERS}")
+    with pytest.raises(InputError, match=rf"log.csv:{rows[0] + 2}: .*fill value"):
+        monitor.run(write("log.csv", with_fill_values(fill, rows)))
+
+
+@pytest.mark.parametrize("fill", [1e18, 2.0**64, 9.96921e36])
+@pytest.mark.parametrize("rows", [(0,), (0, 1), (2,), (2, 3)])
+def test_no_time_is_counted_on_from_a_fill_value_without_a_rate(fill, rows, write):
+    with pytest.raises(InputError, match="is an outlier"):
+        Monitor.from_text(RECOVERS).run(write("log.csv", with_fill_values(fill, rows)))
 
 
 @pytest.mark.parametrize("fill", FILL_VALUES)
-def test_a_clock_goes_on_through_stamps_that_are_fill_values(fill, write):
-    text = table([1, 1.1, fill, fill, 1.4, 1.5, 1.6], x=[1, 1, 1, 1, 1, 500, 1])
-    result = by_file_and_pipe(write, LIMIT, text)
-    assert result.steps == 6
-    assert result["low"].violations == [(4, 4)]
+@pytest.mark.parametrize("rate", ["RATE 10Hz;", ""])
+def test_a_pipe_keeps_its_steps_through_fill_values(fill, rate):
+    totals, _ = followed(Monitor.from_text(rate + RECOVERS), with_fill_values(fill, (2, 3)), 1)
+    assert totals["recovers"].violations == [(5, 5)]
+    assert "fill value" in totals.coverage.summary()
+
+
+@pytest.mark.parametrize("rate", ["RATE 10Hz;", ""])
+def test_a_pipe_that_opens_with_a_fill_value_is_refused(rate):
+    with pytest.raises(InputError, match="fill value"):
+        followed(Monitor.from_text(rate + RECOVERS), with_fill_values(9.96921e36, (0,)), 1)
+
+
+def test_without_a_rate_every_stamp_may_be_huge(write):
+    text = table([2e19 + i * 1e6 for i in range(9)], x=STAYS_HIGH)
+    result = Monitor.from_text(RECOVERS).run(write("log.csv", text))
+    assert result["recovers"].violations == [(5, 5)]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -140,13 +173,19 @@ def test_no_odd_stamps_hide_a_spike_in_a_pipe(seed):
     monitor = Monitor.from_text(LIMIT)
     for _ in range(10):
         times = [i / 10 for i in range(12)]
-        for at in rng.sample(range(11), 3):
-            times[at] = rng.choice([*FILL_VALUES, 0, 1.7e9])
+        for at in rng.sample(range(1, 11), 3):
+            times[at] = rng.choice([*FILL_VALUES, 0, 1.7e9, 9e11])
             times[at + 1] = rng.choice(times[at : at + 2])
         x = [1] * len(times)
         x[rng.randrange(len(x))] = 500
         totals, _ = followed(monitor, table(times, x=x), rng.choice([1, None]))
         assert totals["low"].status == "fail", times
+
+
+def test_times_after_midnight_are_as_round_as_their_stamps(write):
+    text = table([86399.8, 86399.9, 0.1, 0.2], x=[1, 1, 1, 500])
+    result = Monitor.from_text("INPUT x: float; SPEC low: x < 100;").run(write("log.csv", text))
+    assert result["low"].times == [(86400.2, 86400.2)]
 
 
 def test_seconds_of_the_day_pass_midnight(write):

@@ -18,6 +18,11 @@ BEAT_ROWS = 8
 USUAL_JITTER = 0.25
 """How late a stamp may be, in steps, until `BEAT_ROWS` in a row have come a step apart."""
 
+MAX_SECONDS = 1e12
+"""From here on a stamp is a fill value: a double holds it to no better than 0.1 ms."""
+MAX_TICKS = 2.0**63
+"""The same without a rate, where a clock may count in any unit, such as nanoseconds."""
+
 _DAY = 86_400.0
 _NEAR_MIDNIGHT = 60.0
 
@@ -33,6 +38,7 @@ class Timeline:
         self._log = log
         self._ledger = ledger
         self._period = float(period or 0)
+        self._limit = MAX_SECONDS if period else MAX_TICKS
         self._recent = np.empty(0)  # the last two stamps, as written
         # The latest restart's stamp and time. One offset would round off after a huge stamp.
         self._origin = 0.0
@@ -45,6 +51,7 @@ class Timeline:
             raise self._log.error(self._rows + int(np.isfinite(stamps).argmin()), "it has no time")
         known = len(self._recent)
         written = np.concatenate([self._recent, stamps])
+        self._mend_fill_values(written, known)
         gaps = np.diff(written)
         leap = MAX_STEPS_PER_ROW * self._period or np.inf
         suspects = (np.flatnonzero((gaps < 0) | (gaps > leap)) + 1).tolist()
@@ -55,8 +62,11 @@ class Timeline:
         pieces = []
         start = known
         for at in suspects:
-            pause = self._pause(written, at, self._rows + at - known)
-            if pause is not None:
+            if _passes_midnight(written[at - 1], written[at]):
+                pieces.append(self._times(written[start:at]))
+                self._resumed += _DAY
+                start = at
+            elif (pause := self._pause(written, at, self._rows + at - known)) is not None:
                 pieces.append(self._times(written[start:at]))
                 self._resumed += written[at - 1] - self._origin + pause
                 self._origin = written[at]
@@ -65,6 +75,17 @@ class Timeline:
         self._recent = written[max(0, end - 2) : end].copy()
         self._rows += end - known
         return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+
+    def _mend_fill_values(self, written: Samples, known: int) -> None:
+        """Treat as stray the stamps that are too large to count on from."""
+        for at in np.flatnonzero(np.abs(written) >= self._limit).tolist():
+            if at > 0:
+                self._stray(written, at, self._rows + at - known, _fill_value(written[at]))
+            elif self._period:
+                raise self._log.error(0, _fill_value(written[0]))
+            else:
+                self._limit = np.inf  # all its stamps may be as large, and only their order counts
+                return
 
     def _times(self, stamps: Samples) -> Samples:
         if self._origin == self._resumed == 0:
@@ -90,13 +111,15 @@ class Timeline:
             elif is_absurd and self._log.is_live:
                 self._stray(written, at, row, f"the time {shown_time(now)} is an outlier")
             return None
-        if before < _DAY and 0 <= now + _DAY - before <= _NEAR_MIDNIGHT and now >= 0:
-            return float(now + _DAY - before)
+        if abs(now) < MAX_TICKS <= before:
+            raise self._log.error(row - 1, _fill_value(before))
         if now > earlier and not self._log.is_live:
             if before - now > 100 * (now - earlier):
                 cause = f"is an outlier: time runs backwards after it, to {shown_time(now)}"
                 raise self._log.error(row - 1, f"the time {shown_time(before)} {cause}")
         elif now <= after < before or (now <= after == before and not now >= earlier):
+            if 0 < after - now < np.spacing(before) and not self._log.is_live:
+                raise self._log.error(row - 1, _fill_value(before))
             return self._restart(before, now, after, "restarts")
         cause = f"time runs backwards, from {shown_time(before)} to {shown_time(now)}"
         self._stray(written, at, row, cause)
@@ -111,6 +134,16 @@ class Timeline:
             raise self._log.error(row, cause)
         written[at] = written[at - 1]
         self._ledger.note_stray(cause)
+
+
+def _passes_midnight(before: float, now: float) -> bool:
+    return 0 <= now < before < _DAY and now + _DAY - before <= _NEAR_MIDNIGHT
+
+
+def _fill_value(stamp: float) -> str:
+    return (
+        f"the time {stamp:.6g} s is an outlier: a fill value, or in another unit (see --time-unit)"
+    )
 
 
 class StepGrid:
