@@ -144,3 +144,60 @@ def test_a_stray_quote_in_a_test_suite_is_named(write):
     suite = write("c.txt", '%%TestSuite\none { T = 1 : ; }\ntwo { Pipe = 5" }\n%\n')
     with pytest.raises(InputError, match=r"c\.txt:3: a quote is not closed"):
         read_cases(suite)
+
+
+@pytest.mark.parametrize(
+    ("suite", "line"),
+    [
+        ('5" pipe { T = 1 : ; }\nmid { T = 2 : ; }\n6" pipe { T = 3 : ; }', 2),
+        ('one { P = 5" : ; }\ntwo { P = 6" : ; }', 2),
+        ('"a long\nname" { T = 1 : ; }\ntwo { P = 5" : ; }', 4),
+    ],
+)
+def test_stray_quotes_do_not_pair_up_across_cases(write, suite, line):
+    with pytest.raises(InputError, match=rf"c\.txt:{line}: a quote is not closed"):
+        read_cases(write("c.txt", f"%%TestSuite\n{suite}\n%\n"))
+
+
+def test_comments_in_a_test_suite_are_no_data(write):
+    suite = """%%TestSuite
+        "a long
+        name" { T = high // measured
+            , U = "a // b", // a 5" pipe
+            V = a//b : ; }// a 6" pipe
+        two { T = 2 : ; } // fine
+        %"""
+    first, second = read_cases(write("c.txt", suite))
+    assert first.name == "a long name"
+    assert first.findings == {"T": "high", "U": "a // b", "V": "a//b"}
+    assert second.name == "two"
+
+
+ARFF_HEAD = "@attribute 'pipe\\'s size' string\n@attribute class string\n@data\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "answer"),
+    [
+        (""" "it's" , 'a' """, "it's"),
+        (r"""'it\'s 5\%',"a" % it's""", "it's 5%"),
+        ("it's, a % that's all", "it's"),
+        ('5",a', '5"'),
+        ("'one, two'\ta\t% three, four", "one, two"),
+    ],
+)
+def test_each_arff_value_has_its_own_quotes(write, row, answer):
+    (case,) = read_cases(write("c.arff", ARFF_HEAD + row))
+    assert case.findings == {"pipe's size": answer}
+    assert case.solutions == ["a"]
+
+
+@pytest.mark.parametrize("row", ["x,'a b", "'x'y,a", '"x,a'])
+def test_a_stray_quote_in_an_arff_row_is_named(write, row):
+    with pytest.raises(InputError, match=r"c\.arff:4: "):
+        read_cases(write("c.arff", ARFF_HEAD + row))
+
+
+def test_an_arff_attribute_cannot_be_declared_twice(write):
+    with pytest.raises(InputError, match=r"c\.arff:3: .* declared twice"):
+        read_cases(write("c.arff", "@attribute class string\n" + ARFF_HEAD + "a,b,c"))

@@ -1,16 +1,15 @@
 """Cases: d3web's XML and text test suites, ARFF, and tables."""
 
-import csv
 import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from stethos._base.files import PathLike, extension, read_text
+from stethos._base.files import PathLike, extension
 from stethos._base.notices import warn
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location, suggest
-from stethos.rules import text
+from stethos.rules import arff, text
 from stethos.rules.parts import (
     CATEGORIES,
     MAX_BYTES,
@@ -20,7 +19,7 @@ from stethos.rules.parts import (
     Question,
     score_named,
 )
-from stethos.rules.syntax import Lines, has_unclosed_quote, split, unquoted
+from stethos.rules.syntax import QUOTED, Lines, split, unquoted
 from stethos.system.scenario import NOTHING
 from stethos.trace import ReadOptions, open_table
 
@@ -28,7 +27,10 @@ SEVERAL = "#####"  # between the choices of one answer, as d3web writes them
 
 _SOLUTION_COLUMNS = ("solution", "solutions", "diagnosis", "class", "label", "expected")
 _NAME_COLUMNS = ("case", "name", "id")
-_ARFF_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|%.*""")  # or a quoted value, which may hold %
+# A name may wrap over lines. With a brace in it, that is two stray quotes and the cases between.
+_WRAPPED = r'"(?:\\.|[^"\\{}])*+"'
+_COMMENT = r"(?<![^\s{},;])//.*"  # not within a word, as in a web address
+_QUOTE_OR_COMMENT = re.compile(rf'{QUOTED}|{_WRAPPED}|(?P<comment>{_COMMENT})|(?P<stray>")')
 
 
 class Case(NamedTuple):
@@ -123,12 +125,21 @@ def _state(rating: str, where: Location) -> str:
     return STATES[bisect(THRESHOLDS, score)]
 
 
+def _suite_text(lines: Lines) -> str:
+    """A test suite as one line, without its comments."""
+    written = "\n".join(line for _, line in lines)
+
+    def kept(found: re.Match[str]) -> str:
+        if found["stray"]:
+            where, _ = lines[written.count("\n", 0, found.start())]
+            raise InputError("a quote is not closed", where)
+        return "" if found["comment"] else found[0]
+
+    return _QUOTE_OR_COMMENT.sub(kept, written).replace("\n", " ")
+
+
 def _from_suite(where: Location, lines: Lines, questions: Mapping[str, Question]) -> Iterator[Case]:
-    suite = " ".join(line for _, line in lines)
-    if has_unclosed_quote(suite):
-        place = next((at for at, line in lines if has_unclosed_quote(line)), where)
-        raise InputError("a quote is not closed", place)
-    for written in split(suite, "}"):
+    for written in split(_suite_text(lines), "}"):
         try:
             name, body = split(written, "{")
             steps: list[tuple[dict[str, str], dict[str, str]]] = []
@@ -164,30 +175,10 @@ def choices(answer: str) -> list[str]:
 
 
 def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
-    names: list[str] = []
-    is_data = False
-    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
-        line = _ARFF_COMMENT.sub(r"\1", line).strip()
-        where = Location(str(path), number)
-        if not line:
-            continue
-        if not is_data:
-            if found := re.match(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", line, re.I):
-                names.append(found[1] or found[2] or found[3] or "")
-            is_data = line.lower().startswith("@data")
-            continue
-        quote = '"' if '"' in line and "'" not in line else "'"
-        mark = "," if "," in line else "\t"
-        reader = csv.reader(
-            [line[:100_000]], delimiter=mark, quotechar=quote, skipinitialspace=True
-        )
-        cells = next(reader)
-        if len(cells) != len(names) or line.startswith("{"):
-            raise InputError(f"the row has {len(cells)} values for {len(names)} attributes", where)
-        if solution_column not in (None, *names):
+    for where, row in arff.read_rows(path):
+        if solution_column not in (None, *row):
             raise InputError(f"there is no attribute {solution_column!r}", Location(str(path)))
-        row = dict(zip(names, map(str.strip, cells), strict=True))
-        yield from _row_case(f"line {number}", row, solution_column or names[-1])
+        yield from _row_case(f"line {where.line}", row, solution_column or list(row)[-1])
 
 
 def _from_table(

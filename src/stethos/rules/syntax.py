@@ -33,11 +33,6 @@ def unquoted(name: str) -> str:
     return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if is_quoted else name
 
 
-def has_unclosed_quote(written: str) -> bool:
-    """Whether a quote opens a name that nothing closes."""
-    return not re.fullmatch(rf'(?:{QUOTED}|[^"])*+', written)
-
-
 def split(written: str, mark: str) -> list[str]:
     """The pieces between the marks that stand outside quotes, which must all be closed."""
     return [p.strip() for p in re.findall(rf'(?:{QUOTED}|[^"{mark}])+', written) if p.strip()]
