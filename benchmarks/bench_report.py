@@ -39,7 +39,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         page_path = Path(folder, "hour.html")
         write_page(page_path)
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        chromium = playwright.chromium.launch(executable_path=program)
         times = [seconds_to_open(chromium, page_path) for _ in range(5)]
         report(
             f"An hour of {SIGNALS} noisy signals: the page", page_path.stat().st_size / 1e6, "MB"
