@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import duckdb
 import openpyxl
+import pandas as pd
 from blame import traces
 from flight import writers
 from readers.roads import piped
@@ -240,7 +241,9 @@ telemetry_log = log('RATE 1Hz; INPUT x: int from "GPS_RAW_INT.satellites_visible
 def parquet(folder):
     rows = "SELECT range AS t, 1.5 AS x, true AS p, 'go' AS s FROM range(3)"
     duckdb.connect().sql(rows).write_parquet(str(folder / "seed.parquet"))
-    return [(folder / "seed.parquet").read_bytes()]
+    nested = {"gps": [{"lat": 2.0}] * 3, "v": [[1, 2]] * 3, "x": 1.5, "p": True, "s": "go"}
+    frame = pd.DataFrame({"t": pd.to_timedelta([0, 1, 2], unit="s"), **nested})
+    return [(folder / "seed.parquet").read_bytes(), frame.to_parquet(compression=None)]
 
 
 def mcap(folder):

@@ -84,6 +84,24 @@ def test_other_formats_give_the_clean_result(run, write, tmp_path):
         assert letters(monitor.run(log)) == ["TFT"] * 3
 
 
+@pytest.mark.parametrize("name", [b"position", b"latitude"])
+def test_a_parquet_name_that_is_not_utf8_is_refused(tmp_path, name):
+    content = pd.DataFrame({"x": [1.0], "position": [{"latitude": 2.0}]}).to_parquet()
+    path = tmp_path / "log.parquet"
+    path.write_bytes(content.replace(name, b"\x87" + name[1:]))
+    with pytest.raises(InputError, match=r"log\.parquet.*cannot be read"):
+        Monitor.from_text("INPUT x: float; SPEC x > 0;").run(path)
+
+
+def test_a_late_json_line_that_is_long_and_not_ascii_is_named(run):
+    lines = '{"x": 2}\n' * 3000
+    for pad in ("", " "):  # DuckDB's message cuts the line, in one case within a character
+        with pytest.raises(InputError, match=r"3001.*not a JSON object"):
+            run(
+                "INPUT x: float; SPEC x > 0;", f'{lines}{{"X":{pad}{"é" * 99}}}\n{lines}', "a.jsonl"
+            )
+
+
 def test_nested_json_and_late_keys(run):
     spec = 'INPUT v: int[2]; lat: float from "gps.lat"; SPEC v[1] > 1; lat > 0;'
     result = run(spec, '{"v": [1, 2]}\n' * 300 + '{"gps": {"lat": 3}}\n{"v": [1', "log.jsonl")

@@ -6,15 +6,13 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO, Any
 
-import duckdb
-
 from stethos._base.names import loose
 from stethos.errors import InputError, Location
 from stethos.trace.cells import number_text_sql, quoted
 from stethos.trace.json_values import flattened
 from stethos.trace.layout import HEAD_LINES
 from stethos.trace.log import ReadOptions
-from stethos.trace.sql import path_sql
+from stethos.trace.sql import FAILURES, path_sql
 from stethos.trace.stamps import cell_text
 from stethos.trace.text_table import TextTable
 from stethos.trace.time_names import name_rank
@@ -68,7 +66,7 @@ class JsonLines(TextTable):
         try:
             found = self.connection.sql(f"{query} LIMIT {_SHAPES}").fetchall()
             shapes = [json.loads(shape) for (shape,) in found]
-        except (duckdb.Error, RecursionError):
+        except (*FAILURES, RecursionError):
             return True
         pointers = {pointer for shape in shapes for _, pointer, _ in flattened(shape)}
         return len(shapes) == _SHAPES or not pointers <= self._column_of.keys()

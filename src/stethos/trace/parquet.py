@@ -6,8 +6,9 @@ from collections.abc import Collection
 import duckdb
 import nanoarrow
 
+from stethos.errors import InputError, Location
 from stethos.trace.log import HEAD_ROWS, ReadOptions
-from stethos.trace.sql import path_sql, use_utc
+from stethos.trace.sql import FAILURES, path_sql, use_utc
 from stethos.trace.table import Table
 
 _DURATIONS = {"tDs": "s", "tDm": "ms", "tDu": "us", "tDn": "ns"}  # Arrow's format strings
@@ -18,15 +19,25 @@ class Parquet(Table):
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options)
-        try:
-            relation = self.connection.sql(f"FROM {self._rows_sql()}")
-        except duckdb.Error as error:
-            raise self._unreadable(error) from error
         self.columns = []
         self._cells: list[str] = []
         self._types: list[str] = []
         self._durations: dict[int, str] = {}  # the SQL of each, as text with its unit
         self._heads: dict[int, list[str]] = {}
+        try:
+            self._list_columns(expected)
+        except duckdb.Error as error:
+            raise self._unreadable(error) from error
+        except FAILURES as error:
+            cause = "cannot be read: its column names are damaged, or are not UTF-8"
+            raise InputError(cause, Location(name)) from error
+        if any("TIME ZONE" in type for type in self._types):
+            use_utc(self.connection)
+        self._mark_durations()
+
+    def _list_columns(self, expected: Collection[str]) -> None:
+        """Make a column of each plain field, and of each expected item of a list."""
+        relation = self.connection.sql(f"FROM {self._rows_sql()}")
         pairs = zip(relation.columns, relation.types, strict=True)
         waiting = [(column, _identifier(column), type) for column, type in pairs][::-1]
         while waiting:
@@ -44,9 +55,6 @@ class Parquet(Table):
                 self.columns.append(column)
                 self._cells.append(sql)
                 self._types.append(str(type))
-        if any("TIME ZONE" in type for type in self._types):
-            use_utc(self.connection)
-        self._mark_durations()
 
     def _mark_durations(self) -> None:
         """Give each duration its unit, as text. Parquet holds Arrow's as bare integers."""
@@ -64,7 +72,7 @@ class Parquet(Table):
         try:
             query = f"SELECT value FROM {metadata} WHERE key = 'ARROW:schema'"
             found = self.connection.sql(query).fetchall()
-        except duckdb.Error as error:
+        except FAILURES as error:
             raise self._unreadable(error) from error
         if not found:
             return {}

@@ -12,6 +12,8 @@ import numpy as np
 from stethos.trace.cells import quoted
 from stethos.trace.trace import Samples
 
+# What a query can raise. The last two come when a name or a message holds bytes that are not UTF-8.
+FAILURES = (duckdb.Error, RuntimeError, UnicodeDecodeError)
 _DTYPES = {"g": np.float64, "c": np.int8, "l": np.int64}
 
 

@@ -242,8 +242,6 @@ def _database() -> Any:
 
 def _query(readings: list[str], stamps: Sequence[Any], days: Sequence[Any]) -> list[Samples]:
     """Read cells in memory with the SQL that reads files."""
-    import duckdb
-
     from stethos.trace import sql
 
     def column(texts: Sequence[Any]) -> str:
@@ -255,6 +253,6 @@ def _query(readings: list[str], stamps: Sequence[Any], days: Sequence[Any]) -> l
     try:
         relation = _database().cursor().sql(f"SELECT {', '.join(readings)} FROM ({rows})")
         pieces = list(sql.batches(relation))
-    except (duckdb.Error, RuntimeError) as error:
+    except sql.FAILURES as error:
         raise InputError(f"the times cannot be read: {str(error).splitlines()[0]}") from error
     return [np.concatenate(each) for each in zip(*pieces, strict=True)]

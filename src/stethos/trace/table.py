@@ -12,7 +12,7 @@ from stethos.errors import InputError, Location
 from stethos.trace import cells
 from stethos.trace.clock import open_clock
 from stethos.trace.log import Log, Request
-from stethos.trace.sql import batches, connect, use_utc
+from stethos.trace.sql import FAILURES, batches, connect, use_utc
 from stethos.trace.stamps import Clock
 from stethos.trace.trace import Samples, Signal, Trace
 
@@ -92,7 +92,7 @@ class Table(Log):
                         delivered = passed
                         yield [samples[skip:] for samples in batch]
                 return
-            except (duckdb.Error, RuntimeError, UnicodeDecodeError) as error:
+            except FAILURES as error:
                 if not self._repair():
                     raise self._unreadable(error) from error
 
