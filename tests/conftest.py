@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,11 @@ ROOT = Path(__file__).resolve().parent.parent
 # As in the command's own process. Idle BLAS threads would spin on the other worker's core.
 gc.set_threshold(200_000)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# The parser's cache and the record of outputs stay out of the developer's own folders.
+HOME = tempfile.TemporaryDirectory(prefix="stethos-tests-")
+os.environ["XDG_CACHE_HOME"] = os.path.join(HOME.name, "cache")
+os.environ["XDG_STATE_HOME"] = os.path.join(HOME.name, "state")
 
 
 class Ran(NamedTuple):

@@ -57,7 +57,7 @@ def test_a_file_of_another_kind_is_refused(cli, folder, line):
     before = contents(folder)
     ran = cli(*line.replace("OUT", "flight.ulg").split())
     assert ran.status == 2
-    assert "flight.ulg: this file exists" in ran.err
+    assert "flight.ulg: Stethos did not write this file" in ran.err
     assert contents(folder) == before
 
 
@@ -133,7 +133,7 @@ def test_a_log_that_was_found_in_a_folder_is_refused(cli, folder):
     (folder / "logs").mkdir()
     shutil.copy("telemetry.csv", "logs/a.csv")
     before = contents(folder)
-    ran = cli("monitor", "requirements.stx", "logs", "--export", "logs/a.csv")
+    ran = cli("monitor", "requirements.stx", "logs", "--export", "logs/a.csv", "--force")
     assert ran.status == 2
     assert "would replace the input" in ran.err
     assert contents(folder) == before

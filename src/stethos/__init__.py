@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stethos import _moved
-from stethos.errors import BudgetError, InputError, StethosError
+from stethos.errors import BudgetError, InputError, NoEvidenceError, StethosError
 
 if TYPE_CHECKING:
+    from stethos._base.outputs import overwriting as overwriting
     from stethos.bayes import BayesNet as BayesNet
     from stethos.bayes.inference import Inference as Inference
     from stethos.bayes.inference import infer as infer
@@ -92,9 +93,10 @@ _PACKAGES = {
     "signals": "trace.summary",
     "Fleet": "monitor.fleet",
     "run_fleet": "monitor.fleet",
+    "overwriting": "_base.outputs",
 }
 
-__all__ = ["BudgetError", "InputError", "StethosError"]
+__all__ = ["BudgetError", "InputError", "NoEvidenceError", "StethosError"]
 __all__ += _PACKAGES
 
 

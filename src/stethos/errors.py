@@ -1,9 +1,12 @@
 """The errors that Stethos raises on purpose. All descend from `StethosError`."""
 
+import re
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
+
+_PASSWORD = re.compile(r"(\w\w:/{1,2}[^/:\s]{0,200}:)[^\n]*@")
 
 
 class Location(NamedTuple):
@@ -21,6 +24,8 @@ class StethosError(Exception):
     """The root of every error that Stethos raises: a cause, and where in a file it lies."""
 
     def __init__(self, cause: str, location: Location | None = None) -> None:
+        cause = without_passwords(cause)
+        location = location and location._replace(file=without_passwords(str(location.file)))
         super().__init__(cause, location)
         self.cause = cause
         self.location = location
@@ -33,8 +38,21 @@ class InputError(StethosError, ValueError):
     """Bad input or usage. A command exits with status 2."""
 
 
+class NoEvidenceError(InputError):
+    """The input is sound, but holds no data to decide by. A command exits with status 3."""
+
+
 class BudgetError(StethosError):
     """A budget ran out before any answer. A command exits with status 3."""
+
+
+def without_passwords(text: str) -> str:
+    """The text with the password of any address in it masked. A path may have lost a slash.
+
+    >>> without_passwords("mqtt://bob:se/c@ret@host/a: refused")
+    'mqtt://bob:***@host/a: refused'
+    """
+    return _PASSWORD.sub(r"\1***@", text) if "@" in text else text
 
 
 def suggest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:

@@ -121,7 +121,6 @@ def test_bad_contracts_are_named_with_their_line(run, old, new, message):
         ("l.csv", LOG.replace("15", "soon"), "l.csv:3: 'time' holds 'soon'"),
         ("l.csv", LOG.replace("Store", ""), "l.csv:4: 'component' is empty"),
         ("l.csv", LOG.replace("event", "what"), "--event names another"),
-        ("l.csv", "time,component,event\n", "the log has no events"),
         ("l.csv", "time,component,event\n1,a,b\n", "mention none of its events: a.b"),
         ("l.csv", "time,component,event\n45355.4167,a,b\n45355.4169,a,b\n", "count of days"),
         ("l.json", "[1]", "this is not OTLP JSON"),

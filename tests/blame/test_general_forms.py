@@ -176,8 +176,8 @@ def test_a_tolerance_forgives_only_the_clocks_of_different_components():
     assert blame(contracts, [*rows[:2], (14.8, "B", "done")], tolerance=1).faulty == ["B"]
 
 
-def test_strict_fails_an_undecided_property():
+def test_a_log_that_decides_no_property_is_no_pass():
     rows = [(0, "Client", "request", None, {"size": 1})]
     result = blame(Contracts.from_text(CONTRACTS), rows, end=3, inputs=0)
-    assert result.passed()
-    assert not result.passed(strict=True)
+    assert (result.status(), result.status(strict=True)) == (3, 1)
+    assert not result.passed()

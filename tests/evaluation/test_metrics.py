@@ -85,7 +85,7 @@ def test_only_a_rising_edge_after_the_injection_isolates(scored):
 
 def test_an_unknown_name_fails_an_answer_and_refuses_an_injection(scored):
     ran = scored(inject(1, "a = open") + say(2, "{ aa = open }"))
-    assert (ran.status, ran.json["system"]["da"], ran.json["system"]["err"]) == (0, 0, 1)
+    assert (ran.status, ran.json["system"]["da"], ran.json["system"]["err"]) == (3, 0, 1)
     assert "unknown component 'aa'" in ran.err
     assert scored(inject(1, "z = open")).status == 2
     assert scored(say(2, "{ a = open } [weight = -1]")).status == 2

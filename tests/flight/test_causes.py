@@ -176,7 +176,7 @@ def test_the_screen_leads_with_the_answer(cli, write):
 
 def test_the_first_line_says_when_nothing_could_be_checked(cli, write):
     log = write("a.bin", writers.dataflash({"RCIN": (T, {"C1": 1500})}))
-    assert cli("check", log).out.startswith("Nothing could be checked.")
+    assert cli("check", log).out.startswith("Not decided: nothing could be checked.")
     assert cli("check", log, "--json").json["outcome"] == "unknown"
 
 

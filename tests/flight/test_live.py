@@ -123,7 +123,7 @@ def test_standard_input_is_flushed_and_silence_is_reported(write):
         assert any("silent" in line for line in iter(process.stderr.readline, ""))
         process.send_signal(signal.SIGINT)
         assert json.loads(process.stdout.readlines()[-1])["summary"]["malformed"] == 2
-        assert process.wait() == 0
+        assert process.wait() == 3
 
 
 def test_timed_csv_on_standard_input_matches_the_file(cli, write):

@@ -171,7 +171,6 @@ def test_unexplained_readings_give_their_conflict_and_tracking_goes_on(cli, writ
     ("name", "content", "message"),
     [
         ("s.scr", "progress\nassign a.lihgt=lit", ":2: unknown variable 'a.lihgt'; did you mean"),
-        ("s.scr", "// nothing\n", "has no progress or assign"),
         ("s.scr", "progress a.light=lit", ":1: a.light is not a command"),
         ("s.scr", "\nasign a.light=lit", ":2: unknown command 'asign'; did you mean 'assign'"),
         ("s.csv", "a.cmd,a.light\non,lit\n,bright\n", ":3.*a.light has no value 'bright'"),

@@ -72,14 +72,18 @@ def test_candidates_equal_those_of_exhaustive_search():
         tracker, steps = Tracker(model, limit=limit), [({}, {})]
         if not explicit.candidates(steps):
             continue
+        read = set()
         for _ in range(6):
             observation = random_observation(chance, model, len(steps))
             if len(steps) > 1 and chance.random() < 0.2:  # more readings within one step
-                observation = Observation(len(steps) - 1, observation.sensors)
                 held = steps.pop()[0]
+                more = {k: v for k, v in observation.sensors.items() if k not in read}
+                observation = Observation(len(steps), more)
+                read |= more.keys()
             else:
                 held = steps[-1][0]
                 steps[-1] = held, observation.commands
+                read = set(observation.sensors)
             steps.append(({k: v for k, v in (held | observation.sensors).items() if v}, {}))
             tracker.observe(observation)
             expected = explicit.candidates(steps)

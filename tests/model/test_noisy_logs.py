@@ -46,13 +46,13 @@ def test_a_symptom_that_is_still_excused_is_named(cli, model, tripped, saved):
 
 def test_a_sensor_that_stops_is_named(model, tripped, saved):
     tripped.loc[25:, "x_amps"] = np.nan
-    warnings = stethos.diagnose(model, saved(tripped)).warnings
-    assert warnings == ["the last 20 steps have no reading of x.wheel.current"]
+    unseen = stethos.diagnose(model, saved(tripped)).blind_spots
+    assert unseen[0] == "the last 20 steps have no reading of x.wheel.current"
 
 
 def test_a_slow_sensor_has_not_stopped(model, tripped, saved):
     tripped.loc[tripped.index % 3 > 0, "bus_v"] = np.nan
-    assert not stethos.diagnose(model, saved(tripped)).warnings
+    assert not stethos.diagnose(model, saved(tripped)).blind_spots
 
 
 def test_bench_says_when_a_table_has_no_truth(cli, model, tripped, saved):

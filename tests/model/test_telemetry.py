@@ -122,7 +122,8 @@ def test_a_clean_verdict_says_what_it_rests_on(cli, switch, write):
     blind = cli(
         "diagnose", switch, write("nan.csv", "time,volts\n1,nan\n2,nan\n"), "--monitor", spec
     )
-    assert "nothing was ever observed" in blind.err
+    assert blind.status == 3
+    assert blind.out.startswith("Not decided: nothing was ever observed")
 
 
 def test_a_restarted_clock_goes_on(switch, write):

@@ -22,7 +22,7 @@ def values(expression, x):
     batch = np.concatenate([numbers[node] for *_, numbers in replayed(result, {node})])
     for i, wanted in enumerate(batch):
         stream.step({"x": x[i], "c": C[i]})
-        np.testing.assert_equal(stream._machine.number(node), wanted)
+        np.testing.assert_equal(stream.numbers([node])[0], wanted)
     return batch
 
 
@@ -81,9 +81,16 @@ def test_against_the_definition(expression, expected):
 
 @pytest.mark.parametrize("name", ["mean", "min", "max"])
 def test_statistics_over_a_phase(name):
+    expected = [
+        getattr(np, name)(X[: i + 1][C[: i + 1]]) if C[: i + 1].any() else np.nan
+        for i in range(400)
+    ]
+    np.testing.assert_allclose(values(f"{name}(x, c)", X), expected)
     chosen = [GAPPY[: i + 1][C[: i + 1] & ~np.isnan(GAPPY[: i + 1])] for i in range(400)]
     expected = [getattr(np, name)(each) if len(each) else np.nan for each in chosen]
-    np.testing.assert_allclose(values(f"{name}(x, c)", GAPPY), expected)
+    np.testing.assert_allclose(values(f"{name}(x, c && known(x))", GAPPY), expected)
+    first_gap = np.flatnonzero(C & np.isnan(GAPPY) & ~np.isnan(expected))[0]
+    assert np.isnan(values(f"{name}(x, c)", GAPPY)[first_gap:]).all()
 
 
 def test_low_pass():
@@ -154,10 +161,10 @@ def test_sources_events_age_and_timeouts():
 
 def test_events_that_share_a_step_all_count():
     monitor = Monitor.from_text(
-        'RATE 1Hz; INPUT e: event from "id" == 7; SPEC count(e, 1s) == 2; e;'
+        'RATE 1Hz; INPUT e: event from "id" == 7; SPEC count(e, 1s) == 2; !e;'
     )
     result = monitor.run({"t": [0, 0.2, 0.4, 0.6, 2, 2.5], "id": [1, 7, 7, 1, 1, 7]})
-    assert [each.verdicts.tolist() for each in result.values()] == [[0, 1, 0, 0], [0, 1, 0, 1]]
+    assert [each.verdicts.tolist() for each in result.values()] == [[0, 1, 0, 0], [1, 0, 1, 0]]
 
 
 def test_levels_and_constants(cli, write):

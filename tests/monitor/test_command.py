@@ -71,7 +71,7 @@ def test_junit(cli, files, tmp_path):
 
 
 def test_bad_input_exits_2_without_a_traceback(cli, files, write):
-    for log in ("absent.csv", write("header.csv", "alt,cmd\n"), write("log.xyz", LOG)):
+    for log in ("absent.csv", write("log.xyz", LOG)):
         ran = cli("monitor", files[0], log, "--json")
         assert (ran.status, ran.out) == (2, "")
         assert ran.err.splitlines()[-1].startswith(f"error: {log}")

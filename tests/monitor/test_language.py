@@ -91,7 +91,7 @@ def test_meaning(formula, signals, expected):
         ("p; INPUT p: int;", "already declared"),
         ("p; INPUT z: flaot;", "did you mean 'float'"),
         ("p; STRUCT A: {a: A;};", "unknown type 'A'"),
-        ("p;\nVERSION 3;", ":4: this Stethos reads the language up to version 2"),
+        ("p;\nVERSION 4;", ":4: this Stethos reads the language up to version 3"),
         ("p; RATE 0Hz;", "not a possible rate"),
         ("p; INPUT v: int[99999999];", "expands past the limit"),
         ("(" * 5000 + "p" + ")" * 5000 + ";", "nested more than 200"),

@@ -31,7 +31,7 @@ def at_moments(formula, trace, steps, end):
     for m, step in enumerate(steps):
         if op in ("O", "S"):
             window = [j for j in range(m, -1, -1) if low <= step - steps[j] <= high]
-            window = window[:1] if low == high else window
+            window = window[:1] if high == 0 else window
         else:
             window = [j for j in range(m, len(steps)) if low <= steps[j] - step <= high]
             window = window[:1] if high == 0 else window
@@ -125,8 +125,8 @@ def status(formula, **signals):
         ("mean(x, 1s) < 6", "pass"),
         ("lowpass(x, 0.1s) < 20", "fail"),
         ("!stuck(x, 1s) || !O[0,0.5s] x > 100", "pass"),
-        ("rate(x) < 100", "undecided"),
-        ("std(x, 1s) < 10", "undecided"),
+        ("rate(x) < 100", "fail"),
+        ("std(x, 1s) < 10", "fail"),
     ],
 )
 def test_a_peak_between_two_steps(formula, wanted):

@@ -93,7 +93,10 @@ def test_each_sample_is_a_moment_of_its_step_and_the_latest_ends_it(seed):
         grid = range(start, end + every, every)
         latest = [max((i for i, t in enumerate(own) if t <= at), default=math.nan) for at in grid]
         ends = np.concatenate([chunk.signals[name][chunk.ends] for chunk in chunks])
-        np.testing.assert_array_equal(ends, latest)
+        is_stale = np.isnan(ends) & ~np.isnan(latest)
+        np.testing.assert_array_equal(ends[~is_stale], np.array(latest)[~is_stale])
+        ages = np.array(grid)[is_stale] - np.array(own)[np.array(latest)[is_stale].astype(int)]
+        assert (ages > 2 * every).all()
 
 
 @pytest.mark.parametrize("jitter", [0.001, 0.01, 0.02])
@@ -114,13 +117,14 @@ def test_a_slower_log_is_held_and_never_read_early(write):
 def test_a_clock_that_restarts_goes_on(write):
     text = table([50, 50.1, 50.2, 0, 0.1, 0.2], x=[1, 1, 1, 1, 500, 1])
     result = by_file_and_pipe(write, LIMIT, text)
-    assert result["low"].times == [(50.4, 50.4)]
+    assert result["low"].times == [(50.5, 50.5)]
+    assert result["low"].counts.unknown == 1  # the time across the restart
     assert "the clock restarts from 50.2 s to 0 s" in result.coverage.summary()
 
 
 def test_a_clock_that_is_set_goes_on(write):
     text = table([1, 1.1, 1.7e9, 1.7e9 + 0.1], x=[1, 1, 1, 500])
-    assert by_file_and_pipe(write, LIMIT, text)["low"].violations == [(3, 3)]
+    assert by_file_and_pipe(write, LIMIT, text)["low"].violations == [(4, 4)]
 
 
 FILL_VALUES = [2.0**64, 9.96921e36, -3.4028235e38, 1e300]
@@ -206,12 +210,11 @@ def test_a_stray_stamp_stops_a_file_and_is_still_judged_live(stray, write):
     assert "judged with the one before" in totals.coverage.summary()
 
 
-def test_a_gap_is_named_and_fails_a_strict_run(write, cli):
+def test_a_gap_is_named_and_is_not_decided(write, cli):
     times = [i / 10 for i in range(100) if not 30 < i < 70]
     files = write("s.stx", LIMIT), write("log.csv", table(times, x=[1] * len(times)))
     ran = cli("monitor", *files)
-    assert ran.status == 0
-    assert "but the log has no rows from 3 s to 7 s" in ran.out
+    assert ran.status == 3
     assert "Not seen: the log has no rows from 3 s to 7 s" in ran.out
     strict = cli("monitor", *files, "--strict", "--json")
     assert strict.status == 1
@@ -259,10 +262,11 @@ def test_an_event_that_never_came_is_named():
     assert followed(monitor, '{"x": 1, "alarms": 1}\n')[1] == ["no sample of 'alarm' ever came"]
 
 
-def test_few_rows_that_become_many_steps_get_a_warning(write):
+def test_few_rows_that_become_many_steps_need_a_unit(write):
     text = table(range(0, 2_000_000, 100_000), x=[1] * 20)
-    result = Monitor.from_text(LIMIT.replace("10Hz", "1Hz")).run(write("log.csv", text))
-    assert "20 rows became 1,900,001 steps" in result.warnings[0]
+    monitor = Monitor.from_text(LIMIT.replace("10Hz", "1Hz"))
+    with pytest.raises(InputError, match="100,000 steps apart; state its unit with --time-unit"):
+        monitor.run(write("log.csv", text))
 
 
 def test_numbers_declared_as_text_can_never_be_a_word():

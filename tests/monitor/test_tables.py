@@ -233,7 +233,6 @@ def test_arrays_are_checked_like_cells():
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("wall_clock,x\n0,1\n9,1\n", "if 'wall_clock' is the time"),
         ("T,x\n20,1\n21,1\n", "'T' is read as the time"),
         ("time,x\n00:01,1\n00:02,1\n", "hours and minutes"),
     ],

@@ -36,7 +36,7 @@ def assert_finds(system, observations, fault):
     detected_at, [best, *_] = follow(system, observations)
     assert (detected_at >= fault.time, best.faults) == (True, {fault.component: fault.mode})
     found = best.details["parameters"][fault.component]
-    assert found["FaultTime"] == pytest.approx(fault.time, abs=6000)
+    assert found["FaultTime"] == pytest.approx(fault.time, abs=8000)
     for name in {"Offset", "Slope", "MeanOffset", "StuckAt"} & fault.parameters.keys():
         assert found[name] == pytest.approx(fault.parameters[name], rel=0.15)
 

@@ -5,6 +5,7 @@ import sqlite3
 import struct
 from contextlib import closing
 
+import numpy as np
 import pytest
 import zstandard
 from mcap.writer import CompressionType, Writer
@@ -89,8 +90,8 @@ def test_a_field_that_comes_and_goes(tmp_path):
     path = mcap(tmp_path / "a.mcap", enumerate([{"e": []}, {"e": [5]}, {"e": []}, {"e": [7]}]))
     log = open_log(path, ["/a.e[0]"])
     times, efforts = log.samples(log.require("/a.e[0]"))
-    assert times.tolist() == [1, 3]
-    assert efforts.tolist() == [5, 7]
+    assert times.tolist() == [1, 2, 3]
+    np.testing.assert_array_equal(efforts, [5, np.nan, 7])
     assert [loss.topic for loss in log.losses] == ["/odd"]
 
 

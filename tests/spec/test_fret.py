@@ -68,10 +68,10 @@ def test_what_cannot_load_is_named(write):
     )
     reasons = [warning.partition("export.JSON: ")[2] for warning in monitor.warnings]
     assert reasons == [
-        "prose is left out: FRET gave it no formula",
-        "odd is left out: its formula cannot be read from '? b))' on",
-        "call is left out: unknown function 'custom'",
-        "clash is left out: an earlier requirement gives a another type or value",
+        "prose cannot be read: FRET gave it no formula",
+        "odd cannot be read: its formula cannot be read from '? b))' on",
+        "call cannot be read: unknown function 'custom'",
+        "clash cannot be read: an earlier requirement gives a another type or value",
     ]
 
 

@@ -23,7 +23,7 @@ def test_a_product_is_the_same_in_batch_and_stream(steps):
     stream = monitor.stream()
     for sample, wanted in zip(x, batch, strict=True):
         stream.step({f"x[{i}]": value for i, value in enumerate(sample)})
-        np.testing.assert_array_equal([stream._machine.number(row) for row in rows], wanted)
+        np.testing.assert_array_equal(stream.numbers(rows), wanted)
 
 
 def test_a_product_sees_each_sample_of_a_step():
@@ -31,7 +31,7 @@ def test_a_product_sees_each_sample_of_a_step():
         "RATE 1Hz; INPUT x: float; SPEC product({{2}}, x)[0] < 9; product({{2}}, rate(x))[0] < 9;"
     )
     result = Monitor.from_text(text).run({"time": [0, 0.5, 1, 2], "x": [1, 50, 1, 1]})
-    assert [outcome.status for outcome in result.values()] == ["fail", "undecided"]
+    assert [outcome.status for outcome in result.values()] == ["fail", "fail"]
 
 
 def test_table_is_still_a_name():

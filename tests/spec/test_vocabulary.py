@@ -136,7 +136,7 @@ def test_a_faster_log_gives_the_same_values(expression):
         ("!O c || time_since(c) < 1.35", [(20, 20)], 0),
         ("duration(!c) < 1.25", [(19, 20)], 0),
         ("TAU < 3 || median(x, 0.3s) < 5", [], 0),
-        ("TAU < 3 || delay(x, 0.3s) < 5", [], 1),
+        ("TAU < 3 || delay(x, 0.3s) < 5", [(9, 9)], 1),
         ("TAU < 3 || rms(x, 0.3s) < 1", [(6, 8)], 0),
         ("!O c || latch(mean(x, 1 step), c) < 0.5", [(6, 20)], 0),
     ],

@@ -128,7 +128,7 @@ def test_mutated_images_with_a_right_checksum_are_safe(program, write):
         ran = run(program, "--health", write("odd.stxi", bytes(altered)), text=each.csv())
         assert "Sanitizer" not in ran.stderr and "runtime error" not in ran.stderr, ran.stderr
         statuses.add(ran.returncode)
-    assert {1, 2} <= statuses <= {0, 1, 2}
+    assert {1, 2} <= statuses <= {0, 1, 2, 3}
 
 
 def test_odd_names_stay_out_of_the_c(tmp_path):

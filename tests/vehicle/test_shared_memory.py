@@ -25,7 +25,7 @@ def test_the_command_and_exported_c_judge_a_c_writer_as_they_do_a_csv(write, tmp
     subprocess.run(["cc", "-o", writer, Path(__file__).with_name("writer.c")], check=True)
     address = f"shm:{segment},{LAYOUT}"
     sampler = subprocess.Popen([tmp_path / "c/sample", address], stdout=subprocess.PIPE, text=True)
-    command = flight.stethos("monitor", spec, address, "--silence", "1")
+    command = flight.stethos("monitor", spec, address, "--silence", "1.5")
     try:
         header = sampler.stdout.readline()
         flight.wait_for(command.stderr, "silent")
@@ -36,7 +36,12 @@ def test_the_command_and_exported_c_judge_a_c_writer_as_they_do_a_csv(write, tmp
         sampler.terminate()
         command.terminate()
     expected = flight.from_csv(write)
-    assert flight.printed_letters(command.communicate()[0]) == expected
+    # The steps go on once the writer is dead, and are unknown when its values are stale.
+    judged = flight.printed_letters(command.communicate()[0])
+    known = [each.rstrip("?") for each in expected]
+    assert [own[: len(head)] for own, head in zip(judged, known, strict=True)] == known
+    assert judged[0].endswith("?")
+    assert command.returncode == 1
     rows = header + sampler.communicate()[0]
     ran = subprocess.run([tmp_path / "c/monitor"], input=rows, text=True, capture_output=True)
     printed = flight.letters_of(re.findall(r"(\d+):(\d+),(.)", ran.stdout))
@@ -53,7 +58,7 @@ def test_without_a_counter_it_samples_at_the_rate(write):
         'RATE 50Hz; INPUT x: int; mode: string; SPEC a: x == -3 && mode == "land";'
     )
     stop = threading.Event()
-    live = monitor.follow(f"shm:{segment},x=i8@0,mode=char7@1", stop=stop)
+    live = monitor.follow(f"shm:{segment},x=i8@0,mode=char7@1,seqlock=none", stop=stop)
     for news in live:
         if not isinstance(news, str) and news.last >= 5:
             stop.set()

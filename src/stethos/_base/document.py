@@ -177,6 +177,17 @@ class Document:
                 yield from part.blocks_for(medium)
 
 
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Names in a row, of which only the first few are given.
+
+    >>> listed("abc"), listed("abcde")
+    ('a, b and c', 'a, b, c and 2 more')
+    """
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun, as in "1 step" or "1,200 steps"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

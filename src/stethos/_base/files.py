@@ -1,16 +1,13 @@
-"""Reading users' files with errors that name them, and writing files whole or not at all."""
+"""Reading users' files with errors that name them."""
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import contextmanager
 from pathlib import Path
 
 from stethos.errors import InputError, Location
 
 PathLike = str | os.PathLike[str]
-
-_INPUTS: ContextVar[tuple[PathLike, ...]] = ContextVar("inputs", default=())
 
 
 @contextmanager
@@ -42,58 +39,19 @@ def read_text(path: PathLike, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def check_not_input(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Refuse an output that is one of these files, under any name or link."""
-    if not os.path.isfile(output):
-        return
-    for given in inputs:
-        is_same = False
-        with suppress(OSError, ValueError):
-            is_same = os.path.samefile(output, given)
-        if is_same:
-            cause = f"this output would replace the input {given}; name another"
-            raise InputError(cause, Location(str(output)))
+def file_name(path: PathLike) -> str:
+    """A path as an output shows it. An absolute one would tell of the machine."""
+    return Path(path).name if os.path.isabs(path) else str(path)
 
 
-@contextmanager
-def protecting(inputs: Iterable[PathLike]) -> Iterator[None]:
-    """Within the block, `replacing` refuses these files."""
-    token = _INPUTS.set((*_INPUTS.get(), *inputs))
-    try:
-        yield
-    finally:
-        _INPUTS.reset(token)
-
-
-def protect(inputs: Iterable[PathLike]) -> None:
-    """Add inputs that were found on the way, as in a folder, to those of `protecting`."""
-    if _INPUTS.get():
-        _INPUTS.set((*_INPUTS.get(), *inputs))
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a scratch path that becomes `path` if the block ends without an error."""
-    check_not_input(path, _INPUTS.get())
-    target = Path(path)
-    with naming(path):
-        if target.exists() and not target.is_file():
-            yield target  # a device or a pipe cannot be replaced
-            return
-        target = target.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
-        try:
-            yield scratch
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
-
-
-def write_whole(path: PathLike, content: str | bytes) -> None:
-    """Write a file, or leave it as it was."""
-    with replacing(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+def file_names(paths: Iterable[str]) -> dict[str, str]:
+    """The same for several. Absolute ones keep the folders that tell them apart."""
+    names = {path: path for path in paths}
+    absolute = [path for path in names if os.path.isabs(path)]
+    if absolute:
+        shared = os.path.commonpath([os.path.dirname(path) for path in absolute])
+        names |= {path: os.path.relpath(path, shared) for path in absolute}
+    return names
 
 
 def extension(path: PathLike) -> str:

@@ -1,11 +1,14 @@
 """Parsers for the grammars that ship with Stethos."""
 
+import sys
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
+from stethos._base.folders import private_folder
 from stethos.errors import InputError, Location
 
 _STACK_PER_LEVEL = 16  # more symbols than any rule of these grammars has before a nested one
@@ -20,7 +23,16 @@ def load_grammar(file: Path, without: str | None = None, positions: bool = True)
     lines = file.read_text("utf-8").splitlines()
     if without:
         lines = [line for line in lines if not line.endswith(without)]
-    return Lark("\n".join(lines), parser="lalr", propagate_positions=positions, cache=True)
+    grammar = "\n".join(lines)
+    return Lark(grammar, parser="lalr", propagate_positions=positions, cache=_cache(grammar))
+
+
+def _cache(grammar: str) -> str | bool:
+    """Where to keep a parser. It is a pickle, so it must be where nobody else can write."""
+    folder = private_folder("cache")
+    # Lark checks its own version and Python's, and rewrites a file that has others.
+    name = f"parser-{zlib.crc32(grammar.encode()):08x}-{sys.implementation.cache_tag}"
+    return str(folder / name) if folder else False
 
 
 def parse_within(

@@ -4,6 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection
 
+# A hyphen between two words only joins them, and is no sign.
+_SIGN = re.compile(r"\+|(?<![^\W_])-(?=[^\W_])|(?<=[^\W_])-(?![^\W_])")
+# Milli and mega, and pico and peta, differ only in case. A unit's own letter is a capital.
+_PREFIXED_UNIT = re.compile(
+    r"(?<![^\W_])([mMpP])(?:W|Wh|V|VA|A|Ah|Hz|Pa|J|N|Nm|Ω|Ohm|T|F|H)(?![^\W_])"
+)
+
 
 def caseless(name: str) -> str:
     """A name without its case."""
@@ -13,6 +20,23 @@ def caseless(name: str) -> str:
 def loose(name: str) -> str:
     """A name without its case and punctuation: "Bus Voltage" is bus_voltage."""
     return re.sub(r"[\W_]+", "_", caseless(name)).strip("_")
+
+
+def means_the_same(name: str, other: str) -> bool:
+    """Whether two names that are loosely alike also agree in their signs and their units' prefixes.
+
+    >>> means_the_same("V+", "V-"), means_the_same("P (MW)", "p (mW)"), means_the_same("x-y", "X_Y")
+    (False, False, True)
+    """
+    if name == other:
+        return True
+    prefixes, other_prefixes = (_PREFIXED_UNIT.findall(own) for own in (name, other))
+    has_other_prefix = prefixes and other_prefixes and prefixes != other_prefixes
+    return _signs(name) == _signs(other) and not has_other_prefix
+
+
+def _signs(name: str) -> list[str]:
+    return _SIGN.findall(name.replace("\N{MINUS SIGN}", "-"))
 
 
 def plain(name: str) -> str:

@@ -5,7 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from numpy.typing import ArrayLike
 
-from stethos._base.files import PathLike, extension, write_whole
+from stethos._base.files import PathLike, extension
+from stethos._base.outputs import write_whole
 from stethos.bayes import text_formats, xml_formats
 from stethos.bayes.circuit import Circuit
 from stethos.bayes.compiler import MAX_GATES, compile_network

@@ -107,6 +107,7 @@ def blame(
         undecided=sum(check.in_log is None for check in all_checks),
         warnings=forest.warnings,
         _rerun=rerun,
+        checks=sum(check.in_log is not None for check in all_checks),
         repairs=inquiry.repairs(violations),
         skew=forest.skew,
     )

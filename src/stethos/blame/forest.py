@@ -14,7 +14,7 @@ from stethos.blame.contracts import Contracts, EventType, event_types, quantifie
 from stethos.blame.grid import FOREVER, MAX_EVENTS, Grid
 from stethos.blame.matching import BREACHES, Context, Node, Slack, match
 from stethos.blame.screening import can_screen, sound_events
-from stethos.errors import InputError, Location, suggest
+from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.trace.events import Event, EventLog, Number, exact
 from stethos.trace.spans import Span
 
@@ -200,9 +200,11 @@ class Forest:
         listed = ", ".join(
             f"{name} ({hint[2:]})" if (hint := suggest(name, unseen)) else name for name in names
         ) + ", …" * (len(self.ignored) > 5)
+        if not (seen or names):
+            raise NoEvidenceError("the log has no events", Location(log.name))
         if not seen:
             cause = f"the contracts mention none of its events: {listed}"
-            raise InputError(cause if names else "the log has no events", Location(log.name))
+            raise InputError(cause, Location(log.name))
         if names:
             count = self.ignored.total()
             self.warnings.append(

@@ -18,7 +18,7 @@ from stethos.blame.result import Blame, Evidence, Names, Repair, Run, SpanBreach
 from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, minimal_sets
 from stethos.blame.survey import JudgedRequest, Survey
 from stethos.blame.wording import statement
-from stethos.errors import InputError, Location, suggest
+from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.trace.events import Event, EventLog
 from stethos.trace.spans import Span
 
@@ -29,9 +29,11 @@ def blame_requests(
     contracts: Contracts, log: EventLog, cause: Cause, limit: int | None, budget: Budget
 ) -> Blame:
     """Judge each request of `log` by contracts that have span rules and deadlines."""
+    if not (log.spans or log.rows):
+        raise NoEvidenceError("the log has no events", Location(log.name))
     if not log.spans:
         problem = "these contracts are on spans, so they need traces of OTLP, Jaeger or Zipkin"
-        raise InputError(problem if log.rows else "the log has no events", Location(log.name))
+        raise InputError(problem, Location(log.name))
     return _RequestInquiry(contracts, log, cause).blame(limit, budget)
 
 
@@ -53,6 +55,7 @@ class _RequestInquiry:
         overall = self._causes(curable, limit or SETS_FOR_ALL, budget)
         violations = [self._violation(judged, limit or SETS_FOR_ONE, budget) for judged in failing]
         breaches = [breach for judged in self._all for breach in self._breaches(judged)]
+        requests = sum(judged.deadline is not None for judged in self._all)
         return Blame(
             faulty=list(self._bits),
             culprits=self._named_sets(overall),
@@ -70,8 +73,9 @@ class _RequestInquiry:
             undecided=len(self._survey.unjudged),
             warnings=self._survey.warnings(),
             _rerun=self._rerun,
+            checks=requests,
             repairs=self._repairs(failing, violations, breaches),
-            requests=sum(judged.deadline is not None for judged in self._all),
+            requests=requests,
             skew={name: skew.ahead / self._per_unit for name, skew in self._log.skews.items()},
         )
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from stethos._base.status import exit_status
 from stethos.blame.contracts import Rule, SpanRule
 from stethos.blame.design import DesignCheck
 from stethos.blame.reconstruction import Level
@@ -108,6 +109,7 @@ class Blame:
     undecided: int  # checks of a property that the end of observation leaves open
     warnings: list[str]
     _rerun: Callable[[Iterable[str], bool], Run | None] = field(repr=False, compare=False)
+    checks: int = 0  # of a property, that were decided
     repairs: list[Repair] = field(default_factory=list)  # most to blame first
     requests: int | None = None  # those that were judged, if the contracts are on spans
     skew: dict[str, Fraction] = field(default_factory=dict)  # how far each clock was ahead
@@ -124,13 +126,23 @@ class Blame:
 
     @property
     def exit_status(self) -> int:
-        """1 if a property fails, and otherwise 0."""
-        return 0 if self.passed() else 1
+        """1 if a property fails, 3 if nothing was decided, and otherwise 0."""
+        return self.status()
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether anything was judged. Checks that the log's end leaves open do not count."""
+        return self.checks > 0 or not (self.undecided or self.requests == 0)
+
+    def status(self, strict: bool = False) -> int:
+        """With `strict`, an undecided property, a breach and a flawed design are findings too."""
+        is_flawed = bool(self.faulty) or any(check.holds is False for check in self.design)
+        has_finding = self.violated or (strict and (is_flawed or self.undecided > 0))
+        return exit_status(has_finding=has_finding, is_covered=self.is_covered, strict=strict)
 
     def passed(self, strict: bool = False) -> bool:
-        """No property fails. With `strict`, none is undecided, and no contract or design is bad."""
-        is_flawed = bool(self.faulty) or any(check.holds is False for check in self.design)
-        return not (self.violated or (strict and (is_flawed or self.undecided)))
+        """Whether the `status` is 0."""
+        return not self.status(strict)
 
     def run(self, repaired: Iterable[str], holds: bool = True) -> Run | None:
         """The whole log rerun, such that the properties hold or fail, or None if they cannot."""

@@ -1,8 +1,10 @@
 """The command line. Each command's module reads arguments, calls the library and prints."""
 
 import errno
+import io
 import os
 import sys
+from contextlib import nullcontext, redirect_stderr
 from importlib import import_module
 from typing import Annotated, Any, TextIO
 
@@ -10,9 +12,10 @@ import typer
 from typer.core import TyperGroup
 
 import stethos
+from stethos._base.status import BAD_INPUT, NOT_DECIDED
 from stethos.cli.output import complain, discard
 from stethos.cli.protection import protected
-from stethos.errors import BudgetError, StethosError
+from stethos.errors import BudgetError, NoEvidenceError, StethosError, without_passwords
 
 # Each is a module in `commands`, whose function `command` imports the library when it runs.
 _BY_QUESTION = {
@@ -24,8 +27,6 @@ _BY_QUESTION = {
 COMMANDS = tuple(name for names in _BY_QUESTION.values() for name in names)
 _LISTING = (["--help"], ["-h"], ["--version"])
 
-EXIT_BAD_INPUT = 2
-EXIT_BUDGET = 3
 EXIT_BUG = 70
 
 # How libraries say that they got no memory, in errors of their own types.
@@ -84,9 +85,25 @@ def build_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
+class _Masking(io.TextIOBase):
+    """A stream that shows no password."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(without_passwords(text))
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+
 def _run(arguments: list[str]) -> None:
+    has_password = any(argument != without_passwords(argument) for argument in arguments)
     try:
-        build_app(arguments)(arguments, prog_name="stethos")
+        # Typer's own messages quote the arguments that they refuse.
+        with redirect_stderr(_Masking(sys.stderr)) if has_password else nullcontext():
+            build_app(arguments)(arguments, prog_name="stethos")
     finally:
         _flush(sys.stdout)
 
@@ -120,12 +137,13 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _run(sys.argv[1:] if arguments is None else arguments)
     except StethosError as error:
-        complain("error", str(error))
-        sys.exit(EXIT_BUDGET if isinstance(error, BudgetError) else EXIT_BAD_INPUT)
+        is_undecided = isinstance(error, BudgetError | NoEvidenceError)
+        complain("not decided" if is_undecided else "error", str(error))
+        sys.exit(NOT_DECIDED if is_undecided else BAD_INPUT)
     except Exception as error:
         if cause := _exhausted(error):
             complain("error", cause)
-            sys.exit(EXIT_BAD_INPUT)
+            sys.exit(BAD_INPUT)
         if os.environ.get("STETHOS_DEBUG"):
             raise
         # Python's own status for this would be 1, which scripts read as a finding.

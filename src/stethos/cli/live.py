@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from stethos._base.document import Document
 from stethos.cli import output
-from stethos.errors import InputError
+from stethos.errors import NoEvidenceError
 from stethos.monitor import Monitor, Outcome, Totals, Verdict, wording
 from stethos.monitor.batch import End
-from stethos.monitor.live import HealthChange, Live, News
+from stethos.monitor.live import Live, News, Silence
 from stethos.monitor.publishing import Publisher, news_json, open_publisher, verdict_lines
 from stethos.report.changes import StateChanges
 from stethos.report.measures import measure_text
@@ -94,7 +94,7 @@ def watch_stages(
                 _print_summary(summaries[-1], as_json)
             runs.append(_summarised(live))
     if not runs:
-        raise InputError("no sample came, so no stage began")
+        raise NoEvidenceError("no sample came, so no stage began")
     if as_json:
         _print_summary({"stages": summaries}, as_json)
     return runs
@@ -114,7 +114,7 @@ def _publishers(watching: Watching) -> Iterator[list[Publisher]]:
 
 def _published(live: Live, publishers: list[Publisher]) -> Iterator[News]:
     for news in live:
-        if not isinstance(news, str):
+        if isinstance(news, Silence) or not isinstance(news, str):
             for publisher in publishers:
                 publisher.send(live, news)
         yield news
@@ -132,6 +132,8 @@ def _summarised(live: Live) -> Totals[Any]:
             output.print_table(["measure", "value"], rows)
         if not totals.coverage.complete:
             output.say(wording.not_seen(totals.coverage))
+        if not totals.is_covered:
+            output.say(wording.doubt(totals))
     return totals
 
 
@@ -171,9 +173,9 @@ def _print_news(live: Live, all_news: Iterable[News], as_json: bool) -> None:
     for news in all_news:
         if isinstance(news, str):
             output.warn([news])
-        elif as_json:
+        if as_json or (isinstance(news, str) and not isinstance(news, Silence)):
             continue
-        elif changes is None and isinstance(news, HealthChange):
+        if changes is None and not isinstance(news, Verdict):
             with flushed():
                 output.print_json(news_json(live, news))
         elif changes is None:

@@ -51,7 +51,8 @@ Explain = Annotated[
 ]
 
 TimeColumn = Annotated[
-    str | None, Option("--time", metavar="COLUMN", help="The time column, if its name is unusual.")
+    str | None,
+    Option("--time", metavar="COLUMN", help="The time column, if its name is unusual, or none."),
 ]
 TimeUnit = Annotated[
     Literal["ns", "us", "ms", "s", "min", "h", "d"] | None,

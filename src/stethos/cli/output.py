@@ -26,6 +26,7 @@ from stethos._base.document import (
     TableBlock,
     Text,
 )
+from stethos.errors import without_passwords
 
 Item = TypeVar("Item")
 
@@ -63,7 +64,9 @@ def say(*lines: str, bold: bool = False) -> None:
 def complain(kind: str, message: str) -> None:
     """Print an error or a warning on standard error."""
     with reader_may_leave():
-        print(f"{kind}: {printable(message, sys.stderr.encoding)}", file=sys.stderr)
+        print(
+            f"{kind}: {printable(without_passwords(message), sys.stderr.encoding)}", file=sys.stderr
+        )
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -1,59 +1,46 @@
-"""No output replaces an input. Every command passes through here before it does any work."""
+"""No output replaces an input or a user's file. Every command passes through here first."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
-from stethos._base.files import check_not_input, extension, naming, protecting
+from typer import Option
+
+from stethos._base.files import naming
+from stethos._base.outputs import check_not_input, check_replaceable, overwriting, protecting
 from stethos.errors import InputError, Location
 
-_HEAD_BYTES = 100
-
-
-class Output(NamedTuple):
-    """What an option writes. It replaces only a file with such an extension, or such a start."""
-
-    what: str
-    extensions: tuple[str, ...] = ()
-    mark: bytes | None = None
-
-
-_TABLE = Output("a table", (".csv", ".tsv", ".tab", ".parquet", ".pq", ".jsonl", ".ndjson"))
-_FOLDER = Output("a folder")
-
 # By the name of the parameter. Every other path on a command line is an input.
-OUTPUTS = {
-    "report": Output("an HTML report", (".html", ".htm"), b"<!doctype html"),
-    "junit": Output("JUnit XML", (".xml",), b"<testsuite"),
-    "smv": Output("SMV", (".smv",), b"MODULE"),
-    "export": _TABLE,
-    "matrix": _TABLE,
-    "fmea": _TABLE,
-    "step_table": _TABLE,
-    "folder": _FOLDER,
-    "traces": _FOLDER,
-    "learned": Output("what is learned", (".stx", ".rules", ".txt", ".d3web", ".contracts")),
-    "compiled": Output("an image", (".stxi",), b"STXI"),
-}
+OUTPUTS = {"report", "junit", "smv", "export", "matrix", "fmea", "step_table"}
+OUTPUTS |= {"folder", "traces", "learned", "compiled"}
+
+Force = Annotated[
+    bool, Option("--force", help="Also replace files that Stethos did not write, or were edited.")
+]
 
 
 def protected(command: Callable[..., None]) -> Callable[..., None]:
-    """The command, refusing an output that is an input, or a file of another kind."""
+    """The command, refusing before it does any work an output that it may not write."""
 
-    @wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(force: bool = False, **arguments: Any) -> None:
         paths = list(_paths(arguments))
         inputs = [path for name, path in paths if name not in OUTPUTS]
-        written: set[Path] = set()
-        for name, path in paths:
-            if name in OUTPUTS:
-                check_not_input(path, inputs)
-                _check_replaceable(path, OUTPUTS[name], written)
         # Files whose names a command chooses itself are checked as they are written.
-        with protecting(inputs):
+        with overwriting(force), protecting(inputs):
+            _check_outputs([path for name, path in paths if name in OUTPUTS], inputs)
             command(**arguments)
 
+    # Typer reads a command's options from its signature and annotations.
+    own = signature(command)
+    parameters = list(own.parameters.values())
+    if OUTPUTS.intersection(own.parameters):
+        parameters.append(
+            Parameter("force", Parameter.KEYWORD_ONLY, default=False, annotation=Force)
+        )
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__doc__ = command.__doc__
     return run
 
 
@@ -68,19 +55,15 @@ def _paths(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
                     yield name, Path(text)
 
 
-def _check_replaceable(path: Path, output: Output, written: set[Path]) -> None:
-    where = Location(str(path))
-    with naming(path):
-        if path.exists() and not path.is_file():
-            return  # a folder or a device, such as /dev/null
-        target = path.resolve()
+def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+    written = set()
+    for path in outputs:
+        check_not_input(path, inputs)
+        check_replaceable(path)
+        with naming(path):
+            if path.exists() and not path.is_file():
+                continue  # a folder or a device, such as /dev/null
+            target = path.resolve()
         if target in written:
-            raise InputError("two outputs have this name", where)
+            raise InputError("two outputs have this name", Location(str(path)))
         written.add(target)
-        if not path.exists() or extension(target) in output.extensions:
-            return
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-    if head and not (output.mark and output.mark in head):
-        cause = f"this file exists, and is not {output.what}; name another output, or remove it"
-        raise InputError(cause, where)

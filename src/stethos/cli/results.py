@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, NoReturn
 import typer
 
 from stethos._base.document import Document
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike, file_name, file_names
+from stethos._base.outputs import write_whole
 from stethos.cli import options, output
 from stethos.errors import InputError
 from stethos.monitor import Result
@@ -51,7 +52,7 @@ def emit_run(
 
         write_table(asked.steps, step_table(result, _defined(result, definitions)))
     if asked.export:
-        _export(asked.export, {result.log_name: result.to_json(explained=0)})
+        _export(asked.export, {file_name(result.log_name): result.to_json(explained=0)})
     described = partial(describe, result, options.explained_in_text(asked.explain))
     if asked.verdicts:
         from stethos.report.verdict_lines import verdict_lines
@@ -61,7 +62,7 @@ def emit_run(
             sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
     else:
         output.present(described, partial(_json, result, asked), asked.as_json, asked.report)
-    raise typer.Exit(0 if result.passed(asked.strict) else 1)
+    raise typer.Exit(result.status(asked.strict))
 
 
 def _defined(
@@ -97,6 +98,7 @@ def emit_fleet(
     asked: Outputs,
     kinds: Collection[str] | None = None,
     describe: Callable[[Result, int], Document] | None = None,
+    columns: Collection[str] = (),
 ) -> NoReturn:
     """Run many logs, give their results, and exit. A report has a page for each, by `describe`."""
     from stethos.report.fleet import describe_fleet
@@ -107,25 +109,28 @@ def emit_fleet(
         run,
         logs,
         kinds=kinds,
+        columns=columns,
         workers=workers,
         strict=asked.strict,
         explained=explained,
         digest=partial(_digest, asked, describe),
     )
-    for flight in fleet.unreadable:
-        output.complain("error", str(flight.error))
+    for flight in fleet.flights:
+        if flight.error:
+            output.complain("error" if flight in fleet.unreadable else "not decided", flight.error)
+    named = fleet.renamed(file_names([*(own.log for own in fleet.flights), *fleet.passed_over]))
     if asked.junit:
-        suites = [own._replace(digest=own.digest and own.digest.junit) for own in fleet.flights]
-        write_whole(asked.junit, fleet_junit(fleet._replace(flights=suites)))
+        suites = [own._replace(digest=own.digest and own.digest.junit) for own in named.flights]
+        write_whole(asked.junit, fleet_junit(named._replace(flights=suites)))
     if asked.export:
-        _export(asked.export, fleet.to_json()["logs"])
+        _export(asked.export, named.to_json()["logs"])
     addresses = {}
     if asked.report and describe:
         from stethos.report.fleet_pages import save_log_pages
 
-        pages = {own.log: own.digest.page for own in fleet.flights if own.digest}
+        pages = {own.log: own.digest.page for own in named.flights if own.digest}
         addresses = save_log_pages(asked.report, pages)
-    output.emit(fleet, partial(describe_fleet, pages=addresses), asked.as_json, asked.report)
+    output.emit(fleet, lambda _: describe_fleet(named, addresses), asked.as_json, asked.report)
 
 
 class _Digest(NamedTuple):

@@ -18,7 +18,7 @@ import numpy as np
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
 from stethos.diagnosis.detector_describer import DetectorDescriber
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.monitor import Monitor
 from stethos.monitor.binding import Binding
 from stethos.runtime.program import Program
@@ -119,7 +119,7 @@ class Detector:
                     Observation(time, {s.column: _reading(s.kind, v) for s, v in pairs})
                 )
         if not observations:
-            raise InputError("the log has no rows", Location(log.name))
+            raise NoEvidenceError("the log has no rows", Location(log.name))
         seconds = row_seconds(np.array([o.time for o in observations])) if unit == "s" else None
         if not are_spaced_alike(seconds, self.row_seconds):
             warn(

@@ -1,23 +1,24 @@
 """`diagnose`: one diagnoser follows one scenario."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
+from stethos._base.status import exit_status
 from stethos.diagnosis.observed import ObservedCounts
-from stethos.diagnosis.scenarios import load_scenario
+from stethos.diagnosis.scenarios import is_script, load_scenario
 from stethos.errors import InputError
 from stethos.system import Candidate, Diagnoser, Observation, Scenario, System
 from stethos.system.describer import Describer, Expected, Expecting, SelfDescribing
 from stethos.system.registry import load_system
+from stethos.system.scenario import LogCoverage
 
 if TYPE_CHECKING:
     from stethos.monitor import Monitor
     from stethos.trace import ReadOptions
-    from stethos.trace.coverage import Coverage
 
 MAX_IN_TIMELINE = 10
 
@@ -46,7 +47,7 @@ class Findings:
     timeline: list[Leaders]
     warnings: list[str]
     observed: ObservedCounts
-    coverage: "Coverage | None" = None  # of the log, where a specification read it
+    blind_spots: Sequence[str] = ()  # what the scenario does not show
     expected: Expected = field(default_factory=dict)  # kept with the timeline
 
     @property
@@ -56,10 +57,18 @@ class Findings:
 
     @property
     def exit_status(self) -> int:
-        """1 for a fault, 3 if the search was cut short before any, and otherwise 0."""
-        if self.detected:
-            return 1
-        return 0 if self.complete else 3
+        """1 for a fault. Without one, it is 3 if anything was `not_decided`, and otherwise 0."""
+        return exit_status(has_finding=self.detected, is_covered=not self.not_decided)
+
+    @property
+    def not_decided(self) -> list[str]:
+        """Why a fault may have gone unseen."""
+        return [*self.blind_spots, *([] if self.complete else ["the search was cut short"])]
+
+    @property
+    def coverage(self) -> LogCoverage | None:
+        """What was missing from the log, if the scenario is one."""
+        return self.scenario.coverage
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos diagnose --json` prints."""
@@ -72,6 +81,7 @@ class Findings:
             "count": self.count,
             "candidates": [candidate._asdict() for candidate in self.candidates],
             "details": self.details,
+            "not_decided": self.not_decided,
             "observed": self.observed.to_json(),
             **({"coverage": self.coverage.to_json()} if self.coverage else {}),
             "warnings": self.warnings,
@@ -101,6 +111,7 @@ def diagnose(
     as "120s", and are wrong with the chance `misread`. `progress` wraps the loop, given its length.
     """
     from stethos.diagnosis.engine import engine_for, tolerating
+    from stethos.rules import RuleBase
 
     if limit < 1:
         raise InputError("the limit must be at least 1")
@@ -108,6 +119,8 @@ def diagnose(
         system = tolerating(load_system(system), scenario, settle, misread)
         if (settle or misread) and diagnoser != "default":
             raise InputError("--settle and --misread are for a model's default diagnoser")
+        # A script and a questionnaire hold only the readings that their authors chose.
+        is_measured = not (is_script(scenario) or isinstance(system, RuleBase))
         scenario = load_scenario(system, scenario, monitor, reading)
         engine = engine_for(system, diagnoser, budget, scenario.time_unit, limit, history)
         leaders = min(limit, MAX_IN_TIMELINE) if timeline else 0
@@ -116,7 +129,7 @@ def diagnose(
         if progress:
             observations = progress(observations, len(scenario.observations))
         detected_at, moments = _follow(engine, observations, observed, leaders)
-        findings = conclude(system, scenario, engine, limit, detected_at, observed)
+        findings = conclude(system, scenario, engine, limit, detected_at, observed, is_measured)
     expected = engine.expected() if timeline and isinstance(engine, Expecting) else {}
     return replace(findings, timeline=moments, warnings=warnings, expected=expected)
 
@@ -137,6 +150,7 @@ def conclude(
     limit: int,
     detected_at: float | None,
     observed: ObservedCounts,
+    needs_every_sensor: bool = True,
 ) -> Findings:
     """The findings of an engine that has followed a scenario, as yet without its warnings."""
     last = engine.diagnosis()
@@ -148,7 +162,6 @@ def conclude(
     details: dict[str, Any] = dict(last.details)
     if details.get("overturned"):  # the first alarm was not the one that stands
         detected_at = detected_at if details["since"] is None else details["since"]
-    observed.warn_if_blind()
     return Findings(
         system=system.catalog.name,
         scenario=scenario,
@@ -163,7 +176,7 @@ def conclude(
         timeline=[],
         warnings=[],
         observed=observed,
-        coverage=getattr(scenario, "coverage", None),
+        blind_spots=observed.blind_spots(scenario, needs_every_sensor),
     )
 
 

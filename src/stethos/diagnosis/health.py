@@ -37,23 +37,14 @@ class HealthDiagnoser:
         self._monitor = monitor
         self._catalog = catalog
         self._stream = monitor.stream()
-        self._start: float | None = None
         self._cached: tuple[object, Diagnosis] = (None, Diagnosis())
         self._components = _components(monitor, catalog)
 
     def observe(self, observation: Observation) -> None:
         """Step the monitor up to this observation."""
         sensors = {k: math.nan if v is None else v for k, v in observation.sensors.items()}
-        stream = self._stream
-        period = self._stream.program.period
-        readings = stream.sampler.read({**observation.commands, **sensors})
-        self._start = observation.time if self._start is None else self._start
-        due = (observation.time - self._start) / MILLISECONDS / period if period else stream.steps
-        while stream.steps < due - 1e-9:
-            stream.step({})
-        stream.sampler.add(readings)
-        if stream.steps <= due + 1e-9:
-            stream.step({})
+        time = {"timestamp_s": observation.time / MILLISECONDS}
+        self._stream.step({**observation.commands, **sensors, **time})
 
     def diagnosis(self) -> Diagnosis:
         """The candidates that the present posteriors give."""

@@ -127,6 +127,7 @@ class LiveDiagnosis:
         if log.has_open_columns and (silent := log.never_came(sensors)):
             log.warn(f"no sample ever came of {', '.join(map(repr, silent))}")
         scenario = Scenario(log.name, [], time_unit=self._time_unit)
+        scenario.coverage = source.coverage()
         tracker = self._tracker or self._start(None)
         self.findings = conclude(
             self._model, scenario, tracker, self._limit, self._detected_at, self._observed

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from stethos._base.notices import warn
-from stethos.system import Observation
+from stethos._base.document import listed
+from stethos.system import Observation, Scenario
 
-REGULAR_READINGS = 10
 MISSED_READINGS = 5
-"""A sensor that was read that often has stopped, once it has missed this many of its readings."""
-MAX_NAMED = 6
+"""A sensor without a reading has stopped, once it has missed this many."""
 
 
 class ObservedCounts:
@@ -45,18 +43,22 @@ class ObservedCounts:
         """The sensors that never gave a reading."""
         return [name for name in self.sensors if name not in self.readings]
 
-    def warn_if_blind(self) -> None:
-        """Warn if there was no reading at all, or if a regular sensor has stopped."""
+    def blind_spots(self, scenario: Scenario, needs_every_sensor: bool) -> list[str]:
+        """What the scenario does not show, so that a fault may have gone unseen."""
         if not self.readings:
-            warn("nothing was ever observed: every reading is missing or unknown")
-        stopped = [name for name in self.sensors if self._has_stopped(name)]
-        if stopped:
+            return ["nothing was ever observed: every reading is missing or unknown"]
+        spots = []
+        if needs_every_sensor and self.unread:
+            spots.append(f"there is no reading of {listed(self.unread)}")
+        if stopped := [name for name in self.sensors if self._has_stopped(name)]:
             steps = self.steps - max(self._last_read[name] for name in stopped)
-            names = ", ".join(stopped[:MAX_NAMED]) + (", …" if stopped[MAX_NAMED:] else "")
-            warn(f"the last {steps:,} steps have no reading of {names}")
+            spots.append(f"the last {steps:,} steps have no reading of {listed(stopped)}")
+        if scenario.coverage and (summary := scenario.coverage.summary()):
+            spots.append(summary)
+        return spots
 
     def _has_stopped(self, name: str) -> bool:
-        if name not in self._withdrawn or self.readings[name] < REGULAR_READINGS:
+        if name not in self._withdrawn or name not in self.readings:
             return False
         usual_steps = self._last_read[name] / self.readings[name]
         return self.steps - self._last_read[name] > MISSED_READINGS * usual_steps

@@ -1,15 +1,17 @@
 """`recover`: diagnose a scenario, and plan from the state that it leaves."""
 
-import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any
 
-from stethos._base.files import PathLike, extension
+from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
+from stethos._base.status import exit_status
 from stethos.diagnosis.findings import label
-from stethos.diagnosis.scenarios import load_scenario
+from stethos.diagnosis.observed import ObservedCounts
+from stethos.diagnosis.scenarios import is_script, load_scenario
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Diagnosis, Scenario, System
 from stethos.system.registry import load_model, load_system
@@ -31,11 +33,12 @@ class Recovery:
     uncertain_plan: bool  # none is sure to work, but one may
     time_unit: str | None
     warnings: list[str]
+    not_decided: Sequence[str] = ()  # what the log does not show of the state
 
     @property
     def exit_status(self) -> int:
-        """1 without a plan, and otherwise 0."""
-        return 1 if self.plan is None else 0
+        """1 without a plan, 3 if the log does not show the state that it starts from, else 0."""
+        return exit_status(has_finding=self.plan is None, is_covered=not self.not_decided)
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos recover --json` prints."""
@@ -46,6 +49,7 @@ class Recovery:
             "faults": self.state.faults if self.state else {},
             "uncertain_plan": self.uncertain_plan,
             "time_unit": self.time_unit,
+            "not_decided": list(self.not_decided),
             "warnings": self.warnings,
         }
 
@@ -82,7 +86,7 @@ def recover(
         goals = [condition(model, goal)] if goal else []
         if scenario is None:
             scenario = Scenario("", [])
-        elif monitor is None and _is_script(scenario):
+        elif monitor is None and is_script(scenario):
             scenario, stated, stated_steps = read_script(model, scenario)
             goals += [condition(model, {name: value}) for name, value in stated.items()]
             steps = stated_steps if steps is None else steps
@@ -91,9 +95,14 @@ def recover(
         if not goals:
             raise InputError("state a goal, as in --goal valve.flow=high")
         tracker = tracker_for(model, budget, scenario.time_unit)
+        observed = ObservedCounts(model.observables)
         for observation in scenario.observations:
+            observed.count(observation)
             tracker.observe(observation)
         state = _starting_state(tracker.diagnosis())
+    needs_every_sensor = not (state and state.faults)
+    unseen = observed.blind_spots(scenario, needs_every_sensor) if scenario.coverage else []
+    unit = scenario.time_unit
     bound = STEPS if steps is None else steps
     search = partial(tracker.recover, goals, keep=keep, assume=assume, steps=bound)
     try:
@@ -102,16 +111,12 @@ def recover(
         hint = "" if optimistic else "; --optimistic or fewer --steps is quicker"
         raise BudgetError(error.cause + hint) from None
     if plan:
-        return Recovery(plan.steps, plan.cost, bound, state, False, scenario.time_unit, warnings)
+        return Recovery(plan.steps, plan.cost, bound, state, False, unit, warnings, unseen)
     may_work = False
     if not optimistic:
         with suppress(BudgetError):
             may_work = search(optimistic=True) is not None
-    return Recovery(None, None, bound, state, may_work, scenario.time_unit, warnings)
-
-
-def _is_script(scenario: object) -> TypeGuard[PathLike]:
-    return isinstance(scenario, str | os.PathLike) and extension(scenario) == ".scr"
+    return Recovery(None, None, bound, state, may_work, unit, warnings, unseen)
 
 
 def _starting_state(diagnosis: Diagnosis) -> Candidate | None:

@@ -1,8 +1,9 @@
 """The scenario that `diagnose` and `recover` are given, in any of its forms."""
 
-from typing import TYPE_CHECKING, Any
+import os
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-from stethos._base.files import PathLike
+from stethos._base.files import PathLike, extension
 from stethos.errors import InputError
 from stethos.system import Scenario, System, read_scenario
 
@@ -26,3 +27,8 @@ def load_scenario(
     if not isinstance(monitor, Monitor):
         monitor = Monitor.from_file(monitor)
     return scenario_from_telemetry(system, monitor, given, reading)
+
+
+def is_script(scenario: object) -> TypeGuard[PathLike]:
+    """Whether it is a Livingstone script, whose author chose which sensors to read."""
+    return isinstance(scenario, str | os.PathLike) and extension(scenario) == ".scr"

@@ -1,31 +1,25 @@
 """Numeric telemetry as a model's readings and commands, through a monitor specification."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from stethos._base.notices import warn
 from stethos.errors import InputError, Location, suggest
 from stethos.model import Model
 from stethos.model.names import plain
 from stethos.model.tables import Columns
-from stethos.monitor import Monitor, Result
+from stethos.monitor import Monitor
 from stethos.monitor.binding import Binding
 from stethos.monitor.fleet import check_has_rows
 from stethos.system import STEP, Observation, Scenario, Value
 from stethos.trace import ReadOptions, open_log
-from stethos.trace.coverage import Coverage
 from stethos.trace.scenarios import Row, read_rows
 from stethos.trace.table import Table
-
-_TIME_TOLERANCE = 1e-6
-
-
-class Telemetry(Scenario):
-    """A scenario that a specification made, with what that read of the log and left out."""
-
-    coverage: Coverage | None = None
+from stethos.trace.timeline import StepGrid
 
 
 def _meanings(model: Model, monitor: Monitor) -> dict[str, tuple[str, str]]:
@@ -105,7 +99,7 @@ def scenario_from_telemetry(
         columns = Columns(model, opened, labels.variables, monitored)
         if columns.requests:
             own = read_rows(opened, columns.requests, columns.interpret, is_quiet=True)
-            _place(own, result, monitor.program.period is not None, rows)
+            _place(own, opened, monitor.program.period, rows)
         columns.warn_of_gaps()
     meaning = {0: False, 1: True}
     verdicts = {label: list(map(meaning.get, result[label].verdicts.tolist())) for label in result}
@@ -116,17 +110,17 @@ def scenario_from_telemetry(
         time = step + 1 if time is None else time
         observations.append(Observation(time, sensors | read, commands | issued))
     time_unit = "s" if result.recording.has_times else STEP
-    telemetry = Telemetry(Path(opened.name).stem, observations, time_unit=time_unit)
+    telemetry = Scenario(Path(opened.name).stem, observations, time_unit=time_unit)
     telemetry.coverage = result.coverage
     return telemetry
 
 
-def _place(own: Scenario, result: Result, has_rate: bool, rows: list[Row]) -> None:
-    """Add each row's own cells to its step. Under a rate, that is the first from its time."""
+def _place(own: Scenario, log: Table, period: Fraction | None, rows: list[Row]) -> None:
+    """Add each row's own cells to its step."""
     steps = list(range(len(own.observations)))
-    if has_rate and own.time_unit != STEP:
-        times = [result.time_of(step) or 0.0 for step in range(result.steps)]
-        steps = [bisect_left(times, seen.time - _TIME_TOLERANCE) for seen in own.observations]
+    if period and own.time_unit != STEP:
+        times = np.array([seen.time for seen in own.observations], np.float64)
+        steps = StepGrid(log, period).place(times, is_final=True, open_step=0).steps.tolist()
     elif len(steps) != len(rows):
         raise InputError(f"{own.name}: rows are not steps here, so give the commands labels too")
     for step, seen in zip(steps, own.observations, strict=True):

@@ -4,11 +4,12 @@ import heapq
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.dxf.messages import Command, Info, Injection, Message, Sensors
 from stethos.dxf.parse import read_messages
 from stethos.dxf.write import format_message
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.system import Fault, Observation, Scenario
 from stethos.system.scenario import STEP
 
@@ -33,7 +34,7 @@ def read_scenario(path: PathLike) -> Scenario:
         elif isinstance(message, Info) and message.fields.get("timeUnit") == STEP:
             unit = STEP
     if not data:
-        raise InputError("there are no sensors or command messages", Location(str(path)))
+        raise NoEvidenceError("there are no sensors or command messages", Location(str(path)))
     faults.sort(key=lambda fault: fault.time)
     return Scenario(Path(path).stem, list(observations_of(data)), tuple(faults), unit)
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from stethos._base.status import exit_status
 from stethos.evaluation.metrics import Scores, score_system
 from stethos.evaluation.outcome import Outcome
 from stethos.evaluation.summary import Standing, leaderboard
@@ -35,8 +36,10 @@ class Benchmark(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        """Always 0: a run that fails is a score."""
-        return 0
+        """A run that fails is a score. It is 3 if every run on a system failed, and else 0."""
+        systems = {outcome.system for outcome in self.outcomes}
+        answered = {outcome.system for outcome in self.outcomes if outcome.failure is None}
+        return exit_status(has_finding=False, is_covered=bool(systems) and answered == systems)
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos bench --json` prints."""

@@ -5,7 +5,8 @@ import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from stethos._base.files import PathLike, extension, replacing, spreadsheet_text, write_whole
+from stethos._base.files import PathLike, extension, spreadsheet_text
+from stethos._base.outputs import replacing, write_whole
 from stethos.errors import InputError, Location
 from stethos.evaluation.metrics import BY_COMPONENT, FURTHER, METRICS
 from stethos.evaluation.outcome import Outcome

@@ -149,13 +149,17 @@ def final_candidates(result: Result) -> list[Candidate]:
 def score(result: Result, catalog: Catalog, is_consistent: Consistency | None = None) -> Scores:
     """DXF's metrics of one run, by their keys.
 
-    A failed scenario is wrong on detection, and counts as isolating nothing.
+    A failed scenario is wrong on detection, isolates nothing, and has no utility.
     """
     f = len(catalog.fault_modes)
     truth = {fault.component: fault.mode for fault in result.faults}
     claim = final_claim(result)
     exact = claim.by_mode(truth, f)
     loose = claim.by_component(truth.keys(), f)
+    if result.failure:
+        # Utility is sru + dru - 1, and a run that accuses nobody has all of dru.
+        exact = exact._replace(sru=0.0, dru=1.0)
+        loose = loose._replace(sru=0.0, dru=1.0)
     sat = None
     if is_consistent and result.observations:
         held = [] if result.failure else claim.candidates

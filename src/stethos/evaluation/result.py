@@ -10,7 +10,7 @@ from stethos._base.files import PathLike
 from stethos.dxf import format_message, read_messages
 from stethos.dxf.messages import Answer, Command, Error, Info, Injection, Message, Sensors, Status
 from stethos.dxf.scenario import injections_of, messages_of, observations_of
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.system import STEP, Fault, Observation
 
 FORMAT = 1
@@ -87,7 +87,7 @@ def read_result(path: PathLike) -> Result:
             case Info():
                 _take_info(result, message, where)
     if not times:
-        raise InputError("there are no messages", Location(str(path)))
+        raise NoEvidenceError("there are no messages", Location(str(path)))
     result.start = min(times)
     result.end = max(times)
     result.faults = sorted(faults, key=lambda fault: fault.time)

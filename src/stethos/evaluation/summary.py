@@ -34,6 +34,11 @@ class Standing(NamedTuple):
         """How many runs failed."""
         return sum(outcome.failure is not None for outcome in self.outcomes)
 
+    @property
+    def has_answered(self) -> bool:
+        """Whether any run did not fail."""
+        return self.failures < len(self.outcomes)
+
     def interval(self, metric: str) -> tuple[float, float] | None:
         """95% confidence in the mean: Wilson's for a rate, and otherwise Student's."""
         values = samples((outcome.scores for outcome in self.outcomes), metric)
@@ -69,7 +74,10 @@ def wilson_interval(rate: float, count: int) -> tuple[float, float]:
 
 
 def leaderboard(outcomes: Iterable[Outcome]) -> list[Standing]:
-    """System by system, best first: by any weighted score, utility, and detection accuracy."""
+    """System by system, best first: by any weighted score, utility, and detection accuracy.
+
+    One that failed every run comes last.
+    """
     groups: dict[str, dict[str, list[Outcome]]] = {}
     for outcome in outcomes:
         groups.setdefault(outcome.system, {}).setdefault(outcome.algorithm, []).append(outcome)
@@ -79,8 +87,12 @@ def leaderboard(outcomes: Iterable[Outcome]) -> list[Standing]:
             Standing(system, algorithm, own, score_system([outcome.scores for outcome in own]))
             for algorithm, own in algorithms.items()
         ]
-        board += sorted(standings, key=lambda s: [-(s.scores[name] or 0) for name in _RANKED_BY])
+        board += sorted(standings, key=_rank)
     return board
+
+
+def _rank(standing: Standing) -> list[float]:
+    return [not standing.has_answered, *(-(standing.scores[name] or 0) for name in _RANKED_BY)]
 
 
 class Share(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 from stethos._base.files import PathLike
 from stethos.flight.causes import FlightEvidence
+from stethos.flight.cover import allow_for_dropouts
 from stethos.flight.outcome import Ending
 from stethos.flight.result import Account, all_values, without_working_values
 from stethos.monitor import Monitor
@@ -35,6 +36,7 @@ class LiveCheck:
             constants = {"judges_the_end": 0, **(constants or {})}
         monitor = Monitor.from_file(spec or ready_path("mavlink"), constants=constants)
         self.live = monitor.follow(address, end, reading=reading, stop=stop)
+        self.live.is_ready = True
         self._program = monitor.program
 
     def __iter__(self) -> Iterator[News]:
@@ -44,6 +46,8 @@ class LiveCheck:
                 left_ok.setdefault(news.node, news.step)
             yield news
         totals = self.live.totals
+        if "_knows_arming" in totals.measures:
+            allow_for_dropouts(totals, self._program.period)
         measures = all_values(totals.measures)
         vehicle = heartbeat_vehicle(
             measures.get("heartbeat_type"), measures.get("heartbeat_autopilot")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from stethos.flight.causes import FlightEvidence, RootCause, root_causes
+from stethos.flight.cover import allow_for_dropouts
 from stethos.flight.outcome import Ending, Outcome, ending_of
 from stethos.monitor import Result
 from stethos.trace import Log
@@ -48,6 +49,8 @@ class FlightResult(Result):
         """Reads the log again, for plots. A result holds no log, so that it stays small."""
         self.has_observers = "_knows_arming" in self.measures
         """Whether the specification has the shared observers, as the ready ones do."""
+        if self.has_observers:
+            allow_for_dropouts(self, self.program.period)
         self.account = Account.of(self._observed(vehicle))
         self.measures = without_working_values(self.measures)
 
@@ -65,6 +68,18 @@ class FlightResult(Result):
     def causes(self) -> list[RootCause]:
         """The most likely root cause first. A sound flight has none."""
         return self.account.causes
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether no ready check failed, and none had a number to judge."""
+        if not self.has_observers or any(outcome.counts.false for outcome in self.values()):
+            return False
+        passed = [name for name, outcome in self.items() if outcome.status == "pass"]
+        return not any(name in self.worst for name in passed if not name.startswith("ends_"))
+
+    @property
+    def is_covered(self) -> bool:
+        return super().is_covered and not self.is_blind
 
     def _observed(self, vehicle: Vehicle) -> FlightEvidence:
         if not (self.has_observers and self.steps):

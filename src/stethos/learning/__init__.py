@@ -6,8 +6,9 @@ from inspect import signature
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from stethos._base.files import PathLike, check_not_input, extension
+from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
+from stethos._base.outputs import check_not_input
 from stethos.errors import InputError, Location
 
 __all__ = ["Learned", "learn"]

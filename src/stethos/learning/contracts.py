@@ -16,9 +16,10 @@ from statistics import median_low
 from typing import NamedTuple
 
 from stethos._base.document import counted
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
 from stethos._base.notices import warn
-from stethos.errors import InputError, Location
+from stethos._base.outputs import write_whole
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.trace.calls import Activity, Entry, TracedRequest, activity, split_requests
 from stethos.trace.events import EventLog
 from stethos.trace.tracing import is_tracing
@@ -84,7 +85,7 @@ def learn_contracts(sources: Sequence[EventLog | PathLike]) -> tuple[ContractsTe
     """The contracts, and the counts of requests, components, operations and properties."""
     requests = [request for source in sources for request in _requests(source)]
     if not requests:
-        raise InputError("there is no finished request to learn from")
+        raise NoEvidenceError("there is no finished request to learn from")
     if len(requests) < FEW_REQUESTS:
         warn(f"with only {counted(len(requests), 'request')}, the limits are wide and unsure")
     activities = _activities(requests)
@@ -108,7 +109,7 @@ def _requests(source: EventLog | PathLike) -> list[TracedRequest]:
         raise InputError(cause, Location(str(source)))
     log = source if isinstance(source, EventLog) else EventLog.from_file(source)
     if not log.spans:
-        raise InputError("there are no spans to learn from", Location(log.name))
+        raise NoEvidenceError("there are no spans to learn from", Location(log.name))
     warn(*(f"{log.name}: {warning}" for warning in log.warnings))
     requests, fragments = split_requests(log.spans)
     if fragments:

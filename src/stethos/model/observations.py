@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from stethos.errors import InputError, Location, suggest
 from stethos.model.model import Model
 from stethos.model.names import find_value
-from stethos.system import Observation
+from stethos.system import Observation, Value
 
 _WITHDRAWN = ("?", "unknown")
 
@@ -45,3 +45,20 @@ def take_in(
         else:
             readings[name] = model.assignment(name, value)[1]
     return commands, readings
+
+
+class StepBoundary:
+    """Tells the observations that begin a step from those that add to the last one."""
+
+    def __init__(self) -> None:
+        self._time: float = 0
+        self._read: dict[str, Value] = {}  # in the present step
+
+    def is_crossed(self, observation: Observation, commands: Mapping[str, str]) -> bool:
+        """Another reading of the same sensor begins a step, so that neither goes unjudged."""
+        read = {name: value for name, value in observation.sensors.items() if value is not None}
+        is_new = bool(commands) or observation.time != self._time
+        is_new = is_new or any(self._read.get(name, value) != value for name, value in read.items())
+        self._time = observation.time
+        self._read = read if is_new else self._read | read
+        return is_new

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
-from stethos.errors import InputError, Location, suggest
+from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.model.model import MAX_FILE_BYTES, Model
 from stethos.model.observations import command_of as command_of
 from stethos.model.observations import is_withdrawal
@@ -111,7 +111,7 @@ def read_script(model: Model, path: PathLike) -> Script:
             hint = suggest(verb, _VERBS) or f"; use {', '.join(_VERBS[:4])}"
             raise InputError(f"unknown command {verb[:40]!r}{hint}", here)
     if steps == [({}, {})] and bound is None:
-        raise InputError("the script has no progress or assign", Location(str(path)))
+        raise NoEvidenceError("the script has no progress or assign", Location(str(path)))
     if skipped:
         warn(f"{path}: skipped the debugger commands {', '.join(skipped)}")
     observations = [Observation(time, *step) for time, step in enumerate(steps)]

@@ -1,13 +1,14 @@
 """Matches a program's inputs to a log's columns, and turns their samples into input values."""
 
+import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from stethos._base.names import loose
+from stethos._base.names import loose, plain
 from stethos.errors import InputError, Location
 from stethos.runtime.program import Input, Measurement, Program, Requirement, Source
 from stethos.trace import Log, Request, Signal, Trace
@@ -27,10 +28,12 @@ _NO_EVENT = re.compile(r"[-+−]?(0++[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|
 
 
 def request_for(signal: Input, source: Source, column: int) -> Request:
-    if signal.role != "event":
-        return Request(signal.name, column, signal.kind, signal.members, signal.role == "fresh")
-    kind: Any = "float" if isinstance(source.operand, float) else "string"
-    return Request(signal.name, column, kind, is_counted=True)
+    if signal.role == "event":
+        kind: Any = "float" if isinstance(source.operand, float) else "string"
+        return Request(signal.name, column, kind, is_counted=True)
+    is_fresh = signal.role == "fresh"  # its count goes on through a silence, which it times
+    is_kept = signal.is_kept or is_fresh
+    return Request(signal.name, column, signal.kind, signal.members, is_fresh, is_kept=is_kept)
 
 
 def converted(signal: Input, source: Source, values: Samples) -> Samples:
@@ -41,12 +44,32 @@ def converted(signal: Input, source: Source, values: Samples) -> Samples:
         is_scaled = (source.times, source.over) != (1, 1)
         return values * source.times / source.over if is_scaled else values
     if isinstance(source.operand, float):
-        return np.asarray(_TESTS[source.test](values, source.operand) & ~np.isnan(values), float)
+        # A NaN among codes is no message, and one among measurements may have passed the limit.
+        in_place_of_nan = 0.0 if source.test in ("==", "!=") else np.nan
+        return np.where(
+            np.isnan(values), in_place_of_nan, _TESTS[source.test](values, source.operand)
+        )
     if source.test:
+        _check_spelling(signal, source, set(values.tolist()) - {None})
         hits = [text is not None and _TESTS[source.test](text, source.operand) for text in values]
     else:
         hits = [text is not None and not _NO_EVENT.fullmatch(text) for text in values]
     return np.array(hits, float)
+
+
+def _check_spelling(signal: Input, source: Source, texts: Iterable[str]) -> None:
+    """Refuse a value that an event's test would miss only for its case or spacing."""
+    wanted = str(source.operand)
+    for text in sorted(texts):
+        if source.test == "contains":
+            is_near = wanted not in text and wanted.casefold() == text.casefold()
+        else:
+            is_near = wanted != text and plain(wanted) == plain(text)
+        if is_near:
+            raise InputError(
+                f"{source.column!r} holds {text!r}, but the event {signal.name} tests for "
+                f"{wanted!r}; spell it as the log does"
+            )
 
 
 class Binding:
@@ -63,14 +86,16 @@ class Binding:
         self.defaults: dict[str, float] = {}
         """The values that hold until a message brings another."""
         self._inputs = {signal.name: signal for signal in program.inputs}
+        self.is_ready = skip_missing
+        self._timed = {program.inputs[position].name for position in program.timed_inputs}
+        self._omitted: dict[str, str] = {}  # events whose topic the log lacks, in words
         self._choices: dict[str, list[tuple[str, Source]]] = {}  # by the requests' names
         for signal in program.inputs:
             self._bind(program, log, signal)
             if signal.name in self._choices:
                 continue
             if signal.role == "event" and all(log.may_omit(s.column) for s in signal.sources):
-                if not (skip_missing or signal.is_optional):
-                    log.warnings.append(f"{signal.name} is never true: {log.lacks(signal.column)}")
+                self._omitted[signal.name] = log.lacks(signal.column)
             elif signal.role in ("level", "event") and signal.default is None:
                 self.missing.append(signal)
         groups = {self._inputs[name].group for name in self._choices} - {""}
@@ -97,12 +122,48 @@ class Binding:
             name = f"{signal.name} or {len(choices)}" if choices else signal.name
             choices.append((name, source))
             request = request_for(signal, source, column)
-            self.requests.append(request._replace(name=name, is_c_bool=program.has_c_bools))
+            is_timed = signal.name in self._timed and name == signal.name
+            request = request._replace(name=name, is_c_bool=program.has_c_bools, is_timed=is_timed)
+            self.requests.append(request)
             if not log.has_open_columns:
                 self.sources[signal.name] = source
+                self._check_instances(program, log, signal, source)
                 return
             if signal.default is not None:
                 self.defaults[signal.name] = signal.default
+
+    def _check_instances(self, program: Program, log: Log, signal: Input, source: Source) -> None:
+        """Refuse a log that has more instances than the array, whose last this may be."""
+        if not (signal.group and source.beyond) or self._is_lenient(signal):
+            return
+        if log.has_header and log.find(source.beyond) is not None:
+            cause = f"{log.name} also has {source.beyond!r}; make the array {signal.group} larger"
+            raise InputError(cause, Location(program.source, signal.line))
+
+    def _is_lenient(self, signal: Input) -> bool:
+        """Whether it belongs to ready checks, which are written for more than any one log has."""
+        return self.is_ready or signal.is_optional
+
+    def unheard(self, has_value: Collection[str]) -> dict[str, str]:
+        """The inputs that should have had a sample, each with what became of it."""
+        found = {name: f"{name} is never true, as {why}" for name, why in self._omitted.items()}
+        for signal in self.never_came():
+            found[signal.name] = f"no sample of {signal.column!r} ever came"
+        for name, source in self.sources.items():
+            if self._inputs[name].role == "level" and name not in has_value:
+                found[name] = f"{source.column!r} has no value"
+        return {
+            name: text for name, text in found.items() if not self._is_lenient(self._inputs[name])
+        }
+
+    def stand_ins(self) -> dict[str, float]:
+        """The defaults that stood in for columns."""
+        return {
+            name: signal.default
+            for name, signal in self._inputs.items()
+            if name not in self.sources and not self._is_lenient(signal)
+            if signal.default is not None and math.isfinite(signal.default)
+        }
 
     def lacks(self, user: Requirement | Measurement) -> list[str]:
         """The columns for want of which a requirement or a measure is skipped."""

@@ -8,7 +8,7 @@ from stethos.monitor.folding import Folding
 from stethos.monitor.moments import Frame, Moments
 from stethos.monitor.split import SplitBatch
 from stethos.runtime.program import Program
-from stethos.trace.sampler import Steps
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 

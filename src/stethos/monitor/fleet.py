@@ -1,23 +1,32 @@
 """Many logs against the same requirements: which failed on which flight."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stethos._base.files import PathLike, naming, protect
-from stethos.errors import InputError, Location
+from stethos._base.files import PathLike, naming
+from stethos._base.outputs import protect
+from stethos._base.status import ALL_CLEAR, BAD_INPUT, NOT_DECIDED, worst_status
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.monitor.run import Result
 from stethos.monitor.series import Worst
 from stethos.parallel import Workers
-from stethos.trace import LOG_KINDS, is_log, kind_of
+from stethos.trace import LOG_KINDS, is_log, kind_of, open_log
 from stethos.trace.flight.vehicle import Vehicle
 
 MAX_NAMED = 10
 """How many of the files that were passed over a warning names. JSON has them all."""
 
+_TEXT = (".txt", ".txt.gz")
+_NO_LOGS = {"", *_TEXT, ".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".htm", ".js", ".xml"}
+_NO_LOGS |= {".png", ".jpg", ".jpeg", ".gif", ".svg", ".mp4", ".mov", ".kml", ".kmz", ".gpx"}
+_NO_LOGS |= {".yaml", ".yml", ".toml", ".ini", ".cfg", ".param", ".params", ".parm", ".plan"}
+_NO_LOGS |= {".py", ".ipynb", ".sh", ".m", ".stx", ".stxi", ".c2po", ".mltl", ".map", ".msg"}
+_NO_LOGS |= {".net", ".bif", ".mpl", ".plant", ".waypoints", ".sha256"}
 _WORST_OUTCOMES = ("crashed", "ends-in-air")
 
 
@@ -38,10 +47,15 @@ class Flight(NamedTuple):
     error: str | None
     document: dict[str, Any]  # the result's JSON
     findings: Sequence[Finding] = ()  # earliest first
-    passed: bool = False
+    status: int = BAD_INPUT  # the exit status that it would have alone
     period: Fraction | None = None
     digest: Any = None  # what `run_fleet`'s `digest` made of the result
     vehicle: Vehicle | None = None  # where the result is of a checked flight
+
+    @property
+    def passed(self) -> bool:
+        """Whether it is all clear."""
+        return self.status == ALL_CLEAR
 
     @property
     def severity(self) -> tuple[int, ...]:
@@ -53,6 +67,7 @@ class Flight(NamedTuple):
             bool(self.error),
             bool(self.document.get("causes")),
             statuses.count("fail"),
+            self.status == NOT_DECIDED,
             statuses.count("warn"),
         )
         return tuple(-count for count in counts)
@@ -105,11 +120,17 @@ class Fleet(NamedTuple):
 
     flights: list[Flight]
     passed_over: list[str]  # the files in the folders that were not taken as logs
+    unjudged: Sequence[str] = ()  # those of them that may be logs all the same
 
     @property
     def unreadable(self) -> list[Flight]:
         """The logs that gave an error."""
-        return [flight for flight in self.flights if flight.error]
+        return [flight for flight in self.flights if flight.status == BAD_INPUT]
+
+    @property
+    def not_decided(self) -> list[str]:
+        """The logs that gave no answer, and the files that may be logs and were not read."""
+        return [*(own.log for own in self.flights if own.status == NOT_DECIDED), *self.unjudged]
 
     @property
     def worst_first(self) -> list[Flight]:
@@ -152,10 +173,24 @@ class Fleet(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        """2 if a log is unreadable, 1 if one fails, and otherwise 0."""
-        if self.unreadable:
-            return 2
-        return 0 if all(flight.passed for flight in self.flights) else 1
+        """2 if a log is unreadable, 1 if one fails, 3 if one is not decided, and otherwise 0."""
+        statuses = [flight.status for flight in self.flights]
+        return worst_status(statuses + [NOT_DECIDED for _ in self.unjudged])
+
+    def renamed(self, names: Mapping[str, str]) -> "Fleet":
+        """The same results, with these names for the files."""
+
+        def with_name(flight: Flight) -> Flight:
+            name = names[flight.log]
+            warnings = [
+                own.replace(flight.log, name) for own in flight.document.get("warnings", ())
+            ]
+            error = flight.error and flight.error.replace(flight.log, name)
+            document = flight.document | {"warnings": warnings}
+            return flight._replace(log=name, error=error, document=document)
+
+        files = ([names[name] for name in own] for own in (self.passed_over, self.unjudged))
+        return Fleet(list(map(with_name, self.flights)), *files)
 
     def logs_with(self, status: str) -> dict[str, list[str]]:
         """For each requirement that has this status anywhere, the logs in which it does."""
@@ -174,6 +209,7 @@ class Fleet(NamedTuple):
             "failed": self.logs_with("fail"),
             "warned": self.logs_with("warn"),
             "unreadable": [flight.log for flight in self.unreadable],
+            "not_decided": self.not_decided,
             "passed_over": self.passed_over,
         }
         if self.has_vehicles:
@@ -186,6 +222,7 @@ def run_fleet(
     paths: Iterable[PathLike],
     *,
     kinds: Collection[str] | None = None,
+    columns: Collection[str] = (),
     workers: Workers | None = None,
     strict: bool = False,
     explained: int = 10,
@@ -194,11 +231,13 @@ def run_fleet(
     """Call `run`, such as `stethos.check` or a monitor's, on logs and folders of logs.
 
     A log that cannot be read stops no other. `kinds` are the extensions to take from a folder.
+    A text file there is a log if it is a table with one of the `columns`.
     Results are too large to keep, so `digest` can take what else is wanted from each.
     """
-    logs, passed_over = find_logs(paths, kinds)
+    logs, passed_over = find_logs(paths, kinds, columns)
     judge = partial(_judge, run, strict, explained, digest)
-    return Fleet(list((workers or Workers()).map(judge, logs)), passed_over)
+    flights = list((workers or Workers()).map(judge, logs))
+    return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
 
 
 def is_fleet(paths: Sequence[PathLike]) -> bool:
@@ -207,7 +246,7 @@ def is_fleet(paths: Sequence[PathLike]) -> bool:
 
 
 def find_logs(
-    paths: Iterable[PathLike], kinds: Collection[str] | None = None
+    paths: Iterable[PathLike], kinds: Collection[str] | None = None, columns: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
     """Each log once, with folders searched for those of `kinds`, and the files passed over."""
     logs: dict[str, str] = {}
@@ -216,7 +255,7 @@ def find_logs(
         if not _is_plain_folder(path):
             logs.setdefault(os.path.realpath(path), str(path))
             continue
-        wanted = {entry: _is_wanted(entry, kinds) for entry in _entries(path, set())}
+        wanted = {entry: _is_wanted(entry, kinds, columns) for entry in _entries(path, set())}
         if not any(wanted.values()):
             listed = " ".join(kinds or LOG_KINDS)
             raise InputError(f"the folder has no log ({listed})", Location(str(path)))
@@ -241,8 +280,16 @@ def _entries(folder: Path, visited: set[Path]) -> Iterator[Path]:
             yield entry
 
 
-def _is_wanted(path: Path, kinds: Collection[str] | None) -> bool:
+def _is_wanted(path: Path, kinds: Collection[str] | None, columns: Collection[str]) -> bool:
+    if kind_of(path) in _TEXT and columns:
+        with suppress(InputError):
+            table = open_log(path, columns)
+            return table.has_header and any(table.find(name) is not None for name in columns)
     return is_log(path) and (kinds is None or kind_of(path) in kinds)
+
+
+def _may_be_log(path: str) -> bool:
+    return kind_of(path) not in _NO_LOGS
 
 
 def _is_plain_folder(path: Path) -> bool:
@@ -252,7 +299,7 @@ def _is_plain_folder(path: Path) -> bool:
 def check_has_rows(result: Result) -> None:
     """Refuse the result of an empty log, on which nothing can fail."""
     if not result.steps:
-        raise InputError("the log has no rows", Location(result.log_name))
+        raise NoEvidenceError("the log has no rows", Location(result.log_name))
 
 
 def _judge(
@@ -266,11 +313,13 @@ def _judge(
         result = run(log)
         check_has_rows(result)
     except InputError as error:
-        return Flight(log, str(error), {"error": str(error)})
+        status = NOT_DECIDED if isinstance(error, NoEvidenceError) else BAD_INPUT
+        return Flight(log, str(error), {"error": str(error)}, status=status)
     findings = []
+    doubts = result.not_decided
     for outcome in result.by_first_failure():
         step = int(outcome.ranges[0, 0]) if outcome.counts.false else None
-        if step is not None or (strict and not outcome.is_plain_pass):
+        if step is not None or outcome in doubts or (strict and not outcome.is_plain_pass):
             time = None if step is None else result.time_of(step)
             worst = result.worst.get(outcome.name)
             findings.append(Finding(outcome.name, outcome.status, step, time, worst))
@@ -279,7 +328,7 @@ def _judge(
         error=None,
         document=result.to_json(explained),
         findings=findings,
-        passed=result.passed(strict),
+        status=result.status(strict),
         period=result.program.period,
         digest=digest(result) if digest else None,
         vehicle=getattr(result, "vehicle", None) if "flight_time" in result.measures else None,

@@ -3,12 +3,16 @@
 A requirement is true at a step if it is true at every moment in it. `Moments` gives that for what
 does not look ahead. The rest becomes a second program, which either engine runs a step at a time.
 Its inputs are verdicts "at every moment" and "at the last moment", and from them it derives those
-two for each operator. Where the order of the samples inside one step would decide, it is unknown.
-With one moment a step, its verdicts are the first program's.
+two for each operator.
+
+A window's ends may fall inside steps. Where the times inside such a step would decide, the verdict
+is unknown. With one moment a step, each on time, its verdicts are the first program's.
 """
 
 import math
+import struct
 from collections.abc import Collection, Mapping
+from enum import IntEnum
 from functools import reduce
 from typing import NamedTuple
 
@@ -16,24 +20,37 @@ import numpy as np
 
 from stethos.monitor import planes
 from stethos.monitor.moments import Frame, lagging, operand_value
+from stethos.runtime import image
 from stethos.runtime.program import FALSE, TRUE, UNBOUNDED, Input, Instruction, Program, Source
 from stethos.spec.size import sized
 from stethos.trace.trace import Samples
 
 
-class Reading(NamedTuple):
-    """An input of the second program: whether any of these references holds, and when."""
+class When(IntEnum):
+    """What a reading says of a step, as in core/feed_judge.c."""
 
-    references: tuple[int, ...]
-    is_at_the_end: bool  # at a step's last moment, and else at every moment
+    AT_EVERY_MOMENT = 0
+    AT_THE_LAST_MOMENT = 1
+    IS_ON_TIME = 2  # true if each moment is at the step's own time, and else unknown
+    ENDS_ON_TIME = 3  # the same of its last moment
+
+
+class Reading(NamedTuple):
+    """An input of the second program: whether either of two references holds, and when."""
+
+    either: int
+    other: int
+    when: When
 
 
 class Folding:
     """The second program. Its outputs stand for the first's, and `every` maps `wanted` nodes."""
 
     def __init__(self, program: Program, wanted: Collection[int] = ()) -> None:
+        self._first = program
         self._nodes = program.instructions
         self._lags = lagging(self._nodes)
+        self._follows_event = _following_events(program)
         self._known: dict[Instruction, int] = {Instruction("ALWAYS"): TRUE}
         self._readings: dict[Reading, int] = {}
         self._zero = self._emit("CONST", parameters=(0.0,))
@@ -53,7 +70,7 @@ class Folding:
         references = [2 * node + negated for node in wanted for negated in (0, 1)]
         self.every = {reference: self._all_moments(reference) for reference in references}
         """For each wanted reference, the second program's for "at every moment"."""
-        self.nodes = {each // 2 for reading in self._readings for each in reading.references}
+        self.nodes = {each // 2 for reading in self._readings for each in reading[:2]}
         """The first program's nodes that `inputs` needs."""
         names = [str(position) for position in range(len(self._readings))]
         self.program = program._replace(
@@ -62,17 +79,30 @@ class Folding:
             inputs=tuple(Input(name, "float", (Source(name),), 0, 0) for name in names),
             subformulas=(),
             networks=(),
+            written=None,
         )
 
     def inputs(self, verdicts: Mapping[int, Samples], frame: Frame) -> list[Samples]:
         """The second program's inputs, from the verdicts of `nodes` at each moment."""
         inputs = []
-        for references, is_at_the_end in self._readings:
-            own = (operand_value(verdicts, reference) for reference in references)
-            either = reduce(np.maximum, own)
-            codes = either[frame.ends] if is_at_the_end else frame.reduced(either, "lowest")
-            inputs.append(planes.AS_NUMBER[codes])
+        for either, other, when in self._readings:
+            if when >= When.IS_ON_TIME:
+                codes = np.where(frame.leads, planes.UNKNOWN, planes.TRUE)
+            else:
+                codes = np.maximum(operand_value(verdicts, either), operand_value(verdicts, other))
+            is_of_last = when in (When.AT_THE_LAST_MOMENT, When.ENDS_ON_TIME)
+            inputs.append(planes.AS_NUMBER[codes[frame.ends] if is_of_last else frame.least(codes)])
         return inputs
+
+    def timed_part(self) -> bytes:
+        """Both programs and the readings between them, as an image holds them."""
+        nodes = self._nodes
+        if not any(node.op == "NUMBER" and node.bound for node in nodes):
+            # Only evidence that looks ahead needs the first program's queues.
+            nodes = tuple(node._replace(capacity=0) for node in nodes)
+        programs = self._first._replace(instructions=nodes), self.program
+        images = [image.encode(program, names=False) for program in programs]
+        return b"".join([*images, *(struct.pack("<3I", *reading) for reading in self._readings)])
 
     def _fold(self, reference: int, node: Instruction) -> None:
         rules = {"AND": self._of_and, "UNTIL": self._of_until}
@@ -101,17 +131,26 @@ class Folding:
 
     def _of_until(self, reference: int, node: Instruction) -> tuple[int, int, int]:
         p, q = node.operands
+        is_on_time = self._on_time(When.IS_ON_TIME)
+        ends_on_time = self._on_time(When.ENDS_ON_TIME)
+
+        def reached(left: int, right: int, on_time: int) -> int:
+            """The window's last step is all inside it only for a moment that is on time."""
+            whole = self._until(left, right, node.bound)
+            if node.bound == UNBOUNDED:
+                return whole
+            return self._or(self._until(left, right, node.bound - 1), self._and(whole, on_time))
+
         if p == TRUE:
-            rest = node.bound if node.bound == UNBOUNDED else node.bound - 1
-            soon = self._emit("UNTIL", TRUE, self._some(q), bound=rest) if rest else self._some(q)
-            later = self._emit("NEXT", soon, bound=1)
             # The hardest moment of a step is its last, and the easiest its first.
-            last = self._or(self._last_moment(q), later)
-            return last, last, self._emit("UNTIL", TRUE, self._some(q), bound=node.bound)
+            surely = self._or(self._last_moment(q), self._ahead(q, 1, _less(node.bound, 1)))
+            possibly = self._ahead(q, 1, node.bound)
+            every = self._or(surely, self._and(possibly, is_on_time))
+            last = self._or(surely, self._and(possibly, ends_on_time))
+            return every, last, reached(TRUE, self._witness(q), ends_on_time)
         unbroken = self._either_at_all_moments(p, q)
-        reached = self._and(unbroken, self._last_moment(q))
-        surely = self._emit("UNTIL", unbroken, reached, bound=node.bound)
-        possibly = self._emit("UNTIL", self._last_moment(p), self._some(q), bound=node.bound)
+        surely = reached(unbroken, self._and(unbroken, self._last_moment(q)), is_on_time)
+        possibly = self._until(self._last_moment(p), self._witness(q), node.bound)
         last = self._between(self._or(surely, self._last_moment(q)), possibly)
         every = self._between(surely, self._and(possibly, unbroken))
         return every, last, self._between(self._or(surely, self._some(q)), possibly)
@@ -121,15 +160,70 @@ class Folding:
         if node.op == "LAST":
             self._final.add(reference)
         if node.op == "NEXT":
-            operands = [self._shifted(node.operands[0])]
-        else:
-            operands = [self._throughout(operand) for operand in node.operands]
-        return self._emit(node.op, *operands, bound=node.bound)
+            return self._of_next(node.operands[0], node.bound)
+        operands = [self._throughout(operand) for operand in node.operands]
+        verdict = self._emit(node.op, *operands, bound=node.bound)
+        if node.op not in ("SINCE", "BEFORE") or node.bound in (0, UNBOUNDED):
+            return verdict
+        # Off the grid, a past window of a verdict that comes late may be a step out.
+        is_off = self._on_time(When.IS_ON_TIME) ^ 1
+        is_calm = self._emit("SINCE", TRUE, is_off, bound=node.bound) ^ 1
+        shorter = (
+            self._emit(node.op, *operands, bound=node.bound - 1) if node.bound > 1 else operands[-1]
+        )
+        longer = self._emit(node.op, *operands, bound=node.bound + 1)
+        return self._agreed(verdict, [shorter, longer], is_calm)
+
+    def _of_next(self, operand: int, low: int) -> int:
+        """A window that starts `low` steps ahead. One of a single step covers all of that step."""
+        node = self._nodes[operand // 2]
+        if node.op != "UNTIL" or operand % 2:
+            return self._next(self._some(operand), low)
+        is_on_time = self._on_time(When.IS_ON_TIME)
+        p, q = node.operands
+        if p != TRUE:
+            is_calm = self._and(is_on_time, self._next(is_on_time ^ 1, low) ^ 1)
+            before = self._next(self._last_moment(operand), low - 1)
+            return self._agreed(self._next(self._throughout(operand), low), [before], is_calm)
+        high = UNBOUNDED if node.bound == UNBOUNDED else low + node.bound
+        held_into = self._next(self._last_moment(q), low - 1)
+        surely = self._ahead(q, low + 1, _less(high, 1))
+        if not self._follows_event[q // 2]:  # and so lasts from one moment to the next
+            all_along = [self._next(self._all_moments(q), step) for step in (low, low + 1)]
+            surely = self._or(surely, reduce(self._and, all_along, held_into))
+        at_the_start = self._next(self._and(self._some(q), is_on_time), low)
+        on_the_grid = self._and(is_on_time, self._or(at_the_start, self._ahead(q, low + 1, high)))
+        return self._or(surely, on_the_grid, self._and(is_on_time ^ 1, held_into))
+
+    def _ahead(self, q: int, low: int, high: int) -> int:
+        """Whether q holds at some moment from `low` to `high` steps ahead."""
+        if high < low:
+            return FALSE
+        return self._next(self._until(TRUE, self._witness(q), _less(high, low)), low)
+
+    def _witness(self, q: int) -> int:
+        """Whether q holds in a step. A log with an open end may stop before its last step does."""
+        is_cut_short = self._and(self._on_time(When.ENDS_ON_TIME) ^ 1, self._next(FALSE, 1))
+        return self._or(self._some(q), is_cut_short)
+
+    def _until(self, p: int, q: int, width: int) -> int:
+        return self._emit("UNTIL", p, q, bound=width) if width else q
+
+    def _next(self, p: int, steps: int) -> int:
+        return self._emit("NEXT", p, bound=steps) if steps else p
+
+    def _agreed(self, verdict: int, others: list[int], is_exact: int) -> int:
+        """The verdict where it is exact or the others are the same, and otherwise unknown."""
+        surely = self._and(verdict, self._or(is_exact, reduce(self._and, others)))
+        return self._or(surely, self._and(is_exact ^ 1, self._or(verdict, *others)))
+
+    def _on_time(self, when: When) -> int:
+        return self._read(Reading(TRUE, TRUE, when))
 
     def _all_moments(self, reference: int) -> int:
         if self._lags[reference // 2]:
             return self._every[reference]
-        return self._read(Reading((reference,), False))
+        return self._read(Reading(reference, reference, When.AT_EVERY_MOMENT))
 
     def _some(self, reference: int) -> int:
         return self._all_moments(reference ^ 1) ^ 1
@@ -137,13 +231,8 @@ class Folding:
     def _last_moment(self, reference: int) -> int:
         if self._lags[reference // 2]:
             return self._last[reference]
-        return self._read(Reading((reference & ~1,), True)) ^ reference % 2
-
-    def _shifted(self, reference: int) -> int:
-        """What a window that starts in a later step finds there."""
-        node = self._nodes[reference // 2]
-        is_until = node.op == "UNTIL" and node.operands[0] != TRUE and not reference % 2
-        return self._throughout(reference) if is_until else self._some(reference)
+        plain = reference & ~1
+        return self._read(Reading(plain, plain, When.AT_THE_LAST_MOMENT)) ^ reference % 2
 
     def _throughout(self, reference: int) -> int:
         """Unknown where the moments of a step differ."""
@@ -151,7 +240,7 @@ class Folding:
 
     def _either_at_all_moments(self, p: int, q: int) -> int:
         if not (self._lags[p // 2] or self._lags[q // 2]):
-            return self._read(Reading((p, q), False))
+            return self._read(Reading(p, q, When.AT_EVERY_MOMENT))
         surely = self._or(self._all_moments(p), self._all_moments(q))
         possibly = self._or(self._last_moment(p), self._last_moment(q))
         return self._between(surely, possibly)
@@ -163,8 +252,8 @@ class Folding:
         )
 
     def _read(self, reading: Reading) -> int:
-        if reading.references in ((TRUE,), (FALSE,)):
-            return reading.references[0]
+        if reading.when < When.IS_ON_TIME and reading.either == reading.other in (TRUE, FALSE):
+            return reading.either
         position = self._readings.setdefault(reading, len(self._readings))
         return self._emit("LT", self._zero, self._emit("INPUT", bound=position))
 
@@ -183,3 +272,16 @@ class Folding:
     ) -> int:
         instruction = Instruction(op, operands, bound, parameters)
         return self._known.setdefault(instruction, 2 * len(self._known))
+
+
+def _following_events(program: Program) -> list[bool]:
+    """For each instruction, whether an event's arrival can change it."""
+    follows: list[bool] = []
+    for node in program.instructions:
+        is_event = node.op == "INPUT" and program.inputs[node.bound].role == "event"
+        follows.append(is_event or any(follows[operand // 2] for operand in node.operands))
+    return follows
+
+
+def _less(bound: int, steps: int) -> int:
+    return bound if bound == UNBOUNDED else bound - steps

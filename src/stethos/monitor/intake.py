@@ -1,6 +1,7 @@
 """The way from a log or a live source to a program's inputs, and the account of what it saw."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from stethos.monitor.binding import Binding, Block, PythonBlocks, Vocabulary
 from stethos.runtime.program import Program
 from stethos.trace import Log, Signal, Trace
 from stethos.trace.coverage import Coverage
-from stethos.trace.sampler import CHUNK_STEPS, Sampler, Steps
+from stethos.trace.sampler import CHUNK_STEPS, Sampler
+from stethos.trace.steps import Steps
 
 MAX_NAMED_LOSSES = 5
 _NO_VALUE = ("n/a", "#n/a", "na", "null", "-", "?")  # as they stand in a column of numbers
@@ -29,7 +31,13 @@ class Intake:
     ) -> None:
         self.vocabulary = Vocabulary(program.strings)
         self.sampler = Sampler(
-            log, binding.requests, program.period, chunk_steps, self._prepare, is_own_rate
+            log,
+            binding.requests,
+            program.period,
+            chunk_steps,
+            self._prepare,
+            is_own_rate,
+            program.restart_steps,
         )
         self.sampler.held.update(binding.defaults)
         self._program = program
@@ -64,8 +72,7 @@ class Intake:
 
     def complete(self, steps: Steps) -> Steps:
         """The sampler's steps, with the inputs that the log lacks and those of Python blocks."""
-        count = steps.length if steps.moments is None else len(steps.moments)
-        signals = self._binding.complete(steps.signals, count)
+        signals = self._binding.complete(steps.signals, steps.moment_count)
         if not self._python_blocks:
             return steps._replace(signals=signals)
         last = {name: values[steps.ends] for name, values in signals.items()}
@@ -92,7 +99,19 @@ class Intake:
                     "int or an enumeration",
                     Location(self._program.source, signal.line),
                 )
-        return self.sampler.ledger.coverage(self._binding.columns_tried())
+        return replace(
+            self.sampler.coverage(self._binding.columns_tried()),
+            unheard=self._binding.unheard(self.sampler.staleness.first_known),
+            defaults=self._binding.stand_ins(),
+        )
+
+    @property
+    def late(self) -> set[str]:
+        """The inputs whose first known sample came late, or never."""
+        staleness = self.sampler.staleness
+        levels = {own.name for own in self._program.inputs if own.role == "level"}
+        empty = levels.intersection(self._binding.sources).difference(staleness.first_known)
+        return staleness.late() | empty
 
     @property
     def warnings(self) -> list[str]:

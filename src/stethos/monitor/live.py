@@ -9,6 +9,7 @@ import numpy as np
 
 from stethos.monitor.batch import End
 from stethos.monitor.binding import Binding, Block
+from stethos.monitor.cover import Blindness, Evidence
 from stethos.monitor.folding import Folding
 from stethos.monitor.health import Health, health_of, likeliest
 from stethos.monitor.intake import MAX_NAMED_LOSSES, Intake
@@ -18,7 +19,8 @@ from stethos.monitor.result import Totals, skip_unlogged
 from stethos.monitor.series import Worst
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, StreamOutcome, Verdict, require_bounded
 from stethos.runtime.program import Program
-from stethos.trace.sampler import Steps
+from stethos.trace.sampler import Sampler
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 if TYPE_CHECKING:
@@ -37,6 +39,14 @@ class HealthChange(NamedTuple):
     node: str
     step: int
     health: Health
+
+
+class Silence(str):
+    """A warning that the source has fallen silent, or is back."""
+
+    is_silent: bool
+    step: int
+    """The first that is still to be judged."""
 
 
 News = Verdict | HealthChange | str
@@ -63,6 +73,9 @@ class Live:
         self.log = log
         self.health: dict[str, Health] = {}
         """Each watched node at the latest step."""
+        self.has_ended = False
+        self.is_ready = False
+        """Whether its checks are ready ones, so that a message which never comes is no fault."""
         self.has_more = False
         """Whether another verdict follows the latest at once, so that output can wait."""
         self._program = program
@@ -72,6 +85,8 @@ class Live:
         self._folding = Folding(program)
         self._measures = LiveMeasures(program)
         self.stream = Stream(self._folding.program, {}, end, KEPT_VIOLATIONS)
+        self._blindness = Blindness()
+        self._is_open_ended = end == "open"
         self._watched = [node for network in program.networks for node in network.watched]
         self._silence = silence
         self._opened = time.monotonic()
@@ -83,16 +98,18 @@ class Live:
         for _ in self.log.wait_for_columns():
             yield from self._silence_news()
         binding = Binding(self._program, self.log)
+        binding.is_ready = self.is_ready
         intake = Intake(self._program, self.log, binding, self._blocks, _CHUNK_STEPS)
         sampler = intake.sampler
         for piece in sampler.pieces():
             yield from self._silence_news()
             yield from self._new_warnings()
             yield from self._judge(intake, sampler.push(piece))
-            if self._is_silent:
-                yield from self._judge(intake, sampler.settle())
+            yield from self._judge(intake, self._passing_time(sampler, self._silence))
+        yield from self._judge(intake, self._passing_time(sampler, 0))
         yield from self._judge(intake, sampler.close())
-        outcomes = list(self.stream.close().values())
+        self.has_ended = True
+        outcomes = self.stream.outcomes()
         for outcome in outcomes:
             # A violation has been announced already, and stands.
             if (lacks := binding.lacks(outcome.requirement)) and not outcome.counts.false:
@@ -101,11 +118,33 @@ class Live:
         if self.log.has_open_columns:
             for column in dict.fromkeys(signal.column for signal in binding.never_came()):
                 self.log.warnings.append(f"no sample of {column!r} ever came")
-        self.totals = Totals(sampler.steps, outcomes, intake.warnings, intake.finish())
+        runs = self.stream.unknown_runs
+        evidence = Evidence(
+            self._program,
+            sampler.steps,
+            self._is_open_ended,
+            runs,
+            self._blindness,
+            intake.late,
+        )
+        coverage = intake.finish()
+        self.totals = Totals(sampler.steps, outcomes, intake.warnings, coverage, evidence.covers)
         skip_unlogged(self.totals.values(), self._program, binding.sources)
-        self.totals.measures = self._measures.values()
+        self.totals.measures, self.totals.missed_steps = self._measures.measured()
         yield from self._new_warnings()
         yield from intake.doubts
+
+    def _passing_time(self, sampler: Sampler, grace: float) -> Iterable[Steps]:
+        """The steps that the wall clock has ended.
+
+        A source that stamps its rows has its own clock. Once the source is silent, that clock is
+        taken to run on, `grace` seconds behind for a row that is still on its way.
+        """
+        if self.log.now is not None:
+            return sampler.advance(self.log.now)
+        if not self._is_silent or self.log.heard_at is None:
+            return ()
+        return sampler.run_on(time.monotonic() - self.log.heard_at - grace)
 
     def to_json(self) -> dict[str, Any]:
         """The summary of a run that has ended."""
@@ -136,13 +175,16 @@ class Live:
         ):
             self._recent.popleft()
 
-    def _silence_news(self) -> Iterator[str]:
+    def _silence_news(self) -> Iterator[News]:
         was_silent = self._is_silent
         self._is_silent = time.monotonic() - (self.log.heard_at or self._opened) > self._silence
-        if self._is_silent and not was_silent:
-            yield f"the source has been silent for {self._silence:g} s"
-        elif was_silent and not self._is_silent:
-            yield "the source is back"
+        if self._is_silent == was_silent:
+            return
+        state = f"has been silent for {self._silence:g} s" if self._is_silent else "is back"
+        news = Silence(f"the source {state}")
+        news.is_silent = self._is_silent
+        news.step = self.stream.steps
+        yield news
 
     def _new_warnings(self) -> Iterator[str]:
         """The log's notices, and its first few losses, since the last time."""
@@ -160,6 +202,7 @@ class Live:
         for steps in map(intake.complete, chunks):
             self.stream.start = intake.sampler.start
             self._measures.feed(steps)
+            self._blindness.take(steps, intake.sampler.staleness.first_known)
             frame = Frame(steps)
             values = self._moments.feed(steps, self._folding.nodes | posteriors | compared)
             self._remember(steps, values)

@@ -5,6 +5,7 @@ A statistic may depend on another, as in max(abs(y - last(y))). Each such layer 
 
 import math
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +14,27 @@ from stethos.monitor.moments import Moments
 from stethos.monitor.recording import Recording
 from stethos.monitor.replay import moment_values
 from stethos.runtime.program import Measuring, Program, Statistic
-from stethos.trace.sampler import Steps
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 Measures = dict[str, float | None]
 """Each measure's value by its name, or None where it is unknown."""
 
+_SUMS = ("sum", "integral", "steps", "arrivals")  # which a single unknown sample makes unknown
 
-def measure_run(program: Program, recording: Recording, skipped: Collection[str]) -> Measures:
+
+class Measured(NamedTuple):
+    """A run's measures, and for each that passed over unknown samples, the steps that had them."""
+
+    values: Measures
+    missed_steps: dict[str, int]
+
+
+def measure_run(program: Program, recording: Recording, skipped: Collection[str]) -> Measured:
     """The measures of a recorded run. The `skipped` ones are unknown."""
     if program.measuring is None:
-        return {}
+        return Measured({}, {})
+    missed: dict[int, int] = {}
     found: dict[int, float] = {}
     for layer in _layers(program.measuring):
         tallies = _Tallies(layer)
@@ -31,7 +42,8 @@ def measure_run(program: Program, recording: Recording, skipped: Collection[str]
         for steps, values in moment_values(filled, recording, tallies.nodes, recording.steps):
             tallies.add(steps, values)
         found |= tallies.values()
-    return _measures(program, found) | dict.fromkeys(skipped)
+        missed |= tallies.missed()
+    return Measured(_measures(program, found) | dict.fromkeys(skipped), _missed(program, missed))
 
 
 class LiveMeasures:
@@ -49,9 +61,10 @@ class LiveMeasures:
         if self._moments:
             self._tallies.add(steps, self._moments.feed(steps, self._tallies.nodes))
 
-    def values(self) -> Measures:
+    def measured(self) -> Measured:
         """The measures of the steps so far."""
-        return _measures(self._program, self._tallies.values())
+        values = _measures(self._program, self._tallies.values())
+        return Measured(values, _missed(self._program, self._tallies.missed()))
 
 
 def _layers(measuring: Measuring) -> list[list[Statistic]]:
@@ -90,6 +103,19 @@ def _measures(program: Program, found: Mapping[int, float]) -> Measures:
     return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
 
+def _missed(program: Program, by_statistic: Mapping[int, int]) -> dict[str, int]:
+    """For each measure, the most steps that one of its statistics passed over."""
+    if program.measuring is None:
+        return {}
+    missed: list[int] = []
+    for i, node in enumerate(program.measuring.instructions):
+        below = (missed[operand // 2] for operand in node.operands)
+        missed.append(max(below, default=by_statistic.get(i, 0)))
+    return {
+        own.name: missed[own.node] for own in program.measuring.measurements if missed[own.node]
+    }
+
+
 class _Tallies:
     """Some statistics, as the steps of one pass come."""
 
@@ -107,10 +133,16 @@ class _Tallies:
             weights[step_of == 0] = min(shares[0], shares[np.searchsorted(step_of, 1)])
         for statistic, tally in self._tallies.items():
             signal = np.asarray(values[statistic.signal], np.float64)
-            at = (values[statistic.phase] == 1) & ~np.isnan(signal)
+            phase = values[statistic.phase]
+            is_known = ~np.isnan(signal + phase * 0)
+            tally.pass_over(step_of, is_known, phase)
+            at = is_known & (phase == 1)
             if at.any():
                 with np.errstate(all="ignore"):
                     tally.add(signal[at], steps.first + step_of[at], shares[at], weights[at])
+
+    def missed(self) -> dict[int, int]:
+        return {statistic.node: tally.missed for statistic, tally in self._tallies.items()}
 
     def values(self) -> dict[int, float]:
         return {statistic.node: tally.value() for statistic, tally in self._tallies.items()}
@@ -122,10 +154,21 @@ class _Tally:
     def __init__(self, statistic: Statistic) -> None:
         self._how = statistic.how
         self._share = statistic.share
+        self.missed = 0
+        self._has_begun = False
         self._first = math.nan
         self._total = math.nan
         self._sums = np.zeros(3)  # of the weights, and the weighted offsets and their squares
         self._kept: list[tuple[Samples, Samples]] = []
+
+    def pass_over(self, step_of: Samples, is_known: Samples, phase: Samples) -> None:
+        """Count the steps with an unknown sample that may count, once one has been known."""
+        is_missed = ~is_known & (phase != 0)
+        if not self._has_begun:
+            self._has_begun = bool(is_known.any())
+            is_missed[: is_known.argmax() if self._has_begun else None] = False
+        steps = step_of[is_missed]
+        self.missed += int(np.count_nonzero(np.diff(steps, prepend=-1)))
 
     def add(self, values: Samples, step_of: Samples, shares: Samples, weights: Samples) -> None:
         if math.isnan(self._first):
@@ -153,7 +196,7 @@ class _Tally:
                 self._kept.append((values, weights))
 
     def value(self) -> float:
-        if math.isnan(self._first):
+        if math.isnan(self._first) or (self.missed and self._how in _SUMS):
             return math.nan
         if self._how == "percentile":
             values, weights = map(np.concatenate, zip(*self._kept, strict=True))

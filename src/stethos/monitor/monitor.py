@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from stethos._base.files import PathLike, extension, read_bytes, write_whole
+from stethos._base.files import PathLike, extension, read_bytes
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
 from stethos.monitor.batch import End
 from stethos.monitor.binding import Binding, Block
 from stethos.monitor.definitions import defined_values
+from stethos.monitor.folding import Folding
 from stethos.monitor.intake import Intake
 from stethos.monitor.run import Result, run_batch
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, checked_end, require_bounded
@@ -19,6 +21,7 @@ from stethos.spec.mapfile import read_map
 from stethos.spec.rewrite import compacted
 from stethos.trace import ReadOptions, open_log
 from stethos.trace.sampler import CHUNK_STEPS
+from stethos.trace.spacing import row_period
 from stethos.trace.trace import Samples
 
 if TYPE_CHECKING:
@@ -127,7 +130,8 @@ class Monitor:
             if signal.block:
                 cause = f"{signal.block} is a Python block, which cannot be exported"
                 raise InputError(cause, Location(self.program.source, signal.line))
-        return compacted(self.program)
+        timed_part = Folding(self.program).timed_part() if self.program.period else b""
+        return compacted(self.program)._replace(timed_part=timed_part)
 
     def save(self, path: PathLike) -> None:
         """Write the image."""
@@ -154,11 +158,13 @@ class Monitor:
         binding = Binding(self._program, opened, skip_missing)
         own_period = None if self._program.period else opened.fastest_period(binding.requests)
         program = (self.at_period(own_period) if own_period else self).program
+        if self._specification and (unit := self._specification.unit):
+            program = self._specification.at_period(row_period(opened, binding.requests, unit))
         end = checked_end(end)
         is_own_rate = own_period is not None
         intake = Intake(program, opened, binding, self.blocks, chunk_steps, is_own_rate)
         run = run_batch(program, intake, end, opened.is_in_memory, threads)
-        return Result(program, opened, binding, self.blocks, end, chunk_steps, is_own_rate, run)
+        return Result(program, opened, binding, end, run)
 
     def definitions(
         self, log: Any, result: Result, *, reading: ReadOptions | None = None
@@ -199,6 +205,15 @@ class Monitor:
         log = LiveLog(address, reading, self.columns, stop or Event(), period=self.program.period)
         return Live(self.program, self.blocks, log, checked_end(end), silence)
 
-    def stream(self, end: End = "open", *, kept_violations: int = KEPT_VIOLATIONS) -> Stream:
-        """A monitor that takes one sample a step."""
-        return Stream(self.program, self.blocks, checked_end(end), kept_violations)
+    def stream(
+        self,
+        end: End = "open",
+        *,
+        kept_violations: int = KEPT_VIOLATIONS,
+        times_repeat: bool = False,
+    ) -> Stream:
+        """A monitor that takes a row at a time.
+
+        If `times_repeat`, a step waits for a later stamp, since another row may have its time.
+        """
+        return Stream(self.program, self.blocks, checked_end(end), kept_violations, times_repeat)

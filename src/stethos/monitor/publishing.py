@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from stethos.errors import InputError, import_extra
-from stethos.monitor.live import HealthChange, Live
+from stethos.monitor.live import HealthChange, Live, Silence
 from stethos.monitor.stream import Verdict
 from stethos.trace.flight.ros_types import Decoders
 from stethos.trace.live import dds, mqtt
@@ -21,8 +21,10 @@ _ARRAY = "diagnostic_msgs/msg/DiagnosticArray"
 _OK, _WARN, _ERROR, _STALE = range(4)
 
 
-def news_json(live: Live, news: Verdict | HealthChange) -> dict[str, Any]:
-    """A verdict or a change of health, as it is printed and published."""
+def news_json(live: Live, news: Verdict | HealthChange | Silence) -> dict[str, Any]:
+    """A verdict, a change of health or a silence, as it is printed and published."""
+    if isinstance(news, Silence):
+        return {"source": "silent" if news.is_silent else "back", "step": news.step}
     if isinstance(news, HealthChange):
         return {"health": news.node, "step": news.step, **news.health._asdict()}
     line = {"spec": news.name, "first": news.first, "last": news.last, "verdict": news.value}
@@ -49,7 +51,7 @@ def verdict_lines(live: Live, verdicts: Sequence[Verdict]) -> str:
 class Publisher(Protocol):
     """Where a live run's news goes."""
 
-    def send(self, live: Live, news: Verdict | HealthChange) -> None:
+    def send(self, live: Live, news: Verdict | HealthChange | Silence) -> None:
         """Publish one piece of news, without waiting."""
 
     def close(self) -> list[str]:
@@ -70,7 +72,7 @@ def open_publisher(address: str, silence: float = 5.0) -> Publisher:
 
 
 class _Broker:
-    """Publishes to PREFIX/verdict/NAME and PREFIX/health/NODE, at least once."""
+    """Publishes to PREFIX/verdict/NAME, PREFIX/health/NODE and PREFIX/source, at least once."""
 
     def __init__(self, address: str) -> None:
         self._name = shown(address)
@@ -93,8 +95,11 @@ class _Broker:
     def _on_publish(self, *_: Any) -> None:
         self._acknowledged += 1
 
-    def send(self, live: Live, news: Verdict | HealthChange) -> None:
-        topic = f"health/{news.node}" if isinstance(news, HealthChange) else f"verdict/{news.name}"
+    def send(self, live: Live, news: Verdict | HealthChange | Silence) -> None:
+        if isinstance(news, Verdict):
+            topic = f"verdict/{news.name}"
+        else:
+            topic = "source" if isinstance(news, Silence) else f"health/{news.node}"
         topic = topic.replace("#", "_").replace("+", "_")
         self._sent += 1
         self._client.publish(f"{self._prefix}/{topic}", json.dumps(news_json(live, news)), qos=1)
@@ -130,7 +135,10 @@ class _Diagnostics:
         self._thread = threading.Thread(target=self._repeat, daemon=True)
         self._thread.start()
 
-    def send(self, live: Live, news: Verdict | HealthChange) -> None:
+    def send(self, live: Live, news: Verdict | HealthChange | Silence) -> None:
+        if isinstance(news, Silence):
+            self._publish()  # which marks what held as stale
+            return
         if isinstance(news, HealthChange):
             # Which states are bad is for a requirement to say.
             name = news.node

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from stethos.trace.sampler import Steps
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 MEMORY_BYTES = 48 << 20
@@ -47,13 +47,15 @@ class Recording:
     def add(self, steps: Steps) -> None:
         """Keep the next steps."""
         self.steps += steps.length
-        self.moments += steps.length if steps.moments is None else len(steps.moments)
+        self.moments += steps.moment_count
         self._has_own_times |= steps.times is not None
         self.has_times |= self._has_own_times
-        self.has_moments |= steps.moments is not None
-        arrays = [*steps.signals.values(), steps.times, steps.moments]
-        self._room -= sum(array.nbytes for array in arrays if array is not None)
-        if self._room >= 0:
+        self.has_moments |= not steps.is_plain
+        arrays = [*steps.signals.values(), *(steps.sampled or {}).values()]
+        arrays += [own for own in (steps.times, steps.moments, steps.leads) if own is not None]
+        size = sum(array.nbytes for array in arrays if any(array.strides))  # a constant has none
+        self._room -= size
+        if self._room >= 0 or not size:
             self._chunks.append(_Chunk(steps.first, steps.length, steps))
             return
         if self._file is None:
@@ -75,6 +77,12 @@ class Recording:
         for chunk in self._chunks:
             if chunk.first < end:
                 yield self._load(chunk).head(end - chunk.first)
+
+    def ends(self, opening: int, closing: int) -> Iterator[Steps]:
+        """The chunks that have steps up to `opening`, or from `closing` on."""
+        for chunk in self._chunks:
+            if chunk.first <= opening or chunk.first + chunk.length > closing:
+                yield self._load(chunk)
 
     def times(self, steps: Samples) -> Samples:
         """Seconds, for steps in rising order."""

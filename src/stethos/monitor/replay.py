@@ -6,7 +6,7 @@ from stethos.monitor.batch import Batch
 from stethos.monitor.moments import Moments
 from stethos.monitor.recording import Recording
 from stethos.runtime.program import Instruction, Program
-from stethos.trace.sampler import Steps
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 _UNUSED = Instruction("CONST", parameters=(0.0,))

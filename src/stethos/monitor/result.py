@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from stethos._base.status import ALL_CLEAR, exit_status
 from stethos.errors import suggest
 from stethos.runtime.program import WARN_SUFFIX, Program, Requirement
 from stethos.trace.coverage import Coverage
@@ -28,12 +29,17 @@ class Outcome:
         self.name = requirement.name.removesuffix(WARN_SUFFIX)
         self.lacks: list[str] = []  # the columns for want of which it is skipped
         self.unseen: list[str] = []  # what is missing of its signals, in words
+        self.defaults: dict[str, float] = {}  # the inputs for whose columns a default stood in
+        self.is_covered = False
+        """Whether the evidence covers it: it is unknown, if at all, only at the log's two ends."""
+        self.output = output
         self.counts = counts_of[output]
         premise = None if requirement.premise is None else counts_of[requirement.premise]
         settled = counts_of[output if requirement.settled is None else requirement.settled]
         self.status = _status(self.counts._replace(unknown=settled.unknown), premise)
         if self.counts.false:
             self.status = requirement.level
+        self._is_untriggered = bool(premise and not premise.true)
         self.contract: dict[str, int] = {}
         if requirement.contract:
             assumed, verified = (counts_of[each] for each in requirement.contract)
@@ -67,15 +73,36 @@ class Outcome:
         """Give up its verdicts, for want of these columns."""
         self.status = "skipped"
         self.lacks = lacks
+        self.is_covered = False
         self.counts = Counts(0, 0, steps)
 
-    def account_for(self, coverage: Coverage) -> None:
+    def account_for(self, coverage: Coverage, covers: Callable[[int | None], bool]) -> None:
         """Note what was not seen. Samples that were left out may have held a violation."""
         if self.status == "skipped":
             return
-        self.unseen = coverage.unseen(self.requirement.inputs)
-        if self.status in ("pass", "untriggered") and coverage.has_lost(self.requirement.inputs):
+        inputs = self.requirement.inputs
+        self.unseen = coverage.unseen(inputs)
+        self.defaults = {name: own for name, own in coverage.defaults.items() if name in inputs}
+        has_verdict = self.counts.true + self.counts.false > 0
+        self.is_covered = has_verdict and not coverage.has_lost(inputs) and covers(self.output)
+        if self.status in ("pass", "untriggered") and not self.is_covered:
             self.status = "undecided"
+
+    def accept(self) -> None:
+        """Take it as covered, in spite of what was not seen."""
+        self.is_covered = True
+        if self.status == "undecided" and self.counts.true:
+            self.status = "untriggered" if self._is_untriggered else "pass"
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it does not fail, on evidence that covers it."""
+        return self.is_covered and self.status != "fail"
+
+    @property
+    def is_not_decided(self) -> bool:
+        """Whether the log may hold a failure that was not seen."""
+        return not self.is_covered and self.status not in ("fail", "skipped")
 
     def __bool__(self) -> bool:
         return self.status == "pass"
@@ -88,11 +115,13 @@ class Outcome:
         times = self.times
         return {
             "status": self.status,
+            "covered": self.is_covered,
             **self.counts._asdict(),
             "formula": self.requirement.text,
             **({"title": self.requirement.title} if self.requirement.title else {}),
             **({"lacks": self.lacks} if self.lacks else {}),
             **({"unseen": self.unseen} if self.unseen else {}),
+            **({"defaults": self.defaults} if self.defaults else {}),
             "violations": self.violations,
             **({} if times is None else {"times": times}),
             **({"contract": self.contract} if self.contract else {}),
@@ -118,19 +147,24 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
         steps: int,
         outcomes: list[AnOutcome],
         warnings: Sequence[str],
-        coverage: Coverage | None = None,
+        coverage: Coverage,
+        covers: Callable[[int | None], bool],
     ) -> None:
         self.steps = steps
-        self.coverage = coverage or Coverage(rows=steps)
+        self.coverage = coverage
         self.warnings = list(dict.fromkeys(warnings))
         self.measures: dict[str, float | None] = {}
         """The value of each name under MEASURE, or None where it is unknown."""
+        self.missed_steps: dict[str, int] = {}
+        """For each measure that passed over unknown samples, the steps that had them."""
+        self._has_all_inputs = covers(None)
         self._outcomes: dict[str, AnOutcome] = {}
         for outcome in outcomes:
-            outcome.account_for(self.coverage)
+            outcome.account_for(coverage, covers)
             # Of a requirement's two levels, the one to report is the worse that was violated.
             fails = self._outcomes.setdefault(outcome.name, outcome)
             if outcome.counts.false and not fails.counts.false:
+                outcome.is_covered = fails.is_covered
                 self._outcomes[outcome.name] = outcome
 
     def __getitem__(self, name: str | int) -> AnOutcome:
@@ -145,31 +179,50 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
         return len(self._outcomes)
 
     def __bool__(self) -> bool:
-        """Whether something passes, and nothing fails or is undecided."""
-        statuses = {outcome.status for outcome in self.values()}
-        return "pass" in statuses and not statuses & {"fail", "undecided"}
+        """Whether it is all clear, and a requirement was put to the test."""
+        return self.passed() and any(own.status in ("pass", "undecided") for own in self.values())
 
     def __repr__(self) -> str:
         statuses = ", ".join(f"{name}: {outcome.status}" for name, outcome in self.items())
         return f"<{self.steps} steps, {statuses}>"
 
+    @property
+    def not_decided(self) -> list[AnOutcome]:
+        """The requirements that do not fail, but that the evidence does not cover."""
+        return [outcome for outcome in self.values() if outcome.is_not_decided]
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether the evidence covers each requirement that applies, and one of them does."""
+        if not self._outcomes:  # a specification of measures or of health alone
+            return self._has_all_inputs and not self.coverage.has_lost(self.coverage.signals)
+        return not self.not_decided and any(own.status != "skipped" for own in self.values())
+
+    def status(self, strict: bool = False) -> int:
+        """The exit status. With `strict`, all but a pass on complete data is a finding."""
+        outcomes = self.values()
+        if strict and not all(outcome.is_plain_pass for outcome in outcomes):
+            return exit_status(has_finding=True, is_covered=False)
+        has_failure = any(outcome.status == "fail" for outcome in outcomes)
+        return exit_status(has_finding=has_failure, is_covered=self.is_covered, strict=strict)
+
     def passed(self, strict: bool = False) -> bool:
-        """No requirement fails. With `strict`, every one passes on data that is all there."""
-        if strict:
-            return all(outcome.is_plain_pass for outcome in self.values())
-        return all(outcome.status != "fail" for outcome in self.values())
+        """Whether the run is all clear: nothing fails, on evidence that covers each requirement."""
+        return self.status(strict) == ALL_CLEAR
 
     @property
     def exit_status(self) -> int:
-        """The command's, without `--strict`: 1 if a requirement fails, and else 0."""
-        return 0 if self.passed() else 1
+        """0 if it is all clear, 1 if a requirement fails, and 3 if one is not decided."""
+        return self.status()
 
     def to_json(self) -> dict[str, Any]:
         """The totals as JSON values."""
         return {
             "steps": self.steps,
             "specs": {name: outcome.to_json() for name, outcome in self.items()},
+            "not_decided": [outcome.name for outcome in self.not_decided],
             "measures": self.measures,
+            "missed_steps": {k: v for k, v in self.missed_steps.items() if k in self.measures},
             "warnings": self.warnings,
             "coverage": self.coverage.to_json(),
         }

@@ -1,7 +1,7 @@
 """A batch run over a log, and its result, which keeps every verdict."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from stethos.monitor import planes, views
 from stethos.monitor.batch import End
-from stethos.monitor.binding import Binding, Block
+from stethos.monitor.binding import Binding
+from stethos.monitor.cover import KEPT_RUNS, Blindness, Evidence, Run
 from stethos.monitor.engine import StepEngine
 from stethos.monitor.explain import Cause, explain
 from stethos.monitor.health import Historian, History, history_json
@@ -28,6 +29,8 @@ from stethos.trace.coverage import Coverage
 MAX_MARGIN_STEPS = 50_000_000
 """Robustness takes eight bytes a step for each comparison, so JSON leaves it out past this."""
 
+_MARGIN_STEPS_PER_ROW = 1000  # so that a leap of the clock costs none
+
 
 class BatchPass(NamedTuple):
     """What one pass over a log gives."""
@@ -37,6 +40,7 @@ class BatchPass(NamedTuple):
     health: dict[str, History]
     coverage: Coverage
     warnings: list[str]
+    covers: Callable[[int | None], bool]
 
 
 def run_batch(
@@ -47,7 +51,7 @@ def run_batch(
     engine = StepEngine(program, has_moments=False, threads=threads)
     historian = Historian(program)
     for steps in intake:
-        if steps.moments is not None and not recording.has_moments:
+        if not steps.is_plain and not recording.has_moments:
             # Most logs never need the slower engine, so it starts here and catches up.
             engine = StepEngine(program, has_moments=True, threads=threads)
             for earlier in recording.replay(steps.first):
@@ -58,7 +62,25 @@ def run_batch(
     recording.start = intake.sampler.start
     recording.strings = list(intake.vocabulary.codes)
     outputs = [Verdicts(output, engine.steps) for output in engine.outputs()]
-    return BatchPass(recording, outputs, historian.histories, intake.finish(), intake.warnings)
+    coverage = intake.finish()
+    covers = _evidence(program, intake, recording, outputs, end).covers
+    return BatchPass(recording, outputs, historian.histories, coverage, intake.warnings, covers)
+
+
+def _evidence(
+    program: Program, intake: Intake, recording: Recording, outputs: list[Verdicts], end: End
+) -> Evidence:
+    """Only the steps that are unknown at the log's two ends need a look at their inputs."""
+    runs: list[list[Run]] = [_pairs(output.unknown_ranges()[:KEPT_RUNS]) for output in outputs]
+    opening = max((own[0][1] for own in runs if own and own[0][0] == 0), default=-1)
+    closing = min((first for own in runs for first, _ in own if first), default=recording.steps)
+    if not program.requirements:
+        opening = recording.steps
+    blindness = Blindness()
+    for steps in recording.ends(opening, closing):
+        blindness.take(steps, intake.sampler.staleness.first_known)
+    steps_taken = recording.steps
+    return Evidence(program, steps_taken, end == "open", runs.__getitem__, blindness, intake.late)
 
 
 class Violation(NamedTuple):
@@ -74,7 +96,6 @@ class BatchOutcome(Outcome):
 
     outputs: list[Verdicts]
     recording: Recording
-    output: int
     program: Program
     end: End
 
@@ -132,19 +153,8 @@ class Result(Totals[BatchOutcome]):
     """A batch run's outcomes, by requirement. `Monitor.run` makes one."""
 
     def __init__(
-        self,
-        program: Program,
-        log: Log,
-        binding: Binding,
-        blocks: Mapping[str, Block],
-        end: End,
-        chunk_steps: int,
-        is_own_rate: bool,
-        run: BatchPass | None = None,
+        self, program: Program, log: Log, binding: Binding, end: End, run: BatchPass
     ) -> None:
-        if run is None:  # as programs written for the first release call it
-            intake = Intake(program, log, binding, blocks, chunk_steps, is_own_rate)
-            run = run_batch(program, intake, end, log.is_in_memory)
         self.program = program
         self.end = end
         self.recording = run.recording
@@ -160,11 +170,11 @@ class Result(Totals[BatchOutcome]):
         if self.health:
             warnings += [f"{s.column} is missing, so it gives no evidence" for s in binding.missing]
         outcomes = _outcomes(program, binding, run, end)
-        super().__init__(run.recording.steps, outcomes, warnings, run.coverage)
+        super().__init__(run.recording.steps, outcomes, warnings, run.coverage, run.covers)
         skip_unlogged(self.values(), program, self.sources)
         measurements = program.measuring.measurements if program.measuring else ()
         skipped = [own.name for own in measurements if binding.lacks(own)]
-        self.measures = measure_run(program, run.recording, skipped)
+        self.measures, self.missed_steps = measure_run(program, run.recording, skipped)
 
     def by_first_failure(self) -> list[BatchOutcome]:
         """What went wrong, earliest first, and then the rest."""
@@ -199,19 +209,19 @@ class Result(Totals[BatchOutcome]):
         return explained
 
     def assert_passed(self, *names: str) -> None:
-        """Raise an `AssertionError` with the explanation, unless these requirements pass.
+        """Raise an `AssertionError` with the explanation, unless the result is true.
 
-        Without names, unless the result is true: something passes, and nothing fails or is
-        undecided.
+        With names, unless each of those requirements was put to the test, and holds on evidence
+        that covers it.
         """
         __tracebackhide__ = True  # pytest then shows the caller's line
         if names:
-            unmet = [self[name] for name in names if not self[name]]
+            named = [self[name] for name in names]
+            unmet = [o for o in named if not o.is_clear or o.status in ("warn", "untriggered")]
         else:
-            unmet = [o for o in self.values() if o.status in ("fail", "undecided")]
-            unmet = unmet or ([] if self else list(self.values()))
+            unmet = [o for o in self.values() if o.status == "fail" or o.is_not_decided]
         if unmet or not (names or self):
-            raise AssertionError(views.explanation(self, unmet))
+            raise AssertionError(views.explanation(self, unmet or list(self.values())))
 
     def to_frame(self, steps: bool = False) -> Any:
         """A pandas frame with a row for each requirement or, with `steps`, for each step."""
@@ -219,6 +229,12 @@ class Result(Totals[BatchOutcome]):
 
     def _repr_html_(self) -> str:
         return views.html_summary(self)
+
+    @property
+    def has_margins(self) -> bool:
+        """Whether JSON gives the margins, which cost memory at each step."""
+        affordable = min(MAX_MARGIN_STEPS, _MARGIN_STEPS_PER_ROW * max(self.coverage.rows, 1000))
+        return self.recording.moments <= affordable
 
     def to_json(self, explained: int | None = 10) -> dict[str, Any]:
         """The document that `stethos monitor --json` prints."""
@@ -234,7 +250,7 @@ class Result(Totals[BatchOutcome]):
         if self.messages or self.modes:
             document.update(messages=self.messages, modes=self.modes)
         for name, outcome in self.items():
-            margin = outcome.margin if self.recording.moments <= MAX_MARGIN_STEPS else math.nan
+            margin = outcome.margin if self.has_margins else math.nan
             document["specs"][name]["margin"] = margin if math.isfinite(margin) else None
         for name, worst in self.worst.items():
             if math.isfinite(worst.value) and math.isfinite(worst.limit):
@@ -256,7 +272,6 @@ def _outcomes(program: Program, binding: Binding, run: BatchPass, end: End) -> l
         outcome = BatchOutcome(requirement, i, nothing if lacks else counts)
         outcome.outputs = run.outputs
         outcome.recording = run.recording
-        outcome.output = i
         outcome.program = program
         outcome.end = end
         if lacks:

@@ -11,7 +11,7 @@ from stethos.monitor.engine import StepEngine
 from stethos.monitor.moments import lagging, operand_value
 from stethos.monitor.replay import moment_values
 from stethos.monitor.verdicts import Verdicts
-from stethos.trace.sampler import Steps
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 if TYPE_CHECKING:

@@ -3,11 +3,13 @@
 The C binding reads a plain, complete sample by itself, and leaves every other to this.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from stethos._base.names import loose
 from stethos.errors import InputError
 from stethos.monitor.binding import (
     Block,
@@ -17,83 +19,170 @@ from stethos.monitor.binding import (
     converted,
     request_for,
 )
+from stethos.monitor.cover import Blindness
 from stethos.runtime.program import Input, Program, Source
-from stethos.trace import cells
-from stethos.trace.log import loose
-
-Reading = tuple[int, int, float | None]
-"""An input's position, its source's rank, and its value, which is None for an empty cell."""
+from stethos.trace import Log, cells, open_log
+from stethos.trace.clock import open_clock
+from stethos.trace.log import find_column
+from stethos.trace.silence import LEAST_SILENT_STEPS, Patience, SilenceWatch
+from stethos.trace.stamps import Clock, cell_text
 
 
 class StepInputs:
-    """Reads the samples of `Stream.step`, each of which is one step."""
+    """Reads the samples of `Stream.step`, by the rules of a frame's cells."""
 
     def __init__(self, program: Program, blocks: Mapping[str, Block]) -> None:
         self.vocabulary = Vocabulary(program.strings)
+        self.is_plain = all(
+            own.role == "level" and own.default is None and own.sources == (Source(own.column),)
+            for own in program.inputs
+        )
         self._inputs = program.inputs
         self._has_c_bools = program.has_c_bools
-        self._blocks = PythonBlocks(program, blocks)
-        self._values: list[float | None] = [absent_value(each) for each in self._inputs]
         # Once a source has spoken, the ones listed after it are ignored.
-        self._ranks = [len(each.sources) for each in self._inputs]
-        self.is_plain = all(
-            each.role == "level" and each.default is None and each.sources == (Source(each.column),)
-            for each in self._inputs
-        )
-        if self.is_plain:
-            self._values = [None] * len(self._inputs)
+        self._ranks = [len(own.sources) for own in self._inputs]
+        self._blocks = PythonBlocks(program, blocks)
+        self._arguments = {own.name: np.array([absent_value(own)]) for own in self._inputs}
 
-    def read(self, sample: Mapping[str, Any], decimal: cells.Decimal = ".") -> list[Reading]:
-        """All that a sample names. This changes nothing."""
+    def read(self, sample: Mapping[str, Any]) -> list[float | None]:
+        """Each input's value in a sample, or None where it has none."""
         if not hasattr(sample, "keys"):
             raise InputError(f"a sample maps names to values, and is no {type(sample).__name__}")
-        keys = {loose(str(key)): key for key in sample.keys()}  # noqa: SIM118 (a data frame's row)
-        found = []
-        for i, signal in enumerate(self._inputs):
-            own_name = Source(signal.name.removesuffix(".fresh"))
-            for rank, source in enumerate([*signal.sources, own_name][: self._ranks[i] + 1]):
-                key = source.column if source.column in sample else keys.get(loose(source.column))
-                if key is not None and not signal.block:
-                    found.append((i, rank, self._value(signal, source, key, sample[key], decimal)))
-                    break
-        return found
+        keys = list(map(str, sample.keys()))
+        found = [self._find(position, sample, keys) for position in range(len(self._inputs))]
+        for position, (rank, value) in enumerate(found):
+            if value is not None and rank < len(self._inputs[position].sources):
+                self._ranks[position] = rank
+        values = [value for _, value in found]
+        return self._with_blocks(values) if self._blocks else values
 
-    def _value(
-        self, signal: Input, source: Source, key: str, cell: Any, decimal: cells.Decimal
-    ) -> float | None:
+    def _find(
+        self, position: int, sample: Mapping[str, Any], keys: list[str]
+    ) -> tuple[int, float | None]:
+        """The rank of the input's best source that the sample names, and its value."""
+        signal = self._inputs[position]
+        own_name = Source(signal.name.removesuffix(".fresh"))
+        for rank, source in enumerate([*signal.sources, own_name][: self._ranks[position] + 1]):
+            key = find_column(source.column, keys)
+            if key is not None and not signal.block:
+                return rank, self._value(signal, source, keys[key], sample[keys[key]])
+        return 0, None
+
+    def _value(self, signal: Input, source: Source, key: str, cell: Any) -> float | None:
         request = request_for(signal, source, 0)._replace(is_c_bool=self._has_c_bools)
-        cell = cell if request.kind == "string" else cells.with_point(cell, decimal)
-        try:
-            value = cells.read_cell(cell, request)
-        except ValueError:
-            raise InputError(cells.complaint(cell, key, request)) from None
-        if value is None:
+        (values, _), bad_cells = cells.read_cells([cell], request, "either")
+        if bad_cells:
+            raise InputError(cells.complaint(cell, key, request))
+        if not len(values):
             return None
-        if request.kind != "string":
-            return float(converted(signal, source, np.array([value]))[0])
-        texts = np.array([value if isinstance(value, str) else None], dtype=object)
-        return float(self.vocabulary.encode(converted(signal, source, texts))[0])
+        return float(self.vocabulary.encode(converted(signal, source, values))[0])
 
-    def add(self, readings: list[Reading]) -> None:
-        for i, rank, value in readings:
-            if value is None:
-                continue
-            is_counted = self._inputs[i].role != "level"
-            self._values[i] = value + ((self._values[i] or 0) if is_counted else 0)
-            self._ranks[i] = rank if rank < len(self._inputs[i].sources) else self._ranks[i]
-
-    def __call__(self, sample: Mapping[str, Any]) -> list[float | None]:
-        """Add a last sample and end the step. None stands for a value that holds."""
-        self.add(self.read(sample))
-        values = self._values
-        if self._blocks:
-            signals = {
-                each.name: np.array([v]) for each, v in zip(self._inputs, values, strict=True)
-            }
-            self._blocks.fill(signals, 1)
-            values = [float(each[0]) for each in signals.values()]
-        self._values = [
-            None if self.is_plain else value if each.role == "level" else 0.0
-            for each, value in zip(self._inputs, values, strict=True)
+    def _with_blocks(self, values: list[float | None]) -> list[float | None]:
+        for signal, value in zip(self._inputs, values, strict=True):
+            if value is not None or signal.role != "level":
+                self._arguments[signal.name] = np.array([value or 0.0])
+        self._blocks.fill(self._arguments, 1)
+        return [
+            float(self._arguments[signal.name][0]) if signal.block else value
+            for signal, value in zip(self._inputs, values, strict=True)
         ]
-        return values
+
+
+class SampleClock:
+    """Gives a sample's time in seconds. `key` is set where that is just the value under it."""
+
+    def __init__(self, log: Log, clock: Clock) -> None:
+        self._clock = clock
+        self._keys = [log.columns[at] for at in (clock.column, clock.day_column) if at is not None]
+        is_in_seconds = clock.is_numeric and clock.from_ticks(np.ones(1))[0] == 1
+        self.key = self._keys[0] if is_in_seconds else None
+
+    @classmethod
+    def of(cls, sample: Mapping[str, Any], program: Program) -> "SampleClock | None":
+        """The clock of samples like this one, if they have one that is no input."""
+        if not hasattr(sample, "keys"):
+            return None
+        signals = {loose(source.column) for own in program.inputs for source in own.sources}
+        others = {
+            key: [cell] for key, cell in dict(sample).items() if loose(str(key)) not in signals
+        }
+        log = open_log(others)
+        clock = open_clock(log, (), needs_time=True) if others else None
+        return None if clock is None else cls(log, clock)
+
+    def __call__(self, sample: Mapping[str, Any]) -> float:
+        stamp, *day = (sample.get(key) for key in self._keys)
+        seconds = float(self._clock.from_cells([stamp], day)[0])
+        if math.isnan(seconds):
+            raise InputError(self._clock.complaint(cell_text(stamp), "".join(map(cell_text, day))))
+        return seconds
+
+
+class Holding:
+    """What becomes of the inputs that a stream's samples leave out, where each sample is a step.
+
+    It hears only of the samples that are not plain and complete. All between those were.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.blindness = Blindness()
+        self._inputs = program.inputs
+        self._watches = [SilenceWatch() for _ in program.inputs]
+        self._first_known: dict[str, int] = {}
+        self._patience = Patience(LEAST_SILENT_STEPS if program.period else 0, 1)
+        self._steps = 0
+        self._are_unknown = [False] * len(program.inputs)
+
+    def catch_up(self, step: int) -> None:
+        """Enter that each sample up to this step was complete."""
+        if step > self._steps:
+            for signal, watch in zip(self._inputs, self._watches, strict=True):
+                watch.take_each_row(self._steps, step, self._patience)
+                self._first_known.setdefault(signal.name, self._steps)
+            self._are_unknown = [False] * len(self._inputs)
+        self._steps = step
+
+    def complete(self, values: list[float | None], step: int) -> list[float | None]:
+        """A step's values, with those that are stale unknown. None stands for one that holds."""
+        self.catch_up(step)
+        self._steps += 1
+        return [self._complete(position, value, step) for position, value in enumerate(values)]
+
+    def _complete(self, position: int, value: float | None, step: int) -> float | None:
+        signal = self._inputs[position]
+        if signal.role in ("event", "fresh"):
+            if value is not None and math.isnan(value):
+                self.blindness.note(signal.name, step, step)
+            return value or 0.0
+        times = np.empty(0) if value is None else np.array([step])
+        expiry = self._watches[position].take(times, step, self._patience)[-1]
+        if expiry < math.inf and not signal.is_kept:
+            value = math.nan
+        if value is not None:
+            self._are_unknown[position] = math.isnan(value)
+        if self._are_unknown[position] and signal.name in self._first_known:
+            self.blindness.note(signal.name, step, step)
+        elif value is not None and not math.isnan(value):
+            self._first_known.setdefault(signal.name, step)
+        return value
+
+    def has_sampled(self, position: int) -> bool:
+        """Whether an input has had a sample."""
+        return self._watches[position].latest is not None
+
+    def unheard(self) -> dict[str, str]:
+        """The inputs that never had a value, in words. An instance may be left out altogether."""
+        return {
+            signal.name: f"{signal.column!r} has no value"
+            for position, signal in enumerate(self._inputs)
+            if signal.role == "level" and signal.name not in self._first_known
+            if self.has_sampled(position) or (signal.default is None and not signal.group)
+        }
+
+    def late(self) -> set[str]:
+        """The inputs whose first known sample came late."""
+        return {
+            signal.name
+            for signal, watch in zip(self._inputs, self._watches, strict=True)
+            if watch.is_late(self._first_known.get(signal.name, 0), self._patience)
+        }

@@ -2,28 +2,35 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from stethos.errors import InputError, Location
 from stethos.monitor.batch import End
-from stethos.monitor.binding import Block
+from stethos.monitor.binding import Block, absent_value
+from stethos.monitor.cover import Evidence, Run
+from stethos.monitor.folding import Folding
 from stethos.monitor.health import Health, health_of
 from stethos.monitor.recording import seconds_at
 from stethos.monitor.result import Counts, Outcome, Totals
-from stethos.monitor.step_inputs import StepInputs
+from stethos.monitor.step_inputs import Holding, SampleClock, StepInputs
 from stethos.runtime import _core, image
 from stethos.runtime.program import UNBOUNDED, Program, lookaheads
 from stethos.spec.rewrite import compacted
+from stethos.trace.coverage import Coverage
 from stethos.trace.trace import Samples
 
 if TYPE_CHECKING:
     from stethos.monitor.monitor import Monitor
 
+_ALL_INPUTS = 2**32 - 1  # STX_ALL_INPUTS of core/feed.h
 KEPT_VIOLATIONS = 10_000
 MAX_MEMORY = image.MAX_MEMORY
 
+_FEED_BYTES = 16 << 20  # for the rows of one step, where samples have times
+_LEAST_FEED_ROWS = 64
 _VALUES = (False, None, True)
 
 
@@ -74,16 +81,25 @@ def require_bounded(program: Program) -> None:
 class Stream:
     """A running monitor.
 
-    Takes a sample a step. A signal that a sample leaves out, or gives as None, holds.
+    Each sample is a step, unless there is a RATE and the samples have a time: then they become
+    steps as a file's rows do. A signal that a sample leaves out, or gives as None, holds until it
+    falls silent.
     """
 
     step: Callable[[Mapping[str, Any]], Sequence[Verdict]]
     """Take one sample, and give the verdicts that it decides."""
 
     def __init__(
-        self, program: Program, blocks: Mapping[str, Block], end: End, kept_violations: int
+        self,
+        program: Program,
+        blocks: Mapping[str, Block],
+        end: End,
+        kept_violations: int,
+        times_repeat: bool = False,
     ) -> None:
-        self._end, self._kept_violations = end, kept_violations
+        self._end = end
+        self._kept_violations = kept_violations
+        self._times_repeat = times_repeat
         self.start = 0.0
         """The time of the first step."""
         self.final_verdicts: Sequence[Verdict] = ()
@@ -92,27 +108,62 @@ class Stream:
 
     def _load(self, program: Program, blocks: Mapping[str, Block], first_step: int) -> None:
         require_bounded(program)
-        self.program, self._first_step, self._is_open = program, first_step, True
-        self.sampler = StepInputs(program, blocks)
+        self.program = program
+        self._first_step = first_step
+        self._closed_as: End | None = None
+        self._is_timed = False
+        self._inputs = StepInputs(program, blocks)
+        self._holding = Holding(program)
+        self._timed_inputs = program.timed_inputs
         names = [requirement.name for requirement in program.requirements]
-        is_plain, codes = self.sampler.is_plain, self.sampler.vocabulary.codes
+        is_plain = self._inputs.is_plain
+        codes = self._inputs.vocabulary.codes
 
         def describe(output: int, first: int, last: int, value: int) -> Verdict:
             return Verdict(names[output], first_step + first, first_step + last, _VALUES[value])
 
-        self._compact = compacted(program)
-        self._machine = _core.Machine(image.encode(self._compact, names=False))
+        self._running = compacted(program)
+        self._machine = _core.Machine(image.encode(self._running, names=False))
         self._stepper = _core.Stepper(
             self._machine,
             tuple(sys.intern(each.column) for each in program.inputs),
             "".join(each.kind[0] if is_plain else "?" for each in program.inputs).encode(),
             tuple(codes if each.kind == "string" and is_plain else {} for each in program.inputs),
-            self.sampler,
+            self._values_in,
             describe,
             len(names),
             self._kept_violations,
+            self._begin,
         )
+        for position, signal in enumerate(program.inputs):
+            self._stepper.hold(position, absent_value(signal))
         self.step = self._stepper.step
+
+    def _begin(self, sample: Mapping[str, Any]) -> None:
+        """Go by the samples' times from here on, if the first has one."""
+        period = self.program.period
+        clock = SampleClock.of(sample, self.program) if period else None
+        if clock is None or period is None:
+            return
+        self.start = clock(sample) - self._first_step * float(period)
+        self._is_timed = True
+        self._running = self.program._replace(timed_part=Folding(self.program).timed_part())
+        content = image.encode(self._running, names=False, ports=True)
+        row_bytes = _core.measure_feed(content, 2) - _core.measure_feed(content, 1)
+        rows = max(_LEAST_FEED_ROWS, _FEED_BYTES // row_bytes)
+        roles = bytes(signal.feed_role for signal in self.program.inputs)
+        shape = roles, float(period), self.program.restart_steps, rows
+        self._stepper.follow(content, *shape, clock.key, clock, not self._times_repeat)
+
+    def _values_in(self, sample: Mapping[str, Any]) -> list[float | None]:
+        values = self._inputs.read(sample)
+        if self._is_timed:
+            return values
+        completed = self._holding.complete(values, self._stepper.steps)
+        for position in self._timed_inputs:
+            if values[position] is None and self._holding.has_sampled(position):
+                self._machine.hold(position)
+        return completed
 
     def take_rows(self, rows: Samples) -> Sequence[Verdict]:
         """Take steps whose inputs are numbers already, a row each, and give what they decide.
@@ -130,14 +181,14 @@ class Stream:
     def health(self) -> dict[str, Health]:
         """Each watched node at the latest step."""
         return {
-            name: health_of(states, [self._machine.number(node) for node in nodes])
-            for network in self._compact.networks
+            name: health_of(states, self.numbers(nodes))
+            for network in self._running.networks
             for name, states, nodes, _ in network.watched
         }
 
     def numbers(self, nodes: Iterable[int]) -> list[float]:
         """The values of these instructions of `program` at the latest step."""
-        return list(map(self._machine.number, nodes))
+        return list(map(self._stepper.number, nodes))
 
     def switch(self, monitor: "Monitor", end: End | None = None) -> Totals[StreamOutcome]:
         """End this stage of the mission and give its totals. The next runs another specification.
@@ -149,28 +200,23 @@ class Stream:
         require_bounded(program)
         if program.period != old.period:
             raise InputError("the next stage must have the same RATE", Location(program.source))
-        held = {
-            (old.inputs[each.bound].name, old.inputs[each.bound].kind): self._machine.number(node)
-            for node, each in enumerate(self._compact.instructions)
-            if each.op == "INPUT"
-        }
-        strings, totals = list(self.sampler.vocabulary.codes), self.close(end)
+        held = {(own.name, own.kind): self._stepper.held(i) for i, own in enumerate(old.inputs)}
+        strings = list(self._inputs.vocabulary.codes)
+        totals = self.close(end)
         self._load(program, monitor.blocks, self.steps)
         for i, signal in enumerate(program.inputs):
             value = held.get((signal.name, signal.kind), np.nan)
             if signal.role == "level" and not np.isnan(value):
                 if signal.kind == "string":
-                    value = self.sampler.vocabulary.code(strings[int(value)])
+                    value = self._inputs.vocabulary.code(strings[int(value)])
                 self._stepper.hold(i, value)
-                if not self.sampler.is_plain:
-                    self.sampler.add([(i, len(signal.sources), value)])
         return totals
 
     @property
     def now(self) -> dict[str, bool | None]:
         """The synchronous observers: each requirement at the latest step, with None for maybe."""
         requirements = enumerate(self.program.requirements)
-        return {each.name: _VALUES[self._machine.now(i)] for i, each in requirements}
+        return {each.name: _VALUES[self._stepper.now(i)] for i, each in requirements}
 
     def times(self, ranges: Sequence[tuple[int, int]]) -> list[tuple[float, float]]:
         """Ranges of steps in seconds. The specification must have a rate."""
@@ -180,9 +226,43 @@ class Stream:
 
     def close(self, end: End | None = None) -> Totals[StreamOutcome]:
         """Decide the remaining steps, and give the totals, which equal a batch run's."""
-        if self._is_open:
-            self.final_verdicts = self._stepper.finish(checked_end(end or self._end) == "finite")
-            self._is_open = False
+        outcomes = self.outcomes(end)
+        steps = self._stepper.steps
+        coverage = Coverage(rows=steps)
+        covers = self._feed_covers
+        inputs = self.program.inputs
+        if self._is_timed:
+            for position, signal in enumerate(inputs):
+                if signal.group and np.isnan(self._stepper.held(position)):
+                    self._stepper.hold(position, np.nan)  # an instance that the samples lack
+        else:
+            holding = self._holding
+            holding.catch_up(steps)
+            is_open = self._closed_as == "open"
+            blind = holding.blindness
+            evidence = Evidence(
+                self.program, steps, is_open, self.unknown_runs, blind, holding.late()
+            )
+            covers = evidence.covers
+            coverage = replace(coverage, unheard=holding.unheard())
+        return Totals(steps, outcomes, self._inputs.vocabulary.warnings, coverage, covers)
+
+    def _feed_covers(self, output: int | None) -> bool:
+        if output is None:
+            return self._stepper.covers(_ALL_INPUTS, _ALL_INPUTS)
+        settled = self.program.requirements[output].settled
+        return self._stepper.covers(output, output if settled is None else settled)
+
+    def unknown_runs(self, output: int) -> list[Run]:
+        """The first few runs of steps at which an output is unknown."""
+        ends = np.frombuffer(self._stepper.unknown(output), np.int64).reshape(-1, 2)
+        return [(first, last) for first, last in ends.tolist()]
+
+    def outcomes(self, end: End | None = None) -> list[StreamOutcome]:
+        """Decide the remaining steps, and give each requirement's counts and violations."""
+        if self._closed_as is None:
+            self._closed_as = checked_end(end or self._end)
+            self.final_verdicts = self._stepper.finish(self._closed_as == "finite")
         tallies = [self._stepper.totals(i) for i in range(len(self.program.outputs))]
         counts = [Counts(*tally[:3]) for tally in tallies]
         outcomes = []
@@ -192,7 +272,7 @@ class Stream:
             outcome.kept = [(a + self._first_step, b + self._first_step) for a, b in tallies[i][4]]
             outcome.seconds = self.times(outcome.kept) if self.program.period else None
             outcomes.append(outcome)
-        return Totals(self._stepper.steps, outcomes, self.sampler.vocabulary.warnings)
+        return outcomes
 
 
 def checked_end(end: str) -> End:

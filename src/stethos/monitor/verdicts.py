@@ -23,9 +23,12 @@ class Verdicts:
 
     def false_ranges(self) -> NDArray[np.intp]:
         """The first and last step of each maximal false range, as two columns."""
-        ranges = planes.set_bits(planes.changes(~self._planes[1])).reshape(-1, 2)
-        ranges[:, 1] -= 1
-        return ranges
+        return _ranges(~self._planes[1])
+
+    def unknown_ranges(self) -> NDArray[np.intp]:
+        """The same for the unknown ones."""
+        sure, possible = self._planes
+        return _ranges(possible & ~sure)
 
     def codes(self, first: int = 0, steps: int | None = None) -> NDArray[np.uint8]:
         """FALSE, UNKNOWN or TRUE for each of these steps."""
@@ -49,3 +52,9 @@ class Verdicts:
         bit = (lasts & 63).astype(np.uint64)
         one = np.uint64(1)
         return lasts, (sure[lasts >> 6] >> bit & one) + (possible[lasts >> 6] >> bit & one)
+
+
+def _ranges(bits: NDArray[np.uint64]) -> NDArray[np.intp]:
+    ranges = planes.set_bits(planes.changes(bits)).reshape(-1, 2)
+    ranges[:, 1] -= 1
+    return ranges

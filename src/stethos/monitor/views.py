@@ -19,7 +19,7 @@ _EXPLAINED = 3
 def explanation(result: Result, outcomes: list[BatchOutcome]) -> str:
     """Why these requirements did not pass."""
     explained = result.explain(_EXPLAINED)
-    lines = [f"{result.log_name}: {wording.tally(o.status for o in result.values())}"]
+    lines = [f"{result.log_name}: {wording.conclusion(result)}"]
     for outcome in outcomes:
         lines.append(f"{outcome.name}: {outcome.status}, {wording.verdict(outcome)}")
         details = wording.violations(result, outcome, explained[outcome.name])
@@ -66,8 +66,7 @@ def html_summary(result: Result) -> str:
         why = wording.cause(result, causes[0]) if causes else wording.verdict(outcome)
         cells = [outcome.name, outcome.status, *wording.first_and_worst(result, outcome), why]
         rows.append("".join(f"<td style='text-align:left'>{escape(cell)}</td>" for cell in cells))
-    tally = wording.tally(outcome.status for outcome in result.values())
-    lines = [f"{result.log_name}: {tally}"]
+    lines = [f"{result.log_name}: {wording.conclusion(result)}"]
     if not result.coverage.complete:
         lines.append(wording.not_seen(result.coverage))
     paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)

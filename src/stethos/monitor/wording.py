@@ -9,9 +9,10 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from stethos._base.document import counted as counted
+from stethos._base.document import listed
 
 if TYPE_CHECKING:
-    from stethos.monitor import BatchOutcome, Cause, Outcome, Result, Violation
+    from stethos.monitor import BatchOutcome, Cause, Outcome, Result, Totals, Violation
     from stethos.monitor.series import Worst
     from stethos.trace.coverage import Coverage
 
@@ -125,12 +126,34 @@ def verdict(outcome: Outcome) -> str:
     parts = []
     if outcome.status == "untriggered":
         parts.append("its premise never held")
-    if outcome.status == "undecided" and (outcome.counts.unknown or not outcome.unseen):
+    if outcome.status == "undecided" and outcome.requirement.is_unreadable:
+        return outcome.requirement.title
+    if outcome.status == "undecided" and outcome.is_covered:
+        parts.append(f"holds but for {counted(outcome.counts.unknown, 'step')} at the log's ends")
+    elif outcome.status == "undecided" and (outcome.counts.unknown or not outcome.unseen):
         parts.append(f"the log cannot decide {counted(outcome.counts.unknown, 'step')}")
+    parts += [
+        f"the log lacks {name}, so its default {value(own)} stood in"
+        for name, own in outcome.defaults.items()
+    ]
     if outcome.unseen:
         more = f", and {len(outcome.unseen) - 1} more" if outcome.unseen[1:] else ""
         parts.append(f"{'but ' if outcome.status == 'pass' else ''}{outcome.unseen[0]}{more}")
     return "; ".join(parts)
+
+
+def doubt(totals: Totals[Any]) -> str:
+    """What was not decided, as a sentence. It is empty where the evidence covers the run."""
+    if totals.is_covered:
+        return ""
+    if names := [outcome.name for outcome in totals.not_decided]:
+        return f"Not decided: {listed(names)}."
+    return "Not decided: the log has too little of what is needed."
+
+
+def conclusion(totals: Totals[Any]) -> str:
+    """How many requirements have each status, after what was not decided."""
+    return f"{doubt(totals)} {tally(own.status for own in totals.values())}".strip()
 
 
 def not_seen(coverage: Coverage) -> str:
@@ -140,7 +163,10 @@ def not_seen(coverage: Coverage) -> str:
 
 def remark(outcome: Outcome) -> str:
     """A requirement's title or, where its status needs explaining, the verdict."""
-    is_plain = outcome.is_plain_pass or outcome.status in ("warn", "fail")
+    is_plain = (outcome.is_plain_pass and not outcome.defaults) or outcome.status in (
+        "warn",
+        "fail",
+    )
     return (outcome.requirement.title if is_plain else "") or verdict(outcome)
 
 

@@ -28,6 +28,8 @@ SENSOR_PARAMETERS = {
     "top": Parameter(0),
 }
 
+USUAL_LOAD_VARIATION = 0.01
+
 
 class PlantComponent(NamedTuple):
     """One component of a plant, with its parameters' values."""
@@ -37,7 +39,14 @@ class PlantComponent(NamedTuple):
     type: ComponentType
     values: Mapping[str, float]
     spreads: Mapping[str, float]  # standard deviations
-    variation: float = 0  # of a healthy load's resistance within a run, as a share
+    variation: float | None = None  # of a healthy load's resistance in a run, if the file states it
+
+    @property
+    def allowed_variation(self) -> float:
+        """The share by which the default diagnoser lets its resistance vary."""
+        if self.variation is not None:
+            return self.variation
+        return USUAL_LOAD_VARIATION if self.can_vary else 0.0
 
     @property
     def can_vary(self) -> bool:

@@ -129,12 +129,11 @@ class _PlantParser:
     def _component(self, name: str, type_name: str, settings: Settings) -> None:
         type = self._types[type_name]
         stem = settings.pop("command", name) if type.commands else name
-        varies = "0" if "varies" in type.parameters else settings.pop("varies", "0")
+        varies = None if "varies" in type.parameters else settings.pop("varies", None)
         values, spreads = _values(name, settings, type.parameters)
-        component = PlantComponent(
-            name, type_name, type, values, spreads, _number("varies", varies)
-        )
-        if component.variation > (MOST_LOAD_VARIATION if component.can_vary else 0):
+        variation = None if varies is None else _number("varies", varies)
+        component = PlantComponent(name, type_name, type, values, spreads, variation)
+        if variation and variation > (MOST_LOAD_VARIATION if component.can_vary else 0):
             raise InputError(f"only a load varies, by a share of at most {MOST_LOAD_VARIATION}")
         self._plant.components[name] = component
         for suffix, (parameter, when_true) in type.commands.items():

@@ -164,13 +164,12 @@ class SteadyModel:
         )
 
     def is_far_from_healthy(self, setting: Setting, levels: Array) -> NDArray[np.bool_]:
-        """Which voltages and currents are beyond what a sensor's scale and zero can explain."""
+        """Which readings are beyond what a sensor's scale and zero can explain."""
         healthy = self.response(setting)
         deviation = np.sqrt((healthy.tolerances**2).sum(axis=0) + healthy.swings)
         allowed = tuning.MOST_SCALING * np.abs(healthy.readings)
         allowed += tuning.LIVE_NOISES * self.errors.zero + tuning.TOLERANCE_DEVIATIONS * deviation
-        is_electrical = [s.quantity in ("voltage", "current") for s in self.plant.network.sensors]
-        return np.asarray((np.abs(levels - healthy.readings) > allowed) & is_electrical)
+        return np.asarray((np.abs(levels - healthy.readings) > allowed) & ~self.is_position)
 
     def error(self, changes: Array, readings: Array) -> Array:
         """A bound on the model's error, where a fault changes the readings by so much, to these."""

@@ -26,6 +26,8 @@ LAG_MARGIN = 1.3
 """How many times slower than described a slow sensor may be."""
 SLOPE_STEP = 0.05
 """The share of a shift's unit over which its slope is measured."""
+MOST_CALIBRATION = 5
+"""The deviations from the file beyond which a fitted value is a fault, and no tolerance."""
 RECALIBRATE_AT = 2.4
 """The multiple of the healthy start at which a run without suspects is calibrated again."""
 UNSEEN_SECONDS = 6

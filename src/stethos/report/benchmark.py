@@ -18,6 +18,7 @@ from stethos.system.describer import shown_time, time_label, time_text
 MAX_FAILURES_SHOWN = 50
 
 _TITLES = METRICS | FURTHER
+_NO_ANSWER = "Not decided: every run failed."
 _DURATIONS = ("fd", "fi")
 _STATES = {
     "detected": "#e69f00",
@@ -64,6 +65,8 @@ def describe_scoring(scoring: Scoring) -> Document:
 def _document(benchmark: Benchmark) -> Document:
     systems = dict.fromkeys(outcome.system for outcome in benchmark.outcomes)
     document = Document(f"Benchmark: {', '.join(systems)}")
+    if benchmark.exit_status:
+        document.terminal_only(Document.answer, _NO_ANSWER)
     document.page_only(_analyses, benchmark)
     return document
 
@@ -142,6 +145,8 @@ def _analyses(document: Document, benchmark: Benchmark) -> None:
 def _winner(standings: list[Standing]) -> str:
     """The first against the second, paired by scenario."""
     best, *rivals = standings
+    if not best.has_answered:
+        return _NO_ANSWER
     name = best.algorithm or "The algorithm"
     metric = "utl" if best.scores["weighted"] is None else "weighted"
     theirs = {run.scenario: run.scores[metric] or 0.0 for own in rivals[:1] for run in own.outcomes}

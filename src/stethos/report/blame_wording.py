@@ -50,6 +50,8 @@ class Wording:
         extent = counted(result.events, "event")
         if result.requests is not None:
             extent = counted(result.requests, "request")
+        if not (result.violated or result.is_covered):
+            return f"Not decided: no property could be judged in {counted(result.events, 'event')}."
         if not result.violated:
             return f"No property is violated in {extent}."
         found = f"{counted(len(result.violations), 'violation')} in {extent}."

@@ -1,7 +1,7 @@
 """A live run for a person to read: a line whenever something changes."""
 
 from stethos.monitor import Verdict, wording
-from stethos.monitor.live import HealthChange, Live
+from stethos.monitor.live import HealthChange, Live, Silence
 from stethos.runtime.program import WARN_SUFFIX
 
 
@@ -12,20 +12,26 @@ class StateChanges:
         self._live = live
         self._requirements = {own.name: own for own in live.stream.program.requirements}
         self._broken: set[str] = set()
+        self._decided: set[str] = set()
         self._states: dict[str, str] = {}
         self._nodes: set[str] = set()
 
-    def line(self, news: Verdict | HealthChange) -> str | None:
+    def line(self, news: Verdict | HealthChange | Silence) -> str | None:
         """The line for this news, if it changes a state."""
+        if isinstance(news, Silence):
+            return (
+                f"{self._time(news.step)}  the source is {'silent' if news.is_silent else 'back'}"
+            )
         if isinstance(news, HealthChange):
             return self._health(news)
+        name = news.name.removesuffix(WARN_SUFFIX)
         if news.value is None:
-            return None
+            return self._unknown(name, news.first) if name == news.name else None
+        self._decided.add(name)
         if news.value:
             self._broken.discard(news.name)
         else:
             self._broken.add(news.name)
-        name = news.name.removesuffix(WARN_SUFFIX)
         worst = next((own for own in (name, name + WARN_SUFFIX) if own in self._broken), None)
         state = self._requirements[worst].level if worst else "ok"
         if state == self._states.get(name, "ok"):
@@ -35,6 +41,13 @@ class StateChanges:
         values = [f"{own.quantity} = {wording.worst(own)}" for own in readings]
         detail = ", ".join(values) or self._requirements[name].title
         return f"{self._time(news.first)}  {state:4}  {name}" + (f": {detail}" if detail else "")
+
+    def _unknown(self, name: str, step: int) -> str | None:
+        """The first steps and those that the end leaves open are no news."""
+        if name not in self._decided or self._states.get(name) == "?" or self._live.has_ended:
+            return None
+        self._states[name] = "?"
+        return f"{self._time(step)}  ?     {name}: it is unknown"
 
     def _health(self, change: HealthChange) -> str | None:
         is_first = change.node not in self._nodes

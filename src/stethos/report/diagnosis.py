@@ -28,15 +28,13 @@ def describe_findings(findings: Findings) -> Document:
     document = Document(f"{findings.system}: {findings.scenario.name}", _headline(findings))
     if findings.detected and findings.candidates:
         document.page_only(Document.answer, _likeliest(findings))
-    if not findings.detected:
+    if not findings.detected and findings.observed.readings:
         document.text(_observed(findings.observed))
         if findings.observed.unread[MAX_IN_CELL:]:
             unread = ", ".join(findings.observed.unread)
             document.folded("All that were never read", Document.text, unread)
-    if findings.coverage and not findings.coverage.complete:
-        from stethos.monitor.wording import not_seen
-
-        document.text(not_seen(findings.coverage))
+    if findings.detected and findings.blind_spots:
+        document.text(f"Not seen: {'; '.join(findings.blind_spots)}.")
     if findings.candidates:
         document.page_only(Document.heading, "Candidates")
         document.table(*candidate_table(findings.candidates, describer, findings.time_unit))
@@ -58,10 +56,12 @@ def describe_recovery(recovery: Recovery) -> Document:
     from stethos.model.tracking.describer import TrackerDescriber
 
     document = Document("Recovery")
+    if recovery.not_decided:
+        document.answer(f"Not decided: {'; '.join(recovery.not_decided)}.")
     state = "no fault"
     if recovery.state:
         state = TrackerDescriber().faults(recovery.state, recovery.time_unit)
-    document.text(f"Diagnosed state: {state}.")
+    document.text(f"{'Assumed' if recovery.not_decided else 'Diagnosed'} state: {state}.")
     if recovery.plan is None:
         verb = "is sure to reach" if recovery.uncertain_plan else "reaches"
         document.answer(f"No plan of up to {counted(recovery.bound, 'step')} {verb} the goal.")
@@ -98,7 +98,8 @@ def candidate_table(
 
 def _headline(findings: Findings) -> str:
     if not findings.detected:
-        return "No fault detected." if findings.complete else "Undecided: the search was cut short."
+        reasons = "; ".join(findings.not_decided)
+        return f"Not decided: {reasons}." if reasons else "No fault detected."
     text = "Fault detected"
     if findings.detected_at is not None:
         text += f" at {time_text(findings.detected_at, findings.time_unit)}"
@@ -110,8 +111,6 @@ def _headline(findings: Findings) -> str:
 
 def _observed(observed: ObservedCounts) -> str:
     """How much a clean verdict rests on."""
-    if not observed.readings:
-        return f"But nothing was observed in {counted(observed.steps, 'step')}."
     text = (
         f"Observed: {counted(observed.readings.total(), 'reading')} and "
         f"{counted(observed.commands, 'command')} in {counted(observed.steps, 'step')}"

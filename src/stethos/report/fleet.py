@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from stethos._base.document import Cell, Document, Link, counted, plot_text
+from stethos._base.document import Cell, Document, Link, counted, listed, plot_text
+from stethos._base.status import FINDING
 from stethos.monitor import wording
 from stethos.monitor.fleet import Finding, Fleet, Flight, VehicleHistory
 from stethos.report.measures import describe_measures, measure_columns
@@ -30,8 +31,11 @@ def describe_fleet(fleet: Fleet, pages: Mapping[str, str] | None = None) -> Docu
     links = {log: Link(log, address) for log, address in (pages or {}).items()}
     flights = [own._replace(log=links.get(own.log, own.log)) for own in fleet.flights]
     fleet = fleet._replace(flights=flights)
-    failed = sum(not (flight.passed or flight.error) for flight in flights)
+    failed = sum(flight.status == FINDING for flight in flights)
     tally = f"{counted(len(flights), 'log')}: {failed} failed, {len(fleet.unreadable)} unreadable"
+    if fleet.not_decided:
+        names = [Path(log).name for log in fleet.not_decided]
+        tally += f", {len(names)} not decided ({listed(names)})"
     documents = {flight.log: flight.document for flight in flights}
     if fleet.has_vehicles:
         crashed = sum(flight.document.get("outcome") == "crashed" for flight in flights)
@@ -50,7 +54,7 @@ def describe_fleet(fleet: Fleet, pages: Mapping[str, str] | None = None) -> Docu
 
 
 def _worst(fleet: Fleet) -> str:
-    worst = next((own for own in fleet.worst_first if not (own.passed or own.error)), None)
+    worst = next((own for own in fleet.worst_first if own.status == FINDING), None)
     return f" The worst is {Path(worst.log).name}." if worst else ""
 
 
@@ -104,12 +108,12 @@ def _summary(flight: Flight, most: int | None) -> list[str]:
     causes = [cause["summary"] for cause in document["causes"]]
     cause = "; ".join(causes)
     failed = [finding.requirement for finding in flight.findings if finding.status == "fail"]
-    listed = ", ".join(failed[:most])
+    named = ", ".join(failed[:most])
     if most and causes[1:]:
         cause = f"{causes[0]} (and {len(causes) - 1} more)"
     if most and failed[most:]:
-        listed += f" and {len(failed) - most} more"
-    return [flight.log, document["vehicle"]["type"], document["outcome"], cause, listed]
+        named += f" and {len(failed) - most} more"
+    return [flight.log, document["vehicle"]["type"], document["outcome"], cause, named]
 
 
 def _describe_history(document: Document, identity: str, history: VehicleHistory) -> None:

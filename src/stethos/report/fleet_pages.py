@@ -6,7 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from stethos._base.document import Document
-from stethos._base.files import naming, write_whole
+from stethos._base.files import naming
+from stethos._base.outputs import remove_output, write_whole
 from stethos.report.page import Page, plotly_script
 
 SCRIPT = "plotly.js"
@@ -31,8 +32,7 @@ def save_log_pages(report: Path, pages: Mapping[str, str]) -> dict[str, str]:
         addresses[log] = _address(page)
         earlier.discard(page)
     for stale in earlier:
-        with naming(stale):
-            stale.unlink()
+        remove_output(stale)
     return addresses
 
 

@@ -56,7 +56,7 @@ def describe_flight(
         return describe_check(result, explained)
     clock = clock_of(result)
     document = Document(Path(result.log_name).name)
-    describe_account(document, result.account, clock, result, _is_blind(result))
+    describe_account(document, result.account, clock, result, result.is_blind)
     document.terminal_only(_findings, result, clock)
     if shows_violations:
         document.terminal_only(describe_violations, result, explained)
@@ -72,8 +72,11 @@ def describe_account(
 ) -> None:
     """Add the answer, and each cause with its evidence."""
     failed = [name for name, outcome in totals.items() if outcome.status == "fail"]
-    lead = "Nothing could be checked. " if is_blind else ""
-    document.answer(f"{lead}{vehicle_name(account.vehicle)}. {headline(account, clock, failed)}")
+    lead = "Not decided: nothing could be checked. " if is_blind else ""
+    if not (lead or failed or totals.is_covered):
+        lead = f"{wording.doubt(totals)} "
+    story = headline(account, clock, failed, totals.is_covered)
+    document.answer(f"{lead}{vehicle_name(account.vehicle)}. {story}")
     if account.ending.detail:
         document.text(account.ending.detail)
     for position, cause in enumerate(account.causes):
@@ -93,7 +96,9 @@ def _course(document: Document, result: FlightResult, clock: FlightClock) -> Non
     describe_course(document, result, clock.at)
 
 
-def headline(account: Account, clock: FlightClock, failed: Sequence[str]) -> str:
+def headline(
+    account: Account, clock: FlightClock, failed: Sequence[str], is_covered: bool = True
+) -> str:
     """The outcome and the first cause, in a sentence each."""
     ending = account.ending
     outcome = ending.summary + ("" if ending.time is None else f" at {clock.at(ending.time)}")
@@ -102,7 +107,7 @@ def headline(account: Account, clock: FlightClock, failed: Sequence[str]) -> str
         return f"{outcome}. It fails on {', '.join(failed)}, and no cause was found."
     if not account.causes:
         has_flown = ending.outcome in ("landed", "stopped", "ends-in-air")
-        return f"{outcome}." + (" No faulty part was found." if has_flown else "")
+        return f"{outcome}." + (" No faulty part was found." if has_flown and is_covered else "")
     first = account.causes[0]
     chain = ", so ".join([first.summary, *(effect.summary for effect in first.chain[:1])])
     return f"{outcome}. {chain[0].upper()}{chain[1:]}."
@@ -114,13 +119,6 @@ def vehicle_name(vehicle: Vehicle) -> str:
     name = names.get(vehicle.type, vehicle.type.capitalize())
     name += f" ({vehicle.frame})" if vehicle.frame else ""
     return name + (f", {vehicle.firmware}" if vehicle.firmware else "")
-
-
-def _is_blind(result: FlightResult) -> bool:
-    """Whether no check failed, and none had a number to judge."""
-    has_findings = any(outcome.counts.false for outcome in result.values())
-    judged = (o for o in result.values() if o.status == "pass" and not o.name.startswith("ends_"))
-    return not has_findings and not any(outcome.name in result.worst for outcome in judged)
 
 
 def _cause_lines(cause: RootCause, clock: FlightClock) -> list[str]:

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stethos._base.document import Cell, Document, TableBlock
+from stethos._base.files import file_name
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.report import monitor_plots
 from stethos.report.evidence import describe_evidence, link_to
 from stethos.report.measures import measure_text
 from stethos.report.tables import long_table
 from stethos.report.units import worst_text
+from stethos.runtime.program import Measurement
 from stethos.trace.coverage import MAX_NAMED
 
 if TYPE_CHECKING:
@@ -67,7 +69,7 @@ def _describe(
 ) -> Document:
     explanations = result.explain(explained)
     document = Document(Path(result.log_name).name)
-    document.text(f"{result.log_name}: {wording.extent(result)}")
+    document.text(f"{file_name(result.log_name)}: {wording.extent(result)}")
     if outcomes:
         document.terminal_only(Document.table, *overview)
     document.page_only(_overview, result)
@@ -78,8 +80,8 @@ def _describe(
     _sources(document, result)
     if not result.coverage.complete:
         document.terminal_only(Document.text, wording.not_seen(result.coverage))
-    if outcomes:
-        document.terminal_only(Document.answer, wording.tally(own.status for own in outcomes))
+    if conclusion := wording.conclusion(result):
+        document.terminal_only(Document.answer, conclusion)
     document.page_only(lambda page: page.answer(_answer(result)))
     return document
 
@@ -95,13 +97,20 @@ def _health(document: Document, result: Result) -> None:
 def _measures(document: Document, result: Result) -> None:
     if result.program.measuring:
         rows = [
-            [own.name, measure_text(result.measures[own.name]), own.title]
+            [own.name, measure_text(result.measures[own.name]), _measure_note(result, own)]
             for own in result.program.measuring.measurements
             if own.name in result.measures
         ]
         document.page_only(Document.heading, "Measures")
         document.terminal_only(Document.table, ["measure", "value", ""], rows)
         document.page_only(long_table, ["Measure", "Value", "Meaning"], rows, MAX_OPEN_ROWS)
+
+
+def _measure_note(result: Result, measurement: Measurement) -> str:
+    """Its title, and what it missed."""
+    missed = result.missed_steps.get(measurement.name)
+    note = missed and f"unknown samples in {wording.counted(missed, 'step')}"
+    return "; ".join(filter(None, [measurement.title, note or ""]))
 
 
 def _overview(document: Document, result: Result) -> None:
@@ -120,7 +129,9 @@ def _overview(document: Document, result: Result) -> None:
             )
     if result.warnings:
         document.heading("Warnings")
-        document.items(result.warnings)
+        document.items(
+            text.replace(result.log_name, file_name(result.log_name)) for text in result.warnings
+        )
 
 
 def _row(result: Result, outcome: BatchOutcome) -> list[Cell]:
@@ -147,6 +158,8 @@ def _answer(result: Result) -> str:
     tally = wording.tally(outcome.status for outcome in outcomes)
     unseen = "" if result.coverage.complete else " Some of the data were not seen."
     violated = [outcome for outcome in outcomes if outcome.counts.false]
+    if not violated and not result.is_covered:
+        return f"{wording.doubt(result)} In all: {tally}."
     if not violated:
         return f"No requirement is violated: {tally}.{unseen}"
     leader = min(violated, key=lambda outcome: outcome.status != "fail")
@@ -193,7 +206,7 @@ def _sources(document: Document, result: Result) -> None:
         document.terminal_only(Document.text, matched)
     if result.empty_cells:
         listed = ", ".join(f"{name} {count:,}" for name, count in result.empty_cells.items())
-        document.text(f"Empty cells, where the last value held: {listed}")
+        document.text(f"Empty cells: {listed}")
 
 
 def _remark(result: Result, outcome: BatchOutcome) -> str:

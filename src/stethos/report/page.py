@@ -30,7 +30,8 @@ from stethos._base.document import (
     Shortened,
     TableBlock,
 )
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.report.style import PALETTE, STATUS_COLOURS
 from stethos.report.style import plot_text as plot_text
 

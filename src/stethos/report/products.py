@@ -32,6 +32,8 @@ def describe_inventory(inventory: "Inventory") -> Document:
         return Document("Signals", f"Wrote {inventory.rows:,} rows to {inventory.path}")
     rows = [["" if cell is None else cell for cell in signal] for signal in inventory.signals]
     document = Document("Signals")
+    if inventory.exit_status:
+        document.answer("Not decided: the log has no samples.")
     document.table(["signal", "samples", "Hz", "lowest", "highest", ""], rows)
     return document
 

@@ -1,6 +1,7 @@
 """The description of what `verify` found in a specification."""
 
 from stethos._base.document import Cell, Document, counted
+from stethos._base.files import file_name
 from stethos.report.tables import long_table
 from stethos.report.verification import headline, tally
 from stethos.verify.requirements import Example, SpecVerification
@@ -11,7 +12,9 @@ MAX_ROWS = 1000
 
 def describe_requirements(verification: SpecVerification) -> Document:
     """The checks that did not hold, with their reasons, and each requirement's example logs."""
-    document = Document(f"Verification of {verification.name}", headline(verification.verdicts))
+    document = Document(
+        f"Verification of {file_name(verification.name)}", headline(verification.verdicts)
+    )
     document.table(*tally(verification.verdicts))
     for verdict in verification.verdicts:
         if verdict.status != "holds":

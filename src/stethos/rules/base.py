@@ -6,9 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stethos._base.files import PathLike, extension, write_whole
+from stethos._base.files import PathLike, extension
 from stethos._base.names import find_name
 from stethos._base.notices import warn
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location, suggest
 from stethos.rules import text
 from stethos.rules.answers import encode

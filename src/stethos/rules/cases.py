@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import warn
 from stethos._base.xml import read_xml
-from stethos.errors import InputError, Location, suggest
+from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.rules import arff, text
 from stethos.rules.parts import (
     CATEGORIES,
@@ -68,7 +68,7 @@ def read_cases(
     else:
         cases = list(_from_table(path, questions, solution_column, reading))
     if not cases:
-        raise InputError("there is no case", Location(str(path)))
+        raise NoEvidenceError("there is no case", Location(str(path)))
     return [_answered(case, questions) for case in cases]
 
 

@@ -8,13 +8,49 @@ from numpy.typing import NDArray
 
 _Planes = NDArray[np.uint64]
 _Numbers = NDArray[np.float64]
+_Steps = NDArray[np.int64]
+_Codes = NDArray[np.uint8]
+_Flags = NDArray[np.bool_]
 _Verdict = TypeVar("_Verdict")
 
 IMAGE_VERSION: int
+GRID_BYTES: int
+WATCH_BYTES: int
 OPS: dict[str, tuple[int, str]]
 
 def measure(image: bytes, /) -> int:
     """Check an image, and give the bytes of memory that it needs."""
+
+def measure_feed(image: bytes, rows: int, /) -> int:
+    """The same for a feed that holds this many rows in a step."""
+
+def place_rows(
+    grid: bytearray,
+    places: _Numbers,
+    slack: float,
+    is_final: bool,
+    open_step: int,
+    steps: _Steps,
+    are_on_beat: _Flags,
+    /,
+) -> int:
+    """Give rows their steps, none before `open_step`, and say how many need not wait."""
+
+def watch_samples(
+    watch: bytearray,
+    times: _Numbers,
+    are_unusual: _Flags,
+    least: float,
+    step: float,
+    is_cut_off: bool,
+    now: float,
+    expiries: _Numbers,
+    /,
+) -> None:
+    """When the latest sample went stale, and then each of these. Infinity stands for never."""
+
+def watch_limit(watch: bytearray, least: float, step: float, /) -> float:
+    """How long a sample stays good."""
 
 def compare(op: int, a: _Numbers, b: _Numbers, n: int, out: _Planes, /) -> None:
     """Compare n samples. An operand of length 1 stands for all of them."""
@@ -63,16 +99,54 @@ marginals: Kernel
 most_probable: Kernel
 
 class Machine:
-    def now(self, output: int, /) -> int:
-        """Its synchronous verdict."""
-
-    def number(self, node: int, /) -> float:
-        """Its value at a stream's latest step."""
-
     def layout(self, node: int, /) -> tuple[int, int, int, int, int]:
         """Its observer, its first two operands, its bound and its capacity, as they are loaded."""
 
     def __new__(cls, image: bytes, /) -> Machine: ...
+    def mark_events(self, roles: bytes, /) -> None:
+        """Tell it each input's role, before it runs on moments."""
+    def hold(self, input: int, /) -> None:
+        """Say that an input has no new sample at a stream's next step."""
+    def block(
+        self, node: int, steps: _Steps, leads: _Numbers, x: _Numbers, y: _Numbers, out: _Numbers, /
+    ) -> None:
+        """A signal block at each moment of some whole steps."""
+    def delay(
+        self,
+        node: int,
+        steps: _Steps,
+        leads: _Numbers,
+        x: _Numbers,
+        ring: _Numbers,
+        out: _Numbers,
+        /,
+    ) -> None:
+        """The same for a delay, whose ring has four numbers for each step."""
+    def since(
+        self,
+        node: int,
+        steps: _Steps,
+        leads: _Numbers,
+        p: _Codes,
+        q: _Codes,
+        state: _Numbers,
+        out: _Codes,
+        courses: _Numbers,
+        /,
+    ) -> None:
+        """The same for a since, with four numbers for its course in each step."""
+    def before(
+        self,
+        node: int,
+        steps: _Steps,
+        leads: _Numbers,
+        p: _Codes,
+        courses: _Numbers,
+        ring: _Numbers,
+        out: _Codes,
+        /,
+    ) -> None:
+        """The same for a shift into the past. `courses` are empty unless it shifts a since."""
     def compute(
         self, node: int, first: int, out: _Numbers, a: _Numbers, b: _Numbers, c: _Numbers, /
     ) -> None:
@@ -89,6 +163,7 @@ class Stepper(Generic[_Verdict]):
         describe: Callable[[int, int, int, int], _Verdict],
         reported_outputs: int,
         kept_violations: int,
+        begin: Callable[[Any], None],
         /,
     ) -> None: ...
     @property
@@ -97,6 +172,29 @@ class Stepper(Generic[_Verdict]):
     def run(self, rows: _Numbers, steps: int, /) -> Sequence[_Verdict]:
         """Take a row of numbers for each step. An output's equal verdicts come as one."""
 
+    def follow(
+        self,
+        image: bytes,
+        roles: bytes,
+        period: float,
+        restart_steps: int,
+        rows: int,
+        time_key: str | None,
+        clock: Callable[[Any], float],
+        is_eager: bool,
+        /,
+    ) -> None:
+        """Take samples by their times from here on, through a feed."""
+    def covers(self, output: int, settled: int, /) -> bool:
+        """After a feed has closed, whether the evidence covers a requirement."""
+    def now(self, output: int, /) -> int:
+        """Its synchronous verdict."""
+    def number(self, node: int, /) -> float:
+        """Its value at the latest step."""
+    def held(self, input: int, /) -> float:
+        """Its latest value."""
+    def unknown(self, output: int, /) -> bytes:
+        """The first and last step of its first few unknown runs, as 64-bit numbers."""
     def hold(self, input: int, value: float, /) -> None: ...
     def finish(self, finite: bool, /) -> Sequence[_Verdict]: ...
     def totals(self, output: int, /) -> tuple[int, int, int, int, list[tuple[int, int]]]:

@@ -5,8 +5,9 @@ import math
 import struct
 import zlib
 from fractions import Fraction
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
+from stethos._base.files import file_name
 from stethos._base.typed import has_type
 from stethos.errors import InputError, Location
 from stethos.runtime import _core
@@ -37,7 +38,7 @@ MAX_BYTES = 256 << 20
 MAX_MEMORY = 1 << 31
 
 _OPS_OF_VERSION_2 = ("LATCH", "DELAY", "MEDIAN", "INTEGRAL", "CHANGE", "PRODUCT")
-_FIELDS_OF_VERSION_2 = ("group", "spare", "is_optional")
+_LATER_FIELDS = ("group", "spare", "is_optional", "is_kept")  # which version 1 lacks
 
 _MISFITS = (
     ValueError,
@@ -69,6 +70,7 @@ def encode(program: Program, *, names: bool = True, ports: bool = False) -> byte
             *nodes,
             struct.pack(f"<{len(outputs)}I{len(parameters)}d", *outputs, *parameters),
             encode_ports(program) if names or ports else b"",
+            program.timed_part + b"\0" if program.timed_part and (names or ports) else b"",
             json.dumps(_names(program)).encode() if names else b"",
         ]
     )
@@ -78,6 +80,11 @@ def encode(program: Program, *, names: bool = True, ports: bool = False) -> byte
 
 def _version(program: Program, names: bool) -> int:
     """The oldest that holds the program, so that a core which already flies can load it."""
+    has_timed_blocks = any(node.op == "SLOPE" for node in program.instructions)
+    sources = (source for signal in program.inputs for source in signal.sources)
+    has_new_fields = any(own.is_kept for own in program.inputs) or any(s.beyond for s in sources)
+    if has_timed_blocks or (names and has_new_fields):
+        return 3
     has_new_ops = any(node.op in _OPS_OF_VERSION_2 for node in program.instructions)
     has_new_inputs = any(signal.group or signal.is_optional for signal in program.inputs)
     has_new_names = program.measuring or program.written or has_new_inputs
@@ -125,7 +132,7 @@ def _names(program: Program) -> dict[str, Any]:
         written = program.written
         return _names(written) | {"instructions": written.instructions, "outputs": written.outputs}
     names: dict[str, Any] = {
-        "source": program.source,
+        "source": file_name(program.source),
         "inputs": [_fields(each) for each in program.inputs],
         "requirements": [_fields(each) for each in program.requirements],
         "subformulas": [each._asdict() for each in program.subformulas],
@@ -140,8 +147,11 @@ def _names(program: Program) -> dict[str, Any]:
 
 
 def _fields(record: Input | Requirement) -> dict[str, Any]:
+    if isinstance(record, Input):
+        sources = tuple(source if source.beyond else source[:-1] for source in record.sources)
+        record = record._replace(sources=cast(Any, sources))
     fields = record._asdict().items()
-    return {key: value for key, value in fields if value or key not in _FIELDS_OF_VERSION_2}
+    return {key: value for key, value in fields if value or key not in _LATER_FIELDS}
 
 
 def _frozen(value: Any) -> Any:

@@ -3,13 +3,20 @@
 import math
 from collections.abc import Iterator
 
-from stethos.runtime.program import Program
+from stethos.runtime.program import Program, Watched
 
 FIELDS = 6
 
 
 def ports(program: Program) -> Iterator[tuple[object, ...]]:
-    yield "table", program.declared_inputs, float(program.period or 0), program.has_c_bools or None
+    period = float(program.period or 0)
+    yield (
+        "table",
+        program.declared_inputs,
+        period,
+        program.has_c_bools or None,
+        program.restart_steps,
+    )
     read = {node.bound for node in program.instructions if node.op == "INPUT"}
     for position, each in enumerate(program.inputs):
         default = each.default
@@ -17,10 +24,14 @@ def ports(program: Program) -> Iterator[tuple[object, ...]]:
             default = math.nan  # a table may lack an instance, and what only a measure reads
         kind = each.kind if each.role == "level" else each.role
         yield "input", each.name, kind, each.position, each.order, default
-        for column, times, over, test, operand in each.sources:
+        for column, times, over, test, operand, _ in each.sources:
             marked = f'"{operand}' if isinstance(operand, str) else operand
             yield "source", column, times, over, test, marked
         yield from (("member", *member) for member in each.members)
+    yield from (("kept", i) for i, each in enumerate(program.inputs) if each.is_kept)
+    for i, requirement in enumerate(program.requirements):
+        if requirement.settled is not None:
+            yield "settled", i, requirement.settled
     yield from (("string", text) for text in program.strings)
     for i, each_requirement in enumerate(program.requirements):
         name, number, level = each_requirement.name, each_requirement.number, each_requirement.level
@@ -31,10 +42,14 @@ def ports(program: Program) -> Iterator[tuple[object, ...]]:
         yield "output", assumption, number, "", "inactive", name
         yield "output", i, number + 1, level, "invalid", name
         yield "output", conjunction, number + 2, "", "verified", name
-    for node in (watched for network in program.networks for watched in network.watched):
-        yield from (
-            ("posterior", node.name, *pair) for pair in zip(node.states, node.nodes, strict=True)
-        )
+    for node, written in zip(watched(program), watched(program.written or program), strict=True):
+        for fields in zip(node.states, node.nodes, written.nodes, strict=True):
+            yield "posterior", node.name, *fields
+
+
+def watched(program: Program) -> list[Watched]:
+    """The nodes whose posteriors the program gives."""
+    return [node for network in program.networks for node in network.watched]
 
 
 def encode_ports(program: Program) -> bytes:

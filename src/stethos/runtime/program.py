@@ -13,6 +13,9 @@ from stethos.runtime._core import OPS
 UNBOUNDED = 2**32 - 1
 MAX_BOUND = 2**31 - 1
 LAGGING = ("NEXT", "UNTIL", "LAST")  # the ops whose verdicts can come late
+ON_SAMPLES = ("SLOPE", "KALMAN")  # their bound is the position of their input, plus one
+UNREADABLE = "unknown < 0"  # the formula in place of one that could not be read
+MAX_RESTART_STEPS = 1_000_000
 WARN_SUFFIX = ":warn"  # names the twin that `levels` gives a requirement
 TRUE, FALSE = 0, 1  # references to the first instruction, which is always ALWAYS
 
@@ -41,6 +44,7 @@ class Source(NamedTuple):
     over: float = 1.0
     test: str = ""
     operand: float | str | None = None
+    beyond: str = ""  # of an array's last instance, the column that one more would have
 
 
 class Input(NamedTuple):
@@ -60,6 +64,12 @@ class Input(NamedTuple):
     constants: tuple[float, ...] = ()
     group: str = ""  # shared by the instances of one signal, of which a log needs only one
     is_optional: bool = False  # imported from a ready specification, which fits many firmwares
+    is_kept: bool = False  # it is logged only on change, or has a timeout of its own
+
+    @property
+    def feed_role(self) -> int:
+        """Its `stx_role`, as in core/feed.h."""
+        return {"event": 2, "fresh": 3}.get(self.role, int(self.is_kept))
 
     @property
     def column(self) -> str:
@@ -111,6 +121,11 @@ class Requirement(NamedTuple):
     measures: tuple[Measure, ...] = ()
     inputs: tuple[str, ...] = ()
     spare: tuple[str, ...] = ()  # those of them that are instances which it can do without
+
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether it stands for one of another tool's that could not be read."""
+        return self.text == UNREADABLE
 
 
 class Watched(NamedTuple):
@@ -190,11 +205,34 @@ class Program(NamedTuple):
     networks: tuple[Network, ...] = ()
     measuring: Measuring | None = None
     written: "Program | None" = None  # the program as it was before it was rewritten to fly
+    timed_part: bytes = b""  # of its image, by which the core judges samples with their times
 
     @property
     def has_c_bools(self) -> bool:
         """Whether it is from a file of R2U2's, where a bool may be any whole number."""
         return self.source.lower().endswith((".c2po", ".mltl"))
+
+    @property
+    def timed_inputs(self) -> set[int]:
+        """The positions of the inputs on whose own samples a block runs."""
+        programs = (self.instructions, self.measuring.instructions if self.measuring else ())
+        blocks = (node for nodes in programs for node in nodes if node.op in ON_SAMPLES)
+        return {node.bound - 1 for node in blocks if node.bound}
+
+    @property
+    def reach(self) -> int:
+        """How many steps a verdict can look ahead and back through windows that have a bound."""
+        reaches: list[int] = []
+        for node in (self.written or self).instructions:
+            below = max((reaches[operand // 2] for operand in node.operands), default=0)
+            is_window = node.op in ("NEXT", "UNTIL", "BEFORE", "SINCE") and node.bound < UNBOUNDED
+            reaches.append(below + node.bound * is_window)
+        return max(reaches, default=0)
+
+    @property
+    def restart_steps(self) -> int:
+        """How many unknown steps stand for a restart of the clock, so that no window spans it."""
+        return min(self.reach, MAX_RESTART_STEPS) + 1
 
     def lookahead(self, reference: int) -> int:
         """How many later steps a verdict can depend on: `UNBOUNDED` or more without a limit."""

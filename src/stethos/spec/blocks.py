@@ -11,6 +11,8 @@ from stethos.spec.terms import Term, compute, constant, logic, truth
 MAX_MEDIAN = 1 << 16
 """The longest window of a median, whose cost for each step grows with it."""
 
+_STEPWISE = {"TAU", "PREV", "MOVING", "DEVIATION", "PHASE", "LOW_PASS", "BAND_POWER", "BATTERY"}
+_STEPWISE |= {"DELAY", "MEDIAN", "INTEGRAL"}
 _HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0, "MEAN": 3.0}
 
 
@@ -83,9 +85,33 @@ def _count(call: Call) -> Term:
     return Term("named", "int", total, text=call.text)
 
 
+def _clock_of(x: Term) -> tuple[list[Term], bool]:
+    """The input whose samples are those of x, and whether x depends on nothing else.
+
+    Of several inputs it is the first float. There is none where x changes with each step, as the
+    mean over a window does.
+    """
+    inputs: dict[Term, None] = {}
+    waiting = [x]
+    seen = set()
+    while waiting:
+        term = waiting.pop()
+        if term.serial in seen or term.op == "AGE":  # which is how a timeout is counted
+            continue
+        seen.add(term.serial)
+        if isinstance(term.value, Input) and term.value.role == "level":
+            inputs[term] = None
+        elif term.op in _STEPWISE or isinstance(term.value, Input):
+            return [], True
+        waiting += reversed(term.args)
+    ranked = sorted(inputs, key=lambda term: term.type != "float")
+    return ranked[:1], len(ranked) < 2
+
+
 def _rate(call: Call) -> Term:
     x = call.number(0)
-    change = compute("SUB", "float", x, _block("PREV", constant(math.nan), x, warm_up=1))
+    clock, is_of_one_input = _clock_of(x)
+    change = _block("SLOPE", x, *clock, parameters=(float(is_of_one_input),), warm_up=1)
     return _named(
         call, compute("DIV", "float", change, constant(call.scope.step_length(call.node)))
     )
@@ -146,16 +172,16 @@ def _kalman(name: str, gives_residual: bool) -> Function:
         if not noise:
             raise call.node.error("the measurement noise must be above 0")
         parameters = (period, call.parameter(1), noise, float(gives_residual))
-        estimate = _block(
-            "KALMAN", call.number(0), parameters=parameters, warm_up=2 * gives_residual
-        )
+        x = call.number(0)
+        clock, _ = _clock_of(x)
+        estimate = _block("KALMAN", x, *clock, parameters=parameters, warm_up=2 * gives_residual)
         return _named(call, estimate)
 
     return Function(f"{name}(x, acceleration, noise)", 3, 3, build)
 
 
 def steps_since_sample(signal: Input) -> Term:
-    fresh = signal._replace(name=f"{signal.name}.fresh", role="fresh", default=None)
+    fresh = signal._replace(name=f"{signal.name}.fresh", role="fresh", default=None, is_kept=False)
     return _block("AGE", Term("INPUT", "int", value=fresh))
 
 

@@ -30,8 +30,8 @@ def first_value(x: Term, phase: Term) -> Term:
 
 
 def during(x: Term, phase: Term) -> Term:
-    """x in a phase, and outside it 0 wherever x is known."""
-    return select(phase, x, compute("MUL", "float", x, constant(0.0)))
+    """x in a phase, and outside it 0 from x's first known value on."""
+    return select(phase, x, compute("MUL", "float", first_value(x, truth(True)), constant(0.0)))
 
 
 def steps_since(condition: Term) -> Term:

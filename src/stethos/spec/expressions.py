@@ -95,6 +95,14 @@ def _window(scope: Scope, op: Node) -> tuple[int, int]:
     return low, high
 
 
+def _temporal(scope: Scope, op: Node, operands: list[Term], text: str) -> Term:
+    low, high = _window(scope, op)
+    # With a rate a step may hold many samples, and a window of one step covers them all.
+    is_whole_step = op.value in ("O", "H", "S", "T") and 0 < low == high and scope.period
+    value = "whole step" if is_whole_step else None
+    return Term(op.value, "bool", *operands, value=value, window=(low, high), text=text)
+
+
 def _unary(scope: Scope, node: Node) -> Term:
     op, operand = node.children
     value = evaluate(scope, operand)
@@ -106,7 +114,7 @@ def _unary(scope: Scope, node: Node) -> Term:
             scope.warn(op, f"{op.value} takes in all of {operand.text()}; add brackets to say so")
         if op.value in ("X", "Y"):
             return (events.after if op.value == "X" else events.before)(body, text=node.text())
-        return Term(op.value, "bool", body, window=_window(scope, op), text=node.text())
+        return _temporal(scope, op, [body], node.text())
     x = scope.number(operand, value)
     if op.value == "~":
         if x.type != "int":
@@ -126,9 +134,12 @@ def _logic(scope: Scope, node: Node) -> Term:
         scope.warn(ops[1], "a -> b -> c means (a -> b) -> c; add brackets to say which you mean")
     result = terms[0]
     for op, operand, term in zip(ops, operands[1:], terms[1:], strict=True):
-        window = _window(scope, op) if node.kind == "temporal" else (0, 0)
-        name = _CONNECTIVES.get(op.value, op.value)
-        result = Term(name, "bool", result, term, window=window, text=node.text(operand))
+        if node.kind == "temporal":
+            result = _temporal(scope, op, [result, term], node.text(operand))
+        else:
+            result = logic(
+                _CONNECTIVES.get(op.value, op.value), result, term, text=node.text(operand)
+            )
     return result
 
 

@@ -3,10 +3,13 @@
 import json
 import re
 from collections import Counter
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from stethos._base.files import PathLike, read_text
 from stethos.errors import InputError, Location
+from stethos.runtime.program import UNREADABLE
 from stethos.spec import smv
 from stethos.spec.check import Checker, Options
 from stethos.spec.imports import load
@@ -20,24 +23,57 @@ _TYPES |= {"single": "float", "double": "float"}
 _FORMULAS = ("ptExpanded", "ftExpanded")  # the first that a requirement has is used
 _RESERVED = re.compile(r"[FGHOMXY]|TAU|warn|true|false|for(each|some|exactly|atleast|atmost)")
 _SECTIONS = re.compile(r"STRUCT|ENUM|INPUT|DEFINE|(FT|PT)?SPEC|VERSION|RATE|MISSION|HEALTH")
+_UNIT_SECONDS = {"microsec": Fraction(1, 10**6), "millisec": Fraction(1, 1000), "sec": Fraction(1)}
+_UNIT_SECONDS |= {"minute": Fraction(60), "hour": Fraction(3600)}
+_TIMING = re.compile(
+    r"\b(?:within|for|after)\s+(\d{1,9})\s+(microsec|millisec|sec|minute|hour)(?:ond)?s?\b", re.I
+)
 
 
-def read_fret(path: PathLike) -> tuple[str, list[str]]:
-    """The specification, and a warning for each requirement that is left out."""
-    requirements, variables = _read(path)
-    declared = _Variables(variables)
-    formulas = []
-    warnings = []
-    for name, requirement in zip(_names(requirements), requirements, strict=True):
-        try:
-            formulas.append(_translated(name, requirement, declared))
-        except InputError as error:
-            warnings.append(f"{path}: {name} is left out: {error.cause}")
-    if not formulas:
-        reason = f"; {warnings[0].removeprefix(f'{path}: ')}" if warnings else ""
-        raise InputError(f"there is no requirement to monitor{reason}", Location(str(path)))
-    # It is all one line, so that no message points to a line that the JSON does not have.
-    return " ".join([*declared.items.values(), "SPEC", *formulas]), warnings
+class FretExport:
+    """The requirements of a file. FRET's formulas count steps, and its sentences name the unit."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path = path
+        self._requirements, self._variables = _read(path)
+        units = [timing[1] for timing in map(_timing, self._requirements) if timing]
+        self.unit = min(units, default=None)
+        """The shortest unit of time that a requirement has, in seconds."""
+
+    def text(self, period: Fraction | None) -> tuple[str, list[str]]:
+        """The specification at this many seconds a step, and why any requirement cannot be read."""
+        declared = _Variables(self._variables)
+        formulas = []
+        problems = []
+        for name, requirement in zip(_names(self._requirements), self._requirements, strict=True):
+            try:
+                formulas.append(_translated(name, requirement, declared, period))
+            except InputError as error:
+                problems.append(f"{name} cannot be read: {error.cause}")
+                title = f"it cannot be read: {error.cause}"
+                formulas.append(f"{_quoted(name)} {_quoted(title)}: {UNREADABLE};")
+        if len(problems) == len(formulas):
+            cause = "; ".join(["there is no requirement to monitor", *problems[:1]])
+            raise InputError(cause, Location(str(self._path)))
+        # It is all one line, so that no message points to a line that the JSON does not have.
+        text = " ".join([*declared.items.values(), "SPEC", *formulas])
+        return text, [f"{self._path}: {problem}" for problem in problems]
+
+
+def _timing(requirement: dict[str, Any]) -> tuple[int, Fraction] | None:
+    """The number in its sentence's timing, and that number's unit in seconds."""
+    found = _TIMING.search(str(requirement.get("fulltext") or ""))
+    return (int(found[1]), _UNIT_SECONDS[found[2].lower()]) if found else None
+
+
+def _in_steps(timing: tuple[int, Fraction] | None, period: Fraction | None, bound: int) -> int:
+    """FRET writes a duration of n as bounds of n, and of one step more or less."""
+    if timing is None or period is None or timing[1] == period:
+        return bound
+    count, unit = timing
+    if abs(bound - count) > 1:
+        raise InputError(f"its bound {bound} has no unit")
+    return count * unit // period + bound - count
 
 
 def _read(path: PathLike) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -70,14 +106,17 @@ def _names(requirements: list[dict[str, Any]]) -> list[str]:
     return names
 
 
-def _translated(name: str, requirement: dict[str, Any], declared: "_Variables") -> str:
+def _translated(
+    name: str, requirement: dict[str, Any], declared: "_Variables", period: Fraction | None
+) -> str:
     semantics = requirement.get("semantics")
     semantics = semantics if isinstance(semantics, dict) else {}
     key = next((key for key in _FORMULAS if isinstance(semantics.get(key), str)), None)
     if key is None or not semantics[key].strip():
         raise InputError("FRET gave it no formula")
     own = declared.for_component(semantics.get("component_name"))
-    formula = smv.requirement(semantics[key], own.spell, is_past=key.startswith("pt"))
+    steps_of = partial(_in_steps, _timing(requirement), period)
+    formula = smv.requirement(semantics[key], own.spell, key.startswith("pt"), steps_of)
     item = f"{_quoted(name)} {_quoted(str(requirement.get('fulltext') or ''))}: {formula};"
     alone = " ".join([*own.items.values(), "SPEC", item])
     Checker(load(Source("", alone), "stx"), "stx", Options(), None)

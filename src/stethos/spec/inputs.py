@@ -54,11 +54,15 @@ class Inputs:
         if origin and len(names.children) > 1:
             raise origin.error("only one input can come from a column; declare the others apart")
         sources, default = self._sources(origin, type) if origin else ((), None)
-        limit = timeout.children[0] if timeout else None
+        if timeout.kind == "on_change" and _element(type).value == "event":
+            raise timeout.error("an event holds no value, so it cannot be logged on change")
+        limit = timeout.children[0] if timeout.kind == "timeout" else None
         steps = math.floor(scope.steps(limit, evaluate(scope, limit))) if limit else None
         for name in names.children:
             own = sources or (Source(name.value),)
             signal = Input(name.value, "float", own, scope.line_of(name), 0, default=default)
+            if timeout and _element(type).value != "event":
+                signal = signal._replace(is_kept=True)
             if scope.import_line is not None and is_ready(declaration.source):
                 signal = signal._replace(is_optional=True)
             if type.kind == "array_type" and any(_PLACEHOLDER.search(s.column) for s in own):
@@ -76,7 +80,7 @@ class Inputs:
         for i in range(length):
             own = signal._replace(
                 name=f"{signal.name}[{i}]",
-                sources=_sources_of_instance(signal.sources, i),
+                sources=_sources_of_instance(signal.sources, i, length),
                 group=signal.name,
             )
             first = len(self._sampled)
@@ -139,7 +143,10 @@ class Inputs:
             raise at.error(f"its type is nested more than {MAX_NESTING} deep, which is the limit")
 
         def part(suffix: str, type: Node) -> Value:
-            sources = tuple(s._replace(column=s.column + suffix) for s in signal.sources)
+            sources = tuple(
+                s._replace(column=s.column + suffix, beyond=s.beyond and s.beyond + suffix)
+                for s in signal.sources
+            )
             inner = signal._replace(name=signal.name + suffix, sources=sources)
             if signal.group:
                 inner = inner._replace(group=signal.group + suffix)
@@ -179,14 +186,20 @@ class Inputs:
         return term
 
 
-def _sources_of_instance(sources: tuple[Source, ...], instance: int) -> tuple[Source, ...]:
+def _sources_of_instance(
+    sources: tuple[Source, ...], instance: int, length: int
+) -> tuple[Source, ...]:
     """The columns with the instance's number filled in. One with no place for it is the first's."""
+    found = []
+    for source in sources:
+        has_number = _PLACEHOLDER.search(source.column)
+        if has_number or instance == 0:
+            beyond = (
+                _numbered(source.column, length) if has_number and instance == length - 1 else ""
+            )
+            found.append(source._replace(column=_numbered(source.column, instance), beyond=beyond))
+    return tuple(found)
 
-    def number(placeholder: re.Match[str]) -> str:
-        return str(instance + 1 if placeholder[1] else instance)
 
-    return tuple(
-        source._replace(column=_PLACEHOLDER.sub(number, source.column))
-        for source in sources
-        if instance == 0 or _PLACEHOLDER.search(source.column)
-    )
+def _numbered(column: str, instance: int) -> str:
+    return _PLACEHOLDER.sub(lambda found: str(instance + 1 if found[1] else instance), column)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import reduce
+from typing import cast
 
 from stethos.runtime.program import FALSE, TRUE, UNBOUNDED, Input, Instruction, Statistic
 from stethos.spec.terms import Term, reachable
@@ -58,6 +59,15 @@ class Lowering:
                 return self._any([args[0] ^ 1, args[1]])
             case "iff" | "xor", _:
                 return self._emit("IFF", *sorted(args)) ^ (term.op == "xor")
+            case "O" | "H" | "S" | "T", "whole step":
+                is_universal = term.op in _DUALS
+                within = self._emit("SINCE", TRUE, args[-1] ^ is_universal, bound=0)
+                return self._emit("BEFORE", within, bound=term.window[0]) ^ is_universal
+            case "SLOPE" | "KALMAN", _:
+                parameters = cast(tuple[float, ...], term.value)
+                clock = [own.value for own in term.args[1:] if isinstance(own.value, Input)]
+                bound = self._places[clock[0].name] + 1 if clock else 0
+                return self._emit(term.op, args[0], bound=bound, parameters=parameters)
             case "F" | "G" | "O" | "H" | "U" | "R" | "S" | "T" | "W" | "until", _:
                 return self._temporal(term.op, args, *term.window)
             case "in_this_step", _:
@@ -79,8 +89,8 @@ class Lowering:
             case "CONST", int() | float() | Fraction() as number:
                 # 0.0 and -0.0 are equal and would be shared, so only the first is ever made.
                 return self._emit("CONST", parameters=(float(number) + 0.0,))
-        parameters = term.value if isinstance(term.value, tuple) else ()
-        return self._emit(term.op, *args, bound=term.window[1], parameters=parameters)  # type: ignore[arg-type]
+        parameters = cast(tuple[float, ...], term.value) if isinstance(term.value, tuple) else ()
+        return self._emit(term.op, *args, bound=term.window[1], parameters=parameters)
 
     def _all(self, references: Iterable[int]) -> int:
         distinct = [each for each in dict.fromkeys(references) if each != TRUE]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 
 from stethos.errors import InputError, suggest
 from stethos.spec.calls import Call
-from stethos.spec.scope import MAX_TERMS, Macro, Scope, Value
-from stethos.spec.syntax import Node
+from stethos.spec.scope import Macro, Scope, Value
+from stethos.spec.syntax import MAX_TERMS, Node
 from stethos.spec.terms import NUMERIC, Term
 
 _BINDERS = ("quantifier", "comprehension")  # each has its variable as the second child

@@ -21,7 +21,7 @@ from stethos.spec.terms import (
 )
 
 _ALWAYS = truth(True)
-_REMEMBERING = ("PREV", "PHASE", "LOW_PASS", "KALMAN", "INTEGRAL")  # and have no window
+_REMEMBERING = ("PREV", "PHASE", "LOW_PASS", "KALMAN", "SLOPE", "INTEGRAL")  # and have no window
 
 
 def statistic(how: Summary, x: Term, phase: Term = _ALWAYS, share: float = 0.0) -> Term:

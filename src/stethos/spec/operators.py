@@ -31,10 +31,27 @@ def arithmetic(scope: Scope, op: Node, a: Term, b: Term, text: str) -> Term:
     if duration := _exact_duration(a, symbol, b):
         return duration
     if types != {"int"}:
+        _refuse_quotients(op, a, b)
         return compute(_ARITHMETIC[symbol], "float", a, b)
     if symbol == "/" and a.constant and b.constant and a.constant % b.constant:
         scope.warn(op, f"{text} divides whole numbers and drops the rest; write one with .0")
-    return compute("WHOLE", "int", compute(_ARITHMETIC[symbol], "float", a, b))
+    result = compute("WHOLE", "int", compute(_ARITHMETIC[symbol], "float", a, b))
+    is_exact = b.constant in (1, -1) or (
+        a.constant is not None and b.constant and not a.constant % b.constant
+    )
+    if symbol == "/" and not is_exact:
+        result.quotient = text
+    return result
+
+
+def _refuse_quotients(op: Node, *operands: Term) -> None:
+    """A quotient that has dropped its rest is hardly what was meant beside a float."""
+    for operand in operands:
+        if operand.quotient:
+            raise op.error(
+                f"{operand.quotient} divides whole numbers and drops the rest, but meets a float; "
+                f"write 1.0 * {operand.quotient} to keep the rest, or floor({operand.quotient})"
+            )
 
 
 def _exact_duration(a: Term, symbol: str, b: Term) -> Term | None:
@@ -60,6 +77,8 @@ def comparison(scope: Scope, op: Node, left: Value, right: Value, text: str) -> 
     are_numbers = a.type in NUMERIC and b.type in NUMERIC
     if not (are_numbers or (is_equality and a.type == b.type)):
         raise op.error(f"{symbol} cannot compare {describe(a)} with {describe(b)}")
+    if {a.type, b.type} & {"float", "duration"}:
+        _refuse_quotients(op, a, b)
     sides = a, b
     if symbol[0] == ">":
         a, b = b, a

@@ -9,11 +9,11 @@ from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from stethos._base.grammar import load_grammar, parse_within
 from stethos.errors import InputError, Location, suggest
-from stethos.spec.syntax import MAX_NESTING, Node, Source, shape
+from stethos.spec.syntax import MAX_NESTING, MAX_TERMS, Node, Source, shape
 
 Dialect = Literal["stx", "c2po", "mltl"]
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 1 << 20
 
 _PLAIN = dict(
@@ -26,6 +26,8 @@ _SECTION_USAGE = {
     "IMPORT": 'IMPORT "file.stx" with limit := 3 without requirement;',
     "MEASURE": "MEASURE name := max(x);",
 }
+_NO_TERMS = re.compile(r'"(?:\\.|[^"\\\n])*+"?|--.*|\bTABLE[ \t]+\w+(?:--.*|[\s\d.eE+-])*+')
+_TERM = re.compile(r"[\w.]+|[<>=!]=|(?<![-<>])[<>](?![-<>])")  # an operand, or a comparison
 _PREFIXES = {"!", "¬", "~", "-", "+", "G", "F", "H", "O"}
 _IMPLICATIONS = {"->", "→"}
 _TEMPORAL = {"U", "R", "S", "T", "W", "until"}
@@ -77,6 +79,7 @@ def parse(source: Source, dialect: Dialect) -> list[Node]:
     if dialect == "stx" and stated and stated[1] not in map(str, range(1, VERSION + 1)):
         where = Location(source.file, source.text.count("\n", 0, stated.start()) + 1)
         raise InputError(f"this Stethos reads the language up to version {VERSION}", where)
+    _check_length(source)
     try:
         tree = parse_within(
             _parser(dialect), source.text + "\n", MAX_NESTING, Location(source.file), _Chains()
@@ -100,6 +103,15 @@ def parse(source: Source, dialect: Dialect) -> list[Node]:
         span = (branch.meta.line, branch.meta.start_pos, branch.meta.end_pos)
         made[id(branch)] = _node(source, str(branch.data), children, span)
     return []
+
+
+def _check_length(source: Source) -> None:
+    """Refuse at once a text with more terms than any could have. Parsing it would take long."""
+    if len(source.text) > MAX_TERMS:
+        formulas = _NO_TERMS.sub(" ", source.text)
+        if len(_TERM.findall(formulas)) > MAX_TERMS:
+            cause = f"the specification expands past the limit of {MAX_TERMS:,} terms"
+            raise InputError(cause, Location(source.file))
 
 
 def _node(source: Source, kind: str, children: list[Node], span: tuple[int, int, int]) -> Node:

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from stethos._base.units import parse_period
 from stethos.errors import InputError, suggest
 from stethos.runtime.program import MAX_BOUND, UNBOUNDED, Input
-from stethos.spec.syntax import MAX_NESTING, Node
+from stethos.spec.syntax import MAX_NESTING, MAX_TERMS, Node
 from stethos.spec.terms import NUMERIC, Term, Type, constant
 
-MAX_TERMS = 200_000
 STEPS = "steps"  # marks a count of steps, in place of an enumeration's name
 # Stands in for the period while a specification without RATE is checked.
 _PROVISIONAL_PERIOD = Fraction(1, 1000)

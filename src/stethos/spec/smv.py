@@ -20,6 +20,8 @@ _FUNCTIONS = {
     for type in ("Real", "Int", "Bool")
 }
 
+_Window = tuple[int, int] | None
+
 Spelling = Callable[[str, bool], str]
 """Takes a variable's name, and whether it stands as a condition. Gives its name in the language."""
 
@@ -29,13 +31,16 @@ def expression(formula: str, spell: Spelling) -> str:
     return _Writer(spell).write(_parsed(formula), is_condition=False)
 
 
-def requirement(formula: str, spell: Spelling, is_past: bool) -> str:
+def requirement(
+    formula: str, spell: Spelling, is_past: bool, steps_of: Callable[[int], int]
+) -> str:
     """A requirement with a verdict for each step.
 
     FRET judges a past-time formula at the last step, and a future-time one at the first.
+    `steps_of` turns a bound into steps.
     """
     tree = _parsed(formula)
-    writer = _Writer(spell)
+    writer = _Writer(spell, steps_of)
     if is_past and tree.data == "temporal_unary" and tree.children[:2] == ["H", None]:
         return writer.write(tree.children[2], is_condition=True)
     return f"{'LAST' if is_past else _FIRST_STEP} -> {writer.write(tree, is_condition=True)}"
@@ -52,7 +57,8 @@ def _parsed(formula: str) -> Any:
 class _Writer:
     """Brackets every operator, since the two languages bind them differently."""
 
-    def __init__(self, spell: Spelling) -> None:
+    def __init__(self, spell: Spelling, steps_of: Callable[[int], int] = int) -> None:
+        self._steps_of = steps_of
         self._spell = spell
 
     def write(self, tree: Any, is_condition: bool, depth: int = 0) -> str:
@@ -77,24 +83,41 @@ class _Writer:
             case "temporal_unary", ["Z", _, operand]:
                 return f"(!Y(!{part(operand)}))"
             case "temporal_unary", [op, interval, operand]:
-                return f"({op}{_interval(interval)} {part(operand)})"
+                written = part(operand)
+                window = self._window(interval)
+                return _over_nothing(op, window) or f"({op}{_interval(window)} {written})"
             case "temporal_binary", [left, op, interval, right]:
-                return _temporal(part(left), op, interval, part(right))
+                window = self._window(interval)
+                written = _temporal(part(left), op, window, part(right))
+                return _over_nothing(op, window) or written
         return str(tree.children[0])
 
+    def _window(self, interval: Any) -> _Window:
+        if not interval:
+            return None
+        low, high = map(int, interval.children)
+        return (low and self._steps_of(low)), self._steps_of(high)
 
-def _temporal(left: str, op: str, interval: Any, right: str) -> str:
-    if interval and int(interval.children[0]):
+
+def _over_nothing(op: str, window: _Window) -> str | None:
+    """An operator's value, if its window is shorter than a step."""
+    if window is None or window[1] >= 0:
+        return None
+    return "true" if op in ("G", "H", "V", "T") else "false"
+
+
+def _temporal(left: str, op: str, interval: _Window, right: str) -> str:
+    if interval and interval[0]:
         # NuSMV's left side must hold from the present step on, and the language's need not.
         if op in ("V", "T"):
             dual = _temporal(f"(!{left})", "U" if op == "V" else "S", interval, f"(!{right})")
             return f"(!{dual})"
         if op == "U":
             return f"({left} until{_interval(interval)} {right})"
-        lately = f"H[0,{int(interval.children[0]) - 1}] {left}"
+        lately = f"H[0,{interval[0] - 1}] {left}"
         return f"(({lately}) && ({left} S{_interval(interval)} {right}))"
     return f"({left} {'R' if op == 'V' else op}{_interval(interval)} {right})"
 
 
-def _interval(interval: Any) -> str:
-    return f"[{','.join(interval.children)}]" if interval else ""
+def _interval(interval: _Window) -> str:
+    return f"[{interval[0]},{interval[1]}]" if interval else ""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stethos.errors import InputError, Location
 
 MAX_NESTING = 200
+MAX_TERMS = 200_000
 
 # Loosest first. Operators of one level stay side by side, in a node of that level's kind.
 _LEVELS = [

@@ -27,6 +27,7 @@ class Term:
         "args",
         "enum",
         "op",
+        "quotient",
         "serial",
         "text",
         "type",
@@ -49,6 +50,8 @@ class Term:
         self.type: Type = type
         self.text, self.enum = text, enum
         self.serial = next(_serials)
+        # The text of a division of whole numbers that it comes from, which has dropped its rest.
+        self.quotient: str = "" if type == "bool" or op == "FLOOR" else _quotient_in(args)
         # Steps at the start of a log on which a block's window is not yet full.
         self.warm_up: int = max((arg.warm_up for arg in args), default=0)
         if self.warm_up and op in ("O", "H", "S", "T") and window[1] != UNBOUNDED:
@@ -69,6 +72,10 @@ class Term:
     def constant(self) -> float | Fraction | None:
         is_number = isinstance(self.value, float | int | Fraction)
         return self.value if self.op == "CONST" and is_number else None  # type: ignore[return-value]
+
+
+def _quotient_in(args: tuple[Term, ...]) -> str:
+    return next((arg.quotient for arg in args if arg.quotient), "")
 
 
 def constant(value: float | Fraction | str, type: Type = "float", enum: str = "") -> Term:
@@ -109,7 +116,9 @@ def compute(op: str, type: Type, *args: Term) -> Term:
     machine = _core.Machine(image.encode(Program("", instructions, ()), names=False))
     out, operands = np.empty(1), np.array([*known, math.nan, math.nan])
     machine.compute(1, 0, out, operands[:1], operands[1:2], operands[2:3])
-    return constant(float(out[0]), type)
+    folded = constant(float(out[0]), type)
+    folded.quotient = "" if op == "FLOOR" else _quotient_in(args)
+    return folded
 
 
 def reachable(roots: list[Term]) -> list[Term]:

@@ -1,7 +1,7 @@
 """A run of a system: what was commanded and seen, and what was really wrong."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 Value = bool | int | float | str
 
@@ -31,6 +31,20 @@ class Fault(NamedTuple):
     parameters: Mapping[str, Value] = NOTHING
 
 
+class LogCoverage(Protocol):
+    """What was read of a log, and what was missing."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether nothing is missing."""
+
+    def summary(self) -> str:
+        """One line on what is missing, or nothing."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The document under a result's `coverage`."""
+
+
 class _ScenarioFields(NamedTuple):
     name: str
     observations: Sequence[Observation]
@@ -44,6 +58,8 @@ class Scenario(_ScenarioFields):
     """
 
     time_unit: str | None = None
+    coverage: LogCoverage | None = None
+    """If it was read from a log, what was missing there."""
 
     def __new__(
         cls,
@@ -57,6 +73,8 @@ class Scenario(_ScenarioFields):
         return scenario
 
     def _replace(self, /, **changes: Any) -> Self:
-        return type(self)(**{**self._asdict(), "time_unit": self.time_unit, **changes})
+        changed = type(self)(**{**self._asdict(), "time_unit": self.time_unit, **changes})
+        changed.coverage = self.coverage
+        return changed
 
     __replace__ = _replace

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stethos import runtime
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.runtime import _core, image
-from stethos.runtime.ports import ports
+from stethos.runtime.ports import ports, watched
 from stethos.runtime.program import Input, Program
 from stethos.spec.size import flows
 from stethos.spec.slices import shares, sliced
@@ -80,8 +81,10 @@ def export_library(program: Program, target: Path) -> None:
     write_whole(target / f"specification{image.EXTENSION}", image.encode(program))
     built_in = image.encode(program, names=False, ports=True)
     array = f"const uint8_t spec_image[SPEC_IMAGE_BYTES] = {byte_list(built_in)};\n"
+    roles = bytes([*(signal.feed_role for signal in program.inputs), 0])
+    array += f"\nconst uint8_t spec_roles[SPEC_INPUTS + 1] = {byte_list(roles)};\n"
     write_whole(target / "specification.c", f'#include "specification.h"\n\n{array}')
-    write_whole(target / "specification.h", _header(program, len(built_in)))
+    write_whole(target / "specification.h", _header(program, built_in))
 
 
 def byte_list(content: bytes) -> str:
@@ -116,10 +119,11 @@ def _field(signal: Input, name: str) -> str:
     return f"    uint32_t {name}; /* {what} since the last step */"
 
 
-def _header(program: Program, image_bytes: int) -> str:
+def _header(program: Program, built_in: bytes) -> str:
     fields = _identifiers(each.name for each in program.inputs)
     signals = list(zip(program.inputs, fields, strict=True))
-    watched = [each for network in program.networks for each in network.watched]
+    nodes = watched(program)
+    row_bytes = _core.measure_feed(built_in, 2) - _core.measure_feed(built_in, 1)
     lines = [
         "/* Written by stethos compile: this specification's signals and results. */",
         "#ifndef SPECIFICATION_H",
@@ -127,14 +131,15 @@ def _header(program: Program, image_bytes: int) -> str:
         "",
         *(f"#include <{name}.h>" for name in ("math", "stdbool")),
         "",
-        '#include "stethos.h"',
+        '#include "feed.h"',
         "",
         f"#define SPEC_MEMORY_BYTES {image.memory_need(program)}",
-        f"#define SPEC_IMAGE_BYTES {image_bytes}",
+        f"#define SPEC_FEED_BYTES(rows) ({_core.measure_feed(built_in, 1)} + {row_bytes} * (rows))",
+        f"#define SPEC_IMAGE_BYTES {len(built_in)}",
         f"#define SPEC_INPUTS {len(fields)}",
         f"#define SPEC_PORTS {len(list(ports(program))) + len(program.outputs)}",
         f"#define SPEC_REQUIREMENTS {len(program.requirements)}",
-        f"#define SPEC_POSTERIORS {sum(len(each.nodes) for each in watched)}",
+        f"#define SPEC_POSTERIORS {sum(len(each.nodes) for each in nodes)}",
         f"#define SPEC_PERIOD_SECONDS {float(program.period or 0)!r}",
         "",
         *_defines(
@@ -142,10 +147,20 @@ def _header(program: Program, image_bytes: int) -> str:
             "SPEC_OUTPUT",
             [(each.name, i) for i, each in enumerate(program.requirements)],
         ),
+        *_defines("Posteriors, for stx_number.", "SPEC_HEALTH", _posteriors(program)),
         *_defines(
-            "Posteriors, for stx_number.",
-            "SPEC_HEALTH",
-            [(f"{w.name}_{s}", n) for w in watched for s, n in zip(w.states, w.nodes, strict=True)],
+            "Posteriors, for stx_feed_number.",
+            "SPEC_FEED_HEALTH",
+            _posteriors(program.written if program.written and program.timed_part else program),
+        ),
+        *_defines(
+            "Inputs, for spec_put.",
+            "SPEC_INPUT",
+            [
+                (own.name, i)
+                for i, own in enumerate(program.inputs)
+                if own.role != "fresh" or _is_alone(own, program)
+            ],
         ),
         *_defines(
             "A string input's values. Give any other string a negative number of its own.",
@@ -157,7 +172,9 @@ def _header(program: Program, image_bytes: int) -> str:
             "SPEC_ENUM",
             [(f"{each.name}_{k}", v) for each in program.inputs for k, v in each.members],
         ),
-        "extern const uint8_t spec_image[SPEC_IMAGE_BYTES];",
+        "extern const uint8_t spec_image[SPEC_IMAGE_BYTES], spec_roles[SPEC_INPUTS + 1];",
+        "",
+        *_feed_functions(program),
         "",
         "/* In the specification's own units. A signal is unknown until its `known` is set. */",
         "typedef struct {",
@@ -182,6 +199,44 @@ def _header(program: Program, image_bytes: int) -> str:
         "#endif",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _posteriors(program: Program) -> list[tuple[str, int]]:
+    return [
+        (f"{node.name}_{state}", place)
+        for node in watched(program)
+        for state, place in zip(node.states, node.nodes, strict=True)
+    ]
+
+
+def _is_alone(fresh: Input, program: Program) -> bool:
+    """Whether the program times a signal's samples, and never reads their values."""
+    return all(own.name != fresh.name.removesuffix(".fresh") for own in program.inputs)
+
+
+def _feed_functions(program: Program) -> list[str]:
+    """The calls of feed.h that know this specification's inputs."""
+    places = {signal.name: i for i, signal in enumerate(program.inputs)}
+    counted = [
+        f"    if (input == {places[name]}) stx_feed_put(feed, {i}, 1);"
+        for i, signal in enumerate(program.inputs)
+        if signal.role == "fresh" and (name := signal.name.removesuffix(".fresh")) in places
+    ]
+    shape = f"spec_roles, SPEC_PERIOD_SECONDS, 0, {program.restart_steps}, rows"
+    return [
+        "/* The memory has SPEC_FEED_BYTES(rows) bytes, for up to that many rows in one step. */",
+        "static inline stx_status spec_feed_load(stx_feed *feed, void *memory, size_t rows) {",
+        f"    const stx_feed_shape shape = {{{shape}}};",
+        "    return stx_feed_load(feed, spec_image, SPEC_IMAGE_BYTES, &shape, memory,",
+        "                         SPEC_FEED_BYTES(rows));",
+        "}",
+        "",
+        "/* Adds a sample to the next row, in the specification's own units. */",
+        "static inline void spec_put(stx_feed *feed, uint32_t input, double value) {",
+        "    stx_feed_put(feed, input, value);",
+        *counted,
+        "}",
+    ]
 
 
 def _value(signal: Input, name: str) -> str:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import remove_output, write_whole
 from stethos.errors import InputError, suggest
 from stethos.runtime import image
 from stethos.runtime.program import Program
@@ -32,7 +33,7 @@ def export_cfs(program: Program, folder: PathLike, layouts: Sequence[str]) -> No
     if len(content) <= TABLE_BYTES:
         write_whole(table, _table_source(content))
     else:
-        table.unlink(missing_ok=True)  # an earlier specification's
+        remove_output(table)  # an earlier specification's
 
 
 def _signals(layouts: Sequence[str]) -> list[tuple[int, Field]]:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from stethos._base.files import PathLike, check_not_input
+from stethos._base.files import PathLike
 from stethos._base.notices import collected
+from stethos._base.outputs import check_not_input, together
 from stethos.errors import InputError
 from stethos.monitor import Monitor
 from stethos.runtime import image
@@ -38,6 +39,7 @@ class Compilation(NamedTuple):
         return {"target": self.target, "path": self.path, **self.needs, **ports}
 
 
+@together()
 def compile_spec(
     spec: Monitor | PathLike,
     output: PathLike | None = None,
@@ -94,6 +96,7 @@ def compile_spec(
     return Compilation(target, str(output), needs, lookahead, columns, list(monitor.warnings))
 
 
+@together()
 def compile_model(
     system: System | PathLike,
     output: PathLike | None = None,

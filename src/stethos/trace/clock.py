@@ -10,7 +10,17 @@ import numpy as np
 from stethos.errors import InputError, Location
 from stethos.trace.log import Log, Request
 from stethos.trace.stamps import Clock, is_number
-from stethos.trace.time_names import best_time_name, is_likely_name, mentions_time, name_rank
+from stethos.trace.time_names import (
+    best_time_name,
+    is_likely_name,
+    mentions_time,
+    name_of_part,
+    name_rank,
+    unit_in_name,
+)
+
+NO_CLOCK = "none"
+"""The time column's name that says that each row is a step."""
 
 _AGREEMENT = 0.1  # two clocks whose spans differ by less than this share tell the same time
 _RISES_PER_FALL = 2  # a clock may restart, but a column that falls more often is none
@@ -32,19 +42,22 @@ def open_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> Clock
     """The log's clock. If time is needed and there is none, the log gets a warning."""
     column = find_clock(log, requests, needs_time)
     if column is None:
-        if needs_time:
-            warn_of_unused_clock(log, requests)
+        if needs_time and not has_no_clock(log):
+            check_unused_clock(log, requests)
         return None
     clock = Clock(log, column)
     is_label = clock.is_readable and any(log.head(column))
     if not (is_label or needs_time or log.options.time):
         return None
     log.origin = clock.origin
+    log.clock = clock
     return clock
 
 
 def find_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> int | None:
     """The time column: the one that is stated, or else the one that is plainly right."""
+    if has_no_clock(log):
+        return None
     if log.options.time:
         return log.require(log.options.time)
     columns = possible_clocks(log, requests, needs_time)
@@ -57,6 +70,11 @@ def find_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> int |
     return best
 
 
+def has_no_clock(log: Log) -> bool:
+    """Whether the user has said that each row is a step."""
+    return log.options.time == NO_CLOCK and NO_CLOCK not in log.columns
+
+
 def possible_clocks(log: Log, requests: Sequence[Request], needs_time: bool) -> list[int]:
     """The columns that are named like a clock, or that hold dates or durations."""
     # A column that a formula reads is a signal, unless the rate depends on it.
@@ -66,7 +84,9 @@ def possible_clocks(log: Log, requests: Sequence[Request], needs_time: bool) -> 
         is_temperature = name == "T" and not needs_time
         if column in taken or is_temperature:
             continue
-        if name_rank(name) is not None or is_likely_name(name) or _holds_dates(log, column):
+        is_named = name_rank(name) is not None or is_likely_name(name)
+        is_axis = column == 0 and unit_in_name(f"time {log.units.get(0, '')}") is not None
+        if is_named or is_axis or _holds_dates(log, column):
             found.append(column)
     return found
 
@@ -76,13 +96,24 @@ def is_in_doubt(log: Log, columns: Sequence[int]) -> bool:
     return len(columns) > 1 or any(name_rank(log.columns[each]) is None for each in columns)
 
 
-def warn_of_unused_clock(log: Log, requests: Sequence[Request]) -> None:
-    """Say that rows are taken as steps, and name a column that may have been meant as the time."""
+def check_unused_clock(log: Log, requests: Sequence[Request]) -> None:
+    """Refuse to take rows as steps beside a column that runs like a clock. Otherwise, say so."""
     signals = {each.column for each in requests}
     for column, name in enumerate(log.columns):
-        if column not in signals and (mentions_time(name) or _holds_dates(log, column)):
-            log.warn(f"each row is taken as a step; if {name!r} is the time, use --time")
-            return
+        may_be_time = (
+            mentions_time(name) or name_of_part(name) == "second" or _holds_dates(log, column)
+        )
+        if column in signals or not may_be_time:
+            continue
+        tried = _try(log, column)
+        if tried and tried.rises > _RISES_PER_FALL * tried.falls:
+            cause = (
+                f"{name!r} runs like a clock, but is not read as one; name the time column with "
+                f"--time, or take each row as a step with --time {NO_CLOCK}"
+            )
+            raise InputError(cause, Location(log.name))
+        log.warn(f"each row is taken as a step; if {name!r} is the time, use --time")
+        return
     log.warn("there is no time column, so each row is taken as a step; --time names one")
 
 

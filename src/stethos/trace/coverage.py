@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from stethos._base.document import listed
 from stethos.trace.silence import Silences
 
 MAX_NAMED = 3
@@ -25,6 +26,12 @@ class Loss(NamedTuple):
         return f"{amount}{of_topic}{at_place}: {self.reason}"
 
 
+class LinkLoss(Loss):
+    """Messages that a radio dropped, as every radio does now and then."""
+
+    __slots__ = ()
+
+
 class Omission(NamedTuple):
     """A loss, and the signals in use that it may have cost samples."""
 
@@ -33,7 +40,7 @@ class Omission(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Signals that fell silent together, while their last values were held."""
+    """Signals that fell silent together."""
 
     signals: tuple[str, ...]
     silences: Silences
@@ -47,7 +54,7 @@ class Gap(NamedTuple):
         span = f"from {self._moment(first)} to {end}"
         subject = "the log has no rows"
         if not self.is_whole_log:
-            subject = f"{_listed(self.signals)} {'are' if self.signals[1:] else 'is'} silent"
+            subject = f"{listed(self.signals)} {'are' if self.signals[1:] else 'is'} silent"
         if self.silences.number == 1:
             return f"{subject} {span}"
         total = f"{self.silences.total:.4g} {self.unit}"
@@ -75,6 +82,10 @@ class Coverage:
     left_out: tuple[Omission, ...] = ()
     gaps: tuple[Gap, ...] = ()
     clock: tuple[str, ...] = ()  # restarts and stray stamps, round which the timing is unknown
+    late: Mapping[str, str] = field(default_factory=dict)  # each with when its first sample came
+    unheard: Mapping[str, str] = field(default_factory=dict)  # each with why it has no sample
+    unjudged: frozenset[str] = frozenset()  # signals whose gaps no unknown step stands for
+    defaults: Mapping[str, float] = field(default_factory=dict)  # that stood in for columns
 
     @property
     def complete(self) -> bool:
@@ -82,8 +93,9 @@ class Coverage:
         return not self.unseen()
 
     def has_lost(self, signals: Collection[str]) -> bool:
-        """Whether samples of any of these signals may have been left out."""
-        return any(set(omission.signals).intersection(signals) for omission in self.left_out)
+        """Whether something that no verdict shows is missing of any of these signals."""
+        lost = {name for omission in self.left_out for name in omission.signals}
+        return bool(self.clock) or not lost.union(self.unheard, self.unjudged).isdisjoint(signals)
 
     def unseen(self, signals: Collection[str] | None = None) -> list[str]:
         """In words, what is missing of these signals, or of any in use."""
@@ -92,6 +104,8 @@ class Coverage:
         for gap in self.gaps:
             if silent := tuple(name for name in gap.signals if name in wanted):
                 texts.append(str(gap._replace(signals=silent)))
+        texts += dict.fromkeys(text for name, text in self.unheard.items() if name in wanted)
+        texts += [text for name, text in self.late.items() if name in wanted]
         return [*texts, *self.clock]
 
     def summary(self) -> str:
@@ -126,10 +140,7 @@ class Coverage:
             "left_out": [{**loss._asdict(), "signals": list(cost)} for loss, cost in self.left_out],
             "gaps": gaps,
             "clock": list(self.clock),
+            "late": list(self.late),
+            "unheard": list(self.unheard),
+            "defaults": dict(self.defaults),
         }
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    if len(names) > MAX_NAMED + 1:
-        return f"{', '.join(names[:MAX_NAMED])} and {len(names) - MAX_NAMED} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

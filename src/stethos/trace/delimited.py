@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import IO
 
 from stethos._base.files import naming
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.trace import cells
 from stethos.trace.layout import HEAD_LINES, THROUGH, find_layout, is_filler, records, split_line
 from stethos.trace.log import ReadOptions
@@ -37,7 +37,7 @@ class Delimited(TextTable):
             raise InputError("this is not UTF-8 text; save it as UTF-8", Location(name))
         layout = find_layout(head, expected)
         if layout is None:
-            raise InputError("the file is empty", Location(name))
+            raise NoEvidenceError("the file is empty", Location(name))
         self._layout = layout
         self.has_header = layout.header is not None
         self.columns = layout.header or [f"column {i}" for i in range(layout.width)]

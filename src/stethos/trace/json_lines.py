@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO, Any
 
-from stethos._base.names import loose
-from stethos.errors import InputError, Location
+from stethos._base.names import loose, means_the_same
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.trace.cells import number_text_sql, quoted
-from stethos.trace.json_values import flattened
+from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
 from stethos.trace.layout import HEAD_LINES
 from stethos.trace.log import ReadOptions
 from stethos.trace.sql import FAILURES, path_sql
@@ -18,6 +18,7 @@ from stethos.trace.text_table import TextTable
 from stethos.trace.time_names import name_rank
 
 MAX_COLUMNS = 100_000
+_SEARCHED_KEYS = 20  # past which it is quicker to parse each line than to search it
 _SHAPES = 1000  # with more kinds of object than this, every one is read
 
 
@@ -43,7 +44,7 @@ class JsonLines(TextTable):
         if len(self._head) == HEAD_LINES:
             self._discover_later_keys(expected)
         if not self.columns:
-            raise InputError("the file is empty", Location(name))
+            raise NoEvidenceError("the file is empty", Location(name))
 
     def _discover_later_keys(self, expected: Collection[str]) -> None:
         """Read every object only if a key is missing, or may have another spelling later on."""
@@ -90,7 +91,8 @@ class JsonLines(TextTable):
             if pointer in self._column_of:
                 continue
             alike = self._alike.setdefault(loose(name), [])
-            if len(alike) != 1 or alike[0] in filled or not loose(name):
+            is_respelt = len(alike) == 1 and means_the_same(name, self.columns[alike[0]])
+            if not is_respelt or alike[0] in filled or not loose(name):
                 alike.append(len(self.columns))
                 self.columns.append(name)
                 self._pointers.append([])
@@ -112,7 +114,9 @@ class JsonLines(TextTable):
             if not line.strip():
                 continue
             try:
-                row = json.loads(line)
+                row = parsed(line)
+            except RepeatedKeyError as error:
+                raise InputError(str(error), Location(self.name, number)) from None
             except (ValueError, RecursionError) as error:
                 if line.lstrip().startswith("{") and number > 1 and not line.endswith("\n"):
                     self._cut_short(number)
@@ -145,7 +149,7 @@ class JsonLines(TextTable):
             return self._rows_sql()
         found = f"json_extract_string(json, [{', '.join(map(quoted, wanted))}])"
         values = ", ".join(f"found[{i}] AS {name}" for i, name in enumerate(wanted.values(), 1))
-        lists = f"SELECT json, {found} AS found FROM {self._rows_sql()}"
+        lists = f"SELECT json, {found} AS found FROM {self._rows_sql()} AND {_unique_sql(wanted)}"
         return f"(SELECT json, {values} FROM ({lists}))"
 
     def _cell_sql(self, column: int) -> str:
@@ -156,3 +160,24 @@ class JsonLines(TextTable):
         types = (f"json_type(json, {quoted(each)})" for each in self._pointers[column])
         is_fraction = f"ends_with({text}, '.0') AND 'DOUBLE' IN ({', '.join(types)})"
         return f"CASE WHEN {is_fraction} THEN {number_text_sql(text)} ELSE {text} END"
+
+
+def _unique_sql(pointers: Collection[str]) -> str:
+    """A condition that raises where an object repeats a key on the way to one of these values.
+
+    Only a line that has the key's text twice is parsed for it.
+    """
+    texts: dict[str, set[str]] = {}  # for each object, its keys in use
+    for pointer in pointers:
+        parts = pointer.split("/")
+        for depth in range(1, len(parts)):
+            key = json.dumps(parts[depth].replace("~1", "/").replace("~0", "~"), ensure_ascii=False)
+            texts.setdefault("/".join(parts[:depth]), set()).add(key)
+    tests = []
+    for parent, keys in texts.items():
+        is_suspect = " OR ".join(f"json LIKE {quoted(f'%{key}%{key}%')}" for key in sorted(keys))
+        own = f"json_keys(json, {quoted(parent or '$')})"
+        repeats = f"len({own}) > len(list_distinct({own}))"
+        is_suspect = is_suspect if len(keys) <= _SEARCHED_KEYS else "true"
+        tests.append(f"CASE WHEN {is_suspect} THEN {repeats} ELSE false END")
+    return f"CASE WHEN {' OR '.join(tests)} THEN error('a repeated key') ELSE true END"

@@ -1,7 +1,29 @@
 """Nested values as flat columns."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
+
+
+class RepeatedKeyError(ValueError):
+    """An object has a key twice, so that readers would differ on its value."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        keys = [key for key, _ in pairs]
+        repeated = next(key for key, kept in zip(keys, [*found, None], strict=False) if key != kept)
+        raise RepeatedKeyError(f"the key {repeated[:80]!r} comes twice")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def parsed(text: str | bytes) -> Any:
+    """As `json.loads`, but it raises `RepeatedKeyError` where that would take the last value."""
+    return _DECODER.decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
 
 
 def flattened(value: Any) -> Iterator[tuple[str, str, Any]]:

@@ -4,14 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from stethos._base.kinds import Kind
-from stethos._base.names import caseless
+from stethos._base.names import caseless, means_the_same
 from stethos._base.names import loose as loose
 from stethos.errors import InputError, Location, suggest
 from stethos.trace.ledger import Loss
 from stethos.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from stethos.trace.stamps import Clock
 
 HEAD_ROWS = 200
 
@@ -29,6 +32,8 @@ class Request(NamedTuple):
     members: tuple[tuple[str, int], ...] = ()
     is_counted: bool = False  # a step takes the sum of its samples, and nothing holds
     is_c_bool: bool = False  # any whole number but 0 is true, as in R2U2's traces
+    is_kept: bool = False  # a silence does not make it unknown
+    is_timed: bool = False  # each step also has the time of its latest sample
 
 
 class ReadOptions(NamedTuple):
@@ -62,6 +67,7 @@ class Log(ABC):
         self.units: dict[int, str] = {}  # by column, from a row of units under the header
         self.warnings: list[str] = []
         self.losses: list[Loss] = []
+        self.clock: Clock | None = None  # once it has been opened
 
     @abstractmethod
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
@@ -86,6 +92,10 @@ class Log(ABC):
     def fastest_period(self, requests: Sequence[Request]) -> Fraction | None:
         """The period to use where none is stated, unless a row is then a step."""
         return None
+
+    def is_logged_on_change(self, column: int) -> bool:
+        """Whether the format says that a column's value holds however long it is silent."""
+        return False
 
     def may_omit(self, name: str) -> bool:
         """Whether the lack of this column just means that nothing of the kind happened."""
@@ -113,15 +123,10 @@ class Log(ABC):
 
     def find(self, name: str) -> int | None:
         """A column by its name, or failing that, by the name in another case or spacing."""
-        for spelling in (str, caseless, loose):
-            wanted = spelling(name)
-            found = _index(tuple(self.columns), spelling).get(wanted, [])
-            if len(found) > 1 and wanted:
-                places = " and ".join(f"{i + 1} ({self.columns[i]!r})" for i in found[:5])
-                raise InputError(f"{name!r} could be column {places}", Location(self.name))
-            if found and wanted:
-                return found[0]
-        return None
+        try:
+            return find_column(name, self.columns)
+        except InputError as error:
+            raise InputError(error.cause, Location(self.name)) from None
 
     def require(self, name: str) -> int:
         """A column's position. Raises `InputError` where there is none of that name."""
@@ -136,7 +141,21 @@ class Log(ABC):
         return f"there is no column {name!r}" + (suggest(name, self.columns) or f" among {listed}")
 
 
-@lru_cache(maxsize=6)
+def find_column(name: str, columns: Sequence[str]) -> int | None:
+    """A column's position by its name, or failing that, by the name in another case or spacing."""
+    for spelling in (str, caseless, loose):
+        wanted = spelling(name)
+        found = _index(tuple(columns), spelling).get(wanted, []) if wanted else []
+        found = [at for at in found if means_the_same(name, columns[at])]
+        if len(found) > 1:
+            places = " and ".join(f"{i + 1} ({columns[i]!r})" for i in found[:5])
+            raise InputError(f"{name!r} could be column {places}")
+        if found:
+            return found[0]
+    return None
+
+
+@lru_cache(maxsize=48)
 def _index(columns: tuple[str, ...], spelling: Callable[[str], str]) -> dict[str, list[int]]:
     positions: dict[str, list[int]] = {}
     for i, column in enumerate(columns):

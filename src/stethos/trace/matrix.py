@@ -8,7 +8,8 @@ import numpy as np
 
 from stethos._base.notices import warn
 from stethos.trace.log import Log, Request
-from stethos.trace.sampler import Sampler, Steps
+from stethos.trace.sampler import Sampler
+from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
 _CHUNK_STEPS = 1 << 15
@@ -40,7 +41,7 @@ def read_matrix(log: Log, requests: Sequence[Request], period: Fraction | None) 
         yield Rows(numbers, texts, times)
     columns = {request.name: [log.columns[request.column]] for request in requests}
     warn(*log.warnings)
-    if missing := sampler.ledger.coverage(columns).summary():
+    if missing := sampler.coverage(columns).summary():
         warn(f"{log.name}: {missing}")
 
 

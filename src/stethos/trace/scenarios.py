@@ -5,6 +5,7 @@ A system says which columns are its own and what their cells mean. The rest is t
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,17 @@ import numpy as np
 from stethos._base.names import find_name
 from stethos._base.notices import warn
 from stethos._base.units import SECONDS
-from stethos.errors import InputError, Location, suggest
+from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.system import STEP, Observation, Scenario, Value, labels
 from stethos.trace.clock import find_clock
+from stethos.trace.coverage import Coverage
 from stethos.trace.ledger import Ledger
 from stethos.trace.log import Log, Request
+from stethos.trace.staleness import Staleness
 from stethos.trace.stamps import Clock
+from stethos.trace.steps import held
 from stethos.trace.timeline import Timeline
-from stethos.trace.trace import Samples, Trace
+from stethos.trace.trace import Samples, Signal, Trace
 
 Cells = dict[str, Any]
 """A row's cells that are not empty, by the names of their requests."""
@@ -67,6 +71,7 @@ class Observations:
     With a `time_unit`, the log must have a clock. Without, a row's time is its `step` column,
     or else the clock's seconds, or else its number. A clock that restarts is counted on. An
     `InputError` from `interpret` is given its row or, on a live source, costs only that row.
+    A number that came regularly and has fallen silent is NaN.
     """
 
     def __init__(
@@ -78,13 +83,21 @@ class Observations:
     ) -> None:
         self.time_unit = time_unit
         """That of the observations' times. On a live source, it is known once one has come."""
-        self.ledger = Ledger(log, None)
+        self.ledger = Ledger(log)
         self._log = log
         self._interpret = interpret
         self._requests = list(requests)
         self._timeline = Timeline(log, None, self.ledger)
         self._rows = 0
         self._last_step = -math.inf
+        self._numbers = [
+            request
+            for request in requests
+            if request.kind == "float" and not log.is_logged_on_change(request.column)
+        ]
+        self._staleness = Staleness(self._numbers, None, log.has_many_rates)
+        self._start: float | None = None
+        self._elapsed = 0.0
         has_clock = time_unit or log.options.time
         self._counter = None if has_clock else _find_counter(log, requests)
         if self._counter is not None:
@@ -98,6 +111,7 @@ class Observations:
         stamps = np.empty(0)
         for piece in self._log.read(self._requests, self.time_unit not in (None, STEP)):
             rows = _cells(piece)
+            self.ledger.enter(piece)
             if not rows or (self._log.is_live and self._log.has_many_rates and not any(rows)):
                 yield []
                 continue
@@ -118,7 +132,7 @@ class Observations:
         self._log.warn(*(f"{self._log.name}: {note}" for note in self.ledger.coverage({}).clock))
 
     def _times(self, stamps: Samples, may_wait: bool) -> list[float]:
-        seconds = self._timeline.mend(stamps, may_wait)
+        seconds = self._timeline.mend(stamps, may_wait).times
         if self._log.is_live and self._log.has_many_rates:
             seconds = seconds.round(6)  # the digits of an arrival time beyond these are noise
         if self.time_unit == "s":
@@ -138,7 +152,36 @@ class Observations:
             steps.append(step)
         return steps
 
+    @property
+    def _units_a_second(self) -> float:
+        return float(1 / SECONDS.get(str(self.time_unit), 1))
+
+    def _mark_stale(self, times: Samples, rows: list[Cells]) -> None:
+        if not (rows and self._numbers):
+            return
+        self._start = float(times[0]) if self._start is None else self._start
+        times = times - self._start
+        self._elapsed = float(times[-1])
+        places = {
+            request.name: np.flatnonzero([request.name in cells for cells in rows])
+            for request in self._numbers
+        }
+        signals = {name: Signal(np.zeros(len(own)), own) for name, own in places.items()}
+        found = self._staleness.take(Trace(signals, times), times, self._elapsed)
+        for name, expiries in found.items():
+            due = held(expiries[1:], places[name], expiries[0], slice(0, len(rows)))
+            for row in np.flatnonzero(times > due).tolist():
+                rows[row].setdefault(name, math.nan)
+
+    def coverage(self) -> Coverage:
+        """What was missing from the rows so far."""
+        columns = {own.name: [self._log.columns[own.column]] for own in self._requests}
+        start = None if self.time_unit == STEP else self._start
+        gaps = self._staleness.gaps(columns, self._elapsed, start)
+        return replace(self.ledger.coverage(columns), gaps=gaps)
+
     def _batch(self, times: Sequence[float], rows: list[Cells]) -> list[Observation]:
+        self._mark_stale(np.array(times, np.float64) / self._units_a_second, rows)
         observations = []
         for time, cells in zip(times, rows, strict=True):
             try:
@@ -162,12 +205,14 @@ def read_rows(
     source = Observations(log, requests, interpret, time_unit)
     observations = [observation for batch in source for observation in batch]
     if not observations:
-        raise InputError("the table has no rows", Location(log.name))
+        raise NoEvidenceError("the table has no rows", Location(log.name))
     if not is_quiet:
         warn(*log.warnings)
         for loss in log.losses:
             warn(": ".join(filter(None, [log.name, loss.place, loss.reason])))
-    return Scenario(Path(log.name).stem, observations, time_unit=source.time_unit)
+    scenario = Scenario(Path(log.name).stem, observations, time_unit=source.time_unit)
+    scenario.coverage = source.coverage()
+    return scenario
 
 
 def _find_counter(log: Log, requests: Sequence[Request]) -> int | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from stethos._base.files import PathLike
 from stethos._base.kinds import Kind
+from stethos._base.status import exit_status
 from stethos._base.units import parse_period
 from stethos.errors import InputError
 from stethos.trace import open_log
@@ -46,8 +47,9 @@ class Inventory(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        """Always 0: a listing has no findings."""
-        return 0
+        """3 if the log has no sample, and otherwise 0."""
+        has_samples = self.rows > 0 or any(signal.samples for signal in self.signals)
+        return exit_status(has_finding=False, is_covered=has_samples)
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos signals --json` prints."""

@@ -23,6 +23,16 @@ _QUALIFIERS = {"rel", "relative", "abs", "absolute", "utc", "gmt", "local", "sin
 _QUALIFIERS |= {"start", "boot", "sim", "simulation", "mission", "unix", "epoch", "gps", "ros"}
 _QUALIFIERS |= {"sys", "system", "log", "sample", "flight", "test", "run", "header", "offset"}
 
+DATE_PARTS = {
+    "year": ("year", "yr", "yyyy"),
+    "month": ("month", "mon", "mo"),
+    "day": ("day", "dd"),
+    "hour": ("hour", "hours", "hr", "hh"),
+    "minute": ("minute", "minutes", "min"),
+    "second": ("second", "seconds", "sec", "ss"),
+    "millisecond": ("millisecond", "milliseconds", "ms", "msec"),
+}
+
 
 def words(name: str) -> list[str]:
     """The words of a name, in lower case.
@@ -76,3 +86,8 @@ def named_unit(name: str, first: float) -> tuple[str, str]:
         return unit, "name"
     since_1970 = (unit for unit in ("ms", "us", "ns") if 1e9 <= first / PER_SECOND[unit] < 4e9)
     return next(((unit, "size") for unit in since_1970), ("s", ""))
+
+
+def name_of_part(name: str) -> str | None:
+    """The part of a date that a column of this name holds, where each part has a column."""
+    return next((part for part, names in DATE_PARTS.items() if loose(name) in names), None)

@@ -1,10 +1,12 @@
 """From a log's stamps to steps: clocks that restart, stray stamps, and jitter."""
 
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from stethos.errors import InputError
+from stethos.errors import InputError, Location
+from stethos.runtime import _core
 from stethos.trace.ledger import Ledger, shown_time
 from stethos.trace.log import Log
 from stethos.trace.trace import Samples
@@ -13,28 +15,37 @@ from stethos.trace.trace import Samples
 MAX_SPARE_STEPS = 20_000_000
 MAX_STEPS_PER_ROW = 1000
 
-BEAT_ROWS = 8
-"""How many of the latest stamps show whether the rows come at the stated rate."""
-USUAL_JITTER = 0.25
-"""How late a stamp may be, in steps, until `BEAT_ROWS` in a row have come a step apart."""
-
 MAX_SECONDS = 1e12
 """From here on a stamp is a fill value: a double holds it to no better than 0.1 ms."""
 MAX_TICKS = 2.0**63
 """The same without a rate, where a clock may count in any unit, such as nanoseconds."""
 
+_FEW_STAMPS = 3  # that are a thousand steps apart are in milliseconds
+_MANY_STAMPS = 20  # whole ones at an even distance may be so at any rate
+_LONG_STRIDE = 100  # steps
 _DAY = 86_400.0
 _NEAR_MIDNIGHT = 60.0
+
+
+class Mended(NamedTuple):
+    """Rows' times, and the rows among them at which the clock starts anew."""
+
+    times: Samples
+    restarts: list[int]
 
 
 class Timeline:
     """A log's stamps, made to rise.
 
-    After a restart, times go on from the last one. A stray stamp, which the next does not bear
-    out, is an error in a recording. A live source cannot be mended, so there it counts as now.
+    After a restart, times go on from the last one, with `restart_steps` between. A stray stamp,
+    which the next does not bear out, is an error in a recording. A live source cannot be mended,
+    so there it counts as now.
     """
 
-    def __init__(self, log: Log, period: Fraction | None, ledger: Ledger) -> None:
+    def __init__(
+        self, log: Log, period: Fraction | None, ledger: Ledger, restart_steps: int = 0
+    ) -> None:
+        self.restart_seconds = float((period or 0) * (restart_steps + 1))
         self._log = log
         self._ledger = ledger
         self._period = float(period or 0)
@@ -44,11 +55,13 @@ class Timeline:
         self._origin = 0.0
         self._resumed = 0.0
         self._rows = 0
+        self._opening = np.empty(0)  # the first few different stamps
 
-    def mend(self, stamps: Samples, may_wait: bool) -> Samples:
+    def mend(self, stamps: Samples, may_wait: bool) -> Mended:
         """The rows' times. With `may_wait`, a last stamp that is in doubt is left for later."""
         if not np.isfinite(stamps).all():
             raise self._log.error(self._rows + int(np.isfinite(stamps).argmin()), "it has no time")
+        self._check_unit(stamps)
         known = len(self._recent)
         written = np.concatenate([self._recent, stamps])
         self._mend_fill_values(written, known)
@@ -60,6 +73,7 @@ class Timeline:
         if may_wait and suspects and suspects[-1] == end - 1:
             end = suspects.pop()
         pieces = []
+        restarts = []
         start = known
         for at in suspects:
             if _passes_midnight(written[at - 1], written[at]):
@@ -70,11 +84,40 @@ class Timeline:
                 pieces.append(self._times(written[start:at]))
                 self._resumed += written[at - 1] - self._origin + pause
                 self._origin = written[at]
+                restarts.append(at - known)
                 start = at
         pieces.append(self._times(written[start:end]))
         self._recent = written[max(0, end - 2) : end].copy()
         self._rows += end - known
-        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        return Mended(np.concatenate(pieces) if len(pieces) > 1 else pieces[0], restarts)
+
+    def postpone(self, seconds: float) -> None:
+        """Count all later times on by this much."""
+        self._resumed += seconds
+
+    def _check_unit(self, stamps: Samples) -> None:
+        """Refuse a clock without a unit whose rows would fit the rate far better in another."""
+        clock = self._log.clock
+        is_bare = clock is not None and clock.is_numeric and clock.unit is None
+        if not (self._period and is_bare) or len(self._opening) >= _MANY_STAMPS:
+            return
+        seen = len(self._opening)
+        self._opening = np.unique([*self._opening, *stamps[: 50 * _MANY_STAMPS]])[:_MANY_STAMPS]
+        strides = np.diff(self._opening) / self._period
+        if seen < _FEW_STAMPS <= len(self._opening):
+            is_in_doubt = any(_are_near(strides[: _FEW_STAMPS - 1], 1000**k) for k in (1, 2, 3))
+        else:
+            is_in_doubt = False
+        if len(self._opening) == _MANY_STAMPS and not (self._opening % 1).any():
+            usual = float(np.median(strides))
+            is_in_doubt |= usual >= _LONG_STRIDE and _are_near(strides, usual)
+        if is_in_doubt:
+            assert clock
+            cause = (
+                f"{self._log.columns[clock.column]!r} has no unit, and as seconds it puts its rows "
+                f"{strides[0]:,.0f} steps apart; state its unit with --time-unit"
+            )
+            raise InputError(cause, Location(self._log.name))
 
     def _mend_fill_values(self, written: Samples, known: int) -> None:
         """Treat as stray the stamps that are too large to count on from."""
@@ -127,13 +170,17 @@ class Timeline:
 
     def _restart(self, before: float, now: float, after: float, verb: str) -> float:
         self._ledger.note_restart(verb, before, now)
-        return self._period or after - now
+        return self.restart_seconds or after - now
 
     def _stray(self, written: Samples, at: int, row: int, cause: str) -> None:
         if not self._log.is_live:
             raise self._log.error(row, cause)
         written[at] = written[at - 1]
         self._ledger.note_stray(cause)
+
+
+def _are_near(strides: Samples, usual: float) -> bool:
+    return bool((np.abs(strides / usual - 1) < 0.25).all())
 
 
 def _passes_midnight(before: float, now: float) -> bool:
@@ -146,68 +193,71 @@ def _fill_value(stamp: float) -> str:
     )
 
 
-class StepGrid:
-    """Steps a period apart, from the first row's time.
+class Placed(NamedTuple):
+    """Rows on the grid. A place is a row's time in steps since the first."""
 
-    A row belongs to the first step at or after its time. But where the rows come at the grid's
-    own rate, one that is a little late is on time.
-    """
+    places: Samples
+    steps: Samples
+    are_on_beat: Samples
+
+    def between(self, first: int, end: int | None = None) -> "Placed":
+        """Those from `first` up to `end`."""
+        return Placed(*(own[first:end] for own in self))
+
+    def followed_by(self, later: "Placed") -> "Placed":
+        """These, and then the later ones."""
+        return Placed(*map(np.concatenate, zip(self, later, strict=True)))
+
+
+class StepGrid:
+    """Steps a period apart, from the first row's time. core/timing.c gives each row its step."""
 
     def __init__(self, log: Log, period: Fraction) -> None:
-        self.start = 0.0
+        self.start: float | None = None
         self._log = log
         self._period = float(period)
-        self._rows = 0
-        self._recent = np.empty(0)  # the latest different stamps, in steps
-
-    def place(self, times: Samples) -> Samples:
-        """Each row's step."""
-        if not self._rows:
-            self.start = float(times[0])
-        exact = (times - self.start) / self._period
-        too_many = MAX_SPARE_STEPS + MAX_STEPS_PER_ROW * (self._rows + len(times))
-        if exact[-1] > too_many and not self._log.is_live:
-            raise self._too_long(times, exact)
-        self._rows += len(times)
         # Stamps are rounded when they are written, so one that is barely late is always on time.
-        steps = np.ceil(exact - min(1e-6 / self._period, 1e-3))
-        nearest = np.rint(exact)
-        if (steps != nearest).any():
-            steps = np.where(self._is_on_beat(exact), nearest, steps)
-        self._remember(exact)
-        return steps.astype(np.int64)
+        self._slack = min(1e-6 / self._period, 1e-3)
+        self._state = bytearray(_core.GRID_BYTES)
+        self._rows = 0
+        self._latest = 0.0
 
-    def _is_on_beat(self, exact: Samples) -> Samples:
-        """Where the stamps up to this one come a step apart, but for jitter and missing rows."""
-        stamps = np.concatenate([self._recent, exact])
-        is_new = np.diff(stamps, prepend=-np.inf) > 0
-        different = stamps[is_new]
-        nearest = np.rint(different)
-        strides = np.diff(nearest, prepend=nearest[0] - 1)
-        regular = _in_latest(strides == 1)
-        seen = np.minimum(np.arange(1, len(different) + 1), BEAT_ROWS)
-        is_steady = (_in_latest(strides == 0) == 0) & (2 * regular > seen)
-        is_near = (different - nearest < USUAL_JITTER) | (regular == BEAT_ROWS)
-        return np.asarray((is_steady & is_near)[np.cumsum(is_new)[len(self._recent) :] - 1])
+    def place(self, times: Samples, is_final: bool, open_step: int) -> Placed:
+        """The rows that need not wait for later ones. None gets a step before `open_step`."""
+        if self.start is None:
+            self.start = float(times[0])
+        places = (times - self.start) / self._period
+        too_many = MAX_SPARE_STEPS + MAX_STEPS_PER_ROW * (self._rows + len(times))
+        if places[-1] > too_many and not self._log.is_live:
+            raise self._too_long(times, places)
+        steps = np.empty(len(times), np.int64)
+        are_on_beat = np.empty(len(times), np.bool_)
+        state = self._state
+        count = _core.place_rows(
+            state, places, self._slack, is_final, open_step, steps, are_on_beat
+        )
+        self._rows += count
+        self._latest = places[count - 1] if count else self._latest
+        return Placed(places, steps, are_on_beat).between(0, count)
 
-    def _remember(self, exact: Samples) -> None:
-        tail = exact[-2 * BEAT_ROWS :]
-        if len(np.unique(tail)) <= BEAT_ROWS:
-            tail = np.concatenate([self._recent, exact])
-        self._recent = np.unique(tail)[-BEAT_ROWS - 1 :]
+    def leads(self, placed: Placed) -> Samples | None:
+        """How long before its step each row of some whole steps came, unless all are on time."""
+        places, steps, are_on_beat = placed
+        is_shared = steps[1:] == steps[:-1]
+        if are_on_beat.all() and not is_shared.any():
+            return None
+        # A row is on the beat only if its step has no other stamp.
+        crowded = steps[1:][is_shared & (places[1:] != places[:-1])]
+        is_on_beat = are_on_beat & ~np.isin(steps, crowded)
+        leads = np.minimum(steps - places, 1)
+        leads[is_on_beat | (leads <= self._slack)] = 0
+        return leads if leads.any() else None
 
-    def _too_long(self, times: Samples, exact: Samples) -> InputError:
-        at = int(np.diff(exact, prepend=self._recent[-1] if self._rows else 0).argmax())
+    def _too_long(self, times: Samples, places: Samples) -> InputError:
+        at = int(np.diff(places, prepend=self._latest).argmax())
         return self._log.error(
             self._rows + at,
             f"the time {shown_time(times[at])} is an outlier, or in another unit (see "
-            f"--time-unit): reaching the end from {shown_time(self.start)} takes "
-            f"{exact[-1]:.3g} steps",
+            f"--time-unit): reaching the end from {shown_time(self.start or 0)} takes "
+            f"{places[-1]:.3g} steps",
         )
-
-
-def _in_latest(flags: Samples) -> Samples:
-    """How many of the last `BEAT_ROWS` flags are set, at each place."""
-    totals = np.cumsum(flags)
-    totals[BEAT_ROWS:] -= totals[:-BEAT_ROWS].copy()
-    return totals

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from stethos._base.files import PathLike, extension, replacing, spreadsheet_text
+from stethos._base.files import PathLike, extension, spreadsheet_text
+from stethos._base.outputs import replacing
 from stethos.errors import InputError, Location
 from stethos.trace.trace import Samples
 

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 
-from stethos._base.files import write_whole
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError
 from stethos.model import Formula, Model
 from stethos.verify.checker import Path

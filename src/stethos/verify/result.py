@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.errors import Location
 from stethos.model import Model
 from stethos.model.scenarios import script_text

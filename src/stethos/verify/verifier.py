@@ -6,8 +6,9 @@ from functools import cached_property, partial
 from typing import Literal, TypeVar
 
 from stethos._base.budget import Budget
-from stethos._base.files import PathLike, extension, write_whole
+from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
+from stethos._base.outputs import write_whole
 from stethos.errors import BudgetError, InputError
 from stethos.model import TRUE, Formula, Model
 from stethos.model.formats import lisp

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from stethos._base.files import check_not_input, extension, naming
+from stethos._base.files import extension, naming
 from stethos._base.notices import collected
+from stethos._base.outputs import check_not_input
 from stethos.cli import options, output
 from stethos.cli.commands.diagnose import Misread, Settle
 from stethos.cli.commands.score import Costs, Weights

@@ -123,4 +123,4 @@ def command(
     describe = partial(describe_blame, result, events.name, options.explained_in_text(explain))
     to_json = partial(result.to_json, options.explained_in_data(explain))
     output.present(describe, to_json, as_json, report)
-    raise typer.Exit(0 if result.passed(strict) else 1)
+    raise typer.Exit(result.status(strict))

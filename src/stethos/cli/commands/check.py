@@ -70,7 +70,7 @@ def command(
         if logs[1:] or report or junit or export:
             raise InputError("a live link goes alone, and without --report, --junit or --export")
         totals = watch_vehicle(logs[0], spec, end, constants, reading, as_json)
-        raise typer.Exit(0 if totals.passed(strict) else 1)
+        raise typer.Exit(totals.status(strict))
     run = partial(check, spec=spec, end=end, constants=constants, reading=reading)
     asked = results.Outputs(
         as_json, report, junit, strict, explain, is_by_first_failure=True, export=export

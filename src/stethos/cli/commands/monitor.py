@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stethos._base.status import worst_status
 from stethos.cli import options, output
 from stethos.errors import InputError
 
@@ -90,7 +91,9 @@ def command(
     if is_fleet(logs):
         if verdicts or step_table or any(map(is_live, logs)):
             raise InputError("--verdicts, --steps and a live source are for one log")
-        results.emit_fleet(run, logs, Workers(jobs, scheduler), asked, describe=describe_run)
+        results.emit_fleet(
+            run, logs, Workers(jobs, scheduler), asked, None, describe_run, monitor.columns
+        )
     if is_live(log):
         from stethos.cli.live import Watching, watch, watch_stages
 
@@ -108,7 +111,7 @@ def command(
             runs = watch_stages(monitor, stages, stage_by, watching)
         else:
             runs = [watch(monitor, watching)]
-        raise typer.Exit(0 if all(totals.passed(strict) for totals in runs) else 1)
+        raise typer.Exit(worst_status(totals.status(strict) for totals in runs))
     asked = asked._replace(steps=step_table, verdicts=verdicts)
     results.emit_run(
         run(log, threads=jobs),

@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from stethos._base.files import naming, write_whole
+from stethos._base.files import naming
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
 from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.in_process import run_in_process

@@ -6,7 +6,8 @@ The product is an ordinary specification, which needs nothing of this package to
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos._base.threads import one_thread
 from stethos.errors import InputError
 from stethos.learning.detector.fitting import DetectorFit, fit

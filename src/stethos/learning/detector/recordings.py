@@ -11,7 +11,7 @@ import numpy as np
 from stethos._base.kinds import Kind
 from stethos._base.names import loose
 from stethos._base.notices import warn
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.learning.detector import tuning
 from stethos.system.labels import COLUMNS, fault_named
 from stethos.trace import Log, ReadOptions, Request, cells, open_log
@@ -91,7 +91,7 @@ def read_recordings(
             pieces = _from_time(pieces, _start_of_logging(log, requests))
         first = next(pieces, None)
         if first is None:
-            raise InputError("the log has no rows", Location(log.name))
+            raise NoEvidenceError("the log has no rows", Location(log.name))
         labelled = (
             RecordedRows(_measured(piece.numbers), _labels(piece, fault, positions, log), number)
             for piece in chain([first], pieces)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stethos.errors import InputError
+from stethos.errors import NoEvidenceError
 from stethos.learning.detector import tuning
 from stethos.learning.detector.recordings import HEALTHY, Recordings
 from stethos.trace.trace import Samples
@@ -17,12 +17,12 @@ def select(recordings: Recordings) -> Recordings:
     healthy = np.concatenate([run.values[run.labels == HEALTHY] for run in recordings.runs])
     if len(healthy) < tuning.LEAST_ROWS:
         cause = f"there are {len(healthy)} healthy rows, and learning takes {tuning.LEAST_ROWS}"
-        raise InputError(f"{cause} at the very least")
+        raise NoEvidenceError(f"{cause} at the very least")
     names = list(recordings.signals)
     reasons = {at: why for at in range(len(names)) if (why := _flaw(healthy[:, at]))}
     kept = [at for at in range(len(names)) if at not in reasons]
     if not kept:
-        raise InputError(f"no signal is left to learn from: {names[0]} {reasons[0]}, for one")
+        raise NoEvidenceError(f"no signal is left to learn from: {names[0]} {reasons[0]}, for one")
     correlations = _correlations(healthy[:: 1 + len(healthy) // _ROWS_TO_COMPARE, kept])
     for later, at in enumerate(kept):
         same = np.flatnonzero(np.abs(correlations[later, :later]) > _SAME)

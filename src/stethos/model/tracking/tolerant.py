@@ -11,7 +11,7 @@ from stethos._base.budget import Budget
 from stethos._base.units import SECONDS
 from stethos.errors import InputError
 from stethos.model.model import Model
-from stethos.model.observations import take_in
+from stethos.model.observations import StepBoundary, take_in
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Details
 from stethos.model.tracking.beam import Beam, Hypothesis, Judged, Limits, Moment, is_within
@@ -68,6 +68,7 @@ class TolerantTracker(Recovering):
         self.budget = budget
         self.limit = limit
         self.readings: dict[str, str] = {}
+        self._boundary = StepBoundary()
         self._states = States(model)
         self._tolerance = Tolerance(self.model)
         if time_unit == STEP and not self._tolerance.counts_steps:
@@ -95,9 +96,9 @@ class TolerantTracker(Recovering):
         self._answer = None
 
     def observe(self, observation: Observation) -> None:
-        """Follow one observation. Without a command, one at the last time adds to that step."""
+        """Follow one observation."""
         commands, self.readings = take_in(self.model, self.readings, observation)
-        if commands or observation.time != self._belief.moment.time:
+        if self._boundary.is_crossed(observation, commands):
             self._previous = self._belief
             self._commands = frozenset(commands.items())
         self._belief = self._step(observation.time, self._mask())

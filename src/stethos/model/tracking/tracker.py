@@ -16,7 +16,7 @@ from stethos._base.budget import Budget
 from stethos.errors import BudgetError, InputError
 from stethos.model.alter import altered
 from stethos.model.model import Model
-from stethos.model.observations import take_in
+from stethos.model.observations import StepBoundary, take_in
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Past, Survivor, TrackerAnswer
 from stethos.model.tracking.describer import TrackerDescriber
@@ -71,6 +71,7 @@ class Tracker(Recovering):
         self.limit = limit
         self.history = history
         self.readings: dict[str, str] = {}
+        self._boundary = StepBoundary()
         self._states = States(model)
         initial = tuple(
             frozenset(map(each.modes.index, model.components[each.name].initial_modes))
@@ -109,7 +110,7 @@ class Tracker(Recovering):
         is_hopeless = self._aside.steps >= _HOPELESS_AFTER
         step = states.step(observation.time, self._aside.kept if is_hopeless else readings, {})
         last = self._steps[-1]
-        if commands or observation.time != last.time:
+        if self._boundary.is_crossed(observation, commands):
             self._make_room(deadline)
             last = states.step(last.time, last.readings, commands) if commands else last
             self._revise(last)

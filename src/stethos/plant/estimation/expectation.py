@@ -1,5 +1,6 @@
 """What the sensors should read, by a model that is calibrated on this run."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -20,6 +21,7 @@ class Response(NamedTuple):
     readings: Array
     drifts: Array  # for a second of each healthy drift
     shifts: Array  # for a unit of each `Shift`
+    loads: Array  # for a deviation of each load that varies, from where it was calibrated
 
 
 class Expectation:
@@ -34,9 +36,16 @@ class Expectation:
         self._described = steady_model(plant)
         self.is_slow = self._described.is_slow  # for each sensor
         self.values = network.nominal.copy()
-        self._uncertain: list[int] = np.flatnonzero(network.spread).tolist()
+        self._variations = {
+            network.row[name, "resistance"]: share
+            for name, component in plant.description.components.items()
+            if (share := component.allowed_variation)
+        }
+        self._spread = network.spread.copy()
+        for row, share in self._variations.items():
+            self._spread[row] = math.hypot(self._spread[row], share * network.nominal[row])
+        self._uncertain: list[int] = np.flatnonzero(self._spread).tolist()
         self._drifts = list(self._described.drift_rates.items())
-        self._variations = self._described.variations
         sensors = network.sensors
         self._gain_spread = np.array([each.gain for each in sensors])
         self._bias_spread = np.array([0 if s.is_position else s.noise + s.step for s in sensors])
@@ -44,6 +53,7 @@ class Expectation:
         self._gain = np.ones(len(sensors))
         self._bias = np.zeros(len(sensors))
         self._covariance = np.eye(len(self._uncertain) + 2 * len(sensors))
+        self._estimate = np.zeros(len(self._covariance))
         self.centre = 0.0  # the second that the calibration is most true of
         self._responses: dict[Setting, Response] = {}
         self._breaks: dict[Setting, Array] = {}
@@ -52,7 +62,8 @@ class Expectation:
     def calibrate(self, history: RunHistory, until: int) -> None:
         """The most probable parameters, gains and biases, if the first seconds were healthy.
 
-        If they cannot have been, the file's values stay, and a fault may date from the start.
+        If they cannot have been within its tolerances, the file's values stay, and a fault may
+        date from the start.
         """
         spans = [each for each in history.settings if each[0] < until]
         settings = [setting for _, setting in spans]
@@ -61,24 +72,29 @@ class Expectation:
         doubts = self.transients(starts, steady, until) ** 2
         means = []
         variances = []
-        swings = self._swings(settings)
-        for (start, end), swing in zip(pairwise([*starts, until]), swings, strict=True):
+        for start, end in pairwise([*starts, until]):
             weights = 1 / (history.variances[start:end] + doubts[start:end])
             total = np.maximum(weights.sum(axis=0), 1e-30)
             means.append((weights * history.means[start:end]).sum(axis=0) / total)
-            variances.append(1 / total + doubts[end - 1] + self._wander**2 / 4 + swing)
+            variances.append(1 / total + doubts[end - 1] + self._wander**2 / 4)
         if self._is_unhealthy(settings[-1], means[-1], variances[-1]):
             self.first_onset = 0
             return
         scale = 1 / np.sqrt(np.concatenate(variances))
+        noise = self._calibration_noise(settings, scale)
+        earlier = self._estimate
         estimate = np.zeros(len(self._covariance))
         for _ in range(3):  # Gauss-Newton
             self._adopt(estimate)
             readings, slopes = self._linearised(settings)
             design = np.concatenate(slopes) * scale[:, None]
             misfit = (np.array(means) - readings).ravel() * scale + design @ estimate
-            gain = np.linalg.solve(design @ design.T + np.eye(len(design)), design).T
+            gain = np.linalg.solve(design @ design.T + noise, design).T
             estimate = gain @ misfit
+        if np.abs(estimate).max() > tuning.MOST_CALIBRATION:
+            self._adopt(earlier)
+            self.first_onset = self.first_onset if earlier.any() else 0
+            return
         self._adopt(estimate)
         self._covariance = np.eye(len(estimate)) - gain @ design
         self.centre = (starts[-1] + until) / 2
@@ -93,18 +109,17 @@ class Expectation:
 
     def _adopt(self, estimate: Array) -> None:
         """`estimate` is in standard deviations from the description."""
+        self._estimate = estimate
         parameters, gains, biases = np.split(estimate, [len(self._uncertain), -len(self._gain)])
         nominal = self.network.nominal
         rows = self._uncertain
-        moved = nominal[rows] + self.network.spread[rows] * parameters
+        moved = nominal[rows] + self._spread[rows] * parameters
         self.values[rows] = np.maximum(moved, nominal[rows] / 10)
         self._gain = 1 + self._gain_spread * gains
         self._bias = self._bias_spread * biases
 
     def _linearised(self, settings: Sequence[Setting]) -> tuple[Array, list[Array]]:
-        nudges = [
-            {row: self.values[row] + self.network.spread[row] / 10} for row in self._uncertain
-        ]
+        nudges = [{row: self.values[row] + self._spread[row] / 10} for row in self._uncertain]
         read = self._read(settings, [{}, *nudges])
         biases = np.diag(self._bias_spread)
         return read[:, 0], [
@@ -112,13 +127,18 @@ class Expectation:
             for each in read
         ]
 
-    def _swings(self, settings: Sequence[Setting]) -> Array:
-        """The variance that loads which vary give each reading, by setting."""
-        if not self._variations:
-            return np.zeros((len(settings), len(self._gain)))
-        heavier = [{row: self.values[row] * (1 - share)} for row, share in self._variations.items()]
-        read = self._read(settings, [{}, *heavier])
-        return np.asarray(((read[:, 1:] - read[:, :1]) ** 2).sum(axis=1))
+    def _heavier_loads(self) -> list[dict[int, float]]:
+        return [{row: self.values[row] * (1 - share)} for row, share in self._variations.items()]
+
+    def _calibration_noise(self, settings: Sequence[Setting], scale: Array) -> Array:
+        """The covariance of the scaled means. Loads are calibrated as they are under the last."""
+        noise = np.eye(len(scale))
+        count = len(self._gain)
+        for position, response in enumerate(self.responses(settings)[:-1]):
+            own = slice(position * count, (position + 1) * count)
+            loads = response.loads * scale[own]
+            noise[own, own] += loads.T @ loads
+        return noise
 
     def drift_shares(self, drifted: Array) -> Array:
         """These seconds of each healthy drift, as shares of their parameters."""
@@ -145,10 +165,12 @@ class Expectation:
                 step = tuning.SLOPE_STEP * shift.unit
                 moved = 1 / (1 / value + step) if shift.is_reciprocal else value + step
                 changes.append({shift.row: moved})
+            ends = [len(self._drifts), len(changes) - 1]
+            changes += self._heavier_loads()
             for setting, read in zip(missing, self._read(missing, changes), strict=True):
-                drifts, shifts = np.split(read[1:] - read[0], [len(self._drifts)])
+                drifts, shifts, loads = np.split(read[1:] - read[0], ends)
                 self._responses[setting] = Response(
-                    read[0], drifts / 10, shifts / tuning.SLOPE_STEP
+                    read[0], drifts / 10, shifts / tuning.SLOPE_STEP, loads * math.sqrt(2)
                 )
         return [self._responses[setting] for setting in settings]
 
@@ -161,15 +183,12 @@ class Expectation:
         return [self._breaks[setting] for setting in settings]
 
     def doubts(self, settings: Sequence[Setting]) -> list[Array]:
-        """The variance that no averaging removes: of the calibration, of wander, and of loads."""
+        """The variance that no averaging removes: of the calibration, and of wander."""
         if missing := _missing(settings, self._doubts):
-            swings = self._swings(missing)
-            for setting, slopes, swing in zip(
-                missing, self._linearised(missing)[1], swings, strict=True
-            ):
+            for setting, slopes in zip(missing, self._linearised(missing)[1], strict=True):
                 variance = ((slopes @ self._covariance) * slopes).sum(axis=1)
                 self._doubts[setting] = tuning.CAUTION**2 * (
-                    np.maximum(variance, 0) + self._wander**2 + swing
+                    np.maximum(variance, 0) + self._wander**2
                 )
         return [self._doubts[setting] for setting in settings]
 

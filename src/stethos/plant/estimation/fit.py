@@ -89,6 +89,7 @@ class Fit:
         self._free = np.zeros((length, len(self._shifted), len(steady[0])))
         for i, (cause, onset, _) in enumerate(self._shifted):
             self._free[onset:, i] = self.slopes(cause)[onset:]
+        self._loads = np.array([each.loads for each in self.responses])[span_of]
         self._solve()
         shares = expectation.drift_shares(self._drifted)
         if np.abs(shares).max(initial=0) > LINEAR_DRIFT:
@@ -109,7 +110,7 @@ class Fit:
             if (found := unrest(sensor, stream, expectation.healthy))
         }
         self.surprises = self._surprises(np.sqrt(doubts[-1]))
-        self.cost = float((self.weights * self.residuals**2).sum()) / 2 + self._drift_cost
+        self.cost = float((self.weights * self.residuals**2).sum()) / 2 + self._healthy_cost
         self.cost += tuning.TEMPERING * self.surprises.sum() + sum(
             map(self._freedom_cost, suspects)
         )
@@ -120,25 +121,34 @@ class Fit:
         return np.take([each.shifts[position] for each in self.responses], self._span_of, axis=0)
 
     def _solve(self) -> None:
-        """Least squares for smooth healthy drifts, with each shift's size free at each second."""
+        """Least squares for smooth healthy drifts, with each shift's size free at each second.
+
+        So is each load's variation, within its deviation. It moves several sensors together, so
+        that one which departs from the others still shows.
+        """
         self.weights = 1 / self.variances
         for cause, onset, _ in self.suspects:
             if isinstance(cause, Misreading):
                 self.weights[onset:, cause.sensor] = 0
         count = self._drifts.shape[1]
         columns = np.concatenate([self._drifts, self._misfit[:, None]], axis=1)
-        if self._shifted:
-            weighted = self._free * self.weights[:, None]
-            gram = weighted @ self._free.mT + tuning.SIZE_PRECISION * np.eye(len(self._shifted))
-            sizes = np.linalg.solve(gram, weighted @ columns.mT)
-            columns = columns - sizes.mT @ self._free
-        gram = (columns[:, :count] * self.weights[:, None]) @ columns.mT / tuning.TEMPERING
-        drifted, self._drift_cost = _smooth_drifts(gram, self.expectation.centre)
+        shifts = len(self._shifted)
+        free = np.concatenate([self._free, self._loads], axis=1)
+        priors = np.repeat([tuning.SIZE_PRECISION, 1], [shifts, self._loads.shape[1]])
+        weighted = free * self.weights[:, None]
+        sizes = np.linalg.solve(weighted @ free.mT + np.diag(priors), weighted @ columns.mT)
+        columns = columns - sizes.mT @ free
+        gram = (columns[:, :count] * self.weights[:, None]) @ columns.mT
+        gram += sizes[:, shifts:, :count].mT @ sizes[:, shifts:]
+        drifted, drift_cost = _smooth_drifts(gram / tuning.TEMPERING, self.expectation.centre)
         self._drifted = drifted
         mixture = np.concatenate([-drifted, np.ones((len(drifted), 1))], axis=1)
         self.residuals = (mixture[:, None] @ columns)[:, 0]
-        if self._shifted:
-            self._effects = (sizes @ mixture[..., None]) * self._free
+        fitted, varied = np.split(sizes @ mixture[..., None], [shifts], axis=1)
+        self._effects = fitted * self._free
+        self.varied = (varied.mT @ self._loads)[:, 0]
+        """How much of each reading is put down to loads that vary."""
+        self._healthy_cost = drift_cost + float((varied**2).sum()) / 2
 
     def _surprises(self, doubts: Array) -> Array:
         """For each sensor that is believed, the evidence of its being stuck or noisy, if strong."""
@@ -172,7 +182,7 @@ class Fit:
         if isinstance(cause, Misreading):
             return self.residuals[:, cause.sensor], 1 / self.variances[:, cause.sensor]
         slopes = self.slopes(cause)
-        unexplained = self.residuals + self._effects[:, self._shifted.index(suspect)]
+        unexplained = self.residuals + self.varied + self._effects[:, self._shifted.index(suspect)]
         precision = (self.weights * slopes**2).sum(axis=1)
         return (self.weights * slopes * unexplained).sum(axis=1) / (precision + 1e-9), precision
 

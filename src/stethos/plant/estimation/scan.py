@@ -9,6 +9,8 @@ from stethos.plant.causes import Break, Misreading
 from stethos.plant.component import Array
 from stethos.plant.estimation.fit import CLEARING_COST, Fit, Suspect, sums_from_each
 
+_LEAST_PRECISION = 1e-9
+
 
 def scan(fit: Fit) -> list[Suspect]:
     """The causes that pass the test and come near the best, each with its likeliest onset."""
@@ -91,10 +93,25 @@ def _gains(fit: Fit) -> Array:
         # A slow sensor has not yet moved at the onset, and must not outvote the quick ones.
         largest = np.abs(breaks).max(axis=0, initial=0)
         lagging = (tuning.UNMOVED_SHARE * largest * expectation.is_slow)[:, None] ** 2
-        softened = weight / (1 + weight * lagging)
-        broken = breaks @ (softened * left) - breaks**2 @ softened / 2
+        swings = (response.loads**2).sum(axis=0)[:, None]
+        softened = weight / (1 + weight * (lagging + swings))
+        whole = left + fit.varied[start:end].T
+        broken = breaks @ (softened * whole) - breaks**2 @ softened / 2
         along = response.shifts @ (weight * left)
         precision = response.shifts**2 @ weight + tuning.SIZE_PRECISION
-        shifted = along**2 * (along * signs >= 0) / precision / 2
-        gains.append(np.vstack([broken, shifted, weight * left**2 / 2]))
+        best = weight.max(axis=1, initial=0)
+        spread = 1 / precision + _likeness_to_loads(response.shifts, response.loads, best)
+        shifted = along**2 * (along * signs >= 0) * spread / 2
+        alone = _likeness_to_loads(np.eye(len(best)), response.loads, best)
+        misread = weight * left**2 * (1 + weight * alone) / 2
+        gains.append(np.vstack([broken, shifted, misread]))
     return np.hstack(gains)
+
+
+def _likeness_to_loads(directions: Array, loads: Array, weights: Array) -> Array:
+    """The variance that loads which vary add to the size of a change in each direction."""
+    precision = directions**2 @ weights + _LEAST_PRECISION
+    shared = loads @ (directions * weights).T
+    among_loads = (loads * weights) @ loads.T + np.eye(len(loads))
+    taken = (shared * np.linalg.solve(among_loads, shared)).sum(axis=0)
+    return np.asarray(1 / np.maximum(precision - taken, _LEAST_PRECISION) - 1 / precision)[:, None]

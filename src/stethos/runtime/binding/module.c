@@ -5,11 +5,12 @@
 #include "compare.h"
 #include "margins.h"
 #include "product.h"
+#include "timing.h"
 #include "words.h"
 
 PyTypeObject *machine_type, *decided_type;
 
-static PyObject *refuse(stx_status status) {
+PyObject *refuse(stx_status status) {
     static const char *const reasons[] = {
         [STX_NOT_AN_IMAGE] = "this is not a Stethos image",
         [STX_WRONG_VERSION] = "the image has a format version that this Stethos does not know",
@@ -54,20 +55,7 @@ static void machine_free(Machine *self) {
     free_object(self);
 }
 
-/* Every buffer here holds 8-byte items. */
-static size_t items(const Py_buffer *buffer) { return (size_t)buffer->len / 8; }
-
-static stx_span span_of(const Py_buffer *buffer) {
-    stx_span span = {buffer->buf, items(buffer) > 1};
-    return span;
-}
-
-static int spans(const Py_buffer *buffer, size_t n) {
-    return items(buffer) == 1 || items(buffer) == n;
-}
-
-/* Releases a kernel's buffers, and raises if they did not fit together. */
-static PyObject *finish(Py_buffer *buffers, int count, int fitted) {
+PyObject *finish(Py_buffer *buffers, int count, int fitted) {
     while (count--) PyBuffer_Release(buffers + count);
     if (fitted) Py_RETURN_NONE;
     PyErr_SetString(PyExc_ValueError, "the buffers' sizes do not fit together");
@@ -173,8 +161,9 @@ static PyObject *since(PyObject *module, PyObject *args) {
     const int is_alike = left[0] == left[1] && has_equal_planes(b) && has_equal_planes(b + 1);
     left[0] = stx_since_words(p, q, (size_t)n, window, left[0], out);
     if (is_alike) memcpy(out + words, out, 8 * words);
-    left[1] = is_alike ? left[0]
-                       : stx_since_words(p + words, q + words, (size_t)n, window, left[1], out + words);
+    left[1] = is_alike
+                  ? left[0]
+                  : stx_since_words(p + words, q + words, (size_t)n, window, left[1], out + words);
     return finish(b, 4, 1);
 }
 
@@ -301,18 +290,6 @@ static PyObject *most_probable(PyObject *module, PyObject *args) {
     return each_case(args, stx_most_probable);
 }
 
-static PyObject *machine_number(Machine *self, PyObject *args) {
-    unsigned int index;
-    if (!PyArg_ParseTuple(args, "I", &index)) return NULL;
-    return PyFloat_FromDouble(stx_number(&self->monitor, index));
-}
-
-static PyObject *machine_now(Machine *self, PyObject *index) {
-    size_t output = PyLong_AsSize_t(index);
-    if (output >= self->monitor.output_count) return PyErr_Format(PyExc_IndexError, "no such output");
-    return PyLong_FromLong(stx_now(&self->monitor, (uint32_t)output));
-}
-
 static long reference_of(const stx_monitor *monitor, const stx_link *link) {
     return 2 * (long)(link->node - monitor->nodes) + link->negated;
 }
@@ -329,9 +306,13 @@ static PyObject *machine_layout(Machine *self, PyObject *index) {
 
 static PyMethodDef machine_methods[] = {
     {"layout", (PyCFunction)machine_layout, METH_O, NULL},
-    {"now", (PyCFunction)machine_now, METH_O, NULL},
-    {"number", (PyCFunction)machine_number, METH_VARARGS, NULL},
     {"compute", (PyCFunction)machine_compute, METH_VARARGS, NULL},
+    {"mark_events", (PyCFunction)machine_mark_events, METH_O, NULL},
+    {"block", (PyCFunction)machine_block, METH_VARARGS, NULL},
+    {"delay", (PyCFunction)machine_delay, METH_VARARGS, NULL},
+    {"since", (PyCFunction)machine_since, METH_VARARGS, NULL},
+    {"before", (PyCFunction)machine_before, METH_VARARGS, NULL},
+    {"hold", (PyCFunction)machine_hold, METH_O, NULL},
     {NULL},
 };
 
@@ -347,6 +328,10 @@ static PyType_Spec machine_spec = {"stethos.runtime._core.Machine", sizeof(Machi
 
 static PyMethodDef functions[] = {
     {"measure", measure, METH_O, NULL},
+    {"measure_feed", measure_feed, METH_VARARGS, NULL},
+    {"place_rows", place_rows, METH_VARARGS, NULL},
+    {"watch_samples", watch_samples, METH_VARARGS, NULL},
+    {"watch_limit", watch_limit, METH_VARARGS, NULL},
     {"compare", compare, METH_VARARGS, NULL},
     {"read_numbers", read_numbers, METH_VARARGS, NULL},
     {"fill", fill, METH_VARARGS, NULL},
@@ -379,6 +364,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition), *ops = op_table();
     if (!module || !ops || PyModule_AddObjectRef(module, "OPS", ops) < 0 ||
         PyModule_AddIntConstant(module, "IMAGE_VERSION", STX_IMAGE_VERSION) < 0 ||
+        PyModule_AddIntConstant(module, "GRID_BYTES", sizeof(stx_grid)) < 0 ||
+        PyModule_AddIntConstant(module, "WATCH_BYTES", sizeof(stx_watch)) < 0 ||
         !(machine_type = add_type(module, &machine_spec)) ||
         !(decided_type = add_type(module, &decided_spec)) || !add_type(module, &stepper_spec))
         Py_CLEAR(module);

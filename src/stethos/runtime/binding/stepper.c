@@ -1,6 +1,7 @@
 /* Steps the streaming engine from Python. All of a step is here, since one line of Python
  * would cost as much as the engine does. */
 #include "binding.h"
+#include "feed.h"
 #include "outputs.h"
 
 typedef struct {
@@ -8,8 +9,11 @@ typedef struct {
     uint32_t output, verdict;
 } Run;
 
+#define KEPT_UNKNOWNS 16
+
 typedef struct {
     int64_t counts[3], violation_count, last_false;
+    int64_t unknown_runs, unknown[KEPT_UNKNOWNS][2]; /* the first runs of unknown verdicts */
     Py_ssize_t latest_run; /* its place in the view, plus one, while runs are merged */
     int64_t (*violations)[2]; /* the first few; the latest ends at `last_false` */
 } Tally;
@@ -30,12 +34,15 @@ typedef struct {
     PyObject_HEAD
     Machine *machine;
     PyObject *keys, *codes, *convert, *describe;
+    PyObject *begin; /* is given the first sample, and may then call `follow` */
+    PyObject *timed_image, *roles, *time_key, *clock;
+    stx_feed *feed; /* with its memory after it, where samples have times */
     Input *inputs;
     double *held, *taken;
     Tally *tallies;
     Decided *view; /* of the latest step */
     Py_ssize_t input_count, reported, kept;
-    int closed, failed;
+    int closed, failed, is_eager;
 } Stepper;
 
 static void start_violation(Stepper *self, Tally *tally, int64_t first) {
@@ -72,10 +79,25 @@ static Py_NO_INLINE void report_slowly(Stepper *self, uint32_t output, int64_t f
     if (!self->failed) self->view->runs[self->view->count++] = (Run){first, last, output, verdict};
 }
 
+static Py_NO_INLINE void note_unknown(Tally *tally, int64_t first, int64_t last) {
+    const int64_t runs = tally->unknown_runs;
+    if (runs && tally->unknown[runs - 1][1] + 1 == first) {
+        tally->unknown[runs - 1][1] = last;
+    } else if (runs < KEPT_UNKNOWNS) {
+        tally->unknown[tally->unknown_runs][0] = first;
+        tally->unknown[tally->unknown_runs++][1] = last;
+    }
+}
+
+STX_INLINE void add_run(Tally *tally, int64_t first, int64_t last, stx_verdict verdict) {
+    tally->counts[verdict] += last - first + 1;
+    if (verdict == STX_UNKNOWN) note_unknown(tally, first, last);
+}
+
 /* Takes a run of an internal output, which is only counted. */
 STX_INLINE void count(void *tallies, uint32_t output, int64_t first, int64_t last,
                       stx_verdict verdict) {
-    ((Tally *)tallies)[output].counts[verdict] += last - first + 1;
+    add_run((Tally *)tallies + output, first, last, verdict);
 }
 
 /* Takes a run of a requirement. */
@@ -85,7 +107,7 @@ STX_INLINE void report(void *context, uint32_t output, int64_t first, int64_t la
     Tally *tally = self->tallies + output;
     Decided *view = self->view;
     const int is_false = verdict == STX_FALSE;
-    tally->counts[verdict] += last - first + 1;
+    add_run(tally, first, last, verdict);
     if ((is_false & (tally->last_false + 1 != first)) | (view->count == view->room)) {
         report_slowly(self, output, first, last, verdict);
         return;
@@ -109,7 +131,7 @@ static void collect_merged(void *context, uint32_t output, int64_t first, int64_
     Run *run = tally->latest_run ? self->view->runs + tally->latest_run - 1 : NULL;
     if (run && run->verdict == (uint32_t)verdict) {
         run->last = last;
-        tally->counts[verdict] += last - first + 1;
+        add_run(tally, first, last, verdict);
         if (verdict == STX_FALSE) tally->last_false = last;
         return;
     }
@@ -151,7 +173,7 @@ STX_INLINE int read_value(const Input *input, PyObject *value, double *number) {
     }
     if (kind == 'f' && PyFloat_CheckExact(value)) {
         *number = PyFloat_AsDouble(value);
-        return 1;
+        return !isnan(*number);
     }
     if (PyUnicode_CheckExact(value)) {
         value = PyDict_GetItem(input->codes, value);
@@ -166,7 +188,7 @@ STX_INLINE int read_value(const Input *input, PyObject *value, double *number) {
     } else return 0;
     if (kind == 'b') return *number == 0 || *number == 1;
     if (kind == 'i') return fabs(*number) < 9007199254740992.0 && *number == trunc(*number);
-    return kind == 'f';
+    return kind == 'f' && !isnan(*number);
 }
 
 static int read_plain_sample(Stepper *self, PyObject *sample) {
@@ -190,13 +212,52 @@ static int read_any_sample(Stepper *self, PyObject *sample) {
     for (Py_ssize_t i = 0; values && i < self->input_count && !PyErr_Occurred(); i++) {
         PyObject *value = PyList_GetItem(values, i);
         if (value) self->taken[i] = value == Py_None ? self->held[i] : PyFloat_AsDouble(value);
+        if (value && value != Py_None && self->feed)
+            stx_feed_put(self->feed, (uint32_t)i, self->taken[i]);
     }
     Py_XDECREF(values);
     return !PyErr_Occurred();
 }
 
+static double time_of(Stepper *self, PyObject *sample) {
+    const int is_plain = self->time_key != Py_None && PyDict_CheckExact(sample);
+    PyObject *stamp = is_plain ? PyDict_GetItem(sample, self->time_key) : NULL;
+    if (stamp && PyFloat_CheckExact(stamp) && isfinite(PyFloat_AsDouble(stamp)))
+        return PyFloat_AsDouble(stamp);
+    PyObject *seconds = PyObject_CallFunctionObjArgs(self->clock, sample, NULL);
+    const double time = seconds ? PyFloat_AsDouble(seconds) : NAN;
+    Py_XDECREF(seconds);
+    return time;
+}
+
+static PyObject *take_timed_sample(Stepper *self, PyObject *sample) {
+    const double time = time_of(self, sample);
+    if (PyErr_Occurred()) return NULL;
+    const int is_plain = read_plain_sample(self, sample);
+    if (!(is_plain || read_any_sample(self, sample)) || !begin_view(self)) return NULL;
+    for (Py_ssize_t i = 0; i < self->input_count; i++) {
+        if (is_plain) stx_feed_put(self->feed, (uint32_t)i, self->taken[i]);
+        self->held[i] = self->taken[i];
+    }
+    stx_feed_row(self->feed, time, collect, self);
+    if (self->is_eager) stx_feed_hurry(self->feed, collect, self);
+    return end_view(self);
+}
+
+/* The first sample shows whether they have times. */
+static Py_NO_INLINE PyObject *step_slowly(Stepper *self, PyObject *sample) {
+    if (self->feed) return take_timed_sample(self, sample);
+    PyObject *result = PyObject_CallFunctionObjArgs(self->begin, sample, NULL);
+    if (!result) return NULL;
+    Py_DECREF(result);
+    Py_CLEAR(self->begin);
+    return PyObject_CallMethod((PyObject *)self, "step", "(O)", sample);
+}
+
 static PyObject *stepper_step(Stepper *self, PyObject *sample) {
-    if (!is_open(self) || !(read_plain_sample(self, sample) || read_any_sample(self, sample)))
+    if (!is_open(self)) return NULL;
+    if (self->begin || self->feed) return step_slowly(self, sample);
+    if (!(read_plain_sample(self, sample) || read_any_sample(self, sample)))
         return NULL;
     if (!begin_view(self)) return NULL;
     double *inputs = self->taken;
@@ -205,7 +266,8 @@ static PyObject *stepper_step(Stepper *self, PyObject *sample) {
     stx_monitor *monitor = &self->machine->monitor;
     stx_observe(monitor, inputs);
     stx_emit_outputs(monitor, 0, (uint32_t)self->reported, report, self);
-    stx_emit_outputs(monitor, (uint32_t)self->reported, monitor->output_count, count, self->tallies);
+    stx_emit_outputs(monitor, (uint32_t)self->reported, monitor->output_count, count,
+                     self->tallies);
     return end_view(self);
 }
 
@@ -229,7 +291,9 @@ static PyObject *stepper_run(Stepper *self, PyObject *args) {
 static PyObject *stepper_finish(Stepper *self, PyObject *finite) {
     if (!is_open(self) || !begin_view(self)) return NULL;
     self->closed = 1;
-    stx_close(&self->machine->monitor, finite == Py_True ? STX_FINITE : STX_OPEN, collect, self);
+    const stx_end end = finite == Py_True ? STX_FINITE : STX_OPEN;
+    if (self->feed) stx_feed_close(self->feed, end, collect, self);
+    else stx_close(&self->machine->monitor, end, collect, self);
     return end_view(self);
 }
 
@@ -252,26 +316,91 @@ static PyObject *stepper_totals(Stepper *self, PyObject *index) {
                          ranges);
 }
 
+static PyObject *stepper_unknown(Stepper *self, PyObject *index) {
+    size_t output = PyLong_AsSize_t(index);
+    if (!self->machine || output >= self->machine->monitor.output_count)
+        return PyErr_Format(PyExc_IndexError, "no such output");
+    const Tally *tally = self->tallies + output;
+    return PyBytes_FromStringAndSize((const char *)tally->unknown,
+                                     (Py_ssize_t)tally->unknown_runs * 16);
+}
+
 static PyObject *stepper_hold(Stepper *self, PyObject *args) {
     Py_ssize_t input;
     double value;
-    if (!is_open(self) || !PyArg_ParseTuple(args, "nd", &input, &value)) return NULL;
+    if (!PyArg_ParseTuple(args, "nd", &input, &value)) return NULL;
     if (input < 0 || input >= self->input_count)
         return PyErr_Format(PyExc_IndexError, "no such input");
     self->held[input] = value;
+    if (self->feed) stx_feed_constant(self->feed, (uint32_t)input, value);
     Py_RETURN_NONE;
 }
 
+static PyObject *stepper_held(Stepper *self, PyObject *index) {
+    const size_t input = PyLong_AsSize_t(index);
+    if (input >= (size_t)self->input_count) return PyErr_Format(PyExc_IndexError, "no such input");
+    return PyFloat_FromDouble(self->held[input]);
+}
+
+static PyObject *stepper_follow(Stepper *self, PyObject *args) {
+    PyObject *image, *roles, *key, *clock;
+    stx_feed_shape shape = {NULL, 0, 0, 0, 0};
+    long long restart_steps;
+    Py_ssize_t rows;
+    size_t needed = 0;
+    if (!is_open(self) || !PyArg_ParseTuple(args, "SSdLnOOp", &image, &roles, &shape.period,
+                                            &restart_steps, &rows, &key, &clock, &self->is_eager))
+        return NULL;
+    const uint8_t *bytes = (const uint8_t *)PyBytes_AsString(image);
+    const size_t size = (size_t)PyBytes_Size(image);
+    shape.roles = (const uint8_t *)PyBytes_AsString(roles);
+    shape.restart_steps = restart_steps, shape.rows = (size_t)rows;
+    const stx_status status = stx_feed_measure(bytes, size, shape.rows, &needed);
+    if (status != STX_OK) return refuse(status);
+    if (self->feed || PyBytes_Size(roles) != self->input_count) return refuse(STX_MALFORMED);
+    if (!(self->feed = PyMem_Malloc(sizeof(stx_feed) + needed))) return PyErr_NoMemory();
+    stx_feed_load(self->feed, bytes, size, &shape, self->feed + 1, needed);
+    self->timed_image = Py_NewRef(image), self->roles = Py_NewRef(roles);
+    self->time_key = Py_NewRef(key), self->clock = Py_NewRef(clock);
+    for (Py_ssize_t i = 0; i < self->input_count; i++)
+        if (!isnan(self->held[i]) && shape.roles[i] < STX_EVENT)
+            stx_feed_put(self->feed, (uint32_t)i, self->held[i]);
+    Py_RETURN_NONE;
+}
+
+static PyObject *stepper_now(Stepper *self, PyObject *index) {
+    const size_t output = PyLong_AsSize_t(index);
+    if (!self->machine || output >= self->machine->monitor.output_count)
+        return PyErr_Format(PyExc_IndexError, "no such output");
+    if (self->feed) return PyLong_FromLong(stx_feed_now(self->feed, (uint32_t)output));
+    return PyLong_FromLong(stx_now(&self->machine->monitor, (uint32_t)output));
+}
+
+static PyObject *stepper_number(Stepper *self, PyObject *args) {
+    unsigned int node;
+    if (!self->machine || !PyArg_ParseTuple(args, "I", &node)) return NULL;
+    if (self->feed) return PyFloat_FromDouble(stx_feed_number(self->feed, node));
+    return PyFloat_FromDouble(stx_number(&self->machine->monitor, node));
+}
+
+static PyObject *stepper_covers(Stepper *self, PyObject *args) {
+    unsigned int output, settled;
+    if (!PyArg_ParseTuple(args, "II", &output, &settled)) return NULL;
+    return PyBool_FromLong(self->feed &&
+                           stx_feed_covers(self->feed, output, settled) == STX_COVERED);
+}
+
 static PyObject *stepper_steps(Stepper *self, void *closure) {
+    if (self->feed) return PyLong_FromLongLong(self->feed->steps);
     return PyLong_FromLongLong(self->machine ? self->machine->monitor.steps : 0);
 }
 
 static int stepper_init(Stepper *self, PyObject *args, PyObject *keywords) {
     Machine *machine;
-    PyObject *keys, *kinds, *codes, *convert, *describe;
-    if (!PyArg_ParseTuple(args, "O!O!SO!OOnn", machine_type, &machine, &PyTuple_Type, &keys,
+    PyObject *keys, *kinds, *codes, *convert, *describe, *begin;
+    if (!PyArg_ParseTuple(args, "O!O!SO!OOnnO", machine_type, &machine, &PyTuple_Type, &keys,
                           &kinds, &PyTuple_Type, &codes, &convert, &describe, &self->reported,
-                          &self->kept))
+                          &self->kept, &begin))
         return -1;
     Py_ssize_t inputs = machine->monitor.input_count;
     if (self->machine || PyTuple_Size(keys) != inputs || PyBytes_Size(kinds) != inputs ||
@@ -284,6 +413,7 @@ static int stepper_init(Stepper *self, PyObject *args, PyObject *keywords) {
     self->codes = Py_NewRef(codes);
     self->convert = Py_NewRef(convert);
     self->describe = Py_NewRef(describe);
+    self->begin = Py_NewRef(begin);
     self->input_count = inputs;
     self->inputs = PyMem_New(Input, inputs);
     self->held = PyMem_New(double, inputs);
@@ -303,7 +433,16 @@ static int stepper_init(Stepper *self, PyObject *args, PyObject *keywords) {
     return 0;
 }
 
+/* Its callbacks are its stream's methods, and the stream holds it in turn. */
+static int stepper_traverse(Stepper *self, visitproc visit, void *arg) {
+    Py_VISIT(self->convert);
+    Py_VISIT(self->begin);
+    Py_VISIT(Py_TYPE((PyObject *)self));
+    return 0;
+}
+
 static void stepper_free(Stepper *self) {
+    PyObject_GC_UnTrack(self);
     for (uint32_t i = 0; self->tallies && i < self->machine->monitor.output_count; i++)
         PyMem_Free(self->tallies[i].violations);
     Py_XDECREF((PyObject *)self->machine);
@@ -312,6 +451,12 @@ static void stepper_free(Stepper *self) {
     Py_XDECREF(self->codes);
     Py_XDECREF(self->convert);
     Py_XDECREF(self->describe);
+    Py_XDECREF(self->begin);
+    Py_XDECREF(self->timed_image);
+    Py_XDECREF(self->roles);
+    Py_XDECREF(self->time_key);
+    Py_XDECREF(self->clock);
+    PyMem_Free(self->feed);
     PyMem_Free(self->held);
     PyMem_Free(self->taken);
     PyMem_Free(self->tallies);
@@ -324,6 +469,12 @@ static PyMethodDef stepper_methods[] = {
     {"run", (PyCFunction)stepper_run, METH_VARARGS, NULL},
     {"finish", (PyCFunction)stepper_finish, METH_O, NULL},
     {"hold", (PyCFunction)stepper_hold, METH_VARARGS, NULL},
+    {"held", (PyCFunction)stepper_held, METH_O, NULL},
+    {"follow", (PyCFunction)stepper_follow, METH_VARARGS, NULL},
+    {"now", (PyCFunction)stepper_now, METH_O, NULL},
+    {"number", (PyCFunction)stepper_number, METH_VARARGS, NULL},
+    {"covers", (PyCFunction)stepper_covers, METH_VARARGS, NULL},
+    {"unknown", (PyCFunction)stepper_unknown, METH_O, NULL},
     {"totals", (PyCFunction)stepper_totals, METH_O, NULL},
     {NULL},
 };
@@ -337,13 +488,14 @@ static PyType_Slot stepper_slots[] = {
     {Py_tp_new, PyType_GenericNew},
     {Py_tp_init, stepper_init},
     {Py_tp_dealloc, stepper_free},
+    {Py_tp_traverse, stepper_traverse},
     {Py_tp_methods, stepper_methods},
     {Py_tp_getset, stepper_properties},
     {0, NULL},
 };
 
 PyType_Spec stepper_spec = {"stethos.runtime._core.Stepper", sizeof(Stepper), 0,
-                            Py_TPFLAGS_DEFAULT, stepper_slots};
+                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, stepper_slots};
 
 static Py_ssize_t decided_length(Decided *self) { return self->count; }
 

@@ -31,7 +31,8 @@ static double window_total(stx_node *node, int64_t step, double x) {
 /* Sums round differently as the window slides, so the mean of equal samples is not left to them:
  * its rate must be exactly 0. */
 static double moving(stx_node *node, int64_t step, double x) {
-    double *latest = node->state + 3, *repeats = node->state + 4, total = window_total(node, step, x);
+    double *latest = node->state + 3, *repeats = node->state + 4,
+           total = window_total(node, step, x);
     if (node->state[0] != MEAN) return total;
     *repeats = x == *latest ? *repeats + 1 : 1;
     *latest = x;
@@ -45,12 +46,13 @@ static inline void include(double *moments, double x, double n) {
     moments[1] += deviation * (x - moments[0]);
 }
 
-static double deviation(stx_node *node, int64_t step, double x) {
+double stx_deviation(stx_node *node, int64_t step, double x, double variance) {
     double *head = node->state, *ring = node->state + 2;
     const int64_t width = node->bound, at = step % width;
     if (at == 0) head[0] = head[1] = 0;
     include(head, x, (double)(at + 1));
-    ring[2 * at] = x;
+    head[1] += variance;
+    ring[2 * at] = x, ring[2 * at + 1] = variance;
     if (at < width - 1) {
         const double *tail = ring + 2 * (at + 1), gap = tail[0] - head[0];
         double between = gap * gap * (double)(at + 1) * (double)(width - at - 1) / (double)width;
@@ -59,21 +61,32 @@ static double deviation(stx_node *node, int64_t step, double x) {
     double tail[2] = {0, 0};
     for (int64_t i = width - 1; i > 0; i--) {
         include(tail, ring[2 * i], (double)(width - i));
+        tail[1] += ring[2 * i + 1];
         ring[2 * i] = tail[0], ring[2 * i + 1] = tail[1];
     }
     return sqrt(head[1] / (double)width);
 }
 
+int stx_phase_admits(stx_node *node, double x, double in_phase) {
+    double *has_begun = node->state + 5, *is_spoilt = node->state + 6;
+    const int is_known = !isnan(x) && !isnan(in_phase);
+    /* Before its first known sample, a signal has not started and has lost nothing. */
+    if (!is_known && in_phase != 0 && *has_begun) *is_spoilt = 1;
+    if (is_known) *has_begun = 1;
+    return is_known && in_phase == 1;
+}
+
 static double over_phase(stx_node *node, double x, double in_phase) {
     const double how = node->state[0];
     double *total = node->state + 1, *count = total + 1, *first = total + 2, *is_flat = total + 3;
-    if (in_phase == 1 && !isnan(x)) {
+    if (stx_phase_admits(node, x, in_phase)) {
         *is_flat = !*count || (*is_flat && x == *first);
         *first = *count ? *first : x;
         *total = *count ? combined(how, *total, x) : x;
         ++*count;
     }
-    return !*count ? NAN : how != MEAN ? *total : *is_flat ? *first : *total / *count;
+    if (!*count || node->state[6]) return NAN;
+    return how != MEAN ? *total : *is_flat ? *first : *total / *count;
 }
 
 static double low_pass(stx_node *node, double x) {
@@ -106,7 +119,8 @@ static double band_power(stx_node *node, int64_t step, double x) {
         const double *turn = turns + 2 * (bin * at % width);
         for (int part = 0; part < 2; part++) {
             sums[2 + part] = (at ? sums[2 + part] : 0) + x * turn[part];
-            sums[part] = at == width - 1 ? sums[2 + part] : sums[part] + (x - ring[at]) * turn[part];
+            sums[part] =
+                at == width - 1 ? sums[2 + part] : sums[part] + (x - ring[at]) * turn[part];
         }
         power += (bin == 0 || 2 * bin == width ? 1 : 2) * (sums[0] * sums[0] + sums[1] * sums[1]);
     }
@@ -115,25 +129,51 @@ static double band_power(stx_node *node, int64_t step, double x) {
 }
 
 /* A level and its slope, driven by random acceleration. Two samples start it. */
-static double kalman(stx_node *node, double x) {
-    enum { PERIOD, ACCELERATION, NOISE, GIVES_RESIDUAL, LEVEL, SLOPE, P00, P01, P11, SEEN };
+static double kalman(stx_node *node, double x, double time) {
+    enum { PERIOD, ACCELERATION, NOISE, GIVES_RESIDUAL, LEVEL, SLOPE, P00, P01, P11, SEEN, TIME,
+           OUTPUT, HAS_BEGUN };
     double *s = node->state;
-    const double dt = s[PERIOD], q = s[ACCELERATION] * s[ACCELERATION], r = s[NOISE] * s[NOISE];
+    if (s[HAS_BEGUN] && time <= s[TIME] && (s[SEEN] || !isfinite(x)))
+        return isfinite(x) ? s[OUTPUT] : NAN;
+    if (time == -INFINITY) return NAN;
+    const double dt = s[PERIOD] * (s[HAS_BEGUN] && time > s[TIME] ? time - s[TIME] : 1);
+    const double q = s[ACCELERATION] * s[ACCELERATION], r = s[NOISE] * s[NOISE];
+    s[TIME] = time, s[HAS_BEGUN] = 1;
     if (s[SEEN] < 2) {
         s[SLOPE] = (x - s[LEVEL]) / dt, s[LEVEL] = x;
         s[P00] = r, s[P01] = r / dt, s[P11] = 2 * r / (dt * dt);
         s[SEEN] = isfinite(x) ? s[SEEN] + 1 : 0;
-        return s[GIVES_RESIDUAL] || !isfinite(x) ? NAN : x;
+        return s[OUTPUT] = s[GIVES_RESIDUAL] || !isfinite(x) ? NAN : x;
     }
     s[LEVEL] += dt * s[SLOPE];
     s[P00] += dt * (2 * s[P01] + dt * s[P11]) + q * dt * dt * dt * dt / 4;
     s[P01] += dt * s[P11] + q * dt * dt * dt / 2;
     s[P11] += q * dt * dt;
-    if (!isfinite(x)) return NAN;
+    if (!isfinite(x)) return s[OUTPUT] = NAN;
     const double residual = x - s[LEVEL], k0 = s[P00] / (s[P00] + r), k1 = s[P01] / (s[P00] + r);
     s[LEVEL] += k0 * residual, s[SLOPE] += k1 * residual;
     s[P11] -= k1 * s[P01], s[P01] *= 1 - k0, s[P00] *= 1 - k0;
-    return s[GIVES_RESIDUAL] ? residual : s[LEVEL];
+    return s[OUTPUT] = s[GIVES_RESIDUAL] ? residual : s[LEVEL];
+}
+
+/* The change for each step between the last two samples. Where x is of one input alone, another
+ * value at the same time is another sample, and is compared with the same earlier one. */
+static double slope(stx_node *node, double x, double time) {
+    enum { IS_OF_ONE_INPUT, SEEN, EARLIER, EARLIER_TIME, LATEST, LATEST_TIME, IS_BROKEN };
+    double *s = node->state;
+    if (time > (s[SEEN] ? s[LATEST_TIME] : -INFINITY)) {
+        s[EARLIER] = s[SEEN] && !s[IS_BROKEN] ? s[LATEST] : NAN, s[EARLIER_TIME] = s[LATEST_TIME];
+        s[LATEST] = x, s[LATEST_TIME] = time, s[SEEN] = 1;
+    } else if (s[IS_OF_ONE_INPUT]) {
+        s[LATEST] = x;
+    }
+    s[IS_BROKEN] = isnan(x); /* so that no slope spans a silence */
+    if (!s[SEEN] || isnan(x)) return NAN;
+    return (s[LATEST] - s[EARLIER]) / (s[LATEST_TIME] - s[EARLIER_TIME]);
+}
+
+double stx_sampled(stx_node *node, double x, double time) {
+    return node->op == STX_OP_SLOPE ? slope(node, x, time) : kalman(node, x, time);
 }
 
 static double previous(stx_node *node, int64_t step, double initial, double x) {
@@ -177,10 +217,11 @@ static double median(stx_node *node, int64_t step, double x) {
     return width % 2 ? sorted[width / 2] : (sorted[width / 2 - 1] + sorted[width / 2]) / 2;
 }
 
-/* The sum of the known samples after step 0, at which no time has passed yet. */
+/* The sum of the samples after step 0, at which no time has passed yet. It starts with the first
+ * that is known, and is unknown for good after one that is not. */
 static double integral(stx_node *node, int64_t step, double x) {
     double *total = node->state, *started = node->state + 1;
-    if (!isnan(x)) {
+    if (*started || !isnan(x)) {
         *total += step ? x : 0;
         *started = 1;
     }
@@ -201,12 +242,14 @@ double stx_block(stx_node *node, int64_t step, double x, double y) {
     switch (node->op) {
     case STX_OP_PREV: return previous(node, step, x, y);
     case STX_OP_MOVING: return moving(node, step, x);
-    case STX_OP_DEVIATION: return deviation(node, step, x);
+    case STX_OP_DEVIATION: return stx_deviation(node, step, x, 0);
     case STX_OP_PHASE: return over_phase(node, x, y);
     case STX_OP_LOW_PASS: return low_pass(node, x);
     case STX_OP_AGE: return age(node, step, x);
     case STX_OP_BAND_POWER: return band_power(node, step, x);
-    case STX_OP_KALMAN: return kalman(node, x);
+    case STX_OP_SLOPE:
+    case STX_OP_KALMAN:
+        return stx_sampled(node, x, step < node->scanned ? -INFINITY : (double)step);
     case STX_OP_BATTERY: return stx_battery(node, x, y);
     case STX_OP_LATCH: return latch(node, x, y);
     case STX_OP_DELAY: return delay(node, step, x);
@@ -227,7 +270,7 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
     case STX_OP_AGE: return count == 0 ? 1 : -1;
     case STX_OP_MOVING: return count == 2 && has_window ? 3 + width : -1;
     case STX_OP_DEVIATION: return count == 0 && has_window ? 2 + 2 * width : -1;
-    case STX_OP_PHASE: return count == 1 ? 4 : -1;
+    case STX_OP_PHASE: return count == 1 ? 6 : -1;
     case STX_OP_LOW_PASS: return count == 1 ? 2 : -1;
     case STX_OP_LATCH: return count == 1 ? 2 : -1;
     case STX_OP_DELAY: return count == 0 && has_window ? width : -1;
@@ -238,7 +281,8 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
     case STX_OP_EVIDENCE: return count == 2 ? 0 : -1;
     case STX_OP_PRODUCT: return stx_product_size(bound, parameters);
     case STX_OP_HEALTH: return stx_health_size(parameters);
-    case STX_OP_KALMAN: return count == 4 ? 6 : -1;
+    case STX_OP_KALMAN: return count == 4 ? 9 : -1;
+    case STX_OP_SLOPE: return count == 1 ? 6 : -1;
     case STX_OP_BAND_POWER: {
         if (count != 2 || !has_window) return -1;
         double lowest = stx_parameter(parameters, 0), bins = stx_parameter(parameters, 1);

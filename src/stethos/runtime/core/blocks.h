@@ -9,6 +9,7 @@ typedef struct {
     uint32_t count;
 } stx_parameters;
 
+uint32_t stx_word(const uint8_t *at);
 double stx_parameter(stx_parameters parameters, uint32_t position);
 
 /* Doubles that a node remembers after its parameters, or -1 where those do not suit it. */
@@ -16,6 +17,15 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters);
 
 /* A signal block's value at the next step, given its operands' values there. */
 double stx_block(stx_node *node, int64_t step, double x, double y);
+
+/* The same for one that runs on samples, at a sample's time in steps. A time may repeat. */
+double stx_sampled(stx_node *node, double x, double time);
+
+/* The same for std, given the mean and the variance of the step's own samples. */
+double stx_deviation(stx_node *node, int64_t step, double mean, double variance);
+
+/* Whether a sample counts in a phase. One that is unknown, or may count, spoils the phase. */
+int stx_phase_admits(stx_node *node, double x, double in_phase);
 
 int64_t stx_battery_size(uint32_t points, stx_parameters parameters);
 double stx_battery(stx_node *node, double volts, double amps);

@@ -19,13 +19,13 @@ typedef struct {
     uint32_t input_count, node_count, output_count, parameter_count;
 } sections;
 
-static uint32_t word(const uint8_t *at) {
+uint32_t stx_word(const uint8_t *at) {
     return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
 double stx_parameter(stx_parameters parameters, uint32_t position) {
     const uint8_t *at = parameters.bytes + (size_t)8 * position;
-    uint64_t bits = word(at) | (uint64_t)word(at + 4) << 32;
+    uint64_t bits = stx_word(at) | (uint64_t)stx_word(at + 4) << 32;
     double value;
     memcpy(&value, &bits, sizeof value);
     return value;
@@ -57,14 +57,14 @@ static const char *signature_of(uint32_t op) {
 static stx_status open_image(const uint8_t *image, size_t size, sections *s) {
     if (size < 4 || memcmp(image + MAGIC, "STXI", 4)) return STX_NOT_AN_IMAGE;
     if (size < HEADER_BYTES) return STX_DAMAGED;
-    const uint32_t version = word(image + VERSION);
+    const uint32_t version = stx_word(image + VERSION);
     if (version < 1 || version > STX_IMAGE_VERSION) return STX_WRONG_VERSION;
-    if (word(image + SIZE) != size) return STX_DAMAGED;
-    if (word(image + CHECKSUM) != crc32(image + INPUTS, size - INPUTS)) return STX_DAMAGED;
-    s->input_count = word(image + INPUTS);
-    s->node_count = word(image + NODES);
-    s->output_count = word(image + OUTPUTS);
-    s->parameter_count = word(image + PARAMETERS);
+    if (stx_word(image + SIZE) != size) return STX_DAMAGED;
+    if (stx_word(image + CHECKSUM) != crc32(image + INPUTS, size - INPUTS)) return STX_DAMAGED;
+    s->input_count = stx_word(image + INPUTS);
+    s->node_count = stx_word(image + NODES);
+    s->output_count = stx_word(image + OUTPUTS);
+    s->parameter_count = stx_word(image + PARAMETERS);
     uint64_t outputs = HEADER_BYTES + (uint64_t)NODE_BYTES * s->node_count;
     uint64_t parameters = outputs + (uint64_t)4 * s->output_count;
     if (parameters + (uint64_t)8 * s->parameter_count > size) return STX_MALFORMED;
@@ -77,18 +77,18 @@ static stx_status open_image(const uint8_t *image, size_t size, sections *s) {
 /* A reference is a node's position times two, plus one where it is negated. */
 static int refers_to(const sections *s, uint32_t reference, uint32_t before, char kind) {
     if (reference / 2 >= before || (kind == 'n' && reference % 2)) return 0;
-    return signature_of(word(s->nodes + (size_t)NODE_BYTES * (reference / 2) + OP))[0] == kind;
+    return signature_of(stx_word(s->nodes + (size_t)NODE_BYTES * (reference / 2) + OP))[0] == kind;
 }
 
 static stx_parameters parameters_of(const sections *s, const uint8_t *at) {
-    stx_parameters parameters = {s->parameters + (size_t)8 * word(at + FIRST_PARAMETER),
-                                 word(at + PARAMETER_COUNT)};
+    stx_parameters parameters = {s->parameters + (size_t)8 * stx_word(at + FIRST_PARAMETER),
+                                 stx_word(at + PARAMETER_COUNT)};
     return parameters;
 }
 
 static int64_t doubles_of(const sections *s, const uint8_t *at) {
     stx_parameters parameters = parameters_of(s, at);
-    int64_t state = stx_state_size((stx_op)word(at + OP), word(at + BOUND), parameters);
+    int64_t state = stx_state_size((stx_op)stx_word(at + OP), stx_word(at + BOUND), parameters);
     return state < 0 ? -1 : state + parameters.count;
 }
 
@@ -97,22 +97,25 @@ static stx_status measure(const sections *s, size_t *needed) {
         (uint64_t)NODE_MEMORY * s->node_count + (uint64_t)OUTPUT_MEMORY * s->output_count;
     for (uint32_t i = 0; i < s->node_count; i++) {
         const uint8_t *at = s->nodes + (size_t)NODE_BYTES * i;
-        const char *signature = signature_of(word(at + OP));
+        const char *signature = signature_of(stx_word(at + OP));
         if (!signature) return STX_MALFORMED;
         for (int k = 0; signature[k + 1]; k++)
-            if (!refers_to(s, word(at + OPERAND + 4 * k), i, signature[k + 1]))
+            if (!refers_to(s, stx_word(at + OPERAND + 4 * k), i, signature[k + 1]))
                 return STX_MALFORMED;
-        if (word(at + OP) == STX_OP_INPUT && word(at + BOUND) >= s->input_count)
+        if (stx_word(at + OP) == STX_OP_INPUT && stx_word(at + BOUND) >= s->input_count)
             return STX_MALFORMED;
-        if ((uint64_t)word(at + FIRST_PARAMETER) + word(at + PARAMETER_COUNT) > s->parameter_count)
+        if (stx_runs_on_samples((int)stx_word(at + OP)) && stx_word(at + BOUND) > s->input_count)
+            return STX_MALFORMED;
+        if ((uint64_t)stx_word(at + FIRST_PARAMETER) + stx_word(at + PARAMETER_COUNT) >
+            s->parameter_count)
             return STX_MALFORMED;
         int64_t doubles = doubles_of(s, at);
         if (doubles < 0) return STX_MALFORMED;
-        bytes += 8 * ((uint64_t)doubles + word(at + CAPACITY));
+        bytes += 8 * ((uint64_t)doubles + stx_word(at + CAPACITY));
         if (bytes > SIZE_MAX / 2) return STX_TOO_LARGE;
     }
     for (uint32_t i = 0; i < s->output_count; i++)
-        if (!refers_to(s, word(s->outputs + (size_t)4 * i), s->node_count, 'v'))
+        if (!refers_to(s, stx_word(s->outputs + (size_t)4 * i), s->node_count, 'v'))
             return STX_MALFORMED;
     *needed = (size_t)bytes;
     return STX_OK;
@@ -132,20 +135,20 @@ static stx_link link_to(const stx_monitor *monitor, uint32_t reference) {
 static uint8_t *load_node(const stx_monitor *monitor, const sections *s, uint32_t i,
                           uint8_t *spare) {
     const uint8_t *at = s->nodes + (size_t)NODE_BYTES * i;
-    const char *signature = signature_of(word(at + OP));
+    const char *signature = signature_of(stx_word(at + OP));
     stx_node *node = monitor->nodes + i;
-    node->op = (uint8_t)word(at + OP);
-    node->bound = word(at + BOUND) == STX_UNBOUNDED ? STX_FOREVER : word(at + BOUND);
+    node->op = (uint8_t)stx_word(at + OP);
+    node->bound = stx_word(at + BOUND) == STX_UNBOUNDED ? STX_FOREVER : stx_word(at + BOUND);
     node->lags = node->op == STX_OP_NEXT || node->op == STX_OP_UNTIL || node->op == STX_OP_LAST;
     for (int k = 0; k < STX_OPERANDS; k++) node->operands[k].node = node;
     for (int k = 0; signature[k + 1]; k++) {
-        node->operands[k] = link_to(monitor, word(at + OPERAND + 4 * k));
+        node->operands[k] = link_to(monitor, stx_word(at + OPERAND + 4 * k));
         if (signature[0] == 'v') node->lags |= node->operands[k].node->lags;
     }
     node->queue.runs = (uint64_t *)(void *)spare;
-    node->queue.capacity = word(at + CAPACITY);
+    node->queue.capacity = stx_word(at + CAPACITY);
     node->state = (double *)(void *)(node->queue.runs + node->queue.capacity);
-    for (uint32_t k = 0; k < word(at + PARAMETER_COUNT); k++)
+    for (uint32_t k = 0; k < stx_word(at + PARAMETER_COUNT); k++)
         node->state[k] = stx_parameter(parameters_of(s, at), k);
     stx_prepare(node);
     return (uint8_t *)(node->state + doubles_of(s, at));
@@ -172,7 +175,7 @@ stx_status stx_load(stx_monitor *monitor, const uint8_t *image, size_t size, voi
     monitor->appendix = s.parameters + (size_t)8 * s.parameter_count;
     for (uint32_t i = 0; i < s.node_count; i++) spare = load_node(monitor, &s, i, spare);
     for (uint32_t i = 0; i < s.output_count; i++)
-        monitor->outputs[i].source = link_to(monitor, word(s.outputs + (size_t)4 * i));
+        monitor->outputs[i].source = link_to(monitor, stx_word(s.outputs + (size_t)4 * i));
     monitor->is_unrolled = stx_has_layout(monitor);
     return STX_OK;
 }

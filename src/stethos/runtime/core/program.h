@@ -21,7 +21,7 @@
     X(MOVING, 64, "nn") X(DEVIATION, 65, "nn") X(PHASE, 66, "nnn") X(LOW_PASS, 67, "nn")   \
     X(AGE, 68, "nn") X(BAND_POWER, 69, "nn") X(KALMAN, 70, "nn")                           \
     X(BATTERY, 71, "nnn") X(LATCH, 72, "nnn") X(DELAY, 73, "nn") X(MEDIAN, 74, "nn")       \
-    X(INTEGRAL, 75, "nn") X(CHANGE, 76, "nn")                                              \
+    X(INTEGRAL, 75, "nn") X(CHANGE, 76, "nn") X(SLOPE, 77, "nn")                          \
     X(EVIDENCE, 80, "nnn") X(HEALTH, 81, "nn") X(POSTERIOR, 82, "nn")                    \
     X(ITEM, 84, "nnn") X(PRODUCT, 85, "nn") X(ROW, 86, "nn")
 
@@ -58,12 +58,15 @@ typedef struct stx_node {
     uint8_t lags;    /* its verdict for a step can come after that step */
     /* Its verdict at the latest step, and the negation: exact unless it lags, and then sound. */
     uint8_t verdicts[2];
+    uint8_t follows_event; /* it is an event's arrival, or comes of one with no memory in between */
     double number; /* at the latest step */
     stx_link operands[STX_OPERANDS];
     int64_t bound; /* a window or shift in steps, or an input's position */
     stx_queue queue;
     int64_t decided; /* steps with a verdict in the queue */
-    int64_t scanned; /* steps of the operands that an until or since has taken in */
+    /* Steps of the operands that an until or since has taken in. For a block that runs on an
+     * input's own samples, the steps up to the latest at which that input was only held. */
+    int64_t scanned;
     /* Since: the steps before which it is sure, and possible.
      * Until: the steps before which it cannot be true, and cannot be false. */
     int64_t marks[2];
@@ -80,6 +83,18 @@ typedef struct {
     const double *values;
     size_t stride;
 } stx_span;
+
+/* Whether a numeric op remembers earlier steps. */
+static inline int stx_is_block(int op) {
+    return op == STX_OP_PREV || (op >= STX_OP_MOVING && op < STX_OP_EVIDENCE);
+}
+
+/* Whether a block runs on an input's own samples. Its bound is then that input's position plus
+ * one, or 0 where each step is a sample. */
+static inline int stx_runs_on_samples(int op) { return op == STX_OP_SLOPE || op == STX_OP_KALMAN; }
+
+/* Whether an op's value is a verdict, and no number. */
+static inline int stx_is_verdict(int op) { return op < STX_OP_INPUT; }
 
 /* Makes a loaded node ready for its first step. */
 void stx_prepare(stx_node *node);

@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define STX_IMAGE_VERSION 2 /* the latest; every earlier one loads too */
+#define STX_IMAGE_VERSION 3 /* the latest; every earlier one loads too */
 
 /* In this order, "and" is the minimum and "not" is 2 - v. */
 typedef enum { STX_FALSE, STX_UNKNOWN, STX_TRUE } stx_verdict;

@@ -4,7 +4,7 @@
  *
  * Without an image it runs the one that it was built with. It learns an image's inputs and outputs
  * from the image's ports, so a new specification needs no new build.
- * It exits with 1 if a requirement fails, and with 2 on bad input.
+ * It exits with 1 if a requirement fails, with 2 on bad input, and with 3 if one is not decided.
  */
 #include <ctype.h>
 #include <math.h>
@@ -15,21 +15,25 @@
 #include "specification.h"
 
 #define AT_LEAST(a, b) ((a) > (b) ? (a) : (b))
-#ifndef MEMORY_BYTES
-#define MEMORY_BYTES AT_LEAST(SPEC_MEMORY_BYTES, 1 << 20)
+#if !defined(MEMORY_BYTES) && (defined(__unix__) || defined(__APPLE__) || defined(_WIN32))
+#define MEMORY_BYTES (SPEC_FEED_BYTES(16) + (15 << 20))
+#elif !defined(MEMORY_BYTES)
+#define MEMORY_BYTES AT_LEAST(SPEC_FEED_BYTES(16), 1 << 20)
 #endif
 #define IMAGE_BYTES AT_LEAST(SPEC_IMAGE_BYTES, 1 << 19)
 #define MAX_PORTS AT_LEAST(SPEC_PORTS, 2048)
 #define MAX_COLUMNS 2048
 #define LINE_BYTES 65536
+#define MAX_ROWS 65536 /* in one step */
 #define MAX_GAP_STEPS 2e7
+#define DAY 86400.0
 
 /* The fields of each kind of port, after its tag. docs/image.md describes them. */
 enum { TAG, NAME, KIND, POSITION, ORDER, DEFAULT, FIELDS };
 enum { TIMES = 2, OVER, TEST, OPERAND };
 enum { VALUE = 2, LEVEL, CONTRACT_STATE, CONTRACT };
-enum { STATE = 2, NODE };
-enum { DECLARED = 1, PERIOD, HAS_C_BOOLS }; /* of the first port, "table" */
+enum { STATE = 2, NODE, WRITTEN_NODE };
+enum { DECLARED = 1, PERIOD, HAS_C_BOOLS, RESTART_STEPS }; /* of the first port, "table" */
 typedef const char *port[FIELDS];
 
 typedef struct {
@@ -40,18 +44,19 @@ typedef struct {
 typedef struct {
     const port *own;
     int64_t last;
+    uint32_t settled;
     stx_verdict verdict;
 } output;
 
-static double memory[MEMORY_BYTES / sizeof(double) + 1], values[MAX_PORTS];
-static uint8_t image[IMAGE_BYTES + 1];
+static double memory[MEMORY_BYTES / sizeof(double) + 1];
+static uint8_t image[IMAGE_BYTES + 1], roles[MAX_PORTS];
 static port ports[MAX_PORTS + 1];
 static input inputs[MAX_PORTS];
 static output outputs[MAX_PORTS];
 static char line[LINE_BYTES], *cells[MAX_COLUMNS];
-static stx_monitor monitor;
+static stx_feed feed;
 static long line_number;
-static int width, shows_health, has_failed;
+static int width, has_failed, has_left_out;
 
 static void refuse(const char *cause, const char *detail) {
     if (line_number) fprintf(stderr, "error: line %ld: %s%s\n", line_number, cause, detail);
@@ -72,31 +77,58 @@ static const port *first(const char *tag) {
     return p;
 }
 
-static void load(const char *path) {
+static void check_image(stx_status status) {
     static const char *const reasons[] = {"", "this is not an image", "unknown image version",
         "the image is damaged", "the image holds no valid program", "the image needs more memory"};
-    size_t size = SPEC_IMAGE_BYTES, input_count = 0, count = 0;
-    FILE *file = path ? fopen(path, "rb") : NULL;
-    if (path && !file) refuse("cannot open ", path);
-    if (file) size = fread(image, 1, sizeof image, file), fclose(file);
-    else memcpy(image, spec_image, size);
-    if (size > IMAGE_BYTES) refuse("the image is too large: ", path);
-    stx_status status = stx_load(&monitor, image, size, memory, sizeof memory);
     if (status != STX_OK) refuse(reasons[status], "");
-    const char *at = (const char *)monitor.appendix, *end = (const char *)image + size;
-    for (; at < end && *at && monitor.output_count <= MAX_PORTS; count++) {
+}
+
+/* Gives the number of inputs. */
+static size_t read_ports(size_t size) {
+    const char *at = (const char *)stx_ports_of(image), *end = (const char *)image + size;
+    size_t input_count = 0;
+    for (uint32_t i = 0; i < MAX_PORTS; i++) outputs[i].last = -1, outputs[i].settled = i;
+    for (size_t count = 0; at < end && *at; count++) {
         if (count == MAX_PORTS) refuse("the image has too many inputs and outputs", "");
         for (int field = 0; field < FIELDS; field++, at += strlen(at) + 1) {
             if (at >= end) refuse("the image's ports are cut short", "");
             ports[count][field] = at;
         }
         const port *p = (const port *)ports + count;
-        unsigned long index = strtoul((*p)[NAME], NULL, 10);
-        if (is(p, "input")) inputs[input_count++].own = p;
-        if (is(p, "output") && index < monitor.output_count) outputs[index].own = p;
+        const unsigned long index = strtoul((*p)[NAME], NULL, 10) % MAX_PORTS;
+        if (is(p, "input")) {
+            roles[input_count] = same((*p)[KIND], "event")   ? STX_EVENT
+                                 : same((*p)[KIND], "fresh") ? STX_FRESH
+                                                             : STX_LEVEL;
+            inputs[input_count++].own = p;
+        }
+        if (is(p, "kept")) roles[index] = STX_KEPT;
+        if (is(p, "output")) outputs[index].own = p;
+        if (is(p, "settled")) outputs[index].settled = (uint32_t)atol((*p)[VALUE]);
     }
-    if (!count || input_count != monitor.input_count) refuse("the image's ports do not fit it", "");
-    for (size_t i = 0; i < monitor.output_count; i++) outputs[i].last = -1;
+    if (!is((const port *)ports, "table")) refuse("the image's ports do not fit it", "");
+    return input_count;
+}
+
+static void load(const char *path) {
+    size_t size = SPEC_IMAGE_BYTES, needed = 0;
+    FILE *file = path ? fopen(path, "rb") : NULL;
+    if (path && !file) refuse("cannot open ", path);
+    if (file) size = fread(image, 1, sizeof image, file), fclose(file);
+    else memcpy(image, spec_image, size);
+    if (size > IMAGE_BYTES) refuse("the image is too large: ", path);
+    check_image(stx_feed_measure(image, size, 1, &needed));
+    const size_t input_count = read_ports(size);
+    const long restart_steps = atol(ports[0][RESTART_STEPS]);
+    stx_feed_shape shape = {roles, strtod(ports[0][PERIOD], NULL), 0, 1, MAX_ROWS};
+    if (restart_steps > 1 && restart_steps < MAX_GAP_STEPS) shape.restart_steps = restart_steps;
+    if (!(shape.period > 0)) shape.period = 0, shape.rows = 1;
+    while (shape.rows > 1 &&
+           (stx_feed_measure(image, size, shape.rows, &needed) || needed > sizeof memory))
+        shape.rows /= 2;
+    if (stx_inputs_of(image) != input_count) refuse("the image's ports do not fit it", "");
+    check_image(stx_feed_load(&feed, image, size, &shape, memory, sizeof memory));
+    if (feed.output_count > MAX_PORTS) refuse("the image has too many inputs and outputs", "");
 }
 
 static void print_run(const output *o) {
@@ -116,17 +148,13 @@ static void on_verdict(void *context, uint32_t index, int64_t from, int64_t last
             printf("Contract %s %s at %.0f\n", (*o->own)[CONTRACT], state, (double)from);
 }
 
-static int is_counted(const input *in) {
-    return same((*in->own)[KIND], "event") || same((*in->own)[KIND], "fresh");
-}
-
-static void step(void) {
-    stx_step(&monitor, values, on_verdict, NULL);
-    for (const port *p = first("posterior"); shows_health && is(p, "posterior"); p++)
+static void print_health(void *context, int64_t step) {
+    (void)context;
+    for (const port *p = first("posterior"); is(p, "posterior"); p++) {
+        const char *node = (*p)[feed.has_moments ? WRITTEN_NODE : NODE];
         printf("Health %s %s %.17g at %.0f\n", (*p)[NAME], (*p)[STATE],
-               stx_number(&monitor, (uint32_t)atol((*p)[NODE])), (double)(monitor.steps - 1));
-    for (size_t i = 0; i < monitor.input_count; i++)
-        if (is_counted(inputs + i)) values[i] = 0;
+               stx_feed_number(&feed, (uint32_t)atol(node)), (double)step);
+    }
 }
 
 /* Splits the line in place. Gives the number of cells, or 0 for a blank row. */
@@ -171,26 +199,30 @@ static double string_code(const char *cell) {
     return -1 - (double)((hash ^ hash >> 52) & ((UINT64_C(1) << 52) - 1));
 }
 
-static int is_event(const port *source, const char *cell) {
+static double arrivals(const port *source, const char *cell) {
     const char *test = (*source)[TEST], *operand = (*source)[OPERAND];
     double x, limit = strtod(operand, NULL);
     if (!*test) return !to_truth(cell, &x) || x == 1;
     if (*operand == '"' && *test == 'c') return strstr(cell, operand + 1) != NULL;
+    if (*operand == '"' && strcmp(cell, operand + 1) && same(cell, operand + 1))
+        refuse("an event's value differs from the specification's only in case: ", cell);
     if (*operand == '"') return !strcmp(cell, operand + 1) == (*test == '=');
     if (!to_number(cell, &x)) refuse("this is no number: ", cell);
     if (x == limit) return *test == '=' || (*test != '!' && test[1] == '=');
-    return !isnan(x) && (*test == '!' || *test == (x < limit ? '<' : '>'));
+    if (isnan(x)) return *test == '<' || *test == '>' ? NAN : 0;
+    return *test == '!' || *test == (x < limit ? '<' : '>');
 }
 
 static double read_cell(const input *in, const char *cell) {
     const char *kind = (*in->own)[KIND];
     double x;
     if (same(kind, "fresh")) return 1;
-    if (same(kind, "event")) return is_event(in->source, cell);
+    if (same(kind, "event")) return arrivals(in->source, cell);
     if (same(kind, "string")) return string_code(cell);
     for (const port *p = in->own + 1; is(p, "source") || is(p, "member"); p++)
         if (is(p, "member") && same((*p)[NAME], cell)) return strtod((*p)[VALUE], NULL);
-    if (same(kind, "bool") && *(*first("table"))[HAS_C_BOOLS] && to_number(cell, &x) && x == floor(x))
+    if (same(kind, "bool") && *(*first("table"))[HAS_C_BOOLS] && to_number(cell, &x) &&
+        x == floor(x))
         return x != 0;
     if (!(same(kind, "bool") ? to_truth(cell, &x) : to_number(cell, &x)) ||
         (same(kind, "int") && !isnan(x) && (x != floor(x) || fabs(x) > 9007199254740991.0)))
@@ -207,7 +239,7 @@ static int column_named(const char *name) {
 }
 
 static void find_columns(int has_header) {
-    for (size_t i = 0; i < monitor.input_count; i++) {
+    for (size_t i = 0; i < feed.input_count; i++) {
         input *in = inputs + i;
         const char *place = (*in->own)[POSITION], *fallback = (*in->own)[DEFAULT];
         if (!is(in->source = in->own + 1, "source")) refuse("an input has no source", "");
@@ -216,76 +248,116 @@ static void find_columns(int has_header) {
         in->column = *place ? atoi(place) : has_header ? -1 : atoi((*in->own)[ORDER]);
         for (const port *p = in->source; in->column < 0 && is(p, "source"); p++)
             in->source = p, in->column = column_named((*p)[NAME]);
-        if (in->column >= width || (in->column < 0 && !*fallback && !same((*in->own)[KIND], "fresh")))
+        if (in->column >= width ||
+            (in->column < 0 && !*fallback && !same((*in->own)[KIND], "fresh")))
             refuse("there is no column for ", (*in->own)[NAME]);
-        values[i] = is_counted(in) ? 0 : in->column < 0 ? strtod(fallback, NULL) : NAN;
+        if (in->column < 0) stx_feed_constant(&feed, (uint32_t)i, strtod(fallback, NULL));
     }
 }
 
+static int is_signal(int column) {
+    for (size_t i = 0; i < feed.input_count; i++)
+        if (inputs[i].column == column) return 1;
+    return 0;
+}
+
+/* Without a rate, the clock only shows the gaps, and a column that a formula reads is none. */
 static int find_clock(void) {
     static const char *const names[] = {"timestamp", "time", "time_s", "time (s)", "t"};
-    for (int i = 0; i < 5; i++)
-        if (column_named(names[i]) >= 0) return column_named(names[i]);
-    for (int i = 0; i < width; i++)
+    const int has_rate = feed.shape.period > 0;
+    for (int i = 0; i < 5; i++) {
+        const int column = column_named(names[i]);
+        if (column >= 0 && (has_rate || !is_signal(column))) return column;
+    }
+    for (int i = 0; has_rate && i < width; i++)
         if (!strncmp(cells[i], "time", 4) || !strncmp(cells[i], "Time", 4))
             refuse("only a column of seconds named time can be resampled, not ", cells[i]);
     return -1;
 }
 
-/* With a rate and a time column, a step takes the latest samples at or before its time. */
+/* A row's time in seconds, which go on past midnight. */
+static double time_of(const char *cell, int has_unit) {
+    static double latest = NAN, days;
+    static int strides, are_thousands = 1;
+    double stamp;
+    if (!to_number(cell, &stamp) || !isfinite(stamp)) {
+        if (feed.shape.period > 0) refuse("this is no time: ", cell);
+        return latest + days;
+    }
+    if (0 <= stamp && stamp < latest && latest < DAY && stamp + DAY - latest <= 60) days += DAY;
+    if (stamp > latest && feed.shape.period > 0 && !has_unit && strides < 2) {
+        are_thousands &= fabs((stamp - latest) / feed.shape.period / 1000 - 1) < 0.25;
+        if (++strides == 2 && are_thousands)
+            refuse("the times may be in ms; if they are seconds, name them ", "time_s");
+    }
+    latest = stamp;
+    return stamp + days;
+}
+
+static void take_row(double time) {
+    for (uint32_t i = 0; i < feed.input_count; i++) {
+        const input *in = inputs + i;
+        if (in->column >= 0 && *cells[in->column])
+            stx_feed_put(&feed, i, read_cell(in, cells[in->column]));
+    }
+    stx_feed_row(&feed, time, on_verdict, NULL);
+}
+
 static void run(void) {
-    const double period = strtod(ports[0][PERIOD], NULL);
-    const double slack = fmin(1e-6 / period, 1e-3);
-    double start = NAN, place = -1, number;
-    int clock = -1;
+    double rows = 0, number;
+    int clock = -1, has_unit = 0;
     while (fgets(line, sizeof line, stdin)) {
         const int is_whole = strchr(line, '\n') != NULL;
         char *at = line + (++line_number == 1 && !strncmp(line, "\xEF\xBB\xBF", 3) ? 3 : 0);
         if (!is_whole && !feof(stdin)) refuse("the line is too long", "");
         if (*at == '#' && width) continue;
         const int is_marked = *at == '#';
-        const double through = *at == '@' ? strtod(at + 1, &at) : (double)monitor.steps;
+        /* In R2U2's traces, a row that starts with @N repeats through step N. */
+        const double through = *at == '@' ? strtod(at + 1, &at) : rows;
         const int count = split(at + is_marked);
         if (!count) continue;
         if (!width) {
             int has_header = 1;
             for (width = 0; width < count; width++) has_header &= !to_number(cells[width], &number);
-            has_header = is_marked || (has_header && !same(*cells, "true") && !same(*cells, "false"));
+            has_header =
+                is_marked || (has_header && !same(*cells, "true") && !same(*cells, "false"));
             find_columns(has_header);
-            clock = has_header && period > 0 ? find_clock() : -1;
+            clock = has_header ? find_clock() : -1;
+            has_unit = clock >= 0 && strpbrk(cells[clock], "_(");
             if (has_header) continue;
         }
         if (count < width && !is_whole) {
             fprintf(stderr, "warning: line %ld is cut short, and is left out\n", line_number);
+            has_left_out = 1;
             break;
         }
         if (count != width) refuse("the row has too many or too few cells", "");
-        double next = through;
-        if (clock >= 0) {
-            if (!to_number(cells[clock], &number)) refuse("this is no time: ", cells[clock]);
-            start = isnan(start) ? number : start;
-            next = (number - start) / period;
-        }
-        if (!(next >= place + (clock < 0) && next < place + MAX_GAP_STEPS))
+        if (!(through >= rows && through < rows + MAX_GAP_STEPS))
             refuse("time runs backwards, or jumps", "");
-        place = next;
-        while (clock >= 0 && (double)monitor.steps < place - slack) step();
-        for (size_t i = 0; i < monitor.input_count; i++) {
-            const input *in = inputs + i;
-            if (in->column < 0 || !*cells[in->column]) continue;
-            number = read_cell(in, cells[in->column]);
-            values[i] = is_counted(in) ? values[i] + number : number;
-        }
-        while (clock < 0 && (double)monitor.steps <= place) step();
+        for (; rows <= through; rows++) take_row(clock < 0 ? NAN : time_of(cells[clock], has_unit));
     }
-    int is_due = clock >= 0 && place >= 0 && (double)monitor.steps <= place + slack;
-    for (size_t i = 0; i < monitor.input_count; i++) is_due |= is_counted(inputs + i) && values[i] > 0;
-    if (is_due) step();
+}
+
+/* Names each requirement that the evidence does not cover. */
+static int is_covered(void) {
+    int requirements = 0, covered = 0, has_doubt = has_left_out || !feed.steps;
+    for (uint32_t i = 0; i < feed.output_count; i++) {
+        if (!outputs[i].own || !*(*outputs[i].own)[LEVEL]) continue;
+        const stx_cover cover = stx_feed_covers(&feed, i, outputs[i].settled);
+        if (cover == STX_NOT_COVERED)
+            fprintf(stderr, "not decided: requirement %s\n", (*outputs[i].own)[VALUE]);
+        requirements++;
+        covered += cover == STX_COVERED;
+        has_doubt |= cover == STX_NOT_COVERED;
+    }
+    if (!requirements) covered = stx_feed_covers(&feed, STX_ALL_INPUTS, 0) == STX_COVERED;
+    return !has_doubt && covered;
 }
 
 int main(int argc, char **argv) {
     const char *path = NULL;
     stx_end end = STX_OPEN;
+    int shows_health = 0;
     for (int i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "--finite")) end = STX_FINITE;
         else if (!strcmp(argv[i], "--health")) shows_health = 1;
@@ -295,9 +367,10 @@ int main(int argc, char **argv) {
         else refuse("usage: monitor [--finite] [--health] [--log FILE] [IMAGE]", "");
     }
     load(path);
+    if (shows_health) feed.after_step = print_health;
     run();
-    stx_close(&monitor, end, on_verdict, NULL);
-    for (size_t i = 0; i < monitor.output_count; i++)
+    stx_feed_close(&feed, end, on_verdict, NULL);
+    for (size_t i = 0; i < feed.output_count; i++)
         if (outputs[i].own && outputs[i].verdict != STX_UNKNOWN) print_run(outputs + i);
-    return has_failed;
+    return has_failed ? 1 : is_covered() ? 0 : 3;
 }

@@ -46,8 +46,9 @@ static void on_verdict(void *context, uint32_t output, int64_t first, int64_t la
         CFE_EVS_SendEvent(STETHOS_HOLDS_EID, INFORMATION, "Requirement %u holds from step %ld",
                           (unsigned)output, (long)first);
     } else {
-        CFE_EVS_SendEvent(STETHOS_VIOLATED_EID, strcmp(port->text[LEVEL], "fail") ? INFORMATION : ERROR,
-                          "Requirement %u is violated from step %ld", (unsigned)output, (long)first);
+        CFE_EVS_SendEvent(
+            STETHOS_VIOLATED_EID, strcmp(port->text[LEVEL], "fail") ? INFORMATION : ERROR,
+            "Requirement %u is violated from step %ld", (unsigned)output, (long)first);
     }
 }
 
@@ -59,24 +60,34 @@ static void report_health(void) {
         size_t best = first;
         for (end = first; end < running->posterior_count; end++) {
             if (strcmp(ports[end]->text[NAME], ports[first]->text[NAME])) break;
-            const uint32_t node = (uint32_t)strtoul(ports[end]->text[NODE], NULL, 10);
-            status.posteriors[end] = stx_number(&running->monitor, node);
+            const char *node = ports[end]->text[running->feed.has_moments ? WRITTEN_NODE : NODE];
+            status.posteriors[end] =
+                stx_feed_number(&running->feed, (uint32_t)strtoul(node, NULL, 10));
             if (status.posteriors[end] > status.posteriors[best]) best = end;
         }
         if (is_likeliest[best] || isnan(status.posteriors[best])) continue;
         for (size_t i = first; i < end; i++) is_likeliest[i] = i == best;
-        CFE_EVS_SendEvent(STETHOS_HEALTH_EID, INFORMATION, "%s is %s (%d%%)", ports[best]->text[NAME],
-                          ports[best]->text[STATE], (int)(100 * status.posteriors[best]));
+        CFE_EVS_SendEvent(STETHOS_HEALTH_EID, INFORMATION, "%s is %s (%d%%)",
+                          ports[best]->text[NAME], ports[best]->text[STATE],
+                          (int)(100 * status.posteriors[best]));
     }
 }
 
+/* The wake-ups are the clock, so a message has the time of the next one. */
+static void end_row(void) {
+    stx_feed_row(&running->feed,
+                 (double)running->feed.steps * (SPEC_PERIOD_SECONDS > 0 ? SPEC_PERIOD_SECONDS : 1),
+                 on_verdict, NULL);
+}
+
 static void step(void) {
-    stx_step(&running->monitor, running->values, on_verdict, NULL);
-    stethos_stage_clear_counts(running);
+    end_row();
+    stx_feed_hurry(&running->feed, on_verdict, NULL);
     report_health();
     for (uint32_t i = 0; i < STETHOS_OUTPUTS; i++)
-        status.now[i] = (uint8)(running->outputs[i] ? stx_now(&running->monitor, i) : STX_UNKNOWN);
-    status.steps = running->monitor.steps;
+        status.now[i] =
+            (uint8)(running->outputs[i] ? stx_feed_now(&running->feed, i) : STX_UNKNOWN);
+    status.steps = running->feed.steps;
     transmit(&status.header);
 }
 
@@ -92,12 +103,11 @@ static bool prepare(const char *origin) {
 /* Ends the running stage, and starts the spare one at step 0 with the signals' latest values. */
 static void switch_stage(const char *origin) {
     stethos_stage *const ended = running;
-    stx_close(&ended->monitor, STX_OPEN, on_verdict, NULL);
+    if (ended->size) stx_feed_close(&ended->feed, STX_OPEN, on_verdict, NULL);
     running = spare;
     spare = ended;
     for (int i = 0; i < STETHOS_SIGNALS; i++)
-        if (has_come[i]) stethos_stage_take(running, i, latest[i]);
-    stethos_stage_clear_counts(running);
+        if (has_come[i]) stethos_stage_take(running, i, latest[i], false);
     memset(is_violated, 0, sizeof is_violated);
     memset(is_likeliest, 0, sizeof is_likeliest);
     memset(status.posteriors, 0, sizeof status.posteriors);
@@ -114,7 +124,8 @@ static bool prepare_bytes(const uint8 *bytes, size_t size, const char *origin) {
 static bool prepare_table(const STETHOS_ImageTbl_t *content) {
     const uint8 *at = content->bytes + IMAGE_SIZE_OFFSET;
     const uint32 stated = at[0] | (uint32)at[1] << 8 | (uint32)at[2] << 16 | (uint32)at[3] << 24;
-    const size_t room = sizeof *content < STETHOS_IMAGE_BYTES ? sizeof *content : STETHOS_IMAGE_BYTES;
+    const size_t room =
+        sizeof *content < STETHOS_IMAGE_BYTES ? sizeof *content : STETHOS_IMAGE_BYTES;
     return prepare_bytes(content->bytes, stated < room ? stated : room, "the table");
 }
 
@@ -149,7 +160,8 @@ static void load_file(const STETHOS_LoadCmd_t *command) {
 static void obey(const CFE_SB_Buffer_t *buffer, size_t size) {
     CFE_MSG_FcnCode_t code = 0;
     CFE_MSG_GetFcnCode(&buffer->Msg, &code);
-    const size_t due = code == STETHOS_LOAD_CC ? sizeof(STETHOS_LoadCmd_t) : sizeof(CFE_MSG_CommandHeader_t);
+    const size_t due =
+        code == STETHOS_LOAD_CC ? sizeof(STETHOS_LoadCmd_t) : sizeof(CFE_MSG_CommandHeader_t);
     if (size != due || code > STETHOS_RESTART_CC) {
         status.bad_commands++;
         CFE_EVS_SendEvent(STETHOS_BAD_COMMAND_EID, ERROR, "There is no command %u of %lu bytes",
@@ -184,8 +196,9 @@ static void take_signals(uint32 message_id, const char *bytes, size_t size) {
         memcpy(latest[i], bytes + field->offset, field->size);
         has_come[i] = true;
         was_short[i] = false;
-        stethos_stage_take(running, i, latest[i]);
+        stethos_stage_take(running, i, latest[i], true);
     }
+    if (SPEC_PERIOD_SECONDS > 0) end_row(); /* without a rate, a row is a step */
 }
 
 static void receive(const CFE_SB_Buffer_t *buffer) {
@@ -211,10 +224,12 @@ static int32 subscribe(uint32 message_id) {
 
 static int32 start(void) {
     int32 result = CFE_EVS_Register(NULL, 0, CFE_EVS_EventFilter_BINARY);
-    CFE_MSG_Init((CFE_MSG_Message_t *)&status, CFE_SB_ValueToMsgId(STETHOS_STATUS_MID), sizeof status);
+    CFE_MSG_Init((CFE_MSG_Message_t *)&status, CFE_SB_ValueToMsgId(STETHOS_STATUS_MID),
+                 sizeof status);
     CFE_MSG_Init((CFE_MSG_Message_t *)&verdict_message, CFE_SB_ValueToMsgId(STETHOS_VERDICT_MID),
                  sizeof verdict_message);
-    if (result == CFE_SUCCESS) result = CFE_SB_CreatePipe(&pipe_id, STETHOS_PIPE_DEPTH, "STETHOS_PIPE");
+    if (result == CFE_SUCCESS)
+        result = CFE_SB_CreatePipe(&pipe_id, STETHOS_PIPE_DEPTH, "STETHOS_PIPE");
     if (result == CFE_SUCCESS) result = subscribe(STETHOS_CMD_MID);
     if (result == CFE_SUCCESS) result = subscribe(STETHOS_WAKEUP_MID);
     for (int i = 0; result == CFE_SUCCESS && i < STETHOS_SIGNALS; i++) {
@@ -239,9 +254,10 @@ void STETHOS_AppMain(void) {
         result = CFE_SB_ReceiveBuffer(&buffer, pipe_id, CFE_SB_PEND_FOREVER);
         if (result == CFE_SUCCESS) receive(buffer);
     }
-    stx_close(&running->monitor, STX_OPEN, on_verdict, NULL);
+    if (running->size) stx_feed_close(&running->feed, STX_OPEN, on_verdict, NULL);
     if (result != CFE_SUCCESS) {
-        CFE_EVS_SendEvent(STETHOS_STOPPED_EID, ERROR, "Stethos stops: 0x%08lX", (unsigned long)(uint32)result);
+        CFE_EVS_SendEvent(STETHOS_STOPPED_EID, ERROR, "Stethos stops: 0x%08lX",
+                          (unsigned long)(uint32)result);
         run_status = CFE_ES_RunStatus_APP_ERROR;
     }
     CFE_ES_ExitApp(run_status);

@@ -20,6 +20,12 @@
 #ifndef STETHOS_PIPE_DEPTH
 #define STETHOS_PIPE_DEPTH 48
 #endif
+#ifndef STETHOS_ROWS /* the most samples of one signal between two wake-ups */
+#define STETHOS_ROWS 64
+#endif
+#ifndef STETHOS_LEAST_SILENCE /* in seconds: a bus may stall for less than this */
+#define STETHOS_LEAST_SILENCE 1.0
+#endif
 #ifndef STETHOS_TABLE_BYTES /* cFE's default limit for a table */
 #define STETHOS_TABLE_BYTES 16384
 #endif
@@ -29,7 +35,7 @@
 #define STETHOS_IMAGE_BYTES STETHOS_AT_LEAST(SPEC_IMAGE_BYTES, 1 << 17)
 #endif
 #ifndef STETHOS_MEMORY_BYTES
-#define STETHOS_MEMORY_BYTES STETHOS_AT_LEAST(SPEC_MEMORY_BYTES, 1 << 18)
+#define STETHOS_MEMORY_BYTES STETHOS_AT_LEAST(SPEC_FEED_BYTES(STETHOS_ROWS), 1 << 19)
 #endif
 #define STETHOS_PORTS STETHOS_AT_LEAST(SPEC_PORTS, 512)
 #define STETHOS_OUTPUTS STETHOS_AT_LEAST(SPEC_REQUIREMENTS, 64)

@@ -9,7 +9,7 @@
 enum { TAG, NAME, KIND, POSITION, ORDER, DEFAULT, PORT_FIELDS };
 enum { TIMES = 2, OVER, TEST, OPERAND };
 enum { NUMBER = 2, LEVEL };
-enum { STATE = 2, NODE };
+enum { STATE = 2, NODE, WRITTEN_NODE };
 
 typedef struct {
     const char *text[PORT_FIELDS];
@@ -26,9 +26,9 @@ typedef struct {
 } stethos_input;
 
 typedef struct {
-    stx_monitor monitor;
+    stx_feed feed;
     double memory[STETHOS_MEMORY_BYTES / sizeof(double) + 1];
-    double values[STETHOS_PORTS];
+    uint8 roles[STETHOS_PORTS];
     uint8 image[STETHOS_IMAGE_BYTES + 1];
     stethos_port ports[STETHOS_PORTS + 1];
     stethos_input inputs[STETHOS_PORTS];
@@ -42,10 +42,8 @@ extern const int stethos_layout_count;
 /* Loads the stage's `image` of `size` bytes. Gives NULL, or why it is refused and a detail. */
 const char *stethos_stage_load(stethos_stage *stage, const char **detail);
 
-/* Takes a signal's new sample, whose bytes end with a zero. */
-void stethos_stage_take(stethos_stage *stage, int signal, const char *bytes);
-
-/* Forgets the arrivals that a step, or a new stage, has no more use for. */
-void stethos_stage_clear_counts(stethos_stage *stage);
+/* Adds a signal's sample, whose bytes end with a zero, to the next row. One that is not new, and
+ * only carried over from an earlier stage, is no arrival. */
+void stethos_stage_take(stethos_stage *stage, int signal, const char *bytes, bool is_new);
 
 #endif

@@ -8,7 +8,8 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any, NamedTuple
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError
 from stethos.model import Model, Sensor
 from stethos.model.tables import column_names

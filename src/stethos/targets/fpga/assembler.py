@@ -199,6 +199,10 @@ class _Assembler:
         operands = [self._numbers[each // 2] for each in node.operands]
         if op in ("MUL", "DIV"):
             return self._product(op, *operands)
+        if op == "SLOPE":
+            unknown, x = self._alike(math.nan, operands[0])
+            earlier = self._result(Word(Op.PREV, unknown.word, x.word), x.scale, x.largest)
+            return self._result(Word(Op.SUB, x.word, earlier.word), x.scale, 2 * x.largest)
         if op in ("ADD", "SUB", "MIN", "MAX", "PREV"):
             a, b = self._alike(*operands)
             largest = a.largest + b.largest if op in ("ADD", "SUB") else max(a.largest, b.largest)

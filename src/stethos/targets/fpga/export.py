@@ -6,7 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError, import_extra
 from stethos.runtime.program import Program
 from stethos.targets.fpga import isa

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from stethos._base.files import write_whole
+from stethos._base.outputs import write_whole
 from stethos.runtime.program import Input, Instruction, Network, Program, Watched
 from stethos.spec.slices import sliced
 from stethos.targets.c_export import export_c

@@ -10,7 +10,8 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from stethos._base.files import PathLike, write_whole
+from stethos._base.files import PathLike
+from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
 from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, Program, lookaheads
 from stethos.spec.slices import needed

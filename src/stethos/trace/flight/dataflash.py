@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from stethos._base.files import naming
-from stethos.errors import InputError, Location, import_extra
+from stethos.errors import InputError, Location, NoEvidenceError, import_extra
 from stethos.trace.flight.ardupilot_errors import error_text
 from stethos.trace.flight.ardupilot_vehicle import dataflash_vehicle
 from stethos.trace.flight.damage import Recorded
@@ -58,7 +58,7 @@ class ArduPilotLog(Recorded):
         own = [self._own_stamps(format, offsets) for format, offsets in indexed]
         stamped = [(at, t) for (_, at), t in zip(indexed, own, strict=True) if t is not None]
         if not stamped:
-            raise InputError("the log holds no data", Location(self.name))
+            raise NoEvidenceError("the log holds no data", Location(self.name))
         # A record without a stamp takes that of the last record before it of the busiest kind.
         clock_offsets, clock = max(stamped, key=lambda each: len(each[0]))
         clock = np.concatenate([[BEFORE_THE_LOG], clock])

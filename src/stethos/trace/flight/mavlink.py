@@ -7,6 +7,7 @@ from typing import Any
 
 from stethos._base.files import naming
 from stethos.errors import InputError, Location, import_extra
+from stethos.trace.coverage import LinkLoss
 from stethos.trace.flight.ardupilot_vehicle import airframe
 from stethos.trace.flight.collected import Collected
 from stethos.trace.flight.damage import ByteRange, is_padding
@@ -15,9 +16,12 @@ from stethos.trace.flight.vehicle import MAV_TYPES, Vehicle, VehicleSurvey, mark
 from stethos.trace.json_values import flattened
 from stethos.trace.log import ReadOptions
 
+SKIPPED_NUMBERS = "MAVLink's sequence numbers skip them"
+
 _GROUND_STATION_IDS = range(250, 256)
 _ARDUPILOT = 3  # of MAV_AUTOPILOT
 _NO_AUTOPILOT = 8
+_AUTOPILOT = 1  # of MAV_COMPONENT
 _PX4 = 12
 _AUTOPILOTS = {_ARDUPILOT: "ArduPilot", _PX4: "PX4"}
 # By main mode and sub-mode, as in PX4's px4_custom_mode.h, with the names that a ULog gives them.
@@ -49,6 +53,24 @@ class Senders:
     def __init__(self, chosen: int | None) -> None:
         self.heartbeats: dict[int, Any] = {}  # the last of each autopilot, by system id
         self._chosen = chosen
+        self._sequences: dict[tuple[int, int], int] = {}  # each component's latest number
+
+    def lost_before(self, message: Any) -> int:
+        """How many of the autopilot's messages are missing before this one, up to 254."""
+        packet = message.get_msgbuf()  # one of an unknown kind has no parsed header
+        number, system, component = packet[2:5] if packet[0] == _V1 else packet[4:7]
+        latest = self._sequences.get((system, component), number)
+        self._sequences[system, component] = number
+        is_vehicle = system in self.heartbeats or not (
+            self.heartbeats or system in _GROUND_STATION_IDS
+        )
+        is_followed = system == self._chosen or (self._chosen is None and is_vehicle)
+        if heartbeat := self.heartbeats.get(system):
+            # A camera or a companion computer also numbers its messages to others.
+            is_followed &= component == heartbeat.get_srcComponent()
+        else:
+            is_followed &= component <= _AUTOPILOT
+        return (number - latest - 1) % 256 if is_followed and number != latest else 0
 
     def is_followed(self, message: Any) -> bool:
         """Whether a message is the vehicle's. A ground station, a gimbal and a camera speak too."""
@@ -155,6 +177,7 @@ class TelemetryLog(Collected):
         gaps = []
         at = 0
         done = 0
+        lost = 0
         while at < len(content) and (done or at < _SEARCHED_BYTES):
             start = at + _STAMP.size
             end = start + _packet_size(content[start : start + 3])
@@ -165,10 +188,13 @@ class TelemetryLog(Collected):
                 continue
             if at > done:
                 gaps.append((done, at))
+            lost += self._senders.lost_before(message)
             if self._senders.is_followed(message):
                 topic, fields = self._senders.topic_and_fields(message)
                 self._take(topic, _STAMP.unpack_from(content, at)[0] / 1e6, fields)
             at = done = end
+        if lost:
+            self.losses.append(LinkLoss(SKIPPED_NUMBERS, samples=lost))
         tail = content[done:]
         size = _packet_size(tail[_STAMP.size : _STAMP.size + 3])
         if len(tail) >= _STAMP.size + max(size, 3) and not is_padding(tail):

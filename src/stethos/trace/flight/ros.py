@@ -1,6 +1,7 @@
 """ROS bags and MCAP files, through rosbags and mcap. A message counts from when it was recorded."""
 
 import dataclasses
+import math
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -20,6 +21,7 @@ from stethos.trace.ledger import Loss
 from stethos.trace.log import ReadOptions
 
 MAX_ARRAY = 256  # a longer one is an image or a scan, of which only expected items are read
+_NO_MEMBER = "structure_needs_at_least_one_member"  # all that ROS 2 puts in an empty message
 MAX_METADATA_BYTES = 1 << 26
 
 
@@ -29,6 +31,7 @@ class Bag(Collected):
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options, expected)
         self._items = expected_items(expected)
+        self._arrays: dict[str, ArrayItems] = {}
         self._undecoded = Counter[tuple[str, str]]()
         path = Path(name)
         metadata = _metadata(path if path.is_dir() else path.parent)
@@ -83,7 +86,9 @@ class Bag(Collected):
             except UndecodableError as error:
                 self._undecoded[channel.topic, str(error)] += 1
                 return
-            fields = fields_of(message, self._items)
+            fields = self._arrays.setdefault(channel.topic, ArrayItems()).completed(
+                fields_of(message, self._items)
+            )
         self._take(channel.topic, nanoseconds / 1e9, fields)
 
 
@@ -95,7 +100,22 @@ def expected_items(expected: Collection[str]) -> int:
 
 def fields_of(message: Any, items: int) -> dict[str, Any]:
     """A decoded message's values by name, with so many items of each long array."""
-    return {name: value for name, _, value in flattened(_plain(message, items))}
+    plain = _plain(message, items)
+    if isinstance(plain, dict) and plain.keys() <= {_NO_MEMBER}:
+        return dict.fromkeys(["", *plain], 1)  # all that it says is that it came
+    return {name: value for name, _, value in flattened(plain)}
+
+
+class ArrayItems:
+    """The items that a topic's arrays have had. One that has left its array is unknown."""
+
+    def __init__(self) -> None:
+        self._unknown: dict[str, float] = {}
+
+    def completed(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """A message's fields, with those that its arrays no longer have."""
+        self._unknown |= {name: math.nan for name in fields if "[" in name}
+        return self._unknown | fields if self._unknown.keys() - fields.keys() else fields
 
 
 def _plain(value: Any, items: int) -> Any:

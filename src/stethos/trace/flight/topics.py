@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from stethos.errors import InputError, Location, StethosError, suggest
+from stethos.errors import InputError, Location, NoEvidenceError, StethosError, suggest
 from stethos.trace.flight.vehicle import DERIVED_TOPICS, Vehicle
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.memory import InMemory
-from stethos.trace.silence import MANY_INTERVALS, STEADY_FACTOR, is_regular
 from stethos.trace.trace import Samples, Trace
 
 BEFORE_THE_LOG = -np.inf  # the stamp of a value that holds from the start
@@ -23,6 +22,9 @@ AT_THE_END = np.inf
 MODE_NAME = "mode_name"  # a field beside the flight mode's number
 
 _REGULAR_SAMPLES = 5
+_MANY_INTERVALS = 20
+_STEADY_FACTOR = 1.25  # the flight modes of the public logs pass any much looser test
+_STEADY_SHARE = 0.7
 _LONGEST_PAUSE = 86_400.0  # seconds; a record that is later still has a damaged stamp
 _DEFAULT_PERIOD = Fraction(1, 10)
 
@@ -34,6 +36,7 @@ class TopicLog(Log):
     has_many_rates = True
     ready_specification: str | None = None
     message_columns: tuple[str, ...] = ()
+    topics_on_change: tuple[str, ...] = ("param",)
     mode_topic: str | None = None  # the one that has the field MODE_NAME
 
     def __init__(self, name: str, options: ReadOptions) -> None:
@@ -78,9 +81,6 @@ class TopicLog(Log):
         except Exception as error:
             raise InputError(f"this is no {kind}: {error}", Location(self.name)) from error
 
-    def _warn_of_cut(self) -> None:
-        self.warnings.append(f"{self.name} is cut off or damaged; its valid part is used")
-
     @cached_property
     def span(self) -> tuple[float, float]:
         """From the first to the last stamp of the topics that come regularly."""
@@ -88,7 +88,7 @@ class TopicLog(Log):
         usable = [np.unique(_without_spikes(each)) for each in finite]
         enough = min(_REGULAR_SAMPLES, max(map(len, usable), default=0))
         if not enough:
-            raise InputError("the log holds no data", Location(self.name))
+            raise NoEvidenceError("the log holds no data", Location(self.name))
         ends = [_without_strays(each) for each in usable if len(each) >= enough]
         return min(first for first, _ in ends), max(last for _, last in ends)
 
@@ -152,10 +152,15 @@ class TopicLog(Log):
         # A burst of messages has short gaps, and is no fast signal.
         if len(gaps) * usual <= (self.span[1] - self.span[0]) / 50:
             return None
-        if usual > 1 and len(gaps) < MANY_INTERVALS:
+        if usual > 1 and len(gaps) < _MANY_INTERVALS:
             return None
-        is_fast = usual < 0.5 and len(gaps) >= MANY_INTERVALS
-        return usual if is_fast or is_regular(gaps, STEADY_FACTOR) else None
+        is_fast = usual < 0.5 and len(gaps) >= _MANY_INTERVALS
+        are_near = np.abs(np.log(gaps / usual)) < np.log(_STEADY_FACTOR)
+        return usual if is_fast or are_near.mean() >= _STEADY_SHARE else None
+
+    def is_logged_on_change(self, column: int) -> bool:
+        topic = self._topics[column][0]
+        return topic in self.topics_on_change or self.period_of(column) is None
 
     def fastest_period(self, requests: Sequence[Request]) -> Fraction:
         """The fastest signal's period, but short enough for those that change now and then."""

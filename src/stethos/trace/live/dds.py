@@ -34,10 +34,9 @@ def participant(address: str) -> Any:
 def _joined(number: int) -> tuple[Any, Any]:
     """A participant, after the domain that must outlive it."""
     module = library("domain")
-    is_local = (
-        os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-        or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
-    )
+    is_local = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or os.environ.get(
+        "ROS_AUTOMATIC_DISCOVERY_RANGE", ""
+    ).upper() in ("LOCALHOST", "OFF")
     try:
         domain = module.Domain(number, _LOOPBACK) if is_local else None
         return domain, module.DomainParticipant(number)

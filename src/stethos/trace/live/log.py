@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stethos._base.names import loose
+from stethos._base.names import loose, means_the_same
 from stethos.errors import InputError, Location
 from stethos.trace import cells
-from stethos.trace.clock import is_in_doubt, open_clock, possible_clocks
+from stethos.trace.clock import NO_CLOCK, is_in_doubt, open_clock, possible_clocks
 from stethos.trace.flight.topics import plain_name
 from stethos.trace.layout import Layout
 from stethos.trace.ledger import Loss
@@ -106,10 +106,7 @@ class LiveLog(Log):
         return [self.columns[column] for column in dict.fromkeys(silent)]
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
-        """A trace for each batch of arrivals, and one without samples when only time has passed.
-
-        On arrival time, that one has a row, at the present.
-        """
+        """A trace for each batch of arrivals, and one without rows when only time has passed."""
         clock = None
         is_settled = False
         for batch in chain([[]], self._arrivals, [None]):
@@ -183,7 +180,7 @@ class LiveLog(Log):
 
     def _settle(self, requests: Sequence[Request], needs_time: bool) -> Clock | None:
         stated = self.options.time
-        if stated and not self.is_table and self.find(stated) is None:
+        if stated and stated != NO_CLOCK and not self.is_table and self.find(stated) is None:
             self.columns.append(stated)  # a message that lacks it is a loss
         said = len(self.warnings)
         clock = open_clock(self, requests, needs_time) if self._has_own_clock else None
@@ -226,7 +223,7 @@ class LiveLog(Log):
     ) -> Trace:
         if not rows:
             nothing = {each.name: _no_samples(each) for each in requests}
-            return Trace(nothing, self._idle_times(clock, needs_time))
+            return Trace(nothing, [] if clock or self.now is not None else None)
         numeric = [each.column for each in requests if each.kind in ("int", "float")]
         decimal = self._mark(rows, numeric + ([clock.column] if clock and clock.is_numeric else []))
         times = None
@@ -236,11 +233,6 @@ class LiveLog(Log):
             times = np.array([row.arrived for row in rows]) - self._start
         signals = {each.name: self._signal(rows, each, decimal) for each in requests}
         return Trace(signals, times, len(rows))
-
-    def _idle_times(self, clock: Clock | None, needs_time: bool) -> list[float] | None:
-        if self.now is not None:
-            return [self.now] if needs_time else []  # without a rate, each row is a step
-        return [] if clock else None
 
     def _mark(self, rows: _Samples, columns: list[int]) -> cells.Decimal:
         """The decimal mark. Until the table has shown one, its latest rows may."""
@@ -313,11 +305,13 @@ class LiveLog(Log):
             self.losses.append(loss)
         elif loss.topic not in self._uncounted:
             self._uncounted[loss.topic] = len(self.losses)
-            self.losses.append(Loss("more is malformed", f"from {loss.place} on", 1, loss.topic))
+            self.losses.append(
+                Loss("more is lost", f"from {loss.place} on", loss.samples or 1, loss.topic)
+            )
         else:
             place = self._uncounted[loss.topic]
             rest = self.losses[place]
-            self.losses[place] = rest._replace(samples=(rest.samples or 0) + 1)
+            self.losses[place] = rest._replace(samples=(rest.samples or 0) + (loss.samples or 1))
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(cause, Location(self.name))
@@ -349,7 +343,7 @@ def _field(fields: dict[str, Any], name: str) -> Any:
         return fields[name]
     wanted = _loose(name)
     for key, value in fields.items():
-        if _loose(key) == wanted:
+        if _loose(key) == wanted and means_the_same(name, key):
             return value
     # A list or an object arrives as its parts, and must not pass for a missing value.
     parts = (f"{name}[", f"{name}.")

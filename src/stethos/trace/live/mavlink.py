@@ -3,6 +3,7 @@
 import threading
 
 from stethos.errors import import_extra
+from stethos.trace.coverage import LinkLoss
 from stethos.trace.flight import mavlink
 from stethos.trace.ledger import Loss
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put
@@ -44,6 +45,8 @@ class MavlinkReader:
             if is_bad and not self._is_in_noise:
                 contents.append(Loss(f"bytes are no MAVLink message ({message.reason})"))
             self._is_in_noise = is_bad
+            if not is_bad and (lost := self._senders.lost_before(message)):
+                contents.append(LinkLoss(mavlink.SKIPPED_NUMBERS, samples=lost))
             if not is_bad and self._senders.is_followed(message):
                 topic, fields = self._senders.topic_and_fields(message)
                 named = {f"{topic}.{key}" if key else topic: each for key, each in fields.items()}

@@ -1,13 +1,13 @@
 """MQTT, through paho."""
 
-import json
+import re
 import threading
 import time
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from stethos.errors import import_extra
-from stethos.trace.json_values import flattened
+from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
 from stethos.trace.ledger import Loss
 from stethos.trace.live.sources import MAX_MESSAGE, TICK, Content, Message, Notice, Put
 
@@ -61,7 +61,13 @@ def connect(client: Any, address: str) -> None:
 
 
 def _url(address: str) -> SplitResult:
-    url = urlsplit(address.replace("?", "%3F"), allow_fragments=False)
+    if re.match(r"\w+://[^/@:]*:(?!\d*(/|$))[^@]*/.*@", address):
+        raise ValueError("write a slash in the password as %2F")
+    try:
+        url = urlsplit(address.replace("?", "%3F"), allow_fragments=False)
+        url.port  # noqa: B018 (reading it checks it)
+    except ValueError:  # whose own text may quote a part of the password
+        raise ValueError("write mqtt://[USER:PASSWORD@]HOST[:PORT]/TOPIC") from None
     if not url.hostname:
         raise ValueError("write mqtt://HOST[:PORT]/TOPIC")
     return url
@@ -129,7 +135,9 @@ def content_of(topic: str, payload: bytes) -> Content:
     if len(payload) > MAX_MESSAGE:
         return Loss(f"a message on {topic} is over {MAX_MESSAGE:,} bytes", samples=1)
     try:
-        value = json.loads(payload)
+        value = parsed(payload)
+    except RepeatedKeyError as error:
+        return Loss(f"in a message on {topic}, {error}", samples=1)
     except (ValueError, RecursionError):
         if payload.lstrip().startswith(b"{"):
             return Loss(f"a message on {topic} is not valid JSON", samples=1)

@@ -3,14 +3,14 @@
 import codecs
 import csv
 import io
-import json
 import os
 import sys
 import threading
 from collections.abc import Collection, Iterator
 
 from stethos._base.names import loose
-from stethos.trace.json_values import flattened
+from stethos.errors import InputError
+from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
 from stethos.trace.layout import (
     HEAD_LINES,
     THROUGH,
@@ -91,7 +91,9 @@ class PipedText:
         if not line.strip():
             return None
         try:
-            row = json.loads(line)
+            row = parsed(line)
+        except RepeatedKeyError as error:
+            raise InputError(f"line {self._line}: {error}") from None
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from stethos._base.names import loose
-from stethos.trace.flight.ros import expected_items, fields_of
+from stethos.trace.flight.ros import ArrayItems, expected_items, fields_of
 from stethos.trace.flight.ros_storage import Channel
 from stethos.trace.flight.ros_types import Decoders, UndecodableError
 from stethos.trace.ledger import Loss
@@ -54,7 +54,7 @@ def read_ros2(
 
 
 def _is_expected(topic: str, expected: Collection[str]) -> bool:
-    return any(loose(name).startswith(loose(topic) + "_") for name in expected)
+    return any(f"{loose(name)}_".startswith(loose(topic) + "_") for name in expected)
 
 
 class _Subscription:
@@ -64,6 +64,7 @@ class _Subscription:
         self.topic = topic
         self.is_reliable = is_reliable
         self._channel = channel
+        self._arrays = ArrayItems()
         self._reader = dds.library("sub").DataReader(member, topic, dds.quality(is_reliable, 0))
 
     def take(self, decoders: Decoders, items: int) -> list[Content]:
@@ -77,10 +78,10 @@ class _Subscription:
     def _content(self, cdr: bytes, decoders: Decoders, items: int) -> Content:
         topic = self._channel.topic
         try:
-            fields = fields_of(decoders.decode(self._channel, cdr), items)
+            fields = self._arrays.completed(fields_of(decoders.decode(self._channel, cdr), items))
         except UndecodableError as error:
             return Loss(str(error), "", 1, topic)
-        named = {f"{topic}.{name}": value for name, value in fields.items()}
+        named = {f"{topic}.{name}".rstrip("."): value for name, value in fields.items()}
         if "header.stamp.sec" in fields:
             named[STAMP] = fields["header.stamp.sec"] + fields["header.stamp.nanosec"] / 1e9
         return Message(named)

@@ -1,5 +1,6 @@
 """A segment of shared memory, or a file, that another program writes and never knows is read."""
 
+import math
 import mmap
 import os
 import threading
@@ -16,6 +17,9 @@ from stethos.trace.live.sources import Content, Message, Put, absent_signals
 
 COUNTER = "seqlock"  # odd while the writer writes
 CLOCK = "time"
+NO_SIGN_OF_LIFE = f"{COUNTER}=none"  # the user vouches for a segment that may never change
+DEAD_SECONDS = 5.0  # as in posix/sample.c
+_WATCHED_BYTES = 1 << 16
 _POLL_SECONDS = 0.001  # where every write is wanted
 _ATTEMPTS = 100  # at a read that no write overlaps
 
@@ -35,6 +39,8 @@ class Segment:
         expected: Collection[str] = (),
     ) -> None:
         name, *layout = address.removeprefix("shm:").split(",")
+        self._needs_sign_of_life = NO_SIGN_OF_LIFE not in layout
+        layout = [field for field in layout if field != NO_SIGN_OF_LIFE]
         is_file = "/" in name.removeprefix("/")
         self._path = Path(name) if is_file else Path("/dev/shm", name.removeprefix("/"))
         self._fields = {field.name: field for field in parse_fields(layout)}
@@ -47,6 +53,8 @@ class Segment:
         self._takes_every_write = bool(self._counter) and (self.has_clock or not period)
         self._seconds = float(period) if period and not self._takes_every_write else _POLL_SECONDS
         self._count: int | None = None
+        self._content: bytes | None = None
+        self._changed_at = -math.inf
         self._notices = absent_signals(expected, self._fields, "the layout")
 
     def __call__(self, put: Put, stop: threading.Event) -> None:
@@ -70,7 +78,7 @@ class Segment:
 
     def _sample(self, memory: mmap.mmap) -> list[Content]:
         if self._counter is None:
-            return [self._message(memory)]
+            return [self._message(memory)] if self._is_alive(memory) else []
         for _ in range(_ATTEMPTS):
             count = _read(self._counter, memory)
             if count == self._count:
@@ -84,6 +92,15 @@ class Segment:
                 self._count = count
                 return [*missed, message]
         return []
+
+    def _is_alive(self, memory: mmap.mmap) -> bool:
+        """Without a counter, only a change in the segment shows that somebody writes it."""
+        content = memory[: max(_WATCHED_BYTES, *(own.end for own in self._fields.values()))]
+        if self._content not in (None, content):
+            self._changed_at = time.monotonic()
+        self._content = content
+        quiet = time.monotonic() - self._changed_at
+        return quiet <= max(DEAD_SECONDS, self._seconds) or not self._needs_sign_of_life
 
     def _missed_writes(self, advance: int, modulus: int) -> list[Content]:
         advance %= modulus

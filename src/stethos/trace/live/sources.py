@@ -52,7 +52,7 @@ def shown(address: str) -> str:
     """An address without its password or layout."""
     if address.startswith("shm:"):
         return address.partition(",")[0]
-    return "standard input" if address == "-" else re.sub(r"//[^/]*@", "//", address)
+    return "standard input" if address == "-" else re.sub(r"(?s)//.*@", "//", address)
 
 
 def absent_signals(expected: Collection[str], offered: Collection[str], what: str) -> list[Content]:

@@ -1,11 +1,16 @@
 """Datagrams, and the CCSDS packets in them."""
 
 import socket
+import struct
+import sys
 import threading
 from collections.abc import Callable, Collection
 
 from stethos.trace.ledger import Loss
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put, absent_signals
+
+_SO_MEMINFO = 55
+_MEMINFO = struct.Struct("9I")  # as in linux/sock_diag.h, where the drops come last
 
 
 def listen(
@@ -16,12 +21,35 @@ def listen(
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as listener:
         listener.bind((host or "127.0.0.1", int(port)))
         listener.settimeout(TICK)
+        dropped = 0
         while not stop.is_set():
+            if more := _drops(listener) - dropped:
+                dropped += more
+                put(
+                    [
+                        Loss(
+                            "they came faster than they were read, and overflowed the socket",
+                            "",
+                            more,
+                        )
+                    ]
+                )
             try:
                 datagram = listener.recv(65536)
             except TimeoutError:
                 datagram = b""
             put(take(datagram))
+
+
+def _drops(listener: socket.socket) -> int:
+    """How many datagrams the system has dropped for a full buffer. Only Linux tells."""
+    if sys.platform != "linux":
+        return 0
+    try:
+        counts = listener.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
+        return int(_MEMINFO.unpack(counts)[-1])
+    except (OSError, struct.error):
+        return 0
 
 
 def read_packets(

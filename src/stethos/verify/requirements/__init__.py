@@ -5,9 +5,8 @@ from fractions import Fraction
 from stethos._base.files import PathLike, extension
 from stethos.monitor import Monitor
 from stethos.monitor.batch import End
-from stethos.runtime.program import Program, is_block
-from stethos.verify.requirements.arithmetic import INEXACT
 from stethos.verify.requirements.checks import Checks
+from stethos.verify.requirements.examples import free_signals
 from stethos.verify.requirements.result import Example, SpecVerification
 
 __all__ = ["Example", "SpecVerification", "verify_spec"]
@@ -43,18 +42,5 @@ def verify_spec(
     checks = Checks(monitor, end or ("finite" if is_r2u2 else "open"), budget, not is_r2u2)
     verdicts = list(checks.verdicts())
     warnings += checks.warnings
-    return SpecVerification(
-        program.source, verdicts, checks.examples, _free(program), strict, warnings
-    )
-
-
-def _free(program: Program) -> list[str]:
-    """The blocks and functions of which the checks know too little, as they were written."""
-    written = {shown.node: shown.name for part in program.subformulas for shown in part.shown}
-    names = [signal.block for signal in program.inputs if signal.block]
-    for i, node in enumerate(program.instructions):
-        if node.op in INEXACT or (
-            is_block(node.op) and node.op not in ("PREV", "EVIDENCE", "HEALTH", "ITEM", "PRODUCT")
-        ):
-            names.append(written.get(i, node.op.lower().replace("_", " ")))
-    return list(dict.fromkeys(names))
+    free = free_signals(program, program.outputs)
+    return SpecVerification(program.source, verdicts, checks.examples, free, strict, warnings)

@@ -5,12 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 from stethos._base.budget import Budget
+from stethos._base.document import listed
 from stethos.errors import BudgetError, Location
 from stethos.monitor import Monitor
 from stethos.monitor.batch import End
-from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Requirement
+from stethos.runtime.program import TRUE, UNBOUNDED, WARN_SUFFIX, Requirement
 from stethos.verify.requirements.conflicts import contradiction
-from stethos.verify.requirements.examples import confirmed
+from stethos.verify.requirements.examples import confirmed, free_signals
 from stethos.verify.requirements.result import Example
 from stethos.verify.requirements.search import Goal, LogSearch, Refutation, WitnessLog
 from stethos.verify.result import Status, Verdict
@@ -46,7 +47,7 @@ class Checks:
                 self._verdict(requirement, "can fail", partial(self._can_fail, requirement)),
             ]
             yield from own
-            if all(verdict.status != "fails" for verdict in own):
+            if all(verdict.status != "fails" for verdict in own) and not requirement.is_unreadable:
                 sound.append(requirement.name)
         contradictory: set[str] = set()
         for verdict in self._consistency(sound):
@@ -87,18 +88,32 @@ class Checks:
     def _can_hold(self, requirement: Requirement) -> Finding:
         name = requirement.name
         output = self._outputs[name]
+        if requirement.is_unreadable:
+            return "undecided", requirement.title, []
         search = self._search(name)
         if isinstance(search.find(Goal([output])), Refutation):
             return "fails", "no log makes it true at any step", []
         has_passing_log = self._find_passing_log(requirement, search.reach([output]))
+        is_shown = any(example.requirement == name for example in self.examples)
+        holds = self._unless_free([name], is_shown, _HOLDS)
         # A log that ends early may pass where no longer one could.
         if (has_passing_log and not search.reach([output])) or not self._is_invariant:
-            return _HOLDS
+            return holds
         with suppress(BudgetError):
             conflict, steps = contradiction(self._program, [output], Budget(self._budget))
             if conflict:
                 return "fails", f"it can hold at a step, but no log of {steps:,} steps keeps it", []
-        return _HOLDS
+        return holds
+
+    def _unless_free(self, names: list[str], is_confirmed: bool, finding: Finding) -> Finding:
+        """A free signal may take values that no log gives it, so only the monitor's word counts."""
+        free = self._free_in(names)
+        if is_confirmed or not free:
+            return finding
+        return "undecided", f"the monitor confirms no log, and {listed(free)} may be anything", []
+
+    def _free_in(self, names: list[str]) -> list[str]:
+        return free_signals(self._program, [self._outputs[name] for name in names])
 
     def _find_passing_log(self, requirement: Requirement, reach: int) -> bool:
         """One on which it is put to the test and passes or, failing that, is never false."""
@@ -122,17 +137,20 @@ class Checks:
 
     def _can_fail(self, requirement: Requirement) -> Finding:
         name = requirement.name
+        if requirement.is_unreadable:
+            return "undecided", requirement.title, []
         witness = self._search(name).find(Goal([self._outputs[name] ^ 1]))
         if not isinstance(witness, WitnessLog):
             return "fails", "no log makes it false, so it checks nothing", []
-        self._keep(name, "failing", "can fail", witness, self._end_of(name))
-        return _HOLDS
+        is_shown = self._keep(name, "failing", "can fail", witness, self._end_of(name))
+        return self._unless_free([name], is_shown, _HOLDS)
 
-    def _keep(self, name: str, kind: str, shown: str, witness: WitnessLog, end: End) -> None:
-        if log := confirmed(self._monitor, name, witness, end, is_failing=kind == "failing"):
+    def _keep(self, name: str, kind: str, shown: str, witness: WitnessLog, end: End) -> bool:
+        if log := confirmed(self._monitor, [name], witness, end, is_failing=kind == "failing"):
             self.examples.append(Example(name, kind, f"{name} {shown}", log))
         else:
             self.warnings.append(f"{name} has no {kind} log that the monitor confirms")
+        return log is not None
 
     def _can_be_triggered(self, requirement: Requirement, others: list[str]) -> Finding:
         assert requirement.premise is not None
@@ -180,9 +198,19 @@ class Checks:
         references = list(dict.fromkeys(self._outputs[name] for name in names))
         conflict, steps = contradiction(self._program, references, Budget(self._budget))
         if not conflict:
-            return "holds", f"a log of {steps:,} steps breaks none", []
+            is_shown = bool(self._free_in(names)) and self._pass_together(names, steps)
+            finding: Finding = ("holds", f"a log of {steps:,} steps breaks none", [])
+            return self._unless_free(names, is_shown, finding)
         reason = "they contradict each other: every long enough log breaks one"
         return "fails", reason, self._names(conflict, names)
+
+    def _pass_together(self, names: list[str], steps: int) -> bool:
+        """Whether the monitor confirms a log that breaks none of these."""
+        references = [self._outputs[name] for name in names]
+        search = LogSearch(self._program, "open", Budget(self._budget), has_unknowns=False)
+        goal = Goal([TRUE], references, least_steps=steps)
+        witness = search.on_a_coarser_clock(goal) or search.of_length(goal, steps)
+        return bool(witness and confirmed(self._monitor, names, witness, "open", is_failing=False))
 
     def _names(self, references: list[int], among: list[str]) -> list[str]:
         by_reference = {self._outputs[name]: name for name in reversed(among)}

@@ -1,6 +1,7 @@
 """A witness as a log that `monitor` reads, and the monitor's word on it."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,12 @@ from stethos.monitor import Monitor
 from stethos.monitor.batch import End
 from stethos.runtime.program import Input, Program, is_block
 from stethos.trace.trace import Samples
+from stethos.verify.requirements.arithmetic import INEXACT
 from stethos.verify.requirements.search import WitnessLog
+from stethos.verify.requirements.unrolling import cone
 
 MAX_STRETCHED_STEPS = 100_000
+_NOT_FREE = ("PREV", "SLOPE", "EVIDENCE", "HEALTH", "ITEM", "PRODUCT")
 _MEETS = {"!=": 1, ">": 1, "<": -1}  # what to add to an event's operand to meet its test
 
 
@@ -32,9 +36,9 @@ class ExampleLog(NamedTuple):
 
 
 def confirmed(
-    monitor: Monitor, name: str, witness: WitnessLog, end: End, is_failing: bool
+    monitor: Monitor, names: Sequence[str], witness: WitnessLog, end: End, is_failing: bool
 ) -> ExampleLog | None:
-    """The witness as a log, if the monitor agrees with it.
+    """The witness as a log, if the monitor agrees with it on these requirements.
 
     A block needs time to follow its input, so a witness that took one as free is also tried with
     each row repeated.
@@ -51,13 +55,27 @@ def confirmed(
         if program.period and "time" not in log:
             log["time"] = np.round(np.arange(steps) * float(program.period), 9)
         try:
-            outcome = monitor.run(log, end)[name]
+            result = monitor.run(log, end)
         except InputError:
             return None
-        holds = outcome.counts.true > 0 and not outcome.counts.false
-        if outcome.counts.false > 0 if is_failing else holds:
-            return ExampleLog(log, steps, end, outcome.status, witness.is_shortest and repeat == 1)
+        counts = [result[name].counts for name in names]
+        if all(own.false if is_failing else own.true and not own.false for own in counts):
+            status = result[names[0]].status
+            return ExampleLog(log, steps, end, status, witness.is_shortest and repeat == 1)
     return None
+
+
+def free_signals(program: Program, references: Sequence[int]) -> list[str]:
+    """The blocks and functions behind these verdicts of which the checks know too little."""
+    written = {shown.node: shown.name for part in program.subformulas for shown in part.shown}
+    names = []
+    for i in sorted(cone(program, references)):
+        node = program.instructions[i]
+        if node.op == "INPUT" and program.inputs[node.bound].block:
+            names.append(program.inputs[node.bound].block)
+        elif node.op in INEXACT or (is_block(node.op) and node.op not in _NOT_FREE):
+            names.append(written.get(i, node.op.lower().replace("_", " ")))
+    return list(dict.fromkeys(names))
 
 
 def _columns(program: Program, witness: WitnessLog) -> dict[str, Samples]:

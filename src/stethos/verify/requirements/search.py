@@ -145,7 +145,9 @@ class LogSearch:
         nodes = self._program.instructions
         spans: dict[int, int] = {}
         for i in cone(self._program, references):
-            own = nodes[i].bound if nodes[i].op in TEMPORAL else int(nodes[i].op == "PREV")
+            own = (
+                nodes[i].bound if nodes[i].op in TEMPORAL else int(nodes[i].op in ("PREV", "SLOPE"))
+            )
             below = max((spans[operand // 2] for operand in nodes[i].operands), default=0)
             spans[i] = below + (1 if own == UNBOUNDED else own)
         return max(spans.values())

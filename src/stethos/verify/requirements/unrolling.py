@@ -5,6 +5,7 @@ may end anywhere in the stretch. With a loose edge, the log may also go on past 
 at all, so what cannot happen there cannot happen in a log of any length.
 """
 
+import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -194,6 +195,10 @@ class LogUnrolling:
         if node.op == "PREV":
             first_value = self._free(True) if self.stretch.has_loose_start else operands[0][0]
             return [first_value, *operands[1][:-1]]
+        if node.op == "SLOPE":
+            first_value = self._free(True) if self.stretch.has_loose_start else literal(math.nan)
+            pairs = zip(operands[0], [first_value, *operands[0][:-1]], strict=True)
+            return [self._arithmetic.apply("SUB", list(pair)) for pair in pairs]
         if is_block(node.op):
             return [self._block(node, operands[0][t]) for t in self._steps]
         return [self._arithmetic.apply(node.op, list(own)) for own in zip(*operands, strict=True)]

@@ -21,13 +21,14 @@
 #define MAX_FIELDS 2048
 #define ATTEMPTS 100 /* at a read that no write overlaps */
 #define POLL_SECONDS 0.001
+#define WATCHED_BYTES 65536
 #ifndef DEAD_SECONDS
 #define DEAD_SECONDS 5.0
 #endif
 
 static stx_field fields[MAX_FIELDS], counter;
 static char copies[MAX_FIELDS][STX_FIELD_BYTES];
-static int count, has_clock;
+static int count, has_clock, is_vouched_for;
 static volatile sig_atomic_t is_stopped;
 
 static void on_signal(int number) { is_stopped = number; }
@@ -38,6 +39,10 @@ static void refuse(const char *cause, const char *detail) {
 }
 
 static void parse_field(char *text) {
+    if (!strcmp(text, "seqlock=none")) {
+        is_vouched_for = 1;
+        return;
+    }
     char *equals = strchr(text, '='), *at = equals ? strchr(equals, '@') : NULL, *end;
     if (!at) refuse("write a field as NAME=TYPE@OFFSET, and not ", text);
     *equals = 0;
@@ -91,6 +96,20 @@ static int copy_fields(const char *segment, uint64_t *seen) {
     return 0;
 }
 
+/* Without a counter, only a change in the segment shows that somebody writes it. */
+static int has_changed(const char *segment, size_t size) {
+    static uint64_t latest;
+    size_t end = WATCHED_BYTES;
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    for (int i = 0; i < count; i++)
+        if (fields[i].offset + fields[i].size > end) end = fields[i].offset + fields[i].size;
+    for (size_t i = 0; i < end && i < size; i++)
+        hash = (hash ^ (uint8_t)segment[i]) * UINT64_C(0x100000001B3);
+    const int is_other = latest && hash != latest;
+    latest = hash;
+    return is_other;
+}
+
 static void print_text(const char *text) {
     putchar('"');
     for (; *text; text++) {
@@ -100,15 +119,18 @@ static void print_text(const char *text) {
     putchar('"');
 }
 
-/* Without a new write the row is blank, so values hold. A dead writer's numbers are unknown. */
-static void print_row(double seconds, int is_new, int is_dead) {
+/* Without a new write the row is blank. A dead writer's numbers are unknown, and its clock runs on.
+ */
+static void print_row(double seconds, int is_new, double dead_for) {
     const int adds_time = !has_clock && SPEC_PERIOD_SECONDS > 0;
     if (adds_time) printf("%.9f", seconds);
     for (int i = 0; i < count; i++) {
         if (i || adds_time) putchar(',');
         if (is_new && fields[i].family == 'c') print_text(copies[i]);
         else if (is_new) printf("%.17g", stx_field_number(fields + i, copies[i]));
-        else if (is_dead && fields[i].family != 'c') printf("nan");
+        else if (!strcmp(fields[i].name, "time"))
+            printf("%.17g", stx_field_number(fields + i, copies[i]) + dead_for);
+        else if (dead_for && fields[i].family != 'c') printf("nan");
     }
     putchar('\n');
     fflush(stdout);
@@ -120,7 +142,7 @@ static double now(void) {
     return (double)moment.tv_sec + (double)moment.tv_nsec / 1e9;
 }
 
-static void follow(int descriptor, const char *segment) {
+static void follow(int descriptor, const char *segment, size_t mapped) {
     const int takes_every_write = counter.size && (has_clock || !(SPEC_PERIOD_SECONDS > 0));
     const double period = takes_every_write ? POLL_SECONDS : SPEC_PERIOD_SECONDS, start = now();
     const uint64_t mask = counter.size < 8 ? (UINT64_C(1) << 8 * counter.size) - 1 : UINT64_MAX;
@@ -133,16 +155,19 @@ static void follow(int descriptor, const char *segment) {
     while (!is_stopped) {
         const double seconds = floor((now() - start) / period) * period;
         const uint64_t before = seen;
-        checked_size(descriptor); /* a read past a new end would be fatal */
-        const int is_new = copy_fields(segment, &seen);
-        if (is_new) written = seconds, has_begun = 1;
-        const int is_dead = seconds - written > DEAD_SECONDS;
+        const size_t size = checked_size(descriptor); /* a read past a new end would be fatal */
+        int is_new = copy_fields(segment, &seen);
+        if (counter.size ? is_new
+                         : is_vouched_for || has_changed(segment, size < mapped ? size : mapped))
+            written = seconds, has_begun = 1;
+        const int is_dead = seconds - written > fmax(DEAD_SECONDS, period);
+        is_new &= has_begun && !is_dead;
         if (is_dead && !was_dead) fprintf(stderr, "warning: the writer has stopped\n");
         if (takes_every_write && ((seen - before) & mask) > 2)
             fprintf(stderr, "warning: writes were missed, or the writer has started again\n");
+        if (is_new || (has_begun && ((!takes_every_write && !has_clock) || is_dead > was_dead)))
+            print_row(seconds, is_new, is_dead ? seconds - written : 0);
         was_dead = is_dead;
-        if (is_new || (has_begun && !takes_every_write && !has_clock))
-            print_row(seconds, is_new, is_dead);
         const double wait = fmax(0, start + seconds + period - now());
         const struct timespec pause = {(time_t)wait, (long)(fmod(wait, 1) * 1e9)};
         nanosleep(&pause, NULL);
@@ -157,12 +182,14 @@ int main(int argc, char **argv) {
     if (!count) refuse("the layout has no signal", "");
     if (!counter.size && !(SPEC_PERIOD_SECONDS > 0))
         refuse("shared memory needs a RATE to sample at, or a field seqlock", "");
-    const int descriptor = strchr(name + 1, '/') ? open(name, O_RDONLY) : shm_open(name, O_RDONLY, 0);
+    const int descriptor =
+        strchr(name + 1, '/') ? open(name, O_RDONLY) : shm_open(name, O_RDONLY, 0);
     if (descriptor < 0) refuse("cannot open ", name);
-    const char *segment = mmap(NULL, checked_size(descriptor), PROT_READ, MAP_SHARED, descriptor, 0);
+    const size_t size = checked_size(descriptor);
+    const char *segment = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (segment == MAP_FAILED) refuse("cannot map ", name);
     signal(SIGINT, on_signal);
     signal(SIGTERM, on_signal);
-    follow(descriptor, segment);
+    follow(descriptor, segment, size);
     return 0;
 }

@@ -1,5 +1,6 @@
 /* diagnose [FILE...]: follows each CSV, or standard input, and prints each change of the first
- * candidate as "time,faults". Exits with 1 if a log ends with a fault, and with 2 for bad input.
+ * candidate as "time,faults". Exits with 1 if a log ends with a fault, with 2 for bad input, and
+ * with 3 if a sensor was never read or has stopped.
  *
  * Columns have exactly the names in names.c, and seconds are in one called "time". */
 #include <stdio.h>
@@ -12,6 +13,14 @@
 #define MAX_LINE 8192
 #define MAX_COLUMNS 512
 #define ABSENT (-1)
+#define MISSED_READINGS 5
+
+enum { ALL_CLEAR = 0, FAULT = 1, NOT_DECIDED = 3 };
+
+typedef struct {
+    double readings;
+    double last_row;
+} sensor_record;
 
 static stx_diagnoser diagnoser;
 static char line[MAX_LINE];
@@ -88,7 +97,22 @@ static void print_best(const char *time) {
     fflush(stdout);
 }
 
+static int status_without_fault(const sensor_record *sensors, const uint8_t *held, double rows) {
+    int status = ALL_CLEAR;
+    for (int o = 0; o < MODEL_OBSERVABLES; o++) {
+        const sensor_record own = sensors[o];
+        const int has_stopped = held[o] == STX_UNREAD && (rows - own.last_row) * own.readings >
+                                                             MISSED_READINGS * own.last_row;
+        if (own.readings && !has_stopped) continue;
+        fprintf(stderr, "not decided: no reading of %s\n", model_column_names[MODEL_COMMANDS + o]);
+        status = NOT_DECIDED;
+    }
+    return status;
+}
+
 static int follow(FILE *file) {
+    sensor_record sensors[MODEL_OBSERVABLES] = {{0, 0}};
+    double rows = 0;
     int columns[VARIABLES];
     uint8_t commands[MODEL_COMMANDS + 1];
     uint8_t readings[MODEL_OBSERVABLES];
@@ -96,6 +120,7 @@ static int follow(FILE *file) {
     const int clock = find_column(width, "time");
     int printed = ABSENT;
     double before = 0;
+    if (!width) return NOT_DECIDED;
     if (clock == ABSENT) fail("there is no column ", "time");
     for (int v = 0; v < VARIABLES; v++) {
         columns[v] = find_column(width, model_column_names[v]);
@@ -107,12 +132,17 @@ static int follow(FILE *file) {
         double now;
         if (count != width) fail("the row is not as wide as the header", "");
         now = number_in(cells[clock]);
+        rows++;
         memcpy(commands, model_idle, MODEL_COMMANDS);
         for (int v = 0; v < VARIABLES; v++) {
             const int o = v - MODEL_COMMANDS;
             const char *cell = columns[v] == ABSENT ? "" : cells[columns[v]];
             if (o >= 0) readings[o] = reading_in(cell, o, readings[o]);
             else if (cell[0]) commands[v] = value_in(cell, v);
+            if (o >= 0 && cell[0] && readings[o] != STX_UNREAD) {
+                sensors[o].readings++;
+                sensors[o].last_row = rows;
+            }
         }
         if (printed == ABSENT && now == 0 && !memcmp(commands, model_idle, MODEL_COMMANDS))
             stx_start(&diagnoser, readings);
@@ -122,17 +152,19 @@ static int follow(FILE *file) {
         printed = diagnoser.best;
         before = now;
     }
-    return printed > 0;
+    return printed > 0 ? FAULT : status_without_fault(sensors, readings, rows);
 }
 
 int main(int count, char **arguments) {
     int status = count > 1 ? 0 : follow(stdin);
     for (int i = 1; i < count; i++) {
         FILE *file = fopen(arguments[i], "r");
+        int own;
         if (!file) fail("cannot open ", arguments[i]);
         printf("# %s\n", arguments[i]);
         line_number = 0;
-        status |= follow(file);
+        own = follow(file);
+        if (own != ALL_CLEAR && status != FAULT) status = own;
         fclose(file);
     }
     return status;
