@@ -7,7 +7,7 @@ from measuring import DATA, cpu_seconds, report
 
 import stethos
 from stethos import RuleBase
-from stethos.evaluation.degradation import Background, RuleTrials, degrade
+from stethos.evaluation.degradation import Background, RuleTrials, run_study
 from stethos.rules import learn_scores, learn_tree, read_cases
 
 TESTS = ("delete-inputs", "change-inputs", "delete-knowledge", "change-knowledge")
@@ -18,7 +18,7 @@ def plant_studies() -> None:
     folder = DATA / "rules/d3web/pflanzen"
     trials = RuleTrials(RuleBase.from_file(folder), read_cases(folder / "pflanzen_cases_small.xml"))
     for test in TESTS:
-        degrade(trials, test, np.arange(1, 11) / 10, repeats=30)
+        run_study(trials, test, np.arange(1, 11) / 10, repeats=30)
 
 
 def soybean(test: str) -> None:
@@ -31,7 +31,7 @@ def soybean(test: str) -> None:
         )
         trials = RuleTrials(learn_scores(training), held_out)
         studies.append(
-            [degrade(t, test, LEVELS) for t in (trials, trials.for_rival(learn_tree(training)))]
+            [run_study(t, test, LEVELS) for t in (trials, trials.for_rival(learn_tree(training)))]
         )
     for which, name in enumerate(["scores", "tree"]):
         for metric in ("quality", "precision", "no_answer"):

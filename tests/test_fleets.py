@@ -81,7 +81,7 @@ def test_results_do_not_depend_on_where_they_ran(cli, fleet, examples, cluster):
         ["degrade", examples / "rules/pump.rules", examples / "rules/cases.csv", *study],
         ["degrade", examples / "feed/feed.mpl", "--count", "2", *study],
     ]:
-        ways = ([], ["--jobs", "2"], ["--scheduler", cluster])
+        ways = ([], ["--jobs", "2"], ["--cluster", cluster])
         here, *elsewhere = (MEASURED.sub("", cli(*words, "--json", *way).out) for way in ways)
         assert len(here) > 100
         assert elsewhere == [here, here]

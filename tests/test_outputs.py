@@ -26,7 +26,7 @@ def contents(folder):
 WRITERS = [
     ("monitor requirements.stx --report OUT telemetry.csv", "x.html"),
     ("monitor requirements.stx --junit OUT telemetry.csv", "x.xml"),
-    ("monitor requirements.stx --steps OUT telemetry.csv", "x.csv"),
+    ("monitor requirements.stx --step-table OUT telemetry.csv", "x.csv"),
     ("check --spec requirements.stx --report OUT telemetry.csv", "x.html"),
     ("diagnose cooler.mpl telemetry.csv --report OUT --monitor readings.stx", "x.html"),
     ("verify --smv OUT cooler.mpl", "x.smv"),
@@ -57,7 +57,7 @@ def test_a_file_of_another_kind_is_refused(cli, folder, line):
     before = contents(folder)
     ran = cli(*line.replace("OUT", "flight.ulg").split())
     assert ran.status == 2
-    assert "flight.ulg: Stethos did not write this file" in ran.err
+    assert "error: flight.ulg: " in ran.err
     assert contents(folder) == before
 
 

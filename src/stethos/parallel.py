@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
+from stethos._base.options import option
 from stethos.errors import InputError, StethosError, import_extra
 
 Item = TypeVar("Item")
@@ -39,7 +40,10 @@ class Workers(NamedTuple):
         answer. The function and the items must pickle.
         """
         if not 1 <= self.jobs <= MAX_JOBS or (self.scheduler and self.jobs > 1):
-            raise InputError(f"give --jobs from 1 to {MAX_JOBS}, or --scheduler, but not both")
+            raise InputError(
+                f"give {option('jobs')} from 1 to {MAX_JOBS}, "
+                f"or {option('scheduler')}, but not both"
+            )
         if_killed = if_killed or _give_up
         if self.scheduler:
             with _cluster(self.scheduler) as client:
@@ -51,7 +55,9 @@ class Workers(NamedTuple):
 
 
 def _give_up(item: object) -> NoReturn:
-    raise StethosError("worker processes keep dying, perhaps for lack of memory; try --jobs 1")
+    raise StethosError(
+        f"worker processes keep dying, perhaps for lack of memory; try {option('jobs')} 1"
+    )
 
 
 def _on_this_machine(

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import z3
 
-from stethos.blame import And, Exists, Not, Or
+from stethos.blame import AllOf, AnyOf, Exists, Negation
 from stethos.blame.contracts import event_types
 
 
@@ -24,11 +24,11 @@ def truth(formula, at, run, logic):
     both, either, negated = logic
     if isinstance(formula, bool):
         return formula
-    if isinstance(formula, Not):
+    if isinstance(formula, Negation):
         return negated(truth(formula.part, at, run, logic))
-    if isinstance(formula, And | Or):
+    if isinstance(formula, AllOf | AnyOf):
         parts = [truth(part, at, run, logic) for part in formula.parts]
-        return (both if isinstance(formula, And) else either)(*parts)
+        return (both if isinstance(formula, AllOf) else either)(*parts)
     types = event_types(formula.events)
     pairs = [
         (inside(event[0] - at[0], formula.window, both), truth(formula.body, event, run, logic))

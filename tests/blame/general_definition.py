@@ -6,7 +6,7 @@ both of their values on whole times, if they do at all.
 
 from itertools import combinations, combinations_with_replacement, product
 
-from stethos.blame import And, Exists, Not, Or, Until
+from stethos.blame import AllOf, AnyOf, Exists, Negation, Until
 from stethos.blame.contracts import event_types
 
 SIZES = (0, 1, 2, 3, 4)  # every value of the attribute that the guards can tell apart
@@ -16,11 +16,11 @@ def truth(formula, at, run):
     """`run` lists (time, component, event)."""
     if isinstance(formula, bool):
         return formula
-    if isinstance(formula, Not):
+    if isinstance(formula, Negation):
         return not truth(formula.part, at, run)
-    if isinstance(formula, And | Or):
+    if isinstance(formula, AllOf | AnyOf):
         parts = [truth(part, at, run) for part in formula.parts]
-        return all(parts) if isinstance(formula, And) else any(parts)
+        return all(parts) if isinstance(formula, AllOf) else any(parts)
     window = formula.window
     near = [e for e in run if e[1:3] in event_types(formula.events)]
     near = [e for e in near if window.low <= e[0] - at[0] <= window.high]

@@ -8,12 +8,12 @@ from blame import general_definition as twin
 
 from stethos import InputError
 from stethos.blame import (
-    And,
+    AllOf,
+    AnyOf,
     Contracts,
     Exists,
     Guard,
-    Not,
-    Or,
+    Negation,
     Property,
     Rule,
     Until,
@@ -48,10 +48,12 @@ def random_contracts(random):
         window = Window(0, random.randint(3, 9))
         other = [random.choice(events[1:])]
         until = Until(wanted, window, False, meanwhile=other)
-        never = Not(Exists(other, Window(random.randint(4, 9), 99)))
+        never = Negation(Exists(other, Window(random.randint(4, 9), 99)))
         return random.choice([Exists(wanted, window), Exists(wanted, window), until, never])
 
-    formula = random.choice([part(), Or(part(), part()), Or(part(), part()), And(part(), part())])
+    formula = random.choice(
+        [part(), AnyOf(part(), part()), AnyOf(part(), part()), AllOf(part(), part())]
+    )
     return Contracts([START], rules, [Property("p", [START], formula)], version=2)
 
 
@@ -179,5 +181,5 @@ def test_a_tolerance_forgives_only_the_clocks_of_different_components():
 def test_a_log_that_decides_no_property_is_no_pass():
     rows = [(0, "Client", "request", None, {"size": 1})]
     result = blame(Contracts.from_text(CONTRACTS), rows, end=3, inputs=0)
-    assert (result.status(), result.status(strict=True)) == (3, 1)
+    assert result.exit_status == 3
     assert not result.passed()

@@ -7,12 +7,12 @@ import pytest
 from blame.definition import Definition, verdicts
 
 from stethos.blame import (
-    And,
+    AllOf,
+    AnyOf,
     Contracts,
     Exists,
     Forall,
-    Not,
-    Or,
+    Negation,
     Property,
     Rule,
     Window,
@@ -43,10 +43,10 @@ def random_case(random):
             body = follows(target, 1) if choice == 3 else True
             return Exists([target], window, body, keyed)
         if choice < 7:
-            return (Or if choice == 4 else And)(follows(anchor, 1), follows(anchor, 1))
+            return (AnyOf if choice == 4 else AllOf)(follows(anchor, 1), follows(anchor, 1))
         if choice == 7:
             return Forall([random.choice(list(spans))], window, follows(target, 1), keyed)
-        return Not(Exists([target], Window(high + 1, high + 9), True, True))
+        return Negation(Exists([target], Window(high + 1, high + 9), True, True))
 
     anchor = random.choice([("In", "go")] * 3 + [rules[0].response])
     contracts = Contracts(["In.go"], rules, [Property("p", [anchor], follows(anchor))])

@@ -115,7 +115,7 @@ def test_a_scenario_is_written_and_read_back(tmp_path):
         Observation(2, {}, {"valve": "close"}),
         Observation(3),
     ]
-    scenario = Scenario("run", observations, (Fault(1, "valve", "stuck", {"at": 0.5}),))
+    scenario = Scenario("run", observations, (Fault(1, "valve", "stuck", {"at": 0.5}),), "ms")
     dxf.write_scenario(scenario, tmp_path / "run.scn")
     assert dxf.read_scenario(tmp_path / "run.scn") == scenario
 

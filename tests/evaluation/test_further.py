@@ -12,7 +12,7 @@ from stethos import Netlist, dxf
 from stethos.dxf.messages import Answer
 from stethos.evaluation import (
     Algorithm,
-    Result,
+    RunRecord,
     Settings,
     UseCase,
     ambiguity,
@@ -147,7 +147,7 @@ def test_a_case_worked_on_paper(cli, write):
 
     faults = [Fault(1000, "a", "open", {"Offset": -2.0, "FaultTime": 1}), Fault(1000, "b", "open")]
     answer = Answer(2000, True, True, (candidate(3, -2.2, b="shut"), candidate(1, -1, c="open")))
-    result = write("r.res", Result(end=4000, faults=faults, answers=[answer]).text())
+    result = write("r.res", RunRecord(end=4000, faults=faults, answers=[answer]).text())
     catalog = write("ten.xml", dxf.catalog_xml(TEN))
     options = ["--costs", "test=2, replace=10, pump=100", "--weights", "fd=3,size_error=1,sat=5"]
     [got] = cli("score", catalog, result, "--json", *options).json["scenarios"]
@@ -161,7 +161,7 @@ def test_a_case_worked_on_paper(cli, write):
 
 def test_a_healthy_run_has_only_the_merits_that_apply():
     use_case = UseCase({"fd": 9, "fp": 1, "recovery_cost": 1})
-    scores = outcome_of(Result(), BareCatalog(TEN, None), use_case).scores
+    scores = outcome_of(RunRecord(), BareCatalog(TEN, None), use_case).scores
     assert [scores[name] for name in ("weighted", "recovery_cost", "probes")] == [1, 0, None]
 
 

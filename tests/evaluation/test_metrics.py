@@ -7,7 +7,7 @@ import pytest
 
 from stethos import dxf
 from stethos.dxf.messages import Answer
-from stethos.evaluation import METRICS, Result, read_result, score, score_system, summary
+from stethos.evaluation import METRICS, RunRecord, read_result, score, score_system, summary
 from stethos.evaluation.metrics import expected_tests
 from stethos.evaluation.outcome import outcome_of
 from stethos.evaluation.systems import BareCatalog
@@ -94,13 +94,13 @@ def test_an_unknown_name_fails_an_answer_and_refuses_an_injection(scored):
 
 def test_sat_is_the_weight_of_the_consistent_candidates():
     candidates = (Candidate({"a": "open"}, 1e308), Candidate({"b": "open"}, 1e308 / 4))
-    result = Result(observations=[Observation(0)], answers=[Answer(0, True, True, candidates)])
+    result = RunRecord(observations=[Observation(0)], answers=[Answer(0, True, True, candidates)])
     assert score(result, TEN, lambda _, faults: "b" in faults)["sat"] == pytest.approx(0.2)
 
 
 def test_racer_x_s_row_of_table_8():
     catalog = Catalog("lite", {str(i): ("bad",) for i in range(29)}, {})
-    runs = [Result(faults=[Fault(1, "0", "bad")])] * 56 + [Result()] * 36
+    runs = [RunRecord(faults=[Fault(1, "0", "bad")])] * 56 + [RunRecord()] * 36
     system = score_system([score(each, catalog) for each in runs])
     assert (system["err_sum"], round(system["utl"], 3)) == (56, 0.685)
 
@@ -114,7 +114,7 @@ def random_results(count):
     for _ in range(count):
         candidates = tuple(Candidate(some(), rng.random()) for _ in range(rng.randint(1, 4)))
         faults = [Fault(5, name, "open") for name in some()]
-        yield Result(
+        yield RunRecord(
             "x", faults=faults, answers=[Answer(rng.randrange(20), True, True, candidates)]
         )
 

@@ -25,7 +25,7 @@ def folder(examples, tmp_path, monkeypatch):
 WRITERS = [
     ("monitor @requirements.stx @telemetry.csv --report @out.html", "out.html"),
     ("monitor @requirements.stx @telemetry.csv --junit @out.xml", "out.xml"),
-    ("monitor @requirements.stx @telemetry.csv --steps @out.csv", "out.csv"),
+    ("monitor @requirements.stx @telemetry.csv --step-table @out.csv", "out.csv"),
     ("monitor @requirements.stx @telemetry.csv --export @out.csv", "out.csv"),
     ("monitor @requirements.stx @telemetry.csv @healthy.csv --report @out.html", "out.html"),
     ("check @flight.bin --junit @out.xml", "out.xml"),

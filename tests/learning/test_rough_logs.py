@@ -57,7 +57,7 @@ def test_labels_are_no_signal_and_faulty_ones_are_said(saved, tmp_path, column, 
     frame[column] = np.where(frame.index < 2500, healthy, faulty)
     found = stethos.learn(saved("all.csv", frame), tmp_path / "d.stx")
     assert found.facts["left_out"] == {column: "holds labels"}
-    assert f"--label {column} reads it" in found.warnings[0]
+    assert f'`label="{column}"` reads it' in found.warnings[0]
     assert not stethos.learn(saved("part.csv", frame[:2500]), tmp_path / "d.stx").warnings
 
 

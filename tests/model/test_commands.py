@@ -134,7 +134,7 @@ def test_the_example_is_diagnosed_explained_and_recovered(cli, feed, tmp_path):
     ran = cli("recover", feed, run, "--goal", "engine.pressure=high", "--json")
     assert ran.json["plan"] == [{"backup.driver.cmd": "on"}, {"backup.driver.cmd": "open"}]
     assert (ran.status, ran.json["cost"]) == (0, 2)
-    for more in (["--keep", "backup.driver=off"], ["--steps", 1]):
+    for more in (["--keep", "backup.driver=off"], ["--max-steps", 1]):
         ran = cli("recover", feed, run, "--goal", "(high (pressure engine))", "--json", *more)
         assert (ran.status, ran.json["plan"]) == (1, None)
 

@@ -60,3 +60,10 @@ def test_bench_says_when_a_table_has_no_truth(cli, model, tripped, saved):
     assert line.startswith("warning: ")
     assert line.endswith("taken to be healthy")
     assert not cli("bench", model, saved(tripped.assign(fault="ok"))).err
+
+
+def test_the_tracker_heeds_tolerances_under_either_name(cli, examples):
+    files = examples / "wheels/wheels.mpl", examples / "wheels/tripped.csv"
+    for name in ("default", "livingstone"):
+        found = cli("diagnose", *files, "--diagnoser", name, "--json").json
+        assert found["candidates"][0]["faults"] == {"x.limiter": "tripped"}

@@ -265,7 +265,7 @@ def test_an_event_that_never_came_is_named():
 def test_few_rows_that_become_many_steps_need_a_unit(write):
     text = table(range(0, 2_000_000, 100_000), x=[1] * 20)
     monitor = Monitor.from_text(LIMIT.replace("10Hz", "1Hz"))
-    with pytest.raises(InputError, match="100,000 steps apart; state its unit with --time-unit"):
+    with pytest.raises(InputError, match="100,000 steps apart; state its unit with `time_unit`"):
         monitor.run(write("log.csv", text))
 
 

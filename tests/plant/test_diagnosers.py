@@ -136,7 +136,8 @@ def test_diagnose_reads_a_table_as_it_does_a_scenario(cli, write, examples):
     run = rover.simulate([Fault(40_000, "computer", "ResistanceOffset", {"Offset": 5})])
     names = [*rover.catalog.sensors, "K3_CL"]
     rows = [
-        [o.time / 1000, *({**o.sensors, **o.commands}.get(n, "") for n in names)] for o in run[1]
+        [o.time / 1000, *({**o.sensors, **o.commands}.get(n, "") for n in names)]
+        for o in run.observations
     ]
     table = "\n".join(";".join(map(str, row)) for row in [["time", *names], *rows])
     ran = cli("diagnose", path, write("run.csv", table), "--json")

@@ -60,12 +60,12 @@ def test_a_type_without_a_definition_costs_its_topic_until_one_is_given(tmp_path
     log = open_log(path)
     assert values(log, "/x.data") == [0, 1, 2]
     assert [(loss.topic, loss.samples) for loss in log.losses] == [("/own", 3)]
-    assert "--msg-path" in log.lacks("/own.wheel.speed")
+    assert "`message_folders`" in log.lacks("/own.wheel.speed")
     (tmp_path / "State.msg").write_text("uint8 IDLE=0\nWheel wheel # the left one\n")
     (tmp_path / "Wheel.msg").write_text("float64 speed\n")
     log = open_log(path, (), ReadOptions(message_folders=(str(tmp_path),)))
     assert values(log, "/own.wheel.speed") == [0, 1, 2]
-    with pytest.raises(InputError, match=r"/own: .*rover_msgs/msg/State.*--msg-path"):
+    with pytest.raises(InputError, match=r"/own: .*rover_msgs/msg/State.*`message_folders`"):
         open_log(db3(tmp_path / "b.db3", [("/own", types["/own"], 0, cdr(0))]))
 
 

@@ -13,7 +13,7 @@ from readers.roads import contents, piped, text_logs
 
 from stethos import InputError, Monitor, ReadOptions
 from stethos.trace import formats, is_log, kind_of, open_log
-from stethos.trace.ledger import Loss
+from stethos.trace.coverage import Loss
 
 X = {"x": "float"}
 
@@ -47,7 +47,7 @@ def test_an_error_after_empty_rows_names_its_line(write):
 
 def test_a_point_before_three_digits_is_ambiguous_in_a_semicolon_file(write):
     text = "n;x\n" + "1;7\n" * 300 + "2;1.000\n"
-    with pytest.raises(InputError, match=r":302: .*--decimal"):
+    with pytest.raises(InputError, match=r":302: .*`decimal`"):
         contents(open_log(write("log.csv", text), ["x"]), X)
     for mark, value in [(",", 1000), (".", 1)]:
         stated = open_log(write("log.csv", text), ["x"], ReadOptions(decimal=mark))

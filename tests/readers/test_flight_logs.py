@@ -148,9 +148,9 @@ def test_a_vehicle_is_picked_on_a_shared_link(write):
     senders = [mavlink.MAVLink(None, system, 1) for system in (4, 9)]
     packets = [s.heartbeat_encode(2, 3, 0, s.srcSystem, 4).pack(s) for s in senders]
     path = write("a.tlog", stamped(packets))
-    with pytest.raises(InputError, match="4, 9; pick one with --vehicle"):
+    with pytest.raises(InputError, match="4, 9; pick one with `vehicle`"):
         open_log(path)
-    with pytest.raises(InputError, match="4, 9; pick one with --vehicle"):
+    with pytest.raises(InputError, match="4, 9; pick one with `vehicle`"):
         MavlinkReader("link", None).take(b"".join(packets))
     with pytest.raises(InputError, match="no vehicle 5"):
         open_log(path, (), ReadOptions(vehicle=5))

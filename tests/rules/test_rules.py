@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stethos import InputError, RuleBase
-from stethos.evaluation.degradation import Background, RuleTrials, compare, degrade
+from stethos.evaluation.degradation import Background, RuleTrials, compare, run_study
 from stethos.evaluation.degradation.analysis import analyse
 from stethos.evaluation.degradation.background import chosen
 from stethos.rules import Engine, learn_scores, learn_tree, read_cases
@@ -157,7 +157,9 @@ def test_the_car_cases(data, rules, suite):
 
 
 def test_deleting_inputs_gives_the_known_curve(plants):
-    study = degrade(RuleTrials(*plants), "delete-inputs", [0, 0.1, 0.2, 0.3, 0.5, 0.7], repeats=20)
+    study = run_study(
+        RuleTrials(*plants), "delete-inputs", [0, 0.1, 0.2, 0.3, 0.5, 0.7], repeats=20
+    )
     known = {
         "recall": [1, 0.92, 0.85, 0.76, 0.48, 0.07],
         "precision": [1, 0.94, 0.91, 0.88, 0.82, 0.87],
@@ -214,7 +216,7 @@ def test_background_floor_and_unreadable_cases(pump, examples, write):
     assert trials.rejected == [
         "x: 'Noise' has no answer 'hum'; it has none, rattling, grinding, whining"
     ]
-    assert degrade(trials, "delete-inputs", [0, 0.8, 0.9], floor=0.5).stopped_at == 0.8
+    assert run_study(trials, "delete-inputs", [0, 0.8, 0.9], floor=0.5).stopped_at == 0.8
     rest = set(pump.questions) - {"Casing"}
     similar = Background(protected=rest, similar={"Casing": [["cool"], ["warm", "hot"]]})
     qualities = [
@@ -239,7 +241,7 @@ def test_learned_bases_generalise_and_are_compared_on_the_same_cases(data, cli, 
     training = [case for i, case in enumerate(cases) if i % 4]
     trials = RuleTrials(learn_scores(training), cases[::4])
     scores, tree, twin = (
-        degrade(each, "delete-inputs", [0, 0.3], repeats=4)
+        run_study(each, "delete-inputs", [0, 0.3], repeats=4)
         for each in (
             trials,
             trials.for_rival(learn_tree(training)),

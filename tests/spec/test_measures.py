@@ -129,7 +129,7 @@ def test_steps_has_every_definition(cli, write, tmp_path):
     text = """INPUT x, unused: float; s: string; DEFINE k := 2; twice := k * unused;
         soon := F[1,1] x > 1; was := prev("none", s); SPEC x > 0;"""
     log = write("l.csv", "x,unused,s\n1,3,a\n2,4,b\n")
-    cli("monitor", write("s.stx", text), log, "--steps", tmp_path / "out.csv")
+    cli("monitor", write("s.stx", text), log, "--step-table", tmp_path / "out.csv")
     assert [list(row.values())[2:] for row in rows(tmp_path / "out.csv")] == [
         ["6.0", "1.0", "none"],
         ["8.0", "nan", "a"],

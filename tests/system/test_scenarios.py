@@ -1,13 +1,10 @@
 """Scenarios state their unit, and every kind of system reads a table in the same way."""
 
-import copy
-import pickle
-
 import pytest
 
 from stethos import InputError, Netlist, Plant, ReadOptions
 from stethos._base.notices import collected
-from stethos.system import Observation, Scenario, read_scenario
+from stethos.system import Scenario, read_scenario
 from stethos.system.registry import find_diagnoser, load_system, make_diagnoser
 
 WIRE = Netlist.from_text("INPUT(a)\nOUTPUT(y)\ny = BUF(a)")
@@ -29,14 +26,6 @@ def table(write, system, header, *times):
 
 def times_of(scenario):
     return [observation.time for observation in scenario.observations]
-
-
-def test_a_scenario_keeps_its_unit_and_unpacks_as_three():
-    scenario = Scenario("run", [Observation(1)], time_unit="ms")
-    assert tuple(scenario) == ("run", [Observation(1)], ())
-    assert scenario._replace(name="other").time_unit == "ms"
-    assert pickle.loads(pickle.dumps(scenario)).time_unit == "ms"
-    assert copy.deepcopy(scenario).time_unit == "ms"
 
 
 @each_kind

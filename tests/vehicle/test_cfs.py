@@ -92,7 +92,7 @@ def test_health_goes_out_as_telemetry_and_events(tmp_path):
 @pytest.mark.parametrize(
     ("layouts", "cause"),
     [
-        ([], "--layout"),
+        ([], "`layouts`"),
         (LAYOUTS[:1], "no layout has '/state.z'"),
         (["x=u8@0"], "message id"),
         ([LAYOUTS[0], "7,/state.z=char4@16"], "type is not"),

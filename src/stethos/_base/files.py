@@ -54,9 +54,9 @@ def file_names(paths: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def extension(path: PathLike) -> str:
-    """What decides a file's kind: its extension in lower case, with the dot."""
-    return Path(path).suffix.lower()
+def extension(path: object) -> str:
+    """What decides a file's kind: its extension in lower case, with the dot. A frame has none."""
+    return Path(path).suffix.lower() if isinstance(path, str | os.PathLike) else ""
 
 
 def spreadsheet_text(text: str) -> str:

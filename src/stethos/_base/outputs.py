@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from stethos._base.files import PathLike, naming
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 
 RECORD = "written-1.sqlite"  # the number is its format's version
@@ -82,7 +83,8 @@ def check_replaceable(path: PathLike, replacement: Path | None = None) -> None:
             return
     is_ours = _query("SELECT 1 FROM written WHERE digest = ?", digest)
     if not is_ours and (replacement or _query("SELECT 1 FROM written LIMIT 1")):
-        cause = "Stethos did not write this file, or it was edited since; --force replaces it"
+        cause = "Stethos did not write this file, or it was edited since"
+        cause += f"; {option('overwriting')} replaces it"
         raise InputError(cause, Location(str(path)))
 
 

@@ -1,6 +1,7 @@
 """Discrete Bayesian networks, their file formats, and their compilation to arithmetic circuits."""
 
 from stethos.bayes.circuit import Circuit, Explanation, ImpossibleEvidence
-from stethos.bayes.network import BayesNet, Variable
+from stethos.bayes.network import BayesNet
+from stethos.bayes.variable import BayesVariable
 
-__all__ = ["BayesNet", "Circuit", "Explanation", "ImpossibleEvidence", "Variable"]
+__all__ = ["BayesNet", "BayesVariable", "Circuit", "Explanation", "ImpossibleEvidence"]

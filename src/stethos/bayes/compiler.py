@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stethos.bayes.circuit import Circuit
 from stethos.bayes.ordering import elimination_order
-from stethos.bayes.variable import Variable
+from stethos.bayes.variable import BayesVariable
 from stethos.errors import InputError, Location
 
 MAX_GATES = 30_000_000
@@ -79,7 +79,7 @@ class _Gates:
         return np.concatenate(words).astype(np.uint64)
 
 
-def compile_network(variables: Sequence[Variable], name: str, max_gates: int) -> Circuit:
+def compile_network(variables: Sequence[BayesVariable], name: str, max_gates: int) -> Circuit:
     index = {variable.name: i for i, variable in enumerate(variables)}
     families = [[*(index[p] for p in each.parents), i] for i, each in enumerate(variables)]
     sizes = [len(each.states) for each in variables]

@@ -27,6 +27,7 @@ class Inference(NamedTuple):
         document = {
             "posteriors": self.posteriors,
             "evidence_probability": self.evidence_probability,
+            "warnings": list(self.warnings),
         }
         return document | ({"mpe": self.explanation._asdict()} if self.explanation else {})
 

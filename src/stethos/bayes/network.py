@@ -10,10 +10,8 @@ from stethos._base.outputs import write_whole
 from stethos.bayes import text_formats, xml_formats
 from stethos.bayes.circuit import Circuit
 from stethos.bayes.compiler import MAX_GATES, compile_network
-from stethos.bayes.variable import Declared, Variable, checked
+from stethos.bayes.variable import BayesVariable, Declared, checked
 from stethos.errors import InputError, Location, suggest
-
-__all__ = ["BayesNet", "Variable"]
 
 _READERS = {
     ".net": text_formats.read_hugin,
@@ -35,7 +33,7 @@ class BayesNet:
 
     def __init__(self, name: str = "the network") -> None:
         self.name = name
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, BayesVariable] = {}
         self._states: dict[str, Sequence[str]] = {}
 
     def add(

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from stethos._base.files import PathLike, read_text
-from stethos.bayes.variable import Declared, Variable, shape_of
+from stethos.bayes.variable import BayesVariable, Declared, shape_of
 from stethos.errors import InputError, Location, suggest
 
 MAX_BYTES = 64 << 20
@@ -257,7 +257,9 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
 
 
-def _rows(variable: Variable, variables: Mapping[str, Variable]) -> Iterator[tuple[str, str]]:
+def _rows(
+    variable: BayesVariable, variables: Mapping[str, BayesVariable]
+) -> Iterator[tuple[str, str]]:
     labels = product(*(variables[parent].states for parent in variable.parents))
     rows = np.reshape(variable.table, (-1, len(variable.states))).tolist()
     for label, row in zip(labels, rows, strict=True):
@@ -268,7 +270,7 @@ def _bif_name(name: str) -> str:
     return name if re.fullmatch(r"[\w.-]+", name) else _quoted(name)
 
 
-def bif_text(variables: Mapping[str, Variable]) -> str:
+def bif_text(variables: Mapping[str, BayesVariable]) -> str:
     lines = ["network unnamed {", "}"]
     for name, states, _, _ in variables.values():
         type = f"type discrete [ {len(states)} ] {{ {', '.join(map(_bif_name, states))} }};"
@@ -281,7 +283,7 @@ def bif_text(variables: Mapping[str, Variable]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def hugin_text(variables: Mapping[str, Variable]) -> str:
+def hugin_text(variables: Mapping[str, BayesVariable]) -> str:
     lines = ["net", "{", "}"]
     for name, states, _, _ in variables.values():
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):

@@ -14,7 +14,7 @@ MAX_TABLE = 20_000_000
 MAX_PARENTS = 30
 
 
-class Variable(NamedTuple):
+class BayesVariable(NamedTuple):
     """A network's node, with its states, its parents and its probabilities.
 
     The table has an axis for each parent, and the node's own states last.
@@ -53,7 +53,7 @@ def shape_of(node: Declared, states: Mapping[str, Sequence[str]]) -> list[int]:
     return shape
 
 
-def checked(node: Declared, states: Mapping[str, Sequence[str]]) -> Variable:
+def checked(node: Declared, states: Mapping[str, Sequence[str]]) -> BayesVariable:
     shape = shape_of(node, states)
     if node.values is None:
         raise InputError(f"{node.name} has no table", node.where)
@@ -82,4 +82,4 @@ def checked(node: Declared, states: Mapping[str, Sequence[str]]) -> Variable:
         )
     table /= sums
     table.flags.writeable = False
-    return Variable(node.name, tuple(node.states), tuple(node.parents), table)
+    return BayesVariable(node.name, tuple(node.states), tuple(node.parents), table)

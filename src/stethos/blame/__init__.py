@@ -12,14 +12,15 @@ Component-based Real-time Systems" (RV 2013). docs/blame.md gives the semantics.
 [('Store',)]
 """
 
+from stethos._base.options import call_package_as
 from stethos.blame.analysis import blame
 from stethos.blame.contracts import (
-    And,
+    AllOf,
+    AnyOf,
     Contracts,
     Exists,
     Forall,
-    Not,
-    Or,
+    Negation,
     Property,
     Rule,
     Until,
@@ -27,10 +28,11 @@ from stethos.blame.contracts import (
 )
 from stethos.blame.design import DesignCheck, check_design
 from stethos.blame.guards import Guard
-from stethos.blame.result import Blame, Breach, Repair, Run, SpanBreach, Violation
+from stethos.blame.result import Blame, Breach, PropertyViolation, Repair, Run, SpanBreach
 
 __all__ = [
-    "And",
+    "AllOf",
+    "AnyOf",
     "Blame",
     "Breach",
     "Contracts",
@@ -38,16 +40,17 @@ __all__ = [
     "Exists",
     "Forall",
     "Guard",
-    "Not",
-    "Or",
+    "Negation",
     "Property",
+    "PropertyViolation",
     "Repair",
     "Rule",
     "Run",
     "SpanBreach",
     "Until",
-    "Violation",
     "Window",
     "blame",
     "check_design",
 ]
+
+call_package_as(__name__, blame)

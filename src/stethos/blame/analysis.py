@@ -1,7 +1,6 @@
 """The four steps, from contracts and a log to a `Blame`."""
 
 import gc
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ from typing import Any, get_args
 
 from stethos._base.budget import Budget
 from stethos._base.files import PathLike
+from stethos._base.options import option
 from stethos.blame.checks import Check, checks
 from stethos.blame.contracts import Contracts
 from stethos.blame.design import check_design
@@ -18,11 +18,12 @@ from stethos.blame.evidence import Witness, breach
 from stethos.blame.forest import Forest
 from stethos.blame.reconstruction import Level, Reconstruction
 from stethos.blame.requests import blame_requests
-from stethos.blame.result import Blame, Names, Repair, Run, Violation
+from stethos.blame.result import Blame, Names, PropertyViolation, Repair, Run
 from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, is_cured, minimal_causes
 from stethos.blame.slices import Slice, merged
 from stethos.blame.wording import due_times, statement
 from stethos.errors import BudgetError, InputError
+from stethos.trace import ReadOptions
 from stethos.trace.events import EventColumns, EventLog, Number, decimal_text
 
 
@@ -51,13 +52,31 @@ def blame(
     limit: int | None = None,
     budget: float | None = 60,
     tolerance: Number = 0,
+    strict: bool = False,
+    columns: EventColumns | None = None,
+    reading: ReadOptions | None = None,
 ) -> Blame:
     """Find the faulty components, and the minimal sets of them that caused each violation.
 
-    `end` is the end of observation, or "last". The design is checked for up to `inputs` inputs,
-    or with 0, not at all. The search stops after `budget` seconds, or at `limit` sets: by default,
-    1,000 for the whole log and 100 for one violation. `tolerance` is how far the clocks of two
-    components may differ.
+    Args:
+        contracts: The components' contracts and the properties, or their file.
+        events: A table or traces, a data frame or mapping of columns, or rows of
+            (time, component, event).
+        cause: "necessary", "contributory" or "sufficient".
+        level: What a rerun retimes: "task", "cone" or "event".
+        freeze: Whether unrepaired faulty components keep their timestamps.
+        scheduler: Whether repaired components act only between their IN and OUT.
+        end: The end of observation in the contracts' unit, or "last".
+        inputs: For up to how many inputs the design is checked. With 0, it is not.
+        limit: The most culprit sets. By default 1,000 for the log, and 100 for one violation.
+        budget: The seconds after which the search stops.
+        tolerance: How far two components' clocks may differ, in the contracts' unit.
+        strict: Whether a breach, a flawed design and an undecided property are findings too.
+        columns: The names of a table's columns, where they are not the usual ones.
+        reading: How to read a table's clock.
+
+    Returns:
+        The breaches, the violations, and their causes. The package's own text has an example.
     """
     for name, value, known in (("cause", cause, Cause), ("level", level, Level)):
         if value not in get_args(known):
@@ -67,14 +86,14 @@ def blame(
     if not isinstance(contracts, Contracts):
         contracts = Contracts.from_file(contracts)
     with _without_collection():
-        if isinstance(events, str | os.PathLike):
-            events = EventLog.from_file(events, EventColumns(attributes=contracts.attributes))
-        log = events if isinstance(events, EventLog) else EventLog.from_rows(events)
+        columns = (columns or EventColumns())._replace(attributes=contracts.attributes)
+        log = EventLog.of(events, columns, reading)
         if contracts.span_rules or contracts.deadlines:
             if level != "cone" or freeze or scheduler or end is not None or tolerance:
-                flags = "--level, --freeze, --scheduled, --until and --tolerance"
+                flags = ", ".join(map(option, ["level", "freeze", "scheduler", "end", "tolerance"]))
                 raise InputError(f"{flags} apply to rules on events, not to operations and links")
-            return blame_requests(contracts, log, cause, limit, Budget(budget))
+            found = blame_requests(contracts, log, cause, limit, Budget(budget))
+            return replace(found, strict=strict)
         screen = level == "cone" and not (freeze or scheduler) and end is None
         forest = Forest(contracts, log, end, scheduler, tolerance, screen)
         all_checks = checks(forest)
@@ -107,6 +126,7 @@ def blame(
         undecided=sum(check.in_log is None for check in all_checks),
         warnings=forest.warnings,
         _rerun=rerun,
+        strict=strict,
         checks=sum(check.in_log is not None for check in all_checks),
         repairs=inquiry.repairs(violations),
         skew=forest.skew,
@@ -122,7 +142,7 @@ def _rerun_whole(
     holds: bool,
 ) -> Run | None:
     """A rerun of a log whose sound keys were set aside. A log that is given as rows keeps all."""
-    whole = replace(log, rows=log.rows, arrays=None)
+    whole = replace(log, events=log.rows)
     return blame(contracts, whole, cause=cause, inputs=0, tolerance=tolerance).run(repaired, holds)
 
 
@@ -140,7 +160,7 @@ class _Inquiry:
         sets = map(self._forest.names, found.sets)
         return sorted(sets, key=lambda names: (len(names), [order[name] for name in names]))
 
-    def judge(self, all_checks: list[Check]) -> tuple[list[Violation], Found]:
+    def judge(self, all_checks: list[Check]) -> tuple[list[PropertyViolation], Found]:
         """Each violation apart, and the causes of all that are not the design's."""
         slices = {c: Slice(self._world, c.formula) for c in all_checks if c.in_log is not None}
         failed = [check for check in slices if not check.in_log]
@@ -164,7 +184,7 @@ class _Inquiry:
                 self._count_removals(slices[check], found)
             at = self._forest.event(check.anchor)
             violations.append(
-                Violation(
+                PropertyViolation(
                     check.property.name,
                     at,
                     self.named(found),
@@ -186,7 +206,7 @@ class _Inquiry:
         else:
             self._removes.update(mask for mask in found.sets if mask.bit_count() == 1)
 
-    def repairs(self, violations: list[Violation]) -> list[Repair]:
+    def repairs(self, violations: list[PropertyViolation]) -> list[Repair]:
         """Each faulty component's repair, the best first. Ties go to the one with more breaches."""
         blamed = Counter(name for violation in violations for name in violation.blamed)
         breaches = Counter(node.type[0] for node in self._forest.breaches)

@@ -120,11 +120,11 @@ class _Expander:
     def expand(self, formula: language.Formula, anchor: Node) -> Ground:
         if isinstance(formula, bool):
             return formula
-        if isinstance(formula, language.Not):
+        if isinstance(formula, language.Negation):
             return negation(self.expand(formula.part, anchor))
         if not isinstance(formula, language.Quantifier):
             parts = (self.expand(part, anchor) for part in formula.parts)
-            return junction(isinstance(formula, language.And), parts)
+            return junction(isinstance(formula, language.AllOf), parts)
         if isinstance(formula, language.Until):
             return self._until(formula, anchor)
         low, high = self._forest.grid.ends[formula.window]

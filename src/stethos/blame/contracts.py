@@ -7,9 +7,10 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from stethos._base.files import PathLike, read_text
+from stethos._base.units import SECONDS
 from stethos.blame.guards import Guard
 from stethos.errors import InputError, Location, suggest
-from stethos.trace.events import SECONDS, Number, decimal_text, exact
+from stethos.trace.events import Number, decimal_text, exact
 
 MAX_BYTES = 1 << 20
 MAX_REPEATS = 100
@@ -141,14 +142,14 @@ class Deadline:
     where: Location | None = None
 
 
-class And:
+class AllOf:
     """A formula that holds where all of its parts do."""
 
     def __init__(self, *parts: "Formula") -> None:
         self.parts = parts
 
 
-class Or:
+class AnyOf:
     """A formula that holds where some part does."""
 
     def __init__(self, *parts: "Formula") -> None:
@@ -156,7 +157,7 @@ class Or:
 
 
 @dataclass(frozen=True)
-class Not:
+class Negation:
     """A formula that holds where its part does not."""
 
     part: "Formula"
@@ -194,7 +195,7 @@ class Until(Quantifier):
     meanwhile: Events = field(kw_only=True)
 
 
-Formula = bool | And | Or | Not | Quantifier
+Formula = bool | AllOf | AnyOf | Negation | Quantifier
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,7 @@ def quantifiers(formula: Formula) -> Iterator[Quantifier]:
     if isinstance(formula, Quantifier):
         yield formula
         yield from quantifiers(formula.body)
-    elif isinstance(formula, Not):
+    elif isinstance(formula, Negation):
         yield from quantifiers(formula.part)
     elif not isinstance(formula, bool):
         for part in formula.parts:

@@ -8,13 +8,13 @@ from itertools import combinations, count
 from stethos._base.budget import Budget
 from stethos.blame import choices, smt
 from stethos.blame.contracts import (
-    And,
+    AllOf,
     Contracts,
     Events,
     EventType,
     Forall,
     Formula,
-    Not,
+    Negation,
     Property,
     Quantifier,
     Until,
@@ -98,11 +98,11 @@ class _Runs:
     def _written(self, formula: Formula, anchor: int) -> str:
         if isinstance(formula, bool):
             return str(formula).lower()
-        if isinstance(formula, Not):
+        if isinstance(formula, Negation):
             return f"(not {self._written(formula.part, anchor)})"
         if not isinstance(formula, Quantifier):
             parts = (self._written(part, anchor) for part in formula.parts)
-            return smt.joined(isinstance(formula, And), parts)
+            return smt.joined(isinstance(formula, AllOf), parts)
         is_forall = isinstance(formula, Forall)
         terms = []
         for i, counts in self._counting(formula.events, formula.same_key, anchor):

@@ -7,7 +7,7 @@ from stethos._base.budget import Budget
 from stethos.blame.forest import Forest
 from stethos.blame.matching import BREACHES, Node
 from stethos.blame.reconstruction import Chosen, Reconstruction
-from stethos.blame.result import Breach, Evidence, Run, Violation
+from stethos.blame.result import Breach, Evidence, PropertyViolation, Run
 from stethos.blame.search import Cause
 from stethos.blame.slices import Slice, merged
 from stethos.errors import BudgetError, InputError, suggest
@@ -32,7 +32,7 @@ class Witness:
         self._world, self._forest, self._cause = world, world.forest, cause
         self.judged: list[Slice] = []  # what a rerun of the whole log must satisfy
 
-    def explain(self, own: Slice, anchor: Node, violation: Violation) -> Evidence:
+    def explain(self, own: Slice, anchor: Node, violation: PropertyViolation) -> Evidence:
         forest, scene = self._forest, self._scene(own, anchor)
 
         def runs(sets: Iterable[int], holds: bool) -> list[Run]:

@@ -8,6 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from stethos._base.names import find_name
+from stethos._base.options import option
 from stethos._base.units import SECONDS, split_unit, unit_of
 from stethos.blame.choices import Duties
 from stethos.blame.contracts import Contracts, EventType, event_types, quantifiers
@@ -100,7 +101,7 @@ class Forest:
             if is_repeated and any(part.same_key for part in quantifiers(each.formula)):
                 self.warnings.append(
                     f"{each.name} asks for the same key, but the log has no keys, so any "
-                    "event counts; --key names their column"
+                    f"event counts; {option('key')} names their column"
                 )
 
     def _log_unit(self, log: EventLog) -> Fraction:
@@ -112,7 +113,9 @@ class Forest:
         if unit is None or (log.unit is None and self.contracts.shares_unit):
             return Fraction(1)
         if log.unit is None:
-            self.warnings.append("the log's times are read as seconds; --time-unit overrides that")
+            self.warnings.append(
+                f"the log's times are read as seconds; {option('time_unit')} overrides that"
+            )
         return SECONDS[log.unit or "s"] / SECONDS[unit]
 
     def _time(self, written: Number) -> Fraction:

@@ -11,15 +11,15 @@ from stethos._base.grammar import load_grammar, parse_within
 from stethos._base.units import SECONDS, require_unit, split_unit
 from stethos.blame.contracts import (
     VERSIONS,
-    And,
+    AllOf,
+    AnyOf,
     Contracts,
     Deadline,
     EventType,
     Exists,
     Forall,
     Formula,
-    Not,
-    Or,
+    Negation,
     Property,
     Rule,
     SpanRule,
@@ -289,7 +289,7 @@ class _ContractReader:
             )
         parts = [self._formula(each, depth + 1) for each in tree.children]
         if tree.data == "implies":
-            return Or(Not(parts[0]), parts[1])
+            return AnyOf(Negation(parts[0]), parts[1])
         if tree.data == "negation":
-            return Not(parts[0])
-        return And(*parts) if tree.data == "both" else Or(*parts)
+            return Negation(parts[0])
+        return AllOf(*parts) if tree.data == "both" else AnyOf(*parts)

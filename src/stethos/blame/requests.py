@@ -14,7 +14,7 @@ from operator import or_
 from stethos._base.budget import Budget
 from stethos._base.units import SECONDS
 from stethos.blame.contracts import Contracts
-from stethos.blame.result import Blame, Evidence, Names, Repair, Run, SpanBreach, Violation
+from stethos.blame.result import Blame, Evidence, Names, PropertyViolation, Repair, Run, SpanBreach
 from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, minimal_sets
 from stethos.blame.survey import JudgedRequest, Survey
 from stethos.blame.wording import statement
@@ -127,13 +127,13 @@ class _RequestInquiry:
         among = [bit for bit in self._bits.values() if bit & involved]
         return minimal_sets(among, is_cause, lambda a, b: not is_cause(a | b), limit, budget)
 
-    def _violation(self, judged: JudgedRequest, limit: int, budget: Budget) -> Violation:
+    def _violation(self, judged: JudgedRequest, limit: int, budget: Budget) -> PropertyViolation:
         assert judged.deadline
         by_design = not self._holds(judged, self._everyone)
         found = self._causes([] if by_design else [judged], limit, budget)
         root = judged.request.root
         at = self._event(root, "start", root.start)
-        return Violation(
+        return PropertyViolation(
             judged.deadline.name,
             at,
             self._named_sets(found),
@@ -145,7 +145,10 @@ class _RequestInquiry:
         )
 
     def _repairs(
-        self, failing: list[JudgedRequest], violations: list[Violation], breaches: list[SpanBreach]
+        self,
+        failing: list[JudgedRequest],
+        violations: list[PropertyViolation],
+        breaches: list[SpanBreach],
     ) -> list[Repair]:
         """Ties go to the component with more errors, and then to more time past its limits."""
         removes = Counter(
@@ -175,7 +178,7 @@ class _RequestInquiry:
                 found.append(SpanBreach(rule.component, "error", rule, start, end, took, caller))
         return found
 
-    def _explain(self, judged: JudgedRequest, violation: Violation) -> Evidence:
+    def _explain(self, judged: JudgedRequest, violation: PropertyViolation) -> Evidence:
         """The runs hold the request's own span, and those that broke a contract."""
         shown = {judged.request.root: None} | judged.late | judged.failed
 

@@ -66,7 +66,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass
-class Violation:
+class PropertyViolation:
     """A property that fails at one event."""
 
     property: str
@@ -74,7 +74,7 @@ class Violation:
     culprits: list[Names]
     complete: bool
     by_design: bool  # no repair removes it, so nobody is blamed
-    _explain: Callable[["Violation"], Evidence] = field(repr=False, compare=False)
+    _explain: Callable[["PropertyViolation"], Evidence] = field(repr=False, compare=False)
     statement: str = ""  # the property, as it is written
     deadlines: tuple[Fraction, ...] = ()  # the times by which it wanted something to happen
 
@@ -96,7 +96,7 @@ class Blame:
     faulty: list[str]
     culprits: list[Names]  # the minimal causes of all violations together, smallest first
     complete: bool
-    violations: list[Violation]
+    violations: list[PropertyViolation]
     breaches: Sequence[Breach | SpanBreach]
     design: list[DesignCheck]
     cause: Cause
@@ -109,6 +109,7 @@ class Blame:
     undecided: int  # checks of a property that the end of observation leaves open
     warnings: list[str]
     _rerun: Callable[[Iterable[str], bool], Run | None] = field(repr=False, compare=False)
+    strict: bool = False
     checks: int = 0  # of a property, that were decided
     repairs: list[Repair] = field(default_factory=list)  # most to blame first
     requests: int | None = None  # those that were judged, if the contracts are on spans
@@ -127,22 +128,22 @@ class Blame:
     @property
     def exit_status(self) -> int:
         """1 if a property fails, 3 if nothing was decided, and otherwise 0."""
-        return self.status()
+        return self._status(self.strict)
 
     @property
     def is_covered(self) -> bool:
         """Whether anything was judged. Checks that the log's end leaves open do not count."""
         return self.checks > 0 or not (self.undecided or self.requests == 0)
 
-    def status(self, strict: bool = False) -> int:
+    def _status(self, strict: bool) -> int:
         """With `strict`, an undecided property, a breach and a flawed design are findings too."""
         is_flawed = bool(self.faulty) or any(check.holds is False for check in self.design)
         has_finding = self.violated or (strict and (is_flawed or self.undecided > 0))
         return exit_status(has_finding=has_finding, is_covered=self.is_covered, strict=strict)
 
     def passed(self, strict: bool = False) -> bool:
-        """Whether the `status` is 0."""
-        return not self.status(strict)
+        """Whether no property fails, and something was judged."""
+        return not self._status(strict or self.strict)
 
     def run(self, repaired: Iterable[str], holds: bool = True) -> Run | None:
         """The whole log rerun, such that the properties hold or fail, or None if they cannot."""
@@ -165,9 +166,9 @@ class Blame:
             "design": [_json(vars(check)) for check in self.design],
         } | {key: _json(getattr(self, key)) for key in _OTHER_KEYS}
 
-    def first_violations(self, count: int) -> list[Violation]:
+    def first_violations(self, count: int) -> list[PropertyViolation]:
         """The first `count` of each property."""
-        by_property: dict[str, list[Violation]] = {}
+        by_property: dict[str, list[PropertyViolation]] = {}
         for violation in self.violations:
             by_property.setdefault(violation.property, []).append(violation)
         return [violation for own in by_property.values() for violation in own[:count]]

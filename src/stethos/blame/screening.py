@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos.blame.contracts import (
-    And,
+    AllOf,
     Contracts,
     Events,
     EventType,
     Forall,
     Formula,
-    Not,
+    Negation,
     Quantifier,
     Until,
     Window,
@@ -102,13 +102,13 @@ class _EventTimes:
     def holds(self, formula: Formula, anchor: EventType) -> Flags:
         if isinstance(formula, bool):
             return np.full(self._keys, formula)
-        if isinstance(formula, Not):
+        if isinstance(formula, Negation):
             return ~self.holds(formula.part, anchor)
         if isinstance(formula, Quantifier):
             if isinstance(formula, Forall):
-                return ~self._exists(formula.events, formula.window, Not(formula.body), anchor)
+                return ~self._exists(formula.events, formula.window, Negation(formula.body), anchor)
             return self._exists(formula.events, formula.window, formula.body, anchor)
-        is_all = isinstance(formula, And)
+        is_all = isinstance(formula, AllOf)
         found = np.full(self._keys, is_all)
         for part in formula.parts:
             found = found & self.holds(part, anchor) if is_all else found | self.holds(part, anchor)

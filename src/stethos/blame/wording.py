@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from stethos.blame.contracts import (
-    And,
+    AllOf,
+    AnyOf,
     Deadline,
     Events,
     Exists,
     Forall,
     Formula,
-    Not,
-    Or,
+    Negation,
     Property,
     Quantifier,
     Until,
@@ -31,7 +31,7 @@ def statement(stated: Property | Deadline, unit: str | None) -> str:
 
 def due_times(formula: Formula) -> Iterator[Fraction]:
     """How long after its own event a formula wants others to have come."""
-    if isinstance(formula, And | Or):
+    if isinstance(formula, AllOf | AnyOf):
         for part in formula.parts:
             yield from due_times(part)
     elif isinstance(formula, Exists | Until) and formula.window.high is not None:
@@ -45,10 +45,10 @@ def _events(events: Events) -> str:
 def _formula(formula: Formula, unit: str) -> str:
     if isinstance(formula, bool):
         return str(formula).lower()
-    if isinstance(formula, Not):
+    if isinstance(formula, Negation):
         return f"not {_part(formula.part, unit)}"
     if not isinstance(formula, Quantifier):
-        word = " and " if isinstance(formula, And) else " or "
+        word = " and " if isinstance(formula, AllOf) else " or "
         return word.join(_part(part, unit) for part in formula.parts)
     scope = f"{_events(formula.events)} in {formula.window}{unit}"
     if formula.same_key:

@@ -92,9 +92,9 @@ def read_scenario(
 
 
 def _read_table(netlist: Netlist, path: PathLike, reading: "ReadOptions | None") -> Scenario:
-    from stethos.trace import open_table, scenarios
+    from stethos.trace import open_log, scenarios
 
-    table = open_table(path, list(netlist.catalog.sensors), reading)
+    table = open_log(path, list(netlist.catalog.sensors), reading)
     nets = netlist.readable
     spelling = cache(loose)  # each title is compared with thousands of nets
     columns: dict[int, str] = {}

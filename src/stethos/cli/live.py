@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stethos._base.document import Document
+from stethos._base.document import Document, counted
 from stethos.cli import output
 from stethos.errors import NoEvidenceError
 from stethos.monitor import Monitor, Outcome, Totals, Verdict, wording
@@ -124,8 +124,8 @@ def _summarised(live: Live) -> Totals[Any]:
     """A run's totals, after showing them on standard error."""
     totals = live.totals
     with output.on_standard_error():
-        malformed = wording.counted(live.log.malformed, "malformed message")
-        output.say("", f"{wording.counted(totals.steps, 'step')}, {malformed}")
+        malformed = counted(live.log.malformed, "malformed message")
+        output.say("", f"{counted(totals.steps, 'step')}, {malformed}")
         _print_outcomes(totals.values())
         if totals.measures:
             rows = ([name, measure_text(value)] for name, value in totals.measures.items())

@@ -1,12 +1,14 @@
 """Arguments that several commands take, so that they are named and described alike."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
+from stethos._base.options import option
 from stethos.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
@@ -27,8 +29,6 @@ MapFile = Annotated[
 End = Annotated[
     Literal["open", "finite"],
     Option(
-        "--end",
-        "--log-end",
         help="open: what the log cannot decide is unknown. finite: windows stop at its end.",
     ),
 ]
@@ -109,7 +109,6 @@ Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Cores to use on 
 Scheduler = Annotated[
     str | None,
     Option(
-        "--scheduler",
         "--cluster",
         metavar="ADDRESS",
         help="Run on this Dask scheduler's workers instead.",
@@ -120,6 +119,68 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Give a constant of the specification this value."),
 ]
+
+
+Settle = Annotated[
+    str | None,
+    Option(metavar="DURATION", help="How long a model's reading may lag, as in 120s or 3steps."),
+]
+Misread = Annotated[
+    float | None, Option(metavar="P", help="The chance that a model's reading is wrong.")
+]
+Weights = Annotated[
+    str | None,
+    Option(
+        metavar="USE-CASE",
+        help="Rank for abort, maintenance or autonomy, or by weights such as fd=3,da=1.",
+    ),
+]
+Costs = Annotated[
+    str | None,
+    Option(
+        metavar="NAME=COST,...",
+        help="Of a recovery: test, replace, or a component or type.  [default: 1 each]",
+    ),
+]
+
+Input = Literal["one log", "several logs", "a live source"]
+
+
+class Only(tuple[Input, ...]):
+    """In an option's annotation, the kinds of input that it applies to."""
+
+
+ONE_LOG = Only(["one log"])
+RECORDED = Only(["one log", "several logs"])
+SEVERAL_LOGS = Only(["several logs"])
+LIVE = Only(["a live source"])
+
+
+class Invocation(NamedTuple):
+    """The options that the user gave the running command, and what each applies to."""
+
+    given: dict[str, Any]
+    limits: dict[str, Only]
+
+
+INVOCATION: ContextVar[Invocation] = ContextVar("invocation")
+
+
+def given(*others: str) -> dict[str, Any]:
+    """The options that the user gave, for the library: all but those of printing and `others`."""
+    left_out = ("as_json", "report", "explain", *others, *_TABLE_OPTIONS, *_FLIGHT_OPTIONS)
+    found = {name: value for name, value in INVOCATION.get().given.items() if name not in left_out}
+    return found | {
+        name: pairs(found[name]) for name in ("constants", "capacities") if name in found
+    }
+
+
+def check_applicable(kind: Input) -> None:
+    """Refuse an option that was given, and does not apply to this kind of input."""
+    invocation = INVOCATION.get()
+    for name in invocation.given:
+        if kind not in invocation.limits.get(name, [kind]):
+            raise InputError(f"{option(name)} does not apply to {kind}")
 
 
 def pairs(texts: list[str] | None) -> dict[str, str]:

@@ -1,19 +1,22 @@
 """No output replaces an input or a user's file. Every command passes through here first."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from stethos._base.files import naming
+from stethos._base.options import spelt_by
 from stethos._base.outputs import check_not_input, check_replaceable, overwriting, protecting
+from stethos.cli.options import INVOCATION, Invocation, Only
 from stethos.errors import InputError, Location
 
 # By the name of the parameter. Every other path on a command line is an input.
 OUTPUTS = {"report", "junit", "smv", "export", "matrix", "fmea", "step_table"}
-OUTPUTS |= {"folder", "traces", "learned", "compiled"}
+OUTPUTS |= {"folder", "traces", "output"}
 
 Force = Annotated[
     bool, Option("--force", help="Also replace files that Stethos did not write, or were edited.")
@@ -23,17 +26,32 @@ Force = Annotated[
 def protected(command: Callable[..., None]) -> Callable[..., None]:
     """The command, refusing before it does any work an output that it may not write."""
 
-    def run(force: bool = False, **arguments: Any) -> None:
+    def run(context: Context, force: bool = False, **arguments: Any) -> None:
+        flags = {own.name: own.opts[0] for own in context.command.params}
+        flags["overwriting"] = "--force"
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if flags[name].startswith("-") and value not in (own.parameters[name].default, [], ())
+        }
+        INVOCATION.set(Invocation(given, limits))
         paths = list(_paths(arguments))
         inputs = [path for name, path in paths if name not in OUTPUTS]
         # Files whose names a command chooses itself are checked as they are written.
-        with overwriting(force), protecting(inputs):
+        with overwriting(force), protecting(inputs), spelt_by(partial(_flag, flags)):
             _check_outputs([path for name, path in paths if name in OUTPUTS], inputs)
             command(**arguments)
 
     # Typer reads a command's options from its signature and annotations.
     own = signature(command)
-    parameters = list(own.parameters.values())
+    limits = {
+        name: limit
+        for name, parameter in own.parameters.items()
+        for limit in getattr(parameter.annotation, "__metadata__", ())
+        if isinstance(limit, Only)
+    }
+    parameters = [Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=Context)]
+    parameters += own.parameters.values()
     if OUTPUTS.intersection(own.parameters):
         parameters.append(
             Parameter("force", Parameter.KEYWORD_ONLY, default=False, annotation=Force)
@@ -42,6 +60,10 @@ def protected(command: Callable[..., None]) -> Callable[..., None]:
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__doc__ = command.__doc__
     return run
+
+
+def _flag(flags: Mapping[str | None, str], name: str) -> str:
+    return flags.get(name) or f"--{name.replace('_', '-')}"
 
 
 def _paths(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:

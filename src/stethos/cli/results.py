@@ -4,18 +4,23 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import typer
 
 from stethos._base.document import Document
 from stethos._base.files import PathLike, file_name, file_names
 from stethos._base.outputs import write_whole
+from stethos._base.status import worst_status
 from stethos.cli import options, output
 from stethos.errors import InputError
-from stethos.monitor import Result
-from stethos.monitor.fleet import check_has_rows, run_fleet
+from stethos.monitor import Result, Totals
+from stethos.monitor.fleet import check_has_rows, is_fleet, run_fleet
 from stethos.parallel import Workers
+from stethos.trace import is_live
+
+if TYPE_CHECKING:
+    from stethos.flight.result import FlightResult
 
 
 class Outputs(NamedTuple):
@@ -26,31 +31,49 @@ class Outputs(NamedTuple):
     junit: Path | None
     strict: bool
     explain: int | None
+    export: Path | None
     steps: Path | None = None
     verdicts: bool = False
-    is_by_first_failure: bool = False  # the order of the requirements in JSON
-    export: Path | None = None
+
+
+def checked_kind(logs: Sequence[str]) -> options.Input:
+    """What kind of input these are. An option that does not apply to it is refused."""
+    kind: options.Input = "several logs" if is_fleet(logs) else "one log"
+    if any(map(is_live, logs)):
+        if logs[1:]:
+            raise InputError("a live source goes alone")
+        kind = "a live source"
+    options.check_applicable(kind)
+    return kind
+
+
+def exit_live(runs: Sequence[Totals[Any]], strict: bool) -> NoReturn:
+    """End with the worst status of a live source's stages."""
+    for totals in runs:
+        totals.strict = strict
+    raise typer.Exit(worst_status(totals.exit_status for totals in runs))
 
 
 def emit_run(
-    result: Result,
-    describe: Callable[[Result, int], Document],
+    result: "Result | FlightResult",
+    describe: Callable[[Any, int], Document],
     asked: Outputs,
     definitions: Callable[[Result], Mapping[str, Any]] | None = None,
 ) -> NoReturn:
-    """Give one log's result, and exit. `definitions` gives more columns for --steps."""
-    output.warn(result.warnings)
-    check_has_rows(result)
+    """Give one log's result, and exit. `definitions` gives more columns for the table of steps."""
+    checks = _checks(result)
+    output.warn(checks.warnings)
+    check_has_rows(checks)
     in_data = options.explained_in_data(asked.explain)
     if asked.junit:
         from stethos.report.junit import junit
 
-        write_whole(asked.junit, junit(result, asked.strict, in_data))
+        write_whole(asked.junit, junit(checks, asked.strict, in_data))
     if asked.steps:
         from stethos.report.step_table import step_table
         from stethos.trace.writer import write_table
 
-        write_table(asked.steps, step_table(result, _defined(result, definitions)))
+        write_table(asked.steps, step_table(checks, _defined(checks, definitions)))
     if asked.export:
         _export(asked.export, {file_name(result.log_name): result.to_json(explained=0)})
     described = partial(describe, result, options.explained_in_text(asked.explain))
@@ -59,10 +82,10 @@ def emit_run(
 
         output.save_page(described, asked.report)
         with output.reader_may_leave():
-            sys.stdout.writelines(f"{line}\n" for line in verdict_lines(result))
+            sys.stdout.writelines(f"{line}\n" for line in verdict_lines(checks))
     else:
-        output.present(described, partial(_json, result, asked), asked.as_json, asked.report)
-    raise typer.Exit(result.status(asked.strict))
+        output.present(described, partial(result.to_json, in_data), asked.as_json, asked.report)
+    raise typer.Exit(checks.exit_status)
 
 
 def _defined(
@@ -72,7 +95,7 @@ def _defined(
     try:
         return definitions(result) if definitions else {}
     except InputError as error:
-        output.warn([f"--steps has no column for any DEFINE, because of {error}"])
+        output.warn([f"--step-table has no column for any DEFINE, because of {error}"])
         return {}
 
 
@@ -83,21 +106,17 @@ def _export(path: Path, documents: Mapping[str, Mapping[str, Any]]) -> None:
     write_table(path, iter([measure_table(documents)]))
 
 
-def _json(result: Result, asked: Outputs) -> dict[str, Any]:
-    document = result.to_json(options.explained_in_data(asked.explain))
-    if asked.is_by_first_failure:
-        specs = document["specs"]
-        document["specs"] = {o.name: specs[o.name] for o in result.by_first_failure()}
-    return document
+def _checks(result: "Result | FlightResult") -> Result:
+    return result if isinstance(result, Result) else result.checks
 
 
 def emit_fleet(
-    run: Callable[[Any], Result],
+    run: Callable[[Any], Any],
     logs: Sequence[PathLike],
     workers: Workers,
     asked: Outputs,
+    describe: Callable[[Any, int], Document],
     kinds: Collection[str] | None = None,
-    describe: Callable[[Result, int], Document] | None = None,
     columns: Collection[str] = (),
 ) -> NoReturn:
     """Run many logs, give their results, and exit. A report has a page for each, by `describe`."""
@@ -125,7 +144,7 @@ def emit_fleet(
     if asked.export:
         _export(asked.export, named.to_json()["logs"])
     addresses = {}
-    if asked.report and describe:
+    if asked.report:
         from stethos.report.fleet_pages import save_log_pages
 
         pages = {own.log: own.digest.page for own in named.flights if own.digest}
@@ -141,15 +160,15 @@ class _Digest(NamedTuple):
 
 
 def _digest(
-    asked: Outputs, describe: Callable[[Result, int], Document] | None, result: Result
+    asked: Outputs, describe: Callable[[Any, int], Document], result: "Result | FlightResult"
 ) -> _Digest:
     digest = _Digest()
     if asked.junit:
         from stethos.report.junit import junit
 
         explained = options.explained_in_data(asked.explain)
-        digest = digest._replace(junit=junit(result, asked.strict, explained))
-    if asked.report and describe:
+        digest = digest._replace(junit=junit(_checks(result), asked.strict, explained))
+    if asked.report:
         from stethos.report.fleet_pages import log_page
 
         described = describe(result, options.explained_in_text(asked.explain))

@@ -1,11 +1,13 @@
-"""The approaches of DXF's competition that suit a circuit as well as a plant."""
+"""The approaches of DXF's competition that suit another kind of system as well as a plant."""
 
 from stethos.circuit import Netlist
 from stethos.circuit.diagnosers import HittingSets, Safari, StuckAt
 from stethos.errors import InputError
 from stethos.plant import Plant
 from stethos.plant.diagnosers.conflicts import GeneralDiagnosticEngine, VerifyingEngine
+from stethos.plant.diagnosers.learned_rules import LearnedRules
 from stethos.plant.diagnosers.stochastic import StochasticDiagnoser
+from stethos.rules import RuleBase
 from stethos.system import Diagnoser, System
 
 
@@ -35,3 +37,8 @@ def _as_plant(system: System) -> Plant:
         name = system.catalog.name
         raise InputError(f"this diagnoser needs a circuit or a plant, and {name} is neither")
     return system
+
+
+def rules(system: System, /, budget: float | None = None) -> Diagnoser:
+    """A rule base scores by its own rules, and a plant by rules learned from its simulation."""
+    return system.diagnoser(budget) if isinstance(system, RuleBase) else LearnedRules(system)

@@ -17,6 +17,7 @@ import numpy as np
 
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
+from stethos._base.options import option
 from stethos.diagnosis.detector_describer import DetectorDescriber
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.monitor import Monitor
@@ -85,7 +86,7 @@ class Detector:
         if not is_detector(monitor):
             cause = "a specification is diagnosed by its requirement `normal`, which learn writes"
             raise InputError(
-                f"{cause}; for a model's thresholds, use --monitor", Location(str(path))
+                f"{cause}; for a model's thresholds, use {option('monitor')}", Location(str(path))
             )
         spacing = _SPACING.search(read_text(path, MAX_BYTES) if extension(path) == ".stx" else "")
         return cls(monitor, float(spacing[1]) if spacing else None)

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
+from stethos._base.options import option
 from stethos._base.status import exit_status
 from stethos.diagnosis.observed import ObservedCounts
-from stethos.diagnosis.scenarios import is_script, load_scenario
+from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import InputError
-from stethos.system import Candidate, Diagnoser, Observation, Scenario, System
+from stethos.system import Candidate, Diagnoser, Observation, Scenario, System, Tunable
 from stethos.system.describer import Describer, Expected, Expecting, SelfDescribing
-from stethos.system.registry import load_system
+from stethos.system.registry import load_system, make_diagnoser
 from stethos.system.scenario import LogCoverage
 
 if TYPE_CHECKING:
@@ -110,19 +111,24 @@ def diagnose(
     candidates after each observation are kept too. A model's readings may lag by `settle`, such
     as "120s", and are wrong with the chance `misread`. `progress` wraps the loop, given its length.
     """
-    from stethos.diagnosis.engine import engine_for, tolerating
     from stethos.rules import RuleBase
 
     if limit < 1:
         raise InputError("the limit must be at least 1")
     with collected() as warnings, _refusing_exits():
-        system = tolerating(load_system(system), scenario, settle, misread)
-        if (settle or misread) and diagnoser != "default":
-            raise InputError("--settle and --misread are for a model's default diagnoser")
+        system = load_system(system)
+        tolerances = Tolerances(settle, misread)
+        if (settle or misread) and diagnoser not in ("default", "livingstone"):
+            named = f"{option('settle')} and {option('misread')}"
+            raise InputError(f"{named} are for a model's own tracker")
         # A script and a questionnaire hold only the readings that their authors chose.
         is_measured = not (is_script(scenario) or isinstance(system, RuleBase))
-        scenario = load_scenario(system, scenario, monitor, reading)
-        engine = engine_for(system, diagnoser, budget, scenario.time_unit, limit, history)
+        scenario = load_scenario(tolerances.applied_to(system), scenario, monitor, reading)
+        engine = make_diagnoser(diagnoser, tolerances.system_for(system, scenario), budget)
+        if isinstance(engine, Tunable):
+            engine.tune(limit, history)
+        elif history:
+            raise InputError(f"this diagnoser has no {option('history')}")
         leaders = min(limit, MAX_IN_TIMELINE) if timeline else 0
         observed = ObservedCounts(system.catalog.sensors)
         observations: Iterable[Observation] = scenario.observations

@@ -12,13 +12,13 @@ from typing import Self
 
 import numpy as np
 
+from stethos._base.names import loose
 from stethos.bayes import BayesNet
 from stethos.diagnosis.detector import Detector, is_detector
 from stethos.errors import InputError, Location, suggest
 from stethos.monitor import Monitor
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Observation, System
 from stethos.system.registry import DiagnoserFactory
-from stethos.trace.log import loose
 
 MILLISECONDS = 1000
 LEAST_WEIGHT = 1e-3

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
-from stethos.diagnosis.engine import tolerating, tracker_for
 from stethos.diagnosis.findings import Findings, conclude
 from stethos.diagnosis.observed import ObservedCounts
+from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import BudgetError, InputError, Location
 from stethos.model import Model
 from stethos.model.tables import Columns, column_names
-from stethos.model.tracking import TolerantTracker, Tracker
+from stethos.model.tracking import TolerantTracker, Tracker, tracker_for
 from stethos.model.tracking.recovery import Conditions, condition
 from stethos.system import Candidate, Observation, Scenario, System
 from stethos.system.registry import load_system
@@ -67,7 +67,7 @@ class LiveDiagnosis:
         reading: ReadOptions | None = None,
         stop: Event | None = None,
     ) -> None:
-        model = tolerating(load_system(system), None, settle, misread)
+        model = Tolerances(settle, misread).applied_to(load_system(system))
         if not isinstance(model, Model):
             raise InputError("a live source needs a model in MPL or XMPL")
         self._model = model
@@ -126,8 +126,7 @@ class LiveDiagnosis:
         ]
         if log.has_open_columns and (silent := log.never_came(sensors)):
             log.warn(f"no sample ever came of {', '.join(map(repr, silent))}")
-        scenario = Scenario(log.name, [], time_unit=self._time_unit)
-        scenario.coverage = source.coverage()
+        scenario = Scenario(log.name, [], (), self._time_unit, source.coverage())
         tracker = self._tracker or self._start(None)
         self.findings = conclude(
             self._model, scenario, tracker, self._limit, self._detected_at, self._observed
@@ -135,7 +134,7 @@ class LiveDiagnosis:
 
     def _start(self, time_unit: str | None) -> Tracker | TolerantTracker:
         self._time_unit = time_unit
-        self._tracker = tracker_for(self._model, self._budget, time_unit)
+        self._tracker = tracker_for(self._model.for_run(time_unit), self._budget)
         self._tracker.tune(self._limit, self._history)
         return self._tracker
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
+from stethos._base.options import option
 from stethos._base.status import exit_status
 from stethos.diagnosis.findings import label
 from stethos.diagnosis.observed import ObservedCounts
-from stethos.diagnosis.scenarios import is_script, load_scenario
+from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Diagnosis, Scenario, System
 from stethos.system.registry import load_model, load_system
@@ -76,12 +77,13 @@ def recover(
     itself. With `optimistic`, a plan counts that may work, but is not sure to. `settle` and
     `misread` are as for `diagnose`.
     """
-    from stethos.diagnosis.engine import tolerating, tracker_for
     from stethos.model.scenarios import read_script
+    from stethos.model.tracking import tracker_for
     from stethos.model.tracking.recovery import STEPS, condition
 
     with collected() as warnings:
-        system = tolerating(load_system(system), scenario, settle, misread)
+        system = load_system(system)
+        tolerances = Tolerances(settle, misread)
         model = load_model(system)
         goals = [condition(model, goal)] if goal else []
         if scenario is None:
@@ -91,10 +93,10 @@ def recover(
             goals += [condition(model, {name: value}) for name, value in stated.items()]
             steps = stated_steps if steps is None else steps
         else:
-            scenario = load_scenario(system, scenario, monitor, reading)
+            scenario = load_scenario(tolerances.applied_to(system), scenario, monitor, reading)
         if not goals:
-            raise InputError("state a goal, as in --goal valve.flow=high")
-        tracker = tracker_for(model, budget, scenario.time_unit)
+            raise InputError(f"state a goal, as in {option('goal', 'valve.flow=high')}")
+        tracker = tracker_for(tolerances.system_for(model, scenario), budget)
         observed = ObservedCounts(model.observables)
         for observation in scenario.observations:
             observed.count(observation)
@@ -108,7 +110,9 @@ def recover(
     try:
         plan = search(optimistic=optimistic)
     except BudgetError as error:
-        hint = "" if optimistic else "; --optimistic or fewer --steps is quicker"
+        hint = (
+            "" if optimistic else f"; {option('optimistic')} or fewer {option('steps')} is quicker"
+        )
         raise BudgetError(error.cause + hint) from None
     if plan:
         return Recovery(plan.steps, plan.cost, bound, state, False, unit, warnings, unseen)

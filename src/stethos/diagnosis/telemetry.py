@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from stethos._base.names import plain
 from stethos._base.notices import warn
 from stethos.errors import InputError, Location, suggest
 from stethos.model import Model
-from stethos.model.names import plain
 from stethos.model.tables import Columns
 from stethos.monitor import Monitor
 from stethos.monitor.binding import Binding
@@ -110,9 +110,7 @@ def scenario_from_telemetry(
         time = step + 1 if time is None else time
         observations.append(Observation(time, sensors | read, commands | issued))
     time_unit = "s" if result.recording.has_times else STEP
-    telemetry = Scenario(Path(opened.name).stem, observations, time_unit=time_unit)
-    telemetry.coverage = result.coverage
-    return telemetry
+    return Scenario(Path(opened.name).stem, observations, (), time_unit, result.coverage)
 
 
 def _place(own: Scenario, log: Table, period: Fraction | None, rows: list[Row]) -> None:

@@ -11,8 +11,8 @@ from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.served import serve
 from stethos.evaluation.harness.trial import run_scenario
 from stethos.evaluation.metrics import METRICS, score, score_system
-from stethos.evaluation.outcome import Outcome, score_files
-from stethos.evaluation.result import Result, read_result
+from stethos.evaluation.outcome import ScoredRun, score_files
+from stethos.evaluation.result import RunRecord, read_result
 from stethos.evaluation.use_case import USE_CASES, UseCase
 
 __all__ = [
@@ -21,8 +21,8 @@ __all__ = [
     "Algorithm",
     "Benchmark",
     "Campaign",
-    "Outcome",
-    "Result",
+    "RunRecord",
+    "ScoredRun",
     "Scoring",
     "Settings",
     "Suite",

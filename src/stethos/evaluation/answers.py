@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from stethos.dxf.meaning import check_weights
 from stethos.dxf.messages import Answer
 from stethos.errors import InputError, suggest
-from stethos.evaluation.unlisted import CUT_NOTE as CUT_NOTE
 from stethos.evaluation.unlisted import notes_on, unlisted, with_modes
 from stethos.system import Candidate, Catalog, Diagnoser, Diagnosis, Observation
 

@@ -1,20 +1,40 @@
-"""The results of `bench` and `score`."""
+"""`bench` and `score`, and their results."""
 
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from stethos._base.files import PathLike, extension, naming
+from stethos._base.notices import collected
+from stethos._base.options import applicable, option
+from stethos._base.outputs import check_not_input, protect
 from stethos._base.status import exit_status
+from stethos.errors import InputError
+from stethos.evaluation.campaign import Campaign, Suite
+from stethos.evaluation.campaign_file import read_campaign
+from stethos.evaluation.export import exporter
+from stethos.evaluation.harness.algorithm import Algorithm, Settings, speed_of
 from stethos.evaluation.metrics import Scores, score_system
-from stethos.evaluation.outcome import Outcome
+from stethos.evaluation.outcome import ScoredRun, score_files
 from stethos.evaluation.summary import Standing, leaderboard
+from stethos.evaluation.use_case import UseCase
+from stethos.parallel import Workers
+from stethos.system import System
+from stethos.system.registry import BUILT_IN
+from stethos.trace import LOG_KINDS, kind_of
 
 MAX_FAILURES_NAMED = 10
 MAX_QUOTED = 200
+_OF_SUITES = ("count", "seed", "monitor", "settle", "misread")
 
 
 class Benchmark(NamedTuple):
     """The outcomes of a campaign, ranked: `Benchmark(campaign.run())`."""
 
-    outcomes: list[Outcome]
+    outcomes: list[ScoredRun]
+    notices: Sequence[str] = ()  # from reading the scenarios
 
     @property
     def leaderboard(self) -> list[Standing]:
@@ -25,12 +45,12 @@ class Benchmark(NamedTuple):
     def warnings(self) -> list[str]:
         """The runs that failed, and those scored on only some of their candidates."""
         failed = [outcome for outcome in self.outcomes if outcome.failure]
-        warnings = [_failure(outcome) for outcome in failed[:MAX_FAILURES_NAMED]]
+        warnings = [*self.notices, *map(_failure, failed[:MAX_FAILURES_NAMED])]
         if len(failed) > MAX_FAILURES_NAMED:
             warnings.append(f"{len(failed) - MAX_FAILURES_NAMED} more runs failed")
         if cut := sum(outcome.is_cut for outcome in self.outcomes):
             warnings.append(
-                f"{cut} runs are scored on their first candidates only; see bench --limit"
+                f"{cut} runs are scored on their first candidates, up to {option('limit')}"
             )
         return warnings
 
@@ -46,6 +66,7 @@ class Benchmark(NamedTuple):
         return {
             "leaderboard": [standing.to_json() for standing in self.leaderboard],
             "runs": [outcome.to_json() for outcome in self.outcomes],
+            "warnings": self.warnings,
         }
 
 
@@ -70,10 +91,143 @@ class Scoring(Benchmark):
         return {
             "scenarios": [outcome.to_json() for outcome in self.outcomes],
             "system": self.system,
+            "warnings": self.warnings,
         }
 
 
-def _failure(outcome: Outcome) -> str:
+def _failure(outcome: ScoredRun) -> str:
     text = f"{outcome.algorithm or 'the algorithm'} failed {outcome.scenario}: {outcome.failure}"
     last_line = outcome.output.strip().rpartition("\n")[2][-MAX_QUOTED:]
     return f"{text} (its output ends: {last_line})" if last_line else text
+
+
+def bench(
+    *targets: System | PathLike,
+    diagnosers: Sequence[Algorithm | str] = (),
+    programs: Sequence[str] = (),
+    folder: PathLike | None = None,
+    clock: str | None = None,
+    weights: str | None = None,
+    costs: str | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    export: Sequence[PathLike] = (),
+    progress: Callable[[Iterable[Any], int], Iterable[Any]] | None = None,
+    **options: Any,
+) -> Benchmark:
+    """Run diagnostic algorithms under identical conditions, and rank them.
+
+    Args:
+        targets: Systems, each followed by its scenarios unless they are to be simulated. Or one
+            campaign file.
+        diagnosers: Each an `Algorithm`, or "[NAME=]DIAGNOSER". Without any, the system's own runs.
+        programs: Each "[NAME=]COMMAND", of a program that speaks DXF's protocol.
+        folder: Where each result is saved, and from where the campaign resumes.
+        clock: "lockstep", "real", or a speed such as "20x".
+        weights: A use case to rank for, or weights such as "fd=3,da=1".
+        costs: Those of a recovery, as in "test=1,replace=5".
+        jobs: How many processes share the runs.
+        scheduler: The address of a Dask cluster to run on instead.
+        export: Files for each run's scores, as .csv or .parquet.
+        progress: Wraps the loop over the runs, given their number.
+        options: Fields of `Suite` and of `Settings`, such as `count`, or `budget` in seconds.
+
+    Returns:
+        Each run's scores, and the leaderboard.
+
+    >>> [standing.algorithm for standing in bench("adapt-lite", count=1).leaderboard]
+    ['default']
+    """
+    save = exporter(export)
+    algorithms = _algorithms(diagnosers, programs)
+    if targets and extension(targets[0]) == ".toml":
+        if len(targets) > 1 or algorithms:
+            raise InputError("a campaign file names its own systems and algorithms")
+        campaign = read_campaign(str(targets[0]))
+    else:
+        campaign = Campaign(algorithms or ["default"], _suites(targets))
+    of_suites = _given(**{name: options.pop(name, None) for name in _OF_SUITES})
+    settings = applicable(options, Settings, "a benchmark")
+    settings |= {"speed": speed_of(clock)} if clock else {}
+    campaign.suites = [replace(suite, **of_suites) for suite in campaign.suites]
+    campaign.settings = replace(campaign.settings, **settings)
+    campaign.use_case = campaign.use_case.overridden(weights, costs)
+    campaign.folder = folder or campaign.folder
+    scenarios = [file for suite in campaign.suites for file in suite.paths()]
+    protect(scenarios)
+    for path in export:
+        check_not_input(path, scenarios)
+    running = campaign.outcomes(Workers(jobs, scheduler, isolated=campaign.has_outside_code))
+    with collected() as notices:
+        outcomes = list(progress(running, len(campaign)) if progress else running)
+    save(outcomes)
+    return Benchmark(outcomes, notices)
+
+
+def score(
+    system: System | PathLike,
+    results: PathLike | Iterable[PathLike],
+    *,
+    weights: str | None = None,
+    costs: str | None = None,
+    export: Sequence[PathLike] = (),
+) -> Scoring:
+    """Compute DXF's metrics from saved results.
+
+    Args:
+        system: A DXF catalog, a model or a built-in system's name.
+        results: Result files, or folders of them.
+        weights: As for `bench`.
+        costs: As for `bench`.
+        export: As for `bench`.
+
+    Returns:
+        Each scenario's scores, and the system's.
+
+    For example, `stethos.score("cooler.mpl", "results/livingstone").system["utl"]`.
+    """
+    save = exporter(export)
+    paths = [results] if isinstance(results, str | os.PathLike) else results
+    scoring = Scoring(score_files(system, paths, UseCase().overridden(weights, costs)))
+    save(scoring.outcomes)
+    return scoring
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _algorithms(diagnosers: Sequence[Algorithm | str], programs: Sequence[str]) -> list[Algorithm]:
+    algorithms = []
+    for given in diagnosers:
+        if isinstance(given, Algorithm):
+            algorithms.append(given)
+        else:
+            algorithms += [Algorithm(*_named(name.strip())) for name in given.split(",")]
+    return algorithms + [Algorithm.program(*_named(program)) for program in programs]
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, _, rest = text.partition("=")
+    if rest and name and " " not in name:
+        return name, rest
+    return " ".join(word.rpartition("/")[2] for word in text.split())[:60], text
+
+
+def _suites(targets: Sequence[System | PathLike]) -> list[Suite]:
+    suites: list[tuple[System | str, list[str]]] = []
+    for given in targets:
+        if isinstance(given, System):
+            suites.append((given, []))
+            continue
+        target = str(given)
+        with naming(target):
+            is_folder = target not in BUILT_IN and Path(target).is_dir()
+            is_run = extension(target) == ".scr" or kind_of(target) in LOG_KINDS
+        if not (is_folder or is_run):
+            suites.append((target, []))
+        elif suites:
+            suites[-1][1].append(target)
+        else:
+            raise InputError(f"name the system before its scenarios, such as {target}")
+    return [Suite(system, files) for system, files in suites]

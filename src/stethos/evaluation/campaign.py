@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 from urllib.parse import quote
 
 from stethos._base.files import PathLike
-from stethos.diagnosis.engine import tolerating
+from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import InputError
 from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.trial import Trial, loaded, run_trial
-from stethos.evaluation.labelled import recorded, tolerant_factory
-from stethos.evaluation.outcome import Outcome
+from stethos.evaluation.labelled import recorded
+from stethos.evaluation.outcome import ScoredRun
 from stethos.evaluation.result import EXTENSION
 from stethos.evaluation.systems import files_in
 from stethos.evaluation.use_case import UseCase
@@ -43,16 +42,9 @@ class Suite:
             raise InputError("the count must be at least 1, and the seed at least 0")
 
     @property
-    def tolerances(self) -> str:
-        """The settling time and chance of a misreading that were given, in words."""
-        given = {"settle": self.settle, "misread": self.misread}
-        return " ".join(f"{name}={value}" for name, value in given.items() if value is not None)
-
-    def system_for(self, source: Path | None) -> System | str:
-        """The system of a file's scenario or, for None, of a simulated one, which is a script."""
-        if not self.tolerances:
-            return self.system
-        return tolerating(loaded(self.system), source or "simulated.scn", self.settle, self.misread)
+    def tolerances(self) -> Tolerances:
+        """Those that replace a model's own."""
+        return Tolerances(self.settle, self.misread)
 
     def paths(self) -> list[Path]:
         """The scenario files."""
@@ -63,7 +55,7 @@ class Suite:
         if not self.files:
             yield from loaded(self.system).scenarios(self.count, self.seed)
         for path in self.paths():
-            yield recorded(loaded(self.system_for(path)), path, self.monitor)
+            yield recorded(self.tolerances.applied_to(loaded(self.system)), path, self.monitor)
 
 
 @dataclass
@@ -105,18 +97,17 @@ class Campaign:
         seen = set()
         for suite, entrants in zip(self.suites, self._entrants, strict=True):
             system = loaded(suite.system).catalog.name
-            sources = suite.paths() or repeat(None)
-            for source, scenario in zip(sources, suite.scenarios(), strict=False):
-                model = suite.system_for(source)
-                tolerant = tolerant_factory(loaded(model), source, scenario, bool(suite.tolerances))
-                if tolerant and suite.tolerances:
-                    tolerant(loaded(model))  # it refuses seconds where there is no clock
+            for scenario in suite.scenarios():
+                model: System | str = suite.system
+                fitted = suite.tolerances.system_for(loaded(model), scenario)
+                if fitted is not loaded(model):
+                    model = fitted
+                    if str(suite.tolerances):
+                        fitted.diagnoser()  # it refuses seconds where there is no clock
                 if (system, scenario.name) in seen:
                     raise InputError(f"{system} has two scenarios named {scenario.name!r}")
                 seen.add((system, scenario.name))
                 for algorithm in entrants:
-                    if tolerant and algorithm.diagnoser == "default":
-                        algorithm = replace(algorithm, diagnoser=tolerant)
                     parts = map(file_name, (algorithm.name, system, scenario.name + EXTENSION))
                     path = None if self.folder is None else Path(self.folder, *parts)
                     yield Trial(
@@ -126,15 +117,15 @@ class Campaign:
                         self.settings,
                         path,
                         self.use_case,
-                        suite.tolerances,
+                        str(suite.tolerances),
                     )
 
-    def outcomes(self, workers: Workers | None = None) -> Iterator[Outcome]:
+    def outcomes(self, workers: Workers | None = None) -> Iterator[ScoredRun]:
         """Each run's outcome as it ends, in the order of `trials`."""
         failed = partial(run_trial, failure="it exited, or crashed its process")
         return (workers or Workers()).map(run_trial, self.trials(), if_killed=failed)
 
-    def run(self, workers: Workers | None = None) -> list[Outcome]:
+    def run(self, workers: Workers | None = None) -> list[ScoredRun]:
         """All the outcomes."""
         return list(self.outcomes(workers))
 

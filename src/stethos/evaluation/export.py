@@ -9,7 +9,7 @@ from stethos._base.files import PathLike, extension, spreadsheet_text
 from stethos._base.outputs import replacing, write_whole
 from stethos.errors import InputError, Location
 from stethos.evaluation.metrics import BY_COMPONENT, FURTHER, METRICS
-from stethos.evaluation.outcome import Outcome
+from stethos.evaluation.outcome import ScoredRun
 
 _COLUMNS = dict.fromkeys(["algorithm", "system", "scenario"], "VARCHAR") | {"faults": "INTEGER"}
 _COLUMNS |= dict.fromkeys([*METRICS, *BY_COMPONENT], "DOUBLE")
@@ -23,19 +23,19 @@ def check_export(path: PathLike) -> None:
         raise InputError("the name must end in .csv or .parquet", Location(str(path)))
 
 
-def exporter(paths: Sequence[PathLike]) -> Callable[[Sequence[Outcome]], None]:
+def exporter(paths: Sequence[PathLike]) -> Callable[[Sequence[ScoredRun]], None]:
     """A function that exports to all these files, whose names are checked now, before any run."""
     for path in paths:
         check_export(path)
 
-    def export_all(outcomes: Sequence[Outcome]) -> None:
+    def export_all(outcomes: Sequence[ScoredRun]) -> None:
         for path in paths:
             export(outcomes, path)
 
     return export_all
 
 
-def export(outcomes: Sequence[Outcome], path: PathLike) -> None:
+def export(outcomes: Sequence[ScoredRun], path: PathLike) -> None:
     """Write a CSV or Parquet file."""
     check_export(path)
     rows = [outcome.to_json() for outcome in outcomes]

@@ -7,7 +7,7 @@ from statistics import fmean
 from stethos.circuit import Netlist
 from stethos.evaluation.ambiguity import relative_utility
 from stethos.evaluation.metrics import Claim, Scores, expected_tests, final_claim
-from stethos.evaluation.result import Result
+from stethos.evaluation.result import RunRecord
 from stethos.evaluation.use_case import TEST, UseCase
 from stethos.system import Candidate, Catalog, Fault, System
 from stethos.system.describer import sizes_of
@@ -16,7 +16,7 @@ _NOT_SIZES = ("Time", "Duration")  # the endings of parameters that say when, an
 _TIE = 9  # decimals, within which two weights are equal
 
 
-def further_scores(result: Result, system: System, scores: Scores, use_case: UseCase) -> Scores:
+def further_scores(result: RunRecord, system: System, scores: Scores, use_case: UseCase) -> Scores:
     """The further metrics of a run, whose other `scores` are known."""
     catalog = system.catalog
     claim = final_claim(result)
@@ -96,7 +96,7 @@ def probes(suspicion: Mapping[str, float], broken: set[str], f: int) -> float:
 
 
 def _merits(
-    result: Result, scores: Scores, catalog: Catalog, use_case: UseCase
+    result: RunRecord, scores: Scores, catalog: Catalog, use_case: UseCase
 ) -> dict[str, float]:
     """Each metric that applies to this scenario, from 0 for the worst to 1 for the best."""
     known = {name: value for name, value in scores.items() if value is not None}

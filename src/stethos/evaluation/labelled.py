@@ -1,8 +1,6 @@
 """Recorded runs as a benchmark's scenarios. A table's truth is its column of labels."""
 
-import os
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +11,7 @@ from stethos._base.notices import collected, warn
 from stethos.diagnosis.scenarios import load_scenario
 from stethos.errors import InputError, Location
 from stethos.evaluation.outcome import check_faults
-from stethos.model import Model
-from stethos.model.tracking import TolerantTracker
-from stethos.system import Catalog, Diagnoser, Fault, Scenario, System, labels
+from stethos.system import Catalog, Fault, Scenario, System, labels
 from stethos.trace import Request, kind_of, open_table
 from stethos.trace.formats import TABLES
 
@@ -27,24 +23,11 @@ def recorded(system: System, path: PathLike, monitor: PathLike | None = None) ->
     of_labels = tuple(f"ignored the column {name!r}" for name in labels.COLUMNS)
     warn(*(notice for notice in notices if not notice.lower().endswith(of_labels)))
     if monitor:
-        scenario = scenario._replace(name=Path(path).stem)
+        scenario = replace(scenario, name=Path(path).stem)
     if not scenario.faults and kind_of(path) in TABLES:
-        scenario = scenario._replace(faults=_labelled_faults(system.catalog, path, scenario))
+        scenario = replace(scenario, faults=_labelled_faults(system.catalog, path, scenario))
     check_faults(scenario.faults, system, path)
     return scenario
-
-
-def tolerant_factory(
-    system: System, source: object, scenario: Scenario, is_asked_for: bool = False
-) -> Callable[..., Diagnoser] | None:
-    """What stands for a model's default diagnoser, if the model has tolerances.
-
-    They apply to a log, and to any other scenario only where that `is_asked_for`.
-    """
-    is_log = isinstance(source, str | os.PathLike) and kind_of(source) in TABLES
-    if (is_log or is_asked_for) and isinstance(system, Model) and system.is_tolerant:
-        return partial(TolerantTracker, time_unit=scenario.time_unit)
-    return None
 
 
 def _labelled_faults(catalog: Catalog, path: PathLike, scenario: Scenario) -> list[Fault]:

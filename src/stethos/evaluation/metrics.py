@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from stethos.circuit.diagnosers import Group
 from stethos.dxf.messages import Answer
 from stethos.evaluation.answers import named
-from stethos.evaluation.result import Result
+from stethos.evaluation.result import RunRecord
 from stethos.evaluation.unlisted import CUT_NOTE, Named, unlisted
 from stethos.system import Candidate, Candidates, Catalog, Fault, Observation
 
@@ -123,7 +123,7 @@ class Claim(NamedTuple):
         return mean._replace(err=max(true_size + math.fsum(signed), 0.0))
 
 
-def final_claim(result: Result) -> Claim:
+def final_claim(result: RunRecord) -> Claim:
     """What a run is scored on."""
     candidates = final_candidates(result)
     last = next((answer for answer in reversed(result.answers) if answer.isolated), None)
@@ -133,7 +133,7 @@ def final_claim(result: Result) -> Claim:
     return Claim(candidates, Candidates.of(candidates).fault_weights(), is_cut=is_cut)
 
 
-def final_candidates(result: Result) -> list[Candidate]:
+def final_candidates(result: RunRecord) -> list[Candidate]:
     """Those of the last isolation, with weights that sum to 1, or else "all healthy"."""
     isolating = [answer for answer in result.answers if answer.isolated]
     if result.failure or not isolating or not isolating[-1].candidates:
@@ -146,7 +146,7 @@ def final_candidates(result: Result) -> list[Candidate]:
     ]
 
 
-def score(result: Result, catalog: Catalog, is_consistent: Consistency | None = None) -> Scores:
+def score(result: RunRecord, catalog: Catalog, is_consistent: Consistency | None = None) -> Scores:
     """DXF's metrics of one run, by their keys.
 
     A failed scenario is wrong on detection, isolates nothing, and has no utility.
@@ -189,7 +189,7 @@ def _weighted(weights: list[float], scores: list[IsolationScores]) -> IsolationS
     )
 
 
-def _detection(result: Result) -> Scores:
+def _detection(result: RunRecord) -> Scores:
     injected = min((fault.time for fault in result.faults), default=math.inf)
     detected = next((answer.time for answer in result.answers if answer.detected), math.inf)
     is_faulty = injected < math.inf

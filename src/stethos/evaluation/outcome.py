@@ -8,7 +8,7 @@ from stethos.errors import InputError, Location
 from stethos.evaluation.answers import check_fault, checked
 from stethos.evaluation.further import further_scores
 from stethos.evaluation.metrics import Scores, final_claim, score
-from stethos.evaluation.result import EXTENSION, Result, read_result
+from stethos.evaluation.result import EXTENSION, RunRecord, read_result
 from stethos.evaluation.systems import files_in, open_system
 from stethos.evaluation.use_case import UseCase
 from stethos.system import ChecksConsistency, Fault, System
@@ -23,7 +23,7 @@ class Phase(NamedTuple):
     best: dict[str, str]
 
 
-class Outcome(NamedTuple):
+class ScoredRun(NamedTuple):
     """The scores of one algorithm on one scenario."""
 
     algorithm: str
@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
         return {**labels, **self.scores, "cut": self.is_cut, "time_unit": self.time_unit, **failure}
 
 
-def outcome_of(result: Result, system: System, use_case: UseCase | None = None) -> Outcome:
+def outcome_of(result: RunRecord, system: System, use_case: UseCase | None = None) -> ScoredRun:
     """Score a result."""
     catalog = system.catalog
     phases: list[Phase] = []
@@ -62,7 +62,7 @@ def outcome_of(result: Result, system: System, use_case: UseCase | None = None) 
     scores = score(result, catalog, is_consistent)
     scores |= further_scores(result, system, scores, use_case or UseCase())
     claim = final_claim(result)
-    return Outcome(
+    return ScoredRun(
         result.algorithm,
         result.system or catalog.name,
         result.scenario,
@@ -90,7 +90,7 @@ def check_faults(faults: Iterable[Fault], system: System, file: PathLike) -> Non
 
 def score_files(
     system: System | PathLike, paths: Iterable[PathLike], use_case: UseCase | None = None
-) -> list[Outcome]:
+) -> list[ScoredRun]:
     """Score result files, or folders of them. One that names an unknown component has failed."""
     system = open_system(system)
     if use_case:

@@ -20,7 +20,7 @@ _LABELS = ("algorithm", "system", "scenario", "fingerprint")
 
 
 @dataclass
-class Result:
+class RunRecord:
     """The record of one run."""
 
     algorithm: str = ""
@@ -62,9 +62,9 @@ class Result:
         return "".join(map(format_message, messages))
 
 
-def read_result(path: PathLike) -> Result:
+def read_result(path: PathLike) -> RunRecord:
     """One of our result files, or the original framework's."""
-    result = Result(scenario=Path(path).stem)
+    result = RunRecord(scenario=Path(path).stem)
     faults: list[Fault] = []
     data: list[Message] = []
     times = []
@@ -96,7 +96,7 @@ def read_result(path: PathLike) -> Result:
     return result
 
 
-def _take_info(result: Result, info: Info, where: Location) -> None:
+def _take_info(result: RunRecord, info: Info, where: Location) -> None:
     if info.kind == "scenarioInfo":
         if (version := info.fields.get("format", FORMAT)) != FORMAT:
             raise InputError(f"format {version} needs a newer Stethos than this", where)

@@ -38,6 +38,7 @@ class Simulation(NamedTuple):
             "scenarios": _listed(self.scenarios),
             "time_unit": self.time_unit,
             "telemetry": _listed(self.telemetry),
+            "warnings": self.warnings,
         }
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from stethos._base.stats import student_margin
 from stethos.evaluation.metrics import Scores, samples, score_system
-from stethos.evaluation.outcome import Outcome
+from stethos.evaluation.outcome import ScoredRun
 
 _Z = 1.959964  # of a 95% interval
 _WITH_INTERVALS = ("da", "utl", "err", "fd", "fi", "weighted")
@@ -21,7 +21,7 @@ class Standing(NamedTuple):
 
     system: str
     algorithm: str
-    outcomes: list[Outcome]
+    outcomes: list[ScoredRun]
     scores: Scores
 
     @property
@@ -59,7 +59,7 @@ class Standing(NamedTuple):
         return {**labels, **counts, **self.scores, "intervals": intervals}
 
 
-def time_unit_of(outcomes: Iterable[Outcome]) -> str | None:
+def time_unit_of(outcomes: Iterable[ScoredRun]) -> str | None:
     """The unit of time that these runs share, or None."""
     units = {outcome.time_unit for outcome in outcomes}
     return units.pop() if len(units) == 1 else None
@@ -73,12 +73,12 @@ def wilson_interval(rate: float, count: int) -> tuple[float, float]:
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
-def leaderboard(outcomes: Iterable[Outcome]) -> list[Standing]:
+def leaderboard(outcomes: Iterable[ScoredRun]) -> list[Standing]:
     """System by system, best first: by any weighted score, utility, and detection accuracy.
 
     One that failed every run comes last.
     """
-    groups: dict[str, dict[str, list[Outcome]]] = {}
+    groups: dict[str, dict[str, list[ScoredRun]]] = {}
     for outcome in outcomes:
         groups.setdefault(outcome.system, {}).setdefault(outcome.algorithm, []).append(outcome)
     board = []
@@ -103,18 +103,18 @@ class Share(NamedTuple):
     err: float
 
 
-def by_fault_type(outcomes: Iterable[Outcome]) -> dict[str, Share]:
+def by_fault_type(outcomes: Iterable[ScoredRun]) -> dict[str, Share]:
     """A scenario's errors are shared evenly among its faults, as in the paper's section 4.2.5."""
     return _breakdown(outcomes, lambda outcome: outcome.fault_types or ["no fault"])
 
 
-def by_fault_count(outcomes: Iterable[Outcome]) -> dict[str, Share]:
+def by_fault_count(outcomes: Iterable[ScoredRun]) -> dict[str, Share]:
     """The scores for each number of injected faults."""
     return _breakdown(outcomes, lambda outcome: [str(outcome.scores["faults"])])
 
 
 def _breakdown(
-    outcomes: Iterable[Outcome], groups_of: Callable[[Outcome], Sequence[str]]
+    outcomes: Iterable[ScoredRun], groups_of: Callable[[ScoredRun], Sequence[str]]
 ) -> dict[str, Share]:
     groups: dict[str, list[tuple[float, float]]] = {}
     for outcome in outcomes:
@@ -130,7 +130,9 @@ def _breakdown(
     }
 
 
-def correlation(outcomes: Sequence[Outcome], first: str, second: str) -> tuple[float, float] | None:
+def correlation(
+    outcomes: Sequence[ScoredRun], first: str, second: str
+) -> tuple[float, float] | None:
     """Pearson's r over the runs that have both metrics, and its two-sided p-value."""
     import numpy as np
     from scipy.special import betainc

@@ -7,7 +7,7 @@ from typing import Any
 from stethos._base.files import PathLike
 from stethos.flight.causes import FlightEvidence
 from stethos.flight.cover import allow_for_dropouts
-from stethos.flight.outcome import Ending
+from stethos.flight.outcome import Ending, has_observers
 from stethos.flight.result import Account, all_values, without_working_values
 from stethos.monitor import Monitor
 from stethos.monitor.batch import End
@@ -46,7 +46,7 @@ class LiveCheck:
                 left_ok.setdefault(news.node, news.step)
             yield news
         totals = self.live.totals
-        if "_knows_arming" in totals.measures:
+        if has_observers(totals.measures):
             allow_for_dropouts(totals, self._program.period)
         measures = all_values(totals.measures)
         vehicle = heartbeat_vehicle(

@@ -1,18 +1,60 @@
 """How a run ended."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from stethos._base.document import listed
+from stethos.errors import InputError
 from stethos.flight.causes import FlightEvidence
 
-Outcome = Literal["crashed", "ends-in-air", "landed", "stopped", "never-armed", "unknown"]
+FlightOutcome = Literal["crashed", "ends-in-air", "landed", "stopped", "never-armed", "unknown"]
+
+END_CHECKS = ("ends_armed", "ends_in_air")
+"""The checks that only repeat the outcome."""
 
 _LOWEST_FLIGHT = 0.5  # metres, about what a barometer drifts
+
+
+class FlightState(NamedTuple):
+    """The measures of `flight_state` that an outcome is read from. Some may be left out."""
+
+    knows_arming: float | None
+    armed_time: float | None
+    armed_at_end: float | None
+    crashed: float | None
+    airborne_at_end: float | None
+    end_height: float | None
+    knows_flying: float | None
+    height_lost: float | None
+    strike_sink_rate: float | None
+    end_tilt: float | None
+    strike_time: float | None
+    trouble_time: float | None
+    flight_time: float | None = None
+    peak_acceleration: float | None = None
+    max_height: float | None = None
+
+    @classmethod
+    def of(cls, measures: Mapping[str, float | None]) -> "FlightState | None":
+        """None where a specification has none of the working values."""
+        needed = [name for name in cls._fields if name not in cls._field_defaults]
+        missing = [f"_{name}" for name in needed if name not in measures]
+        if len(missing) == len(needed):
+            return None
+        if missing:
+            raise InputError(f"the flight's outcome needs the measure {listed(missing)}")
+        return cls(**{name: measures[name] for name in cls._fields if name in measures})
+
+
+def has_observers(measures: Mapping[str, float | None]) -> bool:
+    """Whether these measures are of a specification with the shared observers."""
+    return FlightState.of({name[1:]: None for name in measures if name[0] == "_"}) is not None
 
 
 class Ending(NamedTuple):
     """An outcome, with its time and its words."""
 
-    outcome: Outcome
+    outcome: FlightOutcome
     time: float | None  # of a crash
     summary: str  # a clause that starts a sentence
     detail: str = ""  # sentences
@@ -20,47 +62,46 @@ class Ending(NamedTuple):
 
 def ending_of(observed: FlightEvidence) -> Ending:
     """Read from the measures of `flight_state`. Without those, it is unknown."""
-    measures = observed.measures
-    if not measures.get("knows_arming"):
+    state = FlightState.of(observed.measures)
+    if not (state and state.knows_arming):
         return Ending("unknown", None, "The log does not tell whether the vehicle was armed")
-    if not (measures.get("armed_time") or measures.get("armed_at_end")):
+    if not (state.armed_time or state.armed_at_end):
         return Ending("never-armed", None, "Never armed")
-    if measures.get("crashed"):
-        return _crash(observed)
-    underway = _duration(measures.get("flight_time") or 0)
+    if state.crashed:
+        return _crash(observed, state)
+    underway = _duration(state.flight_time or 0)
     if observed.vehicle.type in ("rover", "sub"):
-        detail = "It is still armed when the log ends." if measures.get("armed_at_end") else ""
+        detail = "It is still armed when the log ends." if state.armed_at_end else ""
         return Ending("stopped", None, f"Stopped after {underway} armed", detail)
-    if measures.get("airborne_at_end"):
-        summary = "The log ends in the air" + _height(measures.get("end_height"))
+    if state.airborne_at_end:
+        summary = "The log ends in the air" + _height(state.end_height)
         detail = "A loss of power or of the link, a full card and a cut file all end a log so."
         return Ending("ends-in-air", None, summary, detail)
-    if measures.get("flight_time"):
-        peak = measures.get("peak_acceleration") if "impact" in observed.findings else None
+    if state.flight_time:
+        peak = state.peak_acceleration if "impact" in observed.findings else None
         detail = f"It took a jolt of {peak:.0f} m/s²." if peak else ""
-        if (height := measures.get("max_height")) is not None and height < _LOWEST_FLIGHT:
+        if (height := state.max_height) is not None and height < _LOWEST_FLIGHT:
             detail = f"{detail} It hardly rose, so this may have been a run on the ground.".strip()
         return Ending("landed", None, f"Landed after {underway} in the air", detail)
-    if not measures.get("knows_flying"):
+    if not state.knows_flying:
         return Ending("unknown", None, "It was armed, and the log does not tell whether it flew")
-    if measures.get("armed_at_end"):
+    if state.armed_at_end:
         return Ending("unknown", None, "The log ends armed, and shows no take-off")
     return Ending("stopped", None, "Armed and disarmed, and the log shows no take-off")
 
 
-def _crash(observed: FlightEvidence) -> Ending:
-    measures = observed.measures
+def _crash(observed: FlightEvidence, state: FlightState) -> Ending:
     struck = observed.time("strike_time")
     if struck is None:
-        lost = measures.get("height_lost") or 0
+        lost = state.height_lost or 0
         detail = f"The log ends before any impact, {lost:.0f} m below the highest point."
         return Ending("crashed", observed.time("trouble_time"), "Crashed", detail)
     sentences = []
-    if (sink := measures.get("strike_sink_rate") or 0) >= 1:
+    if (sink := state.strike_sink_rate or 0) >= 1:
         sentences.append(f"It came down at {sink:.0f} m/s.")
-    if "impact" in observed.findings and (peak := measures.get("peak_acceleration")):
+    if "impact" in observed.findings and (peak := state.peak_acceleration):
         sentences.append(f"The impact measured {peak:.0f} m/s².")
-    if (measures.get("end_tilt") or 0) > 120:
+    if (state.end_tilt or 0) > 120:
         sentences.append("It lies upside down when the log ends.")
     return Ending("crashed", struck, "Crashed", " ".join(sentences))
 

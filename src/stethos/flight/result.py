@@ -1,14 +1,12 @@
 """The result of checking a flight: a monitor's, with the vehicle, the outcome and the causes."""
 
-import copy
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from stethos.flight.causes import FlightEvidence, RootCause, root_causes
 from stethos.flight.cover import allow_for_dropouts
-from stethos.flight.outcome import Ending, Outcome, ending_of
-from stethos.monitor import Result
+from stethos.flight.outcome import END_CHECKS, Ending, FlightOutcome, ending_of, has_observers
+from stethos.monitor import BatchOutcome, Result
 from stethos.trace import Log
 from stethos.trace.flight.vehicle import Vehicle
 
@@ -38,21 +36,44 @@ class Account(NamedTuple):
         }
 
 
-class FlightResult(Result):
-    """A checked flight. `stethos.check` makes one."""
+class FlightResult(Mapping[str, BatchOutcome]):
+    """A checked flight, which `stethos.check` makes. It also answers for its `checks`."""
 
     def __init__(
-        self, result: Result, vehicle: Vehicle, reopen: Callable[[], Log] | None = None
+        self, checks: Result, vehicle: Vehicle, reopen: Callable[[], Log] | None = None
     ) -> None:
-        vars(self).update(vars(result))
+        self.checks = checks
+        """The monitor's result."""
         self.reopen = reopen
         """Reads the log again, for plots. A result holds no log, so that it stays small."""
-        self.has_observers = "_knows_arming" in self.measures
+        self.has_observers = has_observers(checks.measures)
         """Whether the specification has the shared observers, as the ready ones do."""
         if self.has_observers:
-            allow_for_dropouts(self, self.program.period)
+            allow_for_dropouts(checks, checks.program.period)
+            checks.is_blind = _is_blind(checks)
         self.account = Account.of(self._observed(vehicle))
-        self.measures = without_working_values(self.measures)
+        checks.measures = without_working_values(checks.measures)
+        checks.has_margins = checks.recording.moments <= MAX_MARGIN_MOMENTS
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "checks":  # as while it is unpickled
+            raise AttributeError(name)
+        return getattr(self.checks, name)
+
+    def __getitem__(self, name: str | int) -> BatchOutcome:
+        return self.checks[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.checks)
+
+    def __len__(self) -> int:
+        return len(self.checks)
+
+    def __bool__(self) -> bool:
+        return bool(self.checks)
+
+    def __repr__(self) -> str:
+        return f"<{self.outcome} flight: {self.checks!r}>"
 
     @property
     def vehicle(self) -> Vehicle:
@@ -60,7 +81,7 @@ class FlightResult(Result):
         return self.account.vehicle
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> FlightOutcome:
         """How the flight ended."""
         return self.account.ending.outcome
 
@@ -68,18 +89,6 @@ class FlightResult(Result):
     def causes(self) -> list[RootCause]:
         """The most likely root cause first. A sound flight has none."""
         return self.account.causes
-
-    @property
-    def is_blind(self) -> bool:
-        """Whether no ready check failed, and none had a number to judge."""
-        if not self.has_observers or any(outcome.counts.false for outcome in self.values()):
-            return False
-        passed = [name for name, outcome in self.items() if outcome.status == "pass"]
-        return not any(name in self.worst for name in passed if not name.startswith("ends_"))
-
-    @property
-    def is_covered(self) -> bool:
-        return super().is_covered and not self.is_blind
 
     def _observed(self, vehicle: Vehicle) -> FlightEvidence:
         if not (self.has_observers and self.steps):
@@ -99,13 +108,18 @@ class FlightResult(Result):
 
     def to_json(self, explained: int | None = 10) -> dict[str, Any]:
         """The document that `stethos check --json` prints."""
-        if self.recording.moments <= MAX_MARGIN_MOMENTS:
-            return self.account.to_json() | super().to_json(explained)
-        without_margins = copy.copy(self)
-        without_margins._outcomes = {name: copy.copy(own) for name, own in self.items()}
-        for outcome in without_margins.values():
-            outcome.margin = math.nan
-        return self.account.to_json() | Result.to_json(without_margins, explained)
+        document = self.account.to_json() | self.checks.to_json(explained)
+        specs = document["specs"]
+        document["specs"] = {own.name: specs[own.name] for own in self.checks.by_first_failure()}
+        return document
+
+
+def _is_blind(checks: Result) -> bool:
+    """Whether no check failed, and none had a number to judge."""
+    if any(outcome.counts.false for outcome in checks.values()):
+        return False
+    passed = {name for name, outcome in checks.items() if outcome.status == "pass"}
+    return not passed.intersection(checks.worst).difference(END_CHECKS)
 
 
 def all_values(measures: Mapping[str, float | None]) -> dict[str, float | None]:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from inspect import signature
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
+from stethos._base.options import applicable
 from stethos._base.outputs import check_not_input
 from stethos.errors import InputError, Location
 
@@ -59,10 +59,7 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
     if output is not None:
         check_not_input(output, [path for path in listed if isinstance(path, str | os.PathLike)])
     learner = resolve_name(_LEARNERS[kind])
-    given = {name: value for name, value in options.items() if value is not None}
-    for name in given:
-        if name not in signature(learner).parameters:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind} file")
+    given = applicable(options, learner, f"a {kind} file")
     with collected() as warnings:
         product, counts, *facts = learner(listed, **given)
     if output is not None:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from stethos._base.files import PathLike
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.rules import Case, RuleBase, learn_scores, learn_tree, read_cases
 from stethos.rules.answers import encode
@@ -58,7 +59,7 @@ def _refuse_measurement(cases: Sequence[Case], where: Location | None) -> None:
     if len(numbers) > MAX_NUMBERED_SOLUTIONS or fractions > 5 or are_mostly_unique:
         raise InputError(
             f"the solutions are {len(numbers):,} different numbers, so that column is a continuous "
-            "signal; name another with --solution-column, or learn a detector with -o NAME.stx",
+            f"signal; name another with {option('solution_column')}, or learn a detector, NAME.stx",
             where,
         )
 

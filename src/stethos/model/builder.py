@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from stethos._base.names import plain
 from stethos.errors import InputError, Location, suggest
 from stethos.model.formats.lisp import FormList
 from stethos.model.formula import TRUE, Formula, Is, Same, any_of, atoms, conjuncts
 from stethos.model.model import Model
-from stethos.model.names import plain, require_value
+from stethos.model.names import require_value
 from stethos.model.parts import (
     Command,
     Component,

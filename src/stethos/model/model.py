@@ -33,6 +33,7 @@ class Model:
     observables: tuple[str, ...]
     declarations: tuple["FormList", ...] = field(default=(), compare=False)  # for `stethos.verify`
     sensors: Mapping[str, Sensor] = field(default_factory=dict)  # by observable, where stated
+    run_unit: str | None = None  # of a run's times, once `for_run` has found that tolerances apply
 
     @classmethod
     def from_file(cls, path: PathLike) -> "Model":
@@ -129,6 +130,10 @@ class Model:
         own = {name: self.sensors.get(name, Sensor()) for name in self.observables}
         return replace(self, sensors={name: replace(own[name], **changes) for name in own})
 
+    def for_run(self, time_unit: str | None) -> "Model":
+        """The model of a run with real sensors, whose diagnoser heeds its tolerances."""
+        return replace(self, run_unit=time_unit or "s") if self.is_tolerant else self
+
     def is_merged(self, constraint: Constraint) -> bool:
         """Whether `representative` already makes it true."""
         body = constraint.body
@@ -178,10 +183,10 @@ class Model:
         return read_scenario(self, path, reading)
 
     def diagnoser(self, budget: float | None = None) -> Diagnoser:
-        """A fresh tracker of exact readings, such as `scenarios` gives. See `TolerantTracker`."""
-        from stethos.model.tracking import Tracker
+        """A fresh tracker of exact readings, such as `scenarios` gives, unless after `for_run`."""
+        from stethos.model.tracking import tracker_for
 
-        return Tracker(self, budget)
+        return tracker_for(self, budget)
 
     def to_model(self) -> "Model":
         """Itself, so that a model is a `ConvertsToModel` like any other."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from stethos._base.names import plain as plain
+from stethos._base.names import plain
 from stethos.errors import InputError, Location, suggest
 
 

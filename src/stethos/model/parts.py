@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from stethos._base.names import plain
 from stethos.errors import InputError, Location, suggest
 from stethos.model.formula import Formula, Is, Not, Same, any_of
-from stethos.model.names import plain
 
 RANKS = {"likely": 1, "lessLikely": 2, "unlikely": 3, "rare": 4, "unknownFaultRank": 10}
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,8 +10,7 @@ from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.model.model import MAX_FILE_BYTES, Model
-from stethos.model.observations import command_of as command_of
-from stethos.model.observations import is_withdrawal
+from stethos.model.observations import command_of, is_withdrawal
 from stethos.system import STEP, Observation, Scenario, Value
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def _read_messages(model: Model, path: PathLike) -> Scenario:
                 model.assignment(name, reading, here)
         for name, value in commands.items():
             command_of(model, name, value, here)
-    return scenario
+    return replace(scenario, is_exact=True)
 
 
 def read_script(model: Model, path: PathLike) -> Script:
@@ -115,7 +115,7 @@ def read_script(model: Model, path: PathLike) -> Script:
     if skipped:
         warn(f"{path}: skipped the debugger commands {', '.join(skipped)}")
     observations = [Observation(time, *step) for time, step in enumerate(steps)]
-    return Script(Scenario(Path(path).stem, observations, time_unit=STEP), goal, bound)
+    return Script(Scenario(Path(path).stem, observations, (), STEP, is_exact=True), goal, bound)
 
 
 def _pairs(text: str, location: Location) -> Iterator[tuple[str, str]]:

@@ -84,7 +84,7 @@ class Simulator:
                 )
             state = after
             observations.append(Observation(step, self.readings(state), issued))
-        return Scenario(name, observations, injected, STEP), shadow is None
+        return Scenario(name, observations, injected, STEP, is_exact=True), shadow is None
 
     def _commands(self, chance: random.Random, state: State) -> State:
         if chance.random() < 0.1:

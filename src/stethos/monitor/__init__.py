@@ -1,7 +1,8 @@
 """Batch and streaming monitors, their verdicts, and why a requirement failed."""
 
+from stethos._base.options import call_package_as
 from stethos.monitor.explain import Cause
-from stethos.monitor.monitor import Monitor
+from stethos.monitor.monitor import Monitor, monitor_log
 from stethos.monitor.result import Counts, Outcome, Status, Totals
 from stethos.monitor.run import BatchOutcome, Result, Violation
 from stethos.monitor.stream import Stream, Verdict
@@ -18,4 +19,7 @@ __all__ = [
     "Totals",
     "Verdict",
     "Violation",
+    "monitor_log",
 ]
+
+call_package_as(__name__, monitor_log)

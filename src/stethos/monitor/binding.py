@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from stethos._base.names import loose, plain
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.runtime.program import Input, Measurement, Program, Requirement, Source
 from stethos.trace import Log, Request, Signal, Trace
@@ -253,7 +254,7 @@ def _column(program: Program, log: Log, signal: Input, name: str) -> int | None:
     if width != program.declared_inputs:
         raise InputError(
             f"there is no header, and {width} columns do not match {program.declared_inputs} "
-            "declared inputs; add a header, or give the columns with --map",
+            f"declared inputs; add a header, or give the columns with {option('map_file')}",
             Location(log.name),
         )
     return signal.order

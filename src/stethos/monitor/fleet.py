@@ -165,7 +165,7 @@ class Fleet(NamedTuple):
         if self.passed_over:
             names = ", ".join(self.passed_over[:MAX_NAMED])
             if len(self.passed_over) > MAX_NAMED:
-                names += f", and {len(self.passed_over) - MAX_NAMED:,} more that --json lists"
+                names += f", and {len(self.passed_over) - MAX_NAMED:,} more that JSON lists"
             warnings.append(f"passed over, as not logs of a kind that is checked here: {names}")
         for flight in self.flights:
             warnings += [f"{flight.log}: {text}" for text in flight.document.get("warnings", ())]
@@ -211,6 +211,7 @@ class Fleet(NamedTuple):
             "unreadable": [flight.log for flight in self.unreadable],
             "not_decided": self.not_decided,
             "passed_over": self.passed_over,
+            "warnings": self.warnings,
         }
         if self.has_vehicles:
             document["vehicles"] = {name: own.to_json() for name, own in self.histories.items()}
@@ -311,6 +312,7 @@ def _judge(
 ) -> Flight:
     try:
         result = run(log)
+        getattr(result, "checks", result).strict = strict
         check_has_rows(result)
     except InputError as error:
         status = NOT_DECIDED if isinstance(error, NoEvidenceError) else BAD_INPUT
@@ -328,7 +330,7 @@ def _judge(
         error=None,
         document=result.to_json(explained),
         findings=findings,
-        status=result.status(strict),
+        status=result.exit_status,
         period=result.program.period,
         digest=digest(result) if digest else None,
         vehicle=getattr(result, "vehicle", None) if "flight_time" in result.measures else None,

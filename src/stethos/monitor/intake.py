@@ -120,7 +120,7 @@ class Intake:
         named = [f"{self._log.name}: left out {loss}" for loss in losses[:MAX_NAMED_LOSSES]]
         if losses[MAX_NAMED_LOSSES:]:
             more = len(losses) - MAX_NAMED_LOSSES
-            named.append(f"{self._log.name}: {more:,} more losses are under coverage in --json")
+            named.append(f"{self._log.name}: {more:,} more losses are under coverage in JSON")
         return [*self._log.warnings, *named, *self.doubts]
 
     @property

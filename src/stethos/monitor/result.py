@@ -152,6 +152,10 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
     ) -> None:
         self.steps = steps
         self.coverage = coverage
+        self.strict = False
+        """Whether anything but a pass on complete data is a finding."""
+        self.is_blind = False
+        """Whether its checks had too little to judge, whatever their verdicts."""
         self.warnings = list(dict.fromkeys(warnings))
         self.measures: dict[str, float | None] = {}
         """The value of each name under MEASURE, or None where it is unknown."""
@@ -194,26 +198,27 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
     @property
     def is_covered(self) -> bool:
         """Whether the evidence covers each requirement that applies, and one of them does."""
+        if self.is_blind:
+            return False
         if not self._outcomes:  # a specification of measures or of health alone
             return self._has_all_inputs and not self.coverage.has_lost(self.coverage.signals)
         return not self.not_decided and any(own.status != "skipped" for own in self.values())
 
-    def status(self, strict: bool = False) -> int:
-        """The exit status. With `strict`, all but a pass on complete data is a finding."""
-        outcomes = self.values()
-        if strict and not all(outcome.is_plain_pass for outcome in outcomes):
-            return exit_status(has_finding=True, is_covered=False)
-        has_failure = any(outcome.status == "fail" for outcome in outcomes)
-        return exit_status(has_finding=has_failure, is_covered=self.is_covered, strict=strict)
-
-    def passed(self, strict: bool = False) -> bool:
-        """Whether the run is all clear: nothing fails, on evidence that covers each requirement."""
-        return self.status(strict) == ALL_CLEAR
-
     @property
     def exit_status(self) -> int:
         """0 if it is all clear, 1 if a requirement fails, and 3 if one is not decided."""
-        return self.status()
+        return self._status(self.strict)
+
+    def passed(self, strict: bool = False) -> bool:
+        """Whether the run is all clear: nothing fails, on evidence that covers each requirement."""
+        return self._status(strict or self.strict) == ALL_CLEAR
+
+    def _status(self, strict: bool) -> int:
+        outcomes = self.values()
+        has_finding = any(
+            own.status == "fail" or (strict and not own.is_plain_pass) for own in outcomes
+        )
+        return exit_status(has_finding=has_finding, is_covered=self.is_covered, strict=strict)
 
     def to_json(self) -> dict[str, Any]:
         """The totals as JSON values."""

@@ -166,6 +166,9 @@ class Result(Totals[BatchOutcome]):
         self.messages = log.messages()
         self.sources = {name: source.column for name, source in binding.sources.items()}
         self.empty_cells = {} if log.has_many_rates else _empty_cells(program, binding, run)
+        affordable = min(MAX_MARGIN_STEPS, _MARGIN_STEPS_PER_ROW * max(run.coverage.rows, 1000))
+        self.has_margins = run.recording.moments <= affordable
+        """Whether JSON gives the margins, which cost memory at each step."""
         warnings = list(run.warnings)
         if self.health:
             warnings += [f"{s.column} is missing, so it gives no evidence" for s in binding.missing]
@@ -229,12 +232,6 @@ class Result(Totals[BatchOutcome]):
 
     def _repr_html_(self) -> str:
         return views.html_summary(self)
-
-    @property
-    def has_margins(self) -> bool:
-        """Whether JSON gives the margins, which cost memory at each step."""
-        affordable = min(MAX_MARGIN_STEPS, _MARGIN_STEPS_PER_ROW * max(self.coverage.rows, 1000))
-        return self.recording.moments <= affordable
 
     def to_json(self, explained: int | None = 10) -> dict[str, Any]:
         """The document that `stethos monitor --json` prints."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.monitor.batch import End
 from stethos.monitor.binding import Block, absent_value
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 _ALL_INPUTS = 2**32 - 1  # STX_ALL_INPUTS of core/feed.h
 KEPT_VIOLATIONS = 10_000
-MAX_MEMORY = image.MAX_MEMORY
 
 _FEED_BYTES = 16 << 20  # for the rows of one step, where samples have times
 _LEAST_FEED_ROWS = 64
@@ -70,11 +70,11 @@ def require_bounded(program: Program) -> None:
         if ahead[output // 2] >= UNBOUNDED:
             raise InputError(
                 f"{requirement.name} looks ahead to the end of the mission, so state its length "
-                "with MISSION or --mission-time",
+                f"with MISSION or {option('mission_time')}",
                 Location(program.source, requirement.line),
             )
-    if max(ahead) >= UNBOUNDED or image.memory_need(program) > MAX_MEMORY:
-        cause = f"its windows need more memory than the limit of {MAX_MEMORY:,} bytes"
+    if max(ahead) >= UNBOUNDED or image.memory_need(program) > image.MAX_MEMORY:
+        cause = f"its windows need more memory than the limit of {image.MAX_MEMORY:,} bytes"
         raise InputError(cause, Location(program.source))
 
 

@@ -28,7 +28,11 @@ class Verdicts:
     def unknown_ranges(self) -> NDArray[np.intp]:
         """The same for the unknown ones."""
         sure, possible = self._planes
-        return _ranges(possible & ~sure)
+        has_unknown = sure != possible
+        skipped = int(has_unknown.argmax())  # most runs have some only in their last words
+        if not has_unknown[skipped]:
+            return np.empty((0, 2), np.intp)
+        return _ranges(possible[skipped:] & ~sure[skipped:]) + 64 * skipped
 
     def codes(self, first: int = 0, steps: int | None = None) -> NDArray[np.uint8]:
         """FALSE, UNKNOWN or TRUE for each of these steps."""

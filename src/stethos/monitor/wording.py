@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from stethos._base.document import counted as counted
-from stethos._base.document import listed
+from stethos._base.document import counted, listed
 
 if TYPE_CHECKING:
     from stethos.monitor import BatchOutcome, Cause, Outcome, Result, Totals, Violation

@@ -5,13 +5,13 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from stethos._base.document import Cell, Document
+from stethos._base.document import Cell, Document, plot_text
 from stethos._base.stats import student_margin
-from stethos.evaluation import METRICS, Benchmark, Outcome, Scoring, summary
+from stethos.evaluation import METRICS, Benchmark, ScoredRun, Scoring, summary
 from stethos.evaluation.metrics import FURTHER, Scores
 from stethos.evaluation.summary import Share, Standing
 from stethos.report.leads import who_won
-from stethos.report.style import STATUS_COLOURS, plot_text
+from stethos.report.style import STATUS_COLOURS
 from stethos.system import STEP
 from stethos.system.describer import shown_time, time_label, time_text
 
@@ -135,7 +135,7 @@ def _analyses(document: Document, benchmark: Benchmark) -> None:
     document.text(
         "Dashed lines are injections. Point at the start of a bar for its best candidate."
     )
-    scenarios: dict[tuple[str, str], list[Outcome]] = {}
+    scenarios: dict[tuple[str, str], list[ScoredRun]] = {}
     for outcome in outcomes:
         scenarios.setdefault((outcome.system, outcome.scenario), []).append(outcome)
     for runs in scenarios.values():
@@ -195,7 +195,7 @@ def _breakdown(
     document: Document,
     standings: list[Standing],
     what: str,
-    split: Callable[[Iterable[Outcome]], dict[str, Share]],
+    split: Callable[[Iterable[ScoredRun]], dict[str, Share]],
 ) -> None:
     document.heading(f"Detection accuracy / classification errors, by {what}", 3)
     shares = [split(standing.outcomes) for standing in standings]
@@ -213,7 +213,7 @@ def _share_text(share: Share | None) -> str:
     return f"{share.da:.2f} / {share.err:.2f}" if share else ""
 
 
-def _correlations(document: Document, outcomes: Sequence[Outcome]) -> None:
+def _correlations(document: Document, outcomes: Sequence[ScoredRun]) -> None:
     document.heading("Correlations between metrics")
     varied = [name for name in METRICS if summary.correlation(outcomes, name, name)]
     if len(varied) < 2:
@@ -248,7 +248,7 @@ def _correlation_text(cell: tuple[float, float] | None) -> str:
     return f"{r:.2f}{'*' if p < 0.05 else ''}"
 
 
-def _timeline(document: Document, runs: list[Outcome]) -> None:
+def _timeline(document: Document, runs: list[ScoredRun]) -> None:
     first = runs[0]
     start = first.span[0]
     end = max(time for run in runs for time in [run.span[1], *(p.time for p in run.phases)])
@@ -284,7 +284,7 @@ def _timeline(document: Document, runs: list[Outcome]) -> None:
     document.figure([rows | {"hoverinfo": "skip"}, *traces], layout, height=110 + 24 * len(runs))
 
 
-def _spans(run: Outcome, end: float) -> Iterable[tuple[float, float, str, str]]:
+def _spans(run: ScoredRun, end: float) -> Iterable[tuple[float, float, str, str]]:
     if run.failure:
         yield run.span[0], end, "failed", run.failure
         return

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from stethos._base.document import Document, counted
-from stethos.blame import Blame, Breach, Run, SpanBreach, Violation
+from stethos._base.document import Document, counted, plot_text
+from stethos.blame import Blame, Breach, PropertyViolation, Run, SpanBreach
 from stethos.report.blame_wording import Wording
-from stethos.report.style import PALETTE, STATUS_COLOURS, plot_text
+from stethos.report.style import PALETTE, STATUS_COLOURS
 from stethos.trace.events import Event
 
 MAX_ROWS = 200
@@ -56,7 +56,7 @@ def describe_blame(result: Blame, log_name: str, explain: int = 3) -> Document:
     return document
 
 
-def _evidence_lines(document: Document, words: Wording, violation: Violation) -> None:
+def _evidence_lines(document: Document, words: Wording, violation: PropertyViolation) -> None:
     evidence = violation.evidence
     lines = [
         words.requirement(violation),
@@ -100,7 +100,7 @@ def _rest(document: Document, count: int) -> None:
 
 
 def _evidence_plots(
-    document: Document, words: Wording, violation: Violation, unit: str | None
+    document: Document, words: Wording, violation: PropertyViolation, unit: str | None
 ) -> None:
     evidence = violation.evidence
     document.text(words.requirement(violation))
@@ -142,7 +142,9 @@ def _rerun(run: Run, observed: Sequence[Event]) -> list[tuple[Event, str]]:
     return [(event, marks.get(event, "moved or new")) for event in run.events]
 
 
-def _deadlines(violation: Violation | None, marked: list[tuple[Event, str]]) -> list[Fraction]:
+def _deadlines(
+    violation: PropertyViolation | None, marked: list[tuple[Event, str]]
+) -> list[Fraction]:
     """A violation's deadlines in one panel. They move with its event, if a rerun moves that."""
     if violation is None:
         return []
@@ -171,7 +173,7 @@ def _draw(
     words: Wording,
     panels: list[_Panel],
     unit: str | None,
-    violation: Violation | None = None,
+    violation: PropertyViolation | None = None,
 ) -> None:
     legend = violation is not None
     events = sorted((event for _, own in panels[::-1] for event, _ in own), key=lambda e: e.time)

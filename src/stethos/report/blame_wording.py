@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from stethos._base.document import counted
-from stethos.blame import Blame, Breach, DesignCheck, Run, SpanBreach, Violation
+from stethos.blame import Blame, Breach, DesignCheck, PropertyViolation, Run, SpanBreach
 from stethos.blame.result import Evidence, Names
 from stethos.trace.events import Event, decimal_text
 
@@ -125,12 +125,12 @@ class Wording:
         ]
         return ["component", "its repair removes", "blamed for", *shown], rows
 
-    def violation(self, violation: Violation) -> str:
+    def violation(self, violation: PropertyViolation) -> str:
         """Which property fails, and at which event."""
         key = f" (key {violation.at.key})" if violation.at.key else ""
         return f"{violation.property} fails for {self.event(violation.at)}{key}"
 
-    def verdict(self, violation: Violation) -> str:
+    def verdict(self, violation: PropertyViolation) -> str:
         """Who is to blame for one violation."""
         if violation.by_design and self._result.requests is not None:
             return "No breach explains it: it remains with every faulty component repaired."
@@ -138,7 +138,7 @@ class Wording:
             return "The design is at fault: correct components can fail here too."
         return self._culprits(violation.culprits, violation.complete)
 
-    def requirement(self, violation: Violation) -> str:
+    def requirement(self, violation: PropertyViolation) -> str:
         """The property that failed, with its deadlines."""
         due = _listed([self.time(time) for time in violation.deadlines])
         return f"Required: {violation.statement}{f' (due at {due})' if due else ''}"

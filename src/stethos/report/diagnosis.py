@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from stethos._base.document import Cell, Document, TableBlock, counted
+from stethos._base.document import Cell, Document, TableBlock, counted, plot_text
 from stethos.diagnosis.findings import Findings, label
 from stethos.diagnosis.observed import ObservedCounts
 from stethos.diagnosis.recovery import Recovery
-from stethos.report.style import plot_text
 from stethos.system import Candidate
 from stethos.system.describer import Describer, brief, shown_time, sizes_of, time_label, time_text
 

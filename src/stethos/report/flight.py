@@ -49,21 +49,22 @@ def clock_of(result: Result) -> FlightClock:
 
 
 def describe_flight(
-    result: Result, explained: int | None = 3, shows_violations: bool = False
+    result: FlightResult, explained: int | None = 3, shows_violations: bool = False
 ) -> Document:
     """A flight. A specification without the shared observers has only its checks to show."""
-    if not (isinstance(result, FlightResult) and result.has_observers):
-        return describe_check(result, explained)
-    clock = clock_of(result)
+    checks = result.checks
+    if not result.has_observers:
+        return describe_check(checks, explained)
+    clock = clock_of(checks)
     document = Document(Path(result.log_name).name)
-    describe_account(document, result.account, clock, result, result.is_blind)
+    describe_account(document, result.account, clock, checks, checks.is_blind)
     document.terminal_only(_findings, result, clock)
     if shows_violations:
-        document.terminal_only(describe_violations, result, explained)
+        document.terminal_only(describe_violations, checks, explained)
     document.terminal_only(_rest, result, clock)
     document.page_only(_course, result, clock)
     document.page_only(Document.heading, "Checks")
-    document.page_only(describe_details, result, explained)
+    document.page_only(describe_details, checks, explained)
     return document
 
 
@@ -139,7 +140,7 @@ def _findings(document: Document, result: FlightResult, clock: FlightClock) -> N
     rows = []
     for outcome in result.by_first_failure():
         if outcome.times:
-            worst = wording.first_and_worst(result, outcome)[1]
+            worst = wording.first_and_worst(result.checks, outcome)[1]
             time = outcome.times[0][0]
             at_the_end = "LAST" in outcome.requirement.text
             first = "at the end" if at_the_end else clock.at(time)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from stethos._base.document import Document, Link
+from stethos._base.document import Document, Link, plot_text
 from stethos.flight import curves
 from stethos.flight.curves import Curve, Track
 from stethos.flight.result import FlightResult
 from stethos.monitor.series import extremes
 from stethos.report import monitor_plots
-from stethos.report.style import PALETTE, STATUS_COLOURS, plot_text
+from stethos.report.style import PALETTE, STATUS_COLOURS
 from stethos.trace.flight.topics import TopicLog
 from stethos.trace.trace import Samples
 
@@ -93,7 +93,7 @@ def _over_time(
         x, y = _broken_at_gaps(times, values, kept)
         traces.append({"x": x.round(3), "y": _rounded(y), **style})
         stretch = max(stretch, width * float(np.ptp(times)) / len(times) if width > 2 else 0)
-    layout = monitor_plots.time_layout(result)
+    layout = monitor_plots.time_layout(result.checks)
     layout["yaxis"] = {"title": {"text": title}}
     if stretch:
         layout["meta"]["thinned"] = {"stretch": f"{stretch:.2g} s", "exact": exact}

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stethos._base.document import Cell, Document, TableBlock
+from stethos._base.document import Cell, Document, TableBlock, counted
 from stethos._base.files import file_name
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.report import monitor_plots
@@ -109,7 +109,7 @@ def _measures(document: Document, result: Result) -> None:
 def _measure_note(result: Result, measurement: Measurement) -> str:
     """Its title, and what it missed."""
     missed = result.missed_steps.get(measurement.name)
-    note = missed and f"unknown samples in {wording.counted(missed, 'step')}"
+    note = missed and f"unknown samples in {counted(missed, 'step')}"
     return "; ".join(filter(None, [measurement.title, note or ""]))
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stethos._base.document import Document
+from stethos._base.document import Document, plot_text
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.monitor.planes import FALSE, TRUE, UNKNOWN
 from stethos.monitor.series import Series, envelopes
 from stethos.monitor.verdicts import Verdicts
-from stethos.report.style import PALETTE, STATUS_COLOURS, plot_text
+from stethos.report.style import PALETTE, STATUS_COLOURS
 from stethos.trace.trace import Samples
 
 POINTS = 2000

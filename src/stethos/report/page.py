@@ -33,7 +33,6 @@ from stethos._base.document import (
 from stethos._base.files import PathLike
 from stethos._base.outputs import write_whole
 from stethos.report.style import PALETTE, STATUS_COLOURS
-from stethos.report.style import plot_text as plot_text
 
 WORDY_LETTERS = 60
 """A table whose columns are together wider than this is shown as cards on a phone."""

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from stethos._base.document import Document, Shortened, counted
+from stethos._base.document import Document, Shortened, counted, plot_text
 from stethos.diagnosis.findings import Findings
 from stethos.monitor.series import extremes
-from stethos.report.style import plot_text
 from stethos.system import Scenario
 from stethos.system.describer import shown_time, time_label
 from stethos.trace.trace import Samples

@@ -1,7 +1,5 @@
 """The colours of pages and plots, and users' text in a plot."""
 
-from stethos._base.document import plot_text as plot_text
-
 # A table's cell that is one of these words takes its colour.
 STATUS_COLOURS = {
     **dict.fromkeys(["pass", "holds", "ok"], "#1a7f4b"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from stethos._base.document import Document, TableBlock, counted
 from stethos.report.design import describe_losses, describe_placement, describe_tree
-from stethos.verify import Verdict, Verification
+from stethos.verify import Judgement, Verification
 from stethos.verify.cut_sets import CutSets
 from stethos.verify.faults import Effects, Group, commands_text, label
 from stethos.verify.narration import happenings, trace_lines
@@ -50,7 +50,7 @@ def describe_verification(verification: Verification) -> Document:
     return document
 
 
-def headline(verdicts: Sequence[Verdict]) -> str:
+def headline(verdicts: Sequence[Judgement]) -> str:
     """How many properties have each status."""
     counts = Counter[str](verdict.status for verdict in verdicts)
     plurals = {"holds": "hold", "fails": "fail", "vacuous": "vacuous", "undecided": "undecided"}
@@ -68,7 +68,7 @@ def _state_count(count: int | None) -> str:
     return f"{count:,}" if count < 10**9 else f"{Decimal(count):.3e}".replace("+", "")
 
 
-def tally(verdicts: Sequence[Verdict]) -> TableBlock:
+def tally(verdicts: Sequence[Judgement]) -> TableBlock:
     """For each kind of check, how many have each status."""
     statuses = ["holds", "fails", "vacuous", "undecided"]
     counts = Counter[tuple[str, str]]((verdict.kind, verdict.status) for verdict in verdicts)
@@ -77,7 +77,7 @@ def tally(verdicts: Sequence[Verdict]) -> TableBlock:
     return TableBlock(["check", "hold", "fail", "vacuous", "undecided"], rows)
 
 
-def _problems(document: Document, verdicts: Sequence[Verdict]) -> None:
+def _problems(document: Document, verdicts: Sequence[Judgement]) -> None:
     problems = [verdict for verdict in verdicts if verdict.status != "holds"]
     problems.sort(key=lambda verdict: verdict.status != "fails")
     if problems:
@@ -92,7 +92,7 @@ def _problems(document: Document, verdicts: Sequence[Verdict]) -> None:
         document.page_only(_problem, verdict)
 
 
-def _problem(document: Document, verdict: Verdict) -> None:
+def _problem(document: Document, verdict: Judgement) -> None:
     where = f" ({verdict.location})" if verdict.location else ""
     document.heading(f"{verdict.name}: {verdict.status}{where}", 3)
     if verdict.kind in _STATED:

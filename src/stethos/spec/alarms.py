@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
+from stethos._base.options import option
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location
 
@@ -51,7 +52,7 @@ def read_alarms(xtce: PathLike) -> Alarms:
             inputs[signal] = f"  {signal}: float from {_quoted(name)};"
             requirements += own
     if not requirements:
-        cause = "it states no static alarm range; give a specification with --spec"
+        cause = f"it states no static alarm range; give a specification with {option('spec')}"
         raise InputError(cause, Location(str(xtce)))
     return Alarms("\n".join(["INPUT", *inputs.values(), "SPEC", *requirements, ""]), warnings)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from stethos._base.options import option
 from stethos.errors import InputError, suggest
 from stethos.spec.expressions import evaluate
 from stethos.spec.parse import parse
@@ -101,7 +102,7 @@ class Changes:
             return constant(str(given).strip('"'), "string")
         text = str(given).lower() if isinstance(given, bool) else str(given)
         try:
-            (definition,) = parse(Source("--set", f"DEFINE x := {text};"), "stx")
+            (definition,) = parse(Source(option("constants"), f"DEFINE x := {text};"), "stx")
             term = self._scope.term(definition, evaluate(self._scope, definition.children[1]))
         except ValueError:
             term = constant(text, "string")

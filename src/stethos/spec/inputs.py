@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import cast, get_args
 
+from stethos._base.kinds import Kind
 from stethos.errors import suggest
-from stethos.runtime.program import NUMBER_TESTS, TEXT_TESTS, UNBOUNDED, Input, Kind, Source
+from stethos.runtime.program import NUMBER_TESTS, TEXT_TESTS, UNBOUNDED, Input, Source
 from stethos.spec.blocks import steps_since_sample
 from stethos.spec.expressions import evaluate
 from stethos.spec.imports import is_ready

@@ -10,8 +10,9 @@ from typing import Literal
 
 import numpy as np
 
+from stethos._base.kinds import Kind
 from stethos.runtime import _core, image
-from stethos.runtime.program import UNBOUNDED, Input, Instruction, Kind, Program
+from stethos.runtime.program import UNBOUNDED, Input, Instruction, Program
 
 Type = Kind | Literal["duration"]
 NUMERIC = ("int", "float", "duration")

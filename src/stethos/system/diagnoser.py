@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
-from stethos.system.scenario import NOTHING, Observation, Scenario
+from stethos.system.scenario import NOTHING, Observation
 
 
 class Candidate(NamedTuple):
@@ -88,14 +88,6 @@ class Tunable(Protocol):
 
     def tune(self, limit: int, history: int | None) -> None:
         """Set how many candidates to find, and how many steps back they may be revised."""
-
-
-@runtime_checkable
-class BatchDiagnoser(Protocol):
-    """A released name. Nothing in Stethos implements or calls it."""
-
-    def diagnose_all(self, scenarios: Sequence[Scenario]) -> Sequence[Diagnosis]:
-        """The last diagnosis of each scenario."""
 
 
 @runtime_checkable

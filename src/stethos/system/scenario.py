@@ -1,7 +1,8 @@
 """A run of a system: what was commanded and seen, and what was really wrong."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 Value = bool | int | float | str
 
@@ -45,36 +46,17 @@ class LogCoverage(Protocol):
         """The document under a result's `coverage`."""
 
 
-class _ScenarioFields(NamedTuple):
+@dataclass(frozen=True)
+class Scenario:
+    """A run's observations and true faults."""
+
     name: str
     observations: Sequence[Observation]
-    faults: Sequence[Fault] = ()  # the truth, which no diagnoser is shown
-
-
-class Scenario(_ScenarioFields):
-    """A run's observations and true faults. It unpacks as `name, observations, faults`.
-
-    `time_unit` is "s", "ms" or "step", or None where the maker did not say.
-    """
-
+    faults: Sequence[Fault] = ()
+    """The truth, which no diagnoser is shown."""
     time_unit: str | None = None
-    coverage: LogCoverage | None = None
+    """One of "s", "ms" and "step", or None where the maker did not say."""
+    coverage: LogCoverage | None = field(default=None, compare=False)
     """If it was read from a log, what was missing there."""
-
-    def __new__(
-        cls,
-        name: str,
-        observations: Sequence[Observation],
-        faults: Sequence[Fault] = (),
-        time_unit: str | None = None,
-    ) -> Self:
-        scenario = super().__new__(cls, name, observations, faults)
-        scenario.time_unit = time_unit
-        return scenario
-
-    def _replace(self, /, **changes: Any) -> Self:
-        changed = type(self)(**{**self._asdict(), "time_unit": self.time_unit, **changes})
-        changed.coverage = self.coverage
-        return changed
-
-    __replace__ = _replace
+    is_exact: bool = field(default=False, compare=False)
+    """Whether a script or a simulation gave the readings, so that none is wrong or late."""

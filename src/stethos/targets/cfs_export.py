@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stethos._base.files import PathLike
+from stethos._base.options import option
 from stethos._base.outputs import remove_output, write_whole
 from stethos.errors import InputError, suggest
 from stethos.runtime import image
@@ -38,7 +39,9 @@ def export_cfs(program: Program, folder: PathLike, layouts: Sequence[str]) -> No
 
 def _signals(layouts: Sequence[str]) -> list[tuple[int, Field]]:
     if not layouts:
-        raise InputError("say where the signals are: --layout MESSAGE_ID,NAME=TYPE@OFFSET,...")
+        raise InputError(
+            f"say where the signals are, in {option('layouts')}: MESSAGE_ID,NAME=TYPE@OFFSET,..."
+        )
     signals = []
     for layout in layouts:
         text, *fields = layout.split(",")

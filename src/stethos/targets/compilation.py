@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from stethos._base.files import PathLike
+from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
+from stethos._base.options import applicable, option
 from stethos._base.outputs import check_not_input, together
 from stethos.errors import InputError
 from stethos.monitor import Monitor
@@ -16,6 +17,9 @@ from stethos.system import System
 from stethos.system.registry import load_model
 
 Target = Literal["image", "c", "cfs", "verilog"]
+
+_MODELS = (".mpl", ".lisp", ".xmpl")
+_COMPILING = ("mission_time", "map_file", "constants")
 
 
 class Compilation(NamedTuple):
@@ -35,7 +39,7 @@ class Compilation(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos compile --json` prints."""
-        ports = {"lookahead": self.lookahead, "columns": self.columns}
+        ports = {"lookahead": self.lookahead, "columns": self.columns, "warnings": self.warnings}
         return {"target": self.target, "path": self.path, **self.needs, **ports}
 
 
@@ -58,12 +62,16 @@ def compile_spec(
     """
     if target not in get_args(Target):
         raise InputError(f"the target {target!r} is none of {', '.join(get_args(Target))}")
-    if layouts and target != "cfs":
-        raise InputError("--layout is for --target cfs")
-    if side_by_side and (target != "verilog" or capacities):
-        raise InputError("--side-by-side is for --target verilog, and takes no --capacity")
-    if threads < 1 or (threads > 1 and target != "c"):
-        raise InputError("--jobs is for --target c, and at least 1")
+    for name, is_given, targets in [
+        ("layouts", layouts, ["cfs"]),
+        ("side_by_side", side_by_side, ["verilog"]),
+        ("capacities", capacities, [] if side_by_side else ["verilog"]),
+        ("threads", threads != 1, ["c"]),
+    ]:
+        if is_given and target not in targets:
+            raise InputError(f"{option(name)} does not apply to this target")
+    if threads < 1:
+        raise InputError(f"{option('threads')} is at least 1")
     monitor = spec if isinstance(spec, Monitor) else Monitor.from_file(spec)
     program = monitor.exportable()
     output = output or default_output(program.source, target)
@@ -132,5 +140,31 @@ def _export_verilog(
     from stethos.targets.fpga.isa import Capacities
 
     if any(name not in Capacities._fields or not str(n).isdecimal() for name, n in sizes.items()):
-        raise InputError(f"write --capacity NAME=N, for any of {', '.join(Capacities._fields)}")
+        raise InputError(
+            f"{option('capacities')} takes NAME=N, for any of {', '.join(Capacities._fields)}"
+        )
     return export_verilog(program, folder, Capacities(**{k: int(n) for k, n in sizes.items()}))
+
+
+def compile(source: Any, output: PathLike | None = None, **options: Any) -> Compilation:
+    """Compile a specification to an image, C, a cFS application or Verilog, or a model to C.
+
+    Args:
+        source: A specification, an image or a model: its file, or a `Monitor` or `Model`.
+        output: The file or folder to write. By default it is named after the source.
+        options: Those of `compile_model`, or those of `compile_spec` and `Monitor.from_file`.
+
+    Returns:
+        Where it is, and what it needs.
+
+    For example, `stethos.compile("uas.stx", "build/uas", target="c")`.
+    """
+    if isinstance(source, System) or extension(source) in _MODELS:
+        if options.pop("target", "c") != "c":
+            raise InputError(f"a model compiles only with {option('target', 'c')}")
+        return compile_model(source, output, **applicable(options, compile_model, "a model"))
+    compiling = {name: options.pop(name) for name in _COMPILING if name in options}
+    options = applicable(options, compile_spec, "a specification")
+    if compiling:
+        source = Monitor.from_file(source, **compiling)
+    return compile_spec(source, output, **options)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from stethos._base.options import option
 from stethos.trace.log import DecimalMark, Request
 from stethos.trace.trace import Signal
 
@@ -26,7 +27,6 @@ BOOL_UNKNOWN, BOOL_EMPTY, BOOL_BAD = 2, 3, 4
 
 _NO_READING = (complex, np.complexfloating, np.timedelta64)
 
-Decimal = DecimalMark
 # 1,234 is a thousand and more in one country, and little more than one in the next.
 GROUPED = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 GROUPED_BY_POINT = r"[-+]?[1-9][0-9]{0,2}[.][0-9]{3}"
@@ -74,7 +74,7 @@ def number_text(number: Any) -> str:
 
 
 def read_cells(
-    column: Sequence[Any], request: Request, decimal: Decimal = "."
+    column: Sequence[Any], request: Request, decimal: DecimalMark = "."
 ) -> tuple[Signal, list[int]]:
     """A column's samples, and the places of its bad cells, which count as unknown."""
     is_text = set(map(type, column)) <= {str}
@@ -89,7 +89,7 @@ def read_cells(
 
 
 def _read_distinct(
-    column: Sequence[str], request: Request, decimal: Decimal
+    column: Sequence[str], request: Request, decimal: DecimalMark
 ) -> tuple[Signal, list[int]]:
     """`read_cells` for text that repeats itself, such as flags and modes."""
     distinct = {text: place for place, text in enumerate(set(column))}
@@ -103,7 +103,7 @@ def _read_distinct(
 
 
 def _read_each(
-    column: Sequence[Any], request: Request, decimal: Decimal
+    column: Sequence[Any], request: Request, decimal: DecimalMark
 ) -> tuple[Signal, list[int]]:
     read = np.empty(len(column), dtype=object)
     bad: list[int] = []
@@ -139,7 +139,7 @@ def _plain_numbers(column: Sequence[Any], is_text: bool) -> Signal | None:
     return None
 
 
-def with_point(cell: Any, decimal: Decimal) -> Any:
+def with_point(cell: Any, decimal: DecimalMark) -> Any:
     """A number's text with a decimal point and no thousands' marks. Other cells stay as they are.
 
     A number that does not fit the mark keeps a comma, and so is none.
@@ -158,7 +158,7 @@ def with_point(cell: Any, decimal: Decimal) -> Any:
     return text.replace(",", ".")
 
 
-def shown_mark(used: Iterable[Sequence[str]], others: Iterable[str], separator: str) -> Decimal:
+def shown_mark(used: Iterable[Sequence[str]], others: Iterable[str], separator: str) -> DecimalMark:
     """The decimal mark that a table shows in the columns in use, or else in its other cells."""
     is_semicolon = separator == ";"
     seen: list[str] = []
@@ -213,7 +213,7 @@ def complaint(cell: Any, column: str, request: Request) -> str:
     if text.lower().lstrip("#") in ("na", "n/a", "null", "none", "-", "?"):
         hint = "; write nan for an unknown value, or leave the cell empty to hold the last one"
     elif request.kind != "bool" and any(map(str.isdigit, text)) and set(text) & {",", "."}:
-        hint = "; if the decimal mark is in doubt, state it with --decimal"
+        hint = f"; if the decimal mark is in doubt, state it with {option('decimal')}"
         hint = "" if request.kind == "int" and "," not in text else hint
     return f"{column!r} holds {text[:60]!r}, but {request.name} must be {expected}{hint}"
 
@@ -232,7 +232,7 @@ def seldom_trimmed_sql(cell: str) -> str:
     return f"CASE WHEN {is_bare} THEN {cell} ELSE {trimmed_sql(cell)} END"
 
 
-def number_sql(cell: str, decimal: Decimal, words: dict[str, int] | None = None) -> str:
+def number_sql(cell: str, decimal: DecimalMark, words: dict[str, int] | None = None) -> str:
     """A text cell as a double, `EMPTY` or `BAD`. Usual spellings take the first, fast branch."""
     text = f"replace({trimmed_sql(cell)}, '−', '-')"
     swapped = f"translate({text}, ',.', '.,')"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.trace.log import Log, Request
 from stethos.trace.stamps import Clock, is_number
@@ -66,7 +67,7 @@ def find_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> int |
     else:
         best = _choose(log, columns, requests, needs_time)
     if best is not None and log.columns[best] == "T":
-        log.warn("'T' is read as the time; --time names another column")
+        log.warn(f"'T' is read as the time; {option('time')} names another column")
     return best
 
 
@@ -109,12 +110,12 @@ def check_unused_clock(log: Log, requests: Sequence[Request]) -> None:
         if tried and tried.rises > _RISES_PER_FALL * tried.falls:
             cause = (
                 f"{name!r} runs like a clock, but is not read as one; name the time column with "
-                f"--time, or take each row as a step with --time {NO_CLOCK}"
+                f"{option('time')}, or take each row as a step with {option('time', NO_CLOCK)}"
             )
             raise InputError(cause, Location(log.name))
-        log.warn(f"each row is taken as a step; if {name!r} is the time, use --time")
+        log.warn(f"each row is taken as a step; if {name!r} is the time, use {option('time')}")
         return
-    log.warn("there is no time column, so each row is taken as a step; --time names one")
+    log.warn(f"there is no time column, so each row is taken as a step; {option('time')} names one")
 
 
 def _holds_dates(log: Log, column: int) -> bool:
@@ -176,7 +177,7 @@ def _better(
     both = " or ".join(
         f"{log.columns[each.column]!r} (column {each.column + 1})" for each in (preferred, other)
     )
-    cause = f"the time could be {both}, and they disagree; name one with --time"
+    cause = f"the time could be {both}, and they disagree; name one with {option('time')}"
     raise InputError(cause, Location(log.name))
 
 

@@ -12,7 +12,7 @@ from stethos._base.files import naming
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.trace import cells
 from stethos.trace.layout import HEAD_LINES, THROUGH, find_layout, is_filler, records, split_line
-from stethos.trace.log import ReadOptions
+from stethos.trace.log import DecimalMark, ReadOptions
 from stethos.trace.sql import path_sql
 from stethos.trace.text_table import TextTable
 
@@ -115,7 +115,7 @@ class Delimited(TextTable):
     def head(self, column: int) -> list[str]:
         return self._layout.head(column)
 
-    def decimal_mark(self, columns: list[int]) -> cells.Decimal:
+    def decimal_mark(self, columns: list[int]) -> DecimalMark:
         if self.options.decimal:
             return self.options.decimal
         others = chain((cell.strip() for row in self._layout.rows for cell in row), self._later())

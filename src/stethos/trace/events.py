@@ -1,16 +1,22 @@
 """An event log: `Trace`'s sparse sibling. Its times are exact, since nanoseconds fit no float."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from math import lcm
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from stethos._base.files import PathLike
-from stethos._base.units import SECONDS as SECONDS
-from stethos.errors import InputError, Location
+from stethos._base.names import find_name
+from stethos._base.options import option
+from stethos._base.units import SECONDS
+from stethos.errors import InputError, Location, suggest
 from stethos.trace.log import ReadOptions
 
 if TYPE_CHECKING:
@@ -61,18 +67,20 @@ class EventColumns(NamedTuple):
     attributes: Sequence[str] = ()  # those that are wanted
 
 
+EventRow = tuple[int, str, str, str | None]
+
+
 @dataclass
 class EventLog:
     """A log of timed events: rows of (ticks, component, event, key), in order of time."""
 
-    rows: list[tuple[int, str, str, str | None]]
+    events: "list[EventRow] | EventArrays" = field(repr=False)
     tick: Fraction = Fraction(1)  # in `unit`
     unit: str | None = None  # None where the log does not say
     origin: str | None = None  # the date from which times count, if they were dates
     name: str = "<events>"
     warnings: list[str] = field(default_factory=list)
     attributes: list[Mapping[str, Any]] = field(default_factory=list, repr=False)  # of each row
-    arrays: "EventArrays | None" = field(default=None, repr=False, compare=False)  # or `rows`
     # Only traces have these.
     spans: "list[Span]" = field(default_factory=list, repr=False)  # parents first
     row_spans: "list[Span]" = field(default_factory=list, repr=False)  # the span of each row
@@ -124,25 +132,40 @@ class EventLog:
         return _read(open_table(path, expected, options), columns)
 
     @classmethod
-    def from_arrays(cls, arrays: "EventArrays", tick: Fraction, unit: str | None) -> "EventLog":
-        """From events in order of time. Their `rows` are made only if they are asked for."""
-        log = cls([], tick, unit)
-        del log.rows
-        log.arrays = arrays
-        return log
+    def of(cls, events: Any, columns: EventColumns, options: ReadOptions | None) -> "EventLog":
+        """From a file, a data frame, a mapping of columns, or rows."""
+        if isinstance(events, EventLog):
+            return events
+        if isinstance(events, str | os.PathLike):
+            return cls.from_file(events, columns, options)
+        if not (isinstance(events, Mapping) or hasattr(events, "columns")):
+            return cls.from_rows(events)
+        titles = list(events if isinstance(events, Mapping) else events.columns)
+        options = options or ReadOptions()
 
-    if not TYPE_CHECKING:  # where it would hide every misspelt attribute
+        def cells(name: str) -> list[Any]:
+            if (title := find_name(name, titles)) is None:
+                raise InputError(f"there is no column {name!r}{suggest(name, titles)}")
+            return list(np.asarray(events[title]).tolist())
 
-        def __getattr__(self, name: str) -> Any:
-            if name != "rows" or self.arrays is None:
-                raise AttributeError(f"an EventLog has no attribute {name!r}")
-            self.rows = self.arrays.rows()
-            return self.rows
+        named = map(cells, (options.time or "time", columns.component, columns.event))
+        key = columns.key or find_name("key", titles)
+        rows = list(zip(*named, strict=True))
+        keys = cells(key) if key else [None] * len(rows)
+        wanted = {name: cells(name) for name in columns.attributes if find_name(name, titles)}
+        attributes = [{name: own[at] for name, own in wanted.items()} for at in range(len(rows))]
+        whole = ((*row, *more) for row, *more in zip(rows, keys, attributes, strict=True))
+        return cls.from_rows(whole, options.time_unit)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "rows":  # they may be changed from here on
-            self.arrays = None
-        super().__setattr__(name, value)
+    @cached_property
+    def rows(self) -> list[EventRow]:
+        """(ticks, component, event, key) for each event. Arrays become rows only when asked."""
+        return self.events if isinstance(self.events, list) else self.events.rows()
+
+    @property
+    def arrays(self) -> "EventArrays | None":
+        """The events as columns, if they were read so."""
+        return None if isinstance(self.events, list) else self.events
 
     def __len__(self) -> int:
         return len(self.rows if self.arrays is None else self.arrays.times)
@@ -152,12 +175,14 @@ def _read(table: "Table", names: EventColumns) -> EventLog:
     from stethos.trace.clock import find_clock
 
     clock = find_clock(table, [], needs_time=True)
-    wanted = {"--time": table.options.time or "time"}
-    wanted |= {"--component": names.component, "--event": names.event}
+    wanted = {"time": table.options.time or "time"}
+    wanted |= {"component": names.component, "event": names.event}
     chosen = [clock, table.find(names.component), table.find(names.event)]
     for (flag, name), column in zip(wanted.items(), chosen, strict=True):
         if column is None:
-            raise InputError(f"{table.lacks(name)}; {flag} names another", Location(table.name))
+            raise InputError(
+                f"{table.lacks(name)}; {option(flag)} names another", Location(table.name)
+            )
     chosen.append(table.require(names.key) if names.key else table.find("key"))
     columns = [column for column in chosen if column is not None]
     log = None
@@ -180,7 +205,7 @@ def _read_arrays(table: "Table", columns: list[int]) -> EventLog | None:
         return None
     arrays, tick = found
     unit = _unit(table, columns[0], [time * tick for time in arrays.times[:100].tolist()])
-    return EventLog.from_arrays(arrays.take(arrays.times.argsort(kind="stable")), tick, unit)
+    return EventLog(arrays.take(arrays.times.argsort(kind="stable")), tick, unit)
 
 
 def _read_rows(table: "Table", columns: list[int], attributes: Sequence[str]) -> EventLog:
@@ -216,7 +241,11 @@ def _numbers(table: "Table", column: int, texts: list[str]) -> list[int | Fracti
         try:
             times.append(exact(with_point(text.replace("−", "-"), mark)))
         except InputError:
-            hint = "; state the decimal mark with --decimal" if set(text) & set(",.") else ""
+            hint = (
+                f"; state the decimal mark with {option('decimal')}"
+                if set(text) & set(",.")
+                else ""
+            )
             cause = f"{table.columns[column]!r} holds {text[:60]!r}, which is not a time{hint}"
             raise table.error(row, cause) from None
     return times

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from stethos._base.names import loose
 from stethos._base.units import unit_of
 from stethos.trace.cells import GROUPED, WORDS
-from stethos.trace.ledger import Loss
+from stethos.trace.coverage import Loss
 
 HEAD_LINES = 200
 # R2U2's "@T v,...", which holds its values through step T.

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from stethos._base.names import loose
-from stethos.trace.coverage import Coverage, Omission, SignalCoverage
-from stethos.trace.coverage import Loss as Loss
+from stethos.trace.coverage import Coverage, Loss, Omission, SignalCoverage
 from stethos.trace.trace import Trace
 
 if TYPE_CHECKING:

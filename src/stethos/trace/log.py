@@ -7,10 +7,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from stethos._base.kinds import Kind
-from stethos._base.names import caseless, means_the_same
-from stethos._base.names import loose as loose
+from stethos._base.names import caseless, loose, means_the_same
 from stethos.errors import InputError, Location, suggest
-from stethos.trace.ledger import Loss
+from stethos.trace.coverage import Loss
 from stethos.trace.trace import Trace
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ import numpy as np
 
 from stethos._base.files import read_bytes
 from stethos._base.names import loose
+from stethos._base.options import option
 from stethos.errors import InputError, Location
-from stethos.trace.ledger import Loss
+from stethos.trace.coverage import Loss
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.memory import InMemory
 from stethos.trace.trace import Samples, Signal, Trace, as_samples
@@ -88,7 +89,9 @@ class _PacketTable(InMemory):
         if self.options.time:
             return super()._times(requests, needs_time)
         if needs_time:
-            self.warn("the packets have no time, so each is a step; --time names a parameter")
+            self.warn(
+                f"the packets have no time, so each is a step; {option('time')} names a parameter"
+            )
         return None
 
 

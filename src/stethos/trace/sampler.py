@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from stethos._base.options import option
 from stethos.trace.coverage import Coverage
 from stethos.trace.date_parts import timed_pieces
 from stethos.trace.ledger import Ledger
@@ -154,13 +155,13 @@ class Sampler:
         if self._repeats >= max(_SUSPECT_REPEATS, stamps) and self.steps > stamps:
             return [
                 f"the clock is coarser than a step: {rows:,} rows have only {stamps:,} times, and "
-                "those of one time are judged as one step; --time names another column"
+                f"those of one time are judged as one step; {option('time')} names another column"
             ]
         if self.steps < max(_SUSPECT_STEPS, _SUSPECT_STEPS_PER_ROW * rows) or self._is_own_rate:
             return []
         return [
             f"{rows:,} rows became {self.steps:,} steps; if the times are not in seconds, "
-            "state their unit with --time-unit"
+            f"state their unit with {option('time_unit')}"
         ]
 
     def _settle(self) -> Iterator[Steps]:

@@ -210,9 +210,7 @@ def read_rows(
         warn(*log.warnings)
         for loss in log.losses:
             warn(": ".join(filter(None, [log.name, loss.place, loss.reason])))
-    scenario = Scenario(Path(log.name).stem, observations, time_unit=source.time_unit)
-    scenario.coverage = source.coverage()
-    return scenario
+    return Scenario(Path(log.name).stem, observations, (), source.time_unit, source.coverage())
 
 
 def _find_counter(log: Log, requests: Sequence[Request]) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stethos._base.names import loose
+from stethos._base.options import option
 from stethos._base.units import unit_of
 from stethos.errors import InputError, Location
 from stethos.trace import cells, dates
@@ -65,7 +66,7 @@ class Clock:
             if re.fullmatch(r"\d\d?:\d\d", self._first):
                 self.warnings.append(
                     f"{self._first!r} is read as hours and minutes; "
-                    "--time-format '%M:%S' overrides that"
+                    f"{option('time_format', '%M:%S')} overrides that"
                 )
         elif not re.search("%[djcx]", self._format):
             self._wrap = 86400 if re.search("%[HIX]", self._format) else 3600
@@ -134,7 +135,7 @@ class Clock:
         unit, evidence = named_unit(self._name, first)
         if evidence == "size":
             self.warnings.append(
-                f"{self._name!r} is read as {unit} since 1970; --time-unit overrides that"
+                f"{self._name!r} is read as {unit} since 1970; {option('time_unit')} overrides that"
             )
         if not evidence and _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1]:
             self._doubt_days(ticks)
@@ -142,7 +143,7 @@ class Clock:
 
     def _doubt_days(self, ticks: Samples) -> None:
         start = f"{self._name!r} starts at {float(ticks[0])}, which"
-        advice = "state its unit with --time-unit d or s"
+        advice = f"state its unit with {option('time_unit')} d or s"
         gaps = np.diff(ticks)
         is_crowded = len(gaps) > 0 and 0 < gaps.max() < 9e-4
         if is_crowded or "date" in loose(self._name):
@@ -181,7 +182,7 @@ class Clock:
                 raise self._log.error(
                     row + int((other != elapsed).argmax()),
                     f"the dates from {self._first!r} to here can be day first or month first; "
-                    "state which, as in --time-format '%d/%m/%Y %H:%M:%S'",
+                    f"state which, as in {option('time_format', '%d/%m/%Y %H:%M:%S')}",
                 )
         if self._wrap:
             elapsed = elapsed + self._periods_passed(steps(alive[0]) / 1e6) * self._wrap * 10**6
@@ -206,9 +207,10 @@ class Clock:
             return f"the time column {self._log.columns[self.day_column]!r} is empty"
         cell = f"{day} {stamp}".strip()
         if self.is_numeric and is_number(stamp):
-            hint = "if the decimal mark is in doubt, state it with --decimal"
+            hint = f"if the decimal mark is in doubt, state it with {option('decimal')}"
         else:
-            hint = "--time names another column, and --time-format a spelling of dates"
+            hint = f"{option('time')} names another column"
+            hint += f", and {option('time_format')} a spelling of dates"
         cause = "which is not a time in the column's spelling"
         return f"{self._name!r} holds {cell[:60]!r}, {cause}; {hint}"
 

@@ -10,13 +10,14 @@ import numpy as np
 
 from stethos._base.files import PathLike
 from stethos._base.kinds import Kind
+from stethos._base.options import option
 from stethos._base.status import exit_status
 from stethos._base.units import parse_period
 from stethos.errors import InputError
 from stethos.trace import open_log
 from stethos.trace.clock import possible_clocks
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import TopicLog, is_derived
-from stethos.trace.ledger import Loss
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.sampler import Sampler
 from stethos.trace.trace import Samples
@@ -53,10 +54,10 @@ class Inventory(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos signals --json` prints."""
-        left_out = [loss._asdict() for loss in self.left_out]
+        notes = {"left_out": [loss._asdict() for loss in self.left_out], "warnings": self.warnings}
         if self.path is not None:
-            return {"path": self.path, "rows": self.rows, "left_out": left_out}
-        return {"signals": [signal._asdict() for signal in self.signals], "left_out": left_out}
+            return {"path": self.path, "rows": self.rows, **notes}
+        return {"signals": [signal._asdict() for signal in self.signals], **notes}
 
 
 def signals(
@@ -231,7 +232,7 @@ def _export(log: Log, columns: Sequence[int], path: PathLike, period: Fraction |
     write_table(path, _pieces(sampler))
     log.warnings += sampler.warnings
     if shared := sampler.ledger.shared_steps:
-        hint = "" if own else "; a higher --rate keeps more"
+        hint = "" if own else f"; a higher {option('rate')} keeps more"
         log.warnings.append(f"{shared:,} rows have only the last of several samples{hint}")
     return sampler.steps
 

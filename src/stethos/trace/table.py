@@ -11,7 +11,7 @@ import numpy as np
 from stethos.errors import InputError, Location
 from stethos.trace import cells
 from stethos.trace.clock import open_clock
-from stethos.trace.log import Log, Request
+from stethos.trace.log import DecimalMark, Log, Request
 from stethos.trace.sql import FAILURES, batches, connect, use_utc
 from stethos.trace.stamps import Clock
 from stethos.trace.trace import Samples, Signal, Trace
@@ -105,7 +105,7 @@ class Table(Log):
             return cells.number_text_sql(self._text_sql(column))
         return f"nullif({cells.seldom_trimmed_sql(self._text_sql(column))}, '')"
 
-    def _signal_sql(self, request: Request, decimal: cells.Decimal) -> str:
+    def _signal_sql(self, request: Request, decimal: DecimalMark) -> str:
         column = request.column
         if request.kind == "string":
             return self._string_sql(column)
@@ -172,7 +172,7 @@ class Table(Log):
             raise self.error(row, cells.complaint(cell, column, request))
         return Signal(samples[~empty], np.flatnonzero(~empty)) if empty.any() else Signal(samples)
 
-    def _clock_sql(self, clock: Clock, decimal: cells.Decimal) -> list[str]:
+    def _clock_sql(self, clock: Clock, decimal: DecimalMark) -> list[str]:
         """SQL for each way to read the time column."""
         if clock.is_numeric:
             return [self._signal_sql(Request("the time", clock.column, "float"), decimal)]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.runtime import _core
 from stethos.trace.ledger import Ledger, shown_time
@@ -115,7 +116,7 @@ class Timeline:
             assert clock
             cause = (
                 f"{self._log.columns[clock.column]!r} has no unit, and as seconds it puts its rows "
-                f"{strides[0]:,.0f} steps apart; state its unit with --time-unit"
+                f"{strides[0]:,.0f} steps apart; state its unit with {option('time_unit')}"
             )
             raise InputError(cause, Location(self._log.name))
 
@@ -188,9 +189,8 @@ def _passes_midnight(before: float, now: float) -> bool:
 
 
 def _fill_value(stamp: float) -> str:
-    return (
-        f"the time {stamp:.6g} s is an outlier: a fill value, or in another unit (see --time-unit)"
-    )
+    hint = f"a fill value, or in another unit (see {option('time_unit')})"
+    return f"the time {stamp:.6g} s is an outlier: {hint}"
 
 
 class Placed(NamedTuple):
@@ -258,6 +258,6 @@ class StepGrid:
         return self._log.error(
             self._rows + at,
             f"the time {shown_time(times[at])} is an outlier, or in another unit (see "
-            f"--time-unit): reaching the end from {shown_time(self.start or 0)} takes "
+            f"{option('time_unit')}): reaching the end from {shown_time(self.start or 0)} takes "
             f"{places[-1]:.3g} steps",
         )

@@ -9,10 +9,9 @@ from typing import Any
 from stethos._base.files import naming
 from stethos._base.names import loose
 from stethos.errors import InputError, Location, import_extra
-from stethos.trace.cells import Decimal
 from stethos.trace.delimited import Delimited
 from stethos.trace.layout import HEAD_LINES
-from stethos.trace.log import ReadOptions
+from stethos.trace.log import DecimalMark, ReadOptions
 
 _DAY_ZERO = datetime(1899, 12, 31)  # the date that a time of day or a duration is given
 _WITHOUT_A_DATE = re.compile(r"(1899-12-31|1900-01-(0[1-9]|[12]\d)) \d\d:[0-5]\d:[0-5]\d(\.\d+)?")
@@ -28,7 +27,7 @@ class Workbook(Delimited):
         self._wanted = {loose(each) for each in expected}
         super().__init__(name, options, expected)
 
-    def decimal_mark(self, columns: list[int]) -> Decimal:
+    def decimal_mark(self, columns: list[int]) -> DecimalMark:
         """Numbers are written with a point here, whatever their sheet shows."""
         return "either"
 

@@ -10,7 +10,7 @@ from lxml import etree
 
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location, import_extra
-from stethos.trace.ledger import Loss
+from stethos.trace.coverage import Loss
 
 MAX_XTCE_BYTES = 1 << 27
 _HEADER = struct.Struct(">HHH")  # identification, sequence, and the data's length less one

@@ -4,10 +4,11 @@ After Pecheur and Simmons, "From Livingstone to SMV: formal verification for aut
 spacecrafts" (2000).
 """
 
-from stethos.verify.result import Verdict, Verification
+from stethos._base.options import call_package_as
+from stethos.verify.command import verify, verify_model
+from stethos.verify.result import Judgement, Verification
 from stethos.verify.verifier import Verifier
 
-__all__ = ["Verdict", "Verification", "Verifier"]
+__all__ = ["Judgement", "Verification", "Verifier", "verify", "verify_model"]
 
-SPECIFICATION_KINDS = (".stx", ".stxi", ".c2po", ".mltl", ".json")
-"""The files that `stethos.verify_spec` checks. Any other is a model."""
+call_package_as(__name__, verify)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from stethos._base.files import PathLike, read_text
+from stethos._base.names import plain
 from stethos.errors import InputError, Location, suggest
 from stethos.model import TRUE, And, Component, Formula, Is, Mode, Model, Transition, Variable
 from stethos.model.formats import lisp
@@ -11,7 +12,7 @@ from stethos.model.formats.lisp import Atom, Form, FormList, as_group, as_name
 from stethos.model.formats.mpl_formula import ModelFormulas, parse_condition
 from stethos.model.formula import any_of
 from stethos.model.model import MAX_FILE_BYTES
-from stethos.model.names import Names, find_value, plain, require_value
+from stethos.model.names import Names, find_value, require_value
 from stethos.verify import properties
 from stethos.verify.ctl import RECOVERABLE, AtMost, operators, temporal
 from stethos.verify.properties import PATTERNS, Property

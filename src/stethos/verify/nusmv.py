@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 
+from stethos._base.options import option
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError
 from stethos.model import Formula, Model
@@ -28,7 +29,7 @@ def find_nusmv() -> str:
     raise InputError(
         cause
         or "there is no NuSMV or nuXmv on the PATH; install one, set STETHOS_NUSMV to where it "
-        "is, or leave out --engine to use the built-in checker"
+        f"is, or leave out {option('engine')} to use the built-in checker"
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.outputs import write_whole
+from stethos._base.status import exit_status
 from stethos.errors import Location
 from stethos.model import Model
 from stethos.model.scenarios import script_text
@@ -21,7 +22,7 @@ Status = Literal["holds", "fails", "vacuous", "undecided"]
 MAX_FILE_STEM = 120
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     """The outcome of one check.
 
     `holds` is None where it is undecided, or true only because the model is inconsistent.
@@ -47,12 +48,11 @@ class Verdict(NamedTuple):
         return document
 
 
-def exit_status_of(verdicts: Sequence[Verdict], strict: bool) -> int:
+def exit_status_of(verdicts: Sequence[Judgement], strict: bool) -> int:
     """1 if a property fails or, with `strict`, does not hold; 3 if one is undecided; else 0."""
     statuses = {verdict.status for verdict in verdicts}
-    if "fails" in statuses or (strict and statuses != {"holds"}):
-        return 1
-    return 3 if "undecided" in statuses else 0
+    has_finding = "fails" in statuses or (strict and statuses != {"holds"})
+    return exit_status(has_finding=has_finding, is_covered="undecided" not in statuses)
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
@@ -70,7 +70,7 @@ class Verification(NamedTuple):
     """A model's verdicts, and the analyses of its faults."""
 
     name: str
-    verdicts: list[Verdict]
+    verdicts: list[Judgement]
     states: dict[str, int | None]
     cut_sets: list[CutSets]
     goals: list[str]
@@ -98,6 +98,7 @@ class Verification(NamedTuple):
             "ambiguity_groups": groups,
             "placement": self.placement.to_json() if self.placement else None,
             "tracking": self.tracking.to_json() if self.tracking else None,
+            "warnings": list(self.warnings),
         }
 
     def save_traces(self, model: Model, folder: PathLike) -> None:
@@ -106,7 +107,9 @@ class Verification(NamedTuple):
             limit, history, losses, *_ = self.tracking
             stems = file_stems(loss.scenario.name for loss in losses)
             for stem, loss in zip(stems, losses, strict=True):
-                comment = f"Truth: {loss.truth}\nLost with --limit {limit} --history {history}"
+                comment = (
+                    f"Truth: {loss.truth}\nLost with a limit of {limit} and a history of {history}"
+                )
                 write_whole(
                     Path(folder, f"{stem}.scr"), script_text(loss.scenario.observations, comment)
                 )

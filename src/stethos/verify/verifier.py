@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from stethos._base.budget import Budget
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
-from stethos._base.outputs import write_whole
+from stethos._base.outputs import together, write_whole
 from stethos.errors import BudgetError, InputError
 from stethos.model import TRUE, Formula, Model
 from stethos.model.formats import lisp
@@ -26,8 +26,7 @@ from stethos.verify.losses import find_losses
 from stethos.verify.nusmv import find_nusmv, run_nusmv
 from stethos.verify.placement import Need, Placement, Placer, needs_of, places_of
 from stethos.verify.properties import Property
-from stethos.verify.result import Verdict as Verdict
-from stethos.verify.result import Verification
+from stethos.verify.result import Judgement, Verification
 from stethos.verify.smv import Translation
 from stethos.verify.symbolic import OUT_OF_BUDGET, Fault, Symbolic
 from stethos.verify.traces import Narrator, cited
@@ -116,10 +115,11 @@ class Verifier:
         groups = self.ambiguity_groups()
         return verification._replace(groups=groups, effects=self.effects(asked))
 
+    @together()
     def save_smv(self, path: PathLike) -> None:
         """Write the SMV translation, and beside it the order of its variables as .ord."""
         if extension(path) == ".ord":
-            raise InputError("the variable order is written as .ord; end --smv in .smv")
+            raise InputError("the variable order is written as .ord; end the name in .smv")
         translation = self.smv()
         write_whole(pathlib.Path(path).with_suffix(".ord"), translation.order())
         write_whole(path, translation.text)
@@ -167,12 +167,12 @@ class Verifier:
         return {name: self._within_budget(job, lambda _: None) for name, job in jobs.items()}
 
     @cached_property
-    def consistency(self) -> list[Verdict]:
+    def consistency(self) -> list[Judgement]:
         """Whether there is an initial state, always a successor, and a state in each mode."""
         checks = {"initial state": self._starts, "successors": self._goes_on, "modes": self._modes}
         verdicts = []
         for name, check in checks.items():
-            passed = Verdict(f"consistency {name}", "consistency", "holds", True)
+            passed = Judgement(f"consistency {name}", "consistency", "holds", True)
             verdicts.append(
                 self._within_budget(partial(check, passed), partial(_undecided, passed))
             )
@@ -180,11 +180,11 @@ class Verifier:
             verdicts[1] = _vacuous(verdicts[1], "the model has no initial state", None)
         return verdicts
 
-    def _starts(self, passed: Verdict) -> Verdict:
+    def _starts(self, passed: Judgement) -> Judgement:
         conflict = Contradictions(self.model, self._deadline).at_start()
         return _failed(passed, "there is no initial state", conflict) if conflict else passed
 
-    def _modes(self, passed: Verdict) -> Verdict:
+    def _modes(self, passed: Judgement) -> Judgement:
         found = list(Contradictions(self.model, self._deadline).in_modes())
         if not found:
             return passed
@@ -193,7 +193,7 @@ class Verifier:
             passed, reason, list(dict.fromkeys(c for _, conflict in found for c in conflict))
         )
 
-    def _goes_on(self, passed: Verdict) -> Verdict:
+    def _goes_on(self, passed: Judgement) -> Judgement:
         checker = CtlChecker(self._bdds)
         formula = temporal("AG", temporal("EX", TRUE))
         if checker.holds(formula):
@@ -203,14 +203,14 @@ class Verifier:
         failed = _failed(passed, "the last state has no successor", conflict)
         return failed._replace(trace=self._narrator.tell(path))
 
-    def check(self, engine: Literal["builtin", "nusmv"] = "builtin") -> list[Verdict]:
+    def check(self, engine: Literal["builtin", "nusmv"] = "builtin") -> list[Judgement]:
         """Consistency first, which is always the built-in checker's, and then each property."""
         if engine == "nusmv":
             find_nusmv()
         verdicts = list(self.consistency)
         judge = self._with_nusmv() if engine == "nusmv" else self._with_bdds
         for asked in self.properties:
-            passed = Verdict(
+            passed = Judgement(
                 asked.name,
                 asked.kind,
                 "holds",
@@ -222,12 +222,12 @@ class Verifier:
             verdicts.append(self._within_budget(job, partial(_undecided, passed)))
         return verdicts
 
-    def _with_bdds(self, asked: Property, passed: Verdict) -> Verdict:
+    def _with_bdds(self, asked: Property, passed: Judgement) -> Judgement:
         checker = CtlChecker(self._bdds)
         ignores_ends = not _is_plain(asked.formula)
         return self._judge(asked, passed, checker.holds, checker.counterexample, ignores_ends)
 
-    def _with_nusmv(self) -> Callable[[Property, Verdict], Verdict]:
+    def _with_nusmv(self) -> Callable[[Property, Judgement], Judgement]:
         def posed(formula: Formula, one_start: bool) -> Formula:
             return ~formula if one_start else formula
 
@@ -240,7 +240,7 @@ class Verifier:
                 raise BudgetError(f"the budget of {self._budget:g} s ran out")
             return answers[posed(formula, one_start)][0] != one_start
 
-        def judge(asked: Property, passed: Verdict) -> Verdict:
+        def judge(asked: Property, passed: Judgement) -> Judgement:
             verdict = self._judge(asked, passed, decide, lambda formula: answers[formula][1], True)
             is_invariant = _is_plain(asked.formula) and operators(asked.formula) <= {"AG"}
             if verdict.holds is False and not self.consistency[1].holds and not is_invariant:
@@ -252,11 +252,11 @@ class Verifier:
     def _judge(
         self,
         asked: Property,
-        passed: Verdict,
+        passed: Judgement,
         decide: Decide,
         show: Callable[[Formula], Path | None],
         ignores_ends: bool,
-    ) -> Verdict:
+    ) -> Judgement:
         starts, goes_on, _ = self.consistency
         if starts.holds is False:
             return _vacuous(passed, "the model has no initial state", None)
@@ -277,7 +277,7 @@ class Verifier:
                 return _vacuous(passed, f"it holds whatever follows from {premise}", True)
         return passed
 
-    def _with_trace(self, asked: Property, failed: Verdict, path: Path | None) -> Verdict:
+    def _with_trace(self, asked: Property, failed: Judgement, path: Path | None) -> Judgement:
         if path is None:
             return failed
         focus = mentioned(asked.formula)
@@ -344,13 +344,13 @@ def _is_plain(formula: Formula) -> bool:
     return operators(formula) <= {"EF", "EU", "recoverable"}
 
 
-def _undecided(verdict: Verdict, reason: str) -> Verdict:
+def _undecided(verdict: Judgement, reason: str) -> Judgement:
     return verdict._replace(status="undecided", holds=None, reason=reason)
 
 
-def _vacuous(verdict: Verdict, reason: str, holds: bool | None) -> Verdict:
+def _vacuous(verdict: Judgement, reason: str, holds: bool | None) -> Judgement:
     return verdict._replace(status="vacuous", holds=holds, reason=reason)
 
 
-def _failed(verdict: Verdict, reason: str, conflict: Sequence[str] = ()) -> Verdict:
+def _failed(verdict: Judgement, reason: str, conflict: Sequence[str] = ()) -> Judgement:
     return verdict._replace(status="fails", holds=False, reason=reason, conflict=conflict)

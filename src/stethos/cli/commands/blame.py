@@ -40,7 +40,6 @@ def command(
     scheduler: Annotated[
         bool,
         Option(
-            "--scheduler",
             "--scheduled",
             help="Repaired components act only between their IN and OUT.",
         ),
@@ -48,7 +47,6 @@ def command(
     end: Annotated[
         str | None,
         Option(
-            "--end",
             "--until",
             metavar="TIME",
             help="The end of observation, or 'last': later deadlines are pending.",
@@ -101,26 +99,15 @@ def command(
     reading: "ReadOptions",
 ) -> None:
     """Find which faulty components caused a system failure."""
-    from stethos.blame import Contracts, blame
+    from stethos.blame import blame
     from stethos.report.blame import describe_blame
-    from stethos.trace.events import EventColumns, EventLog
+    from stethos.trace.events import EventColumns
 
-    parsed = Contracts.from_file(contracts)
-    result = blame(
-        parsed,
-        EventLog.from_file(events, EventColumns(component, event, key, parsed.attributes), reading),
-        cause=cause,
-        level=level,
-        freeze=freeze,
-        scheduler=scheduler,
-        end=end,
-        inputs=inputs,
-        limit=limit,
-        budget=budget,
-        tolerance=tolerance or 0,
-    )
+    given = options.given("component", "event", "key")
+    columns = EventColumns(component, event, key)
+    result = blame(contracts, events, columns=columns, reading=reading, **given)
     output.warn(result.warnings)
     describe = partial(describe_blame, result, events.name, options.explained_in_text(explain))
     to_json = partial(result.to_json, options.explained_in_data(explain))
     output.present(describe, to_json, as_json, report)
-    raise typer.Exit(result.status(strict))
+    raise typer.Exit(result.exit_status)

@@ -36,14 +36,14 @@ def command(
     ] = None,
     end: options.End = "open",
     strict: options.Strict = False,
-    settings: options.Settings = None,
+    constants: options.Settings = None,
     as_json: options.Json = False,
-    report: options.Report = None,
-    junit: options.Junit = None,
-    export: options.MeasureTable = None,
-    explain: options.Explain = None,
-    jobs: options.Jobs = 1,
-    scheduler: options.Scheduler = None,
+    report: Annotated[options.Report, options.RECORDED] = None,
+    junit: Annotated[options.Junit, options.RECORDED] = None,
+    export: Annotated[options.MeasureTable, options.RECORDED] = None,
+    explain: Annotated[options.Explain, options.RECORDED] = None,
+    jobs: Annotated[options.Jobs, options.RECORDED] = 1,
+    scheduler: Annotated[options.Scheduler, options.SEVERAL_LOGS] = None,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -51,11 +51,9 @@ def command(
     from stethos.cli import results
     from stethos.flight.ready import READY_KINDS, check
     from stethos.monitor import Monitor
-    from stethos.monitor.fleet import is_fleet
     from stethos.parallel import Workers
     from stethos.report.flight import describe_flight
     from stethos.spec.ready import ready_text
-    from stethos.trace import is_live
 
     if show_spec:
         with output.reader_may_leave():
@@ -63,22 +61,18 @@ def command(
         return
     if not logs:
         raise InputError("name the log to check")
-    constants = options.pairs(settings)
-    if any(map(is_live, logs)):
+    values = options.pairs(constants)
+    kind = results.checked_kind(logs)
+    if kind == "a live source":
         from stethos.cli.live import watch_vehicle
 
-        if logs[1:] or report or junit or export:
-            raise InputError("a live link goes alone, and without --report, --junit or --export")
-        totals = watch_vehicle(logs[0], spec, end, constants, reading, as_json)
-        raise typer.Exit(totals.status(strict))
-    run = partial(check, spec=spec, end=end, constants=constants, reading=reading)
-    asked = results.Outputs(
-        as_json, report, junit, strict, explain, is_by_first_failure=True, export=export
-    )
-    if is_fleet(logs):
+        results.exit_live([watch_vehicle(logs[0], spec, end, values, reading, as_json)], strict)
+    run = partial(check, spec=spec, end=end, constants=values, reading=reading, strict=strict)
+    asked = results.Outputs(as_json, report, junit, strict, explain, export)
+    if kind == "several logs":
         if spec:
-            Monitor.from_file(spec, constants=constants)  # so that it is refused once
+            Monitor.from_file(spec, constants=values)  # so that it is refused once
         kinds = None if spec else READY_KINDS
-        results.emit_fleet(run, logs, Workers(jobs, scheduler), asked, kinds, describe_flight)
+        results.emit_fleet(run, logs, Workers(jobs, scheduler), asked, describe_flight, kinds)
     describe = partial(describe_flight, shows_violations=explain is not None)
     results.emit_run(run(logs[0]), describe, asked)

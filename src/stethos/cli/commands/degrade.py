@@ -84,25 +84,8 @@ def command(
         shares = [float(s[:-1]) / 100 if s.endswith("%") else float(s) for s in levels.split(",")]
     except ValueError:
         raise InputError(f"write the levels as in 0,0.1,0.3, not as {levels!r}") from None
-    degradation = degrade(
-        subject,
-        cases or (),
-        test=test,
-        levels=shares,
-        repeats=repeats,
-        seed=seed,
-        floor=floor,
-        diagnoser=diagnoser,
-        against=against,
-        count=count,
-        budget=budget,
-        background=background,
-        protect=protect or (),
-        dialog=dialog,
-        solution_column=solution_column,
-        rank=None if report and not rank else rank,
-        workers=Workers(jobs, scheduler),
-        monitor=monitor,
-        rank_background=rank_background,
-    )
+    given = options.given("levels", "jobs", "scheduler", "rank")
+    given["rank"] = None if report and not rank else rank
+    workers = Workers(jobs, scheduler)
+    degradation = degrade(subject, cases or (), levels=shares, workers=workers, **given)
     output.emit(degradation, describe_degradation, as_json, report)

@@ -7,20 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from stethos.cli import options, output
-from stethos.errors import InputError
 
 if TYPE_CHECKING:
     from stethos.trace import ReadOptions
-
-Settle = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DURATION", help="How long a model's reading may lag, as in 120s or 3steps."
-    ),
-]
-Misread = Annotated[
-    float | None, typer.Option(metavar="P", help="The chance that a model's reading is wrong.")
-]
 
 
 @options.reads_logs
@@ -37,7 +26,7 @@ def command(
     ],
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="List this many candidates.")] = 10,
     budget: options.AnswerBudget = None,
-    diagnoser: options.DiagnoserName = "default",
+    diagnoser: Annotated[options.DiagnoserName, options.ONE_LOG] = "default",
     history: Annotated[
         int | None,
         typer.Option(
@@ -46,15 +35,16 @@ def command(
             help="How far back a model's tracker can revise.  [default: 128]",
         ),
     ] = None,
-    settle: Settle = None,
-    misread: Misread = None,
+    settle: options.Settle = None,
+    misread: options.Misread = None,
     goal: Annotated[
         list[str] | None,
         typer.Option(metavar="VARIABLE=VALUE", help="On a live source, also plan to reach this."),
+        options.LIVE,
     ] = None,
     monitor: options.MonitorSpec = None,
     as_json: options.Json = False,
-    report: options.Report = None,
+    report: Annotated[options.Report, options.ONE_LOG] = None,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -63,42 +53,23 @@ def command(
     from stethos.report.diagnosis import describe_findings
     from stethos.trace import is_live
 
-    settings: dict[str, Any] = {
-        "limit": limit,
-        "budget": budget,
-        "history": history,
-        "settle": settle,
-        "misread": misread,
-        "monitor": monitor,
-        "reading": reading,
-    }
+    options.check_applicable("a live source" if is_live(scenario) else "one log")
+    given: dict[str, Any] = options.given() | {"reading": reading}
     if is_live(scenario):
-        if report or diagnoser != "default":
-            raise InputError("--report and --diagnoser need a recorded scenario")
-        _watch(model, scenario, goal or [], settings, as_json)
-    if goal:
-        raise InputError("--goal is for a live source; for a recording, use stethos recover")
-    findings = diagnose(
-        model,
-        Path(scenario),
-        diagnoser=diagnoser,
-        timeline=report is not None,
-        progress=partial(output.with_progress, what="Diagnosing"),
-        **settings,
-    )
+        _watch(model, scenario, given, as_json)
+    progress = partial(output.with_progress, what="Diagnosing")
+    findings = diagnose(model, Path(scenario), timeline=bool(report), progress=progress, **given)
     output.emit(findings, describe_findings, as_json, report)
 
 
-def _watch(
-    model: str, address: str, goal: list[str], settings: dict[str, Any], as_json: bool
-) -> NoReturn:
+def _watch(model: str, address: str, settings: dict[str, Any], as_json: bool) -> NoReturn:
     """Print each change as a JSON line until the source ends or Ctrl-C, and then a summary."""
     from stethos.cli.live import flushed, stopped_by_signals
     from stethos.diagnosis.live import LiveDiagnosis
     from stethos.report.diagnosis import describe_findings
 
     with stopped_by_signals() as stop:
-        live = LiveDiagnosis(model, address, goal=goal, stop=stop, **settings)
+        live = LiveDiagnosis(model, address, stop=stop, **settings)
         for news in live:
             if isinstance(news, str):
                 output.warn([news])

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from stethos.cli import options, output
+from stethos.cli import options
+from stethos.cli.output import emit
 from stethos.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ def command(
         list[Path],
         Argument(metavar="SOURCES...", help="Healthy logs, healthy traces, or cases for rules."),
     ],
-    learned: Annotated[
+    output: Annotated[
         Path,
         Option("--output", "-o", metavar="FILE", help="A detector (.stx), .contracts or .rules."),
     ],
@@ -50,19 +51,10 @@ def command(
     from stethos.learning import learn
     from stethos.report.learned import describe_learned
 
-    result = learn(
-        cases,
-        learned,
-        faults=[_named_log(text) for text in faults] if faults else None,
-        label=label,
-        signals=signals or None,
-        ignore=ignore or None,
-        false_alarms=false_alarms,
-        reading=reading if any(reading) else None,
-        method=method,
-        solution_column=solution_column,
-    )
-    output.emit(result, describe_learned, as_json)
+    given = options.given("faults")
+    given["faults"] = [_named_log(text) for text in faults] if faults else None
+    given["reading"] = reading if any(reading) else None
+    emit(learn(cases, **given), describe_learned, as_json)
 
 
 def _named_log(text: str) -> tuple[str, str]:

@@ -1,12 +1,11 @@
 """stethos recover"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from stethos.cli import options, output
-from stethos.cli.commands.diagnose import Misread, Settle
 from stethos.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,9 +33,7 @@ def command(
     ] = None,
     steps: Annotated[
         int | None,
-        typer.Option(
-            "--steps", "--max-steps", metavar="N", min=0, help="The longest plan.  [default: 8]"
-        ),
+        typer.Option("--max-steps", metavar="N", min=0, help="The longest plan.  [default: 8]"),
     ] = None,
     optimistic: Annotated[
         bool, typer.Option("--optimistic", help="Accept a plan that may work, but is not sure to.")
@@ -44,8 +41,8 @@ def command(
     budget: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="The time for planning.")
     ] = 60,
-    settle: Settle = None,
-    misread: Misread = None,
+    settle: options.Settle = None,
+    misread: options.Misread = None,
     monitor: options.MonitorSpec = None,
     as_json: options.Json = False,
     *,
@@ -62,18 +59,8 @@ def command(
         raise InputError(f"give one scenario, not {' and '.join(files)}")
     if more_goals and (keep or assume):
         raise InputError("with --keep or --assume, give each condition its own option")
-    recovery = recover(
-        model,
-        files[0] if files else None,
-        goal=[*(goal or []), *more_goals],
-        keep=keep or (),
-        assume=assume or (),
-        steps=steps,
-        optimistic=optimistic,
-        budget=budget,
-        settle=settle,
-        misread=misread,
-        monitor=monitor,
-        reading=reading,
-    )
-    output.emit(recovery, describe_recovery, as_json)
+    given: dict[str, Any] = options.given() | {
+        "goal": [*(goal or []), *more_goals],
+        "reading": reading,
+    }
+    output.emit(recover(model, *files, **given), describe_recovery, as_json)

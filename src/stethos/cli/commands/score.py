@@ -7,21 +7,6 @@ import typer
 
 from stethos.cli import options, output
 
-Weights = Annotated[
-    str | None,
-    typer.Option(
-        metavar="USE-CASE",
-        help="Rank for abort, maintenance or autonomy, or by weights such as fd=3,da=1.",
-    ),
-]
-Costs = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME=COST,...",
-        help="Of a recovery: test, replace, or a component or type.  [default: 1 each]",
-    ),
-]
-
 
 def command(
     catalog: Annotated[
@@ -30,18 +15,14 @@ def command(
     results: Annotated[
         list[Path], typer.Argument(metavar="RESULTS...", help="Result files, or folders of them.")
     ],
-    weights: Weights = None,
-    costs: Costs = None,
+    weights: options.Weights = None,
+    costs: options.Costs = None,
     export: options.Export = None,
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Compute DXF's metrics from result files."""
-    from stethos.evaluation import Scoring, UseCase, score_files
-    from stethos.evaluation.export import exporter
+    from stethos.evaluation.benchmark import score
     from stethos.report.benchmark import describe_scoring
 
-    save = exporter(export or ())
-    scoring = Scoring(score_files(catalog, results, UseCase().overridden(weights, costs)))
-    save(scoring.outcomes)
-    output.emit(scoring, describe_scoring, as_json, report)
+    output.emit(score(catalog, results, **options.given()), describe_scoring, as_json, report)

@@ -20,7 +20,7 @@ def command(
     ] = None,
     export: Annotated[
         Path | None,
-        typer.Option("--export", "--output", "-o", metavar="FILE", help="Write them as one table."),
+        typer.Option("--output", "-o", metavar="FILE", help="Write them as one table."),
     ] = None,
     rate: Annotated[
         str | None,

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import typer
 
 from stethos.cli import options, output
-from stethos.errors import InputError
 
 
 def command(
@@ -32,11 +31,13 @@ def command(
             metavar="FOLDER", help="Save counterexamples, or a specification's example logs."
         ),
     ] = None,
-    top_event: Annotated[
-        list[str] | None, typer.Option(metavar="FORMULA", help="Find its minimal cut sets.")
+    top_events: Annotated[
+        list[str] | None,
+        typer.Option("--top-event", metavar="FORMULA", help="Find its minimal cut sets."),
     ] = None,
-    goal: Annotated[
-        list[str] | None, typer.Option(metavar="FORMULA", help="Ask if it survives each fault.")
+    goals: Annotated[
+        list[str] | None,
+        typer.Option("--goal", metavar="FORMULA", help="Ask if it survives each fault."),
     ] = None,
     faults: Annotated[bool, typer.Option(help="Analyse each single fault.")] = True,
     sensors: Annotated[
@@ -50,8 +51,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="FAULT,FAULT", help="Find sensors and commands to tell these apart."),
     ] = None,
-    place: Annotated[
-        list[str] | None, typer.Option(metavar="VARIABLE", help="Add sensors only at these.")
+    places: Annotated[
+        list[str] | None,
+        typer.Option("--place", metavar="VARIABLE", help="Add sensors only at these."),
     ] = None,
     matrix: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Also write faults by sensors.")
@@ -81,40 +83,12 @@ def command(
     report: options.Report = None,
 ) -> None:
     """Check a model's properties and diagnosability, or whether a specification makes sense."""
-    from stethos._base.files import extension
     from stethos.report.verification import describe_verification
-    from stethos.verify import SPECIFICATION_KINDS, Verifier, tables
-    from stethos.verify.design import Design
+    from stethos.verify import Verification, verify
 
-    design = Design(sensors, detect or (), separate or (), place or (), tracking, limit, history)
-    if extension(model) in SPECIFICATION_KINDS:
-        from stethos.report.requirements import describe_requirements
-        from stethos.verify.requirements import verify_spec
+    found = verify(model, **options.given())
+    if isinstance(found, Verification):
+        output.emit(found, describe_verification, as_json, report)
+    from stethos.report.requirements import describe_requirements
 
-        of_models = [properties, smv, top_event, goal, matrix, fmea, design != Design()]
-        if any(of_models) or engine != "builtin":
-            raise InputError(
-                "of verify's options, a specification takes --traces, --end and --budget"
-            )
-        checked = verify_spec(model, end=end, budget=budget, strict=strict)
-        if traces:
-            checked.save_logs(traces)
-        output.emit(checked, describe_requirements, as_json, report)
-    verifier = Verifier(model, properties or (), standard=standard, budget=budget, nodes=nodes)
-    if smv:
-        verifier.save_smv(smv)
-    verification = verifier.run(
-        engine,
-        top_events=top_event or (),
-        goals=goal or (),
-        faults=faults,
-        strict=strict,
-        design=design,
-    )
-    if matrix:
-        tables.save_table(tables.signature_matrix(verifier.model, verification), matrix)
-    if fmea:
-        tables.save_table(tables.fmea(verifier.model, verification), fmea)
-    if traces:
-        verification.save_traces(verifier.model, traces)
-    output.emit(verification, describe_verification, as_json, report)
+    output.emit(found, describe_requirements, as_json, report)

@@ -6,7 +6,7 @@ They follow the torture tests of Groot et al., with a pre-analysis and backgroun
 from stethos.evaluation.degradation.background import Background
 from stethos.evaluation.degradation.of_rules import RuleTrials
 from stethos.evaluation.degradation.of_systems import SystemTrials
-from stethos.evaluation.degradation.study import TESTS, Comparison, Level, Study, compare, degrade
+from stethos.evaluation.degradation.study import TESTS, Comparison, Level, Study, compare, run_study
 
 __all__ = [
     "TESTS",
@@ -17,5 +17,5 @@ __all__ = [
     "Study",
     "SystemTrials",
     "compare",
-    "degrade",
+    "run_study",
 ]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
+from stethos._base.options import option
+from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import InputError
 from stethos.evaluation.degradation import study
 from stethos.evaluation.degradation.analysis import Analysis, analyse
@@ -13,7 +15,7 @@ from stethos.evaluation.degradation.background import Background
 from stethos.evaluation.degradation.effects import KnowledgeEffect, effects_of
 from stethos.evaluation.degradation.of_rules import RuleTrials
 from stethos.evaluation.degradation.of_systems import SystemTrials
-from stethos.evaluation.labelled import recorded, tolerant_factory
+from stethos.evaluation.labelled import recorded
 from stethos.evaluation.outcome import check_faults
 from stethos.evaluation.systems import files_in
 from stethos.parallel import Workers
@@ -98,7 +100,9 @@ def degrade(
         known = _background(background, protect)
         if isinstance(system, RuleBase):
             if diagnoser not in ("default", "rules"):
-                raise InputError("a rule base is its own diagnoser; leave out --diagnoser")
+                raise InputError(
+                    f"a rule base is its own diagnoser; leave out {option('diagnoser')}"
+                )
             given = _cases(system, sources, solution_column)
             if SUGGESTED in protect:
                 known = _background(known, analyse(system, given).suggested_protected)
@@ -108,21 +112,23 @@ def degrade(
             rejected = trials.rejected
             warn(*system.parts.warnings, *analysis.warnings, *_left_out(rejected))
         elif dialog or solution_column or SUGGESTED in protect:
-            raise InputError("--dialog, --solution-column and --protect suggested need a rule base")
+            raise InputError(
+                f"{option('dialog')}, {option('solution_column')} and "
+                f"{option('protect', 'suggested')} need a rule base"
+            )
         else:
             scenarios = _scenarios(system, sources, monitor) or list(system.scenarios(count, seed))
             engines = filter(None, [diagnoser, against])
-            tolerant = tolerant_factory(system, sources[0], scenarios[0]) if sources else None
+            system = Tolerances().system_for(system, scenarios[0])
             contestants = [
-                SystemTrials(system, scenarios, engine, known, budget, tolerant)
-                for engine in engines
+                SystemTrials(system, scenarios, engine, known, budget) for engine in engines
             ]
     if repeats is None:
         repeats = RULE_REPEATS if analysis else SYSTEM_REPEATS
     if rank_background:
         _check_rankable(known, test, levels)
     studies = [
-        study.degrade(own, test, levels, repeats=repeats, seed=seed, floor=floor, workers=workers)
+        study.run_study(own, test, levels, repeats=repeats, seed=seed, floor=floor, workers=workers)
         for own in contestants
     ]
     importance = {}
@@ -134,7 +140,7 @@ def degrade(
     def study_with(knowledge: Background) -> study.Study:
         reached = [level.level for level in studies[0].levels if level.level] or levels
         own = contestants[0].with_background(knowledge)
-        return study.degrade(own, test, reached, repeats=repeats, seed=seed, workers=workers)
+        return study.run_study(own, test, reached, repeats=repeats, seed=seed, workers=workers)
 
     effects = effects_of(known, study_with) if rank_background else []
     return Degradation(studies, comparison, analysis, rejected, importance, warnings, effects)
@@ -142,7 +148,10 @@ def degrade(
 
 def _check_rankable(background: Background, test: str, levels: Sequence[float]) -> None:
     if not any(background):
-        raise InputError("there is no background knowledge to rank; give --background or --protect")
+        raise InputError(
+            "there is no background knowledge to rank; "
+            f"give {option('background')} or {option('protect')}"
+        )
     if test.endswith("knowledge") or not any(levels):
         raise InputError("background knowledge matters only to a test of inputs, above level 0")
 

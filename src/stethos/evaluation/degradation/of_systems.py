@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from stethos.evaluation.answers import answers_to
 from stethos.evaluation.degradation.background import Background, chosen
 from stethos.evaluation.degradation.study import Scores, retrieval
 from stethos.evaluation.metrics import final_candidates, score, score_system
-from stethos.evaluation.result import Result
+from stethos.evaluation.result import RunRecord
 from stethos.system import Diagnoser, Observation, Scenario, System, Value
 from stethos.system.diagnoser import Knowledgeable
 from stethos.system.registry import make_diagnoser
@@ -33,13 +34,11 @@ class SystemTrials:
         diagnoser: str | Callable[..., Diagnoser] = "default",
         background: Background | None = None,
         budget: float | None = None,
-        default: Callable[..., Diagnoser] | None = None,
     ) -> None:
-        """`default` stands for the system's own diagnoser."""
         self.name = getattr(diagnoser, "__name__", str(diagnoser))
         self.system = system
         self.scenarios = scenarios
-        self._diagnoser = default if default and diagnoser == "default" else diagnoser
+        self._diagnoser = diagnoser
         self._background = background or Background()
         self._budget = budget
         self._sensors = list(system.catalog.sensors)
@@ -80,7 +79,7 @@ class SystemTrials:
                 readings = self._misread(
                     scenario, picked, level if test == "noisy-inputs" else None, own
                 )
-                corrupted.append(scenario._replace(observations=list(readings)))
+                corrupted.append(replace(scenario, observations=list(readings)))
         return self._scores(corrupted, self._fresh)
 
     def _misread(
@@ -128,7 +127,7 @@ class SystemTrials:
         scored = []
         counts = []
         for scenario in scenarios:
-            result = Result(faults=scenario.faults)
+            result = RunRecord(faults=scenario.faults)
             diagnoser = fresh()
             assert isinstance(diagnoser, Diagnoser)
             try:
@@ -172,4 +171,4 @@ def _without(scenario: Scenario, sensors: Collection[str]) -> Scenario:
         )
         for observation in scenario.observations
     )
-    return scenario._replace(observations=list(kept))
+    return replace(scenario, observations=list(kept))

@@ -124,7 +124,7 @@ class Study(NamedTuple):
         }
 
 
-def degrade(
+def run_study(
     trials: Trials,
     test: str,
     levels: Sequence[float],

@@ -15,7 +15,7 @@ from stethos.errors import InputError
 from stethos.evaluation.answers import answers_to, checked
 from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.process import OUTPUT_KEPT
-from stethos.evaluation.result import Result
+from stethos.evaluation.result import RunRecord
 from stethos.system import Observation, Scenario, System
 
 
@@ -32,7 +32,7 @@ class _Tail(io.TextIOBase):
 
 
 def run_in_process(
-    algorithm: Algorithm, system: System, scenario: Scenario, settings: Settings, result: Result
+    algorithm: Algorithm, system: System, scenario: Scenario, settings: Settings, result: RunRecord
 ) -> None:
     """Run a Python diagnoser here, and record its answers and costs in `result`."""
     output = _Tail()

@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import monotonic
 
+from stethos._base.options import option
 from stethos.dxf import MessageStream, format_message, write_catalog
 from stethos.dxf.messages import Ack, Answer, Error, Info, Message, Status
 from stethos.dxf.scenario import messages_of
@@ -21,7 +22,7 @@ from stethos.errors import InputError
 from stethos.evaluation.answers import checked
 from stethos.evaluation.harness.algorithm import Settings
 from stethos.evaluation.harness.process import AlgorithmProcess
-from stethos.evaluation.result import Result
+from stethos.evaluation.result import RunRecord
 from stethos.system import Catalog, Scenario
 
 MAX_BYTES = 64 << 20
@@ -43,12 +44,13 @@ def run_program(
     catalog: Catalog,
     scenario: Scenario,
     settings: Settings,
-    result: Result,
+    result: RunRecord,
 ) -> None:
     """Run a program that speaks DXF's protocol, and record it in `result`."""
     if sys.platform == "win32":
         raise InputError(
-            "on Windows, diagnosers run in this process and in lockstep; programs, --tcp and "
+            f"on Windows, diagnosers run in this process and in lockstep; "
+            f"programs, {option('tcp')} and "
             "other clocks need Linux, macOS or WSL"
         )
     with ExitStack() as stack:
@@ -84,7 +86,7 @@ class _Run:
         process: AlgorithmProcess,
         catalog: Catalog,
         settings: Settings,
-        result: Result,
+        result: RunRecord,
     ) -> None:
         self._stack = stack
         self._process = process

@@ -43,7 +43,7 @@ def serve(diagnoser: Diagnoser) -> None:
 
 def _connect(port_name: str) -> socket.socket:
     if "DXC_HOME" not in os.environ:
-        raise InputError("DXC_HOME is not set; start this program with stethos bench --program")
+        raise InputError("DXC_HOME is not set; start this program from a benchmark")
     path = Path(os.environ["DXC_HOME"], "Dxc.cfg")
     port = re.search(rf"^\s*{port_name}\W+(\d+)", read_text(path, 1 << 20), re.MULTILINE)
     if not port:

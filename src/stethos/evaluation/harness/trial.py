@@ -14,8 +14,8 @@ from stethos.errors import InputError, Location
 from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.in_process import run_in_process
 from stethos.evaluation.harness.runtime import run_program
-from stethos.evaluation.outcome import Outcome, outcome_of
-from stethos.evaluation.result import Result, read_result
+from stethos.evaluation.outcome import ScoredRun, outcome_of
+from stethos.evaluation.result import RunRecord, read_result
 from stethos.evaluation.systems import open_system
 from stethos.evaluation.use_case import UseCase
 from stethos.system import ChecksConsistency, Scenario, System
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     tolerances: str = ""  # that replace the model's own, in words, for the fingerprint
 
 
-def run_trial(trial: Trial, failure: str | None = None) -> Outcome:
+def run_trial(trial: Trial, failure: str | None = None) -> ScoredRun:
     """Run, save and score it. If its result is already saved, only score that.
 
     With a `failure`, that is recorded in place of a run.
@@ -57,8 +57,8 @@ def run_trial(trial: Trial, failure: str | None = None) -> Outcome:
     return outcome_of(result, loaded(system), use_case)
 
 
-def _blank_result(algorithm: Algorithm, system: System, scenario: Scenario) -> Result:
-    result = Result(algorithm.name, system.catalog.name, scenario.name, faults=scenario.faults)
+def _blank_result(algorithm: Algorithm, system: System, scenario: Scenario) -> RunRecord:
+    result = RunRecord(algorithm.name, system.catalog.name, scenario.name, faults=scenario.faults)
     result.time_unit = scenario.time_unit
     if scenario.observations:
         result.start = scenario.observations[0].time
@@ -73,7 +73,7 @@ def run_scenario(
     system: System | str,
     scenario: Scenario,
     settings: Settings | None = None,
-) -> Result:
+) -> RunRecord:
     """Record one run. Whatever the algorithm does wrong is its `failure`, and raises nothing."""
     settings = settings or Settings()
     model = loaded(system)
@@ -110,6 +110,8 @@ def _fingerprint(trial: Trial) -> str:
     """Of what decides the scores. Allowances are left out, so that a resumed run may raise them."""
     algorithm, scenario, settings = trial.algorithm, trial.scenario, trial.settings
     diagnoser = getattr(algorithm.diagnoser, "__qualname__", algorithm.diagnoser)
+    if diagnoser == "default" and getattr(trial.system, "run_unit", None):
+        diagnoser = ""  # as saved results have it
     facts = (
         diagnoser if isinstance(diagnoser, str) else "",
         algorithm.command,

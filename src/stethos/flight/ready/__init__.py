@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from functools import partial
 
 from stethos._base.files import PathLike
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.flight.result import FlightResult
 from stethos.monitor.batch import End
 from stethos.monitor.monitor import Monitor
-from stethos.spec.ready import ready_names as ready_names
-from stethos.spec.ready import ready_path as ready_path
+from stethos.spec.ready import ready_path
 from stethos.trace import ReadOptions, log_reader, open_log
 from stethos.trace.flight.topics import TopicLog
 from stethos.trace.flight.vehicle import Vehicle
@@ -25,17 +25,44 @@ def check(
     end: End = "open",
     constants: Mapping[str, float | str] | None = None,
     reading: ReadOptions | None = None,
+    strict: bool = False,
 ) -> FlightResult:
-    """Say what happened to a flight, and why. A check whose signals the log lacks is skipped."""
+    """Say what happened to a flight, and why. A check whose signals the log lacks is skipped.
+
+    Args:
+        log: A flight log or, with a `spec`, any log that `Monitor.run` takes.
+        spec: A specification to use in place of the ready one.
+        end: With "finite", windows stop at the log's end.
+        constants: Other values for the specification's limits, by their names.
+        reading: How to read the log.
+        strict: Whether anything but a pass on complete data is a finding.
+
+    Returns:
+        The vehicle, the outcome, the causes, and each check's result by its name.
+
+    For example, `stethos.check("flight.bin").causes[0].summary`.
+    """
     if reading and reading.xtce:
-        return _check_packets(log, spec, end, constants, reading)
+        flight = _check_packets(log, spec, end, constants, reading)
+    else:
+        flight = _check_log(log, spec, end, constants, reading)
+    flight.checks.strict = strict
+    return flight
+
+
+def _check_log(
+    log: PathLike,
+    spec: PathLike | None,
+    end: End,
+    constants: Mapping[str, float | str] | None,
+    reading: ReadOptions | None,
+) -> FlightResult:
     is_file = isinstance(log, str | os.PathLike)
     ready = getattr(log_reader(log), "ready_specification", None) if is_file else None
     if spec is None:
         if ready is None:
-            cause = (
-                "only .ulg, .bin and .tlog logs have a ready specification; give one with --spec"
-            )
+            cause = "only .ulg, .bin and .tlog logs have a ready specification"
+            cause += f"; give one with {option('spec')}"
             raise InputError(cause, Location(str(log)))
         spec = ready_path(ready)
     monitor = Monitor.from_file(spec, constants=constants)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stethos._base.notices import warn
+from stethos._base.options import option
 from stethos.errors import InputError
 from stethos.learning.detector import faults, normal, tuning
 from stethos.learning.detector.baseline import Baseline, fit_baseline
@@ -77,7 +78,7 @@ def _check_sizes(recordings: Recordings) -> None:
     if counts[0] < tuning.LEAST_ROWS:
         raise InputError(
             f"only {counts[0]} healthy rows have a value for every signal; "
-            "--ignore leaves out those that are often unknown"
+            f"{option('ignore')} leaves out those that are often unknown"
         )
     for name, count in zip(recordings.faults, counts[1:].tolist(), strict=True):
         if count < tuning.LEAST_FAULT_ROWS:

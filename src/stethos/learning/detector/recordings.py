@@ -11,6 +11,7 @@ import numpy as np
 from stethos._base.kinds import Kind
 from stethos._base.names import loose
 from stethos._base.notices import warn
+from stethos._base.options import option
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.learning.detector import tuning
 from stethos.system.labels import COLUMNS, fault_named
@@ -136,7 +137,7 @@ def _warn_of_labels(log: Log, left_out: Mapping[str, str]) -> None:
         if column is not None and any(map(fault_named, _filled_cells(log, column))):
             warn(
                 f"{log.name}: the column {name!r} marks faults, but every row is learned as "
-                f"healthy; --label {name} reads it"
+                f"healthy; {option('label', name)} reads it"
             )
 
 
@@ -203,7 +204,9 @@ def _check_columns(
 ) -> None:
     missing = [column for column in signals if log.find(column) is None]
     if missing and not log.has_many_rates:
-        cause = f"{log.lacks(missing[0])}, though {first.name} has it; --ignore leaves it out"
+        cause = (
+            f"{log.lacks(missing[0])}, though {first.name} has it; {option('ignore')} leaves it out"
+        )
         raise InputError(cause, Location(log.name))
     # Flights differ in the topics that they log.
     for column in missing:

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from stethos._base.budget import Budget
+from stethos._base.options import option
 from stethos._base.units import SECONDS
 from stethos.errors import InputError
 from stethos.model.model import Model
@@ -74,7 +75,8 @@ class TolerantTracker(Recovering):
         if time_unit == STEP and not self._tolerance.counts_steps:
             raise InputError(
                 "the settling time is in seconds, but the scenario has no clock; name one with "
-                "--time, or settle for a number of steps, as in --settle 3steps"
+                f"{option('time')}, or settle for a number of steps, "
+                f"as in {option('settle', '3steps')}"
             )
         self._ticks = float(SECONDS.get(time_unit or "s", 1)) * TICKS_A_SECOND
         self._beam = Beam(self._states, self._tolerance, limits)
@@ -88,7 +90,7 @@ class TolerantTracker(Recovering):
         """List at least `limit` candidates. There is no history to set."""
         if history:
             raise InputError(
-                "with a settling time or a chance of misreading, there is no --history"
+                f"with a settling time or a chance of misreading, there is no {option('history')}"
             )
         self.limit = max(self.limit, limit or 0)
         limits = self._beam.limits

@@ -9,6 +9,7 @@ from textwrap import fill
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
+from stethos._base.options import option
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError
 from stethos.model import Model, Sensor
@@ -108,7 +109,9 @@ def _initial(model: Model, sizes: Sizes) -> list[tuple[int, ...]]:
     initial = list(islice(product(*choices), sizes.spare + 1))
     if len(initial) > sizes.spare:
         cause = f"{model.name} can start in {math.prod(map(len, choices)):,} ways"
-        raise InputError(f"{cause}; give initial modes, or more --capacity spare=N")
+        raise InputError(
+            f"{cause}; give initial modes, or more spare hypotheses in {option('capacities')}"
+        )
     return initial
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from stethos._base.options import option
 from stethos.errors import InputError
 from stethos.model import Model
 
@@ -39,7 +40,7 @@ def sizes_of(model: Model, capacities: Mapping[str, int | str]) -> Sizes:
     if any(
         key not in ("faults", "spare") or not str(n).isdecimal() for key, n in capacities.items()
     ):
-        raise InputError("for a model, write --capacity faults=N or --capacity spare=N")
+        raise InputError(f"for a model, {option('capacities')} takes faults=N or spare=N")
     faults = int(capacities.get("faults", FAULTS))
     if not 1 <= faults <= MAX_FAULTS:
         raise InputError(f"a diagnoser is compiled for 1 to {MAX_FAULTS} faults")

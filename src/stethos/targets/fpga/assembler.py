@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.runtime.program import Instruction, Program
 from stethos.spec.size import flows
@@ -69,7 +70,7 @@ def assemble(program: Program, capacities: Capacities) -> Assembled:
         if need > room:
             cause = f"it needs {need:,} {name}, and the processor has room for {room:,}"
             raise InputError(
-                f"{cause}; raise it with --capacity {name}=N", Location(program.source)
+                f"{cause}; raise {name} in {option('capacities')}", Location(program.source)
             )
     return Assembled(assembler.words, assembler.cycles + 2, assembler.posterior_error, needs)
 

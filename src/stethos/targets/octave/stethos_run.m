@@ -29,7 +29,7 @@ function [verdicts, names, status] = stethos_run(monitor, samples, ending)
     fprintf(file, [strjoin(repmat({'%.17g'}, 1, size(samples, 2)), ',') '\n'], double(samples)');
   end
   fclose(file);
-  words = {'monitor', image, log, '--end', ending, '--steps', table, '--json', '--explain', '0'};
+  words = {'monitor', image, log, '--end', ending, '--step-table', table, '--json', '--explain', '0'};
   result = jsondecode(stethos_call(words));
   status = cellfun(@(each) each.status, struct2cell(result.specs)', 'UniformOutput', false);
   file = fopen(table, 'r');

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from stethos._base.names import loose
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import TopicLog, plain_name
-from stethos.trace.ledger import Loss
 
 MAX_LISTED_RANGES = 5
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.damage import ByteRange, damaged_bytes, is_padding
-from stethos.trace.ledger import Loss
 
 MAGIC = b"\xa3\x95"
 HEADER_BYTES = 3

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stethos._base.files import naming
+from stethos._base.options import option
 from stethos.errors import InputError, Location, import_extra
 from stethos.trace.coverage import LinkLoss
 from stethos.trace.flight.ardupilot_vehicle import airframe
@@ -94,7 +95,7 @@ class Senders:
         """Refuse several vehicles, unless one is chosen."""
         if self._chosen is None and len(self.heartbeats) > 1:
             cause = f"it mixes the vehicles with the system ids {self.listed}"
-            raise InputError(f"{cause}; pick one with --vehicle", Location(name))
+            raise InputError(f"{cause}; pick one with {option('vehicle')}", Location(name))
 
     def topic_and_fields(self, message: Any) -> tuple[str, dict[str, Any]]:
         """A message's topic, with its instance, and its values by field."""

@@ -12,12 +12,12 @@ import numpy as np
 
 from stethos._base.files import read_text
 from stethos.errors import InputError, Location, StethosError
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.collected import Collected
 from stethos.trace.flight.ros_storage import Channel, stored_messages
 from stethos.trace.flight.ros_types import Decoders, UndecodableError
 from stethos.trace.formats import bag_parts, part_number
 from stethos.trace.json_values import flattened
-from stethos.trace.ledger import Loss
 from stethos.trace.log import ReadOptions
 
 MAX_ARRAY = 256  # a longer one is an image or a scan, of which only expected items are read

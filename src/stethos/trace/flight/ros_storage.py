@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stethos.errors import import_extra
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.damage import ByteRange, damaged_bytes, is_padding
 from stethos.trace.formats import kind_of
-from stethos.trace.ledger import Loss
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MCAP_MAGIC = b"\x89MCAP0\r\n"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stethos._base.files import read_text
+from stethos._base.options import option
 from stethos.errors import InputError, Location, import_extra
 from stethos.trace.flight.ros_storage import ZSTD_MAGIC, Channel, unzstd
 
@@ -59,7 +60,7 @@ class Decoders:
             raise UndecodableError(f"its encoding {channel.encoding!r} is neither ROS nor JSON")
         raise UndecodableError(
             f"the bag has no usable definition of {channel.type}; "
-            "--msg-path takes a folder of .msg files"
+            f"{option('message_folders')} takes a folder of .msg files"
         )
 
     def _candidates(self, channel: Channel) -> Iterator[Decode]:

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.damage import ByteRange, damaged_bytes, is_padding
-from stethos.trace.ledger import Loss
 from stethos.trace.trace import Samples
 
 MAGIC = b"ULog\x01\x12\x35"

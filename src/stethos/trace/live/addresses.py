@@ -4,6 +4,7 @@ from collections.abc import Collection
 from fractions import Fraction
 from functools import partial
 
+from stethos._base.options import option
 from stethos.errors import InputError
 from stethos.trace.live.shared_memory import Segment
 from stethos.trace.live.sources import Source
@@ -18,7 +19,7 @@ def open_source(
         from stethos.trace.live.udp import read_packets
 
         if not address.startswith("udp"):
-            raise InputError("--xtce reads packets from a file or from udp:HOST:PORT")
+            raise InputError(f"{option('xtce')} reads packets from a file or from udp:HOST:PORT")
         return partial(read_packets, address, options.xtce, expected)
     if address == "-":
         from stethos.trace.live.pipe import read_pipe

@@ -14,13 +14,13 @@ from stethos._base.names import loose, means_the_same
 from stethos.errors import InputError, Location
 from stethos.trace import cells
 from stethos.trace.clock import NO_CLOCK, is_in_doubt, open_clock, possible_clocks
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import plain_name
 from stethos.trace.layout import Layout
-from stethos.trace.ledger import Loss
 from stethos.trace.live.addresses import may_have_clock, open_source
 from stethos.trace.live.rows import RowBlock
 from stethos.trace.live.sources import Arrival, Message, Notice, Source, arrivals, shown
-from stethos.trace.log import HEAD_ROWS, Log, ReadOptions, Request
+from stethos.trace.log import HEAD_ROWS, DecimalMark, Log, ReadOptions, Request
 from stethos.trace.stamps import Clock, cell_text
 from stethos.trace.trace import Samples, Signal, Trace
 
@@ -203,7 +203,7 @@ class LiveLog(Log):
     def head(self, column: int) -> list[str]:
         return [cell_text(cell) for cell in self._cells(self._head, column)]
 
-    def decimal_mark(self, columns: list[int]) -> cells.Decimal:
+    def decimal_mark(self, columns: list[int]) -> DecimalMark:
         if self.options.decimal or not self._layout:
             return self.options.decimal or "."
         others = map(str.strip, self._head_cells())
@@ -234,7 +234,7 @@ class LiveLog(Log):
         signals = {each.name: self._signal(rows, each, decimal) for each in requests}
         return Trace(signals, times, len(rows))
 
-    def _mark(self, rows: _Samples, columns: list[int]) -> cells.Decimal:
+    def _mark(self, rows: _Samples, columns: list[int]) -> DecimalMark:
         """The decimal mark. Until the table has shown one, its latest rows may."""
         if self.is_table and not self.options.decimal:
             mark = self.decimal_mark(columns)
@@ -275,7 +275,7 @@ class LiveLog(Log):
             return rows, seconds
         return _only(rows, np.flatnonzero(~is_bad).tolist()), seconds[~is_bad]
 
-    def _signal(self, rows: _Samples, request: Request, decimal: cells.Decimal) -> Signal:
+    def _signal(self, rows: _Samples, request: Request, decimal: DecimalMark) -> Signal:
         numbers = None if request.kind == "string" else _numbers(rows, request.column, decimal)
         if numbers is not None and np.all(cells.fits(numbers, request)):
             self._heard.add(request.column)
@@ -326,7 +326,7 @@ def _without_empty(rows: _Samples) -> _Samples:
     return rows.without_empty() if isinstance(rows, RowBlock) else rows
 
 
-def _numbers(rows: _Samples, column: int, decimal: cells.Decimal) -> Samples | None:
+def _numbers(rows: _Samples, column: int, decimal: DecimalMark) -> Samples | None:
     """A table's column, if it has been read as numbers already."""
     if isinstance(rows, RowBlock) and decimal in (".", "either"):
         return rows.numbers.get(column)

@@ -3,9 +3,8 @@
 import threading
 
 from stethos.errors import import_extra
-from stethos.trace.coverage import LinkLoss
+from stethos.trace.coverage import LinkLoss, Loss
 from stethos.trace.flight import mavlink
-from stethos.trace.ledger import Loss
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put
 from stethos.trace.live.udp import listen
 

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from stethos.errors import import_extra
+from stethos.trace.coverage import Loss
 from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
-from stethos.trace.ledger import Loss
 from stethos.trace.live.sources import MAX_MESSAGE, TICK, Content, Message, Notice, Put
 
 _ANSWER_SECONDS = 10  # for which a broker may leave a connection or a subscription unanswered

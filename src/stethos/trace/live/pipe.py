@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 
 from stethos._base.names import loose
 from stethos.errors import InputError
+from stethos.trace.coverage import Loss
 from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
 from stethos.trace.layout import (
     HEAD_LINES,
@@ -21,7 +22,6 @@ from stethos.trace.layout import (
     may_be_units,
     records,
 )
-from stethos.trace.ledger import Loss
 from stethos.trace.live.rows import RowBlock, plain_rows
 from stethos.trace.live.sources import MAX_MESSAGE, Content, Message, Notice, Put
 

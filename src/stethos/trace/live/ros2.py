@@ -6,15 +6,16 @@ from collections.abc import Collection
 from typing import Any
 
 from stethos._base.names import loose
+from stethos._base.options import option
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.ros import ArrayItems, expected_items, fields_of
 from stethos.trace.flight.ros_storage import Channel
 from stethos.trace.flight.ros_types import Decoders, UndecodableError
-from stethos.trace.ledger import Loss
 from stethos.trace.live import dds
 from stethos.trace.live.sources import Content, Message, Put
 from stethos.trace.log import ReadOptions
 
-STAMP = "stamp"  # a message's header stamp in seconds, for --time
+STAMP = "stamp"  # a message's header stamp in seconds, to name as the clock
 _POLL_SECONDS = 0.002
 _BATCH = 256
 
@@ -45,7 +46,8 @@ def read_ros2(
                     topic = old and old.topic
                     topic = topic or dds.raw_topic(member, channel.topic, channel.type, decoders)
                 except (KeyError, ValueError):
-                    reason = f"{channel.type} has no definition; --msg-path takes .msg files"
+                    reason = f"{channel.type} has no definition"
+                    reason += f"; {option('message_folders')} takes .msg files"
                     put([Loss(reason, topic=channel.topic)])
                     continue
                 subscriptions[channel] = _Subscription(member, topic, channel, is_reliable)

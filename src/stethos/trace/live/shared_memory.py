@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from stethos.errors import InputError
+from stethos.trace.coverage import Loss
 from stethos.trace.fields import Field, parse_fields
-from stethos.trace.ledger import Loss
 from stethos.trace.live.sources import Content, Message, Put, absent_signals
 
 COUNTER = "seqlock"  # odd while the writer writes

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from stethos._base.names import loose
 from stethos.errors import InputError, suggest
+from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import plain_name
-from stethos.trace.ledger import Loss
 from stethos.trace.live.rows import RowBlock
 
 MAX_MESSAGE = 1 << 20

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection
 
-from stethos.trace.ledger import Loss
+from stethos.trace.coverage import Loss
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put, absent_signals
 
 _SO_MEMINFO = 55

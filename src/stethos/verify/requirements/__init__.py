@@ -21,6 +21,7 @@ def verify_spec(
     end: End | None = None,
     budget: float = 60,
     strict: bool = False,
+    traces: PathLike | None = None,
 ) -> SpecVerification:
     """Find requirements that cannot hold, cannot fail, contradict each other or add nothing.
 
@@ -43,4 +44,7 @@ def verify_spec(
     verdicts = list(checks.verdicts())
     warnings += checks.warnings
     free = free_signals(program, program.outputs)
-    return SpecVerification(program.source, verdicts, checks.examples, free, strict, warnings)
+    found = SpecVerification(program.source, verdicts, checks.examples, free, strict, warnings)
+    if traces:
+        found.save_logs(traces)
+    return found

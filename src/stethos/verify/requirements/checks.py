@@ -14,7 +14,7 @@ from stethos.verify.requirements.conflicts import contradiction
 from stethos.verify.requirements.examples import confirmed, free_signals
 from stethos.verify.requirements.result import Example
 from stethos.verify.requirements.search import Goal, LogSearch, Refutation, WitnessLog
-from stethos.verify.result import Status, Verdict
+from stethos.verify.result import Judgement, Status
 
 Finding = tuple[Status, str, list[str]]
 """A check's status, its reason, and the requirements at fault."""
@@ -38,7 +38,7 @@ class Checks:
         self._outputs = {r.name: out for r, out in pairs if not r.name.endswith(WARN_SUFFIX)}
         self._requirements = {r.name: r for r in program.requirements if r.name in self._outputs}
 
-    def verdicts(self) -> Iterator[Verdict]:
+    def verdicts(self) -> Iterator[Judgement]:
         """Those of each requirement alone, and then those of the sound ones together."""
         sound = []
         for requirement in self._requirements.values():
@@ -65,12 +65,12 @@ class Checks:
 
     def _verdict(
         self, requirement: Requirement, kind: str, check: Callable[[], Finding]
-    ) -> Verdict:
+    ) -> Judgement:
         status, reason, conflict = _within_budget(check)
         holds = None if status == "undecided" else status == "holds"
         where = Location(self._program.source, requirement.line)
         name = f"{requirement.name} {kind}"
-        return Verdict(name, kind, status, holds, requirement.text, reason, conflict, None, where)
+        return Judgement(name, kind, status, holds, requirement.text, reason, conflict, None, where)
 
     def _end_of(self, name: str, usual: End | None = None) -> End:
         """What waits for the end of the mission is judged there."""
@@ -180,7 +180,7 @@ class Checks:
         names = self._names(found.needed, others)
         return "vacuous", f"it is implied by {' and '.join(names)}", names
 
-    def _consistency(self, names: list[str]) -> Iterator[Verdict]:
+    def _consistency(self, names: list[str]) -> Iterator[Judgement]:
         """A verdict for each contradiction, the smallest first, or else one that there is none."""
         is_first = True
         while names[1:]:
@@ -188,7 +188,7 @@ class Checks:
             holds = None if status == "undecided" else status == "holds"
             subject = " and ".join(conflict) or "the requirements"
             if is_first or status != "holds":
-                yield Verdict(f"{subject} agree", "agree", status, holds, "", reason, conflict)
+                yield Judgement(f"{subject} agree", "agree", status, holds, "", reason, conflict)
             if not conflict:
                 return
             is_first = False

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from stethos._base.files import PathLike
 from stethos.trace.writer import write_table
 from stethos.verify.requirements.examples import ExampleLog
-from stethos.verify.result import Verdict, exit_status_of, file_stems
+from stethos.verify.result import Judgement, exit_status_of, file_stems
 
 MAX_TRACE_STEPS = 1000
 """A longer example is left out of JSON. `save_logs` writes it."""
@@ -26,7 +26,7 @@ class SpecVerification(NamedTuple):
     """The verdicts on a specification's requirements, with their example logs."""
 
     name: str
-    verdicts: list[Verdict]
+    verdicts: list[Judgement]
     examples: list[Example]
     free: list[str]  # the blocks and functions that were taken to give any value
     strict: bool = False  # whether all but "holds" is a finding

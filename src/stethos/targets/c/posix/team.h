@@ -1,4 +1,4 @@
-/* The specification on several cores: a POSIX thread for each part that `compile --jobs` made. */
+/* The specification on several cores: a POSIX thread for each part that `compile --threads` made. */
 #ifndef STX_TEAM_H
 #define STX_TEAM_H
 

@@ -1,0 +1,54 @@
+# The names that `stethos` exports. `__init__.py` reads them from here.
+
+from . import blame as blame
+from . import monitor as monitor
+from . import verify as verify
+from ._base.outputs import overwriting as overwriting
+from .bayes import BayesNet as BayesNet
+from .bayes.inference import Inference as Inference
+from .bayes.inference import infer as infer
+from .blame import Contracts as Contracts
+from .circuit import Netlist as Netlist
+from .diagnosis import Findings as Findings
+from .diagnosis import Recovery as Recovery
+from .diagnosis import diagnose as diagnose
+from .diagnosis import recover as recover
+from .errors import BudgetError as BudgetError
+from .errors import InputError as InputError
+from .errors import NoEvidenceError as NoEvidenceError
+from .errors import StethosError as StethosError
+from .evaluation.benchmark import bench as bench
+from .evaluation.benchmark import score as score
+from .evaluation.degradation.experiment import Degradation as Degradation
+from .evaluation.degradation.experiment import degrade as degrade
+from .evaluation.harness.served import serve as serve
+from .evaluation.simulate import Simulation as Simulation
+from .evaluation.simulate import simulate as simulate
+from .flight.ready import check as check
+from .learning import Learned as Learned
+from .learning import learn as learn
+from .model import Model as Model
+from .model import ModelBuilder as ModelBuilder
+from .monitor import Monitor as Monitor
+from .monitor.battery import BatteryModel as BatteryModel
+from .monitor.fleet import Fleet as Fleet
+from .monitor.fleet import run_fleet as run_fleet
+from .plant import Plant as Plant
+from .rules import RuleBase as RuleBase
+from .system import check_diagnoser as check_diagnoser
+from .system.registry import load_system as load_system
+from .targets.compilation import Compilation as Compilation
+from .targets.compilation import compile as compile
+from .targets.compilation import compile_model as compile_model
+from .targets.compilation import compile_spec as compile_spec
+from .trace import ReadOptions as ReadOptions
+from .trace import Trace as Trace
+from .trace.events import EventLog as EventLog
+from .trace.summary import Inventory as Inventory
+from .trace.summary import signals as signals
+from .verify import Verification as Verification
+from .verify import Verifier as Verifier
+from .verify.requirements import SpecVerification as SpecVerification
+from .verify.requirements import verify_spec as verify_spec
+
+__version__: str

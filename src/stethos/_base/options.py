@@ -1,0 +1,54 @@
+"""A function's options, which a message names as its caller wrote them."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from inspect import signature
+from types import ModuleType
+from typing import Any
+
+from stethos.errors import InputError
+
+_speller: Callable[[str], str] | None = None
+
+
+def option(name: str, value: str | None = None) -> str:
+    """A parameter for a message, perhaps with a value. Under a command, it is the flag for it.
+
+    >>> option("time_unit"), option("time_unit", "ms")
+    ('`time_unit`', '`time_unit="ms"`')
+    """
+    if _speller is None:
+        return f"`{name}`" if value is None else f'`{name}="{value}"`'
+    if value is None:
+        return _speller(name)
+    return f"{_speller(name)} {value!r}" if set(value) & set(" %") else f"{_speller(name)} {value}"
+
+
+@contextmanager
+def spelt_by(speller: Callable[[str], str]) -> Iterator[None]:
+    """Within the block, and in every thread, `option` spells names by this function."""
+    global _speller
+    outer, _speller = _speller, speller
+    try:
+        yield
+    finally:
+        _speller = outer
+
+
+def applicable(options: Mapping[str, Any], function: Callable[..., Any], to: str) -> dict[str, Any]:
+    """The options that are not None. One that the function does not take is refused."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if name not in signature(function).parameters:
+            raise InputError(f"{option(name)} does not apply to {to}")
+    return given
+
+
+def call_package_as(package: str, function: Callable[..., Any]) -> None:
+    """Let a package that has a command's name be called as that command's function."""
+
+    class CallablePackage(ModuleType):
+        __call__ = staticmethod(function)
+
+    sys.modules[package].__class__ = CallablePackage

@@ -1,0 +1,88 @@
+"""`verify`: a model or a specification, by its file's kind, and the files that are asked for."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from stethos._base.files import PathLike, extension
+from stethos._base.options import applicable
+from stethos.model.tracking.tracker import HISTORY, LIMIT
+from stethos.system import System
+from stethos.verify import tables
+from stethos.verify.design import Design
+from stethos.verify.result import Verification
+from stethos.verify.verifier import BUDGET, NODES, Verifier
+
+if TYPE_CHECKING:
+    from stethos.monitor import Monitor
+    from stethos.verify.requirements import SpecVerification
+
+_SPECIFICATION_KINDS = (".stx", ".stxi", ".c2po", ".mltl", ".json")
+
+
+def verify(
+    subject: "System | Monitor | PathLike", **options: Any
+) -> "Verification | SpecVerification":
+    """Check a model or a specification. This is what `stethos.verify(...)` calls.
+
+    Args:
+        subject: A model, a system that converts to one, a specification, or the file of any.
+        options: Those of `verify_model` or of `verify_spec`. One of the other kind is an error.
+
+    Returns:
+        A verdict for each property.
+
+    >>> from stethos import Monitor
+    >>> verify(Monitor.from_text("INPUT x: float; SPEC odd: x > 5 && x < 3;")).exit_status
+    1
+    """
+    is_named = isinstance(subject, str | os.PathLike)
+    if isinstance(subject, System) or (is_named and extension(subject) not in _SPECIFICATION_KINDS):
+        return verify_model(subject, **applicable(options, verify_model, "a model"))  # type: ignore[arg-type]
+    from stethos.verify.requirements import verify_spec
+
+    return verify_spec(subject, **applicable(options, verify_spec, "a specification"))
+
+
+def verify_model(
+    model: System | PathLike,
+    *,
+    properties: Iterable[PathLike] = (),
+    standard: bool = False,
+    engine: Literal["builtin", "nusmv"] = "builtin",
+    top_events: Sequence[str] = (),
+    goals: Sequence[str] = (),
+    faults: bool = True,
+    sensors: bool = False,
+    detect: Sequence[str] = (),
+    separate: Sequence[str] = (),
+    places: Sequence[str] = (),
+    tracking: bool = False,
+    limit: int = LIMIT,
+    history: int = HISTORY,
+    budget: float | None = BUDGET,
+    nodes: int = NODES,
+    strict: bool = False,
+    smv: PathLike | None = None,
+    matrix: PathLike | None = None,
+    fmea: PathLike | None = None,
+    traces: PathLike | None = None,
+) -> Verification:
+    """Run a `Verifier` with a `Design`, whose arguments these are.
+
+    `smv`, `matrix` and `fmea` name files to write, and `traces` a folder for counterexamples.
+    """
+    verifier = Verifier(model, properties, standard=standard, budget=budget, nodes=nodes)
+    if smv:
+        verifier.save_smv(smv)
+    design = Design(sensors, detect, separate, places, tracking, limit, history)
+    verification = verifier.run(
+        engine, top_events=top_events, goals=goals, faults=faults, strict=strict, design=design
+    )
+    if matrix:
+        tables.save_table(tables.signature_matrix(verifier.model, verification), matrix)
+    if fmea:
+        tables.save_table(tables.fmea(verifier.model, verification), fmea)
+    if traces:
+        verification.save_traces(verifier.model, traces)
+    return verification

@@ -1,0 +1,122 @@
+"""Every command has a function, one shape of result, and options that say what they apply to."""
+
+import inspect
+import pkgutil
+import re
+import shutil
+from collections import defaultdict
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import stethos
+from stethos.cli import COMMANDS
+
+
+@pytest.fixture(autouse=True)
+def folder(examples, tmp_path, monkeypatch):
+    shutil.copytree(examples / "tutorial", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+# A command's line, and the same as arguments of its function.
+CALLS = {
+    "check flight.bin": (["flight.bin"], {}),
+    "monitor requirements.stx telemetry.csv": (["requirements.stx", "telemetry.csv"], {}),
+    "signals telemetry.csv": (["telemetry.csv"], {}),
+    "learn healthy.csv -o d.stx": (["healthy.csv", "d.stx"], {}),
+    "diagnose cooler.mpl telemetry.csv --monitor readings.stx": (
+        ["cooler.mpl", "telemetry.csv"],
+        {"monitor": "readings.stx"},
+    ),
+    "infer health.bif": (["health.bif"], {}),
+    "recover cooler.mpl --goal loop.flow=some": (["cooler.mpl"], {"goal": "loop.flow=some"}),
+    "blame controller.contracts events.csv": (["controller.contracts", "events.csv"], {}),
+    "verify cooler.mpl": (["cooler.mpl"], {}),
+    "verify requirements.stx": (["requirements.stx"], {}),
+    "compile requirements.stx -o r.stxi": (["requirements.stx", "r.stxi"], {}),
+    "compile cooler.mpl -o c": (["cooler.mpl", "c"], {}),
+    "simulate cooler.mpl -o runs -n 1": (["cooler.mpl", "runs"], {"count": 1}),
+    "bench cooler.mpl -n 1": (["cooler.mpl"], {"count": 1}),
+    "score cooler.mpl results": (["cooler.mpl", "results"], {}),
+    "degrade cooler.mpl --count 1 --levels 0": (["cooler.mpl"], {"count": 1, "levels": [0]}),
+}
+
+
+def test_each_command_is_called_here():
+    assert {line.split()[0] for line in CALLS} == set(COMMANDS)
+
+
+@pytest.mark.parametrize("line", CALLS)
+def test_a_command_prints_what_its_function_returns(cli, line):
+    name = line.split()[0]
+    if name == "score":
+        stethos.bench("cooler.mpl", count=1, folder="results")
+    arguments, options = CALLS[line]
+    result = getattr(stethos, name)(*arguments, **options)
+    ran = cli(*line.split(), "--json")
+    assert ran.status == result.exit_status
+    assert ran.json.keys() == result.to_json().keys()
+    assert ran.json["warnings"] == list(result.warnings)
+
+
+@pytest.mark.parametrize("as_log", [lambda frame: frame, lambda frame: frame.to_dict("list")])
+def test_frames_and_mappings_stand_for_files(as_log, examples):
+    def read(path):
+        return as_log(pd.read_csv(path, keep_default_na=False))
+
+    assert stethos.monitor("requirements.stx", read("telemetry.csv")).exit_status == 1
+    feed = examples / "feed"
+    assert stethos.diagnose(feed / "feed.mpl", read(feed / "stuck.csv")).detected
+    circuit = examples / "circuit"
+    assert stethos.diagnose(circuit / "adder.bench", read(circuit / "tests.csv")).detected
+    reading = stethos.ReadOptions(time="time_ms", time_unit="ms")
+    blamed = stethos.blame("controller.contracts", read("events.csv"), reading=reading)
+    assert blamed.culprits == stethos.blame("controller.contracts", "events.csv").culprits
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "verify cooler.mpl --end finite",
+        "verify requirements.stx --standard",
+        "verify requirements.stx --nodes 5",
+        "compile cooler.mpl --side-by-side",
+        "compile requirements.stx --target c --capacity runs=3",
+        "compile requirements.stx --settle 3s",
+        "monitor requirements.stx telemetry.csv --silence 3",
+        "monitor requirements.stx telemetry.csv healthy.csv --verdicts",
+        "monitor requirements.stx - --junit j.xml",
+        "diagnose cooler.mpl telemetry.csv --goal loop.flow=some",
+        "learn healthy.csv -o d.stx --method tree",
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(cli, line):
+    ran = cli(*line.split())
+    assert ran.status == 2
+    assert f"{re.findall('--[a-z-]+', line)[-1]} does not apply" in ran.err
+
+
+def test_python_is_told_of_parameters_and_not_of_flags():
+    with pytest.raises(stethos.InputError, match="`flase_alarms` does not apply"):
+        stethos.learn("healthy.csv", "d.stx", flase_alarms=0.1)
+    source = Path(stethos.__file__).parent
+    library = [path for path in source.rglob("*.py") if not {"cli", "report"} & set(path.parts)]
+    naming = [
+        path
+        for path in library
+        if re.search(r'(?<!")"[^"\n]* --[a-z][^"\n]*"(?!")', path.read_text())
+    ]
+    assert naming == []
+
+
+def test_no_two_public_types_share_a_name():
+    types = defaultdict(set)
+    for package in pkgutil.walk_packages(stethos.__path__, "stethos."):
+        module = import_module(package.name) if package.ispkg else None
+        for name in getattr(module, "__all__", ()):
+            if inspect.isclass(value := getattr(module, name)):
+                types[name].add(value)
+    assert [name for name, found in types.items() if len(found) > 1] == []
