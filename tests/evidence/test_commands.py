@@ -109,9 +109,10 @@ TANKS = """(defvalues fill (dry wet))
         ("time,l,right_cm\n0,7,7\n1,7,0\n", 3),
         ("time,l,r\n" + "".join(f"{t},7,{7 if t < 6 else ''}\n" for t in range(40)), 3),
         ("time,l,r\n" + "".join(f"{t + 90 * (t > 9)},7,7\n" for t in range(20)), 3),
+        ("time,l,r\n" + "".join(f"{t},7,{'nan' if 5 < t < 35 else 7}\n" for t in range(40)), 3),
         ("time,l,r\n0,7,7\n1,0,7\n1,7,7\n2,7,7\n", 1),
     ],
-    ids=["sound", "NaN", "misnamed", "dead", "gap", "repeated stamp"],
+    ids=["sound", "NaN", "misnamed", "dead", "gap", "blind for a while", "repeated stamp"],
 )
 def test_a_diagnosis_needs_its_readings(cli, write, log, status):
     ran = cli("diagnose", write("tanks.mpl", TANKS), write("log.csv", log))
@@ -127,6 +128,29 @@ def test_an_exported_diagnoser_needs_its_readings(write, tmp_path):
     logs = ["time,l,r\n0,7,7\n", "time,l,r\n0,7,0\n", "time,l,r\n0,7,nan\n", "time,l\n0,7\n", ""]
     statuses = [run(tmp_path / "c/diagnose", text=log).returncode for log in logs]
     assert statuses == [0, 1, 3, 3, 3]
+    gap = "time,l,r\n" + "".join(f"{t + 90 * (t > 9)},7,7\n" for t in range(20))
+    assert run(tmp_path / "c/diagnose", text=gap).returncode == 3
+
+
+def test_a_circuit_needs_inputs_and_outputs_together(cli, write):
+    gate = write("not.bench", "INPUT(a)\nOUTPUT(y)\ny = NOT(a)\n")
+    assert cli("diagnose", gate, write("whole.csv", "a,y\n1,0\n")).status == 0
+    assert cli("diagnose", gate, write("apart.csv", "a,y\n1,\n,0\n")).status == 3
+
+
+def test_a_rule_base_needs_an_answer_that_decides_a_rule(cli, write, examples):
+    base = examples / "rules/pump.rules"
+    assert cli("diagnose", base, write("case.csv", "Rated flow\n12\n")).status == 3
+
+
+def test_a_plant_needs_its_sensors_throughout(write):
+    plant = stethos.load_system(write("rig.plant", RIG))
+    whole = rig_run(2.47, 1980).observations
+    paused = [seen for seen in whole if not 30_000 < seen.time < 70_000]
+    dead = [Observation(t, read if t < 30_000 else {**read, "rpm": None}) for t, read, _ in whole]
+    absent = [Observation(t, {k: v for k, v in read.items() if v}) for t, read, _ in dead]
+    for rows in (paused, absent):
+        assert stethos.diagnose(plant, stethos.system.Scenario("run", rows)).exit_status == 3
 
 
 def test_requirements_agree_only_on_a_log_that_the_monitor_confirms(cli, write):

@@ -132,3 +132,10 @@ def test_strict_discovery_keeps_to_loopback(monkeypatch, setting):
     dds.participant("ros2:0")
     dds._joined.cache_clear()
     assert "127.0.0.1" in configurations[0]
+
+
+def test_an_export_into_a_fleets_folder_can_be_run_again(cli, folder):
+    (folder / "logs").mkdir()
+    shutil.copy("telemetry.csv", "logs")
+    line = "monitor", "requirements.stx", "logs", "--export", "logs/all.csv"
+    assert [cli(*line).status, cli(*line).status] == [1, 1]

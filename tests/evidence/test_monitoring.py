@@ -39,6 +39,20 @@ NOT_DECIDED = {
     "no rows": (WARM, "time,heat\n"),
     "a sensor that dies": (WARM, table(time=range(40), heat=[9] * 12 + [None] * 28)),
     "one that dies early": (WARM, table(time=range(40), heat=[9] * 3 + [None] * 37)),
+    "an uneven sensor that dies": (
+        WARM,
+        table(
+            time=range(400), heat=[9 if t % 5 in (0, 1) and t < 90 else None for t in range(400)]
+        ),
+    ),
+    "an event on an empty column": (
+        'INPUT surge: event from "amps" > 9; SPEC calm: !surge;',
+        table(time=range(4), amps=[None] * 4),
+    ),
+    "an event on a sensor that dies": (
+        'INPUT surge: event from "amps" > 9; SPEC calm: !surge;',
+        table(time=range(40), amps=[1] * 9 + [None] * 31),
+    ),
     "a gap": ("RATE 1Hz;" + WARM, table(time=[*range(9), *range(50, 59)], heat=[9] * 18)),
     "an answer across a restart": (
         "RATE 1Hz; INPUT ask, say: bool; SPEC answered: ask -> F[0,3s] say;",
@@ -94,6 +108,14 @@ def test_the_two_ends_of_a_log_alone_give_no_3(monitor):
 def test_a_signal_that_is_logged_on_change_can_say_so(monitor):
     log = NOT_DECIDED["a sensor that dies"][1]
     assert monitor(WARM.replace("float", "float on change"), log).status == 0
+
+
+def test_a_stream_without_a_rate_sees_a_gap():
+    for last, passes in [(10, True), (70, False)]:
+        stream = Monitor.from_text(WARM).stream()
+        for second in [*range(10), last]:
+            stream.step({"time": second, "heat": 9})
+        assert stream.close().passed() == passes
 
 
 def test_a_measure_says_what_it_missed(monitor):
@@ -225,6 +247,11 @@ REFUSED = {
         'INPUT opens: event from "door" == "open"; SPEC !opens;',
         "door\nshut\nOPEN\n",
         "'OPEN'",
+    ),
+    "a word in another case": (
+        'INPUT falls: event from "text" contains "stall"; SPEC !falls;',
+        "text\nReady\nStall warning\n",
+        "'Stall warning'",
     ),
     "a truncated quotient": (
         "INPUT lost, sent: int; SPEC lost / sent < 0.05;",

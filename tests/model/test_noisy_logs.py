@@ -47,7 +47,7 @@ def test_a_symptom_that_is_still_excused_is_named(cli, model, tripped, saved):
 def test_a_sensor_that_stops_is_named(model, tripped, saved):
     tripped.loc[25:, "x_amps"] = np.nan
     unseen = stethos.diagnose(model, saved(tripped)).blind_spots
-    assert unseen[0] == "the last 20 steps have no reading of x.wheel.current"
+    assert unseen[0] == "there is no reading of x.wheel.current for up to 19 s"
 
 
 def test_a_slow_sensor_has_not_stopped(model, tripped, saved):

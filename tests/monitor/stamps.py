@@ -19,7 +19,9 @@ def is_silent(earlier, now):
     factor = Fraction(5, 4) if len(intervals) < 20 else 2
     near = sum(usual / factor < interval < usual * factor for interval in intervals)
     is_regular = near >= 0.7 * len(intervals) if intervals[1:] else 0.8 < usual < 1.25
-    return is_regular and now - times[-1] > max(2, 5 * usual)
+    is_frequent = len(intervals) >= 20 and max(intervals) <= 20 * usual
+    patience = max(2, 5 * (usual if is_regular else max(intervals)))
+    return (is_regular or is_frequent) and now - times[-1] > patience
 
 
 def moments_of(rows):

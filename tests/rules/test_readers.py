@@ -77,7 +77,7 @@ def test_a_case_is_read_or_refused(cli, base, write, table, status, told):
 
 def test_a_later_step_withdraws_an_answer(cli, base, write):
     suite = "%%TestSuite\none { Temp = 90 : Fire (established); Temp = unknown : ; }\n%\n"
-    assert cli("diagnose", base, write("c.txt", suite)).status == 0
+    assert cli("diagnose", base, write("c.txt", suite)).status == 3
 
 
 def test_diagnose_warns_of_knowledge_left_out(cli, base, write):

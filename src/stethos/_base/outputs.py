@@ -88,10 +88,19 @@ def check_replaceable(path: PathLike, replacement: Path | None = None) -> None:
         raise InputError(cause, Location(str(path)))
 
 
+def is_output(path: PathLike) -> bool:
+    """Whether Stethos wrote this file, and nobody has edited it."""
+    with naming(path):
+        is_file = os.path.isfile(path)
+        return is_file and bool(
+            _query("SELECT 1 FROM written WHERE digest = ?", _digest(Path(path)))
+        )
+
+
 def remove_output(path: Path) -> None:
     """Remove an earlier run's file that this run has none for, unless it was edited."""
-    with naming(path):
-        if path.is_file() and _query("SELECT 1 FROM written WHERE digest = ?", _digest(path)):
+    if is_output(path):
+        with naming(path):
             path.unlink()
 
 

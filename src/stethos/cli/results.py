@@ -129,6 +129,7 @@ def emit_fleet(
         logs,
         kinds=kinds,
         columns=columns,
+        outputs=[path for path in (asked.export, asked.junit, asked.report) if path],
         workers=workers,
         strict=asked.strict,
         explained=explained,

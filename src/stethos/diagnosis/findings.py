@@ -182,7 +182,7 @@ def conclude(
         timeline=[],
         warnings=[],
         observed=observed,
-        blind_spots=observed.blind_spots(scenario, needs_every_sensor),
+        blind_spots=observed.blind_spots(scenario, needs_every_sensor) or last.blind_spots,
     )
 
 

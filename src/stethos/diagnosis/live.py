@@ -80,7 +80,7 @@ class LiveDiagnosis:
         self._log = LiveLog(address, reading or ReadOptions(), expected, stop or Event())
         self._tracker: Tracker | TolerantTracker | None = None
         self._time_unit: str | None = None
-        self._observed = ObservedCounts(model.observables)
+        self._observed = ObservedCounts(model.catalog.sensors)
         self._detected_at: float | None = None
         self._reported: object = None
         self._warnings: dict[str, None] = {}

@@ -97,7 +97,7 @@ def recover(
         if not goals:
             raise InputError(f"state a goal, as in {option('goal', 'valve.flow=high')}")
         tracker = tracker_for(tolerances.system_for(model, scenario), budget)
-        observed = ObservedCounts(model.observables)
+        observed = ObservedCounts(model.catalog.sensors)
         for observation in scenario.observations:
             observed.count(observation)
             tracker.observe(observation)

@@ -9,7 +9,7 @@ from stethos._base.files import PathLike
 from stethos._base.names import find_name, loose
 from stethos._base.notices import collected, warn
 from stethos.diagnosis.scenarios import load_scenario
-from stethos.errors import InputError, Location
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.evaluation.outcome import check_faults
 from stethos.system import Catalog, Fault, Scenario, System, labels
 from stethos.trace import Request, kind_of, open_table
@@ -22,6 +22,9 @@ def recorded(system: System, path: PathLike, monitor: PathLike | None = None) ->
         scenario = load_scenario(system, path, monitor, None)
     of_labels = tuple(f"ignored the column {name!r}" for name in labels.COLUMNS)
     warn(*(notice for notice in notices if not notice.lower().endswith(of_labels)))
+    values = (value for seen in scenario.observations for value in seen.sensors.values())
+    if not any(value is not None and value == value for value in values):
+        raise NoEvidenceError("the run has no reading", Location(str(path)))
     if monitor:
         scenario = replace(scenario, name=Path(path).stem)
     if not scenario.faults and kind_of(path) in TABLES:

@@ -31,13 +31,22 @@ _NO_EVENT = re.compile(r"[-+−]?(0++[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|
 def request_for(signal: Input, source: Source, column: int) -> Request:
     if signal.role == "event":
         kind: Any = "float" if isinstance(source.operand, float) else "string"
-        return Request(signal.name, column, kind, is_counted=True)
+        return Request(signal.name, column, kind, is_counted=True, is_measured=_is_sensor(signal, source))
     is_fresh = signal.role == "fresh"  # its count goes on through a silence, which it times
     is_kept = signal.is_kept or is_fresh
     return Request(signal.name, column, signal.kind, signal.members, is_fresh, is_kept=is_kept)
 
 
-def converted(signal: Input, source: Source, values: Samples) -> Samples:
+def _tests_limit(source: Source) -> bool:
+    return source.test in ("<", "<=", ">", ">=")
+
+
+def _is_sensor(signal: Input, source: Source) -> bool:
+    """Whether its column should have samples. An event's need not, unless it tests a limit."""
+    return signal.role == "level" or _tests_limit(source)
+
+
+def converted(signal: Input, source: Source, values: Samples, is_ready: bool = False) -> Samples:
     """Samples as the input takes them: scaled, or as the number of arrivals that each is."""
     if signal.role == "fresh":
         return np.ones(len(values))
@@ -46,24 +55,27 @@ def converted(signal: Input, source: Source, values: Samples) -> Samples:
         return values * source.times / source.over if is_scaled else values
     if isinstance(source.operand, float):
         # A NaN among codes is no message, and one among measurements may have passed the limit.
-        in_place_of_nan = 0.0 if source.test in ("==", "!=") else np.nan
+        in_place_of_nan = np.nan if _tests_limit(source) else 0.0
         return np.where(
             np.isnan(values), in_place_of_nan, _TESTS[source.test](values, source.operand)
         )
     if source.test:
-        _check_spelling(signal, source, set(values.tolist()) - {None})
+        _check_spelling(signal, source, set(values.tolist()) - {None}, is_ready)
         hits = [text is not None and _TESTS[source.test](text, source.operand) for text in values]
     else:
         hits = [text is not None and not _NO_EVENT.fullmatch(text) for text in values]
     return np.array(hits, float)
 
 
-def _check_spelling(signal: Input, source: Source, texts: Iterable[str]) -> None:
+def _check_spelling(signal: Input, source: Source, texts: Iterable[str], is_ready: bool) -> None:
     """Refuse a value that an event's test would miss only for its case or spacing."""
     wanted = str(source.operand)
     for text in sorted(texts):
         if source.test == "contains":
-            is_near = wanted not in text and wanted.casefold() == text.casefold()
+            # Capitals, as in "ERROR", are meant. So is the case of a ready check's messages.
+            is_meant = wanted.isupper() or is_ready
+            word = rf"(?<!\w){re.escape(wanted)}(?!\w)"
+            is_near = not is_meant and wanted not in text and bool(re.search(word, text, re.I))
         else:
             is_near = wanted != text and plain(wanted) == plain(text)
         if is_near:
@@ -151,7 +163,7 @@ class Binding:
         for signal in self.never_came():
             found[signal.name] = f"no sample of {signal.column!r} ever came"
         for name, source in self.sources.items():
-            if self._inputs[name].role == "level" and name not in has_value:
+            if _is_sensor(self._inputs[name], source) and name not in has_value:
                 found[name] = f"{source.column!r} has no value"
         return {
             name: text for name, text in found.items() if not self._is_lenient(self._inputs[name])
@@ -182,7 +194,8 @@ class Binding:
                 if rank:
                     kept = signal.row_numbers < end
                     signal = Signal(signal.values[kept], signal.row_numbers[kept])
-                values = converted(self._inputs[name], source, signal.values)
+                is_ready = self._is_lenient(self._inputs[name])
+                values = converted(self._inputs[name], source, signal.values, is_ready)
                 parts.append(Signal(values, signal.rows))
                 if len(values) and end == len(piece):
                     self.sources[name] = source

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike, naming
-from stethos._base.outputs import protect
+from stethos._base.outputs import is_output, protect
 from stethos._base.status import ALL_CLEAR, BAD_INPUT, NOT_DECIDED, worst_status
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.monitor.run import Result
@@ -224,6 +224,7 @@ def run_fleet(
     *,
     kinds: Collection[str] | None = None,
     columns: Collection[str] = (),
+    outputs: Collection[PathLike] = (),
     workers: Workers | None = None,
     strict: bool = False,
     explained: int = 10,
@@ -232,10 +233,11 @@ def run_fleet(
     """Call `run`, such as `stethos.check` or a monitor's, on logs and folders of logs.
 
     A log that cannot be read stops no other. `kinds` are the extensions to take from a folder.
-    A text file there is a log if it is a table with one of the `columns`.
+    A text file there is a log if it is a table with one of the `columns`. The `outputs` of an
+    earlier run there are none.
     Results are too large to keep, so `digest` can take what else is wanted from each.
     """
-    logs, passed_over = find_logs(paths, kinds, columns)
+    logs, passed_over = find_logs(paths, kinds, columns, outputs)
     judge = partial(_judge, run, strict, explained, digest)
     flights = list((workers or Workers()).map(judge, logs))
     return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
@@ -247,16 +249,21 @@ def is_fleet(paths: Sequence[PathLike]) -> bool:
 
 
 def find_logs(
-    paths: Iterable[PathLike], kinds: Collection[str] | None = None, columns: Collection[str] = ()
+    paths: Iterable[PathLike],
+    kinds: Collection[str] | None = None,
+    columns: Collection[str] = (),
+    outputs: Collection[PathLike] = (),
 ) -> tuple[list[str], list[str]]:
     """Each log once, with folders searched for those of `kinds`, and the files passed over."""
     logs: dict[str, str] = {}
     others: dict[str, str] = {}
+    earlier = {os.path.realpath(path) for path in outputs if is_output(path)}
     for path in map(Path, paths):
         if not _is_plain_folder(path):
             logs.setdefault(os.path.realpath(path), str(path))
             continue
-        wanted = {entry: _is_wanted(entry, kinds, columns) for entry in _entries(path, set())}
+        entries = (own for own in _entries(path, set()) if os.path.realpath(own) not in earlier)
+        wanted = {entry: _is_wanted(entry, kinds, columns) for entry in entries}
         if not any(wanted.values()):
             listed = " ".join(kinds or LOG_KINDS)
             raise InputError(f"the folder has no log ({listed})", Location(str(path)))

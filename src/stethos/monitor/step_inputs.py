@@ -107,7 +107,7 @@ class SampleClock:
             key: [cell] for key, cell in dict(sample).items() if loose(str(key)) not in signals
         }
         log = open_log(others)
-        clock = open_clock(log, (), needs_time=True) if others else None
+        clock = open_clock(log, (), needs_time=bool(program.period)) if others else None
         return None if clock is None else cls(log, clock)
 
     def __call__(self, sample: Mapping[str, Any]) -> float:

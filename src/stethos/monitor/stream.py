@@ -141,13 +141,14 @@ class Stream:
 
     def _begin(self, sample: Mapping[str, Any]) -> None:
         """Go by the samples' times from here on, if the first has one."""
-        period = self.program.period
-        clock = SampleClock.of(sample, self.program) if period else None
-        if clock is None or period is None:
+        period = self.program.period or 0
+        clock = SampleClock.of(sample, self.program)
+        if clock is None:
             return
         self.start = clock(sample) - self._first_step * float(period)
         self._is_timed = True
-        self._running = self.program._replace(timed_part=Folding(self.program).timed_part())
+        timed_part = Folding(self.program).timed_part() if period else b""
+        self._running = self.program._replace(timed_part=timed_part)
         content = image.encode(self._running, names=False, ports=True)
         row_bytes = _core.measure_feed(content, 2) - _core.measure_feed(content, 1)
         rows = max(_LEAST_FEED_ROWS, _FEED_BYTES // row_bytes)

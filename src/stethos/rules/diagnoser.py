@@ -39,6 +39,8 @@ class RuleDiagnoser:
         }
         found = [name for name, rating in ratings.items() if rating.state == ESTABLISHED]
         details = {"ratings": rated}
+        if not (found or self._engine.can_judge(self._findings)):
+            return Diagnosis(details=details, blind_spots=["the answers decide no rule"])
         if not found:
             return Diagnosis(details=details)
         candidate = Candidate(dict.fromkeys(found, ESTABLISHED))

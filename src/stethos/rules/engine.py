@@ -163,6 +163,13 @@ class Engine:
             ratings[self.base.rules[i].target].rules.append(self.base.rules[i])
         return ratings
 
+    def can_judge(self, findings: Mapping[str, Value | None]) -> bool:
+        """Whether these answers decide any rule that scores a solution, or a list may use them."""
+        run = self.run(encode(self.base.questions, [findings]))
+        truths: dict[Condition, Any] = {}
+        scoring = (self._conditions[at] for at in self.condition_of[self.points != 0])
+        return bool(self._lists) or any(self._truth(own, run, truths)[0] != 1 for own in scoring)
+
     def scored(self, sums: NDArray[np.float64], solutions: Any) -> NDArray[np.float64]:
         """These solutions' scores, from their sums of points and their aprioris."""
         apriori = self._apriori[solutions, None]

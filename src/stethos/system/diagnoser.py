@@ -66,6 +66,7 @@ class Diagnosis(NamedTuple):
     candidates: Candidates = Candidates.of()
     complete: bool = True  # false where a budget or limit cut the search short
     details: Mapping[str, object] = NOTHING  # what its engine adds, as JSON values
+    blind_spots: Sequence[str] = ()  # why the readings so far could not have shown a fault
 
 
 @runtime_checkable

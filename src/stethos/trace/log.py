@@ -33,6 +33,7 @@ class Request(NamedTuple):
     is_c_bool: bool = False  # any whole number but 0 is true, as in R2U2's traces
     is_kept: bool = False  # a silence does not make it unknown
     is_timed: bool = False  # each step also has the time of its latest sample
+    is_measured: bool = False  # it is counted, but from a sensor that can fall silent
 
 
 class ReadOptions(NamedTuple):

@@ -135,12 +135,11 @@ class Sampler:
             name: f"{name} has no value until {self._moment(*staleness.first_known[name])}"
             for name in sorted(staleness.late().intersection(columns))
         }
-        return replace(
-            self.ledger.coverage(columns),
-            gaps=staleness.gaps(columns, self._end, self._first_time),
-            late=late,
-            unjudged=frozenset(filter(staleness.is_watched, columns) if has_gap else ()),
-        )
+        gaps = staleness.gaps(columns, self._end, self._first_time)
+        unjudged = staleness.silent_events(gaps)
+        unjudged.update(filter(staleness.is_watched, columns) if has_gap else ())
+        seen = self.ledger.coverage(columns)
+        return replace(seen, gaps=gaps, late=late, unjudged=frozenset(unjudged))
 
     def _moment(self, step: int, time: float) -> str:
         if self._first_time is None:

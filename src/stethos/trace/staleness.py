@@ -31,6 +31,7 @@ class Staleness:
         self._has_many_rates = has_many_rates
         self._counted = {own.name for own in requests if own.is_counted}
         self._kept = {own.name for own in requests if own.is_kept}
+        self._measured = {own.name for own in requests if own.is_measured and not has_many_rates}
         self._row_length = 0.0
         self._rows = SilenceWatch()
         # Signals share a watch for as long as they have a sample in every row.
@@ -70,7 +71,7 @@ class Staleness:
         found = {}
         for name, signal in rows.signals.items():
             watch = self._watches[name]
-            if name in self._counted:
+            if name in self._counted - self._measured:
                 expiries = None if name in self._kept else of_rows
             elif watch in shared:
                 expiries = shared[watch]
@@ -78,6 +79,8 @@ class Staleness:
                 places = signal.row_numbers
                 own = places + times.start if isinstance(times, range) else times[places]
                 expiries = _if_any(watch.take(own, now, self._patience(name in self._kept)))
+            if name in self._measured:
+                expiries = of_rows  # its own silences show in `gaps`
             if expiries is not None:
                 found[name] = expiries
         return found
@@ -123,7 +126,11 @@ class Staleness:
             name: silences
             for name, watch in self._watches.items()
             if name in in_use and (name not in self._kept or f"{name}.fresh" in self._kept)
-            if (silences := of_rows if name in self._counted | self._kept else silences_of(watch))
+            if (
+                silences := of_rows
+                if name in (self._counted - self._measured) | self._kept
+                else silences_of(watch)
+            )
         }
         return tuple(
             Gap(
@@ -134,6 +141,10 @@ class Staleness:
             )
             for silences, names in _coinciding(found).items()
         )
+
+    def silent_events(self, gaps: Sequence[Gap]) -> set[str]:
+        """The events whose sensors fell silent in these gaps, which no unknown step shows."""
+        return self._measured.intersection(name for gap in gaps for name in gap.signals)
 
     def has_gap(self, end: float) -> bool:
         """Whether the rows themselves paused."""

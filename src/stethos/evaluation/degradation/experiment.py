@@ -8,7 +8,7 @@ from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
 from stethos._base.options import option
 from stethos.diagnosis.scenarios import Tolerances
-from stethos.errors import InputError
+from stethos.errors import InputError, NoEvidenceError
 from stethos.evaluation.degradation import study
 from stethos.evaluation.degradation.analysis import Analysis, analyse
 from stethos.evaluation.degradation.background import Background
@@ -174,6 +174,8 @@ def _cases(base: RuleBase, sources: Sequence[Any], solution_column: str | None) 
     for source in sources:
         is_read = isinstance(source, Case)
         cases += [source] if is_read else read_cases(source, base.questions, solution_column)
+    if not any(value is not None for case in cases for value in case.findings.values()):
+        raise NoEvidenceError("no case has a finding")
     return cases
 
 

@@ -16,6 +16,8 @@
 #define MANY_INTERVALS 20
 #define LOOSE_FACTOR 2.0   /* how near, where there are many */
 #define STEADY_FACTOR 1.25 /* and where a few could agree by chance */
+/* An uneven signal is watched too, unless an interval is over this many usual ones. */
+#define FREQUENT_FACTOR 20
 
 typedef enum { IRREGULAR, REGULAR, IN_DOUBT } opening;
 
@@ -145,11 +147,17 @@ double stx_watch_limit(const stx_watch *watch, stx_patience patience) {
     const double usual = median_of(watch->intervals, count);
     const double factor = count < MANY_INTERVALS ? STEADY_FACTOR : LOOSE_FACTOR;
     int near = 0;
-    for (int i = 0; i < count; i++) near += is_near(watch->intervals[i], usual, factor);
+    double longest = 0;
+    for (int i = 0; i < count; i++) {
+        near += is_near(watch->intervals[i], usual, factor);
+        longest = fmax(longest, watch->intervals[i]);
+    }
     /* One interval is no rhythm, unless it is the steps' own. */
     const int is_regular =
         count > 1 ? near >= REGULAR_SHARE * count : is_near(usual, patience.step, factor);
-    return is_regular ? fmax(patience.least, MISSED_SAMPLES * usual) * (1 + 1e-6) : INFINITY;
+    const int is_frequent = count >= MANY_INTERVALS && longest <= FREQUENT_FACTOR * usual;
+    if (!is_regular && !is_frequent) return INFINITY;
+    return fmax(patience.least, MISSED_SAMPLES * (is_regular ? usual : longest)) * (1 + 1e-6);
 }
 
 double stx_watch_expiry(const stx_watch *watch, stx_patience patience, double now) {

@@ -1,6 +1,6 @@
 /* diagnose [FILE...]: follows each CSV, or standard input, and prints each change of the first
  * candidate as "time,faults". Exits with 1 if a log ends with a fault, with 2 for bad input, and
- * with 3 if a sensor was never read or has stopped.
+ * with 3 if a sensor was never read or was blind for long.
  *
  * Columns have exactly the names in names.c, and seconds are in one called "time". */
 #include <stdio.h>
@@ -13,13 +13,13 @@
 #define MAX_LINE 8192
 #define MAX_COLUMNS 512
 #define ABSENT (-1)
-#define MISSED_READINGS 5
+#define MISSED_READINGS 15 /* at the mean interval, which uneven readings often exceed */
 
 enum { ALL_CLEAR = 0, FAULT = 1, NOT_DECIDED = 3 };
 
+/* When a sensor was last read, and the longest time for which it then had no valid reading. */
 typedef struct {
-    double readings;
-    double last_row;
+    double readings, latest, longest_blind;
 } sensor_record;
 
 static stx_diagnoser diagnoser;
@@ -70,13 +70,14 @@ static uint8_t value_in(const char *cell, int variable) {
     return (uint8_t)value;
 }
 
+static int is_numeric(int o) { return model_first_range[o] < model_first_range[o + 1]; }
+
 /* An empty cell keeps the reading, unless it is of a number that may be wrong. */
 static uint8_t reading_in(const char *cell, int o, uint8_t held) {
-    const int is_numeric = model_first_range[o] < model_first_range[o + 1];
     const int may_be_wrong = model_misread_cost[o] < MODEL_UNEXPLAINED;
-    if (!cell[0]) return is_numeric && may_be_wrong ? STX_UNREAD : held;
+    if (!cell[0]) return is_numeric(o) && may_be_wrong ? STX_UNREAD : held;
     if (!strcmp(cell, "?")) return STX_UNREAD;
-    return is_numeric ? stx_reading(o, number_in(cell)) : value_in(cell, MODEL_COMMANDS + o);
+    return is_numeric(o) ? stx_reading(o, number_in(cell)) : value_in(cell, MODEL_COMMANDS + o);
 }
 
 static uint32_t ticks_between(double before, double now) {
@@ -97,13 +98,19 @@ static void print_best(const char *time) {
     fflush(stdout);
 }
 
-static int status_without_fault(const sensor_record *sensors, const uint8_t *held, double rows) {
+/* A state holds until it is withdrawn, and a number does not. */
+static void pass_time(sensor_record *sensor, int o, uint8_t held, double now) {
+    if (held != STX_UNREAD && !is_numeric(o)) sensor->latest = now;
+    if (now - sensor->latest > sensor->longest_blind) sensor->longest_blind = now - sensor->latest;
+}
+
+static int status_without_fault(const sensor_record *sensors, double seconds) {
     int status = ALL_CLEAR;
     for (int o = 0; o < MODEL_OBSERVABLES; o++) {
         const sensor_record own = sensors[o];
-        const int has_stopped = held[o] == STX_UNREAD && (rows - own.last_row) * own.readings >
-                                                             MISSED_READINGS * own.last_row;
-        if (own.readings && !has_stopped) continue;
+        const double seen = seconds - own.longest_blind;
+        const double usual = own.readings > 2 ? seen / (own.readings - 2) : seconds;
+        if (own.readings && own.longest_blind <= MISSED_READINGS * usual) continue;
         fprintf(stderr, "not decided: no reading of %s\n", model_column_names[MODEL_COMMANDS + o]);
         status = NOT_DECIDED;
     }
@@ -111,8 +118,8 @@ static int status_without_fault(const sensor_record *sensors, const uint8_t *hel
 }
 
 static int follow(FILE *file) {
-    sensor_record sensors[MODEL_OBSERVABLES] = {{0, 0}};
-    double rows = 0;
+    sensor_record sensors[MODEL_OBSERVABLES] = {{0, 0, 0}};
+    double start = 0;
     int columns[VARIABLES];
     uint8_t commands[MODEL_COMMANDS + 1];
     uint8_t readings[MODEL_OBSERVABLES];
@@ -132,16 +139,17 @@ static int follow(FILE *file) {
         double now;
         if (count != width) fail("the row is not as wide as the header", "");
         now = number_in(cells[clock]);
-        rows++;
+        if (printed == ABSENT) start = now;
         memcpy(commands, model_idle, MODEL_COMMANDS);
         for (int v = 0; v < VARIABLES; v++) {
             const int o = v - MODEL_COMMANDS;
             const char *cell = columns[v] == ABSENT ? "" : cells[columns[v]];
+            if (o >= 0) pass_time(sensors + o, o, readings[o], now - start);
             if (o >= 0) readings[o] = reading_in(cell, o, readings[o]);
             else if (cell[0]) commands[v] = value_in(cell, v);
             if (o >= 0 && cell[0] && readings[o] != STX_UNREAD) {
                 sensors[o].readings++;
-                sensors[o].last_row = rows;
+                sensors[o].latest = now - start;
             }
         }
         if (printed == ABSENT && now == 0 && !memcmp(commands, model_idle, MODEL_COMMANDS))
@@ -152,7 +160,7 @@ static int follow(FILE *file) {
         printed = diagnoser.best;
         before = now;
     }
-    return printed > 0 ? FAULT : status_without_fault(sensors, readings, rows);
+    return printed > 0 ? FAULT : status_without_fault(sensors, before - start);
 }
 
 int main(int count, char **arguments) {
