@@ -7,7 +7,7 @@ import numpy as np
 
 from stethos._base.files import PathLike
 from stethos._base.names import find_name, loose
-from stethos._base.notices import collected, warn
+from stethos._base.notices import warn
 from stethos.diagnosis.scenarios import load_scenario
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.evaluation.outcome import check_faults
@@ -18,10 +18,7 @@ from stethos.trace.formats import TABLES
 
 def recorded(system: System, path: PathLike, monitor: PathLike | None = None) -> Scenario:
     """A run with the faults that it is known to have. `monitor` reads a model's telemetry."""
-    with collected() as notices:
-        scenario = load_scenario(system, path, monitor, None)
-    of_labels = tuple(f"ignored the column {name!r}" for name in labels.COLUMNS)
-    warn(*(notice for notice in notices if not notice.lower().endswith(of_labels)))
+    scenario = load_scenario(system, path, monitor, None)
     values = (value for seen in scenario.observations for value in seen.sensors.values())
     if not any(value is not None and value == value for value in values):
         raise NoEvidenceError("the run has no reading", Location(str(path)))

@@ -15,7 +15,7 @@ from stethos.monitor.health import health_step
 from stethos.monitor.planes import FALSE, TRUE, UNKNOWN, Planes, Tape
 from stethos.monitor.product import PRODUCT_OPS, product_step
 from stethos.runtime import _core, image
-from stethos.runtime.program import UNBOUNDED, Instruction, Program
+from stethos.runtime.program import UNBOUNDED, Instruction, Program, is_negated, node_of
 from stethos.trace.trace import Samples
 
 End = Literal["open", "finite"]
@@ -43,10 +43,10 @@ class Batch:
         self._readers: list[list[int]] = [[] for _ in nodes]
         for i, node in enumerate(nodes):
             for operand in node.operands:
-                self._readers[operand // 2].append(i)
+                self._readers[node_of(operand)].append(i)
 
     def read(self, reference: int, first: int, steps: int, outside: int = UNKNOWN) -> Planes:
-        return self._tapes[reference // 2].read(first, steps, reference % 2, outside)
+        return self._tapes[node_of(reference)].read(first, steps, is_negated(reference), outside)
 
     def whole(self, reference: int) -> Planes:
         """All of a kept reference's verdicts, padded with true."""
@@ -63,7 +63,7 @@ class Batch:
         first, self.steps = self.steps, self.steps + steps
         numbers: dict[int, Any] = {}
         for i, node in enumerate(self._instructions):
-            operands = [operand // 2 for operand in node.operands]
+            operands = node.operand_nodes
             if not node.is_verdict:
                 numbers[i] = self._number(i, node, numbers, inputs, first, steps)
             elif node.op in ("LT", "LE", "EQ"):
@@ -94,11 +94,11 @@ class Batch:
     ) -> Any:
         """Samples, except inside a network or a matrix product."""
         if node.op in ("EVIDENCE", "HEALTH", "POSTERIOR"):
-            operands = [numbers[operand // 2] for operand in node.operands]
+            operands = [numbers[below] for below in node.operand_nodes]
             wanted = [self._instructions[reader].bound for reader in self._readers[i]]
             return health_step(node, operands, wanted, steps)
         if node.op in PRODUCT_OPS:
-            return product_step(node, [numbers[operand // 2] for operand in node.operands], steps)
+            return product_step(node, [numbers[below] for below in node.operand_nodes], steps)
         if node.op == "INPUT":
             return inputs[node.bound]
         if node.op == "CONST":
@@ -106,7 +106,7 @@ class Batch:
         if node.op == "NUMBER":
             verdicts = self.read(node.operands[0], first - node.bound, steps)
             return planes.AS_NUMBER[planes.unpacked(verdicts, steps)]
-        operands = [numbers[operand // 2] for operand in node.operands]
+        operands = [numbers[below] for below in node.operand_nodes]
         return computed(self._machine, i, first, steps, operands)
 
     def _advance(self, i: int, node: Instruction, beyond: int | None) -> None:
@@ -115,7 +115,7 @@ class Batch:
         bound = _FOREVER if node.bound == UNBOUNDED else node.bound
         ready = self.steps
         for operand in node.operands:
-            ready = min(ready, self._tapes[operand // 2].end)
+            ready = min(ready, self._tapes[node_of(operand)].end)
         if op == "LAST":
             steps = self.steps - (beyond is None) - tape.end
             if steps > 0:

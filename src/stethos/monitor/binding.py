@@ -31,7 +31,9 @@ _NO_EVENT = re.compile(r"[-+−]?(0++[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|
 def request_for(signal: Input, source: Source, column: int) -> Request:
     if signal.role == "event":
         kind: Any = "float" if isinstance(source.operand, float) else "string"
-        return Request(signal.name, column, kind, is_counted=True, is_measured=_is_sensor(signal, source))
+        return Request(
+            signal.name, column, kind, is_counted=True, is_measured=_is_sensor(signal, source)
+        )
     is_fresh = signal.role == "fresh"  # its count goes on through a silence, which it times
     is_kept = signal.is_kept or is_fresh
     return Request(signal.name, column, signal.kind, signal.members, is_fresh, is_kept=is_kept)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stethos.runtime.program import Program, lookaheads
+from stethos.runtime.program import Program, lookaheads, node_of
 from stethos.trace.steps import Steps
 
 Run = tuple[int, int]
@@ -90,12 +90,12 @@ class Evidence:
         reads_late: list[bool] = []
         sums: list[bool] = []
         for node in self.program.instructions:
-            below = [operand // 2 for operand in node.operands]
+            below = node.operand_nodes
             is_late = node.op == "INPUT" and self.program.inputs[node.bound].name in self.late
             reads_late.append(is_late or any(reads_late[at] for at in below))
             is_sum = node.op in ("PHASE", "INTEGRAL") and reads_late[-1]
             sums.append(is_sum or any(sums[at] for at in below))
-        return {at for at, reference in enumerate(self.program.outputs) if sums[reference // 2]}
+        return {at for at, reference in enumerate(self.program.outputs) if sums[node_of(reference)]}
 
     @cached_property
     def _ahead(self) -> list[int]:
@@ -104,5 +104,7 @@ class Evidence:
         ahead = lookaheads(
             tuple(own._replace(bound=0) if own.op == "LAST" else own for own in nodes)
         )
-        reaches = [ahead[reference // 2] * self.is_open_ended for reference in self.program.outputs]
+        reaches = [
+            ahead[node_of(reference)] * self.is_open_ended for reference in self.program.outputs
+        ]
         return [steps and steps + self.blindness.ends_early for steps in reaches]

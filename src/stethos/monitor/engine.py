@@ -7,7 +7,7 @@ from stethos.monitor.batch import Batch, End
 from stethos.monitor.folding import Folding
 from stethos.monitor.moments import Frame, Moments
 from stethos.monitor.split import SplitBatch
-from stethos.runtime.program import Program
+from stethos.runtime.program import Program, node_of
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -37,7 +37,9 @@ class StepEngine:
         if threads > 1 and kept is None:
             self._batch = SplitBatch(program, threads)
         else:
-            self._batch = Batch(program, {reference // 2 for reference in references}, is_wanted)
+            self._batch = Batch(
+                program, {node_of(reference) for reference in references}, is_wanted
+            )
 
     @property
     def steps(self) -> int:

@@ -18,7 +18,7 @@ from stethos.monitor.moments import lagging, operand_value
 from stethos.monitor.planes import FALSE, TRUE
 from stethos.monitor.recording import Recording
 from stethos.monitor.replay import moment_values
-from stethos.runtime.program import Program, Shown, Subformula, lookaheads
+from stethos.runtime.program import Program, Shown, Subformula, lookaheads, node_of
 
 MAX_CAUSES = 4
 MAX_VISITS = 2000
@@ -64,7 +64,7 @@ def explain(
         nearest = bisect_left(centres, first - widest)
         return nearest < len(centres) and centres[nearest] - widest < stop
 
-    kept = {subformula.reference // 2 for subformula in program.subformulas}
+    kept = {node_of(subformula.reference) for subformula in program.subformulas}
     engine = StepEngine(program, recording.has_moments, kept, is_near)
     last = centres[-1] + max(ahead[node] for node in kept)
     for steps in recording.replay(last + 1):
@@ -174,7 +174,7 @@ def _values(
     nodes = {shown.node for finding in findings for shown in finding.subformula.shown}
     if recording.has_moments:
         references = (r for f in findings for r in (f.subformula.reference, f.during or 0))
-        nodes |= {reference // 2 for reference in references if not lags[reference // 2]}
+        nodes |= {node_of(reference) for reference in references if not lags[node_of(reference)]}
     end = max((finding.last for finding in findings), default=-1) + 1
     values = {}
     for steps, numbers in moment_values(program, recording, nodes, end):
@@ -186,7 +186,7 @@ def _values(
             moments = np.arange(low, high)
             wanted = [(finding.subformula.reference, TRUE if finding.holds else FALSE)]
             for reference, verdict in [*wanted, (finding.during or 0, FALSE)]:
-                if reference // 2 in numbers:
+                if node_of(reference) in numbers:
                     matches = moments[operand_value(numbers, reference)[moments] == verdict]
                     moments = matches if len(matches) else moments
             shown = finding.subformula.shown

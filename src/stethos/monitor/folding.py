@@ -21,7 +21,18 @@ import numpy as np
 from stethos.monitor import planes
 from stethos.monitor.moments import Frame, lagging, operand_value
 from stethos.runtime import image
-from stethos.runtime.program import FALSE, TRUE, UNBOUNDED, Input, Instruction, Program, Source
+from stethos.runtime.program import (
+    FALSE,
+    TRUE,
+    UNBOUNDED,
+    Input,
+    Instruction,
+    Program,
+    Source,
+    is_negated,
+    node_of,
+    opposite,
+)
 from stethos.spec.size import sized
 from stethos.trace.trace import Samples
 
@@ -70,7 +81,7 @@ class Folding:
         references = [2 * node + negated for node in wanted for negated in (0, 1)]
         self.every = {reference: self._all_moments(reference) for reference in references}
         """For each wanted reference, the second program's for "at every moment"."""
-        self.nodes = {each // 2 for reading in self._readings for each in reading[:2]}
+        self.nodes = {node_of(each) for reading in self._readings for each in reading[:2]}
         """The first program's nodes that `inputs` needs."""
         names = [str(position) for position in range(len(self._readings))]
         self.program = program._replace(
@@ -111,9 +122,9 @@ class Folding:
         else:
             every = last = some = self._of_steady(reference, node)
         self._every[reference] = every
-        self._every[reference ^ 1] = some ^ 1
+        self._every[opposite(reference)] = opposite(some)
         self._last[reference] = last
-        self._last[reference ^ 1] = last ^ 1
+        self._last[opposite(reference)] = opposite(last)
 
     def _of_and(self, reference: int, node: Instruction) -> tuple[int, int, int]:
         p, q = node.operands
@@ -166,8 +177,8 @@ class Folding:
         if node.op not in ("SINCE", "BEFORE") or node.bound in (0, UNBOUNDED):
             return verdict
         # Off the grid, a past window of a verdict that comes late may be a step out.
-        is_off = self._on_time(When.IS_ON_TIME) ^ 1
-        is_calm = self._emit("SINCE", TRUE, is_off, bound=node.bound) ^ 1
+        is_off = opposite(self._on_time(When.IS_ON_TIME))
+        is_calm = opposite(self._emit("SINCE", TRUE, is_off, bound=node.bound))
         shorter = (
             self._emit(node.op, *operands, bound=node.bound - 1) if node.bound > 1 else operands[-1]
         )
@@ -176,24 +187,24 @@ class Folding:
 
     def _of_next(self, operand: int, low: int) -> int:
         """A window that starts `low` steps ahead. One of a single step covers all of that step."""
-        node = self._nodes[operand // 2]
-        if node.op != "UNTIL" or operand % 2:
+        node = self._nodes[node_of(operand)]
+        if node.op != "UNTIL" or is_negated(operand):
             return self._next(self._some(operand), low)
         is_on_time = self._on_time(When.IS_ON_TIME)
         p, q = node.operands
         if p != TRUE:
-            is_calm = self._and(is_on_time, self._next(is_on_time ^ 1, low) ^ 1)
+            is_calm = self._and(is_on_time, opposite(self._next(opposite(is_on_time), low)))
             before = self._next(self._last_moment(operand), low - 1)
             return self._agreed(self._next(self._throughout(operand), low), [before], is_calm)
         high = UNBOUNDED if node.bound == UNBOUNDED else low + node.bound
         held_into = self._next(self._last_moment(q), low - 1)
         surely = self._ahead(q, low + 1, _less(high, 1))
-        if not self._follows_event[q // 2]:  # and so lasts from one moment to the next
+        if not self._follows_event[node_of(q)]:  # and so lasts from one moment to the next
             all_along = [self._next(self._all_moments(q), step) for step in (low, low + 1)]
             surely = self._or(surely, reduce(self._and, all_along, held_into))
         at_the_start = self._next(self._and(self._some(q), is_on_time), low)
         on_the_grid = self._and(is_on_time, self._or(at_the_start, self._ahead(q, low + 1, high)))
-        return self._or(surely, on_the_grid, self._and(is_on_time ^ 1, held_into))
+        return self._or(surely, on_the_grid, self._and(opposite(is_on_time), held_into))
 
     def _ahead(self, q: int, low: int, high: int) -> int:
         """Whether q holds at some moment from `low` to `high` steps ahead."""
@@ -203,7 +214,7 @@ class Folding:
 
     def _witness(self, q: int) -> int:
         """Whether q holds in a step. A log with an open end may stop before its last step does."""
-        is_cut_short = self._and(self._on_time(When.ENDS_ON_TIME) ^ 1, self._next(FALSE, 1))
+        is_cut_short = self._and(opposite(self._on_time(When.ENDS_ON_TIME)), self._next(FALSE, 1))
         return self._or(self._some(q), is_cut_short)
 
     def _until(self, p: int, q: int, width: int) -> int:
@@ -215,31 +226,31 @@ class Folding:
     def _agreed(self, verdict: int, others: list[int], is_exact: int) -> int:
         """The verdict where it is exact or the others are the same, and otherwise unknown."""
         surely = self._and(verdict, self._or(is_exact, reduce(self._and, others)))
-        return self._or(surely, self._and(is_exact ^ 1, self._or(verdict, *others)))
+        return self._or(surely, self._and(opposite(is_exact), self._or(verdict, *others)))
 
     def _on_time(self, when: When) -> int:
         return self._read(Reading(TRUE, TRUE, when))
 
     def _all_moments(self, reference: int) -> int:
-        if self._lags[reference // 2]:
+        if self._lags[node_of(reference)]:
             return self._every[reference]
         return self._read(Reading(reference, reference, When.AT_EVERY_MOMENT))
 
     def _some(self, reference: int) -> int:
-        return self._all_moments(reference ^ 1) ^ 1
+        return opposite(self._all_moments(opposite(reference)))
 
     def _last_moment(self, reference: int) -> int:
-        if self._lags[reference // 2]:
+        if self._lags[node_of(reference)]:
             return self._last[reference]
         plain = reference & ~1
-        return self._read(Reading(plain, plain, When.AT_THE_LAST_MOMENT)) ^ reference % 2
+        return self._read(Reading(plain, plain, When.AT_THE_LAST_MOMENT)) ^ is_negated(reference)
 
     def _throughout(self, reference: int) -> int:
         """Unknown where the moments of a step differ."""
         return self._between(self._all_moments(reference), self._some(reference))
 
     def _either_at_all_moments(self, p: int, q: int) -> int:
-        if not (self._lags[p // 2] or self._lags[q // 2]):
+        if not (self._lags[node_of(p)] or self._lags[node_of(q)]):
             return self._read(Reading(p, q, When.AT_EVERY_MOMENT))
         surely = self._or(self._all_moments(p), self._all_moments(q))
         possibly = self._or(self._last_moment(p), self._last_moment(q))
@@ -265,7 +276,7 @@ class Folding:
         return self._emit("AND", *sorted((p, q)))
 
     def _or(self, *references: int) -> int:
-        return reduce(self._and, (reference ^ 1 for reference in references)) ^ 1
+        return opposite(reduce(self._and, (opposite(reference) for reference in references)))
 
     def _emit(
         self, op: str, *operands: int, bound: int = 0, parameters: tuple[float, ...] = ()
@@ -279,7 +290,7 @@ def _following_events(program: Program) -> list[bool]:
     follows: list[bool] = []
     for node in program.instructions:
         is_event = node.op == "INPUT" and program.inputs[node.bound].role == "event"
-        follows.append(is_event or any(follows[operand // 2] for operand in node.operands))
+        follows.append(is_event or any(follows[below] for below in node.operand_nodes))
     return follows
 
 

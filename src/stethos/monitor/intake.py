@@ -135,7 +135,7 @@ def _words_compared(program: Program) -> dict[str, str]:
     origins: dict[int, str] = {}
     texts: dict[str, list[str]] = {}
     for i, node in enumerate(nodes):
-        operands = [operand // 2 for operand in node.operands]
+        operands = node.operand_nodes
         if node.op == "INPUT" and program.inputs[node.bound].kind == "string":
             origins[i] = program.inputs[node.bound].name
         elif node.op in ("SELECT", "PREV") and operands[1] in origins:

@@ -13,7 +13,7 @@ from stethos.monitor.batch import Batch
 from stethos.monitor.moments import Moments
 from stethos.monitor.recording import Recording
 from stethos.monitor.replay import moment_values
-from stethos.runtime.program import Measuring, Program, Statistic
+from stethos.runtime.program import Measuring, Program, Statistic, node_of
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -74,7 +74,7 @@ def _layers(measuring: Measuring) -> list[list[Statistic]]:
     passes: list[int] = []  # that come before each instruction has a value
     for i, node in enumerate(measuring.instructions):
         if i not in statistics:
-            passes.append(max((passes[operand // 2] for operand in node.operands), default=0))
+            passes.append(max((passes[node_of(operand)] for operand in node.operands), default=0))
             continue
         layer = max(passes[statistics[i].signal], passes[statistics[i].phase])
         if layer == len(layers):
@@ -109,7 +109,7 @@ def _missed(program: Program, by_statistic: Mapping[int, int]) -> dict[str, int]
         return {}
     missed: list[int] = []
     for i, node in enumerate(program.measuring.instructions):
-        below = (missed[operand // 2] for operand in node.operands)
+        below = (missed[node_of(operand)] for operand in node.operands)
         missed.append(max(below, default=by_statistic.get(i, 0)))
     return {
         own.name: missed[own.node] for own in program.measuring.measurements if missed[own.node]

@@ -15,7 +15,15 @@ from stethos.monitor.batch import Batch, compared, computed, machine_for
 from stethos.monitor.health import health_step
 from stethos.monitor.planes import TRUE
 from stethos.monitor.product import PRODUCT_OPS, product_step
-from stethos.runtime.program import LAGGING, ON_SAMPLES, Instruction, Program, is_block
+from stethos.runtime.program import (
+    LAGGING,
+    ON_SAMPLES,
+    Instruction,
+    Program,
+    is_block,
+    is_negated,
+    node_of,
+)
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -29,14 +37,16 @@ def lagging(instructions: Sequence[Instruction]) -> list[bool]:
     """For each instruction, whether its verdict can depend on a later step."""
     lags: list[bool] = []
     for node in instructions:
-        reads_one = node.is_verdict and any(lags[operand // 2] for operand in node.operands)
+        reads_one = node.is_verdict and any(lags[below] for below in node.operand_nodes)
         lags.append(node.op in LAGGING or reads_one)
     return lags
 
 
 def operand_value(values: Mapping[int, Any], reference: int) -> Any:
     """The value that a reference stands for, which may be a node's verdicts negated."""
-    return TRUE - values[reference // 2] if reference % 2 else values[reference // 2]
+    return (
+        TRUE - values[node_of(reference)] if is_negated(reference) else values[node_of(reference)]
+    )
 
 
 class Frame:
@@ -70,7 +80,7 @@ class Moments:
         self._readers: list[list[int]] = [[] for _ in nodes]
         for i, node in enumerate(nodes):
             for operand in node.operands:
-                self._readers[operand // 2].append(i)
+                self._readers[node_of(operand)].append(i)
         self._memories = {
             i: np.zeros(_COURSE_NUMBERS)
             for i, node in enumerate(nodes)
@@ -101,8 +111,8 @@ class Moments:
                 compute = self._verdict if node.is_verdict else self._number
                 values[i] = compute(i, node, operands, frame)
             for operand in node.operands:
-                if self._readers[operand // 2][-1] == i and operand // 2 not in shown:
-                    values.pop(operand // 2, None)
+                if self._readers[node_of(operand)][-1] == i and node_of(operand) not in shown:
+                    values.pop(node_of(operand), None)
         self._courses.clear()
         return {i: np.broadcast_to(values[i], frame.count) for i in shown}
 
@@ -148,7 +158,7 @@ class Moments:
             if any(self._nodes[reader].op == "BEFORE" for reader in self._readers[i]):
                 self._courses[i] = courses
             return verdicts
-        courses = self._courses.get(node.operands[0] // 2, _NO_COURSES)
+        courses = self._courses.get(node_of(node.operands[0]), _NO_COURSES)
         self._machine.before(i, *moments, operands[0], courses, self._ring(i, frame), verdicts)
         return verdicts
 

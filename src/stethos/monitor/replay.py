@@ -36,7 +36,7 @@ def _pruned(program: Program, nodes: Collection[int]) -> Program:
     instructions = list(program.instructions[: max(needed) + 1])
     for i in reversed(range(len(instructions))):
         if i in needed:
-            needed.update(operand // 2 for operand in instructions[i].operands)
+            needed.update(instructions[i].operand_nodes)
         else:
             instructions[i] = _UNUSED
     return program._replace(instructions=tuple(instructions), outputs=())

@@ -1,7 +1,6 @@
 """What a run found."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -236,17 +235,13 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
 def skip_unlogged(outcomes: Iterable[Outcome], program: Program, sources: Collection[str]) -> None:
     """Call a requirement skipped if it never applied, and reads an input that is always unknown.
 
-    That is one with the default `unknown`, which the log lacks. Those that most requirements read
-    do not count: they tell the phase, and stand in for each other.
+    That is one with the default `unknown`, which the log lacks.
     """
     found = {signal.group or signal.name for signal in program.inputs if signal.name in sources}
-    readers = Counter(name for own in program.requirements for name in own.inputs)
     lacking = {
         signal.name: signal.column
         for signal in program.inputs
-        if math.isnan(signal.default or 0)
-        and (signal.group or signal.name) not in found
-        and readers[signal.name] <= len(program.requirements) / 2
+        if math.isnan(signal.default or 0) and (signal.group or signal.name) not in found
     }
     for outcome in outcomes:
         lacks = [lacking[name] for name in outcome.requirement.inputs if name in lacking]

@@ -15,7 +15,15 @@ from stethos.monitor.batch import End
 from stethos.monitor.recording import Recording
 from stethos.monitor.replay import moment_values
 from stethos.runtime import _core
-from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, Program
+from stethos.runtime.program import (
+    TRUE,
+    UNBOUNDED,
+    Instruction,
+    Program,
+    is_negated,
+    node_of,
+    opposite,
+)
 from stethos.trace.trace import Samples
 
 _COMPARISONS = ("LT", "LE", "EQ")
@@ -39,48 +47,48 @@ class Signed(NamedTuple):
 def magnitudes(program: Program, recording: Recording, reference: int, end: End) -> Samples:
     """The size of a formula's margin at each step. Its sign is the verdict's."""
     nodes = program.instructions
-    order = _verdicts_below(nodes, reference // 2)
+    order = _verdicts_below(nodes, node_of(reference))
     margins, step_of = _comparisons(program, recording, order)
     operators = _Operators(recording.steps, step_of, 0.0 if end == "open" else -np.inf)
-    readers = Counter(operand // 2 for i in order for operand in nodes[i].operands)
+    readers = Counter(node_of(operand) for i in order for operand in nodes[i].operands)
     for i in order:
         if i in margins:
             continue
-        operands = [_negated(margins[operand // 2], operand) for operand in nodes[i].operands]
+        operands = [_negated(margins[node_of(operand)], operand) for operand in nodes[i].operands]
         margins[i] = operators.apply(nodes[i], operands)
         for operand in nodes[i].operands:
-            readers[operand // 2] -= 1
-            if not readers[operand // 2]:
-                del margins[operand // 2]
+            readers[node_of(operand)] -= 1
+            if not readers[node_of(operand)]:
+                del margins[node_of(operand)]
     # A step's margin is the least of its moments'.
-    opposite = _negated(margins[reference // 2], reference ^ 1)
-    return operators.highest_of_steps(opposite).values
+    contrary = _negated(margins[node_of(reference)], opposite(reference))
+    return operators.highest_of_steps(contrary).values
 
 
 def is_only_true_or_false(program: Program, reference: int) -> bool:
     """Whether a formula measures no distance, so that each of its margins is infinite."""
     nodes = program.instructions
     is_whole = _whole_numbers(program)
-    below = (nodes[i] for i in _verdicts_below(nodes, reference // 2))
+    below = (nodes[i] for i in _verdicts_below(nodes, node_of(reference)))
     return all(_is_boolean(node, nodes, is_whole) for node in below if node.op in _COMPARISONS)
 
 
 def _is_boolean(test: Instruction, nodes: tuple[Instruction, ...], is_whole: list[bool]) -> bool:
     """Whether a comparison is of names, counts or flags, between which there is no distance."""
-    left, right = (operand // 2 for operand in test.operands)
+    left, right = test.operand_nodes
     is_exact = test.op == "EQ" and is_whole[left] and is_whole[right]
     return is_exact or nodes[right].op == "KNOWN"
 
 
 def _negated(margins: Signed, reference: int) -> Signed:
-    return Signed(margins.values, -margins.sign) if reference % 2 else margins
+    return Signed(margins.values, -margins.sign) if is_negated(reference) else margins
 
 
 def _verdicts_below(nodes: tuple[Instruction, ...], root: int) -> list[int]:
     wanted = {root}
     for i in range(root, -1, -1):
         if i in wanted and nodes[i].op not in _COMPARISONS:
-            wanted.update(operand // 2 for operand in nodes[i].operands)
+            wanted.update(nodes[i].operand_nodes)
     return sorted(wanted)
 
 
@@ -91,13 +99,13 @@ def _comparisons(
     nodes = program.instructions
     is_whole = _whole_numbers(program)
     margins = {i: np.empty(recording.moments) for i in order if nodes[i].op in _COMPARISONS}
-    sides = {operand // 2 for i in margins for operand in nodes[i].operands}
+    sides = {node_of(operand) for i in margins for operand in nodes[i].operands}
     step_of = []
     done = 0
     for steps, numbers in moment_values(program, recording, sides, recording.steps):
         count = steps.length if steps.moments is None else len(steps.moments)
         for i, out in margins.items():
-            left, right = (operand // 2 for operand in nodes[i].operands)
+            left, right = nodes[i].operand_nodes
             is_boolean = _is_boolean(nodes[i], nodes, is_whole)
             _compare(
                 nodes[i].op, numbers[left], numbers[right], is_boolean, out[done : done + count]
@@ -130,7 +138,7 @@ def _whole_numbers(program: Program) -> list[bool]:
         elif node.op == "CONST":
             is_whole.append(not node.parameters[0] % 1 > 0)
         elif node.op in _KEEPS_WHOLE:
-            is_whole.append(all(is_whole[operand // 2] for operand in node.operands))
+            is_whole.append(all(is_whole[node_of(operand)] for operand in node.operands))
         else:
             is_whole.append(node.op in _WHOLE)
     return is_whole

@@ -11,6 +11,7 @@ from stethos.monitor.engine import StepEngine
 from stethos.monitor.moments import lagging, operand_value
 from stethos.monitor.replay import moment_values
 from stethos.monitor.verdicts import Verdicts
+from stethos.runtime.program import node_of
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -50,7 +51,7 @@ def worst_values(result: "Result") -> dict[str, Worst]:
     if result.recording.has_moments:
         lags = lagging(program.instructions)
         premises = (o.requirement.premise for o in judged)
-        nodes_of_premises = (program.outputs[at] // 2 for at in premises if at is not None)
+        nodes_of_premises = (node_of(program.outputs[at]) for at in premises if at is not None)
         nodes |= {node for node in nodes_of_premises if not lags[node]}
     best: dict[str, tuple[float, Worst]] = {}
     for steps, numbers in moment_values(program, result.recording, nodes, result.steps):
@@ -82,7 +83,7 @@ def _premise_holds(
     if premise is None:
         return np.ones(1, bool)
     reference = result.program.outputs[premise]
-    if reference // 2 in values:
+    if node_of(reference) in values:
         return np.asarray(operand_value(values, reference) == planes.TRUE)
     holds = result.outputs[premise].codes(steps.first, steps.length) == planes.TRUE
     return np.asarray(holds if steps.moments is None else holds[steps.moments])
@@ -119,7 +120,7 @@ def subformula_verdicts(result: "Result", references: Collection[int]) -> dict[i
     """Whether each of these parts of formulas holds throughout each step."""
     if not references:
         return {}
-    kept = {reference // 2 for reference in references}
+    kept = {node_of(reference) for reference in references}
     engine = StepEngine(result.program, result.recording.has_moments, kept)
     for steps in result.recording.replay(result.steps):
         engine.feed(steps)

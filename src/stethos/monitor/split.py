@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from stethos.monitor.batch import Batch, End
 from stethos.monitor.planes import Planes
-from stethos.runtime.program import Program
+from stethos.runtime.program import Program, node_of
 from stethos.spec.slices import shares, sliced
 from stethos.trace.trace import Samples
 
@@ -25,7 +25,7 @@ class SplitBatch:
             for place, group in enumerate(self._groups)
         ]
         self._batches = [
-            Batch(part.program, {output // 2 for output in part.program.outputs})
+            Batch(part.program, {node_of(output) for output in part.program.outputs})
             for part in self._slices
         ]
 

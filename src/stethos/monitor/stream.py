@@ -18,7 +18,7 @@ from stethos.monitor.recording import seconds_at
 from stethos.monitor.result import Counts, Outcome, Totals
 from stethos.monitor.step_inputs import Holding, SampleClock, StepInputs
 from stethos.runtime import _core, image
-from stethos.runtime.program import UNBOUNDED, Program, lookaheads
+from stethos.runtime.program import UNBOUNDED, Program, lookaheads, node_of
 from stethos.spec.rewrite import compacted
 from stethos.trace.coverage import Coverage
 from stethos.trace.trace import Samples
@@ -67,7 +67,7 @@ def require_bounded(program: Program) -> None:
     """Streams and exports size their queues from the windows."""
     ahead = lookaheads(program.instructions)
     for requirement, output in zip(program.requirements, program.outputs, strict=False):
-        if ahead[output // 2] >= UNBOUNDED:
+        if ahead[node_of(output)] >= UNBOUNDED:
             raise InputError(
                 f"{requirement.name} looks ahead to the end of the mission, so state its length "
                 f"with MISSION or {option('mission_time')}",

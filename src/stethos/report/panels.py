@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stethos.monitor import BatchOutcome, Result, wording
-from stethos.runtime.program import WARN_SUFFIX, Subformula
+from stethos.runtime.program import WARN_SUFFIX, Subformula, node_of
 from stethos.trace.trace import Samples
 
 MAX_PANELS = 6
@@ -63,8 +63,8 @@ def panels_of(result: Result, outcome: BatchOutcome, blamed: list[Subformula]) -
 
 
 def _compares(result: Result, part: Subformula, panel: Panel) -> bool:
-    operands = result.program.instructions[part.reference // 2].operands
-    is_operand = any(operand // 2 == panel.node for operand in operands)
+    operands = result.program.instructions[node_of(part.reference)].operands
+    is_operand = any(node_of(operand) == panel.node for operand in operands)
     return is_operand or part.text.startswith(f"{panel.name} ")
 
 

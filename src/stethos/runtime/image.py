@@ -30,6 +30,7 @@ from stethos.runtime.program import (
     Subformula,
     Summary,
     Watched,
+    node_of,
 )
 
 EXTENSION = ".stxi"
@@ -246,7 +247,7 @@ def _is_consistent(program: Program) -> bool:
             for each in program.requirements
         )
         and all(
-            nodes[each.reference // 2].is_verdict
+            nodes[node_of(each.reference)].is_verdict
             and all(part in range(position) for part in each.parts)
             and not any(nodes[shown.node].is_verdict for shown in each.shown)
             for position, each in enumerate(program.subformulas)

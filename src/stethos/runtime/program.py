@@ -20,12 +20,32 @@ WARN_SUFFIX = ":warn"  # names the twin that `levels` gives a requirement
 TRUE, FALSE = 0, 1  # references to the first instruction, which is always ALWAYS
 
 
+def node_of(reference: int) -> int:
+    """The position of the instruction that a reference names."""
+    return reference // 2
+
+
+def is_negated(reference: int) -> int:
+    """1 if a reference stands for the negation of its instruction's verdict, and otherwise 0."""
+    return reference % 2
+
+
+def opposite(reference: int) -> int:
+    """The reference to the negated verdict."""
+    return reference ^ 1
+
+
 class Instruction(NamedTuple):
     op: str
     operands: tuple[int, ...] = ()
     bound: int = 0  # a window or shift in steps, or an input's position
     parameters: tuple[float, ...] = ()
     capacity: int = 0  # runs in its queue, when streamed
+
+    @property
+    def operand_nodes(self) -> list[int]:
+        """The positions of the instructions that it reads."""
+        return [operand // 2 for operand in self.operands]
 
     @property
     def is_verdict(self) -> bool:
@@ -224,7 +244,7 @@ class Program(NamedTuple):
         """How many steps a verdict can look ahead and back through windows that have a bound."""
         reaches: list[int] = []
         for node in (self.written or self).instructions:
-            below = max((reaches[operand // 2] for operand in node.operands), default=0)
+            below = max((reaches[node_of(operand)] for operand in node.operands), default=0)
             is_window = node.op in ("NEXT", "UNTIL", "BEFORE", "SINCE") and node.bound < UNBOUNDED
             reaches.append(below + node.bound * is_window)
         return max(reaches, default=0)
@@ -236,7 +256,7 @@ class Program(NamedTuple):
 
     def lookahead(self, reference: int) -> int:
         """How many later steps a verdict can depend on: `UNBOUNDED` or more without a limit."""
-        return lookaheads(self.instructions)[reference // 2]
+        return lookaheads(self.instructions)[node_of(reference)]
 
 
 def is_block(op: str) -> bool:
@@ -254,7 +274,7 @@ def lookaheads(instructions: tuple[Instruction, ...]) -> list[int]:
 def lookahead_of(instruction: Instruction, earlier: list[int]) -> int:
     if not instruction.is_verdict:
         return 0
-    steps = max((earlier[operand // 2] for operand in instruction.operands), default=0)
+    steps = max((earlier[node_of(operand)] for operand in instruction.operands), default=0)
     if instruction.op in LAGGING:
         return steps + instruction.bound
     if instruction.op == "BEFORE" and steps < UNBOUNDED:

@@ -17,6 +17,7 @@ from stethos.runtime.program import (
     Shown,
     Subformula,
     Watched,
+    node_of,
 )
 from stethos.spec.check import Checker
 from stethos.spec.lower import Lowering
@@ -45,7 +46,7 @@ def assemble_definitions(checker: Checker, source: str) -> Definitions:
     lowering = Lowering(list(terms.values()))
     conditions = {name: lowering[term] for name, term in terms.items() if term.type == "bool"}
     values = tuple(
-        Shown(name, lowering[term] // 2, "string" if term.type == "string" else "float")
+        Shown(name, node_of(lowering[term]), "string" if term.type == "string" else "float")
         for name, term in terms.items()
         if name not in conditions
     )
@@ -121,7 +122,9 @@ def _measuring(checker: Checker, beside: Lowering) -> Measuring | None:
     lowering = Lowering(roots, beside)
     inputs = _InputsBelow(reachable(roots), checker.scope.spanning)
     measurements = tuple(
-        Measurement(name, title, text, lowering[term] // 2, inputs.all(term), inputs.spare(term))
+        Measurement(
+            name, title, text, node_of(lowering[term]), inputs.all(term), inputs.spare(term)
+        )
         for name, (title, text, term) in checker.measures.items()
     )
     statistics = tuple(own._replace(node=node) for own, node in lowering.statistics.items())
@@ -138,13 +141,13 @@ def _networks(checker: Checker, lowering: Lowering) -> tuple[Network, ...]:
                 Watched(
                     name if names.count(name) == 1 else f"{network.name}.{name}",
                     states,
-                    tuple(lowering[term] // 2 for term in terms),
+                    tuple(node_of(lowering[term]) for term in terms),
                     component,
                 )
                 for name, states, component, terms in network.watched
             ),
             tuple(
-                Observed(name, states, lowering[term] // 2, delay)
+                Observed(name, states, node_of(lowering[term]), delay)
                 for name, states, term, delay in network.evidence
             ),
         )
@@ -197,7 +200,9 @@ def _measures(checker: Checker, root: Term, lowering: Lowering) -> tuple[Measure
             if value.constant is not None:
                 value, relation, limit = limit, relation.translate(_MIRRORED), value
             text = value.text or re.split("[<>≤≥]", term.text)[0].strip()
-            measures.append(Measure(text, lowering[value] // 2, relation, lowering[limit] // 2))
+            measures.append(
+                Measure(text, node_of(lowering[value]), relation, node_of(lowering[limit]))
+            )
     return tuple(measures)
 
 
@@ -229,7 +234,7 @@ def _subformulas(
         if term.text and (term.type != "bool" or term.op in _BOOLS_AS_NUMBERS):
             members = tuple(checker.scope.enums.get(term.enum, {}).items())
             kind = "float" if term.type == "duration" else term.type
-            values.insert(0, Shown(term.text, lowering[term] // 2, kind, members))
+            values.insert(0, Shown(term.text, node_of(lowering[term]), kind, members))
         by_node = {value.node: value for value in reversed(values)}
         nodes = list(dict.fromkeys(value.node for value in values))[:MAX_SHOWN]
         shown[term.serial] = tuple(by_node[node] for node in nodes)

@@ -10,7 +10,16 @@ from fractions import Fraction
 from functools import reduce
 from typing import cast
 
-from stethos.runtime.program import FALSE, TRUE, UNBOUNDED, Input, Instruction, Statistic
+from stethos.runtime.program import (
+    FALSE,
+    TRUE,
+    UNBOUNDED,
+    Input,
+    Instruction,
+    Statistic,
+    node_of,
+    opposite,
+)
 from stethos.spec.terms import Term, reachable
 
 _DUALS = {"G": "F", "H": "O", "R": "U", "T": "S"}
@@ -50,13 +59,13 @@ class Lowering:
             case "atom" | "named", _:
                 return args[0]
             case "not", _:
-                return args[0] ^ 1
+                return opposite(args[0])
             case "and", _:
                 return self._all(args)
             case "or" | "unless", _:
                 return self._any(args)
             case "implies", _:
-                return self._any([args[0] ^ 1, args[1]])
+                return self._any([opposite(args[0]), args[1]])
             case "iff" | "xor", _:
                 return self._emit("IFF", *sorted(args)) ^ (term.op == "xor")
             case "O" | "H" | "S" | "T", "whole step":
@@ -73,11 +82,11 @@ class Lowering:
             case "in_this_step", _:
                 return self._emit("SINCE", TRUE, args[0], bound=0)
             case "statistic", (float(share),):
-                statistic = Statistic(term.enum, args[0] // 2, args[1] // 2, share)
+                statistic = Statistic(term.enum, node_of(args[0]), node_of(args[1]), share)
                 if statistic not in self.statistics:
                     mark = len(self.statistics) + 1  # which keeps it from being shared
                     unknown = self._emit("CONST", bound=mark, parameters=(math.nan,))
-                    self.statistics[statistic] = unknown // 2
+                    self.statistics[statistic] = node_of(unknown)
                 return 2 * self.statistics[statistic]
             case "INPUT", Input() as signal:
                 self.inputs.setdefault(signal.name, signal)
@@ -99,11 +108,11 @@ class Lowering:
         return reduce(lambda a, b: self._emit("AND", *sorted((a, b))), distinct)
 
     def _any(self, references: Iterable[int]) -> int:
-        return self._all(each ^ 1 for each in references) ^ 1
+        return opposite(self._all(opposite(each) for each in references))
 
     def _temporal(self, op: str, args: list[int], low: int, high: int) -> int:
         if op in _DUALS:
-            return self._temporal(_DUALS[op], [arg ^ 1 for arg in args], low, high) ^ 1
+            return opposite(self._temporal(_DUALS[op], [opposite(arg) for arg in args], low, high))
         p, q = args if len(args) == 2 else (TRUE, args[0])
         if op == "W":
             return self._temporal("R", [q, self._any([p, q])], low, high)

@@ -13,7 +13,17 @@ F is an until, and G, R and the other connectives are their negations, so they a
 """
 
 from stethos.runtime import image
-from stethos.runtime.program import LAGGING, MAX_BOUND, TRUE, UNBOUNDED, Instruction, Program
+from stethos.runtime.program import (
+    LAGGING,
+    MAX_BOUND,
+    TRUE,
+    UNBOUNDED,
+    Instruction,
+    Program,
+    is_negated,
+    node_of,
+    opposite,
+)
 from stethos.spec.size import sized
 
 _SHIFT_OF = {"UNTIL": "NEXT", "SINCE": "BEFORE"}
@@ -35,7 +45,7 @@ def compacted(program: Program) -> Program:
 
 
 def _moved(node: Instruction, moved: list[int]) -> Instruction:
-    operands = tuple(moved[operand // 2] ^ operand % 2 for operand in node.operands)
+    operands = tuple(moved[node_of(operand)] ^ is_negated(operand) for operand in node.operands)
     return node._replace(operands=operands, capacity=0)
 
 
@@ -44,16 +54,16 @@ def _with_nodes(program: Program, nodes: list[Instruction], moved: list[int]) ->
     networks = tuple(
         network._replace(
             watched=tuple(
-                own._replace(nodes=tuple(moved[node] // 2 for node in own.nodes))
+                own._replace(nodes=tuple(node_of(moved[node]) for node in own.nodes))
                 for own in network.watched
             ),
-            observed=tuple(own._replace(node=moved[own.node] // 2) for own in network.observed),
+            observed=tuple(own._replace(node=node_of(moved[own.node])) for own in network.observed),
         )
         for network in program.networks
     )
     return program._replace(
         instructions=tuple(nodes),
-        outputs=tuple(moved[output // 2] ^ output % 2 for output in program.outputs),
+        outputs=tuple(moved[node_of(output)] ^ is_negated(output) for output in program.outputs),
         requirements=tuple(own._replace(measures=()) for own in program.requirements),
         subformulas=(),
         networks=networks,
@@ -62,10 +72,10 @@ def _with_nodes(program: Program, nodes: list[Instruction], moved: list[int]) ->
 
 def _without_unused(program: Program) -> tuple[list[Instruction], list[int]]:
     nodes = program.instructions
-    used = {0, *(output // 2 for output in program.outputs)}
+    used = {0, *(node_of(output) for output in program.outputs)}
     for i in reversed(range(len(nodes))):
         if i in used or not nodes[i].is_verdict:
-            used.update([i, *(operand // 2 for operand in nodes[i].operands)])
+            used.update([i, *(nodes[i].operand_nodes)])
     kept: list[Instruction] = []
     moved: list[int] = []
     for i, node in enumerate(nodes):
@@ -93,33 +103,33 @@ class _Rewriter:
             reference = self._shift(node.op, node.operands[0], node.bound)
         else:
             reference = self._emit(node)
-        self.has_rewritten |= self.nodes[reference // 2] != node
+        self.has_rewritten |= self.nodes[node_of(reference)] != node
         return reference
 
     def _emit(self, node: Instruction) -> int:
         if node not in self._references:
             self._references[node] = 2 * len(self.nodes)
             self.nodes.append(node)
-            reads_late = any(self._lags[operand // 2] for operand in node.operands)
+            reads_late = any(self._lags[below] for below in node.operand_nodes)
             self._lags.append(node.op in LAGGING or (node.is_verdict and reads_late))
         return self._references[node]
 
     def _shift(self, op: str, p: int, steps: int) -> int:
-        inner = self.nodes[p // 2]
-        if inner.op == op and not p % 2 and inner.bound + steps <= MAX_BOUND:
+        inner = self.nodes[node_of(p)]
+        if inner.op == op and not is_negated(p) and inner.bound + steps <= MAX_BOUND:
             return self._emit(inner._replace(bound=inner.bound + steps))
         return self._emit(Instruction(op, (p,), steps)) if steps else p
 
     def _window(self, op: str, p: int, q: int, width: int) -> int:
-        inner = self.nodes[q // 2]
-        if p == TRUE and inner.op == _SHIFT_OF[op] and not q % 2:
+        inner = self.nodes[node_of(q)]
+        if p == TRUE and inner.op == _SHIFT_OF[op] and not is_negated(q):
             return self._shift(inner.op, self._merged(op, p, inner.operands[0], width), inner.bound)
         return self._merged(op, p, q, width)
 
     def _merged(self, op: str, p: int, q: int, width: int) -> int:
         """A window, or one in place of two where it is "at some step" of another such."""
-        inner = self.nodes[q // 2]
-        if inner.op == op and not q % 2 and p == inner.operands[0] == TRUE:
+        inner = self.nodes[node_of(q)]
+        if inner.op == op and not is_negated(q) and p == inner.operands[0] == TRUE:
             if UNBOUNDED in (width, inner.bound):
                 return self._emit(inner._replace(bound=UNBOUNDED))
             if width + inner.bound <= MAX_BOUND:
@@ -127,40 +137,44 @@ class _Rewriter:
         return self._emit(Instruction(op, (p, q), width))
 
     def _and(self, p: int, q: int, depth: int) -> int:
-        op = self.nodes[p // 2].op
-        if op == self.nodes[q // 2].op:
+        op = self.nodes[node_of(p)].op
+        if op == self.nodes[node_of(q)].op:
             if op in _SHIFT_OF.values() and depth < _MAX_DEPTH:
                 return self._and_of_shifts(p, q, depth)
-            if op in _SHIFT_OF and p % 2 == q % 2 and (joined := self._joined(p, q)) is not None:
+            if (
+                op in _SHIFT_OF
+                and is_negated(p) == is_negated(q)
+                and (joined := self._joined(p, q)) is not None
+            ):
                 return joined
         return self._emit(Instruction("AND", (p, q)))
 
     def _and_of_shifts(self, p: int, q: int, depth: int) -> int:
-        a = self.nodes[p // 2]
-        b = self.nodes[q // 2]
+        a = self.nodes[node_of(p)]
+        b = self.nodes[node_of(q)]
         common = min(a.bound, b.bound)
-        rest_of_p = self._shift(a.op, a.operands[0], a.bound - common) ^ p % 2
-        rest_of_q = self._shift(b.op, b.operands[0], b.bound - common) ^ q % 2
+        rest_of_p = self._shift(a.op, a.operands[0], a.bound - common) ^ is_negated(p)
+        rest_of_q = self._shift(b.op, b.operands[0], b.bound - common) ^ is_negated(q)
         # Outside the log a shift is false, so the conjunction is true only if both are negated.
         sign = p & q & 1
         return self._shift(a.op, self._and(rest_of_p, rest_of_q, depth + 1) ^ sign, common) ^ sign
 
     def _joined(self, p: int, q: int) -> int | None:
         """The conjunction of two windows of one sign as one window, where it is one."""
-        a = self.nodes[p // 2]
-        b = self.nodes[q // 2]
-        is_negated = p % 2
+        a = self.nodes[node_of(p)]
+        b = self.nodes[node_of(q)]
+        negation = is_negated(p)
         if a.operands == b.operands:
-            return p if (a.bound > b.bound) == bool(is_negated) else q
+            return p if (a.bound > b.bound) == bool(negation) else q
         # An operand that comes late would hold back the other's verdicts, which can be earlier.
-        if a.bound != b.bound or any(self._lags[own // 2] for own in a.operands + b.operands):
+        if a.bound != b.bound or any(self._lags[node_of(own)] for own in a.operands + b.operands):
             return None
         a_left, a_right = a.operands
         b_left, b_right = b.operands
-        if is_negated and a_left == b_left:
-            neither = self._emit(Instruction("AND", (a_right ^ 1, b_right ^ 1)))
-            return self._emit(a._replace(operands=(a_left, neither ^ 1))) ^ 1
-        if not is_negated and a_right == b_right:
+        if negation and a_left == b_left:
+            neither = self._emit(Instruction("AND", (opposite(a_right), opposite(b_right))))
+            return opposite(self._emit(a._replace(operands=(a_left, opposite(neither)))))
+        if not negation and a_right == b_right:
             both = self._emit(Instruction("AND", (a_left, b_left)))
             return self._emit(a._replace(operands=(both, a_right)))
         return None

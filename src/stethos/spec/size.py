@@ -6,7 +6,7 @@ A reader with one operand empties the queue on every step, and needs room for on
 
 from typing import NamedTuple
 
-from stethos.runtime.program import LAGGING, TRUE, UNBOUNDED, Instruction, lookaheads
+from stethos.runtime.program import LAGGING, TRUE, UNBOUNDED, Instruction, lookaheads, node_of
 
 # A reader keeps its place on the last run that it took, and the latest step adds one.
 _SLACK = 2
@@ -23,7 +23,7 @@ class Flow(NamedTuple):
 def flows(instructions: tuple[Instruction, ...]) -> list[Flow]:
     result: list[Flow] = []
     for instruction, ahead in zip(instructions, lookaheads(instructions), strict=True):
-        operands = [result[operand // 2] for operand in instruction.operands]
+        operands = [result[below] for below in instruction.operand_nodes]
         lags = instruction.op in LAGGING or (
             instruction.is_verdict and any(operand.lags for operand in operands)
         )
@@ -44,7 +44,7 @@ def sized(instructions: tuple[Instruction, ...]) -> tuple[Instruction, ...]:
     ahead, flow = lookaheads(instructions), flows(instructions)
     needs = [burst + _SLACK if lags else 0 for lags, burst in flow]
     for instruction, (lags, _) in zip(instructions, flow, strict=True):
-        nodes = [operand // 2 for operand in instruction.operands]
+        nodes = instruction.operand_nodes
         looks_back = instruction.bound if instruction.op in ("BEFORE", "NUMBER") else 0
         if not (nodes and (lags or looks_back)):
             continue
@@ -66,7 +66,7 @@ def worst_step(instructions: tuple[Instruction, ...]) -> int:
     total = 0
     for instruction, (lags, _) in zip(instructions, flows(instructions), strict=True):
         op, operands, bound, parameters, _ = instruction
-        total += 1 + lags * sum(instructions[operand // 2].capacity for operand in operands)
+        total += 1 + lags * sum(instructions[node_of(operand)].capacity for operand in operands)
         if op in ("MOVING", "DEVIATION", "BAND_POWER"):
             total += bound + (int(parameters[1]) if op == "BAND_POWER" else 0)
         elif op == "MEDIAN":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from stethos.runtime.program import Instruction, Program, is_block
+from stethos.runtime.program import Instruction, Program, is_block, is_negated, node_of
 from stethos.spec.size import sized
 
 BLOCK_COST = 8
@@ -18,7 +18,7 @@ class ProgramPart(NamedTuple):
 
     def reference(self, old: int) -> int:
         """What a reference of the whole program is here."""
-        return 2 * self.nodes[old // 2] + old % 2
+        return 2 * self.nodes[node_of(old)] + is_negated(old)
 
 
 def needed(instructions: Sequence[Instruction], roots: Iterable[int]) -> set[int]:
@@ -29,13 +29,13 @@ def needed(instructions: Sequence[Instruction], roots: Iterable[int]) -> set[int
         node = waiting.pop()
         if node not in found:
             found.add(node)
-            waiting += [operand // 2 for operand in instructions[node].operands]
+            waiting += instructions[node].operand_nodes
     return found
 
 
 def sliced(program: Program, outputs: Sequence[int], numbers: Iterable[int] = ()) -> ProgramPart:
     """What it takes to compute these references as outputs, and these numeric instructions."""
-    kept = sorted(needed(program.instructions, [*(each // 2 for each in outputs), *numbers]))
+    kept = sorted(needed(program.instructions, [*(node_of(each) for each in outputs), *numbers]))
     part = ProgramPart(program, {old: new for new, old in enumerate(kept)})
     instructions = tuple(
         node._replace(operands=tuple(map(part.reference, node.operands)), capacity=0)
@@ -64,7 +64,7 @@ def shares(program: Program, count: int) -> list[list[int]]:
     def work(nodes: Iterable[int]) -> int:
         return sum(costs[node] for node in nodes)
 
-    needs = [needed(program.instructions, [output // 2]) for output in program.outputs]
+    needs = [needed(program.instructions, [node_of(output)]) for output in program.outputs]
     groups: list[list[int]] = [[] for _ in range(min(count, len(needs)))]
     held: list[set[int]] = [set() for _ in groups]
     loads = [0] * len(groups)

@@ -9,7 +9,7 @@ from stethos._base.files import PathLike
 from stethos._base.outputs import write_whole
 from stethos.runtime import _core, image
 from stethos.runtime.ports import ports, watched
-from stethos.runtime.program import Input, Program
+from stethos.runtime.program import Input, Program, node_of
 from stethos.spec.size import flows
 from stethos.spec.slices import shares, sliced
 
@@ -46,7 +46,9 @@ def _layout(program: Program) -> str:
     machine = _core.Machine(image.encode(program, names=False))
     is_lagging = [int(flow.lags) for flow in flows(program.instructions)]
     entries = [f"NODE{(i, *machine.layout(i))}" for i in range(len(program.instructions))]
-    entries += [f"OUTPUT{(i, out, is_lagging[out // 2])}" for i, out in enumerate(program.outputs)]
+    entries += [
+        f"OUTPUT{(i, out, is_lagging[node_of(out)])}" for i, out in enumerate(program.outputs)
+    ]
     lines = [
         f"#define STX_LAYOUT_NODES {len(program.instructions)}",
         f"#define STX_LAYOUT_OUTPUTS {len(program.outputs)}",

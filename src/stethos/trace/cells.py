@@ -49,13 +49,23 @@ def read_cell(cell: Any, request: Request) -> float | str | None:
         cell = cell.strip()
         if request.kind == "string" or not cell:
             return cell or None
-        words = WORDS if request.kind == "bool" else member_words(request)
-        cell = words.get(cell.lower(), cell.replace("−", "-"))
-        cell = int(cell, 16) if str(cell).lower().startswith("0x") else cell
+        cell = _spelt_number(cell, request)
     elif not isinstance(cell, numbers.Number | np.bool_) or isinstance(cell, _NO_READING):
         raise ValueError(cell)
     elif request.kind == "string":
         return math.nan if cell != cell else number_text(cell)
+    return _checked_number(cell, request)
+
+
+def _spelt_number(text: str, request: Request) -> float | str:
+    """The number that a word or hexadecimal text stands for, or else the text for `float`."""
+    words = WORDS if request.kind == "bool" else member_words(request)
+    if text.lower() in words:
+        return words[text.lower()]
+    return int(text, 16) if text.lower().startswith("0x") else text.replace("−", "-")
+
+
+def _checked_number(cell: Any, request: Request) -> float:
     number = float(cell if not isinstance(cell, int) or abs(cell) < 1e308 else "too large")
     if not (math.isnan(number) or fits(np.float64(number), request)):
         raise ValueError(cell)
@@ -160,27 +170,43 @@ def with_point(cell: Any, decimal: DecimalMark) -> Any:
 
 def shown_mark(used: Iterable[Sequence[str]], others: Iterable[str], separator: str) -> DecimalMark:
     """The decimal mark that a table shows in the columns in use, or else in its other cells."""
-    is_semicolon = separator == ";"
-    seen: list[str] = []
-    for column in used:
-        has_commas = any(_WITH_COMMA.fullmatch(cell) and "." not in cell for cell in column)
-        if has_commas and any(re.fullmatch(GROUPED_BY_POINT, cell) for cell in column):
-            return "unknown"  # a program writes one column in one way
-        seen += column
-    commas = [cell for cell in seen if _WITH_COMMA.fullmatch(cell)]
-    points = [cell for cell in seen if _WITH_POINT.fullmatch(cell)]
-    if not all(re.fullmatch(GROUPED, cell) for cell in commas):
+    columns = list(used)
+    if any(map(_mixes_marks, columns)):
+        return "unknown"
+    cells = [cell for column in columns for cell in column]
+    has_points = any(map(_WITH_POINT.fullmatch, cells))
+    if any(map(_has_decimal_comma, cells)):
         return ","
-    if not is_semicolon:
-        return "." if points and separator == "," else "either"
-    if not all(re.fullmatch(GROUPED_BY_POINT, cell) for cell in points):
+    if separator != ";":
+        return "." if has_points and separator == "," else "either"
+    if any(map(_has_decimal_point, cells)):
         return "either"
-    if commas and not points:
+    if any(map(_WITH_COMMA.fullmatch, cells)) and not has_points:
         return ","  # a semicolon is the separator of those who write decimal commas
-    for cell in others:
-        if _WITH_COMMA.fullmatch(cell) and not re.fullmatch(GROUPED, cell):
+    return _first_plain_mark(others)
+
+
+def _mixes_marks(column: Sequence[str]) -> bool:
+    """Whether it has cells such as both 1,5 and 1.500. A program writes one column in one way."""
+    has_commas = any(_WITH_COMMA.fullmatch(cell) and "." not in cell for cell in column)
+    return has_commas and any(re.fullmatch(GROUPED_BY_POINT, cell) for cell in column)
+
+
+def _has_decimal_comma(cell: str) -> bool:
+    """Whether its comma cannot be that of thousands."""
+    return bool(_WITH_COMMA.fullmatch(cell)) and not re.fullmatch(GROUPED, cell)
+
+
+def _has_decimal_point(cell: str) -> bool:
+    """Whether its point cannot be that of thousands."""
+    return bool(_WITH_POINT.fullmatch(cell)) and not re.fullmatch(GROUPED_BY_POINT, cell)
+
+
+def _first_plain_mark(cells: Iterable[str]) -> DecimalMark:
+    for cell in cells:
+        if _has_decimal_comma(cell):
             return ","
-        if _WITH_POINT.fullmatch(cell) and not re.fullmatch(GROUPED_BY_POINT, cell):
+        if _has_decimal_point(cell):
             return "either"
     return "unknown"
 

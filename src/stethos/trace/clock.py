@@ -38,6 +38,11 @@ class _PossibleClock(NamedTuple):
     has_unit: bool
     day_column: int | None
 
+    @property
+    def runs(self) -> bool:
+        """Whether it mostly rises."""
+        return self.rises > _RISES_PER_FALL * self.falls
+
 
 def open_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> Clock | None:
     """The log's clock. If time is needed and there is none, the log gets a warning."""
@@ -107,7 +112,7 @@ def check_unused_clock(log: Log, requests: Sequence[Request]) -> None:
         if column in signals or not may_be_time:
             continue
         tried = _try(log, column)
-        if tried and tried.rises > _RISES_PER_FALL * tried.falls:
+        if tried and tried.runs:
             cause = (
                 f"{name!r} runs like a clock, but is not read as one; name the time column with "
                 f"{option('time')}, or take each row as a step with {option('time', NO_CLOCK)}"
@@ -132,30 +137,43 @@ def _holds_dates(log: Log, column: int) -> bool:
 def _choose(
     log: Log, columns: list[int], requests: Sequence[Request], needs_time: bool
 ) -> int | None:
-    tried = [each for column in columns if (each := _try(log, column))]
-    days = {each.day_column for each in tried}
-    signals = {each.column for each in requests}
-    candidates = [each for each in tried if each.column not in days]
-    candidates = [each for each in candidates if each.column not in signals] or candidates
-    candidates = [each for each in candidates if log.columns[each.column] != "T"] or candidates
-    running = [each for each in candidates if each.rises > _RISES_PER_FALL * each.falls]
+    """A clock that runs, and of several the finest. If none runs, the one with the usual name."""
+    candidates = _candidates(log, columns, requests)
+    running = [clock for clock in candidates if clock.runs]
     if not running:
-        usual = [each.column for each in candidates if each.rank is not None] or columns
+        usual = [clock.column for clock in candidates if clock.rank is not None] or columns
         best = best_time_name([log.columns[column] for column in usual])
         return None if best is None else usual[best]
-    # A clock of whole seconds beside one of milliseconds is the same clock, made coarse.
-    most_rises = max(each.rises for each in running)
-    usual_rises = max((each.rises for each in running if each.rank is not None), default=0)
-    finest = [
-        each
-        for each in running
-        if each.rises >= (1 - _AGREEMENT) * (most_rises if each.rank is None else usual_rises)
-    ]
-    finest.sort(key=lambda each: (each.rank is None, each.rank or 0, each.column))
+    finest = _finest(running)
     chosen = finest[0]
     for other in finest[1:]:
         chosen = _better(log, chosen, other, needs_time)
     return chosen.column
+
+
+def _candidates(log: Log, columns: list[int], requests: Sequence[Request]) -> list[_PossibleClock]:
+    """A column of days is no clock by itself. A signal, and `T`, is one only if nothing else is."""
+    tried = [clock for column in columns if (clock := _try(log, column))]
+    days = {clock.day_column for clock in tried}
+    signals = {request.column for request in requests}
+    found = [clock for clock in tried if clock.column not in days]
+    found = [clock for clock in found if clock.column not in signals] or found
+    return [clock for clock in found if log.columns[clock.column] != "T"] or found
+
+
+def _finest(running: list[_PossibleClock]) -> list[_PossibleClock]:
+    """Those that tick most often, with the usual names first.
+
+    One with a usual name need only keep up with others that have one.
+    """
+    most_rises = max(clock.rises for clock in running)
+    usual_rises = max((clock.rises for clock in running if clock.rank is not None), default=0)
+    finest = [
+        clock
+        for clock in running
+        if clock.rises >= (1 - _AGREEMENT) * (most_rises if clock.rank is None else usual_rises)
+    ]
+    return sorted(finest, key=lambda clock: (clock.rank is None, clock.rank or 0, clock.column))
 
 
 def _better(

@@ -122,18 +122,21 @@ def _fitting_formats(first: str) -> list[list[str]]:
     """For each order of day, month and year that fits, its formats with every kind of clock."""
     if not re.search(r"\d[-/.: ]\w|\d{8}", first) or len(first) > 60:
         return []
-    fitting = []
-    for date in _DATES:
-        formats = [f"{date}{gap}{clock}".strip() for clock in _CLOCKS for gap in " T"]
-        formats = [each for each in dict.fromkeys(formats) if each.strip("T")]
-        if _starts_with(first, date) and any(parses(first, each) for each in formats):
-            fitting.append(formats)
-    if any(parses(first, each) for each in _UNIX_DATES):
-        fitting.append(_UNIX_DATES)
-    if not fitting and re.match(r"\d{4}([-/:]\d{3}\D|\d{4}[T_]\d{6})", first):
-        stamps = ([stamp + end for end in _STAMP_ENDS] for stamp in _STAMPS)
-        fitting = [own for own in stamps if any(parses(first, each) for each in own)]
-    return fitting
+    usual = [_with_clocks(date) for date in _DATES if _starts_with(first, date)]
+    fitting = [formats for formats in [*usual, _UNIX_DATES] if _fits(first, formats)]
+    if fitting or not re.match(r"\d{4}([-/:]\d{3}\D|\d{4}[T_]\d{6})", first):
+        return fitting
+    stamps = ([stamp + end for end in _STAMP_ENDS] for stamp in _STAMPS)
+    return [formats for formats in stamps if _fits(first, formats)]
+
+
+def _with_clocks(date: str) -> list[str]:
+    formats = (f"{date}{gap}{clock}".strip() for clock in _CLOCKS for gap in " T")
+    return [own for own in dict.fromkeys(formats) if own.strip("T")]
+
+
+def _fits(first: str, formats: list[str]) -> bool:
+    return any(parses(first, own) for own in formats)
 
 
 def _starts_with(first: str, date: str) -> bool:

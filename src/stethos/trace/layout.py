@@ -8,6 +8,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from statistics import fmean
 from typing import NamedTuple
 
 from stethos._base.names import loose
@@ -20,6 +21,10 @@ HEAD_LINES = 200
 THROUGH = re.compile(r"@(\d{1,18})\s+")
 
 _SEPARATORS = "\t;|, "  # a tie goes to the one that is less likely inside a cell
+# Spaces also stand inside cells, and any text is one column, so these readings count for less.
+_TRUST_IN_SPACES = 0.4
+_TRUST_IN_ONE_COLUMN = 0.5
+_Lines = dict[int, list[str]]  # the cells of each line that is not blank, by its number from 0
 _VALUE = re.compile(r"(@\d+\s+)?[-+−]?(\.?\d[\d.,:/TZe+\- ]*|nan|inf|true|false)", re.I)
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?|nan", re.I)
 _UNIT = re.compile(
@@ -89,9 +94,9 @@ def is_filler(cells: list[str], width: int) -> bool:
 def find_layout(lines: list[str], expected: Collection[str]) -> Layout | None:
     """The likeliest layout of these first lines, or None if they are blank."""
     wanted = {loose(name) for name in expected}
-    candidates = [_split(lines, separator, wanted) for separator in _SEPARATORS]
-    scored = [each for each in candidates if each]
-    layout = max(scored, key=lambda each: each[0])[1] if scored else None
+    present = [own for own in _SEPARATORS if own == "," or any(own in line for line in lines)]
+    readings = [reading for own in present if (reading := _read_with(lines, own, wanted))]
+    layout = max(readings, key=_Reading.merit).layout if readings else None
     if layout and layout.separator == "," and layout.width == 1:
         rows = [",".join(row).strip() for row in layout.rows]
         if _are_decimal_commas(rows):
@@ -109,47 +114,77 @@ def _are_decimal_commas(rows: list[str]) -> bool:
     return len(split) > max(1, len(rows) / 2) and not is_numbered and not is_grouped
 
 
-def _split(
-    lines: list[str], separator: str, wanted: set[str]
-) -> tuple[tuple[int, float, bool], Layout] | None:
-    if separator != "," and not any(separator in line for line in lines):
-        return None
+class _Reading(NamedTuple):
+    """The first lines, as one separator parts them."""
+
+    layout: Layout
+    matches: int  # how many of the wanted names its header has
+    even_share: float  # of its rows, those that are as wide as the table
+
+    def merit(self) -> tuple[int, float, bool]:
+        """The wanted names count most, then even rows, and then a header."""
+        separator = self.layout.separator
+        trust = _TRUST_IN_SPACES if separator == " " else 1.0
+        if self.layout.width == 1:
+            trust = _TRUST_IN_ONE_COLUMN if separator == "," else 0.0
+        return self.matches, trust * self.even_share, self.layout.header is not None
+
+
+def _read_with(lines: list[str], separator: str, wanted: set[str]) -> _Reading | None:
     # A line at a time, so that a quote in a title does not swallow the table.
-    split = [split_line(line, separator) for line in lines]
-    filled = {i: cells for i, cells in enumerate(split) if any(map(str.strip, cells))}
+    split = enumerate(split_line(line, separator) for line in lines)
+    filled = {at: cells for at, cells in split if any(map(str.strip, cells))}
     if not filled:
         return None
-    names = {i: _as_names(cells) for i, cells in filled.items()}
-    widths = Counter(len(cells) for cells in reversed(filled.values()) if cells[0][:1] != "#")
-    usual = widths.most_common(1)[0][0] if widths else len(next(reversed(names.values())))
-    at, matches = _header_line(filled, names, usual, wanted)
-    header = None if at is None else names[at]
-    width = len(header) if header else usual
-    if at is None:
-        data = (i for i, cells in filled.items() if has_value(cells) and len(cells) > (usual > 1))
-        skip = next(data, 0)
+    width = _usual_width(filled)
+    header_line, matches = _header_line(filled, width, wanted)
+    if header_line is None:
+        layout = _without_header(filled, separator, width)
     else:
-        skip = at + 1
-    rows = [cells for i, cells in filled.items() if i >= skip and not is_filler(cells, width)]
-    units = None
-    if header and rows and _are_units(rows[0], rows[1:]):
-        skip = 1 + next(i for i, cells in filled.items() if cells is rows[0])
-        units = [cell.strip() for cell in rows.pop(0)]
-    if header and rows and all(len(row) == width + 1 and not row[-1].strip() for row in rows):
-        header, width = [*header, ""], width + 1  # each row ends with a separator
-    fit = sum(len(row) == width for row in rows) / len(rows) if rows else 1.0
-    if width == 1:
-        fit = 0.5 * fit if separator == "," else 0.0
-    score = (matches, fit * (0.4 if separator == " " else 1), header is not None)
-    layout = Layout(separator, skip, header, width, rows, units)
-    rows = [row for row in rows if not layout.repeats_header(row)]
-    above = {i + 1: cells for i, cells in filled.items() if at is not None and i < at}
-    is_double_spaced = not any(i + 1 in filled for i in filled)
-    return score, layout._replace(
-        rows=rows,
-        above=_rows_of_data(above, rows),
-        has_blank_rows=width == 1 and not is_double_spaced,
+        layout = _under_header(filled, separator, header_line)
+    even_share = fmean([len(row) == layout.width for row in layout.rows] or [1])
+    rows = [row for row in layout.rows if not layout.repeats_header(row)]
+    above = {at + 1: cells for at, cells in filled.items() if at < (header_line or 0)}
+    is_double_spaced = not any(at + 1 in filled for at in filled)
+    has_blank_rows = layout.width == 1 and not is_double_spaced
+    layout = layout._replace(
+        rows=rows, above=_rows_of_data(above, rows), has_blank_rows=has_blank_rows
     )
+    return _Reading(layout, matches, even_share)
+
+
+def _usual_width(filled: _Lines) -> int:
+    """That of most lines that are no comment. In a tie, the later lines win."""
+    lines = list(reversed(filled.values()))
+    widths = Counter(len(cells) for cells in lines if not cells[0].startswith("#"))
+    return widths.most_common(1)[0][0] if widths else len(lines[0])
+
+
+def _rows_from(filled: _Lines, skip: int, width: int) -> _Lines:
+    return {at: cells for at, cells in filled.items() if at >= skip and not is_filler(cells, width)}
+
+
+def _without_header(filled: _Lines, separator: str, width: int) -> Layout:
+    """The table starts at the first line with a value. In a wide one, a lone cell is a title."""
+    least_cells = min(width, 2)
+    data = (at for at, cells in filled.items() if has_value(cells) and len(cells) >= least_cells)
+    skip = next(data, 0)
+    return Layout(separator, skip, None, width, list(_rows_from(filled, skip, width).values()))
+
+
+def _under_header(filled: _Lines, separator: str, header_line: int) -> Layout:
+    """A row of units may follow the header, and each row may end with a separator."""
+    header = _as_names(filled[header_line])
+    skip = header_line + 1
+    below = _rows_from(filled, skip, len(header))
+    rows = list(below.values())
+    units = None
+    if rows and _are_units(rows[0], rows[1:]):
+        skip = min(below) + 1
+        units = [cell.strip() for cell in rows.pop(0)]
+    if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows):
+        header = [*header, ""]
+    return Layout(separator, skip, header, len(header), rows, units)
 
 
 def may_be_units(cells: list[str]) -> bool:
@@ -213,28 +248,60 @@ def has_value(cells: list[str]) -> bool:
     return not cells[0].startswith("#") and any(_VALUE.fullmatch(c.strip()) for c in cells)
 
 
-def _header_line(
-    filled: dict[int, list[str]], names: dict[int, list[str]], width: int, wanted: set[str]
-) -> tuple[int | None, int]:
+class _HeaderMerit(NamedTuple):
+    """What speaks for a line as the header, the weightiest first."""
+
+    matches: int  # of the wanted names
+    is_full_width: bool
+    names: int  # cells that are not empty
+    values_below: int  # a title can name a signal too, but values follow the header
+    is_no_comment: bool
+
+
+def _header_line(filled: _Lines, width: int, wanted: set[str]) -> tuple[int | None, int]:
     """The line with most of the wanted names, or else the fullest one above the values."""
-    ranks: dict[int, tuple[int, ...]] = {}
-    for (i, cells), after in zip(filled.items(), [*list(filled.values())[1:], []], strict=True):
-        is_text = not has_value(cells) and not all(c.lower() in WORDS for c in names[i])
-        matches = len(wanted.intersection(map(loose, names[i])))
-        is_repeat = any(names[i] == names[earlier] for earlier in ranks)
-        if (matches or (is_text and len(cells) == width)) and not is_repeat:
-            # A title can name a signal too, but the header is the line that values follow.
-            below = sum(bool(_VALUE.fullmatch(c.strip())) for c in after if matches and is_text)
-            named = sum(map(bool, names[i]))
-            ranks[i] = (matches, len(cells) == width, named, below, cells[0][:1] != "#")
-        # Values in two lines running are the table, not a title's date or serial number.
-        is_row = not is_text and len(cells) == width and (not after or has_value(after))
-        if is_row and (ranks or not wanted):
+    merits: dict[int, _HeaderMerit] = {}
+    seen: list[list[str]] = []
+    for (at, cells), after in zip(filled.items(), [*list(filled.values())[1:], []], strict=True):
+        merit = _header_merit(cells, after, width, wanted)
+        if merit and _as_names(cells) not in seen:
+            merits[at] = merit
+            seen.append(_as_names(cells))
+        if _starts_the_table(cells, after, width) and (merits or not wanted):
             break
-    if not ranks:
+    if not merits:
         return None, 0
-    best = max(ranks, key=ranks.__getitem__)
-    above = [cells for i, cells in filled.items() if i < best and len(cells) == width]
-    if not ranks[best][0] and len(above) > 1 and all(map(has_value, above)):
+    best = max(merits, key=merits.__getitem__)
+    if not merits[best].matches and _is_below_values(filled, best, width):
         return None, 0
-    return best, ranks[best][0]
+    return best, merits[best].matches
+
+
+def _header_merit(
+    cells: list[str], after: list[str], width: int, wanted: set[str]
+) -> _HeaderMerit | None:
+    """A header has a wanted name, or is a line of text as wide as the table."""
+    names = _as_names(cells)
+    matches = len(wanted.intersection(map(loose, names)))
+    is_full_width = len(cells) == width
+    if not (matches or (_is_text(cells) and is_full_width)):
+        return None
+    values_below = sum(bool(_VALUE.fullmatch(cell.strip())) for cell in after)
+    values_below *= bool(matches) and _is_text(cells)
+    is_no_comment = not cells[0].startswith("#")
+    return _HeaderMerit(matches, is_full_width, sum(map(bool, names)), values_below, is_no_comment)
+
+
+def _is_text(cells: list[str]) -> bool:
+    return not has_value(cells) and not all(name.lower() in WORDS for name in _as_names(cells))
+
+
+def _starts_the_table(cells: list[str], after: list[str], width: int) -> bool:
+    """Values in two lines running are the table, not a title's date or serial number."""
+    return not _is_text(cells) and len(cells) == width and (not after or has_value(after))
+
+
+def _is_below_values(filled: _Lines, line: int, width: int) -> bool:
+    """Whether only rows of values stand above a line, which is then a row of words."""
+    above = [cells for at, cells in filled.items() if at < line and len(cells) == width]
+    return len(above) > 1 and all(map(has_value, above))

@@ -23,7 +23,7 @@ from stethos.trace.steps import Filling, Slots, Steps, held, is_known, moment_st
 from stethos.trace.timeline import Placed, StepGrid, Timeline
 from stethos.trace.trace import Samples, Trace
 
-CHUNK_STEPS = 1 << 17
+CHUNK_STEPS = 1 << 18
 MAX_LIVE_ROWS_A_STEP = 1_000_000
 
 # Past both, a wrong unit is likelier than so fine a rate.

@@ -24,6 +24,7 @@ MAX_TICKS = 2.0**63
 _FEW_STAMPS = 3  # that are a thousand steps apart are in milliseconds
 _MANY_STAMPS = 20  # whole ones at an even distance may be so at any rate
 _LONG_STRIDE = 100  # steps
+_OUTLIER_FACTOR = 100  # times the interval round it
 _DAY = 86_400.0
 _NEAR_MIDNIGHT = 60.0
 
@@ -142,27 +143,35 @@ class Timeline:
         A stray stamp is mended in place.
         """
         earlier = written[at - 2] if at > 1 else np.nan
-        before = written[at - 1]
-        now = written[at]
         after = written[at + 1] if at + 1 < len(written) else np.nan
-        if now >= before:
-            is_absurd = self._period > 0 and now - before > MAX_SPARE_STEPS * self._period
-            if is_absurd and 0 <= after - now <= MAX_STEPS_PER_ROW * self._period:
-                return self._restart(before, now, after, "jumps")
-            if before <= after < now:
-                cause = f"is an outlier: time runs backwards after it, to {shown_time(after)}"
-                self._stray(written, at, row, f"the time {shown_time(now)} {cause}")
-            elif is_absurd and self._log.is_live:
-                self._stray(written, at, row, f"the time {shown_time(now)} is an outlier")
-            return None
+        stamps = _Suspect(earlier, written[at - 1], written[at], after)
+        if stamps.now >= stamps.before:
+            return self._after_leap(stamps, written, at, row)
+        return self._after_fall(stamps, written, at, row)
+
+    def _after_leap(self, stamps: "_Suspect", written: Samples, at: int, row: int) -> float | None:
+        """A leap is a gap, unless it is absurdly long or the next stamp does not follow it."""
+        _, before, now, after = stamps
+        is_absurd = self._period > 0 and now - before > MAX_SPARE_STEPS * self._period
+        if is_absurd and 0 <= after - now <= MAX_STEPS_PER_ROW * self._period:
+            return self._restart(before, now, after, "jumps")
+        if before <= after < now:
+            self._stray(written, at, row, _outlier(now, after))
+        elif is_absurd and self._log.is_live:
+            self._stray(written, at, row, f"the time {shown_time(now)} is an outlier")
+        return None
+
+    def _after_fall(self, stamps: "_Suspect", written: Samples, at: int, row: int) -> float | None:
+        """A fall is a restart if the next stamp goes on from it, and otherwise a stray stamp."""
+        earlier, before, now, after = stamps
+        is_recorded = not self._log.is_live
         if abs(now) < MAX_TICKS <= before:
             raise self._log.error(row - 1, _fill_value(before))
-        if now > earlier and not self._log.is_live:
-            if before - now > 100 * (now - earlier):
-                cause = f"is an outlier: time runs backwards after it, to {shown_time(now)}"
-                raise self._log.error(row - 1, f"the time {shown_time(before)} {cause}")
-        elif now <= after < before or (now <= after == before and not now >= earlier):
-            if 0 < after - now < np.spacing(before) and not self._log.is_live:
+        if is_recorded and now > earlier:  # so the stamp before may be the odd one
+            if before - now > _OUTLIER_FACTOR * (now - earlier):
+                raise self._log.error(row - 1, _outlier(before, now))
+        elif stamps.goes_on_from_fall:
+            if is_recorded and 0 < after - now < np.spacing(before):
                 raise self._log.error(row - 1, _fill_value(before))
             return self._restart(before, now, after, "restarts")
         cause = f"time runs backwards, from {shown_time(before)} to {shown_time(now)}"
@@ -178,6 +187,27 @@ class Timeline:
             raise self._log.error(row, cause)
         written[at] = written[at - 1]
         self._ledger.note_stray(cause)
+
+
+class _Suspect(NamedTuple):
+    """A stamp in doubt, `now`, with the two before it and the next. NaN stands for none."""
+
+    earlier: float
+    before: float
+    now: float
+    after: float
+
+    @property
+    def goes_on_from_fall(self) -> bool:
+        """Whether the next stamp follows this one, and not the one before."""
+        if self.after == self.before:  # as two swapped rows leave it, unless the fall was deep
+            return self.now <= self.after and not self.now >= self.earlier
+        return self.now <= self.after < self.before
+
+
+def _outlier(stamp: float, following: float) -> str:
+    cause = f"time runs backwards after it, to {shown_time(following)}"
+    return f"the time {shown_time(stamp)} is an outlier: {cause}"
 
 
 def _are_near(strides: Samples, usual: float) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from stethos._base.options import option
 from stethos.errors import InputError, Location
-from stethos.runtime.program import Instruction, Program
+from stethos.runtime.program import Instruction, Program, is_negated, node_of
 from stethos.spec.size import flows
 from stethos.targets.fpga import isa
 from stethos.targets.fpga.isa import Capacities, Op, Word
@@ -97,7 +97,7 @@ class _Assembler:
                     raise UnsupportedNumberError(error, i) from error
         for output, reference in enumerate(program.outputs[: len(program.requirements)]):
             self._observer(
-                Word(Op.EMIT, value=output), [reference], self._flows[reference // 2].lags
+                Word(Op.EMIT, value=output), [reference], self._flows[node_of(reference)].lags
             )
         posteriors = [n for net in program.networks for each in net.watched for n in each.nodes]
         for output, posterior in enumerate(posteriors):
@@ -114,8 +114,8 @@ class _Assembler:
 
     def _observer(self, word: Word, references: list[int], lags: bool) -> int:
         """A pass over the operands' runs takes 8 cycles, and skipping a run 2."""
-        words = [self._verdicts[each // 2] for each in references] + [0, 0]
-        negations = [each % 2 for each in references] + [0, 0]
+        words = [self._verdicts[node_of(each)] for each in references] + [0, 0]
+        negations = [is_negated(each) for each in references] + [0, 0]
         runs = sum(self.words[each].size for each in words[: len(references)]) if lags else 2
         passes = 2 * runs + 2 if lags else 3
         word = word._replace(a=words[0], b=words[1], negate_a=negations[0], negate_b=negations[1])
@@ -128,7 +128,7 @@ class _Assembler:
         self.runs += word.size
         if node.op not in ("LT", "LE", "EQ"):
             return self._observer(word, list(node.operands), self._flows[i].lags)
-        a, b = (self._numbers[each // 2] for each in node.operands)
+        a, b = (self._numbers[node_of(each)] for each in node.operands)
         if isinstance(a, _Scaled) == isinstance(b, _Scaled):
             left, right = self._alike(a, b)
             return self._emit(word._replace(a=left.word, b=right.word), 4)
@@ -197,7 +197,7 @@ class _Assembler:
             return _Scaled(place, Fraction(1), 1)
         if op == "POSTERIOR":
             return self._posterior(node)
-        operands = [self._numbers[each // 2] for each in node.operands]
+        operands = [self._numbers[node_of(each)] for each in node.operands]
         if op in ("MUL", "DIV"):
             return self._product(op, *operands)
         if op == "SLOPE":
@@ -267,20 +267,24 @@ class _Assembler:
         """Both passes, unrolled: each slot's value, and the slopes that a posterior needs."""
         nodes, (states, constants, _) = self._program.instructions, map(int, health.parameters[:3])
         one = self._probability(1.0)
-        values, link = [one] * states, nodes[health.operands[0] // 2]
+        values, link = [one] * states, nodes[node_of(health.operands[0])]
         while link.op == "EVIDENCE":
-            seen = self._on_scale(self._scaled(self._numbers[link.operands[0] // 2]), Fraction(1))
+            seen = self._on_scale(
+                self._scaled(self._numbers[node_of(link.operands[0])]), Fraction(1)
+            )
             first, count = map(int, link.parameters)
             for state in range(count):
                 word = self._emit(Word(Op.INDICATOR, seen.word, one.word, value=state))
                 values[first + state] = one._replace(word=word)
-            link = nodes[link.operands[1] // 2]
+            link = nodes[node_of(link.operands[1])]
         values += map(self._probability, health.parameters[3 : 3 + constants])
         packed = np.array(health.parameters[3 + constants :]).view(np.uint64).tolist()
         gates = [(bits & 1, bits >> 1 & 0x7FFFFFFF, bits >> 32) for bits in packed]
         leaves = len(values)
         matters = {
-            n.bound for n in nodes if n.op == "POSTERIOR" and nodes[n.operands[0] // 2] is health
+            n.bound
+            for n in nodes
+            if n.op == "POSTERIOR" and nodes[node_of(n.operands[0])] is health
         }
         for is_sum, a, b in gates:
             matters |= {len(values)} if a in matters or b in matters else set()
@@ -294,7 +298,7 @@ class _Assembler:
         return values, slopes
 
     def _posterior(self, node: Instruction) -> _Scaled:
-        values, slopes = self._circuits[node.operands[0] // 2]
+        values, slopes = self._circuits[node_of(node.operands[0])]
         slope = slopes.get(node.bound) or self._probability(0.0)
         joint, root = self._gate(0, values[node.bound], slope), values[-1]
         error = (joint.roundings + root.roundings) * 2.0 ** (1 - isa.MANTISSA_BITS)

@@ -13,7 +13,15 @@ from typing import Any
 from stethos._base.files import PathLike
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
-from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, Program, lookaheads
+from stethos.runtime.program import (
+    TRUE,
+    UNBOUNDED,
+    Instruction,
+    Program,
+    is_negated,
+    lookaheads,
+    node_of,
+)
 from stethos.spec.slices import needed
 from stethos.targets.fpga.hybrid import export_host, fed_name
 
@@ -74,7 +82,7 @@ class _Design:
         self._lags = lookaheads(self._nodes)
         self._declared: set[str] = set()
         outputs = program.outputs[: len(program.requirements)]
-        self.delays = [self._lags[output // 2] for output in outputs]
+        self.delays = [self._lags[node_of(output)] for output in outputs]
         for i in self._observed(outputs):
             self._observe(i, self._nodes[i])
         for place, (output, lag) in enumerate(zip(outputs, self.delays, strict=True)):
@@ -88,11 +96,11 @@ class _Design:
     def _observed(self, outputs: tuple[int, ...]) -> list[int]:
         """The verdicts that the outputs need, down to the comparisons."""
         cut = [n._replace(operands=()) if n.op in _COMPARISONS else n for n in self._nodes]
-        return sorted(needed(cut, (output // 2 for output in outputs)))
+        return sorted(needed(cut, (node_of(output) for output in outputs)))
 
     def _observe(self, i: int, node: Instruction) -> None:
         if node.op in _COMPARISONS:
-            a, b = (self._number(operand // 2) for operand in node.operands)
+            a, b = (self._number(node_of(operand)) for operand in node.operands)
             self.lines.append(f"reg [1:0] v{i};")
             comparison = f"{_COMPARISONS[node.op]}({a}, {b})"
             self.lines.append(f"always @(posedge clk) if (is_sampled) v{i} <= {comparison};")
@@ -108,7 +116,7 @@ class _Design:
         signs = []
         while self._nodes[i].op in ("ABS", "NEG"):
             signs.append("magnitude" if self._nodes[i].op == "ABS" else "opposite")
-            i = self._nodes[i].operands[0] // 2
+            i = node_of(self._nodes[i].operands[0])
         if self._nodes[i].op == "CONST":
             text = f"64'h{struct.pack('>d', self._nodes[i].parameters[0]).hex()}"
         else:
@@ -133,7 +141,7 @@ class _Design:
         return f"{p} & {q}" if node.op == "AND" else f"same({p}, {q})"
 
     def _window(self, i: int, node: Instruction) -> None:
-        lag = max(self._lags[operand // 2] for operand in node.operands)
+        lag = max(self._lags[below] for below in node.operand_nodes)
         p, q = (self._within_log(operand, lag) for operand in node.operands)
         if node.operands[0] == TRUE:
             p = _TRUE
@@ -157,7 +165,7 @@ class _Design:
 
     def _aligned(self, reference: int, lag: int) -> str:
         """An operand, delayed until it lags by this many steps."""
-        node = reference // 2
+        node = node_of(reference)
         steps = lag - self._lags[node]
         if not steps or self._nodes[node].op == "ALWAYS":
             return _read("v", reference)
@@ -194,8 +202,8 @@ class _Design:
 
 
 def _read(prefix: str, reference: int) -> str:
-    name = f"{prefix}{reference // 2}"
-    return f"negated({name})" if reference % 2 else name
+    name = f"{prefix}{node_of(reference)}"
+    return f"negated({name})" if is_negated(reference) else name
 
 
 def _power_of_two(least: int) -> int:

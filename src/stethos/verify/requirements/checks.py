@@ -9,7 +9,7 @@ from stethos._base.document import listed
 from stethos.errors import BudgetError, Location
 from stethos.monitor import Monitor
 from stethos.monitor.batch import End
-from stethos.runtime.program import TRUE, UNBOUNDED, WARN_SUFFIX, Requirement
+from stethos.runtime.program import TRUE, UNBOUNDED, WARN_SUFFIX, Requirement, opposite
 from stethos.verify.requirements.conflicts import contradiction
 from stethos.verify.requirements.examples import confirmed, free_signals
 from stethos.verify.requirements.result import Example
@@ -139,7 +139,7 @@ class Checks:
         name = requirement.name
         if requirement.is_unreadable:
             return "undecided", requirement.title, []
-        witness = self._search(name).find(Goal([self._outputs[name] ^ 1]))
+        witness = self._search(name).find(Goal([opposite(self._outputs[name])]))
         if not isinstance(witness, WitnessLog):
             return "fails", "no log makes it false, so it checks nothing", []
         is_shown = self._keep(name, "failing", "can fail", witness, self._end_of(name))
@@ -174,7 +174,7 @@ class Checks:
         if requirement.level == "fail":
             others = [other for other in others if self._requirements[other].level == "fail"]
         kept = [self._outputs[other] for other in others]
-        found = self._joint_search(name).find(Goal([self._outputs[name] ^ 1], kept))
+        found = self._joint_search(name).find(Goal([opposite(self._outputs[name])], kept))
         if not isinstance(found, Refutation):
             return _HOLDS
         names = self._names(found.needed, others)

@@ -10,7 +10,7 @@ import numpy as np
 
 from stethos.monitor import planes
 from stethos.monitor.batch import Batch, End
-from stethos.runtime.program import TRUE, UNBOUNDED, Program
+from stethos.runtime.program import TRUE, UNBOUNDED, Program, node_of, opposite
 from stethos.trace.trace import Samples
 
 TEMPORAL = ("NEXT", "UNTIL", "BEFORE", "SINCE")
@@ -34,7 +34,7 @@ def verdicts_on(
 ) -> dict[int, Samples]:
     """The wanted references' verdicts on a log's first steps. An input that it lacks is 0."""
     inputs = [samples.get(at, np.zeros(steps))[:steps] for at in range(len(program.inputs))]
-    batch = Batch(program, {reference // 2 for reference in wanted})
+    batch = Batch(program, {node_of(reference) for reference in wanted})
     batch.feed(inputs, steps)
     batch.close(end)
     return {r: planes.unpacked(batch.read(r, 0, steps), steps) for r in wanted}
@@ -45,7 +45,7 @@ def least_delay(program: Program, reference: int) -> int:
     delays: list[int] = []  # by reference
     for node in program.instructions:
         true = [delays[operand] for operand in node.operands]
-        false = [delays[operand ^ 1] for operand in node.operands]
+        false = [delays[opposite(operand)] for operand in node.operands]
         if node.op == "AND":
             delays += [max(true), min(false)]
         elif node.op == "NEXT":

@@ -16,7 +16,7 @@ import numpy as np
 from stethos._base.budget import Budget
 from stethos.monitor import planes
 from stethos.monitor.batch import End
-from stethos.runtime.program import UNBOUNDED, Program
+from stethos.runtime.program import UNBOUNDED, Program, node_of
 from stethos.trace.trace import Samples
 from stethos.verify.requirements.scaling import (
     COARSE_REACH,
@@ -148,7 +148,7 @@ class LogSearch:
             own = (
                 nodes[i].bound if nodes[i].op in TEMPORAL else int(nodes[i].op in ("PREV", "SLOPE"))
             )
-            below = max((spans[operand // 2] for operand in nodes[i].operands), default=0)
+            below = max((spans[node_of(operand)] for operand in nodes[i].operands), default=0)
             spans[i] = below + (1 if own == UNBOUNDED else own)
         return max(spans.values())
 

@@ -12,7 +12,16 @@ from typing import NamedTuple
 from stethos._base.budget import Budget
 from stethos.errors import BudgetError
 from stethos.monitor.batch import End
-from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, Program, is_block
+from stethos.runtime.program import (
+    TRUE,
+    UNBOUNDED,
+    Instruction,
+    Program,
+    is_block,
+    is_negated,
+    node_of,
+    opposite,
+)
 from stethos.verify.requirements.arithmetic import ArithmeticEncoder, Number, alike, literal
 from stethos.verify.requirements.script import NO, YES, SmtScript, all_of, any_of, negation
 
@@ -37,10 +46,10 @@ class Stretch(NamedTuple):
 
 def cone(program: Program, references: Collection[int]) -> list[int]:
     """The instructions that these references need, in order."""
-    needed = {reference // 2 for reference in references}
+    needed = {node_of(reference) for reference in references}
     for i in range(max(needed), -1, -1):
         if i in needed:
-            needed.update(operand // 2 for operand in program.instructions[i].operands)
+            needed.update(program.instructions[i].operand_nodes)
     return sorted(needed)
 
 
@@ -91,8 +100,8 @@ class LogUnrolling:
 
     def plane(self, reference: int, plane: int) -> list[str]:
         """For each step, the condition on which a reference is SURE, or POSSIBLE."""
-        planes = self._verdicts[reference // 2]
-        return list(map(negation, planes[1 - plane])) if reference % 2 else planes[plane]
+        planes = self._verdicts[node_of(reference)]
+        return list(map(negation, planes[1 - plane])) if is_negated(reference) else planes[plane]
 
     def throughout(self, reference: int, plane: int) -> str:
         """The condition on which a reference is SURE, or POSSIBLE, at every step of the log."""
@@ -105,14 +114,14 @@ class LogUnrolling:
         if node.op == "LAST":
             return [negation(self.in_log[t + 1]) for t in self._steps]
         if node.op in _RELATIONS:
-            sides = zip(*(self._numbers[operand // 2] for operand in node.operands), strict=True)
+            sides = zip(*(self._numbers[below] for below in node.operand_nodes), strict=True)
             return [self._compared(node.op, list(pair), plane) for pair in sides]
         p = self.plane(node.operands[0], plane)
         q = self.plane(node.operands[-1], plane)
         if node.op == "AND":
             return [all_of(pair) for pair in zip(p, q, strict=True)]
         if node.op == "IFF":
-            not_p, not_q = (self.plane(operand ^ 1, plane) for operand in node.operands)
+            not_p, not_q = (self.plane(opposite(operand), plane) for operand in node.operands)
             both = zip(p, q, not_p, not_q, strict=True)
             return [any_of([all_of(terms[:2]), all_of(terms[2:])]) for terms in both]
         return self._temporal(node, plane, p, q)
@@ -191,7 +200,7 @@ class LogUnrolling:
             return [self._flag(sure, possible) for sure, possible in zip(*planes, strict=True)]
         if node.op == "NUMBER":
             return [self._block(node, None) for _ in self._steps]
-        operands = [self._numbers[operand // 2] for operand in node.operands]
+        operands = [self._numbers[below] for below in node.operand_nodes]
         if node.op == "PREV":
             first_value = self._free(True) if self.stretch.has_loose_start else operands[0][0]
             return [first_value, *operands[1][:-1]]
