@@ -10,7 +10,7 @@ from measuring import DATA, report
 
 from stethos.evaluation import Campaign, Suite, score_system
 from stethos.evaluation.summary import leaderboard
-from stethos.plant.causes import Causes
+from stethos.plant.steady import Causes
 from stethos.system.registry import load_system
 
 SEED = 2026  # the diagnosers were tuned on seeds below 100

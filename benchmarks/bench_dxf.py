@@ -11,7 +11,7 @@ from measuring import DATA, cpu_seconds, report
 from stethos import dxf
 from stethos.evaluation import Algorithm, Settings, run_scenario
 from stethos.evaluation.harness.trial import Trial, run_trial
-from stethos.evaluation.systems import BareCatalog
+from stethos.evaluation.outcome import BareCatalog
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Scenario
 
 

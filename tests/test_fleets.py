@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stethos.monitor.fleet import find_logs
+from stethos.fleet import find_logs
 from stethos.parallel import Workers
 
 MEASURED = re.compile(r'"(cpu|mem)": [^,}]*|"(cpu|mem)": \[[^]]*\]')

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stethos import BatteryModel, BayesNet, InputError, Monitor
-from stethos.monitor.series import replayed
+from stethos.monitor.evidence.series import replayed
 
 FLUXGATE = ["Sensor", "TransmitError", "TransmitOverrun", "ReceiveOverrun", "ReceiveUnderrun"]
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from stethos.errors import InputError
-from stethos.trace.events import EventLog
-from stethos.trace.spans import Span, link_spans
+from stethos.events import EventLog
+from stethos.events.spans import Span, link_spans
 
 TRACE = "00000000000000a1"
 ROOT = {"traceId": TRACE, "id": "1", "name": "buy", "timestamp": 100, "duration": 90}

@@ -12,7 +12,7 @@ from report.pages import curves
 
 from stethos import EventLog, InputError, learn
 from stethos.blame import Contracts, blame
-from stethos.trace.calls import activity, split_requests
+from stethos.events.calls import activity, split_requests
 
 SERVICES = ["gateway", "orders", "stock", "prices", "payment"]
 

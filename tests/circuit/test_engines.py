@@ -18,8 +18,8 @@ from stethos.circuit.diagnosers import (
     SubsetMinimal,
     factoring,
     isolate,
-    sieve,
 )
+from stethos.circuit.diagnosers import search as sieve
 from stethos.evaluation.metrics import isolation
 from stethos.system import Candidates, Observation, check_diagnoser
 

@@ -10,19 +10,11 @@ from circuit import definition
 
 from stethos import Netlist, dxf
 from stethos.dxf.messages import Answer
-from stethos.evaluation import (
-    Algorithm,
-    RunRecord,
-    Settings,
-    UseCase,
-    ambiguity,
-    run_scenario,
-    score_files,
-)
+from stethos.evaluation import Algorithm, RunRecord, Settings, UseCase, run_scenario, score_files
+from stethos.evaluation import further as ambiguity
 from stethos.evaluation.further import probes
 from stethos.evaluation.metrics import isolation
-from stethos.evaluation.outcome import outcome_of
-from stethos.evaluation.systems import BareCatalog
+from stethos.evaluation.outcome import BareCatalog, outcome_of
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Fault, Observation, Scenario
 
 TEN = Catalog("ten", dict.fromkeys("abcdefghij", ("open", "shut")), {}, types={"c": "pump"})

@@ -9,8 +9,7 @@ from stethos import dxf
 from stethos.dxf.messages import Answer
 from stethos.evaluation import METRICS, RunRecord, read_result, score, score_system, summary
 from stethos.evaluation.metrics import expected_tests
-from stethos.evaluation.outcome import outcome_of
-from stethos.evaluation.systems import BareCatalog
+from stethos.evaluation.outcome import BareCatalog, outcome_of
 from stethos.system import Candidate, Catalog, Fault, Observation
 
 TEN = Catalog("ten", dict.fromkeys("abcdefghij", ("open", "shut")), {})

@@ -13,7 +13,7 @@ import pytest
 
 from stethos import dxf
 from stethos.evaluation import Algorithm, Campaign, Settings, Suite, read_result, run_scenario
-from stethos.evaluation.systems import BareCatalog
+from stethos.evaluation.outcome import BareCatalog
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Fault, Observation, Scenario
 
 RIG = Catalog("rig", dict.fromkeys(["v", "w"], ("Offset",)), {})

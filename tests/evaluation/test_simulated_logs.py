@@ -1,5 +1,5 @@
 import stethos
-from stethos.evaluation.labelled import recorded
+from stethos.evaluation.outcome import recorded
 from stethos.system.registry import load_system
 
 

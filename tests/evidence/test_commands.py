@@ -9,7 +9,7 @@ from flight.multirotor import as_dataflash, fly
 from flight.writers import dataflash
 
 import stethos
-from stethos.plant.conditions import Conditions
+from stethos.plant.description import Conditions
 from stethos.system import Observation
 
 

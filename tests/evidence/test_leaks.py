@@ -11,7 +11,7 @@ import types
 import pytest
 
 import stethos
-from stethos.trace.live import dds
+from stethos.trace.live import ros2 as dds
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,10 @@ import tracemalloc
 from xml.etree import ElementTree
 
 import pytest
-from readers.test_bags import db3, mcap
 from targets.test_c import build, run
 
 from stethos import InputError, Monitor
+from tests.trace.test_bags import db3, mcap
 
 
 def table(**columns):
@@ -297,7 +297,7 @@ def test_an_item_that_has_left_an_array_is_unknown(tmp_path):
 
 
 def test_an_empty_message_is_an_event(tmp_path):
-    from readers.test_bags import FLOAT, cdr
+    from tests.trace.test_bags import FLOAT, cdr
 
     speeds = [("/speed", FLOAT, second, cdr(2)) for second in range(6)]
     log = db3(tmp_path / "a.db3", [*speeds, ("/halt", "std_msgs/msg/Empty", 2, b"\0\1\0\0\0")])

@@ -17,25 +17,25 @@ import openpyxl
 import pandas as pd
 from blame import traces
 from flight import writers
-from readers.roads import piped
 from rosbags import rosbag1
 from rosbags.typesys import Stores, get_typestore
 from rules import d3web
-from vehicle.satellite import XTCE, packet
 
 from stethos import BayesNet, BudgetError, Contracts, EventLog, InputError, Model, Monitor
 from stethos.circuit import Netlist
 from stethos.dxf.catalog import catalog_xml, read_catalog
-from stethos.evaluation.campaign_file import read_campaign
+from stethos.evaluation.campaign import read_campaign
 from stethos.evaluation.result import read_result
 from stethos.monitor.live import Live
 from stethos.plant import Plant
 from stethos.rules import RuleBase, read_cases
 from stethos.runtime import image
 from stethos.spec.alarms import read_alarms
-from stethos.spec.mapfile import read_map
+from stethos.spec.imports import read_map
 from stethos.trace import ReadOptions
 from stethos.verify.declarations import read_declarations
+from tests.trace.live.satellite import XTCE, packet
+from tests.trace.roads import piped
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from stethos import InputError, Monitor
-from stethos.monitor.series import replayed
+from stethos.monitor.evidence.series import replayed
 
 RNG = np.random.default_rng(3)
 X = 1e4 + np.cumsum(RNG.normal(size=400))

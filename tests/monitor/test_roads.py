@@ -11,12 +11,12 @@ import pytest
 from monitor import stamps
 from monitor.definition import U
 from monitor.test_r2u2 import expanded
-from readers.roads import piped
 from targets.test_c import SANITIZED, build, run
 
 from stethos import Monitor
 from stethos.monitor import Verdict
 from stethos.monitor.live import Live
+from tests.trace.roads import piped
 
 INPUTS = "RATE 1Hz; INPUT p, q: bool; e, g: event;"
 COLUMNS = ["p", "q", "e", "g", "x"]

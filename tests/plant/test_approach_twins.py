@@ -8,13 +8,12 @@ import pytest
 from scipy.optimize import linprog
 
 from stethos._base.sat import Solver
-from stethos.plant.diagnosers.causal import signatures_of
-from stethos.plant.diagnosers.conflicts import WindowConstraints, hitting_sets
-from stethos.plant.diagnosers.flow import HIGH, failures_of
-from stethos.plant.diagnosers.intervals import IntervalConstraint, network_of, propagate
-from stethos.plant.diagnosers.observer import Observer
-from stethos.plant.diagnosers.qualitative import OK, qualitative_model_of
-from stethos.plant.diagnosers.sparse import lasso
+from stethos.plant.competition.conflicts import WindowConstraints, hitting_sets
+from stethos.plant.competition.consistency import OK, qualitative_model_of
+from stethos.plant.competition.fact import Observer, signatures_of
+from stethos.plant.competition.flow import HIGH, failures_of
+from stethos.plant.competition.intervals import IntervalConstraint, network_of, propagate
+from stethos.plant.competition.sparse import lasso
 from stethos.plant.steady import steady_model
 from stethos.system import Fault
 from stethos.system.registry import load_system, make_diagnoser

@@ -229,7 +229,7 @@ for name in {ISOLATORS}:
     diagnoser = make_diagnoser(name, plant)
     for observation in run.observations:
         diagnoser.observe(observation)
-print([name for name in sys.modules if name.startswith("stethos.plant.estimation")])
+print([name for name in sys.modules if name.startswith("stethos.plant.residual")])
 """
     command = [sys.executable, "-c", script, examples / "plant/rover.plant"]
     assert subprocess.check_output(command, text=True) == "[]\n"

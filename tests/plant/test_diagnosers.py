@@ -5,7 +5,7 @@ import pytest
 
 from stethos import InputError
 from stethos.evaluation import Campaign, Suite, score_system
-from stethos.plant.estimation import course
+from stethos.plant.residual import course
 from stethos.system import Fault, Observation
 from stethos.system.registry import load_system
 

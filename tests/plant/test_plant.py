@@ -7,8 +7,7 @@ import pytest
 
 from stethos import InputError, Plant, dxf
 from stethos.plant import ComponentType, Parameter, Sets, Stamp, library, register
-from stethos.plant.inject import draw_faults
-from stethos.plant.simulate import Specimen
+from stethos.plant.simulate import Specimen, draw_faults
 from stethos.system import Fault
 from stethos.system.registry import load_system
 

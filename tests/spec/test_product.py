@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stethos import InputError, Monitor
-from stethos.monitor.series import replayed
+from stethos.monitor.evidence.series import replayed
 
 
 @pytest.mark.parametrize("steps", [1, 16, 53])

@@ -11,7 +11,7 @@ import pytest
 from monitor import definition as d
 
 from stethos import Monitor
-from stethos.report.step_table import step_table
+from stethos.report.exports import step_table
 
 ALTIMETER = Path(__file__).parents[2] / "examples/health/altimeter.stx"
 NUMERIC = [

@@ -11,8 +11,7 @@ import pytest
 import stethos
 from stethos import InputError, ModelBuilder, Verifier
 from stethos.model.formula import all_of, any_of, holds
-from stethos.verify.design import Design
-from stethos.verify.placement import all_needs, places_of
+from stethos.verify.placement import Design, all_needs, places_of
 
 
 def network(seed):

@@ -1,8 +1,15 @@
-"""Whether a value that was read from a file has the type that is declared for it."""
+"""The types that values from files and sensors can have, and whether a value has one."""
 
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+# The types of value that a signal, a sensor or a command can have.
+
+Kind = Literal["bool", "int", "float", "string"]
+
+
+# Whether a value that was read from a file has the type that is declared for it.
 
 _fields_of = cache(get_type_hints)
 

@@ -23,8 +23,8 @@ from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, is_cu
 from stethos.blame.slices import Slice, merged
 from stethos.blame.wording import due_times, statement
 from stethos.errors import BudgetError, InputError
+from stethos.events import EventColumns, EventLog, Number, decimal_text
 from stethos.trace import ReadOptions
-from stethos.trace.events import EventColumns, EventLog, Number, decimal_text
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stethos.blame import contracts as language
+from stethos.blame.choices import FOREVER
 from stethos.blame.contracts import Property, event_types
 from stethos.blame.forest import Finder, Forest
-from stethos.blame.grid import FOREVER
 from stethos.blame.matching import Node
 from stethos.errors import InputError
 

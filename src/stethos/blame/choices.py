@@ -5,13 +5,85 @@ times and not data.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from itertools import count
+from math import lcm
 from typing import Any, NamedTuple
 
-from stethos.blame import smt
-from stethos.blame.contracts import Contracts, EventType, Rule
-from stethos.blame.grid import Grid
+from stethos._base.budget import Budget
+from stethos.blame.contracts import Contracts, EventType, Rule, Window
 from stethos.blame.guards import cases
+from stethos.errors import BudgetError
+
+# Dense time as whole numbers.
+#
+# Every constraint bounds the difference of two times. If such a system over n times has a real
+# solution, it has one on a grid n + 1 times finer than its constants. So on that grid an open end
+# is a closed one, one step in, and nothing is approximated.
+
+MAX_EVENTS = 9_000_000
+_FINER = 10**7
+FOREVER = 1 << 1000
+
+
+class Grid:
+    def __init__(self, contracts: Contracts, *steps: Fraction) -> None:
+        windows = [rule.window for rule in contracts.rules]
+        windows += [each.window for each in contracts.quantifiers]
+        constants = [*steps, *(end for w in windows for end in (w.low, w.high) if end)]
+        self.per_unit = lcm(*(each.denominator for each in constants)) * _FINER
+        self.coarse_step = _FINER
+        self.ends = {window: self._ends(window) for window in windows}
+
+    def _ends(self, window: Window) -> tuple[int, int]:
+        return (
+            -FOREVER if window.low is None else self.steps(window.low) + (window.ends[0] == "("),
+            FOREVER if window.high is None else self.steps(window.high) - (window.ends[1] == ")"),
+        )
+
+    def steps(self, time: Fraction) -> int:
+        return int(time * self.per_unit)
+
+    def time(self, steps: int) -> Fraction:
+        return Fraction(steps, self.per_unit)
+
+
+# Z3, spoken to in SMT-LIB: one call parses a problem faster than its Python API builds it.
+
+
+def number(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"
+
+
+def joined(is_all: bool, terms: Iterable[str]) -> str:
+    return f"({'and true' if is_all else 'or false'} {' '.join(terms)})"
+
+
+def between(term: str, low: int, high: int) -> str:
+    bounds = [f"(>= {term} {number(low)})"] if low > -FOREVER else []
+    return joined(True, bounds + ([f"(<= {term} {number(high)})"] if high < FOREVER else []))
+
+
+def solve(integers: Iterable[str], facts: Iterable[str], budget: Budget) -> dict[str, int] | None:
+    """Values of `integers` that make all `facts` true, or None if there are none."""
+    import z3
+
+    values = dict.fromkeys(integers, 0)
+    solver = z3.SimpleSolver()
+    budget.check()
+    solver.set("timeout", int(min(budget.remaining, 1e6) * 1000) + 1)
+    declared = "".join(f"(declare-const {name} Int)" for name in values)
+    solver.from_string(f"{declared}(assert {joined(True, facts)})")
+    answer = solver.check()
+    if answer == z3.unknown:
+        raise BudgetError("the budget ran out")
+    if answer == z3.unsat:
+        return None
+    model = solver.model()
+    return values | {each.name(): model[each].as_long() for each in model.decls()}
+
+
+# What a correct component may do where the log does not show it: which response, and how many.
 
 _NUMBERS = count()
 
@@ -93,10 +165,10 @@ def are_met(conditions: Conditions, taken: Mapping[Any, int]) -> bool:
 def written(conditions: Conditions) -> str:
     """The conditions in SMT-LIB."""
     terms = (
-        smt.joined(False, (f"(= {choice.name} {branch})" for branch in branches))
+        joined(False, (f"(= {choice.name} {branch})" for branch in branches))
         for choice, branches in conditions
     )
-    return smt.joined(True, terms)
+    return joined(True, terms)
 
 
 def choices_in(all_conditions: Iterable[Conditions]) -> list[Choice]:

@@ -10,7 +10,7 @@ from stethos._base.files import PathLike, read_text
 from stethos._base.units import SECONDS
 from stethos.blame.guards import Guard
 from stethos.errors import InputError, Location, suggest
-from stethos.trace.events import Number, decimal_text, exact
+from stethos.events import Number, decimal_text, exact
 
 MAX_BYTES = 1 << 20
 MAX_REPEATS = 100

@@ -6,7 +6,8 @@ from fractions import Fraction
 from itertools import combinations, count
 
 from stethos._base.budget import Budget
-from stethos.blame import choices, smt
+from stethos.blame import choices
+from stethos.blame.choices import Grid, between, joined, solve
 from stethos.blame.contracts import (
     AllOf,
     Contracts,
@@ -20,9 +21,8 @@ from stethos.blame.contracts import (
     Until,
     event_types,
 )
-from stethos.blame.grid import Grid
 from stethos.errors import BudgetError, InputError
-from stethos.trace.events import Event
+from stethos.events import Event
 
 MAX_INPUTS = 100
 MAX_SIZE = 200_000
@@ -84,7 +84,7 @@ class _Runs:
             self._of_type[type].append(i)
             for (_, least, most), response, conditions in duties.possible(type):
                 if self._until is None or earliest + least <= horizon:
-                    self._facts.append(smt.between(f"(- t{len(self._events)} t{i})", least, most))
+                    self._facts.append(between(f"(- t{len(self._events)} t{i})", least, most))
                     self._events.append((response, root, earliest + least))
                     self._conditions.append(self._conditions[i] + conditions)
         self._choices = choices.choices_in(self._conditions)
@@ -102,24 +102,24 @@ class _Runs:
             return f"(not {self._written(formula.part, anchor)})"
         if not isinstance(formula, Quantifier):
             parts = (self._written(part, anchor) for part in formula.parts)
-            return smt.joined(isinstance(formula, AllOf), parts)
+            return joined(isinstance(formula, AllOf), parts)
         is_forall = isinstance(formula, Forall)
         terms = []
         for i, counts in self._counting(formula.events, formula.same_key, anchor):
-            is_near = smt.between(f"(- t{i} t{anchor})", *self._grid.ends[formula.window])
+            is_near = between(f"(- t{i} t{anchor})", *self._grid.ends[formula.window])
             if isinstance(formula, Until):
                 body = self._meanwhile(formula, anchor, i)
             else:
                 body = self._written(formula.body, i)
             terms.append(f"({'=>' if is_forall else 'and'} (and {counts} {is_near}) {body})")
-        return smt.joined(is_forall, terms)
+        return joined(is_forall, terms)
 
     def _meanwhile(self, formula: Until, anchor: int, last: int) -> str:
         terms = []
         for i, counts in self._counting(formula.meanwhile, formula.same_key, anchor):
             is_between = f"(and {counts} (<= t{anchor} t{i}) (< t{i} t{last}))"
             terms.append(f"(=> {is_between} {self._written(formula.body, i)})")
-        return smt.joined(True, terms)
+        return joined(True, terms)
 
     def _counting(self, events: Events, same_key: bool, anchor: int) -> Iterator[tuple[int, str]]:
         """Each of these events, with the condition that it is present and has the right key."""
@@ -128,7 +128,7 @@ class _Runs:
             terms = [self._is_present(i)]
             if same_key and self._keyed:
                 terms.append(f"(= k{self._events[i][1]} k{self._events[anchor][1]})")
-            yield i, smt.joined(True, terms)
+            yield i, joined(True, terms)
 
     def _is_present(self, i: int) -> str:
         return f"(and (= p{self._events[i][1]} 1) {choices.written(self._conditions[i])})"
@@ -139,11 +139,11 @@ class _Runs:
             in_reach = "true" if self._until is None else f"(<= t{i} {self._until})"
             fails = f"(not {self._written(wanted.formula, i)})"
             failures.append(f"(and {self._is_present(i)} {in_reach} {fails})")
-        facts = [*self._facts, smt.joined(False, failures)]
+        facts = [*self._facts, joined(False, failures)]
         times = [f"t{i}" for i in range(len(self._events))]
         names = times + [f"{letter}{root}" for letter in "pk" for root in self._roots]
         names += [choice.name for choice in self._choices]
-        model = smt.solve(names, facts, self._budget)
+        model = solve(names, facts, self._budget)
         if model is None:
             return ()
         # Round times read better, where some violate it too.
@@ -152,7 +152,7 @@ class _Runs:
         try:
             self._budget.check()
             briefly = Budget(min(0.5, self._budget.remaining))
-            model = smt.solve(names + [f"n{t}" for t in times], facts + rounded, briefly) or model
+            model = solve(names + [f"n{t}" for t in times], facts + rounded, briefly) or model
         except BudgetError:
             pass
         taken = {choice: model[choice.name] for choice in self._choices}

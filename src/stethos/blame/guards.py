@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 from stethos.errors import InputError
-from stethos.trace.events import exact
+from stethos.events import exact
 
 MAX_CASES = 10_000
 

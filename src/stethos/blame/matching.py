@@ -6,10 +6,9 @@ from heapq import heappop, heappush
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from stethos.blame.choices import Conditions, Duties, Duty, alternatives, applies
+from stethos.blame.choices import Conditions, Duties, Duty, Grid, alternatives, applies
 from stethos.blame.contracts import Contracts, EventType, event_types
-from stethos.blame.grid import Grid
-from stethos.trace.spans import Span
+from stethos.events.spans import Span
 
 Status = Literal["input", "spurious", "ok", "mistimed", "missing", "pending", "unobserved"]
 BREACHES = ("spurious", "mistimed", "missing")

@@ -28,7 +28,7 @@ from stethos.blame.contracts import (
 )
 from stethos.blame.guards import Guard
 from stethos.errors import InputError, Location, suggest
-from stethos.trace.events import exact
+from stethos.events import exact
 
 MAX_DEPTH = 50
 

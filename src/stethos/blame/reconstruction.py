@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from stethos.blame.choices import Choice, are_met
+from stethos.blame.choices import FOREVER, Choice, are_met
 from stethos.blame.forest import Forest
-from stethos.blame.grid import FOREVER
 from stethos.blame.matching import Node
 
 Level = Literal["task", "cone", "event"]

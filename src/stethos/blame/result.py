@@ -11,7 +11,7 @@ from stethos.blame.contracts import Rule, SpanRule
 from stethos.blame.design import DesignCheck
 from stethos.blame.reconstruction import Level
 from stethos.blame.search import Cause
-from stethos.trace.events import Event, decimal_text
+from stethos.events import Event, decimal_text
 
 Names = tuple[str, ...]
 

@@ -25,7 +25,7 @@ from stethos.blame.contracts import (
     Window,
     event_types,
 )
-from stethos.trace.event_arrays import EventArrays, Integers
+from stethos.events import EventArrays, Integers
 
 MAX_CELLS_PER_EVENT = 8
 """The table of keys by types is not made if it would be emptier than this."""

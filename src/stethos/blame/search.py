@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from stethos._base.budget import Budget
-from stethos.blame.grid import FOREVER
+from stethos.blame.choices import FOREVER
 from stethos.blame.matching import BREACHES, Node
 from stethos.blame.slices import Slice
 from stethos.errors import BudgetError

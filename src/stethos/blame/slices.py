@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Literal
 
 from stethos._base.budget import Budget
-from stethos.blame import choices, smt
+from stethos.blame import choices
 from stethos.blame.checks import Ground, Junction, Unseen, Within, atoms, junction, simplified
-from stethos.blame.grid import FOREVER
+from stethos.blame.choices import FOREVER, between, joined, solve
 from stethos.blame.matching import Node
 from stethos.blame.reconstruction import MAYBE, NO, YES, Chosen, Plan, Reconstruction
 
@@ -192,11 +192,11 @@ class Slice:
             (first, before), (second, after) = times[anchor], times[node]
             low = low if low == -FOREVER else low - after + before
             high = high if high == FOREVER else high - after + before
-            return smt.between(f"(- {second} {first})", low, high)
+            return between(f"(- {second} {first})", low, high)
 
         def written(formula: Ground) -> str:
             if isinstance(formula, Junction):
-                whole = smt.joined(formula.is_all, map(written, formula.parts))
+                whole = joined(formula.is_all, map(written, formula.parts))
                 return f"(not {whole})" if formula.is_negated else whole
             if not isinstance(formula, Within):
                 return str(formula is True).lower()
@@ -216,12 +216,12 @@ class Slice:
                 slots = self.world.forest.active[node.type[0]]
                 first = bisect_left(slots, node.earliest, key=lambda slot: slot[1])
                 last = bisect_left(slots, node.latest + 1, key=lambda slot: slot[0])
-                is_running = smt.joined(False, (within(None, node, *s) for s in slots[first:last]))
+                is_running = joined(False, (within(None, node, *s) for s in slots[first:last]))
                 facts.append(f"(=> {choices.written(node.conditions)} {is_running})")
         facts.append(written(rest) if value else f"(not {written(rest)})")
         open_choices = choices.choices_in(node.conditions for node in plan)
         names = [times[node][0] for node in free] + [choice.name for choice in open_choices]
-        model = smt.solve(["zero", *names], facts + choices.ranges(open_choices), budget)
+        model = solve(["zero", *names], facts + choices.ranges(open_choices), budget)
         if model is None:
             return None
         at = {node: model[variable] + offset for node, (variable, offset) in times.items()}

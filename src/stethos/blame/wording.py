@@ -17,7 +17,7 @@ from stethos.blame.contracts import (
     Until,
     event_types,
 )
-from stethos.trace.events import decimal_text
+from stethos.events import decimal_text
 
 
 def statement(stated: Property | Deadline, unit: str | None) -> str:

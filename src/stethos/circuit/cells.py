@@ -9,8 +9,17 @@ from itertools import accumulate, groupby, pairwise
 from string import ascii_uppercase
 
 from stethos.circuit.design import FlatCircuit
-from stethos.circuit.gates import Gate, checked
-from stethos.circuit.logic import FALSE, TRUE, Logic, chosen, joined, looked_up, negated
+from stethos.circuit.gates import (
+    FALSE,
+    TRUE,
+    Gate,
+    Logic,
+    checked,
+    chosen,
+    joined,
+    looked_up,
+    negated,
+)
 from stethos.errors import InputError, Location
 
 Pins = Mapping[str, Logic]

@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
-from stethos.circuit.gates import Gate, gate_of
-from stethos.circuit.logic import FALSE, TRUE, Logic, numbered, with_leaves
+from stethos.circuit.gates import FALSE, TRUE, Gate, Logic, gate_of, numbered, with_leaves
 from stethos.circuit.netlist import CAPTURED, Netlist
 from stethos.errors import InputError, Location, suggest
 

@@ -4,14 +4,91 @@ Under the weak model a dominator can stand in for any faults in its cone, so a m
 has at most one in each (Siddiqi and Huang, "Hierarchical diagnosis of multiple faults", 2007).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pysat.card import ITotalizer
+from pysat.solvers import Glucose4
+
 from stethos._base.budget import Budget
-from stethos._base.sat import TOP
-from stethos.circuit.gates import FAULTY, STUCK_AT
+from stethos._base.sat import TOP, Solver
+from stethos.circuit.gates import FAULTY, STUCK_AT, Logic, Operation
 from stethos.circuit.graph import Cone, Graph, Snapshot
-from stethos.circuit.sat import GateSolver, constant
+
+# Gates as the clauses of a SAT solver.
+
+
+class GateSolver(Solver):
+    """A solver that is given gates, with the back end that suits their long searches."""
+
+    back_end = Glucose4
+    conflicts_a_slice = 300
+
+    def gate(self, graph: Graph, gate: int, literals: dict[int, int]) -> int:
+        """A literal for what the healthy gate puts out, with constants folded."""
+        if gate in graph.complex:
+            return self._literal(graph.complex[gate], [literals[n] for n in graph.inputs[gate]])
+        is_parity, inverts_inputs, inverts_output, nets = graph.logic[gate]
+        inputs = [-literals[n] for n in nets] if inverts_inputs else [literals[n] for n in nets]
+        output = self._parity(inputs) if is_parity else self._conjunction(inputs)
+        return -output if inverts_output else output
+
+    def _literal(self, logic: Logic, inputs: list[int]) -> int:
+        if not isinstance(logic, Operation):
+            return inputs[int(logic)]
+        operands = [self._literal(operand, inputs) for operand in logic.operands]
+        if logic.operator == "not":
+            return -operands[0]
+        if logic.operator == "and":
+            return self._conjunction(operands)
+        if logic.operator == "xor":
+            return self._parity(operands)
+        if logic.operator == "mux":
+            select, low, high = operands
+            operands = [self._conjunction([-select, low]), self._conjunction([select, high])]
+        return -self._conjunction([-operand for operand in operands])
+
+    def _conjunction(self, inputs: list[int]) -> int:
+        if -TOP in inputs:
+            return -TOP
+        inputs = [each for each in inputs if each != TOP]
+        if len(inputs) < 2:
+            return inputs[0] if inputs else TOP
+        output = self.new()
+        for each in inputs:
+            self.add([-output, each])
+        self.add([output, *(-each for each in inputs)])
+        return output
+
+    def _parity(self, inputs: Iterable[int]) -> int:
+        total = -TOP
+        for each in inputs:
+            if TOP in (abs(total), abs(each)):
+                total *= -each
+            else:
+                earlier = total
+                total = self.new()
+                self.equal_unless(total, earlier, each)
+                self.equal_unless(-total, earlier, -each)
+        return total
+
+    def equal_unless(self, excuse: int, left: int, right: int) -> None:
+        """Require two literals to be equal wherever `excuse` is false."""
+        self.add([excuse, -left, right])
+        self.add([excuse, left, -right])
+
+
+def constant(value: int) -> int:
+    """The literal that always has this value."""
+    return TOP if value else -TOP
+
+
+def holds(model: Sequence[int], literal: int) -> bool:
+    """Whether a literal is true in a solver's model."""
+    return model[abs(literal) - 1] == literal
+
+
+# The diagnosis problem as clauses, cone by cone.
 
 GateFault = tuple[int, str]
 
@@ -105,3 +182,88 @@ class ConeEncoding:
                     low, high = choices
                     sat.add([-low, -output])
                     sat.add([-high, output])
+
+
+# The least number of faults, by core-guided search.
+#
+# This is OLL (Morgado, Dodaro and Marques-Silva, "Core-guided MaxSAT with soft cardinality
+# constraints", 2014). Each conflict raises the lower bound by one, and gives way to the assumption
+# that only one of its members fails. The last assumptions admit exactly the minimum diagnoses.
+
+_CONFLICTS_TO_SHRINK = 100
+_LARGEST_SHRUNK = 200
+
+
+class Minimiser:
+    """The search for the least number of faults. Its bounds hold even if it is cut short."""
+
+    def __init__(self, encoding: ConeEncoding) -> None:
+        self._encoding = encoding
+        self._sat = encoding.sat
+        self._assumed = dict.fromkeys(-part.broken for part in reversed(encoding.parts))
+        self._bounds: dict[int, tuple[ITotalizer, int]] = {}
+        self.lower_bound = 0
+        self.best: list[GateFault] | None = None  # the smallest diagnosis met so far
+
+    def run(self) -> list[int] | None:
+        """A best model, if there is any. From then on the solver has only best models."""
+        sat = self._sat
+        outer = -self._encoding.inner
+        cores: list[list[int]] = []
+        while True:
+            # Disjoint conflicts come first, because they need no counting.
+            if not sat.solve([outer, *self._assumed]):
+                core = self._shrunk([each for each in sat.core() if each != outer], outer)
+                if not core:
+                    return None
+                self.lower_bound += 1
+                cores.append(core)
+                for each in core:
+                    del self._assumed[each]
+                continue
+            model = sat.model()
+            self._keep(model)
+            if not cores:
+                for each in self._assumed:
+                    sat.add([each])
+                return model
+            while cores:
+                self._relax(cores.pop())
+
+    def _keep(self, model: list[int]) -> None:
+        broken = (part for part in self._encoding.parts if holds(model, part.broken))
+        faults = [f for part in broken for v, f in part.choices.items() if holds(model, v)]
+        if self.best is None or len(faults) <= len(self.best):
+            self.best = faults
+
+    def _shrunk(self, core: list[int], outer: int) -> list[int]:
+        if not 1 < len(core) <= _LARGEST_SHRUNK:
+            return core
+        needed: list[int] = []
+        while core:
+            tried = core.pop()
+            if self._sat.attempt([outer, *needed, *core], _CONFLICTS_TO_SHRINK) is False:
+                used = set(self._sat.core())
+                core = [each for each in core if each in used]
+            else:
+                needed.append(tried)
+        return needed
+
+    def _relax(self, core: list[int]) -> None:
+        for each in core:
+            if each in self._bounds:
+                counter, bound = self._bounds.pop(each)
+                counter.increase(ubound=bound + 1, top_id=self._sat.top)
+                self._assume(counter, bound + 1, counter.nof_new)
+        if len(core) > 1:
+            counter = ITotalizer([-each for each in core], ubound=1, top_id=self._sat.top)
+            self._assume(counter, 1, len(counter.cnf.clauses))
+
+    def _assume(self, counter: ITotalizer, bound: int, new_clauses: int) -> None:
+        if bound >= len(counter.lits):
+            return
+        self._sat.top = max(self._sat.top, counter.top_id)
+        for clause in counter.cnf.clauses[len(counter.cnf.clauses) - new_clauses :]:
+            self._sat.add(clause)
+        self._assumed[-counter.rhs[bound]] = None
+        self._bounds[-counter.rhs[bound]] = (counter, bound)

@@ -10,10 +10,9 @@ from itertools import islice
 from random import Random
 
 from stethos._base.budget import Budget
-from stethos.circuit.encoding import ConeEncoding
+from stethos.circuit.encoding import ConeEncoding, Minimiser
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Graph, Snapshot
-from stethos.circuit.minimum import Minimiser
 from stethos.circuit.netlist import Netlist
 from stethos.errors import BudgetError, InputError
 from stethos.system import Fault, Observation, Scenario

@@ -6,8 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from stethos.circuit.gates import FUNCTIONS, Gate
-from stethos.circuit.logic import word_of
+from stethos.circuit.gates import FUNCTIONS, Gate, word_of
 from stethos.errors import InputError, suggest
 
 Snapshot = Mapping[int, bool]  # the nets that were read at one moment

@@ -12,7 +12,7 @@ from stethos.errors import InputError, Location, suggest
 from stethos.system import Catalog, Diagnoser, Observation, Scenario
 
 if TYPE_CHECKING:
-    from stethos.circuit.consistency import Symptoms
+    from stethos.circuit.readings import Symptoms
     from stethos.model import Model
     from stethos.trace import ReadOptions
 
@@ -63,9 +63,8 @@ class Netlist:
     @classmethod
     def from_file(cls, path: PathLike) -> "Netlist":
         """An ISCAS netlist (.bench), gate-level Verilog (.v), BLIF or a DXF catalog (.xml)."""
-        from stethos.circuit.bench import read_bench
-        from stethos.circuit.blif import read_blif
         from stethos.circuit.catalog import read_netlist
+        from stethos.circuit.formats import read_bench, read_blif
 
         if extension(path) == ".v":
             from stethos.circuit.verilog import read_verilog
@@ -80,7 +79,7 @@ class Netlist:
     @classmethod
     def from_text(cls, bench: str, name: str = "circuit") -> "Netlist":
         """A netlist from the text of a .bench file."""
-        from stethos.circuit.bench import parse_bench
+        from stethos.circuit.formats import parse_bench
 
         return parse_bench(bench, name, "<text>")
 
@@ -108,7 +107,7 @@ class Netlist:
 
     def to_model(self) -> "Model":
         """The same circuit as a `Model`, which forgets the direction of gates."""
-        from stethos.circuit.to_model import model_of
+        from stethos.circuit.catalog import model_of
 
         return model_of(self)
 
@@ -157,7 +156,7 @@ class Netlist:
 
     def is_consistent(self, observations: Sequence[Observation], faults: Mapping[str, str]) -> bool:
         """Whether these faults, there since the first symptom, explain all the readings."""
-        from stethos.circuit.consistency import Symptoms
+        from stethos.circuit.readings import Symptoms
 
         # Scoring asks about one scenario a thousand times in a row.
         judged = self._judged

@@ -12,11 +12,11 @@ from stethos._base.document import Document, counted
 from stethos.cli import output
 from stethos.errors import NoEvidenceError
 from stethos.monitor import Monitor, Outcome, Totals, Verdict, wording
-from stethos.monitor.batch import End
+from stethos.monitor.engine.batch import End
 from stethos.monitor.live import Live, News, Silence
 from stethos.monitor.publishing import Publisher, news_json, open_publisher, verdict_lines
 from stethos.report.changes import StateChanges
-from stethos.report.measures import measure_text
+from stethos.report.exports import measure_text
 from stethos.trace import ReadOptions
 
 

@@ -14,8 +14,9 @@ from stethos._base.outputs import write_whole
 from stethos._base.status import worst_status
 from stethos.cli import options, output
 from stethos.errors import InputError
+from stethos.fleet import is_fleet, run_fleet
 from stethos.monitor import Result, Totals
-from stethos.monitor.fleet import check_has_rows, is_fleet, run_fleet
+from stethos.monitor.run import check_has_rows
 from stethos.parallel import Workers
 from stethos.trace import is_live
 
@@ -70,7 +71,7 @@ def emit_run(
 
         write_whole(asked.junit, junit(checks, asked.strict, in_data))
     if asked.steps:
-        from stethos.report.step_table import step_table
+        from stethos.report.exports import step_table
         from stethos.trace.writer import write_table
 
         write_table(asked.steps, step_table(checks, _defined(checks, definitions)))
@@ -78,7 +79,7 @@ def emit_run(
         _export(asked.export, {file_name(result.log_name): result.to_json(explained=0)})
     described = partial(describe, result, options.explained_in_text(asked.explain))
     if asked.verdicts:
-        from stethos.report.verdict_lines import verdict_lines
+        from stethos.report.exports import verdict_lines
 
         output.save_page(described, asked.report)
         with output.reader_may_leave():
@@ -100,7 +101,7 @@ def _defined(
 
 
 def _export(path: Path, documents: Mapping[str, Mapping[str, Any]]) -> None:
-    from stethos.report.measures import measure_table
+    from stethos.report.exports import measure_table
     from stethos.trace.writer import write_table
 
     write_table(path, iter([measure_table(documents)]))
@@ -146,7 +147,7 @@ def emit_fleet(
         _export(asked.export, named.to_json()["logs"])
     addresses = {}
     if asked.report:
-        from stethos.report.fleet_pages import save_log_pages
+        from stethos.report.fleet import save_log_pages
 
         pages = {own.log: own.digest.page for own in named.flights if own.digest}
         addresses = save_log_pages(asked.report, pages)
@@ -170,7 +171,7 @@ def _digest(
         explained = options.explained_in_data(asked.explain)
         digest = digest._replace(junit=junit(_checks(result), asked.strict, explained))
     if asked.report:
-        from stethos.report.fleet_pages import log_page
+        from stethos.report.fleet import log_page
 
         described = describe(result, options.explained_in_text(asked.explain))
         digest = digest._replace(page=log_page(described))

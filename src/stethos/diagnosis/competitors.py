@@ -4,9 +4,9 @@ from stethos.circuit import Netlist
 from stethos.circuit.diagnosers import HittingSets, Safari, StuckAt
 from stethos.errors import InputError
 from stethos.plant import Plant
-from stethos.plant.diagnosers.conflicts import GeneralDiagnosticEngine, VerifyingEngine
-from stethos.plant.diagnosers.learned_rules import LearnedRules
-from stethos.plant.diagnosers.stochastic import StochasticDiagnoser
+from stethos.plant.competition.conflicts import GeneralDiagnosticEngine, VerifyingEngine
+from stethos.plant.competition.consistency import StochasticDiagnoser
+from stethos.plant.competition.learned import LearnedRules
 from stethos.rules import RuleBase
 from stethos.system import Diagnoser, System
 

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stethos._base.document import Cell, Document, counted, plot_text
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
 from stethos._base.options import option
-from stethos.diagnosis.detector_describer import DetectorDescriber
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.monitor import Monitor
 from stethos.monitor.binding import Binding
@@ -34,9 +34,75 @@ from stethos.system import (
     Port,
     Scenario,
 )
+from stethos.system.describer import Describer, shown_time, time_label, time_text
 from stethos.system.labels import UNKNOWN
 from stethos.trace import ReadOptions, open_log
-from stethos.trace.matrix import are_spaced_alike, read_matrix, row_seconds
+from stethos.trace.steps.matrix import are_spaced_alike, read_matrix, row_seconds
+
+# A learned detector's details in words and plots.
+
+
+class DetectorDescriber(Describer):
+    """Which signals left their expected values, by how much, and since when."""
+
+    known = frozenset({"steps", "alarms", "unjudged", "since", "signals", "series"})
+
+    def name(self, candidate: Candidate) -> str:
+        """The fault's own name."""
+        return self.faults(candidate, None)
+
+    def faults(self, candidate: Candidate, time_unit: str | None) -> str:
+        """A named fault, or that it is none of those."""
+        return ", ".join(
+            "a fault unlike any known" if n == UNKNOWN else n for n in candidate.faults
+        )
+
+    def describe(
+        self, document: Document, details: Mapping[str, Any], time_unit: str | None
+    ) -> None:
+        """Add the count of alarms, the signals at fault, and their plots."""
+        sentence = f"{counted(details['alarms'], 'alarm')} in {counted(details['steps'], 'step')}"
+        if details["unjudged"]:
+            sentence += (
+                f", with {counted(details['unjudged'], 'step')} unjudged for want of a signal"
+            )
+        if details["since"] is not None:
+            sentence += f". They add up from {time_text(details['since'], time_unit)}"
+        document.text(f"{sentence}.")
+        if details["signals"]:
+            document.heading("Signals that left their expected values")
+            header = ["signal", "what", "by", "limit", "since", "measured", "expected"]
+            document.table(header, [_row(signal, time_unit) for signal in details["signals"]])
+        for signal, series in details["series"].items():
+            document.page_only(_plot, signal, series, time_unit)
+
+
+def _row(signal: Mapping[str, Any], time_unit: str | None) -> list[Cell]:
+    what = "is erratic"
+    if signal["kind"] == "offset":
+        what = "is too low" if (signal["by"] or 0) < 0 else "is too high"
+    since = time_text(signal["since"], time_unit)
+    sizes = [signal["by"], signal["limit"]]
+    return [signal["signal"], what, *sizes, since, signal["measured"], signal["expected"]]
+
+
+def _plot(document: Document, signal: str, series: Mapping[str, Any], unit: str | None) -> None:
+    document.heading(signal, level=3)
+    times = [shown_time(time, unit) for time in series["time"]]
+    traces = [
+        {"x": times, "y": series[name], "name": name, "mode": "lines", "line": {"width": 1.2}}
+        for name in ("measured", "expected")
+    ]
+    axes = {
+        "xaxis": {"title": {"text": time_label(unit)}},
+        "yaxis": {"title": {"text": plot_text(signal)}},
+    }
+    document.figure(traces, axes | {"showlegend": True}, height=240, linked=True)
+    if series["every"] > 1:
+        document.text(f"One step in {series['every']:,} is drawn.")
+
+
+# A learned detector as a `System`, with its `Diagnoser`.
 
 ALARMS_TO_DETECT = 12.0
 """The excess that must build up before alarms count as a fault, and not as chance.

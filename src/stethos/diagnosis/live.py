@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
-from stethos.diagnosis.findings import Findings, conclude
-from stethos.diagnosis.observed import ObservedCounts
+from stethos.diagnosis.findings import Findings, ObservedCounts, conclude
 from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import BudgetError, InputError, Location
 from stethos.model import Model
@@ -19,7 +18,7 @@ from stethos.system import Candidate, Observation, Scenario, System
 from stethos.system.registry import load_system
 from stethos.trace import ReadOptions
 from stethos.trace.live.log import LiveLog
-from stethos.trace.scenarios import Observations, Row
+from stethos.trace.steps.scenarios import Observations, Row
 
 if TYPE_CHECKING:
     from stethos.monitor import Monitor

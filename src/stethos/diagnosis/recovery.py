@@ -10,8 +10,7 @@ from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
 from stethos._base.options import option
 from stethos._base.status import exit_status
-from stethos.diagnosis.findings import label
-from stethos.diagnosis.observed import ObservedCounts
+from stethos.diagnosis.findings import ObservedCounts, label
 from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Diagnosis, Scenario, System

@@ -14,12 +14,12 @@ from stethos.model import Model
 from stethos.model.tables import Columns
 from stethos.monitor import Monitor
 from stethos.monitor.binding import Binding
-from stethos.monitor.fleet import check_has_rows
+from stethos.monitor.run import check_has_rows
 from stethos.system import STEP, Observation, Scenario, Value
 from stethos.trace import ReadOptions, open_log
-from stethos.trace.scenarios import Row, read_rows
-from stethos.trace.table import Table
-from stethos.trace.timeline import StepGrid
+from stethos.trace.steps.scenarios import Row, read_rows
+from stethos.trace.steps.timeline import StepGrid
+from stethos.trace.tables.table import Table
 
 
 def _meanings(model: Model, monitor: Monitor) -> dict[str, tuple[str, str]]:

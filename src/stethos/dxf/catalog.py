@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
-from stethos._base.kinds import Kind
 from stethos._base.outputs import write_whole
+from stethos._base.typed import Kind
 from stethos.errors import InputError, Location, suggest
 from stethos.system import Catalog, Port
 

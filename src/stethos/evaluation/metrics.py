@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from stethos.circuit.diagnosers import Group
 from stethos.dxf.messages import Answer
-from stethos.evaluation.answers import named
+from stethos.evaluation.answers import CUT_NOTE, Named, named, unlisted
 from stethos.evaluation.result import RunRecord
-from stethos.evaluation.unlisted import CUT_NOTE, Named, unlisted
 from stethos.system import Candidate, Candidates, Catalog, Fault, Observation
 
 METRICS = {

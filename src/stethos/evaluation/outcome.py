@@ -1,17 +1,79 @@
 """A scored result, small enough that a whole campaign's fit in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from stethos._base.files import PathLike
-from stethos.errors import InputError, Location
+import numpy as np
+
+from stethos import dxf
+from stethos._base.files import PathLike, extension, naming
+from stethos._base.names import find_name, loose
+from stethos._base.notices import warn
+from stethos.diagnosis.scenarios import load_scenario
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.evaluation.answers import check_fault, checked
-from stethos.evaluation.further import further_scores
+from stethos.evaluation.further import UseCase, further_scores
 from stethos.evaluation.metrics import Scores, final_claim, score
 from stethos.evaluation.result import EXTENSION, RunRecord, read_result
-from stethos.evaluation.systems import files_in, open_system
-from stethos.evaluation.use_case import UseCase
-from stethos.system import ChecksConsistency, Fault, System
+from stethos.system import Catalog, ChecksConsistency, Diagnoser, Fault, Scenario, System, labels
+from stethos.system.registry import load_system
+from stethos.trace import Request, kind_of, open_table
+from stethos.trace.formats import TABLES
+
+# The systems that are benchmarked, which may be no more than a catalog.
+
+
+@dataclass(frozen=True)
+class BareCatalog:
+    """Enough to run and score outside programs on recorded scenarios."""
+
+    catalog: Catalog
+    reason: InputError  # why the file is no model
+
+    def read_scenario(self, path: PathLike) -> Scenario:
+        """A scenario in DXF's format."""
+        return dxf.read_scenario(path)
+
+    def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
+        """An error, since there is nothing to simulate."""
+        raise self._lacks("be simulated")
+
+    def diagnoser(self, budget: float | None = None) -> Diagnoser:
+        """An error, since there is nothing to reason from."""
+        raise self._lacks("diagnose itself")
+
+    def _lacks(self, what: str) -> InputError:
+        cause = f"a catalog without behaviour cannot {what} ({self.reason.cause})"
+        return InputError(cause, self.reason.location)
+
+
+def open_system(name: System | PathLike) -> System:
+    """What `load_system` gives or, for a DXF catalog without behaviour, a `BareCatalog`."""
+    try:
+        return load_system(name)
+    except InputError as error:
+        if isinstance(name, System) or extension(name) != ".xml":
+            raise
+        return BareCatalog(dxf.read_catalog(name), error)
+
+
+def files_in(path: PathLike, wanted: str, otherwise: Collection[str] = ()) -> list[Path]:
+    """The file itself, or those of one extension under a folder, or else those of the others."""
+    with naming(path):
+        Path(path).stat()
+        if not Path(path).is_dir():
+            return [Path(path)]
+        entries = list(Path(path).rglob("[!.]*"))
+    found = [entry for entry in entries if extension(entry) == wanted]
+    found = found or [entry for entry in entries if extension(entry) in otherwise]
+    if not found:
+        raise InputError(f"the folder has no {wanted} files", Location(str(path)))
+    return sorted(found)
+
+
+# A scored result, small enough that a whole campaign's fit in memory.
 
 
 class Phase(NamedTuple):
@@ -108,3 +170,60 @@ def score_files(
             result.failure = error.cause
         outcomes.append(outcome_of(result, system, use_case))
     return outcomes
+
+
+# Recorded runs as a benchmark's scenarios. A table's truth is its column of labels.
+
+
+def recorded(system: System, path: PathLike, monitor: PathLike | None = None) -> Scenario:
+    """A run with the faults that it is known to have. `monitor` reads a model's telemetry."""
+    scenario = load_scenario(system, path, monitor, None)
+    values = (value for seen in scenario.observations for value in seen.sensors.values())
+    if not any(value is not None and value == value for value in values):
+        raise NoEvidenceError("the run has no reading", Location(str(path)))
+    if monitor:
+        scenario = replace(scenario, name=Path(path).stem)
+    if not scenario.faults and kind_of(path) in TABLES:
+        scenario = replace(scenario, faults=_labelled_faults(system.catalog, path, scenario))
+    check_faults(scenario.faults, system, path)
+    return scenario
+
+
+def _labelled_faults(catalog: Catalog, path: PathLike, scenario: Scenario) -> list[Fault]:
+    """Each fault from the first row that names it."""
+    table = open_table(path, labels.COLUMNS)
+    names = (name for name in labels.COLUMNS if name not in catalog.sensors)
+    column = next((found for found in map(table.find, names) if found is not None), None)
+    if column is None:
+        warn(f"{path}: there is no column `fault`, so the run is taken to be healthy")
+        return []
+    onsets: dict[str, int] = {}
+    times: list[float] = []
+    rows = 0
+    for piece in table.read([Request("label", column, "string")], needs_time=False):
+        cells = piece.signals["label"]
+        for row, cell in zip(cells.row_numbers.tolist(), cells.values.tolist(), strict=True):
+            if name := labels.fault_named(cell):
+                onsets.setdefault(name, rows + row)
+        times += [] if piece.times is None else piece.times.tolist()
+        rows += len(piece)
+    own = [observation.time for observation in scenario.observations]
+    if len(own) != rows:  # a RATE made steps of the rows
+        own = (np.array(times) - times[0] + own[0]).tolist() if times else [own[0]] * rows
+    return [Fault(own[row], *_fault(catalog, name, path)) for name, row in onsets.items()]
+
+
+def _fault(catalog: Catalog, name: str, path: PathLike) -> tuple[str, str]:
+    """The component and mode that a label stands for: "pump=stuck", or either alone."""
+    pairs = [(part, mode) for part, modes in catalog.fault_modes.items() for mode in modes]
+    spelt = {f"{part}={mode}": (part, mode) for part, mode in pairs}
+    if found := find_name(name, spelt):
+        return spelt[found]
+    matches = [pair for pair in pairs if loose(name) in map(loose, pair)]
+    if len(matches) == 1:
+        return matches[0]
+    if not matches and labels.UNKNOWN in catalog.fault_modes:
+        return labels.UNKNOWN, labels.UNKNOWN
+    example = next(iter(spelt), "component=mode")
+    cause = f"the label {name!r} names no one fault of {catalog.name}; write it as {example}"
+    raise InputError(cause, Location(str(path)))

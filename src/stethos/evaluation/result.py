@@ -9,7 +9,7 @@ from pathlib import Path
 from stethos._base.files import PathLike
 from stethos.dxf import format_message, read_messages
 from stethos.dxf.messages import Answer, Command, Error, Info, Injection, Message, Sensors, Status
-from stethos.dxf.scenario import injections_of, messages_of, observations_of
+from stethos.dxf.parse import injections_of, messages_of, observations_of
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.system import STEP, Fault, Observation
 

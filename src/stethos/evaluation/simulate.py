@@ -10,7 +10,7 @@ from stethos._base.names import find_name
 from stethos._base.notices import collected
 from stethos.errors import InputError
 from stethos.evaluation.campaign import file_name
-from stethos.evaluation.systems import open_system
+from stethos.evaluation.outcome import open_system
 from stethos.model import Model
 from stethos.plant import Conditions, Plant
 from stethos.system import Fault, Scenario, System, labels

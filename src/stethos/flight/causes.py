@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from stethos.flight.faults import FAULTS, UNEXPLAINED, FaultState
 from stethos.monitor.health import Health
-from stethos.trace.flight.vehicle import Vehicle
+from stethos.trace.flight.vehicles import Vehicle
 
 RECOGNITION_LAG = 3.0
 """Seconds by which an observer may see a cause later than another sees its effect."""

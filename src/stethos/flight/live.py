@@ -6,11 +6,10 @@ from typing import Any
 
 from stethos._base.files import PathLike
 from stethos.flight.causes import FlightEvidence
-from stethos.flight.cover import allow_for_dropouts
-from stethos.flight.outcome import Ending, has_observers
+from stethos.flight.outcome import Ending, allow_for_dropouts, has_observers
 from stethos.flight.result import Account, all_values, without_working_values
 from stethos.monitor import Monitor
-from stethos.monitor.batch import End
+from stethos.monitor.engine.batch import End
 from stethos.monitor.live import HealthChange, News
 from stethos.spec.ready import ready_path
 from stethos.trace import ReadOptions

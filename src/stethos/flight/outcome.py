@@ -1,11 +1,14 @@
 """How a run ended."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from fractions import Fraction
+from typing import Any, Literal, NamedTuple
 
 from stethos._base.document import listed
 from stethos.errors import InputError
 from stethos.flight.causes import FlightEvidence
+from stethos.monitor.result import Totals
+from stethos.trace.coverage import LinkLoss
 
 FlightOutcome = Literal["crashed", "ends-in-air", "landed", "stopped", "never-armed", "unknown"]
 
@@ -115,3 +118,33 @@ def _height(metres: float | None) -> str:
 def _duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+# Whether a log covers a ready check. Every logger stalls, and every radio drops messages.
+
+BLIND_SECONDS = 5
+BLIND_SHARE = 0.01
+"""A check may be unknown for so long in all, or for this share of the log if that is longer."""
+
+
+def allow_for_dropouts(totals: Totals[Any], period: Fraction | None) -> None:
+    """Accept the checks that were blind only briefly, and skip those of sensors not in use.
+
+    Firmware logs NaN for a sensor that it does not use.
+    """
+    coverage = totals.coverage
+    if not (period and totals.steps) or coverage.clock:
+        return
+    allowed = max(BLIND_SECONDS / period, BLIND_SHARE * totals.steps)
+    damaged = {
+        name for loss, cost in coverage.left_out if not isinstance(loss, LinkLoss) for name in cost
+    }
+    for outcome in totals.not_decided:
+        inputs = outcome.requirement.inputs
+        if damaged.intersection(inputs):
+            continue
+        unused = [coverage.signals[name].column for name in inputs if name in coverage.unheard]
+        if outcome.counts.unknown <= allowed and outcome.counts.unknown < totals.steps:
+            outcome.accept()
+        elif unused and not outcome.counts.false:
+            outcome.skip(unused, totals.steps)

@@ -4,11 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from stethos.flight.causes import FlightEvidence, RootCause, root_causes
-from stethos.flight.cover import allow_for_dropouts
-from stethos.flight.outcome import END_CHECKS, Ending, FlightOutcome, ending_of, has_observers
+from stethos.flight.outcome import (
+    END_CHECKS,
+    Ending,
+    FlightOutcome,
+    allow_for_dropouts,
+    ending_of,
+    has_observers,
+)
 from stethos.monitor import BatchOutcome, Result
 from stethos.trace import Log
-from stethos.trace.flight.vehicle import Vehicle
+from stethos.trace.flight.vehicles import Vehicle
 
 MAX_MARGIN_MOMENTS = 50_000
 """Each check's margin costs a pass over the log, so JSON has them for short flights only."""

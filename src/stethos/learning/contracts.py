@@ -20,9 +20,9 @@ from stethos._base.files import PathLike
 from stethos._base.notices import warn
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location, NoEvidenceError
-from stethos.trace.calls import Activity, Entry, TracedRequest, activity, split_requests
-from stethos.trace.events import EventLog
-from stethos.trace.tracing import is_tracing
+from stethos.events import EventLog
+from stethos.events.calls import Activity, Entry, TracedRequest, activity, split_requests
+from stethos.events.formats import is_tracing
 
 WIDENING = 3
 """The longest of n times is multiplied by 1 + WIDENING / √n: by 4 for one, and 1.3 for 100."""

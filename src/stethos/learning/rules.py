@@ -8,7 +8,7 @@ from stethos._base.files import PathLike
 from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.rules import Case, RuleBase, learn_scores, learn_tree, read_cases
-from stethos.rules.answers import encode
+from stethos.rules.cases import encode
 from stethos.rules.engine import Engine
 
 FOLDS = 5

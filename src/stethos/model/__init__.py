@@ -3,8 +3,16 @@
 from stethos.model.builder import ComponentBuilder, ModelBuilder
 from stethos.model.formula import FALSE, TRUE, And, Formula, Is, Not, Or, Same
 from stethos.model.model import Model
-from stethos.model.parts import Command, Component, Constraint, Mode, Transition, Variable
-from stethos.model.sensors import Sensor, Settling
+from stethos.model.parts import (
+    Command,
+    Component,
+    Constraint,
+    Mode,
+    Sensor,
+    Settling,
+    Transition,
+    Variable,
+)
 
 __all__ = [
     "FALSE",

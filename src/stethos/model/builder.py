@@ -15,12 +15,12 @@ from stethos.model.parts import (
     Component,
     Constraint,
     Mode,
+    Sensor,
     Transition,
     Variable,
     probability_of,
     rank_of,
 )
-from stethos.model.sensors import Sensor
 
 MAX_VARIABLES = 100_000
 MAX_VALUES = 256

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from stethos.model.model import Model
-from stethos.model.sensors import Sensor
+from stethos.model.parts import Sensor
 from stethos.model.tables import column_names
 from stethos.system import STEP, Fault, Scenario
 

@@ -9,8 +9,15 @@ from stethos._base.files import PathLike, extension
 from stethos.errors import InputError, Location
 from stethos.model.formula import Formula, Same, variables_of
 from stethos.model.names import Names, require_value
-from stethos.model.parts import Command, Component, Constraint, Variable
-from stethos.model.sensors import Sensor, parse_misread, parse_settling
+from stethos.model.parts import (
+    Command,
+    Component,
+    Constraint,
+    Sensor,
+    Variable,
+    parse_misread,
+    parse_settling,
+)
 from stethos.system import Catalog, Diagnoser, Port, Scenario
 
 if TYPE_CHECKING:

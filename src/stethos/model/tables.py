@@ -12,7 +12,8 @@ from stethos.model.model import Model
 from stethos.model.names import find_value
 from stethos.model.observations import command_of, is_withdrawal
 from stethos.system import Scenario, Value
-from stethos.trace import Log, ReadOptions, Request, open_log, scenarios
+from stethos.trace import Log, ReadOptions, Request, open_log
+from stethos.trace.steps import scenarios
 
 
 def column_names(model: Model) -> list[str]:

@@ -1,7 +1,7 @@
 """Batch and streaming monitors, their verdicts, and why a requirement failed."""
 
 from stethos._base.options import call_package_as
-from stethos.monitor.explain import Cause
+from stethos.monitor.evidence.explain import Cause
 from stethos.monitor.monitor import Monitor, monitor_log
 from stethos.monitor.result import Counts, Outcome, Status, Totals
 from stethos.monitor.run import BatchOutcome, Result, Violation

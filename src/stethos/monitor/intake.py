@@ -10,8 +10,8 @@ from stethos.monitor.binding import Binding, Block, PythonBlocks, Vocabulary
 from stethos.runtime.program import Program
 from stethos.trace import Log, Signal, Trace
 from stethos.trace.coverage import Coverage
-from stethos.trace.sampler import CHUNK_STEPS, Sampler
 from stethos.trace.steps import Steps
+from stethos.trace.steps.sampler import CHUNK_STEPS, Sampler
 
 MAX_NAMED_LOSSES = 5
 _NO_VALUE = ("n/a", "#n/a", "na", "null", "-", "?")  # as they stand in a column of numbers

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from stethos.monitor.batch import End
 from stethos.monitor.binding import Binding, Block
-from stethos.monitor.cover import Blindness, Evidence
-from stethos.monitor.folding import Folding
+from stethos.monitor.engine.batch import End
+from stethos.monitor.engine.folding import Folding
+from stethos.monitor.engine.moments import Frame, Moments
+from stethos.monitor.evidence.measures import LiveMeasures
+from stethos.monitor.evidence.series import Worst
 from stethos.monitor.health import Health, health_of, likeliest
 from stethos.monitor.intake import MAX_NAMED_LOSSES, Intake
-from stethos.monitor.measures import LiveMeasures
-from stethos.monitor.moments import Frame, Moments
-from stethos.monitor.result import Totals, skip_unlogged
-from stethos.monitor.series import Worst
+from stethos.monitor.result import Blindness, Evidence, Totals, skip_unlogged
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, StreamOutcome, Verdict, require_bounded
 from stethos.runtime.program import Program
-from stethos.trace.sampler import Sampler
 from stethos.trace.steps import Steps
+from stethos.trace.steps.sampler import Sampler
 from stethos.trace.trace import Samples
 
 if TYPE_CHECKING:

@@ -4,15 +4,13 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 
-from stethos.monitor.batch import End
+from stethos.monitor.engine.batch import End
 from stethos.monitor.live import Live
 from stethos.monitor.monitor import Monitor
 from stethos.monitor.stream import require_bounded
 from stethos.trace import ReadOptions
-from stethos.trace.live.addresses import open_source
-from stethos.trace.live.log import WAITING_MESSAGES, LiveLog
-from stethos.trace.live.sources import arrivals, shown
-from stethos.trace.live.stages import Stages
+from stethos.trace.live.log import WAITING_MESSAGES, LiveLog, open_source
+from stethos.trace.live.sources import Stages, arrivals, shown
 
 _WAITING_BLOCKS = 2
 

@@ -4,25 +4,29 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from stethos._base.files import PathLike, extension, read_bytes
 from stethos._base.options import applicable
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
-from stethos.monitor.batch import End
 from stethos.monitor.binding import Binding, Block
-from stethos.monitor.definitions import defined_values
-from stethos.monitor.folding import Folding
+from stethos.monitor.engine import planes
+from stethos.monitor.engine.batch import End
+from stethos.monitor.engine.folding import Folding
+from stethos.monitor.evidence import moment_values
 from stethos.monitor.intake import Intake
-from stethos.monitor.run import Result, run_batch
+from stethos.monitor.run import BatchPass, Result, run_batch
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, checked_end, require_bounded
 from stethos.runtime import image
 from stethos.runtime.program import Program
 from stethos.spec import EXTENSIONS, Dialect, Options, Specification
-from stethos.spec.mapfile import read_map
+from stethos.spec.assemble import Definitions
+from stethos.spec.imports import read_map
 from stethos.spec.rewrite import compacted
 from stethos.trace import ReadOptions, open_log
-from stethos.trace.sampler import CHUNK_STEPS
-from stethos.trace.spacing import row_period
+from stethos.trace.steps.matrix import row_period
+from stethos.trace.steps.sampler import CHUNK_STEPS
 from stethos.trace.trace import Samples
 
 if TYPE_CHECKING:
@@ -30,6 +34,35 @@ if TYPE_CHECKING:
 
     from stethos.bayes import BayesNet
     from stethos.monitor.live import Live
+
+# The values of the signals under DEFINE at each step, for tables.
+
+
+def defined_values(definitions: Definitions, run: BatchPass) -> dict[str, Samples]:
+    """A condition's verdict, and a number's or a string's last value, from a run of the program."""
+    recording = run.recording
+    nodes = {shown.node for shown in definitions.values}
+    pieces: dict[int, list[Samples]] = {node: [np.empty(0)] for node in nodes}
+    for steps, numbers in moment_values(definitions.program, recording, nodes, recording.steps):
+        for node, own in pieces.items():
+            own.append(numbers[node][steps.ends])
+    columns = {}
+    for shown in definitions.values:
+        values = np.concatenate(pieces[shown.node])
+        columns[shown.name] = (
+            _texts(values, recording.strings) if shown.kind == "string" else values
+        )
+    for name, output in zip(definitions.conditions, run.outputs, strict=True):
+        columns[name] = planes.AS_NUMBER[output.codes()]
+    return {name: columns[name] for name in definitions.names}
+
+
+def _texts(codes: Samples, strings: list[str]) -> Samples:
+    texts = np.array([*strings, None], dtype=object)
+    return np.asarray(texts[np.nan_to_num(codes, nan=len(strings)).astype(np.intp)])
+
+
+# A compiled specification, ready to run on logs and streams.
 
 Constants = Mapping[str, float | str]
 

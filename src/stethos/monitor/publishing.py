@@ -10,9 +10,9 @@ from typing import Any, Protocol
 from stethos.errors import InputError, import_extra
 from stethos.monitor.live import HealthChange, Live, Silence
 from stethos.monitor.stream import Verdict
-from stethos.trace.flight.ros_types import Decoders
-from stethos.trace.live import dds, mqtt
+from stethos.trace.live import mqtt, ros2
 from stethos.trace.live.sources import shown
+from stethos.trace.ros.types import Decoders
 
 _BROKER_SECONDS = 10  # for which a broker may leave a connection or a message unanswered
 _MAX_QUEUED = 10_000  # messages, while the broker is away
@@ -124,9 +124,9 @@ class _Diagnostics:
     def __init__(self, address: str, silence: float) -> None:
         typesys = import_extra("rosbags.typesys", "ros2")
         self._store = typesys.get_typestore(typesys.Stores.LATEST)
-        member = dds.participant(address)
-        self._topic = dds.raw_topic(member, "/diagnostics", _ARRAY, Decoders((), None))
-        self._writer = dds.library("pub").DataWriter(member, self._topic, dds.quality(True, 100))
+        member = ros2.participant(address)
+        self._topic = ros2.raw_topic(member, "/diagnostics", _ARRAY, Decoders((), None))
+        self._writer = ros2.library("pub").DataWriter(member, self._topic, ros2.quality(True, 100))
         self._silence = silence
         self._live: Live | None = None
         self._statuses: dict[str, tuple[int, str, dict[str, Any]]] = {}

@@ -8,20 +8,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.monitor import planes, views
-from stethos.monitor.batch import End
+from stethos.errors import Location, NoEvidenceError
+from stethos.monitor import views
 from stethos.monitor.binding import Binding
-from stethos.monitor.cover import KEPT_RUNS, Blindness, Evidence, Run
-from stethos.monitor.engine import StepEngine
-from stethos.monitor.explain import Cause, explain
+from stethos.monitor.engine import StepEngine, planes
+from stethos.monitor.engine.batch import End
+from stethos.monitor.evidence import Recording
+from stethos.monitor.evidence.explain import Cause, explain
+from stethos.monitor.evidence.measures import measure_run
+from stethos.monitor.evidence.robustness import is_only_true_or_false, magnitudes
+from stethos.monitor.evidence.series import Verdicts, Worst, worst_values
 from stethos.monitor.health import Historian, History, history_json
 from stethos.monitor.intake import Intake
-from stethos.monitor.measures import measure_run
-from stethos.monitor.recording import Recording
-from stethos.monitor.result import Counts, Outcome, Totals, skip_unlogged
-from stethos.monitor.robustness import is_only_true_or_false, magnitudes
-from stethos.monitor.series import Worst, worst_values
-from stethos.monitor.verdicts import Verdicts
+from stethos.monitor.result import (
+    KEPT_RUNS,
+    Blindness,
+    Counts,
+    Evidence,
+    Outcome,
+    Run,
+    Totals,
+    skip_unlogged,
+)
 from stethos.runtime.program import Program
 from stethos.trace import Log
 from stethos.trace.coverage import Coverage
@@ -282,3 +290,9 @@ def _empty_cells(program: Program, binding: Binding, run: BatchPass) -> dict[str
     levels = [s.name for s in program.inputs if s.role == "level" and s.name in binding.sources]
     empty = {name: run.coverage.rows - run.coverage.signals[name].judged for name in levels}
     return {name: count for name, count in empty.items() if count}
+
+
+def check_has_rows(result: Result) -> None:
+    """Refuse the result of an empty log, on which nothing can fail."""
+    if not result.steps:
+        raise NoEvidenceError("the log has no rows", Location(result.log_name))

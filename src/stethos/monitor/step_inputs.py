@@ -19,13 +19,14 @@ from stethos.monitor.binding import (
     converted,
     request_for,
 )
-from stethos.monitor.cover import Blindness
+from stethos.monitor.result import Blindness
 from stethos.runtime.program import Input, Program, Source
-from stethos.trace import Log, cells, open_log
-from stethos.trace.clock import open_clock
+from stethos.trace import Log, open_log
+from stethos.trace.coverage import LEAST_SILENT_STEPS, Patience, SilenceWatch
 from stethos.trace.log import find_column
-from stethos.trace.silence import LEAST_SILENT_STEPS, Patience, SilenceWatch
-from stethos.trace.stamps import Clock, cell_text
+from stethos.trace.tables import cells
+from stethos.trace.time.find import open_clock
+from stethos.trace.time.read import Clock, cell_text
 
 
 class StepInputs:

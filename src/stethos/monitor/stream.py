@@ -9,13 +9,12 @@ import numpy as np
 
 from stethos._base.options import option
 from stethos.errors import InputError, Location
-from stethos.monitor.batch import End
 from stethos.monitor.binding import Block, absent_value
-from stethos.monitor.cover import Evidence, Run
-from stethos.monitor.folding import Folding
+from stethos.monitor.engine.batch import End
+from stethos.monitor.engine.folding import Folding
+from stethos.monitor.evidence import seconds_at
 from stethos.monitor.health import Health, health_of
-from stethos.monitor.recording import seconds_at
-from stethos.monitor.result import Counts, Outcome, Totals
+from stethos.monitor.result import Counts, Evidence, Outcome, Run, Totals
 from stethos.monitor.step_inputs import Holding, SampleClock, StepInputs
 from stethos.runtime import _core, image
 from stethos.runtime.program import UNBOUNDED, Program, lookaheads, node_of

@@ -12,7 +12,7 @@ from stethos._base.document import counted, listed
 
 if TYPE_CHECKING:
     from stethos.monitor import BatchOutcome, Cause, Outcome, Result, Totals, Violation
-    from stethos.monitor.series import Worst
+    from stethos.monitor.evidence.series import Worst
     from stethos.trace.coverage import Coverage
 
 

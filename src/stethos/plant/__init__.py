@@ -1,8 +1,17 @@
 """Power systems described as components and connections, with their physics and a simulator."""
 
-from stethos.plant.component import ComponentType, Flow, Parameter, Sets, Shifts, Stamp
-from stethos.plant.conditions import Conditions
-from stethos.plant.library import Load, Switch, register
+from stethos.plant.description import Conditions
+from stethos.plant.library import (
+    ComponentType,
+    Flow,
+    Load,
+    Parameter,
+    Sets,
+    Shifts,
+    Stamp,
+    Switch,
+    register,
+)
 from stethos.plant.plant import Plant
 
 __all__ = [

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.plant.component import Array, ComponentType, Flow, Stamp, Values
 from stethos.plant.description import Description, PlantComponent
+from stethos.plant.library import Array, ComponentType, Flow, Stamp, Values
 
 _LEAK = 1e-9  # siemens from each node to ground, so that a dead one is at 0 V
 _MAX_ROUNDS = 40

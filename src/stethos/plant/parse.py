@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from itertools import pairwise, product
 
 from stethos.errors import InputError, Location, suggest
-from stethos.plant.component import Parameter
-from stethos.plant.conditions import MOST_LOAD_VARIATION
 from stethos.plant.description import (
     MAX_SAMPLES,
+    MOST_LOAD_VARIATION,
     POSITION,
     SENSOR_PARAMETERS,
     CommandSpan,
@@ -20,7 +19,7 @@ from stethos.plant.description import (
     PlantComponent,
     Sensor,
 )
-from stethos.plant.library import component_types
+from stethos.plant.library import Parameter, component_types
 
 FORMAT = 1
 MAX_PARTS = 1000

@@ -10,12 +10,10 @@ import numpy as np
 from stethos._base.files import PathLike, read_text
 from stethos._base.threads import one_thread
 from stethos.errors import InputError, suggest
-from stethos.plant.conditions import Conditions
-from stethos.plant.description import Description
-from stethos.plant.inject import draw_faults
+from stethos.plant.description import Conditions, Description
 from stethos.plant.network import NodalNetwork
 from stethos.plant.parse import parse_plant
-from stethos.plant.simulate import Specimen
+from stethos.plant.simulate import Specimen, draw_faults
 from stethos.system import Catalog, Diagnoser, Fault, Port, Scenario
 
 if TYPE_CHECKING:
@@ -106,7 +104,7 @@ class Plant:
 
     def diagnoser(self, budget: float | None = None) -> Diagnoser:
         """A fresh diagnoser that fits each fault to the residuals."""
-        from stethos.plant.diagnosers.residual import ResidualDiagnoser
+        from stethos.plant.residual import ResidualDiagnoser
 
         return ResidualDiagnoser(self, budget)
 

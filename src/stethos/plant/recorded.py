@@ -6,7 +6,8 @@ from stethos import dxf
 from stethos._base.files import PathLike, extension
 from stethos.errors import InputError, Location, suggest
 from stethos.system import Catalog, Scenario, Value
-from stethos.trace import ReadOptions, Request, open_log, scenarios
+from stethos.trace import ReadOptions, Request, open_log
+from stethos.trace.steps import scenarios
 
 
 def read_run(path: PathLike, catalog: Catalog, reading: ReadOptions | None = None) -> Scenario:

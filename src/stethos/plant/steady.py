@@ -8,12 +8,107 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos.plant import tuning
-from stethos.plant.causes import Break, Causes, Shift
-from stethos.plant.component import Array
-from stethos.plant.description import Sensor
+from stethos.plant.description import SENSOR_SHIFTS, STUCK, Sensor
 from stethos.plant.history import Setting
-from stethos.plant.library import Switch
+from stethos.plant.library import Array, Sets, Shifts, Switch
 from stethos.plant.plant import Plant
+
+SMALL_CHANGE_ERROR = 0.45
+"""The model's greatest error in a small effect, as a share: three deviations of a resistance."""
+READING_ERROR = 0.08
+"""Its greatest error in a large effect, as a share of the new reading."""
+CHANGE_ERROR = 0.025
+"""The share of that effect by which the error may be larger still."""
+SIZE_MARGIN = 1.5
+"""The largest fault that is looked for, as a multiple of the largest that is simulated."""
+SMALLEST_SIZE = 0.004
+"""The smallest, as a share of that."""
+
+# What can be wrong with a plant, with the modes that differ only in their course taken as one.
+
+
+class Break(NamedTuple):
+    """A parameter that is fixed at a value."""
+
+    component: str
+    priors: Mapping[str, float]  # of its modes
+    row: int
+    value: float
+
+
+class Shift(NamedTuple):
+    """A parameter that has moved."""
+
+    component: str
+    priors: Mapping[str, float]
+    row: int
+    modes: Mapping[str, Shifts]
+    is_reciprocal: bool
+    unit: float  # a large fault's size, in the parameter or its reciprocal
+    sign: float  # of that size, or 0 if it can have either
+
+
+class Misreading(NamedTuple):
+    """A sensor that does not read the truth."""
+
+    component: str
+    priors: Mapping[str, float]
+    sensor: int
+    modes: Mapping[str, Shifts]  # besides being stuck
+
+
+Cause = Break | Shift | Misreading
+
+
+class Causes:
+    """Every cause that a plant can have. `all` has its breaks, shifts and misreadings in turn."""
+
+    def __init__(self, plant: Plant) -> None:
+        description = plant.description
+        priors = plant.description.priors()
+        self.breaks: list[Break] = []
+        self.shifts: list[Shift] = []
+        for name, component in description.components.items():
+            shifted: dict[str, dict[str, Shifts]] = {}
+            for label, mode in component.type.modes.items():
+                if isinstance(mode, Sets):
+                    row = plant.network.row[name, mode.parameter]
+                    self.breaks.append(Break(name, {label: priors[name, label]}, row, mode.value))
+                else:
+                    shifted.setdefault(mode.parameter, {})[label] = mode
+            for parameter, modes in shifted.items():
+                own = {label: priors[name, label] for label in modes}
+                scale = _scale(modes, component.values[parameter], description.duration)
+                self.shifts.append(
+                    Shift(name, own, plant.network.row[name, parameter], modes, *scale)
+                )
+        self.misreadings = [
+            Misreading(
+                name,
+                {mode: priors[name, mode] for mode in sensor.modes},
+                position,
+                {mode: SENSOR_SHIFTS[mode] for mode in sensor.modes if mode != STUCK},
+            )
+            for position, (name, sensor) in enumerate(description.sensors.items())
+        ]
+        self.all: list[Cause] = [*self.breaks, *self.shifts, *self.misreadings]
+
+
+def _scale(modes: Mapping[str, Shifts], value: float, seconds: float) -> tuple[bool, float, float]:
+    signs = {sign for mode in modes.values() for sign in mode.signs}
+    sign = signs.pop() if len(signs) == 1 else 0.0
+    if any(mode.reciprocal for mode in modes.values()):
+        return True, 1 / value, -sign
+    share = max(
+        abs(end) * (seconds if mode.shape == "drift" else 1)
+        for mode in modes.values()
+        for span in mode.sizes
+        for end in span
+    )
+    return False, share * value or 1.0, sign
+
+
+# What a plant's file predicts, before any reading is seen.
 
 _REMEMBERED_SETTINGS = 128
 _LEAST_SHARE = -0.95  # a parameter stays above zero
@@ -125,10 +220,10 @@ class SteadyModel:
             for span in mode.sizes
             for end in span
         ]
-        ends = [tuning.SIZE_MARGIN * max(shares)] if max(shares) > 0 else []
+        ends = [SIZE_MARGIN * max(shares)] if max(shares) > 0 else []
         if min(shares) < 0:
-            ends.append(max(tuning.SIZE_MARGIN * min(shares), _LEAST_SHARE))
-        steps = np.geomspace(tuning.SMALLEST_SIZE, 1, tuning.SIZES_A_SIGN)
+            ends.append(max(SIZE_MARGIN * min(shares), _LEAST_SHARE))
+        steps = np.geomspace(SMALLEST_SIZE, 1, tuning.SIZES_A_SIGN)
         return [self.plant.network.nominal[shift.row] * (1 + end * steps) for end in ends]
 
     def _response(self, setting: Setting) -> HealthyResponse:
@@ -173,9 +268,9 @@ class SteadyModel:
 
     def error(self, changes: Array, readings: Array) -> Array:
         """A bound on the model's error, where a fault changes the readings by so much, to these."""
-        small = tuning.SMALL_CHANGE_ERROR * np.abs(changes)
-        large = tuning.READING_ERROR * np.abs(readings) + tuning.CHANGE_ERROR * np.abs(changes)
-        mechanical = tuning.SMALL_CHANGE_ERROR * np.abs(readings) * self.is_slow
+        small = SMALL_CHANGE_ERROR * np.abs(changes)
+        large = READING_ERROR * np.abs(readings) + CHANGE_ERROR * np.abs(changes)
+        mechanical = SMALL_CHANGE_ERROR * np.abs(readings) * self.is_slow
         return np.asarray(np.minimum(small, large + mechanical))
 
 

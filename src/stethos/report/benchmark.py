@@ -10,8 +10,7 @@ from stethos._base.stats import student_margin
 from stethos.evaluation import METRICS, Benchmark, ScoredRun, Scoring, summary
 from stethos.evaluation.metrics import FURTHER, Scores
 from stethos.evaluation.summary import Share, Standing
-from stethos.report.leads import who_won
-from stethos.report.style import STATUS_COLOURS
+from stethos.report.style import STATUS_COLOURS, who_won
 from stethos.system import STEP
 from stethos.system.describer import shown_time, time_label, time_text
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from stethos._base.document import Document, counted, plot_text
 from stethos.blame import Blame, Breach, PropertyViolation, Run, SpanBreach
+from stethos.events import Event
 from stethos.report.blame_wording import Wording
 from stethos.report.style import PALETTE, STATUS_COLOURS
-from stethos.trace.events import Event
 
 MAX_ROWS = 200
 MAX_LINES = 8

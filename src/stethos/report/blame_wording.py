@@ -7,7 +7,7 @@ from fractions import Fraction
 from stethos._base.document import counted
 from stethos.blame import Blame, Breach, DesignCheck, PropertyViolation, Run, SpanBreach
 from stethos.blame.result import Evidence, Names
-from stethos.trace.events import Event, decimal_text
+from stethos.events import Event, decimal_text
 
 _KINDS = ("late", "early", "missing", "spurious")
 _SPAN_KINDS = ("late", "error")

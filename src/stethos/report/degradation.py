@@ -5,11 +5,10 @@ from typing import Any
 
 from stethos._base.document import Document, TableBlock, counted, plot_text
 from stethos.evaluation.degradation import Level, Study
-from stethos.evaluation.degradation.analysis import Analysis
 from stethos.evaluation.degradation.experiment import Degradation
+from stethos.evaluation.degradation.of_rules import Analysis
 from stethos.evaluation.degradation.study import mean_lead
-from stethos.report.leads import who_won
-from stethos.report.style import PALETTE
+from stethos.report.style import PALETTE, who_won
 
 _LABELS = {"e_measure": "E-measure", "no_answer": "no answer", "utl": "utility", "da": "detection"}
 _LABELS |= {"fp": "false alarm", "fn": "missed", "err": "errors"}

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from stethos._base.document import Cell, Document, TableBlock, counted, plot_text
-from stethos.diagnosis.findings import Findings, label
-from stethos.diagnosis.observed import ObservedCounts
+from stethos.diagnosis.findings import Findings, ObservedCounts, label
 from stethos.diagnosis.recovery import Recovery
 from stethos.system import Candidate
 from stethos.system.describer import Describer, brief, shown_time, sizes_of, time_label, time_text
@@ -52,7 +51,7 @@ def describe_findings(findings: Findings) -> Document:
 
 def describe_recovery(recovery: Recovery) -> Document:
     """The diagnosed state, and the plan from there."""
-    from stethos.model.tracking.describer import TrackerDescriber
+    from stethos.model.tracking.explain import TrackerDescriber
 
     document = Document("Recovery")
     if recovery.not_decided:

@@ -1,5 +1,6 @@
 """A section of a page for each requirement: its violations, its parts' verdicts, its signals."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -8,12 +9,10 @@ import numpy as np
 
 from stethos._base.document import Document, Link, counted
 from stethos.monitor import BatchOutcome, Result, Violation, wording
-from stethos.monitor.series import Series, envelopes, subformula_verdicts
-from stethos.monitor.verdicts import Verdicts
+from stethos.monitor.evidence.series import Series, Verdicts, envelopes, subformula_verdicts
 from stethos.report import monitor_plots as plots
-from stethos.report.panels import Panel, panels_of
+from stethos.report.monitor_plots import Panel, panels_of
 from stethos.report.style import PALETTE, STATUS_COLOURS
-from stethos.report.units import unit_of, worst_text
 from stethos.runtime.program import Subformula
 from stethos.trace.trace import Samples
 
@@ -212,3 +211,25 @@ def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
             first = joined.pop()[0]
         joined.append((first, last))
     return joined
+
+
+# The unit of a requirement's numbers. The language has none, so it is taken from the title.
+
+# Only what is known to be a unit, since a title may as well end with "(left)" or "(REQ-12)".
+_METRIC = "[nµumchkMG]?(?:m|s|g|V|A|W|Wh|Ah|Hz|N|Nm|J|Pa|bar|L|l|T|K|Ω|rad)"
+_OTHER = "%|°|°C|°F|deg|degrees|min|h|rpm|psi|mmHg|bpm|ppm|ft|kt|dB|dBm"
+_FACTOR = rf"(?:{_METRIC}|{_OTHER})(?:[²³]|\^?[23])?"
+_AT_THE_END = re.compile(rf"[(\[]({_FACTOR}(?:/{_FACTOR})*)[)\]]\s*$")
+
+
+def unit_of(outcome: BatchOutcome) -> str:
+    """The unit that ends the title, if the requirement limits just one quantity."""
+    quantities = {text for text, *_ in outcome.requirement.measures}
+    found = _AT_THE_END.search(outcome.requirement.title)
+    return found[1] if found and len(quantities) == 1 else ""
+
+
+def worst_text(result: Result, outcome: BatchOutcome) -> str:
+    """As in "9.5 V (at least 10.5 V)", or nothing where no quantity has a limit."""
+    found = result.worst.get(outcome.name)
+    return wording.worst(found, unit_of(outcome)) if found else ""

@@ -12,7 +12,7 @@ from stethos.flight.result import Account, FlightResult
 from stethos.monitor import BatchOutcome, Result, Totals, wording
 from stethos.report.monitor import describe_check, describe_details, describe_violations
 from stethos.trace.coverage import MAX_NAMED, Gap
-from stethos.trace.flight.vehicle import Vehicle
+from stethos.trace.flight.vehicles import Vehicle
 
 WIDTH = 100
 

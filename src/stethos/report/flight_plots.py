@@ -9,7 +9,7 @@ from stethos._base.document import Document, Link, plot_text
 from stethos.flight import curves
 from stethos.flight.curves import Curve, Track
 from stethos.flight.result import FlightResult
-from stethos.monitor.series import extremes
+from stethos.monitor.evidence.series import extremes
 from stethos.report import monitor_plots
 from stethos.report.style import PALETTE, STATUS_COLOURS
 from stethos.trace.flight.topics import TopicLog

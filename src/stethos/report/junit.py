@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
 from stethos._base.files import file_name
+from stethos.fleet import Fleet
 from stethos.monitor import Result, wording
-from stethos.monitor.fleet import Fleet
 
 _COUNTED = {
     "tests": "testcase",

@@ -8,10 +8,9 @@ from stethos._base.document import Cell, Document, TableBlock, counted
 from stethos._base.files import file_name
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.report import monitor_plots
-from stethos.report.evidence import describe_evidence, link_to
-from stethos.report.measures import measure_text
-from stethos.report.tables import long_table
-from stethos.report.units import worst_text
+from stethos.report.evidence import describe_evidence, link_to, worst_text
+from stethos.report.exports import measure_text
+from stethos.report.style import long_table
 from stethos.runtime.program import Measurement
 from stethos.trace.coverage import MAX_NAMED
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from stethos._base.document import Document, Shortened, counted, plot_text
 from stethos.diagnosis.findings import Findings
-from stethos.monitor.series import extremes
+from stethos.monitor.evidence.series import extremes
 from stethos.system import Scenario
 from stethos.system.describer import shown_time, time_label
 from stethos.trace.trace import Samples

@@ -3,15 +3,92 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from stethos._base.document import Document, TableBlock, counted
-from stethos.report.design import describe_losses, describe_placement, describe_tree
+from stethos._base.document import Cell, Document, TableBlock, counted
+from stethos._base.files import file_name
+from stethos.report.style import long_table
 from stethos.verify import Judgement, Verification
-from stethos.verify.cut_sets import CutSets
-from stethos.verify.faults import Effects, Group, commands_text, label
-from stethos.verify.narration import happenings, trace_lines
-from stethos.verify.traces import Counterexample
+from stethos.verify.cut_sets import CutSets, Gate
+from stethos.verify.faults import Effects, Group, Separation, commands_text, label
+from stethos.verify.losses import Losses
+from stethos.verify.placement import Placement
+from stethos.verify.traces import Counterexample, happenings, trace_lines
+
+if TYPE_CHECKING:
+    from stethos.verify.requirements import Example, SpecVerification
+
+# The description of `verify`'s design analyses: fault trees, sensors, and the tracker's losses.
+
+MAX_IMPOSSIBLE = 20
+
+
+def describe_tree(document: Document, found: CutSets, shown: int | None) -> None:
+    """A top event's probability and its most important faults and, with all shown, its tree."""
+    if not found.importance or found.tree is None:
+        return
+    document.text(f"Its probability is {found.probability:.6g}.")
+    rows: list[list[Cell]] = [[label(row.fault), *row[1:]] for row in found.importance[:shown]]
+    header = ["fault", "probability", "Birnbaum", "Fussell-Vesely", "achievement worth"]
+    document.table(header, rows)
+    if shown is None:
+        document.code("\n".join(_tree_lines(found.tree, "")))
+
+
+def _tree_lines(gate: Gate, indent: str) -> Iterator[str]:
+    if isinstance(gate, str):
+        yield indent + gate
+        return
+    for kind, inputs in gate.items():
+        yield indent + kind.upper()
+        for inner in inputs:
+            yield from _tree_lines(inner, indent + "    ")
+
+
+def describe_placement(document: Document, placement: Placement) -> None:
+    """The sensors to add, those that can go, and the commands that tell faults apart."""
+    document.heading("Sensors")
+    if not placement.is_decided:
+        document.text("Their placement is undecided: the budget ran out.")
+        return
+    lines = [f"Add: {', '.join(placement.add)}" if placement.add else "None needs to be added."]
+    removable = ", ".join(placement.removable)
+    lines.append(f"These can then go, all at once: {removable}" if removable else "None can go.")
+    for one, other in placement.impossible[:MAX_IMPOSSIBLE]:
+        lines.append(f"No sensor tells {label(one)} from {label(other)}.")
+    if rest := placement.impossible[MAX_IMPOSSIBLE:]:
+        lines.append(f"--json lists {len(rest):,} more such pairs.")
+    document.items([*lines, *map(_test_text, placement.tests)])
+
+
+def _test_text(test: Separation) -> str:
+    readings = ", ".join(f"{name} = {value} at step {step}" for step, name, value in test.readings)
+    return (
+        f"To tell {label(test.fault)} from {label(test.other)}: {commands_text(test.commands)}. "
+        f"With either from step {test.strikes}, only the first can give {readings or 'this run'}."
+    )
+
+
+def describe_losses(document: Document, losses: Losses) -> None:
+    """The runs in which the tracker loses the true state, and how far the search went."""
+    document.heading("Tracking")
+    limits = (
+        f"{counted(losses.limit, 'candidate')} and {counted(losses.history, 'step')} of history"
+    )
+    outcome = "loses the true state in these" if losses.found else "lost the true state in none"
+    extent = "none is left" if losses.is_exhausted else "the search stopped there"
+    document.text(
+        f"{counted(losses.runs, 'run')} of up to {counted(losses.events, 'event')} were tried, and "
+        f"{extent}. With {limits}, the tracker {outcome}{':' if losses.found else '.'}"
+    )
+    if losses.found:
+        rows: list[list[Cell]] = [
+            [loss.cause, len(loss.scenario.observations) - 1, loss.truth] for loss in losses.found
+        ]
+        document.table(["limit on", "steps", "truth"], rows)
+
+
+# The description of what `verify` found.
 
 # The terminal stops at these. A page shows all.
 MAX_EXPLAINED = 10
@@ -196,3 +273,50 @@ def _fault_evidence(document: Document, verification: Verification) -> None:
     document.heading("Effects and recovery of each single fault")
     document.text("Repair and recovery assume that nothing else fails.")
     document.table(*_effects_table(verification))
+
+
+# The description of what `verify` found in a specification.
+
+MAX_SHOWN_ROWS = 50
+MAX_ROWS = 1000
+
+
+def describe_requirements(verification: "SpecVerification") -> Document:
+    """The checks that did not hold, with their reasons, and each requirement's example logs."""
+    document = Document(
+        f"Verification of {file_name(verification.name)}", headline(verification.verdicts)
+    )
+    document.table(*tally(verification.verdicts))
+    for verdict in verification.verdicts:
+        if verdict.status != "holds":
+            document.heading(f"{verdict.name}: {verdict.status}", level=3)
+            place = [f"{verdict.location}: {verdict.formula}"] if verdict.location else []
+            document.code("\n".join([*place, verdict.reason]))
+    if verification.free:
+        listed = ", ".join(verification.free)
+        document.text(f"Taken as free signals, which can have any value at any step: {listed}.")
+    if verification.examples:
+        document.heading("Example logs")
+        pairs = zip(verification.examples, verification.file_names, strict=True)
+        rows: list[list[Cell]] = [
+            [example.requirement, file, example.log.steps, example.log.status, _remark(example)]
+            for example, file in pairs
+        ]
+        document.table(["requirement", "log", "steps", "monitor says", ""], rows)
+        document.terminal_only(Document.text, "--traces FOLDER writes them.")
+        document.page_only(_logs, verification.examples)
+    return document
+
+
+def _remark(example: "Example") -> str:
+    remarks = ["with --end finite"] if example.log.end == "finite" else []
+    return ", ".join(remarks if example.log.is_shortest else [*remarks, "may not be the shortest"])
+
+
+def _logs(document: Document, examples: "list[Example]") -> None:
+    for requirement, kind, _, log in examples:
+        document.heading(f"{requirement}: a {kind} log", level=3)
+        rows = [[step, *row.values()] for step, row in enumerate(log.to_json())]
+        long_table(document, ["step", *log.columns], rows[:MAX_ROWS], MAX_SHOWN_ROWS)
+        if rows[MAX_ROWS:]:
+            document.text(f"--traces writes the other {counted(len(rows) - MAX_ROWS, 'row')}.")

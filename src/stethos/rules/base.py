@@ -12,8 +12,7 @@ from stethos._base.notices import warn
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location, suggest
 from stethos.rules import text
-from stethos.rules.answers import encode
-from stethos.rules.cases import Case, read_cases
+from stethos.rules.cases import Case, encode, read_cases
 from stethos.rules.parts import (
     CATEGORIES,
     STATES,

@@ -2,14 +2,18 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from stethos._base.files import PathLike, extension
+import numpy as np
+from numpy.typing import NDArray
+
+from stethos._base.files import PathLike, extension, read_text
+from stethos._base.names import find_name
 from stethos._base.notices import warn
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
-from stethos.rules import arff, text
+from stethos.rules import text
 from stethos.rules.parts import (
     CATEGORIES,
     MAX_BYTES,
@@ -20,8 +24,67 @@ from stethos.rules.parts import (
     score_named,
 )
 from stethos.rules.syntax import QUOTED, Lines, split, unquoted
+from stethos.system import Value
 from stethos.system.scenario import NOTHING
 from stethos.trace import ReadOptions, open_table
+
+# Weka's ARFF files. A value may be in either kind of quote, with backslash escapes.
+
+_QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{%]+)", re.I)
+_VALUES = {
+    ",": re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,%]*+)\s*+(,|%|$)"""),
+    "\t": re.compile(rf""" *+({_QUOTED}|(?!['"])[^\t%]*+) *+(\s*+%|\t|$)"""),
+}
+_ESCAPE = re.compile(r"""\\([\\'"%nrt])""")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def read_rows(path: PathLike) -> Iterator[tuple[Location, dict[str, str]]]:
+    """Each row's place, and its values by attribute."""
+    names: dict[str, None] = {}
+    is_data = False
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
+        line = line.strip()
+        where = Location(str(path), number)
+        if not is_data:
+            if found := _ATTRIBUTE.match(line):
+                name = _unquoted(found[1])
+                if name in names:
+                    raise InputError(f"the attribute {name!r} is declared twice", where)
+                names[name] = None
+            is_data = line.lower().startswith("@data")
+        elif line and not line.startswith("%"):
+            values = _values(line, ",")
+            if len(values) < min(2, len(names)) and "\t" in line:
+                values = _values(line, "\t")
+            if not values:
+                raise InputError("a quote is not closed, or text follows it", where)
+            if len(values) != len(names) or line.startswith("{"):
+                cause = f"the row has {len(values)} values for {len(names)} attributes"
+                raise InputError(cause, where)
+            yield where, dict(zip(names, values, strict=True))
+
+
+def _values(line: str, separator: str) -> list[str]:
+    """A row's values up to its comment, or none where a quote is out of place."""
+    values = []
+    position = 0
+    while found := _VALUES[separator].match(line, position):
+        values.append(_unquoted(found[1]).strip())
+        if found[2] != separator:
+            return values
+        position = found.end()
+    return []
+
+
+def _unquoted(value: str) -> str:
+    if not re.fullmatch(_QUOTED, value):
+        return value
+    return _ESCAPE.sub(lambda found: _CONTROLS.get(found[1], found[1]), value[1:-1])
+
+
+# Cases: d3web's XML and text test suites, ARFF, and tables.
 
 SEVERAL = "#####"  # between the choices of one answer, as d3web writes them
 
@@ -175,7 +238,7 @@ def choices(answer: str) -> list[str]:
 
 
 def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
-    for where, row in arff.read_rows(path):
+    for where, row in read_rows(path):
         if solution_column not in (None, *row):
             raise InputError(f"there is no attribute {solution_column!r}", Location(str(path)))
         yield from _row_case(f"line {where.line}", row, solution_column or list(row)[-1])
@@ -252,3 +315,67 @@ def questions_of(cases: list[Case], most_choices: int = 8) -> dict[str, Question
         else:
             questions[name] = Question(name, "oc", tuple(sorted(answers)))
     return questions
+
+
+# Cases as a matrix: a row a question, and a column a case.
+#
+# A cell is a number, a choice's position, or for multiple choice a mask. NaN is no answer.
+
+Answers = NDArray[np.float64]
+
+
+def code_of(question: Question, answer: Value | None) -> float:
+    """The cell that stands for an answer."""
+    text = str(answer).strip()
+    if answer is None or (text.lower() in UNANSWERED and text not in question.answers):
+        return np.nan
+    if question.kind == "num":
+        if (number := number_in(text)) is None:
+            raise InputError(f"{question.name!r} takes a number, not {text[:60]!r}")
+        return number
+    is_one = question.kind == "oc" or text in question.answers
+    places = {_place(question, each) for each in ([text] if is_one else choices(text))}
+    return float(places.pop() if question.kind == "oc" else sum(1 << place for place in places))
+
+
+def _place(question: Question, choice: str) -> int:
+    answer = find_name(choice, question.answers)
+    if answer is None:
+        hint = suggest(choice, question.answers) or f"; it has {', '.join(question.answers[:12])}"
+        raise InputError(f"{question.name!r} has no answer {choice[:60]!r}{hint}")
+    return question.answers.index(answer)
+
+
+def encode(
+    questions: Mapping[str, Question], cases: Sequence[Mapping[str, Value | None]]
+) -> Answers:
+    """The matrix of these cases' findings."""
+    rows = {name: i for i, name in enumerate(questions)}
+    answers = np.full((len(rows), len(cases)), np.nan)
+    for column, findings in enumerate(cases):
+        for name, answer in findings.items():
+            if name not in rows:
+                raise InputError(f"unknown question {name!r}{suggest(name, rows)}")
+            answers[rows[name], column] = code_of(questions[name], answer)
+    return answers
+
+
+def translated(
+    answers: Answers, old: Mapping[str, Question], new: Mapping[str, Question]
+) -> Answers:
+    """The same answers for another base. What that base does not know is unanswered."""
+    out = np.full((len(new), answers.shape[1]), np.nan)
+    rows = dict(zip(old, answers, strict=True))
+    for row, (name, question) in zip(out, new.items(), strict=True):
+        if name not in old or old[name].kind != question.kind:
+            continue
+        for code in np.unique(rows[name][~np.isnan(rows[name])]) if question.answers else ():
+            own = enumerate(old[name].answers)
+            picked = [
+                a for i, a in own if (int(code) >> i & 1 if question.kind == "mc" else i == code)
+            ]
+            if known := [each for each in picked if each in question.answers]:
+                row[rows[name] == code] = code_of(question, SEVERAL.join(known))
+        if question.kind == "num":
+            row[:] = rows[name]
+    return out

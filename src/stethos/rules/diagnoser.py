@@ -1,15 +1,41 @@
 """A rule base as a `Diagnoser`. Its one candidate is its established solutions."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
+from stethos._base.document import Document
 from stethos.rules.base import ESTABLISHED
-from stethos.rules.describer import RatingsDescriber
 from stethos.rules.engine import Engine
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, Value
+from stethos.system.describer import Describer
+
+# A rule base's ratings as a table.
+
+
+class RatingsDescriber(Describer):
+    """The describer of a rule base's diagnoser."""
+
+    known = frozenset(["ratings"])
+
+    def describe(
+        self, document: Document, details: Mapping[str, Any], time_unit: str | None
+    ) -> None:
+        """Add each rated solution, the highest score first, with the rules that fired."""
+        ratings = details.get("ratings", {})
+        rows = []
+        for name, rating in sorted(ratings.items(), key=lambda pair: -(pair[1]["score"] or 0)):
+            first, *others = rating["rules"] or [""]
+            rows.append([name, rating["state"], rating["score"] or "", first])
+            rows += [["", "", "", rule] for rule in others]
+        if rows:
+            document.heading("Ratings")
+            document.table(["solution", "state", "score", "rules that fired"], rows)
+
+
+# A rule base as a `Diagnoser`. Its one candidate is its established solutions.
 
 
 class RuleDiagnoser:

@@ -8,16 +8,15 @@ from the same conditions.
 
 import copy
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stethos._base.threads import one_thread
-from stethos.rules.answers import Answers, code_of, encode
 from stethos.rules.base import RuleBase
-from stethos.rules.covering import RelationCases, merged, rate_list
+from stethos.rules.cases import Answers, code_of, encode
 from stethos.rules.parts import (
     CATEGORIES,
     ROLE_MARKS,
@@ -30,6 +29,61 @@ from stethos.rules.parts import (
     Thresholds,
 )
 from stethos.system import Value
+
+# Rating a solution by its covering list, as d3web's default algorithm for XCL does.
+#
+# A list has the findings that its solution would explain. Of those that the case answers, the
+# weighted share that holds is the solution's coverage.
+
+_EXCLUDED, _UNCLEAR, _SUGGESTED, _ESTABLISHED = range(len(STATES))
+
+
+class RelationCases(NamedTuple):
+    """A relation, with the cases in which its finding holds and those in which it does not."""
+
+    relation: Relation
+    holds: NDArray[np.bool_]
+    fails: NDArray[np.bool_]
+
+
+def rate_list(evidence: Iterable[RelationCases], limits: Thresholds, cases: int) -> tuple[Any, Any]:
+    """For each case, the solution's position in `STATES`, and its coverage."""
+    matched = np.zeros(cases)
+    answered = np.zeros(cases)
+    total = 0.0
+    is_contradicted = np.zeros(cases, bool)
+    is_proven = np.zeros(cases, bool)
+    has_necessary = np.ones(cases, bool)
+    for (role, weight), holds, fails in evidence:
+        if role == "contradicting":
+            is_contradicted |= holds
+        elif role == "sufficient":
+            is_proven |= holds
+        else:
+            matched += weight * holds
+            answered += weight * (holds | fails)
+            total += weight
+        if role == "necessary":
+            has_necessary &= holds
+    coverage = np.divide(matched, answered, out=np.zeros(cases), where=matched > 0)
+    is_supported = answered / (total or 1) >= limits.support
+    is_covered = is_supported & (coverage >= limits.established)
+    is_likely = is_supported & (coverage >= limits.suggested)
+    states = np.select(
+        [is_contradicted, is_proven | (is_covered & has_necessary), is_covered | is_likely],
+        [_EXCLUDED, _ESTABLISHED, _SUGGESTED],
+        _UNCLEAR,
+    )
+    return states, coverage
+
+
+def merged(first: Any, second: Any) -> Any:
+    """Of two methods' states, an exclusion wins, and otherwise the higher."""
+    is_excluded = (first == _EXCLUDED) | (second == _EXCLUDED)
+    return np.where(is_excluded, _EXCLUDED, np.maximum(first, second))
+
+
+# Scores many cases at once.
 
 # Stands in for N7's minus infinity, which a matrix product would turn into NaN.
 VETO = -1e12

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from stethos.errors import InputError
-from stethos.rules.answers import Answers, encode
 from stethos.rules.base import RuleBase
-from stethos.rules.cases import Case, questions_of
+from stethos.rules.cases import Answers, Case, encode, questions_of
 from stethos.rules.parts import (
     CATEGORIES,
     MAX_NESTING,

@@ -7,7 +7,7 @@ earlier instructions: twice the position, plus one where a verdict is negated.
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from stethos._base.kinds import Kind
+from stethos._base.typed import Kind
 from stethos.runtime._core import OPS
 
 UNBOUNDED = 2**32 - 1

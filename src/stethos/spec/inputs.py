@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import cast, get_args
 
-from stethos._base.kinds import Kind
+from stethos._base.typed import Kind
 from stethos.errors import suggest
 from stethos.runtime.program import NUMBER_TESTS, TEXT_TESTS, UNBOUNDED, Input, Source
 from stethos.spec.blocks import steps_since_sample

@@ -1,6 +1,7 @@
 """The functions that give one number for a whole run. They exist only under MEASURE.
 
-Each makes a "statistic" term, which later terms see as a constant. monitor/measures.py finds them.
+Each makes a "statistic" term, which later terms see as a constant.
+monitor/evidence/measures.py finds them.
 """
 
 import math

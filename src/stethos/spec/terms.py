@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from stethos._base.kinds import Kind
+from stethos._base.typed import Kind
 from stethos.runtime import _core, image
 from stethos.runtime.program import UNBOUNDED, Input, Instruction, Program
 

@@ -1,6 +1,5 @@
 """What can be diagnosed, what diagnoses it, and what passes between the two."""
 
-from stethos.system.catalog import Catalog, Port
 from stethos.system.check import check_diagnoser
 from stethos.system.diagnoser import (
     Candidate,
@@ -11,7 +10,14 @@ from stethos.system.diagnoser import (
     Tunable,
 )
 from stethos.system.scenario import STEP, Fault, Observation, Scenario, Value
-from stethos.system.system import ChecksConsistency, ConvertsToModel, System, read_scenario
+from stethos.system.system import (
+    Catalog,
+    ChecksConsistency,
+    ConvertsToModel,
+    Port,
+    System,
+    read_scenario,
+)
 
 __all__ = [
     "STEP",

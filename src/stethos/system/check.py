@@ -8,11 +8,10 @@ from functools import partial
 
 from stethos._base.files import PathLike
 from stethos.errors import InputError
-from stethos.system.catalog import Catalog
 from stethos.system.diagnoser import Candidate, Candidates, Diagnoser, Diagnosis, Knowledgeable
 from stethos.system.registry import find_diagnoser, load_system, make_diagnoser
 from stethos.system.scenario import Scenario
-from stethos.system.system import System
+from stethos.system.system import Catalog, System
 
 SIMULATED_SCENARIOS = 3
 LISTED_CANDIDATES = 100

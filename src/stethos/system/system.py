@@ -2,13 +2,39 @@
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol, cast, runtime_checkable
 
 from stethos._base.files import PathLike
+from stethos._base.typed import Kind
 from stethos.errors import InputError
-from stethos.system.catalog import Catalog
 from stethos.system.diagnoser import Diagnoser
 from stethos.system.scenario import Observation, Scenario
+
+# What a diagnoser may know of any system: its parts, how they fail, and what it reports.
+
+
+@dataclass(frozen=True)
+class Port:
+    """A sensor or a command. A string's `values` are all that it can take."""
+
+    kind: Kind
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """A system's components, fault modes, sensors and commands."""
+
+    name: str
+    fault_modes: Mapping[str, tuple[str, ...]]  # for each component that has any
+    sensors: Mapping[str, Port]
+    commands: Mapping[str, Port] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)  # each component's, where known
+    connections: tuple[tuple[str, str], ...] = ()
+
+
+# The protocol of anything that can be diagnosed, and what a system may offer besides.
 
 
 @runtime_checkable

@@ -11,7 +11,7 @@ from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.trace import Signal, Trace
 
 if TYPE_CHECKING:
-    from stethos.trace.table import Table
+    from stethos.trace.tables.table import Table
 
 __all__ = [
     "LOG_KINDS",

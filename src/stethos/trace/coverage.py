@@ -1,11 +1,146 @@
 """What a run saw of a log, and what it did not."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from stethos._base.document import listed
-from stethos.trace.silence import Silences
+from stethos._base.names import loose
+from stethos.runtime import _core
+from stethos.trace.trace import Samples, Trace
+
+if TYPE_CHECKING:
+    from stethos.trace.log import Log
+
+# Finds where a signal that comes regularly does not come. core/timing.c has the rule.
+
+LEAST_SILENT_STEPS = 2
+LEAST_SILENT_SECONDS = 1.0
+"""For flight logs and links, whose loggers and radios stall for less than this all the time."""
+
+MAX_LISTED = 100
+
+_REMEMBERED_SAMPLES = 40  # more than the core's watch keeps
+_NONE_UNUSUAL = np.empty(0, np.bool_)
+
+
+class Patience(NamedTuple):
+    """A silence lasts longer than `least`. `step` is a step's length, in the same unit."""
+
+    least: float
+    step: float
+
+
+class Silences(NamedTuple):
+    """The stretches in which a signal had no sample."""
+
+    spans: tuple[tuple[float, float], ...]  # the longest, in order of time
+    number: int
+    total: float
+    lasts_to_the_end: bool
+
+    def coincide_with(self, other: "Silences") -> bool:
+        """Whether both are the same pauses of the logger, seen by signals of different rates."""
+        if (self.number, self.lasts_to_the_end) != (other.number, other.lasts_to_the_end):
+            return False
+        return all(
+            min(last, other_last) - max(first, other_first) > 0.8 * (last - first)
+            for (first, last), (other_first, other_last) in zip(
+                self.spans, other.spans, strict=True
+            )
+        )
+
+
+class SilenceWatch:
+    """Follows one signal's samples in bounded memory. Their times count from the log's start."""
+
+    def __init__(self) -> None:
+        self.latest: float | None = None
+        """The time of the latest sample."""
+        self._state = bytearray(_core.WATCH_BYTES)
+        self._is_cut_off = False
+        self._spans = np.empty((0, 2))
+        self._number = 0
+        self._total = 0.0
+
+    def cut_off(self) -> None:
+        """Make the latest sample stale at once, as a restart does."""
+        self._is_cut_off = True
+
+    def take(
+        self, times: Samples, now: float, patience: Patience, are_unusual: Samples = _NONE_UNUSUAL
+    ) -> Samples:
+        """When the latest sample went stale, and then each of these. Infinity stands for never.
+
+        The intervals before the samples that `are_unusual` do not count towards the usual one.
+        """
+        times = np.ascontiguousarray(times, np.float64)
+        expiries = self._expiries(times, now, patience, are_unusual)
+        if not len(times):
+            return expiries
+        ended = np.flatnonzero(expiries[:-1] < math.inf)
+        ended = ended[ended > 0] if self._is_cut_off else ended  # a restart has its own note
+        if len(ended):
+            starts = np.where(ended > 0, times[ended - 1], self.latest or 0.0)
+            self._note(np.column_stack([starts, times[ended]]))
+        self.latest = float(times[-1])
+        self._is_cut_off = False
+        return expiries
+
+    def take_each_row(self, first: int, end: int, patience: Patience) -> None:
+        """The same for a sample in each of these rows, where a row's number is its time."""
+        self.take(np.array([first]), first, patience)
+        latest_rows = np.arange(max(first, end - _REMEMBERED_SAMPLES), end, dtype=np.float64)
+        self._expiries(latest_rows, end - 1, patience, _NONE_UNUSUAL)
+        self.latest = end - 1
+
+    def _expiries(
+        self, times: Samples, now: float, patience: Patience, are_unusual: Samples
+    ) -> Samples:
+        expiries = np.empty(len(times) + 1)
+        least, step = patience
+        state = self._state
+        _core.watch_samples(state, times, are_unusual, least, step, self._is_cut_off, now, expiries)
+        return expiries
+
+    def _note(self, spans: Samples) -> None:
+        self._number += len(spans)
+        self._total += float((spans[:, 1] - spans[:, 0]).sum())
+        spans = np.concatenate([self._spans, spans])
+        longest = np.argsort(spans[:, 0] - spans[:, 1], kind="stable")[:MAX_LISTED]
+        self._spans = spans[np.sort(longest)]
+
+    def is_late(self, first_sample: float, patience: Patience) -> bool:
+        """Whether the wait for the first sample was as long as a silence."""
+        limit = _core.watch_limit(self._state, *patience)
+        if limit == math.inf:
+            limit = max(patience.least, LEAST_SILENT_STEPS * patience.step)
+        return first_sample > limit
+
+    def silences(
+        self, end: float, patience: Patience, start: float, unit: float
+    ) -> Silences | None:
+        """Those up to the log's end, with their times multiplied by `unit` and `start` added."""
+        spans = self._spans.tolist()
+        number = self._number
+        total = self._total
+        is_silent = not self._is_cut_off and self.take(np.empty(0), end, patience)[0] < math.inf
+        if is_silent and self.latest is not None:
+            spans.append([self.latest, end])
+            number += 1
+            total += end - self.latest
+        if not number:
+            return None
+        times = np.round(start + np.array(spans) * unit, 6).tolist()
+        shown = tuple((first, last) for first, last in times)
+        return Silences(shown, number, round(total * unit, 6), bool(is_silent))
+
+
+# What a run saw of a log, and what it did not.
 
 MAX_NAMED = 3
 
@@ -144,3 +279,83 @@ class Coverage:
             "unheard": list(self.unheard),
             "defaults": dict(self.defaults),
         }
+
+
+# The ledger, which counts a log's samples as they pass through the sampler.
+
+MAX_CLOCK_NOTES = 10
+
+
+def shown_time(seconds: float) -> str:
+    """A stamp with all of its digits."""
+    return f"{seconds:.15g} s"
+
+
+class Ledger:
+    """Counts rows and samples, and notes where the clock went wrong, in bounded memory."""
+
+    def __init__(self, log: "Log") -> None:
+        self.rows = 0
+        self.shared_steps = 0
+        self.samples: Counter[str] = Counter()
+        self._log = log
+        self._clock_notes: list[str] = []
+        self._unlisted_notes = 0
+
+    def enter(self, rows: Trace) -> None:
+        """Count the next rows."""
+        self.rows += len(rows)
+        for name, signal in rows.signals.items():
+            self.samples[name] += len(signal.values)
+
+    def note_restart(self, verb: str, before: float, after: float) -> None:
+        """Enter that the clock was set anew."""
+        change = f"from {shown_time(before)} to {shown_time(after)}"
+        self._note(f"the clock {verb} {change}, and later times are counted on from the first")
+
+    def note_stray(self, cause: str) -> None:
+        """Enter that a row was judged at another time than its stamp's."""
+        self._note(f"{cause}, so that row is judged with the one before")
+
+    def note_pause(self, time: float) -> None:
+        """Enter that a live source's clock did not run while the source was silent."""
+        self._note(f"the clock stood at {shown_time(time)} through a silence, and is counted on")
+
+    def note_standstill(self, time: float) -> None:
+        """Enter that the log's clock never reached a second step."""
+        self._note(f"the clock stands at {shown_time(time)}, so {self.rows:,} rows are one step")
+
+    def _note(self, text: str) -> None:
+        if len(self._clock_notes) < MAX_CLOCK_NOTES:
+            self._clock_notes.append(text)
+        else:
+            self._unlisted_notes += 1
+
+    def coverage(self, columns: Mapping[str, Sequence[str]]) -> Coverage:
+        """Close the ledger. `columns` gives, for each signal in use, those that it may come from.
+
+        The last of them is the one that it did come from.
+        """
+        left_out = tuple(
+            Omission(loss, tuple(name for name, own in columns.items() if _costs(loss, own)))
+            for loss in self._log.losses
+        )
+        signals = {}
+        for name, own in columns.items():
+            lost = sum(loss.samples or 0 for loss, cost in left_out if name in cost)
+            signals[name] = SignalCoverage(own[-1], self.samples[name], lost)
+        notes = list(self._clock_notes)
+        if self._unlisted_notes:
+            notes.append(f"the clock goes wrong {self._unlisted_notes:,} more times")
+        return Coverage(self.rows, self.shared_steps, signals, left_out, clock=tuple(notes))
+
+
+def _costs(loss: Loss, columns: Sequence[str]) -> bool:
+    """Whether a loss may have held samples of these columns."""
+    if loss.topic is None:
+        return True
+    for column in columns:
+        ends = [at for at, character in enumerate(column) if character in ".["] + [len(column)]
+        if any(loose(column[:end]) == loose(loss.topic) for end in ends):
+            return True
+    return False

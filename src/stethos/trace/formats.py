@@ -29,10 +29,10 @@ def _gzipped(kinds: list[str]) -> list[str]:
 
 # By name, so that a format's library is imported only for a file of that format.
 TABLES = {
-    **dict.fromkeys(_DELIMITED + _gzipped(_DELIMITED), "delimited.Delimited"),
-    **dict.fromkeys(_JSON_LINES + _gzipped(_JSON_LINES), "json_lines.JsonLines"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet.Parquet"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "workbook.Workbook"),
+    **dict.fromkeys(_DELIMITED + _gzipped(_DELIMITED), "tables.delimited.Delimited"),
+    **dict.fromkeys(_JSON_LINES + _gzipped(_JSON_LINES), "tables.json_lines.JsonLines"),
+    **dict.fromkeys([".parquet", ".pq"], "tables.parquet.Parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "tables.workbook.Workbook"),
 }
 LOGS = {
     **TABLES,
@@ -41,7 +41,7 @@ LOGS = {
     ".bin": "flight.dataflash.DataFlash",
     ".log": "flight.dataflash_text.DataFlashText",
     ".tlog": "flight.mavlink.TelemetryLog",
-    **dict.fromkeys(_BAGS, "flight.ros.Bag"),
+    **dict.fromkeys(_BAGS, "ros.Bag"),
 }
 
 LOG_KINDS = tuple(kind for kind in LOGS if kind not in (".txt", ".txt.gz", ".log"))

@@ -6,14 +6,14 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from stethos._base.kinds import Kind
 from stethos._base.names import caseless, loose, means_the_same
+from stethos._base.typed import Kind
 from stethos.errors import InputError, Location, suggest
 from stethos.trace.coverage import Loss
 from stethos.trace.trace import Trace
 
 if TYPE_CHECKING:
-    from stethos.trace.stamps import Clock
+    from stethos.trace.time.read import Clock
 
 HEAD_ROWS = 200
 

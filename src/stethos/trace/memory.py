@@ -8,10 +8,10 @@ import numpy as np
 
 from stethos._base.names import loose
 from stethos.errors import InputError
-from stethos.trace import cells
-from stethos.trace.clock import open_clock
 from stethos.trace.log import HEAD_ROWS, Log, ReadOptions, Request
-from stethos.trace.stamps import Clock, cell_text
+from stethos.trace.tables import cells
+from stethos.trace.time.find import open_clock
+from stethos.trace.time.read import Clock, cell_text
 from stethos.trace.trace import Samples, Signal, Trace, as_samples
 
 

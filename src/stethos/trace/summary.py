@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stethos._base.files import PathLike
-from stethos._base.kinds import Kind
 from stethos._base.options import option
 from stethos._base.status import exit_status
+from stethos._base.typed import Kind
 from stethos._base.units import parse_period
 from stethos.errors import InputError
 from stethos.trace import open_log
-from stethos.trace.clock import possible_clocks
 from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import TopicLog, is_derived
 from stethos.trace.log import Log, ReadOptions, Request
-from stethos.trace.sampler import Sampler
+from stethos.trace.steps.sampler import Sampler
+from stethos.trace.time.find import possible_clocks
 from stethos.trace.trace import Samples
 from stethos.trace.writer import write_table
 

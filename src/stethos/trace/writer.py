@@ -37,7 +37,7 @@ def _write_text(file: Any, kind: str, pieces: Iterator[dict[str, Samples]]) -> N
 
 
 def _write_parquet(path: str, pieces: list[dict[str, Samples]]) -> None:
-    from stethos.trace.sql import connect
+    from stethos.trace.tables.sql import connect
 
     whole = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     for name, values in whole.items():

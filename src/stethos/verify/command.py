@@ -8,8 +8,8 @@ from stethos._base.files import PathLike, extension
 from stethos._base.options import applicable
 from stethos.model.tracking.tracker import HISTORY, LIMIT
 from stethos.system import System
-from stethos.verify import tables
-from stethos.verify.design import Design
+from stethos.verify import result
+from stethos.verify.placement import Design
 from stethos.verify.result import Verification
 from stethos.verify.verifier import BUDGET, NODES, Verifier
 
@@ -80,9 +80,9 @@ def verify_model(
         engine, top_events=top_events, goals=goals, faults=faults, strict=strict, design=design
     )
     if matrix:
-        tables.save_table(tables.signature_matrix(verifier.model, verification), matrix)
+        result.save_table(result.signature_matrix(verifier.model, verification), matrix)
     if fmea:
-        tables.save_table(tables.fmea(verifier.model, verification), fmea)
+        result.save_table(result.fmea(verifier.model, verification), fmea)
     if traces:
         verification.save_traces(verifier.model, traces)
     return verification

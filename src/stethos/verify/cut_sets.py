@@ -4,13 +4,98 @@ Each fault has a bit that never changes, and can happen only where its bit is se
 of the reachable states then answers for all sets of faults at once.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from stethos.model import Formula
 from stethos.verify.checker import CtlChecker
-from stethos.verify.fault_tree import Gate, Importance, factored, quantify
-from stethos.verify.symbolic import Fault, Symbolic
+from stethos.verify.symbolic import Bdd, Fault, Symbolic
+
+# A top event's fault tree, its exact probability, and each fault's importance.
+#
+# Each fault mode is a basic event, which happens with its probability and independently of the
+# rest.
+
+Gate = str | dict[str, list["Gate"]]
+"""A fault, or "and" or "or" with its inputs."""
+
+
+class Importance(NamedTuple):
+    """How much one fault matters to a top event."""
+
+    fault: Fault
+    probability: float
+    birnbaum: float  # the event's probability with the fault, less that without it
+    fussell_vesely: float  # the share of the event's probability that would go with the fault
+    achievement_worth: float  # by how many times that probability grows once the fault is there
+
+    def to_json(self) -> dict[str, Any]:
+        """One entry of `importance`."""
+        return self._asdict() | {"fault": " ".join(self.fault)}
+
+
+def quantify(bdds: Symbolic, enough: Bdd) -> tuple[float, list[Importance]]:
+    """The probability of the sets of faults in `enough`, and the faults that add to it."""
+    fault_of = {bit: fault for fault, bit in bdds.allowed.items()}
+    parts = bdds.model.components
+    chances = {fault: parts[fault[0]].modes[fault[1]].chance for fault in bdds.allowed}
+    nodes = _inner_nodes(bdds, enough)
+    below = {bdds.true: 1.0, bdds.false: 0.0}  # the probability of each node's own function
+    for node, (bit, with_it, without) in reversed(nodes.items()):
+        chance = chances[fault_of[bit]]
+        below[node] = chance * below[with_it] + (1 - chance) * below[without]
+    above: dict[Bdd, float] = dict.fromkeys(below, 0.0) | {enough: 1.0}  # of reaching each node
+    slopes: dict[Fault, float] = {}
+    for node, (bit, with_it, without) in nodes.items():
+        fault = fault_of[bit]
+        above[with_it] += above[node] * chances[fault]
+        above[without] += above[node] * (1 - chances[fault])
+        slopes[fault] = slopes.get(fault, 0) + above[node] * (below[with_it] - below[without])
+    total = below[enough]
+    if not total:
+        return total, []
+    importance = []
+    for fault, slope in slopes.items():
+        chance = chances[fault]
+        worth = 1 + (1 - chance) * slope / total
+        importance.append(Importance(fault, chance, slope, chance * slope / total, worth))
+    return total, sorted(importance, key=lambda row: (-round(row.fussell_vesely, 12), row.fault))
+
+
+def _inner_nodes(bdds: Symbolic, root: Bdd) -> dict[Bdd, tuple[int, Bdd, Bdd]]:
+    """Each node's bit and its two branches, from the top down."""
+    nodes: dict[Bdd, tuple[int, Bdd, Bdd]] = {}
+    waiting = [root]
+    while waiting:
+        bdds.deadline.check()
+        node = waiting.pop()
+        if node not in nodes and (branches := node.cofactors()):
+            nodes[node] = (node.node_var() or 0, *branches)
+            waiting += branches
+    return {node: nodes[node] for node in sorted(nodes, key=lambda node: node.node_level() or 0)}
+
+
+def factored(sets: Sequence[Sequence[Fault]]) -> Gate:
+    """Minimal cut sets as gates, with what several have in common taken out.
+
+    >>> factored([[("a", "x"), ("b", "x")], [("a", "x"), ("c", "x")], [("d", "x")]])
+    {'or': ['d x', {'and': ['a x', {'or': ['b x', 'c x']}]}]}
+    """
+    inputs: list[Gate] = [" ".join(faults[0]) for faults in sets if len(faults) == 1]
+    inputs += [{"and": []} for faults in sets if not faults]
+    rest = [faults for faults in sets if len(faults) > 1]
+    while rest:
+        common, _ = Counter(fault for faults in rest for fault in faults).most_common(1)[0]
+        others = [[f for f in faults if f != common] for faults in rest if common in faults]
+        partner = factored(others)
+        partners = partner.get("and", [partner]) if isinstance(partner, dict) else [partner]
+        inputs.append({"and": [" ".join(common), *partners]})
+        rest = [faults for faults in rest if common not in faults]
+    return inputs[0] if len(inputs) == 1 else {"or": inputs}
+
+
+# Minimal cut sets: the least sets of faults with which a top event can be reached.
 
 LISTED = 200
 

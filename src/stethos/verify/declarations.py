@@ -13,9 +13,8 @@ from stethos.model.formats.mpl_formula import ModelFormulas, parse_condition
 from stethos.model.formula import any_of
 from stethos.model.model import MAX_FILE_BYTES
 from stethos.model.names import Names, find_value, require_value
-from stethos.verify import properties
-from stethos.verify.ctl import RECOVERABLE, AtMost, operators, temporal
-from stethos.verify.properties import PATTERNS, Property
+from stethos.verify import ctl
+from stethos.verify.ctl import PATTERNS, RECOVERABLE, AtMost, Property, operators, temporal
 
 _TEMPORAL = {"next": "X", "eventually": "F", "globally": "G", "until": "U"}
 _SECTIONS = [":structure", ":specification", ":path", ":top-event", ":goal", ":documentation"]
@@ -122,7 +121,7 @@ class Declarations(ModelFormulas):
         else:
             cause = "write (:path component from-mode to-mode) or (:path from-formula to-formula)"
             raise InputError(cause, section.location)
-        self.properties.append(properties.path(self.model, name, source, target, section.location))
+        self.properties.append(ctl.path(self.model, name, source, target, section.location))
 
     def _parts(self, term: Form) -> list[str]:
         """The components meant by a name, by (type name), or by a module that names its parts."""

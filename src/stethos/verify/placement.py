@@ -17,6 +17,7 @@ from pysat.examples.hitman import Hitman
 from stethos.errors import InputError
 from stethos.model import Model
 from stethos.model.names import Names, require_value
+from stethos.model.tracking.tracker import HISTORY, LIMIT
 from stethos.verify.faults import Separation, SingleFaults, label
 from stethos.verify.symbolic import Fault, Symbolic
 from stethos.verify.traces import Narrator
@@ -158,3 +159,23 @@ class Placer:
             return failing
         half = len(others) // 2
         return self._grown(self._grown(failing, others[:half], need), others[half:], need)
+
+
+# The design analyses that a verification can be asked for.
+
+
+class Design(NamedTuple):
+    """What to ask beyond the checks. A fault is `component=mode`, or a whole component."""
+
+    sensors: bool = False  # place sensors to detect every fault, and to separate every two
+    detect: Sequence[str] = ()  # or only to detect these
+    separate: Sequence[str] = ()  # and to separate each two of each list, which commas part
+    places: Sequence[str] = ()  # the variables that may get a sensor, if not all
+    tracking: bool = False  # search for runs that a tracker loses, with this limit and history
+    limit: int = LIMIT
+    history: int = HISTORY
+
+    def needs(self, model: Model) -> list[Need]:
+        """The pairs that sensors are to tell apart."""
+        named = needs_of(model, self.detect, self.separate)
+        return list(dict.fromkeys([*named, *all_needs(model)])) if self.sensors else named

@@ -7,10 +7,10 @@ from random import Random
 from pysat.card import ITotalizer
 
 from stethos._base.budget import Budget
-from stethos.circuit.consistency import FaultChecker
 from stethos.circuit.diagnosers.engine import CircuitEngine
+from stethos.circuit.encoding import GateSolver, holds
 from stethos.circuit.graph import Snapshot
-from stethos.circuit.sat import GateSolver, holds
+from stethos.circuit.readings import FaultChecker
 from stethos.errors import BudgetError, InputError
 from stethos.system import Diagnosis, System
 

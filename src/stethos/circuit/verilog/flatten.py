@@ -9,14 +9,20 @@ from pathlib import Path
 from lark import Tree
 
 from stethos._base.files import PathLike, read_text
-from stethos.circuit.bench import asks_for_stuck_at
 from stethos.circuit.cells import add_cell, is_flip_flop
 from stethos.circuit.design import UNKNOWN, FlatCircuit, at, check_hierarchy
-from stethos.circuit.gates import Gate, checked
-from stethos.circuit.logic import Logic, chosen, looked_up, numbered
+from stethos.circuit.formats import asks_for_stuck_at
+from stethos.circuit.gates import Gate, Logic, checked, chosen, looked_up, numbered
 from stethos.circuit.netlist import Netlist
-from stethos.circuit.verilog.expressions import InstanceScope, bit_names
-from stethos.circuit.verilog.syntax import Module, Syntax, name_of, parse_modules, place_of
+from stethos.circuit.verilog.syntax import (
+    InstanceScope,
+    Module,
+    Syntax,
+    bit_names,
+    name_of,
+    parse_modules,
+    place_of,
+)
 from stethos.errors import InputError, Location, suggest
 
 MAX_BYTES = 16 << 20

@@ -100,8 +100,8 @@ def command(
 ) -> None:
     """Find which faulty components caused a system failure."""
     from stethos.blame import blame
+    from stethos.events import EventColumns
     from stethos.report.blame import describe_blame
-    from stethos.trace.events import EventColumns
 
     given = options.given("component", "event", "key")
     columns = EventColumns(component, event, key)

@@ -49,7 +49,7 @@ def command(
 ) -> None:
     """Say what happened to a flight, and why."""
     from stethos.cli import results
-    from stethos.flight.ready import READY_KINDS, check
+    from stethos.flight.check import READY_KINDS, check
     from stethos.monitor import Monitor
     from stethos.parallel import Workers
     from stethos.report.flight import describe_flight

@@ -49,7 +49,7 @@ def command(
 ) -> None:
     """Learn a detector from healthy logs, contracts from traces, or a rule base from cases."""
     from stethos.learning import learn
-    from stethos.report.learned import describe_learned
+    from stethos.report.products import describe_learned
 
     given = options.given("faults")
     given["faults"] = [_named_log(text) for text in faults] if faults else None

@@ -89,6 +89,6 @@ def command(
     found = verify(model, **options.given())
     if isinstance(found, Verification):
         output.emit(found, describe_verification, as_json, report)
-    from stethos.report.requirements import describe_requirements
+    from stethos.report.verification import describe_requirements
 
     output.emit(found, describe_requirements, as_json, report)

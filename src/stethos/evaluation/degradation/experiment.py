@@ -10,14 +10,10 @@ from stethos._base.options import option
 from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import InputError, NoEvidenceError
 from stethos.evaluation.degradation import study
-from stethos.evaluation.degradation.analysis import Analysis, analyse
-from stethos.evaluation.degradation.background import Background
-from stethos.evaluation.degradation.effects import KnowledgeEffect, effects_of
-from stethos.evaluation.degradation.of_rules import RuleTrials
+from stethos.evaluation.degradation.of_rules import Analysis, RuleTrials, analyse
 from stethos.evaluation.degradation.of_systems import SystemTrials
-from stethos.evaluation.labelled import recorded
-from stethos.evaluation.outcome import check_faults
-from stethos.evaluation.systems import files_in
+from stethos.evaluation.degradation.study import Background, KnowledgeEffect, effects_of
+from stethos.evaluation.outcome import check_faults, files_in, recorded
 from stethos.parallel import Workers
 from stethos.rules import Case, RuleBase, read_cases
 from stethos.system import Diagnoser, Scenario, System

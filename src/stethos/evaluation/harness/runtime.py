@@ -17,7 +17,7 @@ from time import monotonic
 from stethos._base.options import option
 from stethos.dxf import MessageStream, format_message, write_catalog
 from stethos.dxf.messages import Ack, Answer, Error, Info, Message, Status
-from stethos.dxf.scenario import messages_of
+from stethos.dxf.parse import messages_of
 from stethos.errors import InputError
 from stethos.evaluation.answers import checked
 from stethos.evaluation.harness.algorithm import Settings

@@ -4,8 +4,8 @@ import pickle
 import sys
 from pathlib import Path
 
-from stethos.evaluation.harness.served import serve
-from stethos.evaluation.systems import open_system
+from stethos.evaluation.harness.algorithm import serve
+from stethos.evaluation.outcome import open_system
 
 if __name__ == "__main__":
     with Path(sys.argv[1]).open("rb") as file:

@@ -12,9 +12,8 @@ from stethos._base.threads import one_thread
 from stethos.errors import InputError
 from stethos.learning.detector.fitting import DetectorFit, fit
 from stethos.learning.detector.recordings import Recordings, read_recordings
-from stethos.learning.detector.selection import select
+from stethos.learning.detector.selection import forget_wild_samples, select
 from stethos.learning.detector.text import specification
-from stethos.learning.detector.wild import forget_wild_samples
 from stethos.monitor import Monitor
 from stethos.system.labels import UNKNOWN
 from stethos.trace import ReadOptions

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from stethos._base import linear
+from stethos._base import stats
 from stethos.learning.detector import tuning
 from stethos.learning.detector.recordings import HEALTHY, RecordedRows
 from stethos.trace.trace import Samples
@@ -35,7 +35,7 @@ class Baseline(NamedTuple):
         levels = self.centred_levels(values)
         if self.mode_weights is None:
             return levels
-        modes = linear.apply(self.mode_weights, np.nan_to_num(levels)).argmax(axis=1)
+        modes = stats.apply(self.mode_weights, np.nan_to_num(levels)).argmax(axis=1)
         return np.asarray(levels - self.mode_centres[modes])
 
 
@@ -52,14 +52,14 @@ def fit_baseline(runs: Sequence[RecordedRows]) -> Baseline:
     centre = levels.mean(axis=0)
     levels -= centre
     centres = np.array([levels[modes == mode].mean(axis=0) for mode in range(count)])
-    weights = linear.discriminant(levels, modes, count, tuning.RIDGE) if count > 1 else None
+    weights = stats.discriminant(levels, modes, count, tuning.RIDGE) if count > 1 else None
     return Baseline(drifts, centre, weights, centres)
 
 
 def _levels(values: Samples, drifts: Samples) -> Samples:
     levels = values.copy()
     for at in np.flatnonzero(drifts):
-        levels[:, at] -= linear.lowpass(values[:, [at]], tuning.DRIFT_STEPS)[:, 0]
+        levels[:, at] -= stats.lowpass(values[:, [at]], tuning.DRIFT_STEPS)[:, 0]
     return levels
 
 
@@ -77,8 +77,8 @@ def _drifting(values: Samples) -> Samples:
     if drifts.sum() < 2:
         return drifts
     own = values[:, drifts]
-    inverse = linear.precision(linear.covariance(own), 1e-9)
-    residuals = linear.apply(linear.residual_weights(inverse, own.mean(axis=0), own.shape[1]), own)
+    inverse = stats.precision(stats.covariance(own), 1e-9)
+    residuals = stats.apply(stats.residual_weights(inverse, own.mean(axis=0), own.shape[1]), own)
     is_explained = residuals.var(axis=0) < (1 - tuning.COMPANION_SHARE) * own.var(axis=0)
     has_companions = is_explained & (_persistence(residuals) < tuning.DRIFT_CORRELATION / 2)
     if has_companions.sum() > 1:

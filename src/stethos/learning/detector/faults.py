@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos._base import linear
+from stethos._base import stats
 from stethos.learning.detector import tuning
 from stethos.learning.detector.normal import Predictors
 from stethos.learning.detector.recordings import HEALTHY
@@ -32,10 +32,10 @@ class Classifier(NamedTuple):
 
     def scores(self, features: Samples) -> tuple[Samples, Samples]:
         """For each row of a run, each fault's gathered evidence, and its distance."""
-        evidence = linear.settled(linear.apply(self.evidence, features), tuning.FAULT_MEMORY_STEPS)
+        evidence = stats.settled(stats.apply(self.evidence, features), tuning.FAULT_MEMORY_STEPS)
         symptoms = _symptoms(features)
-        distances = linear.apply(self.distances, np.hstack([symptoms, symptoms**2]))
-        return evidence, linear.lowpass(distances, tuning.FAULT_MEMORY_STEPS)
+        distances = stats.apply(self.distances, np.hstack([symptoms, symptoms**2]))
+        return evidence, stats.lowpass(distances, tuning.FAULT_MEMORY_STEPS)
 
 
 class HeldOut(NamedTuple):
@@ -49,8 +49,8 @@ class HeldOut(NamedTuple):
 
 def raw_features(predictors: Predictors, deviations: Samples) -> Samples:
     """Each signal's offset and jump, and how far it swings from its expected and usual values."""
-    residuals = linear.apply(predictors.relations, deviations)
-    swings = (linear.swing(own, tuning.OFFSET_STEPS) for own in (residuals, deviations))
+    residuals = stats.apply(predictors.relations, deviations)
+    swings = (stats.swing(own, tuning.OFFSET_STEPS) for own in (residuals, deviations))
     return np.hstack([predictors.symptoms(deviations), *swings])
 
 
@@ -65,7 +65,7 @@ def fit_classifier(parts: Sequence[Labelled], count: int) -> Classifier:
     features = features[is_known]
     labels = np.concatenate([part.labels for part in parts])[is_known]
     classes = np.where(labels == HEALTHY, count, labels)
-    weights = linear.discriminant(features, classes, count + 1, tuning.CLASS_SHRINKAGE)
+    weights = stats.discriminant(features, classes, count + 1, tuning.CLASS_SHRINKAGE)
     distances = []
     least = _symptoms(features)[classes == count].var(axis=0)
     for fault in range(count):

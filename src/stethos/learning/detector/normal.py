@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos._base import linear
+from stethos._base import stats
 from stethos.learning.detector import tuning
 from stethos.trace.trace import Samples
 
@@ -25,9 +25,9 @@ class Predictors(NamedTuple):
 
     def symptoms(self, deviations: Samples) -> Samples:
         """For each row of a run, the signals' offsets and then their jumps."""
-        offsets = linear.settled(linear.apply(self.relations, deviations), tuning.OFFSET_STEPS)
-        errors = linear.apply(self.dynamics, _with_past(deviations))
-        return np.hstack([offsets, linear.swing(errors, tuning.JUMP_STEPS)])
+        offsets = stats.settled(stats.apply(self.relations, deviations), tuning.OFFSET_STEPS)
+        errors = stats.apply(self.dynamics, _with_past(deviations))
+        return np.hstack([offsets, stats.swing(errors, tuning.JUMP_STEPS)])
 
 
 class HealthyRows(NamedTuple):
@@ -39,7 +39,7 @@ class HealthyRows(NamedTuple):
 
 def healthy_stretch(deviations: Samples) -> HealthyRows:
     """The rows, with what the fit needs of them."""
-    return HealthyRows(deviations, linear.settled(deviations, tuning.OFFSET_STEPS))
+    return HealthyRows(deviations, stats.settled(deviations, tuning.OFFSET_STEPS))
 
 
 def fit_predictors(stretches: Sequence[HealthyRows], variances: Samples) -> Predictors:
@@ -48,12 +48,12 @@ def fit_predictors(stretches: Sequence[HealthyRows], variances: Samples) -> Pred
     smoothed = _known(np.concatenate([stretch.smoothed for stretch in stretches]))
     count = smoothed.shape[1]
     least = 1e-6 * variances
-    joint = linear.covariance(rows)
-    lasting = linear.covariance(smoothed) + tuning.NOISE_ALLOWANCE * joint[:count, :count]
-    inverse = linear.precision(lasting, min(tuning.RIDGE, 1 / len(rows)), least)
-    relations = linear.residual_weights(inverse, smoothed.mean(axis=0), count)
-    joint_inverse = linear.precision(joint, 1 / len(rows), np.tile(least, 2))
-    dynamics = linear.residual_weights(joint_inverse, rows.mean(axis=0), count)
+    joint = stats.covariance(rows)
+    lasting = stats.covariance(smoothed) + tuning.NOISE_ALLOWANCE * joint[:count, :count]
+    inverse = stats.precision(lasting, min(tuning.RIDGE, 1 / len(rows)), least)
+    relations = stats.residual_weights(inverse, smoothed.mean(axis=0), count)
+    joint_inverse = stats.precision(joint, 1 / len(rows), np.tile(least, 2))
+    dynamics = stats.residual_weights(joint_inverse, rows.mean(axis=0), count)
     return Predictors(relations, dynamics, np.diag(inverse) ** -0.5)
 
 

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stethos._base.kinds import Kind
 from stethos._base.names import loose
 from stethos._base.notices import warn
 from stethos._base.options import option
+from stethos._base.typed import Kind
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.learning.detector import tuning
 from stethos.system.labels import COLUMNS, fault_named
-from stethos.trace import Log, ReadOptions, Request, cells, open_log
+from stethos.trace import Log, ReadOptions, Request, open_log
 from stethos.trace.flight.topics import TopicLog
-from stethos.trace.matrix import Rows, are_spaced_alike, read_matrix, row_seconds
-from stethos.trace.scenarios import unused_columns
+from stethos.trace.steps.matrix import Rows, are_spaced_alike, read_matrix, row_seconds
+from stethos.trace.steps.scenarios import unused_columns
 from stethos.trace.summary import choose
+from stethos.trace.tables import cells
 from stethos.trace.trace import Samples
 
 HEALTHY = -1

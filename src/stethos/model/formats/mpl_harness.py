@@ -10,7 +10,7 @@ from stethos.model.formats import lisp
 from stethos.model.formats.lisp import Form, FormList, as_group
 from stethos.model.formula import Same, variables_of
 from stethos.model.names import require_value
-from stethos.model.sensors import Sensor, parse_misread, parse_settling
+from stethos.model.parts import Sensor, parse_misread, parse_settling
 
 _CALLS = ("instantiate-module", "new-command", "new-monitor")
 _SECTIONS = (":structure", ":commands", ":observables", ":settle", ":misread")

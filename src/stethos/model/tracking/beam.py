@@ -24,9 +24,16 @@ from itertools import count
 from typing import NamedTuple
 
 from stethos._base.budget import Budget
-from stethos.model.tracking.fit import Commands, Misfit, StateFit, with_mode
+from stethos.model.tracking.fit import (
+    DECADE,
+    Commands,
+    Misfit,
+    StateFit,
+    Tolerance,
+    fault_cost,
+    with_mode,
+)
 from stethos.model.tracking.states import Modes, States
-from stethos.model.tracking.tolerance import DECADE, Tolerance, fault_cost
 from stethos.model.tracking.trajectories import Faults
 
 Excuses = tuple[tuple[int, int], ...]  # each one's mask of readings, and the tick of its cause

@@ -16,11 +16,17 @@ from stethos.model.observations import StepBoundary, take_in
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Details
 from stethos.model.tracking.beam import Beam, Hypothesis, Judged, Limits, Moment, is_within
-from stethos.model.tracking.describer import TolerantDescriber
-from stethos.model.tracking.fit import IDLE, named_modes
+from stethos.model.tracking.explain import TolerantDescriber
+from stethos.model.tracking.fit import (
+    DECADE,
+    IDLE,
+    TICKS_A_SECOND,
+    UNEXPLAINED,
+    Tolerance,
+    named_modes,
+)
 from stethos.model.tracking.recovery import Recovering
 from stethos.model.tracking.states import States
-from stethos.model.tracking.tolerance import DECADE, TICKS_A_SECOND, UNEXPLAINED, Tolerance
 from stethos.model.tracking.tracker import LIMIT
 from stethos.model.tracking.trajectories import Faults
 from stethos.system import STEP, Candidate, Candidates, Diagnosis, Observation, System

@@ -14,16 +14,15 @@ from typing import Any, NamedTuple, Self
 
 from stethos._base.budget import Budget
 from stethos.errors import BudgetError, InputError
-from stethos.model.alter import altered
 from stethos.model.model import Model
 from stethos.model.observations import StepBoundary, take_in
+from stethos.model.simulate import altered
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Past, Survivor, TrackerAnswer
-from stethos.model.tracking.describer import TrackerDescriber
+from stethos.model.tracking.explain import TrackerDescriber
 from stethos.model.tracking.recovery import Recovering
-from stethos.model.tracking.search import Search
 from stethos.model.tracking.states import States, Step
-from stethos.model.tracking.trajectories import Faults, Start, Trajectories, Trajectory
+from stethos.model.tracking.trajectories import Faults, Search, Start, Trajectories, Trajectory
 from stethos.system import Diagnosis, Observation, System
 
 LIMIT = 10

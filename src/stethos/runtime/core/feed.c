@@ -1,4 +1,4 @@
-/* From rows to the moments of steps, as trace/sampler.py does for arrays. */
+/* From rows to the moments of steps, as trace/steps/sampler.py does for arrays. */
 #include <math.h>
 
 #include "feed_parts.h"

@@ -1,4 +1,4 @@
-/* Whether the evidence covers a requirement, by the rule of monitor/cover.py. */
+/* Whether the evidence covers a requirement, by the rule of monitor/result.py. */
 #include <math.h>
 
 #include "feed_parts.h"

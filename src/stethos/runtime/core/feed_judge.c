@@ -1,4 +1,4 @@
-/* Judges one step from its moments, as monitor/moments.py and monitor/folding.py do for arrays.
+/* Judges one step from its moments, as monitor/engine/moments.py and monitor/engine/folding.py do for arrays.
  * The front program gives each node a value at each moment. The back program reads some of those
  * verdicts, and looks ahead. */
 #include <math.h>

@@ -10,10 +10,22 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
 
-from stethos.targets.fpga import arithmetic, isa
-from stethos.targets.fpga.arithmetic import NUMBER, as_probability, larger, smaller
+from stethos.targets.fpga import isa
 from stethos.targets.fpga.isa import Capacities, Kind, Op
-from stethos.targets.fpga.observers import FALSE, PENDING, RUN, STEP, TRUE, UNKNOWN, Observers
+from stethos.targets.fpga.observers import (
+    FALSE,
+    NUMBER,
+    PENDING,
+    RUN,
+    STEP,
+    TRUE,
+    UNKNOWN,
+    Observers,
+    as_probability,
+    compute,
+    larger,
+    smaller,
+)
 
 
 def build(capacities: Capacities) -> tuple[Module, dict[str, Any]]:
@@ -151,7 +163,7 @@ class _Processor:
         a, b, out = self._a.number, self._b.number, own.number
         with m.State("COMPUTE"):
             m.next = "WRITE"
-            arithmetic.compute(m, word, a, b, self._c.number, out)
+            compute(m, word, a, b, self._c.number, out)
             with m.Switch(word.op):
                 with m.Case(Op.LT.value, Op.LE.value, Op.EQ.value):
                     holds = ((a.value < b.value) & (word.op != Op.EQ)) | (

@@ -23,7 +23,7 @@ from stethos.runtime.program import (
     node_of,
 )
 from stethos.spec.slices import needed
-from stethos.targets.fpga.hybrid import export_host, fed_name
+from stethos.targets.fpga.export import export_host, fed_name
 
 CYCLES = 3  # of a step: take the inputs, compare, observe
 MAX_MEMORY_BITS = 1 << 27

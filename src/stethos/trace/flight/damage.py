@@ -1,10 +1,17 @@
-"""Logs of topics, parts of which may be unreadable."""
+"""Logs of topics that are read a message at a time, and parts of which may be unreadable."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
 
 from stethos._base.names import loose
 from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import TopicLog, plain_name
+from stethos.trace.log import ReadOptions
+from stethos.trace.trace import Samples, as_samples
+
+# Logs of topics, parts of which may be unreadable.
 
 MAX_LISTED_RANGES = 5
 
@@ -53,3 +60,73 @@ def damaged_bytes(ranges: Sequence[ByteRange], file: str = "") -> list[Loss]:
 def is_padding(data: bytes) -> bool:
     """Whether these bytes are what erased flash or a file made in advance holds."""
     return not data.strip(b"\0\xff")
+
+
+# Logs of topics whose library gives a message at a time.
+
+
+class Collected(Recorded):
+    """A log whose library gives a message at a time. Only the expected fields' values are kept.
+
+    A field may first appear in any message, and a message that lacks it has no sample of it.
+    """
+
+    def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
+        super().__init__(name, options)
+        self._wanted = {loose(plain_name(each)) for each in expected}
+        self._times: dict[str, list[float]] = {}
+        self._kept: dict[str, dict[str, list[Any]]] = {}
+        self._fields: dict[str, dict[str, None]] = {}  # in order of appearance
+        self._is_wanted: dict[str, bool] = {}
+
+    def _needs(self, topic: str) -> bool:
+        """Whether a message must be decoded: for its values, or as the first, for its names."""
+        return self._is_wanted.get(topic, True)
+
+    def _take(self, topic: str, time: float, fields: dict[str, Any]) -> None:
+        if topic not in self._times:
+            self._begin(topic)
+        times = self._times[topic]
+        kept = self._kept[topic]
+        if not fields.keys() <= self._fields[topic].keys():
+            for field in fields:
+                if field not in kept and self._keeps(f"{topic}.{field}"):
+                    kept[field] = [None] * len(times)
+            self._fields[topic] |= dict.fromkeys(fields)
+        times.append(time)
+        for field, values in kept.items():
+            values.append(fields.get(field))
+
+    def _begin(self, topic: str) -> None:
+        self._times[topic] = []
+        self._kept[topic] = {}
+        self._fields[topic] = {}
+        prefix = loose(topic)
+        is_named = any(each.startswith(prefix) for each in self._wanted)
+        self._is_wanted[topic] = is_named or not self._wanted
+
+    def _keeps(self, name: str) -> bool:
+        return not self._wanted or loose(name) in self._wanted
+
+    def _sort(self) -> None:
+        """Put each topic's messages in the order of their stamps."""
+        for topic, times in self._times.items():
+            if (np.diff(times) < 0).any():
+                order = np.argsort(times, kind="stable").tolist()
+                for values in (times, *self._kept[topic].values()):
+                    values[:] = [values[index] for index in order]
+
+    def _finish(self) -> None:
+        for topic, times in self._times.items():
+            self._add(topic, times, list(self._fields[topic]))
+        self._times.clear()
+
+    def _values(self, topic: str, field: str) -> Samples:
+        return as_samples(field, self._kept[topic][field])
+
+    def samples(self, column: int) -> tuple[Samples, Samples]:
+        times, values = super().samples(column)
+        if values.dtype != object:
+            return times, values
+        is_present = np.not_equal(values, np.array(None))
+        return times[is_present], as_samples(self.columns[column], values[is_present].tolist())

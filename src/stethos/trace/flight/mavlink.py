@@ -9,13 +9,12 @@ from stethos._base.files import naming
 from stethos._base.options import option
 from stethos.errors import InputError, Location, import_extra
 from stethos.trace.coverage import LinkLoss
-from stethos.trace.flight.ardupilot_vehicle import airframe
-from stethos.trace.flight.collected import Collected
-from stethos.trace.flight.damage import ByteRange, is_padding
+from stethos.trace.flight.damage import ByteRange, Collected, is_padding
 from stethos.trace.flight.topics import MODE_NAME, is_derived
-from stethos.trace.flight.vehicle import MAV_TYPES, Vehicle, VehicleSurvey, marks_of
-from stethos.trace.json_values import flattened
+from stethos.trace.flight.vehicles import MAV_TYPES, Vehicle, VehicleSurvey, marks_of
+from stethos.trace.flight.vehicles.ardupilot import airframe
 from stethos.trace.log import ReadOptions
+from stethos.trace.tables import flattened
 
 SKIPPED_NUMBERS = "MAVLink's sequence numbers skip them"
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from stethos.errors import InputError, Location, NoEvidenceError, StethosError, suggest
-from stethos.trace.flight.vehicle import DERIVED_TOPICS, Vehicle
+from stethos.trace.flight.vehicles import DERIVED_TOPICS, Vehicle
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.memory import InMemory
 from stethos.trace.trace import Samples, Trace

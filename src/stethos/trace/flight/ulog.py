@@ -11,7 +11,6 @@ import numpy as np
 from stethos._base.files import naming
 from stethos.errors import InputError, Location, import_extra
 from stethos.trace.flight.damage import Recorded
-from stethos.trace.flight.px4_vehicle import NEEDED_TOPICS, ulog_vehicle
 from stethos.trace.flight.topics import (
     AT_THE_END,
     BEFORE_THE_LOG,
@@ -20,7 +19,8 @@ from stethos.trace.flight.topics import (
     mode_names,
 )
 from stethos.trace.flight.ulog_records import MAGIC, SoundCopy
-from stethos.trace.flight.vehicle import Vehicle, VehicleSurvey
+from stethos.trace.flight.vehicles import Vehicle, VehicleSurvey
+from stethos.trace.flight.vehicles.px4 import NEEDED_TOPICS, ulog_vehicle
 from stethos.trace.log import ReadOptions
 from stethos.trace.trace import Samples
 

@@ -4,25 +4,69 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stethos._base.names import loose, means_the_same
+from stethos._base.options import option
 from stethos.errors import InputError, Location
-from stethos.trace import cells
-from stethos.trace.clock import NO_CLOCK, is_in_doubt, open_clock, possible_clocks
 from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import plain_name
-from stethos.trace.layout import Layout
-from stethos.trace.live.addresses import may_have_clock, open_source
-from stethos.trace.live.rows import RowBlock
-from stethos.trace.live.sources import Arrival, Message, Notice, Source, arrivals, shown
+from stethos.trace.live.shared_memory import Segment
+from stethos.trace.live.sources import Arrival, Message, Notice, RowBlock, Source, arrivals, shown
 from stethos.trace.log import HEAD_ROWS, DecimalMark, Log, ReadOptions, Request
-from stethos.trace.stamps import Clock, cell_text
+from stethos.trace.tables import cells
+from stethos.trace.tables.layout import Layout
+from stethos.trace.time.find import NO_CLOCK, is_in_doubt, open_clock, possible_clocks
+from stethos.trace.time.read import Clock, cell_text
 from stethos.trace.trace import Samples, Signal, Trace
+
+# The source that each kind of live address stands for.
+
+
+def open_source(
+    address: str, options: ReadOptions, expected: Collection[str], period: Fraction | None
+) -> Source:
+    """A source that has not started. Only its own libraries are imported."""
+    if options.xtce:
+        from stethos.trace.live.links import read_packets
+
+        if not address.startswith("udp"):
+            raise InputError(f"{option('xtce')} reads packets from a file or from udp:HOST:PORT")
+        return partial(read_packets, address, options.xtce, expected)
+    if address == "-":
+        from stethos.trace.live.pipe import read_pipe
+
+        return partial(read_pipe, expected)
+    if address.startswith("mqtt"):
+        from stethos.trace.live.mqtt import read_mqtt
+
+        return partial(read_mqtt, address)
+    if address.startswith("shm:"):
+        return Segment(address, period, options.time, expected)
+    if address.startswith("ros2:"):
+        from stethos.trace.live.ros2 import read_ros2
+
+        return partial(read_ros2, address, options, expected)
+    from stethos.trace.live.links import read_serial, read_udp
+
+    read = read_serial if address.startswith("serial") else read_udp
+    return partial(read, address, options.vehicle)
+
+
+def may_have_clock(address: str, options: ReadOptions, period: Fraction | None) -> bool:
+    """Whether a clock is looked for among the source's fields. Otherwise arrival is the time."""
+    if options.time:
+        return True
+    if address.startswith("shm:"):
+        return Segment(address, period, None).has_clock
+    return not address.startswith(("udp", "serial", "ros2:"))
+
+
+# A live source as a log, read by the rules of files.
 
 MAX_LISTED_LOSSES = 20  # later ones are only counted, since a link may run for months
 _ROWS_TO_TELL_CLOCKS = 3

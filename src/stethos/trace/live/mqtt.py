@@ -8,8 +8,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from stethos.errors import import_extra
 from stethos.trace.coverage import Loss
-from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
 from stethos.trace.live.sources import MAX_MESSAGE, TICK, Content, Message, Notice, Put
+from stethos.trace.tables import RepeatedKeyError, flattened, parsed
 
 _ANSWER_SECONDS = 10  # for which a broker may leave a connection or a subscription unanswered
 _KEEP_ALIVE_SECONDS = 5  # so that a dead link is noticed within seconds

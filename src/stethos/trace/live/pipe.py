@@ -11,8 +11,17 @@ from collections.abc import Collection, Iterator
 from stethos._base.names import loose
 from stethos.errors import InputError
 from stethos.trace.coverage import Loss
-from stethos.trace.json_values import RepeatedKeyError, flattened, parsed
-from stethos.trace.layout import (
+from stethos.trace.live.sources import (
+    MAX_MESSAGE,
+    Content,
+    Message,
+    Notice,
+    Put,
+    RowBlock,
+    plain_rows,
+)
+from stethos.trace.tables import RepeatedKeyError, flattened, parsed
+from stethos.trace.tables.layout import (
     HEAD_LINES,
     THROUGH,
     Layout,
@@ -22,8 +31,6 @@ from stethos.trace.layout import (
     may_be_units,
     records,
 )
-from stethos.trace.live.rows import RowBlock, plain_rows
-from stethos.trace.live.sources import MAX_MESSAGE, Content, Message, Notice, Put
 
 MAX_REPEATED_ROWS = 20_000_000
 _BLOCK_BYTES = 1 << 18

@@ -4,10 +4,9 @@ from fractions import Fraction
 
 from stethos._base.files import PathLike, extension
 from stethos.monitor import Monitor
-from stethos.monitor.batch import End
+from stethos.monitor.engine.batch import End
 from stethos.verify.requirements.checks import Checks
-from stethos.verify.requirements.examples import free_signals
-from stethos.verify.requirements.result import Example, SpecVerification
+from stethos.verify.requirements.examples import Example, SpecVerification, free_signals
 
 __all__ = ["Example", "SpecVerification", "verify_spec"]
 

@@ -8,12 +8,16 @@ from stethos._base.budget import Budget
 from stethos._base.document import listed
 from stethos.errors import BudgetError, Location
 from stethos.monitor import Monitor
-from stethos.monitor.batch import End
+from stethos.monitor.engine.batch import End
 from stethos.runtime.program import TRUE, UNBOUNDED, WARN_SUFFIX, Requirement, opposite
-from stethos.verify.requirements.conflicts import contradiction
-from stethos.verify.requirements.examples import confirmed, free_signals
-from stethos.verify.requirements.result import Example
-from stethos.verify.requirements.search import Goal, LogSearch, Refutation, WitnessLog
+from stethos.verify.requirements.examples import Example, confirmed, free_signals
+from stethos.verify.requirements.search import (
+    Goal,
+    LogSearch,
+    Refutation,
+    WitnessLog,
+    contradiction,
+)
 from stethos.verify.result import Judgement, Status
 
 Finding = tuple[Status, str, list[str]]

@@ -6,7 +6,7 @@ Bounded model checking finds the logs. The proofs are by induction over a stretc
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from itertools import count, pairwise
 from typing import NamedTuple
@@ -14,19 +14,62 @@ from typing import NamedTuple
 import numpy as np
 
 from stethos._base.budget import Budget
-from stethos.monitor import planes
-from stethos.monitor.batch import End
-from stethos.runtime.program import UNBOUNDED, Program, node_of
+from stethos.monitor.engine import planes
+from stethos.monitor.engine.batch import Batch, End
+from stethos.runtime.program import TRUE, UNBOUNDED, Program, node_of, opposite
 from stethos.trace.trace import Samples
-from stethos.verify.requirements.scaling import (
-    COARSE_REACH,
-    TEMPORAL,
-    coarser,
-    least_delay,
-    verdicts_on,
-)
 from stethos.verify.requirements.script import MODEST_EFFORT, SmtSolver, all_of, any_of, negation
 from stethos.verify.requirements.unrolling import POSSIBLE, SURE, LogUnrolling, Stretch, cone
+
+# Long windows make long stretches, so a log is first sought on a coarser clock.
+#
+# What is found there is only a guess, until the batch engine has run the real program on it.
+
+TEMPORAL = ("NEXT", "UNTIL", "BEFORE", "SINCE")
+COARSE_REACH = 6
+"""How many steps of the coarser clock the windows span."""
+
+
+def coarser(program: Program, factor: int) -> Program:
+    """The program with each window divided by a factor, and rounded up."""
+    instructions = tuple(
+        node._replace(bound=math.ceil(node.bound / factor))
+        if node.op in TEMPORAL and node.bound != UNBOUNDED
+        else node
+        for node in program.instructions
+    )
+    return program._replace(instructions=instructions)
+
+
+def verdicts_on(
+    program: Program, samples: Mapping[int, Samples], steps: int, end: End, wanted: Collection[int]
+) -> dict[int, Samples]:
+    """The wanted references' verdicts on a log's first steps. An input that it lacks is 0."""
+    inputs = [samples.get(at, np.zeros(steps))[:steps] for at in range(len(program.inputs))]
+    batch = Batch(program, {node_of(reference) for reference in wanted})
+    batch.feed(inputs, steps)
+    batch.close(end)
+    return {r: planes.unpacked(batch.read(r, 0, steps), steps) for r in wanted}
+
+
+def least_delay(program: Program, reference: int) -> int:
+    """How many later steps an open log needs, at the very least, to make a reference true."""
+    delays: list[int] = []  # by reference
+    for node in program.instructions:
+        true = [delays[operand] for operand in node.operands]
+        false = [delays[opposite(operand)] for operand in node.operands]
+        if node.op == "AND":
+            delays += [max(true), min(false)]
+        elif node.op == "NEXT":
+            delays += [node.bound + true[0], node.bound + false[0]]
+        elif node.op == "UNTIL":
+            delays += [true[1], false[1] + (node.bound if node.operands[0] == TRUE else 0)]
+        else:
+            delays += [0, 0]
+    return delays[reference]
+
+
+# Searches for a shortest log on which something happens, or proves that there is none.
 
 _PROOF_EFFORT = 25 * MODEST_EFFORT  # a proof that is harder may be easy on the next stretch
 LONG_REACH = 40
@@ -240,3 +283,80 @@ def _double(number: Fraction) -> float:
     if abs(number) > sys.float_info.max:
         return math.inf if number > 0 else -math.inf
     return float(number)
+
+
+# Finds a smallest set of requirements of which every long enough log breaks one.
+
+MAX_CONSISTENCY_STEPS = 2000
+_LONGEST_PROOF = 16  # steps of the stretch on which something awaited is shown never to come
+
+
+def contradiction(
+    program: Program, references: Sequence[int], budget: Budget
+) -> tuple[list[int], int]:
+    """A smallest set of which one is false in every log of some length, and that length.
+
+    Without one, the set is empty and the length is the greatest that was tried. Unknown samples
+    break nothing, so they settle a conflict only if its requirements can then be true together.
+    """
+    conflict, steps = _conflict(program, references, budget, has_unknowns=False)
+    if not conflict or all(program.instructions[i].op != "KNOWN" for i in cone(program, conflict)):
+        return conflict, steps
+    goal = Goal(conflict, conflict, least_steps=steps)
+    if LogSearch(program, "open", budget).of_length(goal, steps) is None:
+        return conflict, steps
+    return _conflict(program, references, budget, has_unknowns=True)
+
+
+def _conflict(
+    program: Program, references: Sequence[int], budget: Budget, has_unknowns: bool
+) -> tuple[list[int], int]:
+    search = LogSearch(program, "open", budget, has_unknowns)
+    longest = 2 * search.reach(references) + 2
+    ruled_out = _awaited_in_vain(program, references, search)
+    if not ruled_out and search.on_a_coarser_clock(Goal([TRUE], references, least_steps=longest)):
+        return [], longest
+    longest = min(longest, MAX_CONSISTENCY_STEPS)
+    stretch = Stretch(longest, "open", has_unknowns=has_unknowns, doubted=ruled_out)
+    unrolling = LogUnrolling(program, references, stretch, budget)
+    script = unrolling.script
+    script.require(unrolling.in_log[-2])
+    kept = {reference: script.variable() for reference in references}
+    for reference, switch in kept.items():
+        script.require(f"(= {switch} {unrolling.throughout(reference, POSSIBLE)})")
+    for awaited, causes in ruled_out.items():
+        is_ruled_out = all_of(kept[reference] for reference in causes)
+        script.require(any_of(map(negation, [is_ruled_out, unrolling.comes_later[awaited]])))
+    solver = script.solver(budget)
+    if solver.is_possible(list(kept.values())):
+        return [], longest
+    return _smallest_conflict(solver, kept), longest
+
+
+def _awaited_in_vain(
+    program: Program, references: Sequence[int], search: LogSearch
+) -> dict[int, list[int]]:
+    """What is awaited without a bound and can never come, with the references that rule it out."""
+    nodes = (program.instructions[i] for i in cone(program, references))
+    awaited = {n.operands[1] for n in nodes if n.op == "UNTIL" and n.bound == UNBOUNDED}
+    ruled_out = {}
+    for reference in sorted(awaited):
+        found = search.find(Goal([reference], references), _LONGEST_PROOF)
+        if isinstance(found, Refutation):
+            ruled_out[reference] = found.needed
+    return ruled_out
+
+
+def _smallest_conflict(solver: SmtSolver, switches: dict[int, str]) -> list[int]:
+    """Each log breaks some of the set, and a conflict has one of those, whatever the log.
+
+    So the smallest set that meets all such sets so far is tried, until it is a conflict.
+    """
+    from pysat.examples.hitman import Hitman
+
+    with Hitman() as hitman:
+        tried: list[int] = []
+        while solver.is_possible([switches[reference] for reference in tried]):
+            hitman.hit([r for r, switch in switches.items() if not solver.holds(switch)])
+            tried = hitman.get()
+    return [reference for reference in switches if reference in tried]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stethos._base.budget import Budget
 from stethos.errors import BudgetError
-from stethos.monitor.batch import End
+from stethos.monitor.engine.batch import End
 from stethos.runtime.program import (
     TRUE,
     UNBOUNDED,
@@ -22,8 +22,18 @@ from stethos.runtime.program import (
     node_of,
     opposite,
 )
-from stethos.verify.requirements.arithmetic import ArithmeticEncoder, Number, alike, literal
-from stethos.verify.requirements.script import NO, YES, SmtScript, all_of, any_of, negation
+from stethos.verify.requirements.script import (
+    NO,
+    YES,
+    ArithmeticEncoder,
+    Number,
+    SmtScript,
+    alike,
+    all_of,
+    any_of,
+    literal,
+    negation,
+)
 
 MAX_TERMS = 300_000
 SURE, POSSIBLE = 0, 1

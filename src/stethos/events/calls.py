@@ -1,0 +1,185 @@
+"""Where the time of a traced request went, and how long it would take if some of it changed.
+
+A span's *own time* is its length, less what the spans that it waits for cover. The own time of the
+caller's side of a call is spent in neither end, and belongs to the callee's *link*.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from stethos.events.spans import Span
+
+
+class Activity(NamedTuple):
+    """An operation of a service, or without one, the link to it."""
+
+    service: str
+    operation: str | None
+
+
+class Entry(NamedTuple):
+    """A request's first operation, and the first one that it reaches in another service."""
+
+    first: Activity
+    via: Activity | None
+
+
+class _Wait(NamedTuple):
+    """The stretch of a span in which it waited for another, counted from its own start."""
+
+    span: Span
+    start: int
+    end: int
+
+
+class TracedRequest:
+    """A tree of spans."""
+
+    def __init__(self, root: Span) -> None:
+        self.root = root
+        self.spans = [root]  # each before those that it waits for
+        for span in self.spans:
+            span.children.sort(key=lambda child: child.start)  # removing skew may reorder them
+            self.spans += span.children
+        self._waits = {span: _waits(span) for span in self.spans}
+        self.own = {span: span.length - _covered(self._waits[span]) for span in self.spans}
+
+    @property
+    def entry(self) -> Entry:
+        """The kind of request. A gateway gives them all one name, so its callee counts too."""
+        remote = (span for span in self.spans if span.service != self.root.service)
+        reached = min(remote, key=lambda span: span.start, default=None)
+        via = None if reached is None else _operation(reached)
+        return Entry(_operation(self.root), via)
+
+    def failures(self) -> list[Span]:
+        """The spans that failed of themselves, and not because a child did."""
+        return [span for span in self.spans if span.failed and not _failed_children(span)]
+
+    def fails(self, mended: set[Span]) -> bool:
+        """Whether the request still fails, once these of its `failures` do not."""
+        failing = [self.root] if self.root.failed else []
+        for span in failing:
+            passed_on = _failed_children(span)
+            if not passed_on and span not in mended:
+                return True
+            failing += passed_on
+        return False
+
+    def replay(self, own: Mapping[Span, int]) -> dict[Span, tuple[int, int]]:
+        """Each span's start and end, had some spans taken less time of their `own`."""
+        lengths: dict[Span, int] = {}
+        offsets: dict[Span, int] = {}
+        for span in reversed(self.spans):
+            lengths[span] = span.length
+            waits = self._waits[span]
+            if span in own or any(lengths[wait.span] != wait.span.length for wait in waits):
+                starts, lengths[span] = self._lay_out(span, own.get(span), lengths)
+                if span.children:
+                    offsets.update(starts)
+        times: dict[Span, tuple[int, int]] = {}
+        for span in self.spans:
+            start = span.start
+            if span is not self.root and span.parent:
+                start = times[span.parent][0] + offsets.get(span, start - span.parent.start)
+            times[span] = start, start + lengths[span]
+        return times
+
+    def _lay_out(
+        self, span: Span, own: int | None, lengths: Mapping[Span, int]
+    ) -> tuple[dict[Span, int], int]:
+        """The starts of what `span` waits for, and its length. Each gap shrinks in proportion.
+
+        A wait follows those that had ended when it began, and stays parallel to the others.
+        """
+        waits = self._waits[span]
+        logged_own = self.own[span]
+        saved = 0 if own is None else logged_own - own
+        by_end = sorted(waits, key=lambda wait: wait.end)
+        ended = 0  # how many of `by_end` are over
+        last_end = new_last_end = covered_until = 0
+        idle = idle_at_last_end = 0
+        idle_before: dict[Span, int] = {}
+        starts: dict[Span, int] = {}
+        for wait in [*waits, _Wait(span, span.length, span.length)]:
+            while ended < len(by_end) and by_end[ended].end <= wait.start:
+                over = by_end[ended]
+                if over.span not in starts:
+                    break
+                new_end = starts[over.span] + min(over.end - over.start, lengths[over.span])
+                new_last_end = max(new_last_end, new_end)
+                last_end = over.end
+                idle_at_last_end = max(idle_at_last_end, idle_before[over.span])
+                ended += 1
+            idle += max(0, wait.start - covered_until)
+            covered_until = max(covered_until, wait.end)
+            idle_before[wait.span] = idle
+            cut = (idle - idle_at_last_end) * saved // logged_own if saved else 0
+            starts[wait.span] = new_last_end + wait.start - last_end - cut
+        length = starts.pop(span)
+        return starts, length
+
+
+def activity(span: Span) -> Activity:
+    """What a span's own time is charged to."""
+    callee = span.callee
+    return _operation(span) if callee is None else Activity(callee, None)
+
+
+def _operation(span: Span) -> Activity:
+    return Activity(span.service, span.name or "unknown")
+
+
+def split_requests(spans: Sequence[Span]) -> tuple[list[TracedRequest], list[TracedRequest]]:
+    """The requests in order of time, and the trees that lost their parent within one."""
+    roots = sorted((span for span in spans if span.parent is None), key=lambda span: span.start)
+    traces = {root.trace for root in roots if not root.parent_id}
+    whole = []
+    fragments = []
+    for root in roots:
+        # An entry point that an untraced client calls has a parent, which no export holds.
+        if root.parent_id and root.trace in traces:
+            fragments.append(TracedRequest(root))
+        else:
+            whole.append(TracedRequest(root))
+        traces.add(root.trace)
+    return whole, fragments
+
+
+def _failed_children(span: Span) -> list[Span]:
+    return [child for child in span.children if child.failed and child.is_awaited]
+
+
+def _waits(span: Span) -> list[_Wait]:
+    """In order of their starts."""
+    waits = []
+    for other in span.children or _enclosed_siblings(span):
+        start = max(0, other.start - span.start)
+        end = min(span.length, other.start - span.start + other.length)
+        if other.is_awaited and start < end:
+            waits.append(_Wait(other, start, end))
+    return waits
+
+
+def _enclosed_siblings(span: Span) -> list[Span]:
+    """The calls that a childless span is open around, though its parent is named as theirs.
+
+    Asynchronous frameworks record a handler so. It is no slower for their being slow.
+    """
+    if span.parent is None or span.parent.service != span.service or span.end is None:
+        return []
+    if span.kind not in (None, "internal"):
+        return []
+    siblings = span.parent.children
+    first = bisect_right(siblings, span.start, key=lambda sibling: sibling.start)
+    last = bisect_left(siblings, span.end, key=lambda sibling: sibling.start)
+    return [sibling for sibling in siblings[first:last] if sibling.children]
+
+
+def _covered(waits: list[_Wait]) -> int:
+    total = until = 0
+    for wait in waits:
+        total += max(0, wait.end - max(wait.start, until))
+        until = max(until, wait.end)
+    return total

@@ -1,0 +1,346 @@
+"""Many logs against the same requirements: which failed on which flight."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stethos._base.files import PathLike, naming
+from stethos._base.outputs import is_output, protect
+from stethos._base.status import ALL_CLEAR, BAD_INPUT, NOT_DECIDED, worst_status
+from stethos.errors import InputError, Location, NoEvidenceError
+from stethos.flight.outcome import FlightOutcome
+from stethos.flight.result import Account, FlightResult
+from stethos.monitor.evidence.series import Worst
+from stethos.monitor.run import Result, check_has_rows
+from stethos.parallel import Workers
+from stethos.trace import LOG_KINDS, is_log, kind_of, open_log
+from stethos.trace.flight.vehicles import Vehicle
+
+MAX_NAMED = 10
+"""How many of the files that were passed over a warning names. JSON has them all."""
+
+_TEXT = (".txt", ".txt.gz")
+_NO_LOGS = {"", *_TEXT, ".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".htm", ".js", ".xml"}
+_NO_LOGS |= {".png", ".jpg", ".jpeg", ".gif", ".svg", ".mp4", ".mov", ".kml", ".kmz", ".gpx"}
+_NO_LOGS |= {".yaml", ".yml", ".toml", ".ini", ".cfg", ".param", ".params", ".parm", ".plan"}
+_NO_LOGS |= {".py", ".ipynb", ".sh", ".m", ".stx", ".stxi", ".c2po", ".mltl", ".map", ".msg"}
+_NO_LOGS |= {".net", ".bif", ".mpl", ".plant", ".waypoints", ".sha256"}
+_WORST_OUTCOMES: tuple[FlightOutcome, ...] = ("crashed", "ends-in-air")
+
+
+class Finding(NamedTuple):
+    """A requirement that did not pass on one log."""
+
+    requirement: str
+    status: str
+    step: int | None  # of its first violation
+    time: float | None  # the same in seconds, where steps have times
+    worst: Worst | None
+
+
+class Flight(NamedTuple):
+    """What is kept of one log's result."""
+
+    log: str
+    error: str | None
+    document: dict[str, Any]  # the result's JSON
+    findings: Sequence[Finding] = ()  # earliest first
+    status: int = BAD_INPUT  # the exit status that it would have alone
+    period: Fraction | None = None
+    digest: Any = None  # what `run_fleet`'s `digest` made of the result
+    account: Account | None = None  # where the result is of a checked flight
+
+    @property
+    def vehicle(self) -> Vehicle | None:
+        """That of a checked flight."""
+        return self.account and self.account.vehicle
+
+    @property
+    def passed(self) -> bool:
+        """Whether it is all clear."""
+        return self.status == ALL_CLEAR
+
+    @property
+    def severity(self) -> tuple[int, ...]:
+        """A key that sorts the worst first: by outcome, then by causes, failures and warnings."""
+        outcome = self.account and self.account.ending.outcome
+        statuses = list(self.statuses.values())
+        counts = (
+            *(outcome == own for own in _WORST_OUTCOMES),
+            bool(self.error),
+            bool(self.account and self.account.causes),
+            statuses.count("fail"),
+            self.status == NOT_DECIDED,
+            statuses.count("warn"),
+        )
+        return tuple(-count for count in counts)
+
+    @property
+    def statuses(self) -> dict[str, str]:
+        """Each requirement's status."""
+        return {name: spec["status"] for name, spec in self.document.get("specs", {}).items()}
+
+
+class Retuning(NamedTuple):
+    """A parameter that differs from the vehicle's flight before."""
+
+    log: str
+    parameter: str
+    before: float
+    after: float
+
+
+class VehicleHistory(NamedTuple):
+    """One vehicle's flights, the oldest first."""
+
+    flights: list[Flight]
+
+    @property
+    def retunings(self) -> list[Retuning]:
+        """The parameters that changed between flights. Telemetry may hold only some of them."""
+        found = []
+        known: dict[str, float] = {}
+        for flight in self.flights:
+            for name, value in (flight.vehicle.parameters if flight.vehicle else {}).items():
+                if known.get(name, value) != value:
+                    found.append(Retuning(flight.log, name, known[name], value))
+                known[name] = value
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        """An item of a fleet's `vehicles`."""
+        documents = [flight.document["measures"] for flight in self.flights]
+        names = dict.fromkeys(name for measures in documents for name in measures)
+        return {
+            "logs": [flight.log for flight in self.flights],
+            "measures": {name: [own.get(name) for own in documents] for name in names},
+            "parameter_changes": [retuning._asdict() for retuning in self.retunings],
+        }
+
+
+class Fleet(NamedTuple):
+    """The results of many logs."""
+
+    flights: list[Flight]
+    passed_over: list[str]  # the files in the folders that were not taken as logs
+    unjudged: Sequence[str] = ()  # those of them that may be logs all the same
+
+    @property
+    def unreadable(self) -> list[Flight]:
+        """The logs that gave an error."""
+        return [flight for flight in self.flights if flight.status == BAD_INPUT]
+
+    @property
+    def not_decided(self) -> list[str]:
+        """The logs that gave no answer, and the files that may be logs and were not read."""
+        return [*(own.log for own in self.flights if own.status == NOT_DECIDED), *self.unjudged]
+
+    @property
+    def worst_first(self) -> list[Flight]:
+        """The flights, from crashes down to those that pass."""
+        return sorted(self.flights, key=lambda flight: flight.severity)
+
+    @property
+    def histories(self) -> dict[str, VehicleHistory]:
+        """Each vehicle's flights, by its autopilot's serial number. Logs without one have none."""
+        aged: dict[str, list[tuple[float, Flight]]] = {}
+        for flight in self.flights:
+            if flight.vehicle and flight.vehicle.identity:
+                aged.setdefault(flight.vehicle.identity, []).append(
+                    (flight.vehicle.age or 0, flight)
+                )
+        return {
+            identity: VehicleHistory(
+                [flight for _, flight in sorted(pairs, key=lambda pair: pair[0])]
+            )
+            for identity, pairs in aged.items()
+        }
+
+    @property
+    def has_vehicles(self) -> bool:
+        """Whether these are checked flights, which have outcomes and causes."""
+        return any(flight.vehicle for flight in self.flights)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was passed over, and each log's own warnings."""
+        warnings = []
+        if self.passed_over:
+            names = ", ".join(self.passed_over[:MAX_NAMED])
+            if len(self.passed_over) > MAX_NAMED:
+                names += f", and {len(self.passed_over) - MAX_NAMED:,} more that JSON lists"
+            warnings.append(f"passed over, as not logs of a kind that is checked here: {names}")
+        for flight in self.flights:
+            warnings += [f"{flight.log}: {text}" for text in flight.document.get("warnings", ())]
+        return warnings
+
+    @property
+    def exit_status(self) -> int:
+        """2 if a log is unreadable, 1 if one fails, 3 if one is not decided, and otherwise 0."""
+        statuses = [flight.status for flight in self.flights]
+        return worst_status(statuses + [NOT_DECIDED for _ in self.unjudged])
+
+    def renamed(self, names: Mapping[str, str]) -> "Fleet":
+        """The same results, with these names for the files."""
+
+        def with_name(flight: Flight) -> Flight:
+            name = names[flight.log]
+            warnings = [
+                own.replace(flight.log, name) for own in flight.document.get("warnings", ())
+            ]
+            error = flight.error and flight.error.replace(flight.log, name)
+            document = flight.document | {"warnings": warnings}
+            return flight._replace(log=name, error=error, document=document)
+
+        files = ([names[name] for name in own] for own in (self.passed_over, self.unjudged))
+        return Fleet(list(map(with_name, self.flights)), *files)
+
+    def logs_with(self, status: str) -> dict[str, list[str]]:
+        """For each requirement that has this status anywhere, the logs in which it does."""
+        logs: dict[str, list[str]] = {}
+        for flight in self.flights:
+            for finding in flight.findings:
+                if finding.status == status:
+                    logs.setdefault(finding.requirement, []).append(flight.log)
+        return logs
+
+    def to_json(self) -> dict[str, Any]:
+        """What `monitor` and `check` print for many logs."""
+        flights = self.worst_first if self.has_vehicles else self.flights
+        document = {
+            "logs": {flight.log: flight.document for flight in flights},
+            "failed": self.logs_with("fail"),
+            "warned": self.logs_with("warn"),
+            "unreadable": [flight.log for flight in self.unreadable],
+            "not_decided": self.not_decided,
+            "passed_over": self.passed_over,
+            "warnings": self.warnings,
+        }
+        if self.has_vehicles:
+            document["vehicles"] = {name: own.to_json() for name, own in self.histories.items()}
+        return document
+
+
+def run_fleet(
+    run: Callable[[str], Result | FlightResult],
+    paths: Iterable[PathLike],
+    *,
+    kinds: Collection[str] | None = None,
+    columns: Collection[str] = (),
+    outputs: Collection[PathLike] = (),
+    workers: Workers | None = None,
+    strict: bool = False,
+    explained: int = 10,
+    digest: Callable[[Any], Any] | None = None,
+) -> Fleet:
+    """Call `run`, such as `stethos.check` or a monitor's, on logs and folders of logs.
+
+    A log that cannot be read stops no other. `kinds` are the extensions to take from a folder.
+    A text file there is a log if it is a table with one of the `columns`. The `outputs` of an
+    earlier run there are none.
+    Results are too large to keep, so `digest` can take what else is wanted from each.
+    """
+    logs, passed_over = find_logs(paths, kinds, columns, outputs)
+    judge = partial(_judge, run, strict, explained, digest)
+    flights = list((workers or Workers()).map(judge, logs))
+    return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
+
+
+def is_fleet(paths: Sequence[PathLike]) -> bool:
+    """Whether these are several logs, or a folder of them."""
+    return len(paths) > 1 or _is_plain_folder(Path(paths[0]))
+
+
+def find_logs(
+    paths: Iterable[PathLike],
+    kinds: Collection[str] | None = None,
+    columns: Collection[str] = (),
+    outputs: Collection[PathLike] = (),
+) -> tuple[list[str], list[str]]:
+    """Each log once, with folders searched for those of `kinds`, and the files passed over."""
+    logs: dict[str, str] = {}
+    others: dict[str, str] = {}
+    earlier = {os.path.realpath(path) for path in outputs if is_output(path)}
+    for path in map(Path, paths):
+        if not _is_plain_folder(path):
+            logs.setdefault(os.path.realpath(path), str(path))
+            continue
+        entries = (own for own in _entries(path, set()) if os.path.realpath(own) not in earlier)
+        wanted = {entry: _is_wanted(entry, kinds, columns) for entry in entries}
+        if not any(wanted.values()):
+            listed = " ".join(kinds or LOG_KINDS)
+            raise InputError(f"the folder has no log ({listed})", Location(str(path)))
+        for entry, is_wanted in wanted.items():
+            found = logs if is_wanted else others
+            found.setdefault(os.path.realpath(entry), str(entry))
+    protect(logs.values())
+    return list(logs.values()), [name for real, name in others.items() if real not in logs]
+
+
+def _entries(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """The files and ROS bags below a folder, through links, without the hidden ones."""
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    with naming(folder):
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    for entry in entries:
+        if _is_plain_folder(entry):
+            yield from _entries(entry, visited)
+        else:
+            yield entry
+
+
+def _is_wanted(path: Path, kinds: Collection[str] | None, columns: Collection[str]) -> bool:
+    if kind_of(path) in _TEXT and columns:
+        with suppress(InputError):
+            table = open_log(path, columns)
+            return table.has_header and any(table.find(name) is not None for name in columns)
+    return is_log(path) and (kinds is None or kind_of(path) in kinds)
+
+
+def _may_be_log(path: str) -> bool:
+    return kind_of(path) not in _NO_LOGS
+
+
+def _is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and not is_log(path)  # a ROS bag is a folder too
+
+
+def _judge(
+    run: Callable[[str], Result | FlightResult],
+    strict: bool,
+    explained: int,
+    digest: Callable[[Any], Any] | None,
+    log: str,
+) -> Flight:
+    try:
+        whole = run(log)
+        result = whole.checks if isinstance(whole, FlightResult) else whole
+        result.strict = strict
+        check_has_rows(result)
+    except InputError as error:
+        status = NOT_DECIDED if isinstance(error, NoEvidenceError) else BAD_INPUT
+        return Flight(log, str(error), {"error": str(error)}, status=status)
+    findings = []
+    doubts = result.not_decided
+    for outcome in result.by_first_failure():
+        step = int(outcome.ranges[0, 0]) if outcome.counts.false else None
+        if step is not None or outcome in doubts or (strict and not outcome.is_plain_pass):
+            time = None if step is None else result.time_of(step)
+            worst = result.worst.get(outcome.name)
+            findings.append(Finding(outcome.name, outcome.status, step, time, worst))
+    return Flight(
+        log,
+        error=None,
+        document=whole.to_json(explained),
+        findings=findings,
+        status=result.exit_status,
+        period=result.program.period,
+        digest=digest(whole) if digest else None,
+        account=whole.account if isinstance(whole, FlightResult) and whole.has_observers else None,
+    )

@@ -1,0 +1,94 @@
+"""Ready specifications, and checking a flight log against the one that fits it."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+
+from stethos._base.files import PathLike
+from stethos._base.options import option
+from stethos.errors import InputError, Location
+from stethos.flight.result import FlightResult
+from stethos.monitor.engine.batch import End
+from stethos.monitor.monitor import Monitor
+from stethos.spec.ready import ready_path
+from stethos.trace import ReadOptions, log_reader, open_log
+from stethos.trace.flight.topics import TopicLog
+from stethos.trace.flight.vehicles import Vehicle
+
+READY_KINDS = (".ulg", ".bin", ".log", ".tlog")
+
+
+def check(
+    log: PathLike,
+    spec: PathLike | None = None,
+    *,
+    end: End = "open",
+    constants: Mapping[str, float | str] | None = None,
+    reading: ReadOptions | None = None,
+    strict: bool = False,
+) -> FlightResult:
+    """Say what happened to a flight, and why. A check whose signals the log lacks is skipped.
+
+    Args:
+        log: A flight log or, with a `spec`, any log that `Monitor.run` takes.
+        spec: A specification to use in place of the ready one.
+        end: With "finite", windows stop at the log's end.
+        constants: Other values for the specification's limits, by their names.
+        reading: How to read the log.
+        strict: Whether anything but a pass on complete data is a finding.
+
+    Returns:
+        The vehicle, the outcome, the causes, and each check's result by its name.
+
+    For example, `stethos.check("flight.bin").causes[0].summary`.
+    """
+    if reading and reading.xtce:
+        flight = _check_packets(log, spec, end, constants, reading)
+    else:
+        flight = _check_log(log, spec, end, constants, reading)
+    flight.checks.strict = strict
+    return flight
+
+
+def _check_log(
+    log: PathLike,
+    spec: PathLike | None,
+    end: End,
+    constants: Mapping[str, float | str] | None,
+    reading: ReadOptions | None,
+) -> FlightResult:
+    is_file = isinstance(log, str | os.PathLike)
+    ready = getattr(log_reader(log), "ready_specification", None) if is_file else None
+    if spec is None:
+        if ready is None:
+            cause = "only .ulg, .bin and .tlog logs have a ready specification"
+            cause += f"; give one with {option('spec')}"
+            raise InputError(cause, Location(str(log)))
+        spec = ready_path(ready)
+    monitor = Monitor.from_file(spec, constants=constants)
+    opened = open_log(log, [*monitor.columns, *(["vehicle.type"] if ready else [])], reading)
+    result = monitor.run(opened, end, skip_missing=True)
+    result.warnings[:0] = monitor.warnings
+    vehicle = opened.vehicle() if isinstance(opened, TopicLog) else Vehicle()
+    return FlightResult(result, vehicle, partial(open_log, log, (), reading) if is_file else None)
+
+
+def _check_packets(
+    log: PathLike,
+    spec: PathLike | None,
+    end: End,
+    constants: Mapping[str, float | str] | None,
+    reading: ReadOptions,
+) -> FlightResult:
+    """The ready specification of CCSDS packets is their XTCE's alarm ranges."""
+    from stethos.spec.alarms import read_alarms
+
+    if spec is None:
+        text, warnings = read_alarms(str(reading.xtce))
+        monitor = Monitor.from_text(text, constants=constants)
+    else:
+        monitor = Monitor.from_file(spec, constants=constants)
+        warnings = list(monitor.warnings)
+    result = monitor.run(log, end, skip_missing=True, reading=reading)
+    result.warnings[:0] = warnings
+    return FlightResult(result, Vehicle())

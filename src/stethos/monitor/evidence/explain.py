@@ -1,0 +1,204 @@
+"""Why a requirement is false at a step: the subformulas at fault, and the values they saw.
+
+The walk goes down from the formula to a step that is enough to decide each operator. It stops
+at a comparison, or at an operator whose whole window is to blame, such as an F that never came.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stethos.monitor.engine import StepEngine, planes
+from stethos.monitor.engine.batch import End
+from stethos.monitor.engine.moments import lagging, operand_value
+from stethos.monitor.engine.planes import FALSE, TRUE
+from stethos.monitor.evidence import Recording, moment_values
+from stethos.runtime.program import Program, Shown, Subformula, lookaheads, node_of
+
+MAX_CAUSES = 4
+MAX_VISITS = 2000
+
+_PAST = ("O", "H", "S", "T")
+
+
+class Cause(NamedTuple):
+    """One reason for a violation.
+
+    `formula` had the value `holds` on the steps `first` to `last`.
+    """
+
+    formula: str
+    holds: bool
+    first: int
+    last: int
+    values: dict[str, Any]  # at step `last`; None is unknown
+
+
+class _Finding(NamedTuple):
+    subformula: Subformula
+    holds: bool
+    first: int
+    last: int
+    during: int | None = None  # the reference of a formula that is false at the same moment
+
+
+def explain(
+    program: Program, recording: Recording, end: End, asked: Sequence[tuple[int, int]]
+) -> list[list[Cause]]:
+    """The causes for each (subformula, step at which it is false)."""
+    if not asked:
+        return []
+    ahead = lookaheads(program.instructions)
+    reach: list[int] = []
+    for each in program.subformulas:
+        reach.append(each.window[1] + max((reach[part] for part in each.parts), default=0))
+    widest = max(reach[root] for root, _ in asked)
+    centres = sorted(step for _, step in asked)
+
+    def is_near(first: int, stop: int) -> bool:
+        nearest = bisect_left(centres, first - widest)
+        return nearest < len(centres) and centres[nearest] - widest < stop
+
+    kept = {node_of(subformula.reference) for subformula in program.subformulas}
+    engine = StepEngine(program, recording.has_moments, kept, is_near)
+    last = centres[-1] + max(ahead[node] for node in kept)
+    for steps in recording.replay(last + 1):
+        engine.feed(steps)
+    engine.close(end if engine.steps == recording.steps else "open")
+    walker = _Walker(program, engine)
+    findings = [walker.causes(root, step) for root, step in asked]
+    values = _values(program, recording, [each for found in findings for each in found])
+    return [
+        [
+            Cause(
+                f.subformula.text,
+                f.holds,
+                f.first,
+                f.last,
+                {s.name: _display(values[f][s.node], s, recording) for s in f.subformula.shown},
+            )
+            for f in found
+        ]
+        for found in findings
+    ]
+
+
+class _Walker:
+    def __init__(self, program: Program, engine: StepEngine) -> None:
+        self._subformulas = program.subformulas
+        self._engine = engine
+
+    def causes(self, root: int, step: int) -> list[_Finding]:
+        found: dict[_Finding, None] = {}
+        waiting: list[tuple[int, int, bool] | _Finding] = [(root, step, False)]
+        for _ in range(MAX_VISITS):
+            if not waiting or len(found) == MAX_CAUSES:
+                break
+            item = waiting.pop()
+            if isinstance(item, _Finding):
+                found[item] = None
+                continue
+            position, at, holds = item
+            below = list(self._below(self._subformulas[position], at, holds))
+            waiting += below[::-1] or [_Finding(self._subformulas[position], holds, at, at)]
+        findings = list(found) or [_Finding(self._subformulas[root], False, step, step)]
+        during = self._subformulas[root].reference
+        return [f._replace(during=during) if f.last == step else f for f in findings]
+
+    def _has(self, position: int, holds: bool, first: int, last: int) -> Any:
+        """For each of these steps, whether a subformula has this value at some moment."""
+        steps = last - first + 1
+        opposite = self._engine.read(self._subformulas[position].reference ^ holds, first, steps)
+        return planes.unpacked(opposite, steps) == FALSE
+
+    def _below(
+        self, formula: Subformula, step: int, holds: bool
+    ) -> Iterator[tuple[int, int, bool] | _Finding]:
+        op, parts = formula.op, formula.parts
+        if op == "not":
+            yield parts[0], step, not holds
+        elif op in ("and", "or", "implies", "iff", "xor"):
+            wanted = [(part, holds) for part in parts]
+            if op in ("iff", "xor"):
+                wanted = [(part, value) for part in parts for value in (False, True)]
+            elif op == "implies":
+                wanted = [(parts[1], holds), (parts[0], not holds)]
+                # A premise of several parts says little, and would crowd out the cause.
+                if not holds and self._subformulas[parts[0]].parts:
+                    wanted.pop()
+            for part, value in wanted:
+                if self._has(part, value, step, step)[0]:
+                    yield part, step, value
+        elif parts:
+            yield from self._in_window(formula, step, holds)
+
+    def _in_window(
+        self, formula: Subformula, step: int, holds: bool
+    ) -> Iterator[tuple[int, int, bool] | _Finding]:
+        (low, high), is_past = formula.window, formula.op in _PAST
+        first, last = (step - high, step - low) if is_past else (step + low, step + high)
+        first, last = max(first, 0), min(last, self._engine.steps - 1)
+        if first > last:
+            return
+        goal = formula.parts[-1]
+
+        def nearest(part: int, start: int = first) -> int | None:
+            hits = np.flatnonzero(self._has(part, holds, start, last))
+            return start + int(hits[-1 if is_past else 0]) if len(hits) else None
+
+        # One step is enough to make an F or U true, and a G or R false.
+        if holds != (formula.op in ("G", "H", "R", "T")):
+            if (witness := nearest(goal)) is not None:
+                yield goal, witness, holds
+            return
+        if len(formula.parts) == 2:
+            start = step if formula.op == "until" else first
+            broken = nearest(formula.parts[0], start)
+            if broken is not None:
+                yield formula.parts[0], broken, holds
+                first, last = (broken, last) if is_past else (first, broken)
+        if first <= last and self._has(goal, holds, first, last).all():
+            yield _Finding(self._subformulas[goal], holds, first, last)
+
+
+def _values(
+    program: Program, recording: Recording, findings: list[_Finding]
+) -> dict[_Finding, dict[int, float]]:
+    """The numbers that each finding shows, at the moment of its last step that bears it out."""
+    lags = lagging(program.instructions)
+    nodes = {shown.node for finding in findings for shown in finding.subformula.shown}
+    if recording.has_moments:
+        references = (r for f in findings for r in (f.subformula.reference, f.during or 0))
+        nodes |= {node_of(reference) for reference in references if not lags[node_of(reference)]}
+    end = max((finding.last for finding in findings), default=-1) + 1
+    values = {}
+    for steps, numbers in moment_values(program, recording, nodes, end):
+        step_of = steps.step_of + steps.first
+        for finding in findings:
+            low, high = np.searchsorted(step_of, [finding.last, finding.last + 1])
+            if low == high:
+                continue
+            moments = np.arange(low, high)
+            wanted = [(finding.subformula.reference, TRUE if finding.holds else FALSE)]
+            for reference, verdict in [*wanted, (finding.during or 0, FALSE)]:
+                if node_of(reference) in numbers:
+                    matches = moments[operand_value(numbers, reference)[moments] == verdict]
+                    moments = matches if len(matches) else moments
+            shown = finding.subformula.shown
+            values[finding] = {s.node: float(numbers[s.node][moments[-1]]) for s in shown}
+    return values
+
+
+def _display(number: float, shown: Shown, recording: Recording) -> Any:
+    if math.isnan(number):
+        return None
+    if math.isinf(number):
+        return str(number)  # JSON has no infinity
+    if shown.kind == "string":
+        return recording.strings[int(number)]
+    if shown.kind == "int":
+        return next((name for name, value in shown.members if value == number), int(number))
+    return bool(number) if shown.kind == "bool" else number

@@ -1,0 +1,190 @@
+"""PX4's vehicle, from a ULog."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stethos.trace.flight.vehicles import (
+    MAV_TYPES,
+    TYPES,
+    Rotor,
+    TimedSamples,
+    Vehicle,
+    VehicleSurvey,
+    from_the_start,
+    marks_of,
+    rotors_of,
+)
+
+NEEDED_TOPICS = (
+    "actuator_armed",
+    "actuator_motors",
+    "actuator_outputs",
+    "estimator_selector_status",
+    "sensor_combined",
+    "vehicle_land_detected",
+)
+"""What is read beside the topics that a specification names."""
+
+_ARMED = 2  # of vehicle_status.arming_state
+_FORCE_PERIOD = 0.04  # seconds
+_MAX_INSTANCES = 9
+_MAX_ROTORS = 12
+_RATIOS = {
+    "velocity_ratio": ("vel_test_ratio",),
+    "position_ratio": ("pos_test_ratio",),
+    "height_ratio": ("hgt_test_ratio",),
+    "heading_ratio": ("hdg_test_ratio", "mag_test_ratio"),
+}
+_MIXERS = {4: "quad X", 5: "quad +", 6: "hexa X", 7: "hexa +", 8: "octa X", 9: "octa +"}
+_MIXERS |= {10: "quad X", 12: "octaquad X"}
+"""By the thousands of SYS_AUTOSTART."""
+_CLASSES = {3: "tri", 4: "quad", 6: "hexa", 8: "octa", 12: "dodecahexa"}
+_RELEASE_TYPES = {0: "-dev", 64: "-alpha", 128: "-beta", 192: "-rc"}
+_PULSES = (800, 2200)  # µs. DShot counts up to 2,000 from 0, and DroneCAN up to 8,191.
+
+
+def ulog_vehicle(survey: VehicleSurvey, information: Mapping[str, Any]) -> Vehicle:
+    """The vehicle of a ULog, which has this information at its head."""
+    type = _type(survey)
+    release = information.get("ver_sw_release")
+    version = (release % 2**32).to_bytes(4, "big") if isinstance(release, int) else bytes(4)
+    frame, rotors, outputs = _add_motors(survey, type)
+    survey.add_constants(
+        "vehicle", type=TYPES.index(type), motors=len(rotors), version=version[0] * 100 + version[1]
+    )
+    arming = marks_of(survey.series("actuator_armed.armed")) or marks_of(
+        survey.series("vehicle_status.arming_state"), lambda state: state == _ARMED
+    )
+    armed = survey.add_state("arming.armed", arming)
+    survey.add_state("flying.landed", _landing(survey))
+    _add_force(survey)
+    topics = {i: _instance("estimator_status", i) for i in range(_MAX_INSTANCES)}
+    primary = survey.series("estimator_selector_status.primary_instance")
+    used = survey.add_estimator(topics, primary, _RATIOS)
+    return survey.finish(
+        armed,
+        type=type,
+        firmware=_firmware(version),
+        frame=frame,
+        rotors=rotors,
+        outputs=outputs,
+        estimator=f"EKF2 instance {' and '.join(map(str, used))}" if used else None,
+        identity=str(information.get("sys_uuid", "")) or None,
+        age=survey.parameters.get("COM_FLIGHT_UUID"),
+    )
+
+
+def _instance(topic: str, number: int) -> str:
+    return f"{topic}[{number}]" if number else topic
+
+
+def _firmware(version: bytes) -> str:
+    major, minor, patch, release_type = version
+    if not major:
+        return "PX4"
+    return f"PX4 {major}.{minor}.{patch}{_RELEASE_TYPES.get(release_type, '')}"
+
+
+def _type(survey: VehicleSurvey) -> str:
+    stated = survey.series("vehicle_status.system_type", "param.MAV_TYPE")
+    if stated and stated.values[-1] in MAV_TYPES:
+        return MAV_TYPES[stated.values[-1]]
+    is_vtol = survey.series("vehicle_status.is_vtol")
+    if is_vtol and is_vtol.values.any():
+        return "vtol"
+    kind = survey.series("vehicle_status.vehicle_type")
+    return {1: "copter", 2: "plane", 3: "rover"}.get(kind.values[-1] if kind else 0, "unknown")
+
+
+def _landing(survey: VehicleSurvey) -> list[tuple[float, bool]]:
+    """The land detector's state or, where that topic was left out, its messages."""
+    landed = survey.series("vehicle_land_detected.landed")
+    if landed:
+        return marks_of(landed)
+    changes = [
+        (time, "Landing" in text)
+        for time, text in survey.log.messages()
+        if "Takeoff detected" in text or "Landing detected" in text
+    ]
+    return [from_the_start(not changes[0][1]), *changes] if changes else []
+
+
+def _add_force(survey: VehicleSurvey) -> None:
+    """The accelerometer is ten times faster than all else. Each period keeps its peak and mean."""
+    found = [survey.series(f"sensor_combined.accelerometer_m_s2[{i}]") for i in range(3)]
+    axes = [axis for axis in found if axis]
+    if len(axes) < len(found):
+        return
+    times = axes[0].times
+    table = np.array([axis.at(times) for axis in axes])
+    periods = np.ceil((times - survey.log.span[0]) / _FORCE_PERIOD)
+    starts = np.flatnonzero(np.diff(periods, prepend=-1))
+    counts = np.diff(starts, append=len(times))
+    strongest = np.lexsort((-np.linalg.norm(table, axis=0), periods))[starts]
+    fields = {}
+    for name, values in zip("xyz", table, strict=True):
+        fields[f"peak_{name}"] = values[strongest]
+        fields[f"mean_{name}"] = np.add.reduceat(values, starts) / counts
+    survey.log.derive("force", times[starts + counts - 1], fields)
+
+
+def _add_motors(
+    survey: VehicleSurvey, type: str
+) -> tuple[str | None, tuple[Rotor, ...], dict[int, str]]:
+    """Gives the frame, its lifting motors, and each one's column."""
+    if type not in ("copter", "vtol", "unknown"):
+        return None, (), {}
+    rotors = _allocated_rotors(survey) if survey.name_of("actuator_motors.control[0]") else ()
+    frame = _CLASSES.get(len(rotors))
+    if not rotors and type == "copter":
+        frame = _MIXERS.get(int(survey.parameter("SYS_AUTOSTART") // 1000))
+        rotors = rotors_of(frame or "")
+    columns = {r.number: f"actuator_motors.control[{r.number - 1}]" for r in rotors}
+    outputs = {n: series for n, column in columns.items() if (series := survey.series(column))}
+    if rotors and not outputs:
+        columns, outputs = _mixer_outputs(survey, rotors)
+    survey.add_motors(rotors, outputs)
+    return frame, rotors, columns
+
+
+def _allocated_rotors(survey: VehicleSurvey) -> tuple[Rotor, ...]:
+    rotors = []
+    for i in range(min(_MAX_ROTORS, int(survey.parameter("CA_ROTOR_COUNT")))):
+        forward, right, torque = (
+            survey.parameters.get(f"CA_ROTOR{i}_{name}", 0.0) for name in ("PX", "PY", "KM")
+        )
+        if survey.parameters.get(f"CA_ROTOR{i}_AZ", -1) < 0:  # so it is no pusher
+            angle = round(math.degrees(math.atan2(right, forward)), 1)
+            rotors.append(Rotor(i + 1, angle if forward or right else None, int(np.sign(torque))))
+    return tuple(rotors) if len(rotors) >= min(_CLASSES) else ()
+
+
+def _mixer_outputs(
+    survey: VehicleSurvey, rotors: tuple[Rotor, ...]
+) -> tuple[dict[int, str], dict[int, TimedSamples]]:
+    """Before 1.14, the motors are the first outputs of whichever driver moves them all."""
+    for instance in range(_MAX_INSTANCES):
+        topic = _instance("actuator_outputs", instance)
+        columns = {rotor.number: f"{topic}.output[{rotor.number - 1}]" for rotor in rotors}
+        found = {n: series for n, column in columns.items() if (series := survey.series(column))}
+        if len(found) < len(rotors) or not all(np.ptp(own.values) for own in found.values()):
+            continue
+        lowest, highest = _range_of(survey, np.concatenate([s.values for s in found.values()]))
+        outputs = {
+            number: TimedSamples(times, np.maximum(0, (values - lowest) / max(1, highest - lowest)))
+            for number, (times, values) in found.items()
+        }
+        return columns, outputs
+    return {}, {}
+
+
+def _range_of(survey: VehicleSurvey, outputs: np.ndarray) -> tuple[float, float]:
+    if outputs.max() > _PULSES[1]:
+        return 0, 8191
+    if ((outputs > 0) & (outputs < _PULSES[0])).any():
+        return 0, 2000
+    lowest = survey.parameter("PWM_MAIN_MIN", "PWM_MIN", default=1000)
+    return lowest, survey.parameter("PWM_MAIN_MAX", "PWM_MAX", default=2000)

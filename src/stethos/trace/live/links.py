@@ -1,0 +1,128 @@
+"""Datagrams and serial ports, and the MAVLink messages or CCSDS packets in them."""
+
+import socket
+import struct
+import sys
+import threading
+from collections.abc import Callable, Collection
+
+from stethos.errors import import_extra
+from stethos.trace.coverage import LinkLoss, Loss
+from stethos.trace.flight import mavlink
+from stethos.trace.live.sources import TICK, Content, Message, Notice, Put, absent_signals
+
+# Datagrams, and the CCSDS packets in them.
+
+_SO_MEMINFO = 55
+_MEMINFO = struct.Struct("9I")  # as in linux/sock_diag.h, where the drops come last
+
+
+def listen(
+    address: str, take: Callable[[bytes], list[Content]], put: Put, stop: threading.Event
+) -> None:
+    """Put what `take` makes of each datagram to `udp:HOST:PORT`, and of no bytes at each tick."""
+    host, _, port = address.partition(":")[2].removeprefix("//").rpartition(":")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as listener:
+        listener.bind((host or "127.0.0.1", int(port)))
+        listener.settimeout(TICK)
+        dropped = 0
+        while not stop.is_set():
+            if more := _drops(listener) - dropped:
+                dropped += more
+                put(
+                    [
+                        Loss(
+                            "they came faster than they were read, and overflowed the socket",
+                            "",
+                            more,
+                        )
+                    ]
+                )
+            try:
+                datagram = listener.recv(65536)
+            except TimeoutError:
+                datagram = b""
+            put(take(datagram))
+
+
+def _drops(listener: socket.socket) -> int:
+    """How many datagrams the system has dropped for a full buffer. Only Linux tells."""
+    if sys.platform != "linux":
+        return 0
+    try:
+        counts = listener.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
+        return int(_MEMINFO.unpack(counts)[-1])
+    except (OSError, struct.error):
+        return 0
+
+
+def read_packets(
+    address: str, xtce: str, expected: Collection[str], put: Put, stop: threading.Event
+) -> None:
+    """The source for `udp:HOST:PORT` with an XTCE file. A datagram holds whole packets."""
+    from stethos.trace.packets import Decoder, misfit_warning
+
+    decoder = Decoder(xtce)
+    put(absent_signals(expected, decoder.parameters, "the XTCE"))
+
+    def take(datagram: bytes) -> list[Content]:
+        named = len(decoder.misfits)
+        contents: list[Content] = [
+            packet._replace(place="") if isinstance(packet, Loss) else Message(packet)
+            for packet in decoder.packets(datagram)
+        ]
+        return contents + [Notice(misfit_warning(apid)) for apid in list(decoder.misfits)[named:]]
+
+    listen(address, take, put, stop)
+
+
+# MAVLink over UDP or a serial port.
+
+
+def read_udp(address: str, vehicle: int | None, put: Put, stop: threading.Event) -> None:
+    """The source for `udp:HOST:PORT`, on which it listens."""
+    listen(address, MavlinkReader(address, vehicle).take, put, stop)
+
+
+def read_serial(address: str, vehicle: int | None, put: Put, stop: threading.Event) -> None:
+    """The source for `serial:DEVICE[,BAUD]`."""
+    device, _, baud = address.partition(":")[2].partition(",")
+    serial = import_extra("serial", "ardupilot")
+    with serial.Serial(device, int(baud or 57600), timeout=TICK) as port:
+        link = MavlinkReader(address, vehicle)
+        while not stop.is_set():
+            put(link.take(port.read(port.in_waiting or 1)))
+
+
+class MavlinkReader:
+    """Turns a link's bytes into the samples of one vehicle."""
+
+    def __init__(self, name: str, vehicle: int | None) -> None:
+        self._name = name
+        self._vehicle = vehicle
+        self._parser = mavlink.parser()
+        self._parser.robust_parsing = True
+        self._senders = mavlink.Senders(vehicle)
+        self._named = {vehicle}
+        self._is_in_noise = True  # listening may begin in the middle of a packet
+
+    def take(self, data: bytes) -> list[Content]:
+        """What these bytes complete."""
+        contents: list[Content] = []
+        for message in self._parser.parse_buffer(data) or ():
+            is_bad = message.get_type() == "BAD_DATA"
+            if is_bad and not self._is_in_noise:
+                contents.append(Loss(f"bytes are no MAVLink message ({message.reason})"))
+            self._is_in_noise = is_bad
+            if not is_bad and (lost := self._senders.lost_before(message)):
+                contents.append(LinkLoss(mavlink.SKIPPED_NUMBERS, samples=lost))
+            if not is_bad and self._senders.is_followed(message):
+                topic, fields = self._senders.topic_and_fields(message)
+                named = {f"{topic}.{key}" if key else topic: each for key, each in fields.items()}
+                contents.append(Message(named))
+        self._senders.require_one(self._name)
+        if self._vehicle is not None:
+            for system in sorted(self._senders.heartbeats.keys() - self._named):
+                self._named.add(system)
+                contents.append(Notice(f"the link carries vehicle {system}, which is not followed"))
+        return contents

@@ -1,0 +1,138 @@
+"""ROS bags and MCAP files, through rosbags and mcap. A message counts from when it was recorded."""
+
+import dataclasses
+import math
+import re
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stethos._base.files import read_text
+from stethos.errors import InputError, Location, StethosError
+from stethos.trace.coverage import Loss
+from stethos.trace.flight.damage import Collected
+from stethos.trace.formats import bag_parts, part_number
+from stethos.trace.log import ReadOptions
+from stethos.trace.ros.storage import Channel, stored_messages
+from stethos.trace.ros.types import Decoders, UndecodableError
+from stethos.trace.tables import flattened
+
+MAX_ARRAY = 256  # a longer one is an image or a scan, of which only expected items are read
+_NO_MEMBER = "structure_needs_at_least_one_member"  # all that ROS 2 puts in an empty message
+MAX_METADATA_BYTES = 1 << 26
+
+
+class Bag(Collected):
+    """One file of a bag, or a folder of its parts. What cannot be read costs only itself."""
+
+    def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
+        super().__init__(name, options, expected)
+        self._items = expected_items(expected)
+        self._arrays: dict[str, ArrayItems] = {}
+        self._undecoded = Counter[tuple[str, str]]()
+        path = Path(name)
+        metadata = _metadata(path if path.is_dir() else path.parent)
+        distribution = re.search(r'ros_distro"?: *"?(\w+)', metadata)
+        self._decoders = Decoders(options.message_folders, distribution and distribution[1])
+        parts = bag_parts(path) if path.is_dir() else [path]
+        if path.is_dir():
+            self._name_missing_parts(parts, metadata)
+        for part in parts:
+            self._read_part(part, is_last=part is parts[-1], is_only=len(parts) == 1)
+        for (topic, reason), count in self._undecoded.items():
+            self.leave_out(reason, "", count, topic)
+        if not self._times:
+            causes = [f"{each.topic or each.place}: {each.reason}" for each in self.losses[:3]]
+            cause = "; ".join(["the log holds no message that can be decoded", *causes])
+            raise InputError(cause, Location(name))
+        self._sort()
+        self._finish()
+
+    def _name_missing_parts(self, parts: list[Path], metadata: str) -> None:
+        present = {part_number(part) for part in parts}
+        listed = {int(each) for each in re.findall(r"_(\d{1,9})\.(?:db3|mcap)", metadata)}
+        # Without metadata, only a number that is skipped shows a missing part.
+        due = listed or {number + 1 for number in present if number < max(present)}
+        if missing := sorted(due - present):
+            numbers = ", ".join(map(str, missing[:10]))
+            self.leave_out("a part of the bag is missing", f"part {numbers}")
+
+    def _read_part(self, part: Path, is_last: bool, is_only: bool) -> None:
+        count = 0
+        try:
+            for stored in stored_messages(part, is_last):
+                if isinstance(stored, Loss):
+                    self.leave_out(*stored)
+                else:
+                    self._take_message(*stored)
+                    count += 1
+        except StethosError:
+            raise
+        except Exception as error:  # the libraries raise anything at all on a bad file
+            if is_only and not count:
+                cause = f"this is no ROS bag or MCAP file: {error}"
+                raise InputError(cause, Location(str(part))) from error
+            place = f"{part.name}, after {count:,} messages"
+            self.leave_out(f"the rest of the file cannot be read ({error})", place)
+
+    def _take_message(self, channel: Channel, nanoseconds: int, raw: bytes) -> None:
+        fields = {}
+        if self._needs(channel.topic):
+            try:
+                message = self._decoders.decode(channel, raw)
+            except UndecodableError as error:
+                self._undecoded[channel.topic, str(error)] += 1
+                return
+            fields = self._arrays.setdefault(channel.topic, ArrayItems()).completed(
+                fields_of(message, self._items)
+            )
+        self._take(channel.topic, nanoseconds / 1e9, fields)
+
+
+def expected_items(expected: Collection[str]) -> int:
+    """How many items of a long array are read."""
+    indices = [int(each) for text in expected for each in re.findall(r"\[(\d{1,9})\]", text)]
+    return 1 + max(indices, default=-1)
+
+
+def fields_of(message: Any, items: int) -> dict[str, Any]:
+    """A decoded message's values by name, with so many items of each long array."""
+    plain = _plain(message, items)
+    if isinstance(plain, dict) and plain.keys() <= {_NO_MEMBER}:
+        return dict.fromkeys(["", *plain], 1)  # all that it says is that it came
+    return {name: value for name, _, value in flattened(plain)}
+
+
+class ArrayItems:
+    """The items that a topic's arrays have had. One that has left its array is unknown."""
+
+    def __init__(self) -> None:
+        self._unknown: dict[str, float] = {}
+
+    def completed(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """A message's fields, with those that its arrays no longer have."""
+        self._unknown |= {name: math.nan for name in fields if "[" in name}
+        return self._unknown | fields if self._unknown.keys() - fields.keys() else fields
+
+
+def _plain(value: Any, items: int) -> Any:
+    if dataclasses.is_dataclass(value):
+        names = (field.name for field in dataclasses.fields(value))
+        return {
+            name: _plain(getattr(value, name), items)
+            for name in names
+            if not name.startswith("__") and not name.isupper()
+        }
+    if isinstance(value, np.ndarray | list):
+        kept = value if len(value) <= MAX_ARRAY else value[:items]
+        return [_plain(item, items) for item in kept]
+    return value
+
+
+def _metadata(folder: Path) -> str:
+    """The text of `metadata.yaml`. The parts say all that is needed, so it may be missing."""
+    path = folder / "metadata.yaml"
+    return read_text(path, MAX_METADATA_BYTES) if path.is_file() else ""
