@@ -43,3 +43,16 @@ def test_a_command_runs_without_the_modules_that_windows_lacks(command, examples
         [sys.executable, "-c", code, *arguments], capture_output=True, text=True, cwd=tmp_path
     )
     assert ran.returncode == 0, ran.stderr
+
+
+@pytest.mark.parametrize("name", sorted(set(stethos.__all__) - {"overwriting"}))
+def test_a_function_of_stethos_describes_each_argument(name):
+    exported = getattr(stethos, name)
+    function = exported.__call__ if inspect.ismodule(exported) else exported
+    if not inspect.isfunction(inspect.unwrap(function)):
+        assert inspect.isclass(exported)
+        return
+    described = inspect.getdoc(function).partition("Args:")[2]
+    assert [
+        own for own in inspect.signature(function).parameters if f" {own}: " not in described
+    ] == []

@@ -237,12 +237,23 @@ def run_fleet(
     explained: int = 10,
     digest: Callable[[Any], Any] | None = None,
 ) -> Fleet:
-    """Call `run`, such as `stethos.check` or a monitor's, on logs and folders of logs.
+    """Judge many logs alike. One that cannot be read stops no other.
 
-    A log that cannot be read stops no other. `kinds` are the extensions to take from a folder.
-    A text file there is a log if it is a table with one of the `columns`. The `outputs` of an
-    earlier run there are none.
-    Results are too large to keep, so `digest` can take what else is wanted from each.
+    Args:
+        run: What judges one log, such as `stethos.check` or a monitor's `run`.
+        paths: Logs, and folders of logs.
+        kinds: The extensions to take from a folder. By default, those of all logs.
+        columns: A text file in a folder is a log if it is a table with one of these.
+        outputs: Files that an earlier run may have written into a folder, and that are no logs.
+        workers: Where the logs are judged.
+        strict: Whether anything but a pass on complete data is a finding.
+        explained: How many violations of each requirement are explained.
+        digest: Takes what else is wanted from each result, since results are too large to keep.
+
+    Returns:
+        What is kept of each log's result.
+
+    For example, `stethos.run_fleet(stethos.check, ["flights"]).worst_first`.
     """
     logs, passed_over = find_logs(paths, kinds, columns, outputs)
     judge = partial(_judge, run, strict, explained, digest)

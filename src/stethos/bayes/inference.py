@@ -39,9 +39,19 @@ def infer(
     query: Iterable[str] | None = None,
     mpe: bool = False,
 ) -> Inference:
-    """The posteriors of the nodes in `query`, or of all. For many queries, compile the network.
+    """Give a Bayesian network's posteriors under evidence. For many queries, compile the network.
 
-    `evidence` gives a node's state, or a likelihood for each of its states.
+    Args:
+        network: A `BayesNet`, or its file.
+        evidence: For each node that was observed, its state, or a likelihood for each of its
+            states.
+        query: The nodes whose posteriors are wanted. By default, all.
+        mpe: Whether to find the most probable explanation too.
+
+    Returns:
+        Each state's posterior, and the probability of the evidence.
+
+    For example, `stethos.infer("gps.bif").posteriors`.
     """
     if not isinstance(network, BayesNet):
         network = BayesNet.from_file(network)

@@ -220,12 +220,29 @@ def diagnose(
     timeline: bool = False,
     progress: Callable[[Iterable[Any], int], Iterable[Any]] | None = None,
 ) -> Findings:
-    """Find which parts broke, and list the best `limit` candidates.
+    """Find which parts broke, from commands and sensor readings.
 
-    The diagnoser may spend `budget` seconds on an answer, and revise `history` steps. `monitor`
-    turns numeric telemetry into a model's readings. With `timeline`, which is slower, the leading
-    candidates after each observation are kept too. A model's readings may lag by `settle`, such
-    as "120s", and are wrong with the chance `misread`. `progress` wraps the loop, given its length.
+    Args:
+        system: A system, its file, or a built-in name such as "adapt-lite".
+        scenario: A `Scenario`, a script, a log's file, a data frame, or a mapping of columns.
+        diagnoser: The engine: its name, "file.py:function", a factory, or a diagnoser itself.
+        limit: How many of the best candidates to list.
+        budget: The seconds for one answer.
+        history: How many steps back a model's tracker can revise.
+        settle: How long a model's reading may lag, as in "120s" or "3steps".
+        misread: The chance that a model's reading is wrong.
+        monitor: A specification that turns numeric telemetry into a model's readings.
+        reading: How to read a log's clock and numbers.
+        timeline: Whether to keep the leading candidates after each observation, which is slower.
+        progress: Wraps the loop over the observations, given their number.
+
+    Returns:
+        Whether a fault was detected and when, the candidates, and what was not decided.
+
+    >>> from stethos import Netlist
+    >>> gate = Netlist.from_text("INPUT(a)\\nOUTPUT(y)\\ny = NOT(a)")
+    >>> diagnose(gate, {"a": [1], "y": [1]}).candidates[0].faults
+    {'y': 'faulty'}
     """
     from stethos.rules import RuleBase
 

@@ -69,12 +69,29 @@ def recover(
     monitor: "Monitor | PathLike | None" = None,
     reading: "ReadOptions | None" = None,
 ) -> Recovery:
-    """Plan the cheapest commands that reach `goal` after the scenario, in at most `steps` steps.
+    """Plan the cheapest commands that reach a goal from the diagnosed state.
 
-    Conditions are texts such as "valve.flow=high", formulas, or a mapping from variable to value.
-    `keep` must hold all the way, and `assume` is taken to. A script may state a goal and the steps
-    itself. With `optimistic`, a plan counts that may work, but is not sure to. `settle` and
-    `misread` are as for `diagnose`.
+    A condition is a text such as "valve.flow=high", a formula, or a mapping from variable to value.
+
+    Args:
+        system: A model, a system that converts to one, or the file of either.
+        scenario: What happened so far, as for `diagnose`. A script may state the goal and the
+            steps.
+        goal: The conditions to reach.
+        keep: The conditions that must hold all the way.
+        assume: The conditions that are taken to hold throughout.
+        steps: The most steps that a plan may have. By default, 8.
+        optimistic: Whether a plan counts that may work, but is not sure to.
+        budget: The seconds for planning.
+        settle: As for `diagnose`.
+        misread: As for `diagnose`.
+        monitor: As for `diagnose`.
+        reading: How to read a log's clock and numbers.
+
+    Returns:
+        The plan and its cost, and the state that it starts from.
+
+    For example, `stethos.recover("feed.mpl", "stuck.csv", goal="engine.pressure=high").plan`.
     """
     from stethos.model.scenarios import read_script
     from stethos.model.tracking import tracker_for

@@ -58,10 +58,22 @@ def simulate(
     progress: Callable[[Iterable[Any]], Iterable[Any]] = iter,
     conditions: Conditions | None = None,
 ) -> Simulation:
-    """Write seeded scenarios with injected faults, and the catalog. `progress` wraps the loop.
+    """Write seeded scenarios with injected faults, and the system's catalog.
 
     A model that describes its sensors also gets each scenario's telemetry, as a table.
-    `conditions` make a plant's runs harder.
+
+    Args:
+        system: A system, its file, or a built-in name such as "adapt-lite".
+        folder: Where the files go.
+        count: How many scenarios.
+        seed: The same seed gives the same files.
+        progress: Wraps the loop over the scenarios.
+        conditions: What makes a plant's runs harder.
+
+    Returns:
+        The files, each with its injected faults.
+
+    For example, `stethos.simulate("adapt-lite", "runs", count=5).scenarios`.
     """
     telemetry = {}
     scenarios = {}

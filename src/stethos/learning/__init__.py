@@ -40,14 +40,20 @@ class Learned(NamedTuple):
 
 
 def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learned:
-    """Learn from one source or several, and save the product as `output` if that is given.
+    """Learn a detector from healthy logs, contracts from traces, or a rule base from cases.
 
-    A detector (.stx) is learned from healthy logs, as files or data frames. Its options are
-    `faults` (a name to its logs), `label` (a column of fault names), `signals`, `ignore`,
-    `false_alarms` and `reading`. Contracts are learned from healthy traces. A rule base is learned
-    from `Case`s or files of them, with the options `method` ("scores" or "tree") and
-    `solution_column`. Without an `output`, files give a rule base and frames a detector. An option
-    that is None is left at its default.
+    Args:
+        sources: One source or several: files, data frames, mappings of columns, or `Case` objects.
+        output: The file to save, whose extension says what is learned: .stx, .contracts or .rules.
+            Without it, files give a rule base, and frames a detector.
+        options: For a detector, `faults` (a name to its logs), `label` (a column of fault names),
+            `signals`, `ignore`, `false_alarms` (a share of healthy rows) and `reading`. For a rule
+            base, `method` ("scores" or "tree") and `solution_column`. None stands for the default.
+
+    Returns:
+        The product, and counts of what was read and made.
+
+    For example, `stethos.learn("healthy.csv", "detector.stx").counts`.
     """
     is_one = isinstance(sources, str | os.PathLike) or _is_data(sources)
     listed = [sources] if is_one else list(sources)

@@ -28,8 +28,14 @@ def check_diagnoser(
 ) -> None:
     """Raise an `AssertionError` that names the first rule of the protocol that a diagnoser breaks.
 
-    `diagnoser` is a factory or its name. It is run on the `scenarios`, or else on a few that the
-    system simulates. Whether its answers are right is for `bench` to say.
+    Whether its answers are right is for `bench` to say.
+
+    Args:
+        diagnoser: A class or function that makes diagnosers, or its name.
+        system: A system, its file, or a built-in name such as "adapt-lite".
+        scenarios: Those to run it on. By default, a few that the system simulates.
+
+    For example, `stethos.check_diagnoser(MyDiagnoser, "adapt-lite")` in a test.
     """
     system = load_system(system)
     factory = find_diagnoser(diagnoser)

@@ -85,10 +85,18 @@ class DiagnoserFactory(Protocol):
 
 
 def load_system(name: PathLike | System, folder: Path | None = None) -> System:
-    """A system from its file, its built-in name, "file.py:name" or "module:name".
+    """Find a system by what a user would type.
 
-    Such a name is of a system, or of a function without arguments that gives one. A Python file
-    is looked for in `folder`. A system itself is returned as it is.
+    Args:
+        name: Its file, its built-in name, or "file.py:name" or "module:name" of a system or of a
+            function that gives one. A system itself is returned as it is.
+        folder: Where a Python file is looked for.
+
+    Returns:
+        The system.
+
+    >>> load_system("adapt-lite").catalog.name
+    'adapt-lite'
     """
     if not isinstance(name, str | os.PathLike):
         return name

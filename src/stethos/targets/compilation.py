@@ -54,11 +54,22 @@ def compile_spec(
     side_by_side: bool = False,
     threads: int = 1,
 ) -> Compilation:
-    """Write the image's file, or a folder of C or Verilog, by default named after the source.
+    """Write a specification as an image, or as a folder of C or Verilog.
 
-    `capacities` size the FPGA's processor: its instructions, runs, samples and inputs.
-    `layouts` say where a cFS application finds its signals: `MESSAGE_ID,NAME=TYPE@OFFSET,...`.
-    Verilog can have its observers `side_by_side`, and C a part for each of several `threads`.
+    Args:
+        spec: A `Monitor`, or a specification's file.
+        output: The file or folder to write. By default it is named after the source.
+        target: "image", "c", "cfs" or "verilog".
+        capacities: The sizes of the FPGA's processor: its instructions, runs, samples and inputs.
+        layouts: Where a cFS application finds its signals, each as
+            "MESSAGE_ID,NAME=TYPE@OFFSET,...".
+        side_by_side: Whether Verilog has an observer for each operator, in place of a processor.
+        threads: For C, into how many parts the requirements are split.
+
+    Returns:
+        Where it is, and what it needs.
+
+    For example, `stethos.compile_spec("uas.stx", "uas.stxi").needs["memory_bytes"]`.
     """
     if target not in get_args(Target):
         raise InputError(f"the target {target!r} is none of {', '.join(get_args(Target))}")
@@ -113,10 +124,19 @@ def compile_model(
     misread: float | None = None,
     capacities: Mapping[str, int | str] | None = None,
 ) -> Compilation:
-    """Write a model's diagnoser as a folder of C, by default named after its file.
+    """Write a model's diagnoser as a folder of C.
 
-    `settle` and `misread` are as for `diagnose`. `capacities` may give the number of `faults` up to
-    which it is exact, and of `spare` hypotheses.
+    Args:
+        system: A model, a system that converts to one, or the file of either.
+        output: The folder. By default it is named after the model's file.
+        settle: As for `diagnose`.
+        misread: As for `diagnose`.
+        capacities: The number of `faults` up to which it is exact, and of `spare` hypotheses.
+
+    Returns:
+        Where it is, and what it needs.
+
+    For example, `stethos.compile_model("wheels.mpl", "build/wheels")`.
     """
     from stethos.model.tables import column_names
     from stethos.targets.diagnoser.export import export_diagnoser

@@ -37,15 +37,27 @@ class Request(NamedTuple):
 
 
 class ReadOptions(NamedTuple):
-    """What a user can say where a log is ambiguous."""
+    """What a user can say where a log is ambiguous.
 
-    time: str | None = None  # the time column's name
-    time_unit: str | None = None  # of a numeric time column
-    time_format: str | None = None  # of a column of dates, as for strptime
+    Args:
+        time: The time column's name, or "none" to take each row as a step.
+        time_unit: That of a numeric time column: "ns", "us", "ms", "s", "min", "h" or "d".
+        time_format: The spelling of a column of dates, as for `strptime`.
+        decimal: The decimal mark.
+        message_folders: Folders of .msg files, for a ROS bag that lacks its definitions.
+        vehicle: The system id to follow, where a MAVLink link is shared.
+        xtce: The definition by which a log is read as CCSDS packets.
+
+    For example, `ReadOptions(time="stamp", time_unit="ms")`.
+    """
+
+    time: str | None = None
+    time_unit: str | None = None
+    time_format: str | None = None
     decimal: Literal[".", ","] | None = None
-    message_folders: tuple[str, ...] = ()  # of .msg files, for a ROS bag that lacks definitions
-    vehicle: int | None = None  # the system id to follow, where a MAVLink link is shared
-    xtce: str | None = None  # the definition by which a log is read as CCSDS packets
+    message_folders: tuple[str, ...] = ()
+    vehicle: int | None = None
+    xtce: str | None = None
 
 
 class Log(ABC):

@@ -68,9 +68,20 @@ def signals(
     rate: str | None = None,
     reading: ReadOptions | None = None,
 ) -> Inventory:
-    """List a log's signals, or those that `names` give, which may be patterns such as "ATT.*".
+    """List a log's signals with their rates and ranges, or export some as one table.
 
-    With `export`, write them there as one table instead, at `rate` or else at the fastest's.
+    Args:
+        log: A file, a `Trace`, a data frame, or a mapping from names to arrays.
+        names: The signals that are wanted, or patterns such as "ATT.*". By default, all.
+        export: A file to write them to, in place of the list.
+        rate: That table's rate, such as "10Hz". By default, that of the fastest signal.
+        reading: How to read a log's clock and numbers.
+
+    Returns:
+        Each signal with its number of samples, its rate in Hz and its range.
+
+    >>> signals({"volts": [11.5, 12.5]}).signals[0].high
+    12.5
     """
     period = _period(rate) if rate else None
     if export and not names:

@@ -82,10 +82,34 @@ def degrade(
 ) -> Degradation:
     """Measure how a diagnoser's answers decay as a growing share of its inputs or knowledge goes.
 
-    Without `cases`, `count` scenarios are simulated. `against` is a rival rule base or diagnoser.
-    `rank` also drops each input and piece of knowledge alone; None does so for a rule base only,
-    where it is quick. `rank_background` repeats the study with and without each kind of background
-    knowledge. docs/degrade.md describes the other options.
+    Args:
+        system: A system, its file, or a built-in name such as "adapt-lite".
+        cases: Cases or scenarios, or their files. Without any, scenarios are simulated.
+        test: "delete-inputs", "change-inputs", "noisy-inputs", "delete-knowledge" or
+            "change-knowledge".
+        levels: The shares to corrupt, from 0 to 1.
+        repeats: How often each level is run. By default, 30 times for a rule base, and otherwise 3.
+        seed: That of the corruptions and of the simulation.
+        floor: The quality, from 0 to 1, below which the study stops.
+        diagnoser: The engine, as for `diagnose`.
+        against: A rival rule base or diagnoser, which meets the same corruptions.
+        count: How many scenarios to simulate.
+        budget: The seconds for one answer.
+        background: What is known of how inputs go wrong, or its file.
+        protect: The inputs that are never corrupted. "suggested" takes the analysis's.
+        dialog: Whether a rule base gets only the answers that it would ask for.
+        solution_column: The cases' column of solutions, where it is not found.
+        rank: Whether each input and piece of knowledge is also dropped alone. None does so for a
+            rule base only, where it is quick.
+        workers: Where the runs take place.
+        monitor: As for `diagnose`.
+        rank_background: Whether to repeat the study with and without each kind of background
+            knowledge.
+
+    Returns:
+        The quality at each level, and the comparison and rankings that were asked for.
+
+    For example, `stethos.degrade("pump.rules", "cases.csv").studies[0].levels`.
     """
     sources = [cases] if isinstance(cases, str | os.PathLike) else list(cases)
     analysis = None

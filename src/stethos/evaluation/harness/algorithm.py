@@ -113,7 +113,13 @@ class Algorithm:
 
 
 def serve(diagnoser: Diagnoser) -> None:
-    """Follow the scenario of the runtime that started this process: ours, or the original."""
+    """Follow the scenario of the runtime that started this process: ours, or the original.
+
+    Args:
+        diagnoser: A fresh diagnoser of the system that the runtime plays.
+
+    For example, a program for `bench` can end with `stethos.serve(plant.diagnoser())`.
+    """
     limit = int(os.environ.get("DXC_CANDIDATES", Settings.limit))
     with _connect("SDS_DA_PORT") as source, _connect("SR_DA_PORT") as recorder:
 

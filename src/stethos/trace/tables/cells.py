@@ -1,6 +1,6 @@
 """What a cell means, by its signal's declared type: in Python, and in SQL for files.
 
-The two must agree, which tests/monitor/test_tables.py checks.
+The two must agree, which tests/trace/test_tables.py checks.
 """
 
 import math

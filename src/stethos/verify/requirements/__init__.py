@@ -24,7 +24,15 @@ def verify_spec(
 ) -> SpecVerification:
     """Find requirements that cannot hold, cannot fail, contradict each other or add nothing.
 
-    Each check may take `budget` seconds. `end` is "finite" for R2U2's files and else "open".
+    Args:
+        specification: A `Monitor`, or a specification's file.
+        end: How logs end. By default "finite" for R2U2's files, and otherwise "open".
+        budget: The seconds for each check.
+        strict: Whether a vacuous or undecided property is a finding too.
+        traces: A folder for the example logs.
+
+    Returns:
+        A verdict for each check, and the example logs.
 
     >>> found = verify_spec(Monitor.from_text("INPUT x: float; SPEC odd: x > 5 && x < 3;"))
     >>> [verdict.name for verdict in found.verdicts if not verdict.holds]
