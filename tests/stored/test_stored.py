@@ -70,3 +70,14 @@ def test_an_fpga_program_keeps_the_ports_of_version_1(tmp_path, monkeypatch):
     assert stored.keys() <= written.keys()
     for key in ("version", "inputs", "strings", "requirements", "posteriors"):
         assert written[key] == stored[key]
+
+
+@pytest.mark.parametrize("name", ["additions-v3.stx", "additions-v3.stxi"])
+def test_version_3(name):
+    log = {
+        "time": list(range(20)),
+        "depth": [*range(19), 25],
+        "limit": [2, 2, 2, *[None] * 17],
+    }
+    outcome = Monitor.from_file(HERE / name).run(log)["slow"]
+    assert (outcome.times, outcome.is_covered) == ([(19, 19)], True)
