@@ -194,7 +194,11 @@ def _query(statement: str, *values: bytes) -> list[Any]:
     folder = private_folder("state")
     if folder is None:
         return []
-    with suppress(sqlite3.Error), closing(sqlite3.connect(folder / RECORD, 30)) as record, record:
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(folder / RECORD, timeout=30)) as record,
+        record,
+    ):
         record.executescript(_SCHEMA)
         return record.execute(statement, values).fetchall()
     return []

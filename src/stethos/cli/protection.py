@@ -27,7 +27,7 @@ def protected(command: Callable[..., None]) -> Callable[..., None]:
     """The command, refusing before it does any work an output that it may not write."""
 
     def run(context: Context, force: bool = False, **arguments: Any) -> None:
-        flags = {own.name: own.opts[0] for own in context.command.params}
+        flags = {declared.name: declared.opts[0] for declared in context.command.params}
         flags["overwriting"] = "--force"
         given = {
             name: value
