@@ -175,7 +175,9 @@ class Fleet(NamedTuple):
                 names += f", and {len(self.passed_over) - MAX_NAMED:,} more that JSON lists"
             warnings.append(f"passed over, as not logs of a kind that is checked here: {names}")
         for flight in self.flights:
-            warnings += [f"{flight.log}: {text}" for text in flight.document.get("warnings", ())]
+            prefix = f"{flight.log}: "
+            texts = flight.document.get("warnings", ())
+            warnings += [prefix + text.removeprefix(prefix) for text in texts]
         return warnings
 
     @property

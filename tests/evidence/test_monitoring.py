@@ -347,3 +347,19 @@ def test_a_leap_of_the_clock_holds_no_signal_for_each_step():
     tracemalloc.stop()
     assert result.exit_status == 3
     assert peak < 4 * result.steps  # a float for each step would take 8 bytes
+
+
+@pytest.mark.parametrize("rate", ["", "RATE 1Hz;"])
+def test_every_road_misses_the_sensor_of_an_event(tmp_path, write, rate):
+    watcher = Monitor.from_text(rate + 'INPUT surge: event from "amps" > 9; SPEC calm: !surge;')
+    program = build(tmp_path / "c", watcher, "CFLAGS=-O0")
+    for samples, status in [(40, 0), (9, 3), (0, 3)]:
+        amps = [1] * samples + [None] * (40 - samples)
+        log = table(time=range(40), amps=amps)
+        timed, untimed = watcher.stream(), watcher.stream()
+        for second, value in enumerate(amps):
+            timed.step({"time": second, "amps": value})
+            untimed.step({"amps": value})
+        results = watcher.run(write("log.csv", log)), timed.close(), untimed.close()
+        assert [own.exit_status for own in results] == [status] * 3
+        assert run(program, text=log).returncode == status

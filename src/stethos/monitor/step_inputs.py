@@ -132,6 +132,7 @@ class Holding:
         self._first_known: dict[str, int] = {}
         self._patience = Patience(LEAST_SILENT_STEPS if program.period else 0, 1)
         self._steps = 0
+        self._silent_limits: set[str] = set()
         self._are_unknown = [False] * len(program.inputs)
 
     def catch_up(self, step: int) -> None:
@@ -154,10 +155,10 @@ class Holding:
         if signal.role in ("event", "fresh"):
             if value is not None and math.isnan(value):
                 self.blindness.note(signal.name, step, step)
+            if signal.is_limit and self._is_stale(position, value, step):
+                self._silent_limits.add(signal.name)
             return value or 0.0
-        times = np.empty(0) if value is None else np.array([step])
-        expiry = self._watches[position].take(times, step, self._patience)[-1]
-        if expiry < math.inf and not signal.is_kept:
+        if self._is_stale(position, value, step) and not signal.is_kept:
             value = math.nan
         if value is not None:
             self._are_unknown[position] = math.isnan(value)
@@ -166,6 +167,17 @@ class Holding:
         elif value is not None and not math.isnan(value):
             self._first_known.setdefault(signal.name, step)
         return value
+
+    def _is_stale(self, position: int, value: float | None, step: int) -> bool:
+        times = np.empty(0) if value is None else np.array([step])
+        return bool(self._watches[position].take(times, step, self._patience)[-1] < math.inf)
+
+    def unjudged(self) -> frozenset[str]:
+        """The events whose sensors fell silent, or never had a sample."""
+        limits = ((at, own.name) for at, own in enumerate(self._inputs) if own.is_limit)
+        return frozenset(self._silent_limits).union(
+            name for at, name in limits if not self.has_sampled(at)
+        )
 
     def has_sampled(self, position: int) -> bool:
         """Whether an input has had a sample."""

@@ -87,8 +87,17 @@ class Input(NamedTuple):
     is_kept: bool = False  # it is logged only on change, or has a timeout of its own
 
     @property
+    def is_limit(self) -> bool:
+        """Whether it is an event that tests a sensor against a limit, whatever its column."""
+        return self.role == "event" and all(
+            source.test[:1] in ("<", ">") for source in self.sources
+        )
+
+    @property
     def feed_role(self) -> int:
         """Its `stx_role`, as in core/feed.h."""
+        if self.is_limit:
+            return 4
         return {"event": 2, "fresh": 3}.get(self.role, int(self.is_kept))
 
     @property

@@ -63,8 +63,12 @@ static void complete_moment(stx_feed *feed, size_t m, double now, int has_row) {
         double *sampled = parts->sampled + i * feed->shape.rows + m;
         const stx_role role = role_of(feed, i);
         if (role >= STX_EVENT) {
-            has_arrival |= role == STX_EVENT && *value > 0;
-            if (is_in_gap && role == STX_EVENT && !input->is_constant) *value = NAN;
+            has_arrival |= role != STX_FRESH && *value > 0;
+            if (is_in_gap && role != STX_FRESH && !input->is_constant) *value = NAN;
+            if (role == STX_LIMIT) {
+                input->was_silent |= is_stale(feed, &input->watch, STX_LEVEL, now);
+                if (*sampled) stx_watch_take(&input->watch, now, 1);
+            }
             input->first_known = 0;
         } else if (*sampled) {
             take_level(feed, i, m, now);

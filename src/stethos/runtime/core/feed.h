@@ -18,8 +18,9 @@ extern "C" {
 #endif
 
 /* What an input is. A level holds its value until it falls silent, and a kept one for good. An
- * event counts a step's arrivals, and a fresh input the samples of a level. */
-typedef enum { STX_LEVEL, STX_KEPT, STX_EVENT, STX_FRESH } stx_role;
+ * event counts a step's arrivals, and a fresh input the samples of a level. A limit is an event
+ * that tests a sensor, so put 0 for each sample that is within it. */
+typedef enum { STX_LEVEL, STX_KEPT, STX_EVENT, STX_FRESH, STX_LIMIT } stx_role;
 
 typedef struct {
     const uint8_t *roles;  /* one for each input */

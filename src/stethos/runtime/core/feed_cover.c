@@ -16,8 +16,10 @@ static stx_feed_lack lack_of_input(const stx_feed *feed, uint32_t position) {
     if (input->first_blind >= 0) lack.first_blind = input->first_blind;
     lack.is_absent = input->is_constant && isnan(input->value) && role < STX_EVENT;
     lack.is_empty = !input->is_constant && isnan(input->first_known);
+    lack.is_empty |= role == STX_LIMIT && !input->is_constant &&
+                     (!input->watch.samples || input->was_silent);
     lack.is_late = input->first_known > allowed || lack.is_empty;
-    lack.is_watched = !input->is_constant && (role == STX_LEVEL || role == STX_EVENT);
+    lack.is_watched = !input->is_constant && role != STX_KEPT && role != STX_FRESH;
     return lack;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     double first_known; /* the time of its first sample that is a number, or NaN */
     int64_t first_blind, last_blind; /* the steps after that at which it was unknown, or -1 */
     int is_constant;
+    int was_silent; /* for a limit, whose sensor no unknown step stands for */
 } stx_feed_input;
 
 /* An output's verdicts, as far as they show whether the evidence covers it. */

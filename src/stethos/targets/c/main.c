@@ -251,6 +251,8 @@ static void find_columns(int has_header) {
         if (in->column >= width ||
             (in->column < 0 && !*fallback && !same((*in->own)[KIND], "fresh")))
             refuse("there is no column for ", (*in->own)[NAME]);
+        const char test = *(*in->source)[TEST];
+        if (roles[i] == STX_EVENT && (test == '<' || test == '>')) roles[i] = STX_LIMIT;
         if (in->column < 0) stx_feed_constant(&feed, (uint32_t)i, strtod(fallback, NULL));
     }
 }
