@@ -41,7 +41,7 @@ def test_the_px4_logs(logs, cli):
     never_armed = check(logs / "sample.ulg")
     assert findings(never_armed) == {"errors": ("fail", pytest.approx(158.22, abs=0.06))}
     assert never_armed["errors"].violation_count == 4
-    assert never_armed["estimator_height"].status in ("untriggered", "skipped")
+    assert never_armed["estimator_height"].status == "skipped"
     assert "no barometer" in cli("check", logs / "sample.ulg").out
     dumps = cli("check", logs / "sample_appended_multiple.ulg", "--json").json["specs"][
         "hard_fault"

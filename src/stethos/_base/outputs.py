@@ -81,8 +81,7 @@ def check_replaceable(path: PathLike, replacement: Path | None = None) -> None:
         digest = _digest(Path(path))
         if replacement and digest == _digest(replacement):
             return
-    is_ours = _query("SELECT 1 FROM written WHERE digest = ?", digest)
-    if not is_ours and (replacement or _query("SELECT 1 FROM written LIMIT 1")):
+    if not _is_recorded(digest) and (replacement or _query("SELECT 1 FROM written LIMIT 1")):
         cause = "Stethos did not write this file, or it was edited since"
         cause += f"; {option('overwriting')} replaces it"
         raise InputError(cause, Location(str(path)))
@@ -91,10 +90,7 @@ def check_replaceable(path: PathLike, replacement: Path | None = None) -> None:
 def is_output(path: PathLike) -> bool:
     """Whether Stethos wrote this file, and nobody has edited it."""
     with naming(path):
-        is_file = os.path.isfile(path)
-        return is_file and bool(
-            _query("SELECT 1 FROM written WHERE digest = ?", _digest(Path(path)))
-        )
+        return os.path.isfile(path) and _is_recorded(_digest(Path(path)))
 
 
 def remove_output(path: Path) -> None:
@@ -183,6 +179,10 @@ def _remove(scratches: Iterable[Path]) -> None:
 def _digest(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
+
+
+def _is_recorded(digest: bytes) -> bool:
+    return bool(_query("SELECT 1 FROM written WHERE digest = ?", digest))
 
 
 def _query(statement: str, *values: bytes) -> list[Any]:

@@ -31,21 +31,15 @@ _NO_EVENT = re.compile(r"[-+−]?(0++[.,]?0*|[.,]0+)(e[-+]?\d+)?|false|f|no|off|
 def request_for(signal: Input, source: Source, column: int) -> Request:
     if signal.role == "event":
         kind: Any = "float" if isinstance(source.operand, float) else "string"
-        return Request(
-            signal.name, column, kind, is_counted=True, is_measured=_is_sensor(signal, source)
-        )
+        return Request(signal.name, column, kind, is_counted=True, is_measured=source.tests_limit)
     is_fresh = signal.role == "fresh"  # its count goes on through a silence, which it times
     is_kept = signal.is_kept or is_fresh
     return Request(signal.name, column, signal.kind, signal.members, is_fresh, is_kept=is_kept)
 
 
-def _tests_limit(source: Source) -> bool:
-    return source.test in ("<", "<=", ">", ">=")
-
-
 def _is_sensor(signal: Input, source: Source) -> bool:
     """Whether its column should have samples. An event's need not, unless it tests a limit."""
-    return signal.role == "level" or _tests_limit(source)
+    return signal.role == "level" or source.tests_limit
 
 
 def converted(signal: Input, source: Source, values: Samples, is_ready: bool = False) -> Samples:
@@ -57,7 +51,7 @@ def converted(signal: Input, source: Source, values: Samples, is_ready: bool = F
         return values * source.times / source.over if is_scaled else values
     if isinstance(source.operand, float):
         # A NaN among codes is no message, and one among measurements may have passed the limit.
-        in_place_of_nan = np.nan if _tests_limit(source) else 0.0
+        in_place_of_nan = np.nan if source.tests_limit else 0.0
         return np.where(
             np.isnan(values), in_place_of_nan, _TESTS[source.test](values, source.operand)
         )

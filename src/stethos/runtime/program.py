@@ -66,6 +66,10 @@ class Source(NamedTuple):
     operand: float | str | None = None
     beyond: str = ""  # of an array's last instance, the column that one more would have
 
+    @property
+    def tests_limit(self) -> bool:
+        return self.test in ("<", "<=", ">", ">=")
+
 
 class Input(NamedTuple):
     """A level holds its value. An event counts a step's arrivals, and "fresh" a level's samples."""
@@ -89,9 +93,7 @@ class Input(NamedTuple):
     @property
     def is_limit(self) -> bool:
         """Whether it is an event that tests a sensor against a limit, whatever its column."""
-        return self.role == "event" and all(
-            source.test[:1] in ("<", ">") for source in self.sources
-        )
+        return self.role == "event" and all(source.tests_limit for source in self.sources)
 
     @property
     def feed_role(self) -> int:

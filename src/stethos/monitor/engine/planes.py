@@ -36,11 +36,6 @@ def packed(flags: NDArray[np.bool_]) -> Planes:
     return planes
 
 
-def from_codes(codes: NDArray[np.uint8]) -> Planes:
-    """The planes of FALSE, UNKNOWN or TRUE for each step."""
-    return np.array([packed(codes == TRUE)[0], packed(codes != FALSE)[0]])
-
-
 def unpacked(planes: Planes, steps: int) -> NDArray[np.uint8]:
     """FALSE, UNKNOWN or TRUE for each step."""
     bits = np.unpackbits(planes.view(np.uint8), axis=1, count=steps, bitorder="little")

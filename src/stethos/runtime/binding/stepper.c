@@ -1,166 +1,16 @@
 /* Steps the streaming engine from Python. All of a step is here, since one line of Python
  * would cost as much as the engine does. */
-#include "binding.h"
-#include "feed.h"
-#include "outputs.h"
-
-typedef struct {
-    int64_t first, last;
-    uint32_t output, verdict;
-} Run;
-
-#define KEPT_UNKNOWNS 16
-
-typedef struct {
-    int64_t counts[3], violation_count, last_false;
-    int64_t unknown_runs, unknown[KEPT_UNKNOWNS][2]; /* the first runs of unknown verdicts */
-    Py_ssize_t latest_run; /* its place in the view, plus one, while runs are merged */
-    int64_t (*violations)[2]; /* the first few; the latest ends at `last_false` */
-} Tally;
-
-typedef struct {
-    PyObject *key, *codes; /* borrowed from the stepper's tuples */
-    char kind;
-} Input;
-
-typedef struct {
-    PyObject_HEAD
-    PyObject *describe;
-    Run *runs;
-    Py_ssize_t count, room;
-} Decided;
-
-typedef struct {
-    PyObject_HEAD
-    Machine *machine;
-    PyObject *keys, *codes, *convert, *describe;
-    PyObject *begin; /* is given the first sample, and may then call `follow` */
-    PyObject *timed_image, *roles, *time_key, *clock;
-    stx_feed *feed; /* with its memory after it, where samples have times */
-    Input *inputs;
-    double *held, *taken;
-    Tally *tallies;
-    Decided *view; /* of the latest step */
-    Py_ssize_t input_count, reported, kept;
-    int closed, failed, is_eager;
-} Stepper;
-
-static void start_violation(Stepper *self, Tally *tally, int64_t first) {
-    const int64_t count = tally->violation_count;
-    if (count && count <= self->kept) tally->violations[count - 1][1] = tally->last_false;
-    /* The array is full whenever the count is a power of two. */
-    if (count < self->kept && !(count & (count - 1))) {
-        void *grown = PyMem_Realloc(tally->violations, (size_t)(2 * count + 1) * 2 * 8);
-        if (!grown) {
-            self->failed = 1;
-            return;
-        }
-        tally->violations = grown;
-    }
-    if (tally->violation_count++ < self->kept) tally->violations[count][0] = first;
-}
-
-static void make_room(Stepper *self) {
-    Decided *view = self->view;
-    Run *runs = PyMem_Realloc(view->runs, (size_t)(2 * view->room + 16) * sizeof(Run));
-    self->failed |= !runs;
-    if (!runs) return;
-    view->runs = runs;
-    view->room = 2 * view->room + 16;
-}
-
-/* `report`, where a violation starts or the view is full. */
-static Py_NO_INLINE void report_slowly(Stepper *self, uint32_t output, int64_t first, int64_t last,
-                                       stx_verdict verdict) {
-    Tally *tally = self->tallies + output;
-    if (verdict == STX_FALSE && tally->last_false + 1 != first) start_violation(self, tally, first);
-    if (verdict == STX_FALSE) tally->last_false = last;
-    if (self->view->count == self->view->room) make_room(self);
-    if (!self->failed) self->view->runs[self->view->count++] = (Run){first, last, output, verdict};
-}
-
-static Py_NO_INLINE void note_unknown(Tally *tally, int64_t first, int64_t last) {
-    const int64_t runs = tally->unknown_runs;
-    if (runs && tally->unknown[runs - 1][1] + 1 == first) {
-        tally->unknown[runs - 1][1] = last;
-    } else if (runs < KEPT_UNKNOWNS) {
-        tally->unknown[tally->unknown_runs][0] = first;
-        tally->unknown[tally->unknown_runs++][1] = last;
-    }
-}
-
-STX_INLINE void add_run(Tally *tally, int64_t first, int64_t last, stx_verdict verdict) {
-    tally->counts[verdict] += last - first + 1;
-    if (verdict == STX_UNKNOWN) note_unknown(tally, first, last);
-}
-
-/* Takes a run of an internal output, which is only counted. */
-STX_INLINE void count(void *tallies, uint32_t output, int64_t first, int64_t last,
-                      stx_verdict verdict) {
-    add_run((Tally *)tallies + output, first, last, verdict);
-}
-
-/* Takes a run of a requirement. */
-STX_INLINE void report(void *context, uint32_t output, int64_t first, int64_t last,
-                       stx_verdict verdict) {
-    Stepper *self = context;
-    Tally *tally = self->tallies + output;
-    Decided *view = self->view;
-    const int is_false = verdict == STX_FALSE;
-    add_run(tally, first, last, verdict);
-    if ((is_false & (tally->last_false + 1 != first)) | (view->count == view->room)) {
-        report_slowly(self, output, first, last, verdict);
-        return;
-    }
-    tally->last_false = is_false ? last : tally->last_false;
-    view->runs[view->count++] = (Run){first, last, output, verdict};
-}
-
-static void collect(void *context, uint32_t output, int64_t first, int64_t last,
-                    stx_verdict verdict) {
-    Stepper *self = context;
-    if (output < self->reported) report(self, output, first, last, verdict);
-    else count(self->tallies, output, first, last, verdict);
-}
-
-/* `collect`, which extends an output's latest run where the verdict is the same. */
-static void collect_merged(void *context, uint32_t output, int64_t first, int64_t last,
-                           stx_verdict verdict) {
-    Stepper *self = context;
-    Tally *tally = self->tallies + output;
-    Run *run = tally->latest_run ? self->view->runs + tally->latest_run - 1 : NULL;
-    if (run && run->verdict == (uint32_t)verdict) {
-        run->last = last;
-        add_run(tally, first, last, verdict);
-        if (verdict == STX_FALSE) tally->last_false = last;
-        return;
-    }
-    collect(self, output, first, last, verdict);
-    if (output < self->reported && !self->failed) tally->latest_run = self->view->count;
-}
-
-/* Empties the last step's view, or makes another if the caller has kept that. */
-static int begin_view(Stepper *self) {
-    if (!self->view || Py_REFCNT((PyObject *)self->view) > 1) {
-        Decided *view = (Decided *)PyType_GenericAlloc(decided_type, 0);
-        if (!view) return 0;
-        view->describe = Py_NewRef(self->describe);
-        Py_XDECREF((PyObject *)self->view);
-        self->view = view;
-    }
-    self->view->count = 0;
-    return 1;
-}
-
-static PyObject *end_view(Stepper *self) {
-    if (self->failed) return PyErr_NoMemory();
-    Py_INCREF((PyObject *)self->view);
-    return (PyObject *)self->view;
-}
+#include "collect.h"
 
 static int is_open(const Stepper *self) {
     if (self->machine && !self->closed) return 1;
     PyErr_SetString(PyExc_ValueError, "the stream is closed");
+    return 0;
+}
+
+static int has_output(const Stepper *self, size_t output) {
+    if (self->machine && output < self->machine->monitor.output_count) return 1;
+    PyErr_SetString(PyExc_IndexError, "no such output");
     return 0;
 }
 
@@ -298,9 +148,8 @@ static PyObject *stepper_finish(Stepper *self, PyObject *finite) {
 }
 
 static PyObject *stepper_totals(Stepper *self, PyObject *index) {
-    size_t output = PyLong_AsSize_t(index);
-    if (!self->machine || output >= self->machine->monitor.output_count)
-        return PyErr_Format(PyExc_IndexError, "no such output");
+    const size_t output = PyLong_AsSize_t(index);
+    if (!has_output(self, output)) return NULL;
     const Tally *tally = self->tallies + output;
     const Py_ssize_t count = (Py_ssize_t)Py_MIN(tally->violation_count, Py_MAX(self->kept, 0));
     PyObject *ranges = PyList_New(count);
@@ -317,12 +166,10 @@ static PyObject *stepper_totals(Stepper *self, PyObject *index) {
 }
 
 static PyObject *stepper_unknown(Stepper *self, PyObject *index) {
-    size_t output = PyLong_AsSize_t(index);
-    if (!self->machine || output >= self->machine->monitor.output_count)
-        return PyErr_Format(PyExc_IndexError, "no such output");
-    const Tally *tally = self->tallies + output;
-    return PyBytes_FromStringAndSize((const char *)tally->unknown,
-                                     (Py_ssize_t)tally->unknown_runs * 16);
+    const size_t output = PyLong_AsSize_t(index);
+    if (!has_output(self, output)) return NULL;
+    const stx_unknown_runs *unknown = &self->tallies[output].unknown;
+    return PyBytes_FromStringAndSize((const char *)unknown->runs, (Py_ssize_t)unknown->count * 16);
 }
 
 static PyObject *stepper_hold(Stepper *self, PyObject *args) {
@@ -370,8 +217,7 @@ static PyObject *stepper_follow(Stepper *self, PyObject *args) {
 
 static PyObject *stepper_now(Stepper *self, PyObject *index) {
     const size_t output = PyLong_AsSize_t(index);
-    if (!self->machine || output >= self->machine->monitor.output_count)
-        return PyErr_Format(PyExc_IndexError, "no such output");
+    if (!has_output(self, output)) return NULL;
     if (self->feed) return PyLong_FromLong(stx_feed_now(self->feed, (uint32_t)output));
     return PyLong_FromLong(stx_now(&self->machine->monitor, (uint32_t)output));
 }
@@ -496,35 +342,3 @@ static PyType_Slot stepper_slots[] = {
 
 PyType_Spec stepper_spec = {"stethos.runtime._core.Stepper", sizeof(Stepper), 0,
                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, stepper_slots};
-
-static Py_ssize_t decided_length(Decided *self) { return self->count; }
-
-static PyObject *decided_item(Decided *self, Py_ssize_t i) {
-    if (i < 0 || i >= self->count) return PyErr_Format(PyExc_IndexError, "no such verdict");
-    const Run *run = self->runs + i;
-    return PyObject_CallFunction(self->describe, "ILLI", run->output, (long long)run->first,
-                                 (long long)run->last, run->verdict);
-}
-
-static PyObject *decided_repr(PyObject *self) {
-    PyObject *list = PySequence_List(self), *text = list ? PyObject_Repr(list) : NULL;
-    Py_XDECREF(list);
-    return text;
-}
-
-static void decided_free(Decided *self) {
-    Py_DECREF(self->describe);
-    PyMem_Free(self->runs);
-    free_object(self);
-}
-
-static PyType_Slot decided_slots[] = {
-    {Py_tp_dealloc, decided_free},
-    {Py_tp_repr, decided_repr},
-    {Py_sq_length, decided_length},
-    {Py_sq_item, decided_item},
-    {0, NULL},
-};
-
-PyType_Spec decided_spec = {"stethos.runtime._core.Decided", sizeof(Decided), 0,
-                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, decided_slots};

@@ -21,19 +21,23 @@ stx_patience stx_feed_patience(const stx_feed *feed, stx_role role) {
 
 static double slack_of(const stx_feed *feed) { return fmin(1e-6 / feed->shape.period, 1e-3); }
 
+void stx_note_unknown(stx_unknown_runs *unknown, int64_t first, int64_t last) {
+    const int64_t count = unknown->count;
+    if (count && unknown->runs[count - 1][1] + 1 == first) {
+        unknown->runs[count - 1][1] = last;
+    } else if (count < STX_KEPT_UNKNOWNS) {
+        unknown->runs[count][0] = first;
+        unknown->runs[count][1] = last;
+        unknown->count++;
+    }
+}
+
 static void tally(void *context, uint32_t output, int64_t first, int64_t last,
                   stx_verdict verdict) {
     const stx_feed_parts *parts = ((stx_feed *)context)->parts;
     stx_feed_tally *own = parts->tallies + output;
-    const int64_t runs = own->unknown_runs;
-    if (verdict != STX_UNKNOWN) {
-        own->decided += last - first + 1;
-    } else if (runs && own->unknown[runs - 1][1] + 1 == first) {
-        own->unknown[runs - 1][1] = last;
-    } else if (runs < STX_KEPT_UNKNOWNS) {
-        own->unknown[own->unknown_runs][0] = first;
-        own->unknown[own->unknown_runs++][1] = last;
-    }
+    if (verdict == STX_UNKNOWN) stx_note_unknown(&own->unknown, first, last);
+    else own->decided += last - first + 1;
     parts->emit(parts->context, output, first, last, verdict);
 }
 

@@ -63,18 +63,19 @@ stx_cover stx_feed_covers(stx_feed *feed, uint32_t output, uint32_t settled) {
         feed->parts->lacks[monitor->outputs[output].source.node - monitor->nodes];
     const stx_feed_tally *own = feed->parts->tallies + output,
                          *warm = feed->parts->tallies + settled;
-    if (lack.is_absent && warm->unknown_runs) return STX_SKIPPED;
+    if (lack.is_absent && warm->unknown.count) return STX_SKIPPED;
     if (!own->decided || lack.is_empty || lack.sums_late || feed->has_lost_time)
         return STX_NOT_COVERED;
     if (feed->has_gap && lack.is_watched) return STX_NOT_COVERED;
 
-    const int opens_unknown = own->unknown_runs && own->unknown[0][0] == 0;
-    const int is_excused = opens_unknown && !lack.is_late && lack.first_blind > own->unknown[0][1];
+    const int opens_unknown = own->unknown.count && own->unknown.runs[0][0] == 0;
+    const int64_t opening = own->unknown.runs[0][1];
+    const int is_excused = opens_unknown && !lack.is_late && lack.first_blind > opening;
     const int64_t ahead =
         feed->parts->end == STX_OPEN && lack.ahead ? lack.ahead + feed->parts->ends_early : 0;
-    for (int64_t run = 0; run < warm->unknown_runs; run++) {
-        const int64_t first = warm->unknown[run][0];
-        if (is_excused && first <= own->unknown[0][1]) continue;
+    for (int64_t run = 0; run < warm->unknown.count; run++) {
+        const int64_t first = warm->unknown.runs[run][0];
+        if (is_excused && first <= opening) continue;
         const int is_open = first + ahead >= feed->steps && lack.last_blind < first;
         return is_open && !(first == 0 && lack.is_late) ? STX_COVERED : STX_NOT_COVERED;
     }

@@ -16,10 +16,17 @@ typedef struct {
     int was_silent; /* for a limit, whose sensor no unknown step stands for */
 } stx_feed_input;
 
+/* An output's first runs of unknown verdicts, each with its first and last step. */
+typedef struct {
+    int64_t count, runs[STX_KEPT_UNKNOWNS][2];
+} stx_unknown_runs;
+
+void stx_note_unknown(stx_unknown_runs *unknown, int64_t first, int64_t last);
+
 /* An output's verdicts, as far as they show whether the evidence covers it. */
 typedef struct {
-    int64_t decided, unknown_runs;
-    int64_t unknown[STX_KEPT_UNKNOWNS][2]; /* the first runs' first and last steps */
+    int64_t decided;
+    stx_unknown_runs unknown;
 } stx_feed_tally;
 
 /* What a node's inputs lacked, and how far it looks ahead. */

@@ -9,11 +9,6 @@ _FOLDER = Path(__file__).parent
 _SHARED_PART = re.compile(r'^IMPORT "(flight_(?:state|motors|checks|causes))";\n', re.MULTILINE)
 
 
-def ready_names() -> list[str]:
-    """The names of the ready specifications."""
-    return sorted(path.stem for path in _FOLDER.glob("*.stx"))
-
-
 def ready_networks() -> list[str]:
     """The names of the ready health networks."""
     return sorted(path.stem for path in _FOLDER.rglob("*.net"))

@@ -29,15 +29,8 @@ def listen(
         while not stop.is_set():
             if more := _drops(listener) - dropped:
                 dropped += more
-                put(
-                    [
-                        Loss(
-                            "they came faster than they were read, and overflowed the socket",
-                            "",
-                            more,
-                        )
-                    ]
-                )
+                reason = "they came faster than they were read, and overflowed the socket"
+                put([Loss(reason, samples=more)])
             try:
                 datagram = listener.recv(65536)
             except TimeoutError:
