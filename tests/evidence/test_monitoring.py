@@ -39,6 +39,12 @@ NOT_DECIDED = {
     "no rows": (WARM, "time,heat\n"),
     "a sensor that dies": (WARM, table(time=range(40), heat=[9] * 12 + [None] * 28)),
     "one that dies early": (WARM, table(time=range(40), heat=[9] * 3 + [None] * 37)),
+    "one that dies at once": (WARM, table(time=range(40), heat=[9] + [None] * 39)),
+    "one that dies before it has a rhythm": (
+        WARM,
+        table(time=range(40), heat=[9, 9, None, None, None, 9] + [None] * 34),
+    ),
+    "a pause after the first row": (WARM, table(time=[0, *range(50, 60)], heat=[9] * 11)),
     "an uneven sensor that dies": (
         WARM,
         table(
@@ -108,6 +114,26 @@ def test_the_two_ends_of_a_log_alone_give_no_3(monitor):
 def test_a_signal_that_is_logged_on_change_can_say_so(monitor):
     log = NOT_DECIDED["a sensor that dies"][1]
     assert monitor(WARM.replace("float", "float on change"), log).status == 0
+
+
+@pytest.mark.parametrize("rate", ["", "RATE 1Hz;"])
+@pytest.mark.parametrize(
+    "sampled, passes",
+    [([0], False), ([0, 1, 5], False), ([0, 35, 36, 38], False), ([0, 30], True), ([0, 9], True)],
+)
+def test_every_road_sees_a_lapse(monitor, tmp_path, rate, sampled, passes):
+    heat = [9 if second in sampled else None for second in range(40)]
+    log = table(time=range(40), heat=heat)
+    status = 0 if passes else 3
+    ran = monitor(rate + WARM, log, "--json")
+    assert (ran.status, ran.json["coverage"]["lapsed"]) == (status, [] if passes else ["heat"])
+    warm = Monitor.from_text(rate + WARM)
+    for has_times in (False, True):
+        stream = warm.stream()
+        for second, value in enumerate(heat):
+            stream.step({"heat": value} | ({"time": second} if has_times else {}))
+        assert stream.close().passed() == passes
+    assert run(build(tmp_path, warm), text=log).returncode == status
 
 
 def test_a_stream_without_a_rate_sees_a_gap():

@@ -123,8 +123,7 @@ def _duration(seconds: float) -> str:
 # Whether a log covers a ready check. Every logger stalls, and every radio drops messages.
 
 BLIND_SECONDS = 5
-BLIND_SHARE = 0.01
-"""A check may be unknown for so long in all, or for this share of the log if that is longer."""
+"""A check may be unknown for so long in all."""
 
 
 def allow_for_dropouts(totals: Totals[Any], period: Fraction | None) -> None:
@@ -135,13 +134,13 @@ def allow_for_dropouts(totals: Totals[Any], period: Fraction | None) -> None:
     coverage = totals.coverage
     if not (period and totals.steps) or coverage.clock:
         return
-    allowed = max(BLIND_SECONDS / period, BLIND_SHARE * totals.steps)
+    allowed = BLIND_SECONDS / period
     damaged = {
         name for loss, cost in coverage.left_out if not isinstance(loss, LinkLoss) for name in cost
     }
     for outcome in totals.not_decided:
         inputs = outcome.requirement.inputs
-        if damaged.intersection(inputs):
+        if damaged.union(coverage.lapsed).intersection(inputs):
             continue
         unused = [coverage.signals[name].column for name in inputs if name in coverage.unheard]
         if outcome.counts.unknown <= allowed and outcome.counts.unknown < totals.steps:

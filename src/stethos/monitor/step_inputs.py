@@ -22,7 +22,7 @@ from stethos.monitor.binding import (
 from stethos.monitor.result import Blindness
 from stethos.runtime.program import Input, Program, Source
 from stethos.trace import Log, open_log
-from stethos.trace.coverage import LEAST_SILENT_STEPS, Patience, SilenceWatch
+from stethos.trace.coverage import LEAST_SILENT_STEPS, Patience, SilenceWatch, lapse_text
 from stethos.trace.log import find_column
 from stethos.trace.tables import cells
 from stethos.trace.time.find import open_clock
@@ -190,6 +190,15 @@ class Holding:
             for position, signal in enumerate(self._inputs)
             if signal.role == "level" and signal.name not in self._first_known
             if self.has_sampled(position) or (signal.default is None and not signal.group)
+        }
+
+    def lapsed(self) -> dict[str, str]:
+        """The inputs with a pause that is out of all proportion, in words."""
+        return {
+            signal.name: lapse_text(signal.name, length, "steps")
+            for signal, watch in zip(self._inputs, self._watches, strict=True)
+            if signal.is_limit or (signal.role == "level" and not signal.is_kept)
+            if (length := watch.lapse(self._steps - 1, self._patience))
         }
 
     def late(self) -> set[str]:

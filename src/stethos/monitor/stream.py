@@ -244,7 +244,12 @@ class Stream:
                 self.program, steps, is_open, self.unknown_runs, blind, holding.late()
             )
             covers = evidence.covers
-            coverage = replace(coverage, unheard=holding.unheard(), unjudged=holding.unjudged())
+            coverage = replace(
+                coverage,
+                unheard=holding.unheard(),
+                lapsed=holding.lapsed(),
+                unjudged=holding.unjudged(),
+            )
         return Totals(steps, outcomes, self._inputs.vocabulary.warnings, coverage, covers)
 
     def _feed_covers(self, output: int | None) -> bool:

@@ -49,6 +49,9 @@ def watch_samples(
 ) -> None:
     """When the latest sample went stale, and then each of these. Infinity stands for never."""
 
+def watch_lapse(watch: bytearray, least: float, step: float, now: float, /) -> float:
+    """The length of a pause that is out of proportion to the signal's others, or 0."""
+
 def watch_limit(watch: bytearray, least: float, step: float, /) -> float:
     """How long a sample stays good."""
 

@@ -95,7 +95,8 @@ class SilenceWatch:
         """The same for a sample in each of these rows, where a row's number is its time."""
         self.take(np.array([first]), first, patience)
         latest_rows = np.arange(max(first, end - _REMEMBERED_SAMPLES), end, dtype=np.float64)
-        self._expiries(latest_rows, end - 1, patience, _NONE_UNUSUAL)
+        follows_a_skip = latest_rows == end - _REMEMBERED_SAMPLES
+        self._expiries(latest_rows, end - 1, patience, follows_a_skip)
         self.latest = end - 1
 
     def _expiries(
@@ -120,6 +121,15 @@ class SilenceWatch:
         if limit == math.inf:
             limit = max(patience.least, LEAST_SILENT_STEPS * patience.step)
         return first_sample > limit
+
+    def lapse(self, end: float, patience: Patience) -> float:
+        """The length of a pause that is out of all proportion to the others, or 0.
+
+        A silence has its unknown steps, and so is no lapse.
+        """
+        if self.silences(end, patience, 0.0, 1.0):
+            return 0.0
+        return _core.watch_lapse(self._state, *patience, end)
 
     def silences(
         self, end: float, patience: Patience, start: float, unit: float
@@ -199,6 +209,12 @@ class Gap(NamedTuple):
         return f"{round(time, 3):.15g} s" if self.unit == "s" else f"step {time:.0f}"
 
 
+def lapse_text(name: str, length: float, unit: str) -> str:
+    """In words, a pause of a signal that has no rhythm to judge it by."""
+    advice = "if it is logged only when it changes, declare it `on change`"
+    return f"{name} has no sample for {length:.10g} {unit} ({advice})"
+
+
 class SignalCoverage(NamedTuple):
     """How many of a signal's samples were judged, and how many are known to be left out."""
 
@@ -219,6 +235,7 @@ class Coverage:
     clock: tuple[str, ...] = ()  # restarts and stray stamps, round which the timing is unknown
     late: Mapping[str, str] = field(default_factory=dict)  # each with when its first sample came
     unheard: Mapping[str, str] = field(default_factory=dict)  # each with why it has no sample
+    lapsed: Mapping[str, str] = field(default_factory=dict)  # each with the pause that is in doubt
     unjudged: frozenset[str] = frozenset()  # signals whose gaps no unknown step stands for
     defaults: Mapping[str, float] = field(default_factory=dict)  # that stood in for columns
 
@@ -230,7 +247,8 @@ class Coverage:
     def has_lost(self, signals: Collection[str]) -> bool:
         """Whether something that no verdict shows is missing of any of these signals."""
         lost = {name for omission in self.left_out for name in omission.signals}
-        return bool(self.clock) or not lost.union(self.unheard, self.unjudged).isdisjoint(signals)
+        lost.update(self.unheard, self.lapsed, self.unjudged)
+        return bool(self.clock) or not lost.isdisjoint(signals)
 
     def unseen(self, signals: Collection[str] | None = None) -> list[str]:
         """In words, what is missing of these signals, or of any in use."""
@@ -241,6 +259,7 @@ class Coverage:
                 texts.append(str(gap._replace(signals=silent)))
         texts += dict.fromkeys(text for name, text in self.unheard.items() if name in wanted)
         texts += [text for name, text in self.late.items() if name in wanted]
+        texts += [text for name, text in self.lapsed.items() if name in wanted]
         return [*texts, *self.clock]
 
     def summary(self) -> str:
@@ -276,6 +295,7 @@ class Coverage:
             "gaps": gaps,
             "clock": list(self.clock),
             "late": list(self.late),
+            "lapsed": list(self.lapsed),
             "unheard": list(self.unheard),
             "defaults": dict(self.defaults),
         }

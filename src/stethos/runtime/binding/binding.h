@@ -26,6 +26,7 @@ PyObject *read_numbers(PyObject *module, PyObject *args);
 PyObject *place_rows(PyObject *module, PyObject *args);
 PyObject *watch_samples(PyObject *module, PyObject *args);
 PyObject *watch_limit(PyObject *module, PyObject *args);
+PyObject *watch_lapse(PyObject *module, PyObject *args);
 PyObject *machine_mark_events(Machine *self, PyObject *roles);
 PyObject *machine_block(Machine *self, PyObject *args);
 PyObject *machine_delay(Machine *self, PyObject *args);

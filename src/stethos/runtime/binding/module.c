@@ -332,6 +332,7 @@ static PyMethodDef functions[] = {
     {"place_rows", place_rows, METH_VARARGS, NULL},
     {"watch_samples", watch_samples, METH_VARARGS, NULL},
     {"watch_limit", watch_limit, METH_VARARGS, NULL},
+    {"watch_lapse", watch_lapse, METH_VARARGS, NULL},
     {"compare", compare, METH_VARARGS, NULL},
     {"read_numbers", read_numbers, METH_VARARGS, NULL},
     {"fill", fill, METH_VARARGS, NULL},

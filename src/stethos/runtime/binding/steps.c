@@ -67,6 +67,18 @@ PyObject *watch_limit(PyObject *module, PyObject *args) {
     return PyFloat_FromDouble(limit);
 }
 
+PyObject *watch_lapse(PyObject *module, PyObject *args) {
+    stx_patience patience;
+    Py_buffer watch;
+    double now;
+    if (!PyArg_ParseTuple(args, "y*ddd", &watch, &patience.least, &patience.step, &now))
+        return NULL;
+    if (watch.len != sizeof(stx_watch)) return finish(&watch, 1, 0);
+    const double lapse = stx_watch_lapse(watch.buf, patience, now);
+    PyBuffer_Release(&watch);
+    return PyFloat_FromDouble(lapse);
+}
+
 PyObject *machine_mark_events(Machine *self, PyObject *roles) {
     if (PyBytes_Size(roles) != (Py_ssize_t)self->monitor.input_count)
         return PyErr_Format(PyExc_ValueError, "the roles do not fit the inputs");

@@ -53,6 +53,7 @@ static void take_level(stx_feed *feed, uint32_t i, size_t m, double now) {
     for (size_t earlier = 0; !input->watch.samples && earlier < m; earlier++)
         values[earlier] = values[m];
     if (isnan(input->first_known) && !isnan(values[m])) input->first_known = now;
+    input->was_silent |= is_stale(feed, &input->watch, STX_LEVEL, now);
     stx_watch_take(&input->watch, now, 1);
 }
 

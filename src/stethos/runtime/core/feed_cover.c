@@ -5,6 +5,15 @@
 
 static int64_t later(int64_t a, int64_t b) { return a > b ? a : b; }
 
+/* A silence has its unknown steps, and so is no lapse. */
+static int has_lapsed(const stx_feed *feed, const stx_feed_input *input) {
+    const stx_patience patience = stx_feed_patience(feed, STX_LEVEL);
+    const double end = feed->shape.period ? (double)(feed->steps - 1) : feed->row_watch.latest;
+    if (input->is_constant || input->was_silent) return 0;
+    if (stx_watch_expiry(&input->watch, patience, end) < INFINITY) return 0;
+    return stx_watch_lapse(&input->watch, patience, end) > 0;
+}
+
 /* A first sample is late if it would have ended a silence. */
 static stx_feed_lack lack_of_input(const stx_feed *feed, uint32_t position) {
     const stx_feed_input *input = feed->parts->inputs + position;
@@ -18,6 +27,7 @@ static stx_feed_lack lack_of_input(const stx_feed *feed, uint32_t position) {
     lack.is_empty = !input->is_constant && isnan(input->first_known);
     lack.is_empty |= role == STX_LIMIT && !input->is_constant &&
                      (!input->watch.samples || input->was_silent);
+    lack.is_empty |= (role == STX_LEVEL || role == STX_LIMIT) && has_lapsed(feed, input);
     lack.is_late = input->first_known > allowed || lack.is_empty;
     lack.is_watched = !input->is_constant && role != STX_KEPT && role != STX_FRESH;
     return lack;

@@ -13,7 +13,7 @@ typedef struct {
     double first_known; /* the time of its first sample that is a number, or NaN */
     int64_t first_blind, last_blind; /* the steps after that at which it was unknown, or -1 */
     int is_constant;
-    int was_silent; /* for a limit, whose sensor no unknown step stands for */
+    int was_silent; /* before its latest sample, or for a limit at any moment */
 } stx_feed_input;
 
 /* An output's first runs of unknown verdicts, each with its first and last step. */

@@ -122,6 +122,10 @@ void stx_watch_take(stx_watch *watch, double time, int teaches) {
     } else if (interval > 0 && teaches && !watch->is_cut_off) {
         watch->intervals[(watch->samples++ - 1) % STX_WATCHED_INTERVALS] = interval;
         if (interval < watch->shortest) watch->shortest = interval;
+        if (interval > watch->next_longest) {
+            watch->next_longest = fmin(interval, watch->longest);
+            watch->longest = fmax(interval, watch->longest);
+        }
     }
     watch->latest = time;
     watch->is_cut_off = 0;
@@ -171,4 +175,15 @@ double stx_watch_expiry(const stx_watch *watch, stx_patience patience, double no
     if (2 * missed <= count) return INFINITY;
     const double expiry = watch->latest + stx_watch_limit(watch, patience);
     return now > expiry ? expiry : INFINITY;
+}
+
+double stx_watch_lapse(const stx_watch *watch, stx_patience patience, double now) {
+    if (!watch->samples) return 0;
+    const double last = watch->is_cut_off ? 0 : now - watch->latest;
+    /* A signal's only interval is its rate, for all that can be told. */
+    const double next_longest = watch->samples == 2 ? watch->longest : watch->next_longest;
+    const double pause = fmax(last, watch->longest);
+    const double other = fmax(next_longest, fmin(last, watch->longest));
+    const double allowed = fmax(patience.least, MISSED_SAMPLES * (other ? other : patience.step));
+    return pause > allowed * (1 + 1e-6) ? pause : 0;
 }

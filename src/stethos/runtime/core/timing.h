@@ -37,6 +37,7 @@ typedef struct {
     int64_t is_cut_off; /* its value is unknown until the next sample, as after a restart */
     double latest;     /* the time of the latest sample */
     double shortest;   /* of all its intervals */
+    double longest, next_longest;
     double intervals[STX_WATCHED_INTERVALS];
 } stx_watch;
 
@@ -53,5 +54,9 @@ double stx_watch_limit(const stx_watch *watch, stx_patience patience);
 
 /* The time at which the latest sample went stale, or infinity if it is still good `now`. */
 double stx_watch_expiry(const stx_watch *watch, stx_patience patience, double now);
+
+/* The length of a pause, up to `now`, that is out of all proportion to the signal's others, or 0.
+ * Only hindsight shows it where the signal had no rhythm yet, so no unknown step stands for it. */
+double stx_watch_lapse(const stx_watch *watch, stx_patience patience, double now);
 
 #endif

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from stethos._base.options import option
-from stethos.trace.coverage import Coverage, Ledger
+from stethos.trace.coverage import Coverage, Ledger, lapse_text
 from stethos.trace.log import Log, Request
 from stethos.trace.steps import Filling, Slots, Steps, held, is_known, moment_starts, unknown_like
 from stethos.trace.steps.staleness import Staleness
@@ -137,8 +137,13 @@ class Sampler:
         gaps = staleness.gaps(columns, self._end, self._first_time)
         unjudged = staleness.silent_events(gaps)
         unjudged.update(filter(staleness.is_watched, columns) if has_gap else ())
+        seconds = None if self._first_time is None else float(self.period or 1)
+        lapsed = {
+            name: lapse_text(name, round(length * (seconds or 1), 6), "s" if seconds else "steps")
+            for name, length in staleness.lapses(columns, self._end).items()
+        }
         seen = self.ledger.coverage(columns)
-        return replace(seen, gaps=gaps, late=late, unjudged=frozenset(unjudged))
+        return replace(seen, gaps=gaps, late=late, lapsed=lapsed, unjudged=frozenset(unjudged))
 
     def _moment(self, step: int, time: float) -> str:
         if self._first_time is None:

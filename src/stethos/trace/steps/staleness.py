@@ -114,6 +114,16 @@ class Staleness:
             if name not in self._counted and self._watches[name].is_late(time, self._patience())
         }
 
+    def lapses(self, in_use: Collection[str], end: float) -> dict[str, float]:
+        """The signals with a pause that is out of all proportion, each with its length."""
+        exempt = (self._counted - self._measured) | self._kept
+        return {
+            name: length
+            for name, watch in self._watches.items()
+            if name in in_use and name not in exempt
+            if (length := watch.lapse(end, self._patience()))
+        }
+
     def gaps(self, in_use: Collection[str], end: float, start: float | None) -> tuple[Gap, ...]:
         """The silences up to the `end`. `start` is the log's first time, if it has a clock."""
         unit = float(self._period or 1) if start is not None else 1.0
