@@ -1,4 +1,4 @@
-"""No circle of imports inside a package, but through a system's own convenience methods."""
+"""No circle of imports inside a package."""
 
 import ast
 from graphlib import CycleError, TopologicalSorter
@@ -10,9 +10,6 @@ import stethos
 
 SOURCE = Path(stethos.__file__).parent
 
-# Their methods, such as `from_file` and `diagnoser`, import readers and engines when called.
-FRONTS = {"model.model", "circuit.netlist", "plant.plant", "rules.base", "blame.contracts"}
-
 
 def imports_of(package):
     files = {
@@ -23,7 +20,7 @@ def imports_of(package):
     for module, path in files.items():
         tree = ast.parse(path.read_text("utf-8"))
         graph[module] = set()
-        for node in tree.body if module in FRONTS else ast.walk(tree):
+        for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom):
                 source = node.module.removeprefix("stethos.")
                 named = (f"{source}.{alias.name}" for alias in node.names)
@@ -31,9 +28,15 @@ def imports_of(package):
     return graph
 
 
-@pytest.mark.parametrize(
-    "package", ["_base", "system", "model", "circuit", "plant", "rules", "blame"]
-)
+# A monitor's result, an event log and a flight log each name their own views or readers.
+PACKAGES = {path.parent.name for path in SOURCE.glob("*/__init__.py")} - {
+    "monitor",
+    "events",
+    "trace",
+}
+
+
+@pytest.mark.parametrize("package", sorted(PACKAGES))
 def test_no_circle(package):
     try:
         TopologicalSorter(imports_of(package)).prepare()

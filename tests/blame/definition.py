@@ -6,7 +6,7 @@ from itertools import combinations
 import z3
 
 from stethos.blame import AllOf, AnyOf, Exists, Negation
-from stethos.blame.contracts import event_types
+from stethos.blame.terms import event_types
 
 
 def inside(delay, window, both=lambda *terms: all(terms)):

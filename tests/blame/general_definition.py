@@ -7,7 +7,7 @@ both of their values on whole times, if they do at all.
 from itertools import combinations, combinations_with_replacement, product
 
 from stethos.blame import AllOf, AnyOf, Exists, Negation, Until
-from stethos.blame.contracts import event_types
+from stethos.blame.terms import event_types
 
 SIZES = (0, 1, 2, 3, 4)  # every value of the attribute that the guards can tell apart
 

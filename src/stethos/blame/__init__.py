@@ -14,10 +14,13 @@ Component-based Real-time Systems" (RV 2013). docs/blame.md gives the semantics.
 
 from stethos._base.options import call_package_as
 from stethos.blame.analysis import blame
-from stethos.blame.contracts import (
+from stethos.blame.contracts import Contracts
+from stethos.blame.design import DesignCheck, check_design
+from stethos.blame.guards import Guard
+from stethos.blame.result import Blame, Breach, PropertyViolation, Repair, Run, SpanBreach
+from stethos.blame.terms import (
     AllOf,
     AnyOf,
-    Contracts,
     Exists,
     Forall,
     Negation,
@@ -26,9 +29,6 @@ from stethos.blame.contracts import (
     Until,
     Window,
 )
-from stethos.blame.design import DesignCheck, check_design
-from stethos.blame.guards import Guard
-from stethos.blame.result import Blame, Breach, PropertyViolation, Repair, Run, SpanBreach
 
 __all__ = [
     "AllOf",

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stethos.blame import contracts as language
+from stethos.blame import terms as language
 from stethos.blame.choices import FOREVER
-from stethos.blame.contracts import Property, event_types
 from stethos.blame.forest import Finder, Forest
 from stethos.blame.matching import Node
+from stethos.blame.terms import Property, event_types
 from stethos.errors import InputError
 
 MAX_ATOMS = 5_000_000

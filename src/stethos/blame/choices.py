@@ -11,8 +11,9 @@ from math import lcm
 from typing import Any, NamedTuple
 
 from stethos._base.budget import Budget
-from stethos.blame.contracts import Contracts, EventType, Rule, Window
+from stethos.blame.contracts import Contracts
 from stethos.blame.guards import cases
+from stethos.blame.terms import EventType, Rule, Window
 from stethos.errors import BudgetError
 
 # Dense time as whole numbers.

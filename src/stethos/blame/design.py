@@ -8,9 +8,9 @@ from itertools import combinations, count
 from stethos._base.budget import Budget
 from stethos.blame import choices
 from stethos.blame.choices import Grid, between, joined, solve
-from stethos.blame.contracts import (
+from stethos.blame.contracts import Contracts
+from stethos.blame.terms import (
     AllOf,
-    Contracts,
     Events,
     EventType,
     Forall,

@@ -11,9 +11,10 @@ from stethos._base.names import find_name
 from stethos._base.options import option
 from stethos._base.units import SECONDS, split_unit, unit_of
 from stethos.blame.choices import FOREVER, MAX_EVENTS, Duties, Grid
-from stethos.blame.contracts import Contracts, EventType, event_types, quantifiers
+from stethos.blame.contracts import Contracts
 from stethos.blame.matching import BREACHES, Context, Node, Slack, match
 from stethos.blame.screening import can_screen, sound_events
+from stethos.blame.terms import EventType, event_types, quantifiers
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.events import Event, EventLog, Number, exact
 from stethos.events.spans import Span

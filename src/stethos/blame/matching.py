@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from stethos.blame.choices import Conditions, Duties, Duty, Grid, alternatives, applies
-from stethos.blame.contracts import Contracts, EventType, event_types
+from stethos.blame.contracts import Contracts
+from stethos.blame.terms import EventType, event_types
 from stethos.events.spans import Span
 
 Status = Literal["input", "spurious", "ok", "mistimed", "missing", "pending", "unobserved"]

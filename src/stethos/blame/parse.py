@@ -1,19 +1,20 @@
 """The contract language, from text to `Contracts`."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lark import Lark, Tree, UnexpectedInput, UnexpectedToken
 
 from stethos._base.grammar import load_grammar, parse_within
 from stethos._base.units import SECONDS, require_unit, split_unit
-from stethos.blame.contracts import (
+from stethos.blame.guards import Guard
+from stethos.blame.terms import (
     VERSIONS,
     AllOf,
     AnyOf,
-    Contracts,
     Deadline,
     EventType,
     Exists,
@@ -26,7 +27,6 @@ from stethos.blame.contracts import (
     Until,
     Window,
 )
-from stethos.blame.guards import Guard
 from stethos.errors import InputError, Location, suggest
 from stethos.events import exact
 
@@ -40,7 +40,10 @@ _SPAN_CLAUSES = ("operation", "link", "request")
 _VERSION = re.compile(r"(?:\s|(?:#|//)[^\n]*\n)*version\s+(\d{1,9})\b")
 
 
-def parse(text: str, file: str) -> Contracts:
+T = TypeVar("T")
+
+
+def parse(text: str, file: str, make: Callable[..., T]) -> T:
     """The contracts in `text`, which is of version 1 unless it starts by naming another."""
     stated = _VERSION.match(text)
     version = int(stated[1]) if stated else 1
@@ -54,7 +57,7 @@ def parse(text: str, file: str) -> Contracts:
         tree = parse_within(grammar, text, MAX_DEPTH, Location(file))
     except UnexpectedInput as error:
         raise _syntax_error(error, grammar, text, file) from None
-    return _ContractReader(tree, file).contracts(version)
+    return _ContractReader(tree, file).contracts(version, make)
 
 
 def _grammar(version: int) -> Lark:
@@ -124,7 +127,7 @@ class _ContractReader:
     def _unit(self, text: Any, tree: Tree[Any]) -> str:
         return require_unit(str(text), self._where(tree))
 
-    def contracts(self, version: int) -> Contracts:
+    def contracts(self, version: int, make: Callable[..., T]) -> T:
         inputs = []
         rules = []
         properties = []
@@ -148,7 +151,7 @@ class _ContractReader:
                 properties.append(Property(_name(name), self._events(at), formula, self._where(at)))
         if not (rules or properties or span_rules or deadlines):
             raise InputError("there is no component and no property", Location(self._file))
-        return Contracts(
+        return make(
             inputs,
             rules,
             properties,

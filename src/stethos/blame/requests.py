@@ -16,9 +16,10 @@ from operator import or_
 from stethos._base.budget import Budget
 from stethos._base.document import counted
 from stethos._base.units import SECONDS
-from stethos.blame.contracts import Contracts, Deadline, SpanRule
+from stethos.blame.contracts import Contracts
 from stethos.blame.result import Blame, Evidence, Names, PropertyViolation, Repair, Run, SpanBreach
 from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, minimal_sets
+from stethos.blame.terms import Deadline, SpanRule
 from stethos.blame.wording import statement
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.events import Event, EventLog

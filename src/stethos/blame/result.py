@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from stethos._base.status import exit_status
-from stethos.blame.contracts import Rule, SpanRule
 from stethos.blame.design import DesignCheck
 from stethos.blame.reconstruction import Level
 from stethos.blame.search import Cause
+from stethos.blame.terms import Rule, SpanRule
 from stethos.events import Event, decimal_text
 
 Names = tuple[str, ...]

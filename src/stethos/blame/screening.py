@@ -12,9 +12,9 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos.blame.contracts import (
+from stethos.blame.contracts import Contracts
+from stethos.blame.terms import (
     AllOf,
-    Contracts,
     Events,
     EventType,
     Forall,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from stethos.blame.contracts import (
+from stethos.blame.terms import (
     AllOf,
     AnyOf,
     Deadline,

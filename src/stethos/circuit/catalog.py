@@ -2,25 +2,21 @@
 
 import re
 
-from stethos import dxf
-from stethos._base.files import PathLike
 from stethos.circuit.design import at
 from stethos.circuit.gates import (
     COMPLEX,
     FAULTY,
     STUCK_AT,
-    UNARY,
     Gate,
     Logic,
     Operation,
     checked,
-    logic_text,
     parse_logic,
 )
-from stethos.circuit.netlist import Netlist
+from stethos.circuit.schematic import Parts, Schematic
 from stethos.errors import InputError, Location
 from stethos.model import And, Formula, Is, Model, ModelBuilder, Or
-from stethos.system import Catalog, Port
+from stethos.system import Catalog
 
 # Netlists as DXF catalogs, where the pins of a gate g are the wires g.o, g.i1, g.i2 and so on.
 
@@ -30,10 +26,8 @@ _PIN = re.compile(r"(.+)\.(o|i\d+)")
 _NOT_GATES = ("port", "probe", "wire")
 
 
-def read_netlist(path: PathLike) -> Netlist:
-    """The netlist that a DXF catalog describes."""
-    catalog = dxf.read_catalog(path)
-    where = Location(str(path))
+def parts_of(catalog: Catalog, where: Location) -> Parts:
+    """The circuit that a DXF catalog describes."""
     pins = _pins(catalog, where)
     gates = [
         _gate(name, type, pins.get(name, {}), where)
@@ -52,9 +46,7 @@ def read_netlist(path: PathLike) -> Netlist:
     if all(gate.name == gate.output for gate in gates):  # from a .bench file, with any names
         inputs = [net for net in catalog.sensors if net not in driven]
         outputs = {net: None for net in outputs if net in driven}
-    netlist = Netlist(catalog.name, inputs, outputs, gates, stuck_at=frozenset(STUCK_AT) in modes)
-    netlist.catalog = catalog
-    return netlist
+    return Parts(catalog.name, inputs, outputs, gates, stuck_at=frozenset(STUCK_AT) in modes)
 
 
 def _pins(catalog: Catalog, where: Location) -> dict[str, dict[str, str]]:
@@ -90,36 +82,13 @@ def _gate(name: str, type: str, pins: dict[str, str], where: Location) -> Gate:
     return Gate(name, kind, tuple(pins[pin] for pin in wanted[1:]), pins["o"], where, logic)
 
 
-def catalog_of(netlist: Netlist) -> Catalog:
-    """A netlist's catalog, with a wire for each pin, as DXF has it."""
-    sensors = dict.fromkeys([*netlist.inputs, *netlist.outputs], Port("bool"))
-    types = {net: "port" if net in sensors else "probe" for net in netlist.graph.nets}
-    connections = []
-    for gate in netlist.gates:
-        types[gate.name] = _type_of(gate)
-        connections.append((f"{gate.name}.o", gate.output))
-        connections += [(f"{gate.name}.i{i}", net) for i, net in enumerate(gate.inputs, 1)]
-    types |= {pin: "wire" for pin, _ in connections}
-    modes = STUCK_AT if netlist.stuck_at else (FAULTY,)
-    fault_modes = {gate.name: modes for gate in netlist.gates}
-    return Catalog(netlist.name, fault_modes, sensors, {}, types, tuple(connections))
-
-
-def _type_of(gate: Gate) -> str:
-    if gate.logic is not None:
-        return logic_text(
-            gate.logic if isinstance(gate.logic, Operation) else Operation("and", (gate.logic,))
-        )
-    return gate.kind + ("" if gate.kind in UNARY else str(len(gate.inputs)))
-
-
 # A netlist as a `Model`, with a variable for each net and a component for each gate.
 
 _VALUES = ("false", "true")
 _FAULT_PROBABILITY = 0.01
 
 
-def model_of(netlist: Netlist) -> Model:
+def model_of(netlist: Schematic) -> Model:
     """The model that has this netlist's behaviour and fault modes."""
     builder = ModelBuilder(netlist.name)
     graph = netlist.graph

@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from stethos.circuit.gates import FALSE, TRUE, Gate, Logic, gate_of, numbered, with_leaves
-from stethos.circuit.netlist import CAPTURED, Netlist
+from stethos.circuit.schematic import CAPTURED, Parts
 from stethos.errors import InputError, Location, suggest
 
 MAX_BYTES = 32 << 20
@@ -90,7 +90,7 @@ class FlatCircuit:
             raise InputError(f"the net {state!r} has two drivers", where)
         self._flip_flops[state] = _Driver(state + CAPTURED, state + CAPTURED, captured, where)
 
-    def netlist(self, stuck_at: bool = False) -> Netlist:
+    def netlist(self, stuck_at: bool = False) -> Parts:
         """The circuit between the ports and the scan cells."""
         if not self.outputs and not self._flip_flops:
             raise InputError("the netlist has no OUTPUT", Location(self.file))
@@ -114,7 +114,7 @@ class FlatCircuit:
         for net, where in outputs.items():
             if net not in driven:
                 raise InputError(f"nothing drives the output {net!r}{suggest(net, driven)}", where)
-        return Netlist(self.name, sources, outputs, gates, stuck_at=stuck_at, scan_cells=captures)
+        return Parts(self.name, sources, outputs, gates, stuck_at=stuck_at, scan_cells=captures)
 
 
 def _as_gates(

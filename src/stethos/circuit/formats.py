@@ -21,7 +21,7 @@ from stethos.circuit.gates import (
     looked_up,
     negated,
 )
-from stethos.circuit.netlist import Netlist
+from stethos.circuit.schematic import Parts
 from stethos.errors import InputError, Location, suggest
 
 # The ISCAS netlist format (.bench), which has one statement a line, with ABC's additions.
@@ -40,12 +40,12 @@ def asks_for_stuck_at(text: str) -> bool:
     return bool(_STUCK_AT.search(text))
 
 
-def read_bench(path: PathLike) -> Netlist:
+def read_bench(path: PathLike) -> Parts:
     """The netlist in a .bench file."""
     return parse_bench(read_text(path, MAX_BYTES), Path(path).stem, str(path))
 
 
-def parse_bench(text: str, name: str, file: str) -> Netlist:
+def parse_bench(text: str, name: str, file: str) -> Parts:
     """The netlist in a .bench text. Errors name `file`."""
     design = FlatCircuit(name, file)
     for number, line in enumerate(text.split("\n"), 1):
@@ -115,7 +115,7 @@ class _Model:
         return any(part.keyword == ".blackbox" for part in self.parts)
 
 
-def read_blif(path: PathLike) -> Netlist:
+def read_blif(path: PathLike) -> Parts:
     """The netlist in a BLIF file, flattened."""
     text = read_text(path, MAX_BYTES)
     models = _models(_commands(text, str(path)))

@@ -13,7 +13,7 @@ from stethos._base.budget import Budget
 from stethos.circuit.encoding import ConeEncoding, Minimiser
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Graph, Snapshot
-from stethos.circuit.netlist import Netlist
+from stethos.circuit.schematic import Schematic
 from stethos.errors import BudgetError, InputError
 from stethos.system import Fault, Observation, Scenario
 
@@ -23,7 +23,7 @@ _SLICES = 30  # for one observation; a count, not a time, so that a seed repeats
 _PATIENCE = 50  # repeated observations in a row, after which a small circuit has no new ones
 
 
-def rising_scenarios(netlist: Netlist, count: int, seed: int) -> Iterator[Scenario]:
+def rising_scenarios(netlist: Schematic, count: int, seed: int) -> Iterator[Scenario]:
     """Seeded scenarios in series, in each of which the least number of faults rises."""
     graph = netlist.graph
     outputs = [net for net in map(netlist.net, netlist.outputs) if net in graph.gates]

@@ -13,7 +13,7 @@ from stethos._base.sat import TOP
 from stethos.circuit.encoding import GateSolver, constant
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Graph, Snapshot
-from stethos.circuit.netlist import Netlist
+from stethos.circuit.schematic import Schematic
 from stethos.dxf.messages import Command, Sensors
 from stethos.errors import InputError, Location, suggest
 from stethos.system import Observation, Scenario, Value
@@ -43,7 +43,7 @@ class Readings:
     The clock may tick between any two times, so with scan cells only the inputs hold.
     """
 
-    def __init__(self, netlist: Netlist) -> None:
+    def __init__(self, netlist: Schematic) -> None:
         self._netlist = netlist
         self._states = {netlist.net(state) for state in netlist.scan_cells}
         self._time: float | None = None
@@ -83,7 +83,7 @@ class Readings:
 
 
 def read_scenario(
-    netlist: Netlist, path: PathLike, reading: "ReadOptions | None" = None
+    netlist: Schematic, path: PathLike, reading: "ReadOptions | None" = None
 ) -> Scenario:
     """DXF's messages, or a table with a column for each net that was read."""
     if extension(path) != ".scn":
@@ -97,7 +97,7 @@ def read_scenario(
     return dxf.read_scenario(path)
 
 
-def _read_table(netlist: Netlist, path: PathLike, reading: "ReadOptions | None") -> Scenario:
+def _read_table(netlist: Schematic, path: PathLike, reading: "ReadOptions | None") -> Scenario:
     from stethos.trace import open_log
     from stethos.trace.steps import scenarios
 

@@ -1,8 +1,8 @@
 """Component models with modes, constraints and transitions, their formats and their encoding."""
 
-from stethos.model.builder import ComponentBuilder, ModelBuilder
+from stethos.model.builder import ComponentBuilder
 from stethos.model.formula import FALSE, TRUE, And, Formula, Is, Not, Or, Same
-from stethos.model.model import Model
+from stethos.model.model import Model, ModelBuilder
 from stethos.model.parts import (
     Command,
     Component,

@@ -8,7 +8,6 @@ from stethos._base.names import plain
 from stethos.errors import InputError, Location, suggest
 from stethos.model.formats.lisp import FormList
 from stethos.model.formula import TRUE, Formula, Is, Same, any_of, atoms, conjuncts
-from stethos.model.model import Model
 from stethos.model.names import require_value
 from stethos.model.parts import (
     Command,
@@ -21,6 +20,7 @@ from stethos.model.parts import (
     probability_of,
     rank_of,
 )
+from stethos.model.structure import Structure
 
 MAX_VARIABLES = 100_000
 MAX_VALUES = 256
@@ -35,7 +35,7 @@ def idle_value(values: Sequence[str]) -> str | None:
 class ComponentBuilder:
     """A component that is being given its modes and transitions."""
 
-    def __init__(self, model: "ModelBuilder", blank: Component) -> None:
+    def __init__(self, model: "StructureBuilder", blank: Component) -> None:
         self._model = model
         self._blank = blank
         self.name = blank.name
@@ -103,20 +103,8 @@ class ComponentBuilder:
         )
 
 
-class ModelBuilder:
-    """A model that is being put together. `build` checks it and gives the `Model`.
-
-    >>> rig = ModelBuilder("rig")
-    >>> command = rig.command("valve.cmd", ["open", "none"])
-    >>> flow = rig.observable("valve.flow", ["off", "on"])
-    >>> valve = rig.component("valve", initial="closed")
-    >>> valve.mode("closed", flow.eq("off"))
-    >>> valve.mode("open", flow.eq("on"))
-    >>> valve.fault("stuck", flow.eq("off"), probability=0.001)
-    >>> valve.transition("closed", "open", when=command.eq("open"))
-    >>> rig.build().catalog.fault_modes
-    {'valve': ('stuck',)}
-    """
+class StructureBuilder:
+    """A model that is being put together. `build` checks it."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -217,7 +205,7 @@ class ModelBuilder:
         """A connection, or any other fact that holds in every state."""
         self.constraints += [Constraint(each, owner, mode, location) for each in conjuncts(formula)]
 
-    def build(self, declarations: Iterable[FormList] = ()) -> Model:
+    def build(self, declarations: Iterable[FormList] = ()) -> Structure:
         """The finished model, or an `InputError` for the first name that does not fit."""
         components = {name: each._finish() for name, each in self.components.items()}
         variables = dict(self.variables)
@@ -241,7 +229,7 @@ class ModelBuilder:
         for name, sensor in sensors.items():
             for value in sensor.values:
                 _check(Is(name, value), variables, variables[name].location)
-        return Model(
+        return Structure(
             self.name,
             variables,
             components,

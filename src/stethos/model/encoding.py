@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stethos._base.sat import TOP, Clause, Solver
 from stethos.model.formula import FALSE, And, Formula, Is, Not, Or, Same
-from stethos.model.model import Model
+from stethos.model.structure import Structure
 
 
 def exactly_one(literals: Sequence[int]) -> list[Clause]:
@@ -53,7 +53,7 @@ class Machine(NamedTuple):
 class Encoding:
     """One state. With `selectable`, each constraint holds only where its selector is assumed."""
 
-    def __init__(self, model: Model, selectable: bool = False) -> None:
+    def __init__(self, model: Structure, selectable: bool = False) -> None:
         self.model = model
         self.top = TOP
         self.clauses: list[Clause] = []

@@ -5,8 +5,8 @@ import random
 from itertools import pairwise
 from typing import NamedTuple
 
-from stethos.model.model import Model
 from stethos.model.parts import Sensor
+from stethos.model.structure import Structure
 from stethos.model.tables import column_names
 from stethos.system import STEP, Fault, Scenario
 
@@ -28,7 +28,7 @@ class Measurements(NamedTuple):
     faults: list[Fault]
 
 
-def measure(model: Model, scenario: Scenario, seed: int) -> Measurements:
+def measure(model: Structure, scenario: Scenario, seed: int) -> Measurements:
     """The log of a run in steps. Each step lasts until every reading has settled."""
     chance = random.Random(f"{seed} {scenario.name} measured")
     sensors = {name: model.sensors.get(name, Sensor()) for name in model.observables}

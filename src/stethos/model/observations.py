@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 
 from stethos.errors import InputError, Location, suggest
-from stethos.model.model import Model
 from stethos.model.names import find_value
+from stethos.model.structure import Structure
 from stethos.system import Observation, Value
 
 _WITHDRAWN = ("?", "unknown")
 
 
 def command_of(
-    model: Model, name: str, value: object, location: Location | None = None
+    model: Structure, name: str, value: object, location: Location | None = None
 ) -> tuple[str, str]:
     """A command and a value that it can be issued as, in the model's spelling."""
     name, value = model.assignment(name, value, location)
@@ -23,13 +23,13 @@ def command_of(
     return command, value
 
 
-def is_withdrawal(model: Model, name: str, text: str) -> bool:
+def is_withdrawal(model: Structure, name: str, text: str) -> bool:
     """Whether a text says that a variable has no reading, and is none of its own values."""
     return text.lower() in _WITHDRAWN and not find_value(text, model.variables[name].values)
 
 
 def take_in(
-    model: Model, held: Mapping[str, str], observation: Observation
+    model: Structure, held: Mapping[str, str], observation: Observation
 ) -> tuple[dict[str, str], dict[str, str]]:
     """An observation's commands, and the readings that hold after it, in the model's spelling."""
     commands = dict(command_of(model, *issued) for issued in observation.commands.items())

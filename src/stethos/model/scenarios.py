@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
-from stethos.model.model import MAX_FILE_BYTES, Model
 from stethos.model.observations import command_of, is_withdrawal
+from stethos.model.structure import MAX_FILE_BYTES, Structure
 from stethos.system import STEP, Observation, Scenario, Value
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ class Script(NamedTuple):
     plan_steps: int | None
 
 
-def read_scenario(model: Model, path: PathLike, reading: "ReadOptions | None" = None) -> Scenario:
+def read_scenario(
+    model: Structure, path: PathLike, reading: "ReadOptions | None" = None
+) -> Scenario:
     """A script, DXF's messages or a table, by the file's extension."""
     if extension(path) == ".scr":
         script = read_script(model, path)
@@ -47,7 +49,7 @@ def read_scenario(model: Model, path: PathLike, reading: "ReadOptions | None" = 
     return read_table(model, path, reading)
 
 
-def _read_messages(model: Model, path: PathLike) -> Scenario:
+def _read_messages(model: Structure, path: PathLike) -> Scenario:
     from stethos import dxf
 
     scenario = dxf.read_scenario(path)
@@ -62,7 +64,7 @@ def _read_messages(model: Model, path: PathLike) -> Scenario:
     return replace(scenario, is_exact=True)
 
 
-def read_script(model: Model, path: PathLike) -> Script:
+def read_script(model: Structure, path: PathLike) -> Script:
     """A Livingstone script (.scr), in which each `progress` starts a step."""
     steps: list[tuple[dict[str, Value | None], dict[str, Value]]] = [({}, {})]
     pending: dict[str, Value] = {}

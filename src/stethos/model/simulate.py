@@ -11,16 +11,16 @@ from itertools import count
 
 from stethos._base.sat import Solver
 from stethos.errors import InputError
-from stethos.model.encoding import Unrolling
+from stethos.model.encoding import Encoding, Unrolling
 from stethos.model.formula import Formula, Is, atoms, with_atoms
-from stethos.model.model import Model
 from stethos.model.parts import Constraint
+from stethos.model.structure import Structure
 from stethos.system import STEP, Fault, Observation, Scenario
 
 # Making a constraint wrong, as a modeller's slip would.
 
 
-def altered(model: Model, constraint: Constraint, chance: random.Random) -> Constraint:
+def altered(model: Structure, constraint: Constraint, chance: random.Random) -> Constraint:
     """One of its comparisons gets another value or, where it has none, is negated."""
     size = len(list(atoms(constraint.body)))
     if not size:
@@ -52,14 +52,14 @@ _READINGS_TRIED = 6
 class Simulator:
     """A maker of a model's scenarios, which finds each next state with a SAT solver."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Structure) -> None:
         self._model = model
         self._idle = {name: each.idle for name, each in model.commands.items()}
         self._modes = [each.variable for each in model.components.values()]
         self._kept = list(dict.fromkeys([*self._modes, *model.observables]))
         self.orders = [{name: v} for name, each in model.commands.items() for v in each.values]
         self.faults = [(name, m) for name, each in model.components.items() for m in each.faults]
-        self._run = run = Unrolling(model.encoding, Solver())
+        self._run = run = Unrolling(model.derived(Encoding), Solver())
         if not run.solver.solve([*run.initial(), *self._given(0, self._idle)]):
             raise InputError(f"{model.name} has no initial state; stethos verify says why")
         self.start = self._state(0)
@@ -146,7 +146,7 @@ class Simulator:
     def _state(self, step: int) -> State:
         run = self._run
         true = self._run.solver.true_literals()
-        values = self._model.encoding.values
+        values = self._model.derived(Encoding).values
         return {
             k: v for k in self._kept for v, each in values[k].items() if run.at(step, each) in true
         }

@@ -8,21 +8,21 @@ from stethos._base.files import PathLike
 from stethos._base.names import find_name, loose
 from stethos._base.notices import warn
 from stethos.errors import InputError, Location, suggest
-from stethos.model.model import Model
 from stethos.model.names import find_value
 from stethos.model.observations import command_of, is_withdrawal
+from stethos.model.structure import Structure
 from stethos.system import Scenario, Value
 from stethos.trace import Log, ReadOptions, Request, open_log
 from stethos.trace.steps import scenarios
 
 
-def column_names(model: Model) -> list[str]:
+def column_names(model: Structure) -> list[str]:
     """The title that each command's and each observable's column is expected to have."""
     stated = {name: sensor.column for name, sensor in model.sensors.items()}
     return [stated.get(name) or name for name in [*model.commands, *model.observables]]
 
 
-def variable_columns(model: Model, table: Log, skipped: Collection[int] = ()) -> dict[int, str]:
+def variable_columns(model: Structure, table: Log, skipped: Collection[int] = ()) -> dict[int, str]:
     """The variable that each column is named after, for the columns that are."""
     interface = [*model.commands, *model.observables]
     spelling = cache(loose)
@@ -50,7 +50,7 @@ class Columns:
 
     def __init__(
         self,
-        model: Model,
+        model: Structure,
         log: Log,
         labelled: Collection[str] = (),
         monitored: Collection[int] = (),
@@ -145,7 +145,7 @@ class Columns:
             scenarios.warn_of_unused(self._log, self.unused(), column_names(self._model))
 
 
-def read_table(model: Model, path: PathLike, reading: ReadOptions | None = None) -> Scenario:
+def read_table(model: Structure, path: PathLike, reading: ReadOptions | None = None) -> Scenario:
     """A log with a column for each command and observable that it gives."""
     log = open_log(path, column_names(model), reading)
     columns = Columns(model, log)

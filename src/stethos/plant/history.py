@@ -9,7 +9,7 @@ import numpy as np
 from stethos.errors import InputError, suggest
 from stethos.plant.description import Description, Sensor
 from stethos.plant.library import Array, Switch
-from stethos.plant.plant import Plant
+from stethos.plant.network import WiredPlant
 from stethos.system import Observation, System
 
 SETTLING_SECONDS = 2
@@ -24,9 +24,9 @@ MAX_SECONDS = 4 * 3600
 Setting = tuple[tuple[int, float], ...]  # parameters by row, where they are not as described
 
 
-def require_plant(system: System) -> Plant:
+def require_plant(system: System) -> WiredPlant:
     """The system, if it is a plant, and otherwise an `InputError`."""
-    if not isinstance(system, Plant):
+    if not isinstance(system, WiredPlant):
         raise InputError("this diagnoser needs a plant: a .plant file, adapt-lite or adapt")
     return system
 
@@ -84,7 +84,7 @@ class SensorStream:
 class RunHistory:
     """Each second's `means` and `variances`, by sensor. No reading is infinite variance."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: WiredPlant) -> None:
         self._plant = plant
         sensors = plant.network.sensors
         self.streams = {sensor.name: SensorStream(sensor) for sensor in sensors}
@@ -191,7 +191,7 @@ def _settling_times(plant: Description) -> dict[str, float]:
 class Wiring:
     """What each component feeds, and what it is fed by."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: WiredPlant) -> None:
         self._network = plant.network
         self._components = plant.description.components
         nodes = plant.network.terminals

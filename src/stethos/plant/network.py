@@ -6,6 +6,7 @@ such as an inverter, is stamped again with the last voltages until they settle.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from stethos.plant.description import Description, PlantComponent
 from stethos.plant.library import Array, ComponentType, Flow, Stamp, Values
+from stethos.system import Catalog, Port
 
 _LEAK = 1e-9  # siemens from each node to ground, so that a dead one is at 0 V
 _MAX_ROUNDS = 40
@@ -203,3 +205,26 @@ def _elimination_order(count: int, links: list[tuple[int, int]]) -> list[tuple[i
             neighbours[other] = (neighbours[other] | others) - {node, other}
         order.append((node, sorted(others)))
     return order
+
+
+class WiredPlant:
+    """A described power system and its network, which is all that a diagnoser may know of it."""
+
+    def __init__(self, description: Description) -> None:
+        self.description = description
+        self.network = NodalNetwork(description)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        """Its components and sensors with their fault modes, and its commands."""
+        plant = self.description
+        sensors = plant.sensors.values()
+        return Catalog(
+            plant.name,
+            plant.fault_modes(),
+            {each.name: Port("bool" if each.is_position else "float") for each in sensors},
+            dict.fromkeys(plant.controls, Port("bool")),
+            {name: each.type_name for name, each in plant.components.items()}
+            | {each.name: f"{each.quantity}-sensor" for each in sensors},
+            (*plant.connections, *((at, each.name) for each in sensors for at in each.at)),
+        )

@@ -1,7 +1,6 @@
-"""A described power system, as a `System`."""
+"""`Plant`, which joins a power system to its reader, simulator and default diagnoser."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +10,10 @@ from stethos._base.files import PathLike, read_text
 from stethos._base.threads import one_thread
 from stethos.errors import InputError, suggest
 from stethos.plant.description import Conditions, Description
-from stethos.plant.network import NodalNetwork
+from stethos.plant.network import WiredPlant
 from stethos.plant.parse import parse_plant
 from stethos.plant.simulate import Specimen, draw_faults
-from stethos.system import Catalog, Diagnoser, Fault, Port, Scenario
+from stethos.system import Diagnoser, Fault, Scenario
 
 if TYPE_CHECKING:
     from stethos.trace import ReadOptions
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 _SYSTEMS = Path(__file__).with_name("systems")
 
 
-class Plant:
+class Plant(WiredPlant):
     """A power system, which can be simulated and diagnosed.
 
     >>> plant = Plant.from_text('''
@@ -35,8 +34,7 @@ class Plant:
     """
 
     def __init__(self, description: Description, conditions: Conditions | None = None) -> None:
-        self.description = description
-        self.network = NodalNetwork(description)
+        super().__init__(description)
         self.conditions = conditions or Conditions()
         self._simulated = self.conditions.applied_to(description)
 
@@ -53,21 +51,6 @@ class Plant:
     def from_text(cls, text: str) -> "Plant":
         """A plant from the text of a .plant file."""
         return cls(parse_plant(text, "the text", "plant"))
-
-    @cached_property
-    def catalog(self) -> Catalog:
-        """Its components and sensors with their fault modes, and its commands."""
-        plant = self.description
-        sensors = plant.sensors.values()
-        return Catalog(
-            plant.name,
-            plant.fault_modes(),
-            {each.name: Port("bool" if each.is_position else "float") for each in sensors},
-            dict.fromkeys(plant.controls, Port("bool")),
-            {name: each.type_name for name, each in plant.components.items()}
-            | {each.name: f"{each.quantity}-sensor" for each in sensors},
-            (*plant.connections, *((at, each.name) for each in sensors for at in each.at)),
-        )
 
     def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
         """Simulated runs, with faults drawn from its mix."""

@@ -11,7 +11,7 @@ from stethos.plant import tuning
 from stethos.plant.description import SENSOR_SHIFTS, STUCK, Sensor
 from stethos.plant.history import Setting
 from stethos.plant.library import Array, Sets, Shifts, Switch
-from stethos.plant.plant import Plant
+from stethos.plant.network import WiredPlant
 
 SMALL_CHANGE_ERROR = 0.45
 """The model's greatest error in a small effect, as a share: three deviations of a resistance."""
@@ -63,7 +63,7 @@ Cause = Break | Shift | Misreading
 class Causes:
     """Every cause that a plant can have. `all` has its breaks, shifts and misreadings in turn."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: WiredPlant) -> None:
         description = plant.description
         priors = plant.description.priors()
         self.breaks: list[Break] = []
@@ -160,7 +160,7 @@ class FaultEffects(NamedTuple):
 class SteadyModel:
     """A plant's steady readings with the described parameters, under commands and faults."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: WiredPlant) -> None:
         network = plant.network
         components = plant.description.components
         self.plant = plant

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from stethos._base.document import Document
-from stethos.rules.base import ESTABLISHED
 from stethos.rules.engine import Engine
+from stethos.rules.knowledge import ESTABLISHED
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, Value
 from stethos.system.describer import Describer
 

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos._base.threads import one_thread
-from stethos.rules.base import RuleBase
 from stethos.rules.cases import Answers, code_of, encode
+from stethos.rules.knowledge import Knowledge
 from stethos.rules.parts import (
     CATEGORIES,
     ROLE_MARKS,
@@ -127,7 +127,7 @@ class Engine:
     With `dialog`, an answer counts only if the first questions or an indication ask for it.
     """
 
-    def __init__(self, base: RuleBase, dialog: bool = False) -> None:
+    def __init__(self, base: Knowledge, dialog: bool = False) -> None:
         self.base = base
         self.dialog = dialog
         rules = base.rules

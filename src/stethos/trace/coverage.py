@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from stethos._base.document import listed
 from stethos._base.names import loose
 from stethos.runtime import _core
 from stethos.trace.trace import Samples, Trace
-
-if TYPE_CHECKING:
-    from stethos.trace.log import Log
 
 # Finds where a signal that comes regularly does not come. core/timing.c has the rule.
 
@@ -314,11 +311,11 @@ def shown_time(seconds: float) -> str:
 class Ledger:
     """Counts rows and samples, and notes where the clock went wrong, in bounded memory."""
 
-    def __init__(self, log: "Log") -> None:
+    def __init__(self, losses: list[Loss]) -> None:
         self.rows = 0
         self.shared_steps = 0
         self.samples: Counter[str] = Counter()
-        self._log = log
+        self._losses = losses  # the reader's, which grow as it reads
         self._clock_notes: list[str] = []
         self._unlisted_notes = 0
 
@@ -358,7 +355,7 @@ class Ledger:
         """
         left_out = tuple(
             Omission(loss, tuple(name for name, own in columns.items() if _costs(loss, own)))
-            for loss in self._log.losses
+            for loss in self._losses
         )
         signals = {}
         for name, own in columns.items():

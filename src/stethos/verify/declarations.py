@@ -11,8 +11,8 @@ from stethos.model.formats import lisp
 from stethos.model.formats.lisp import Atom, Form, FormList, as_group, as_name
 from stethos.model.formats.mpl_formula import ModelFormulas, parse_condition
 from stethos.model.formula import any_of
-from stethos.model.model import MAX_FILE_BYTES
 from stethos.model.names import Names, find_value, require_value
+from stethos.model.structure import MAX_FILE_BYTES
 from stethos.verify import ctl
 from stethos.verify.ctl import PATTERNS, RECOVERABLE, AtMost, Property, operators, temporal
 

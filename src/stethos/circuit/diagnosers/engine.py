@@ -8,8 +8,8 @@ from stethos._base.budget import Budget
 from stethos._base.document import Document, counted
 from stethos.circuit.gates import FAULTY
 from stethos.circuit.graph import Snapshot
-from stethos.circuit.netlist import Netlist
 from stethos.circuit.readings import Readings, is_nominal
+from stethos.circuit.schematic import Schematic
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
 from stethos.system.describer import Describer
@@ -82,7 +82,7 @@ class CircuitEngine(ABC):
     describer = CircuitDescriber()
 
     def __init__(self, system: System, /, budget: float | None = None) -> None:
-        if not isinstance(system, Netlist):
+        if not isinstance(system, Schematic):
             raise InputError(f"this diagnoser needs a circuit, and {system.catalog.name} is none")
         self.netlist = system
         self.graph = system.graph

@@ -13,7 +13,7 @@ from stethos.circuit.diagnosers.search import GroupSearch
 from stethos.circuit.encoding import GateFault, is_determined
 from stethos.circuit.gates import FAULTY, STUCK_AT
 from stethos.circuit.graph import Snapshot
-from stethos.circuit.netlist import Netlist
+from stethos.circuit.schematic import Schematic
 from stethos.errors import BudgetError
 from stethos.system import Candidate, Candidates, Diagnosis, Observation, System
 
@@ -74,7 +74,7 @@ class StuckAt(Exact):
     """The exact engine for stuck-at faults, whatever the circuit's own fault model."""
 
     def __init__(self, system: System, /, budget: float | None = None) -> None:
-        if isinstance(system, Netlist):
+        if isinstance(system, Schematic):
             system = system.with_stuck_at
         super().__init__(system, budget)
 
@@ -171,7 +171,7 @@ class Isolation(NamedTuple):
 
 
 def isolate(
-    netlist: Netlist,
+    netlist: System,
     observations: Iterable[Observation],
     measure: Callable[[str], bool],
     budget: float | None = None,

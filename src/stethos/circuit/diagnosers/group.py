@@ -11,8 +11,8 @@ from typing import NamedTuple
 from stethos._base.budget import Budget
 from stethos.circuit.encoding import GateFault, holds, is_determined
 from stethos.circuit.graph import Snapshot
-from stethos.circuit.netlist import Netlist
 from stethos.circuit.readings import FaultChecker
+from stethos.circuit.schematic import Schematic
 from stethos.errors import BudgetError
 from stethos.system import Candidate, Candidates
 
@@ -181,7 +181,7 @@ class _Forecast(NamedTuple):
 
 
 def advice(
-    netlist: Netlist, evidence: Sequence[Snapshot], group: Group, budget: Budget
+    netlist: Schematic, evidence: Sequence[Snapshot], group: Group, budget: Budget
 ) -> dict[str, object]:
     """The best net to probe in the last snapshot. A large group is judged by a uniform sample."""
     if group.count < 2:
@@ -216,7 +216,7 @@ def advice(
 
 
 def _simulated(
-    netlist: Netlist, snapshot: Snapshot, cases: list[dict[int, str]]
+    netlist: Schematic, snapshot: Snapshot, cases: list[dict[int, str]]
 ) -> dict[_Forecast, int]:
     graph = netlist.graph
     everyone = (1 << len(cases)) - 1
@@ -226,7 +226,7 @@ def _simulated(
 
 
 def _solved(
-    netlist: Netlist, snapshot: Snapshot, cases: list[dict[int, str]], budget: Budget
+    netlist: Schematic, snapshot: Snapshot, cases: list[dict[int, str]], budget: Budget
 ) -> dict[_Forecast, int]:
     """Where faults leave nets open, find the suspects' outputs and inputs that each one forces."""
     graph = netlist.graph

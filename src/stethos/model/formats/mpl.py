@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from stethos._base.files import PathLike, read_text
 from stethos.errors import InputError, Location, suggest
-from stethos.model.builder import ComponentBuilder, ModelBuilder
+from stethos.model.builder import ComponentBuilder, StructureBuilder
 from stethos.model.formats import lisp
 from stethos.model.formats.lisp import Form, FormList, as_group, as_name
 from stethos.model.formats.mpl_formula import Formulas
 from stethos.model.formats.mpl_harness import Harness, infer_interface, read_sensor
 from stethos.model.formula import TRUE, Is
-from stethos.model.model import MAX_FILE_BYTES, Model
+from stethos.model.structure import MAX_FILE_BYTES, Structure
 
 MAX_INSTANCES = 20_000
 _PORTS = (":inputs", ":outputs", ":attributes")
@@ -37,12 +37,12 @@ class Definition(NamedTuple):
         return [as_group(part, "a part, as in (valve valve-1)", 1) for part in listed]
 
 
-def read_mpl(path: PathLike) -> Model:
+def read_mpl(path: PathLike) -> Structure:
     """The model in an MPL file."""
     return parse_mpl(read_text(path, MAX_FILE_BYTES), str(path))
 
 
-def parse_mpl(text: str, file: str) -> Model:
+def parse_mpl(text: str, file: str) -> Structure:
     """The model in an MPL text. Errors name `file`."""
     forms = [each for each in lisp.read(text, file) if isinstance(each, FormList)]
     reader = _MplReader(Path(file).stem.strip("<>"))
@@ -58,7 +58,7 @@ def parse_mpl(text: str, file: str) -> Model:
 
 class _MplReader:
     def __init__(self, name: str) -> None:
-        self.builder = ModelBuilder(name)
+        self.builder = StructureBuilder(name)
         self._types: dict[str, list[str]] = {}
         self._definitions: dict[str, Definition] = {}
         self._later: list[tuple[str, Callable[[], None]]] = []  # once all variables are known

@@ -7,8 +7,8 @@ from stethos.errors import InputError, suggest
 from stethos.model.formats import lisp
 from stethos.model.formats.lisp import Atom, Form, FormList
 from stethos.model.formula import FALSE, TRUE, And, Formula, Is, Or, Same
-from stethos.model.model import Model
 from stethos.model.names import find_value, require_value
+from stethos.model.structure import Structure
 
 MAX_TERMS = 1_000_000
 _ARITY = {"not": (1,), "implies": (2,), "iff": (2,), "if": (2, 3), "=": (2,), "/=": (2,)}
@@ -102,7 +102,7 @@ def _connect(head: str, parts: list[Formula]) -> Formula:
 class ModelFormulas(Formulas):
     """Formulas about a finished model."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Structure) -> None:
         super().__init__(
             lambda term: model.names.find(lisp.dotted(term), term.location),
             lambda name: model.variables[name].values,
@@ -110,7 +110,7 @@ class ModelFormulas(Formulas):
         )
 
 
-def parse_condition(model: Model, text: str, reader: Formulas | None = None) -> Formula:
+def parse_condition(model: Structure, text: str, reader: Formulas | None = None) -> Formula:
     """A formula written as `variable=value`, as `variable!=value`, or in MPL."""
     simple = re.fullmatch(r"\s*+([^=]*?[^=!\s(])\s*(!?=)=?\s*([^\s()=]+)\s*", text)
     if simple:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from stethos.errors import InputError, suggest
-from stethos.model.builder import MAX_VARIABLES, ModelBuilder, idle_value
+from stethos.model.builder import MAX_VARIABLES, StructureBuilder, idle_value
 from stethos.model.formats import lisp
 from stethos.model.formats.lisp import Form, FormList, as_group
 from stethos.model.formula import Same, variables_of
@@ -144,7 +144,7 @@ def _unquoted(form: Form) -> Form:
     return form
 
 
-def infer_interface(builder: ModelBuilder, outputs: Sequence[str]) -> None:
+def infer_interface(builder: StructureBuilder, outputs: Sequence[str]) -> None:
     """Where none are declared, loose inputs are the commands and loose outputs the observables."""
     joined = {name: {name} for name in builder.variables}
     constrained: set[str] = set()

@@ -8,10 +8,10 @@ from lxml import etree
 
 from stethos._base.files import PathLike, naming, read_bytes
 from stethos.errors import InputError, Location, suggest
-from stethos.model.builder import ComponentBuilder, ModelBuilder, idle_value
+from stethos.model.builder import ComponentBuilder, StructureBuilder, idle_value
 from stethos.model.formula import TRUE, Formula, Is, Not, Same, all_of, any_of
-from stethos.model.model import MAX_FILE_BYTES, Model
 from stethos.model.names import require_value
+from stethos.model.structure import MAX_FILE_BYTES, Structure
 
 
 class _Element:
@@ -48,7 +48,7 @@ def _elements(path: PathLike) -> Iterator[_Element]:
     return (_Element(node, str(path)) for node in root.iter("*"))
 
 
-def read_xmpl(path: PathLike) -> Model:
+def read_xmpl(path: PathLike) -> Structure:
     """The model in an XMPL file, with the .hrn and .ini files of the same name."""
     path = Path(path)
     elements = list(_elements(path))
@@ -65,7 +65,7 @@ def read_xmpl(path: PathLike) -> Model:
 
 class _XmplReader:
     def __init__(self, name: str, elements: list[_Element]) -> None:
-        self.builder = ModelBuilder(name)
+        self.builder = StructureBuilder(name)
         self._types = {
             each["name"]: each["members"].split()
             for each in elements

@@ -4,7 +4,7 @@ After Williams and Nayak, "A model-based approach to reactive self-configuring s
 and Kurien and Nayak, "Back to the future for consistency-based trajectory tracking" (2000).
 """
 
-from stethos.model.model import Model
+from stethos.model.structure import Structure
 from stethos.model.tracking.recovery import Plan, plan_recovery
 from stethos.model.tracking.tolerant import TolerantTracker
 from stethos.model.tracking.tracker import Tracker
@@ -15,6 +15,6 @@ __all__ = ["Plan", "TolerantTracker", "Tracker", "plan_recovery"]
 
 def tracker_for(model: System, /, budget: float | None = None) -> Tracker | TolerantTracker:
     """A model's diagnoser. It is the tolerant one for the model of a run with real sensors."""
-    if isinstance(model, Model) and model.run_unit:
+    if isinstance(model, Structure) and model.run_unit:
         return TolerantTracker(model, budget, time_unit=model.run_unit)
     return Tracker(model, budget)

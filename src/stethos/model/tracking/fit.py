@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from stethos._base.sat import Solver
 from stethos.errors import InputError
-from stethos.model.model import Model
 from stethos.model.parts import Sensor
+from stethos.model.structure import Structure
 from stethos.model.tracking.states import Modes, States
 from stethos.system import STEP
 
@@ -55,7 +55,7 @@ class Tolerance:
     Lags are in ticks: microseconds or, with `counts_steps`, steps.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Structure) -> None:
         sensors = {name: model.sensors.get(name, Sensor()) for name in model.observables}
         self.readings = [
             (name, value)

@@ -17,8 +17,9 @@ from stethos._base.budget import Budget
 from stethos._base.sat import TOP, Clause, Solver
 from stethos.errors import BudgetError, InputError
 from stethos.model.encoding import Encoding, Unrolling
+from stethos.model.formats.mpl_formula import parse_condition
 from stethos.model.formula import And, Formula, Is, variables_of
-from stethos.model.model import Model
+from stethos.model.structure import Structure
 from stethos.system import Diagnosis
 
 STEPS = 8
@@ -35,21 +36,23 @@ class Plan(NamedTuple):
     cost: float
 
 
-def condition(model: Model, conditions: Conditions) -> Formula:
+def condition(model: Structure, conditions: Conditions) -> Formula:
     """One formula for conditions in any form that `plan_recovery` takes."""
     if isinstance(conditions, Mapping):
         return And(tuple(Is(*model.assignment(*each)) for each in conditions.items()))
     listed = [conditions] if isinstance(conditions, str | Formula) else conditions
-    return And(tuple(model.formula(each) if isinstance(each, str) else each for each in listed))
+    return And(
+        tuple(parse_condition(model, each) if isinstance(each, str) else each for each in listed)
+    )
 
 
-def surroundings(model: Model, readings: Mapping[str, str]) -> list[Formula]:
+def surroundings(model: Structure, readings: Mapping[str, str]) -> list[Formula]:
     """The readings of inputs that nothing in the model drives. A plan takes them to last."""
     return [Is(name, value) for name, value in readings.items() if model.is_given(name)]
 
 
 def plan_recovery(
-    model: Model,
+    model: Structure,
     goal: Conditions,
     modes: Mapping[str, str | Sequence[str]] | None = None,
     *,
@@ -84,7 +87,7 @@ def plan_recovery(
 class Recovering(ABC):
     """A tracker, which can plan from the state that it has diagnosed."""
 
-    model: Model
+    model: Structure
     budget: float | None
 
     @abstractmethod
@@ -133,7 +136,7 @@ class _Recorder(Solver):
 class _Planner:
     def __init__(
         self,
-        model: Model,
+        model: Structure,
         present: Mapping[str, Sequence[str]],
         formulas: Sequence[Formula],
         deadline: Budget,

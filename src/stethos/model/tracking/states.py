@@ -6,8 +6,9 @@ from typing import NamedTuple, cast
 
 from stethos._base.budget import Budget
 from stethos._base.sat import TOP
+from stethos.model.encoding import Encoding
 from stethos.model.formula import holds, variables_of
-from stethos.model.model import Model
+from stethos.model.structure import Structure
 
 Modes = tuple[int, ...]  # each component's, by position
 _MAX_CONFLICTS = 2000
@@ -41,9 +42,9 @@ class FaultMode(NamedTuple):
 class States:
     """A solver for single states, which remembers its answers and conflicts."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Structure) -> None:
         self.model = model
-        self.encoding = model.encoding
+        self.encoding = model.derived(Encoding)
         self.machines = self.encoding.machines
         self.solver = self.encoding.solver()
         self.conflicts: list[Conflict] = []

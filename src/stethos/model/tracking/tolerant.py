@@ -11,8 +11,8 @@ from stethos._base.budget import Budget
 from stethos._base.options import option
 from stethos._base.units import SECONDS
 from stethos.errors import InputError
-from stethos.model.model import Model
 from stethos.model.observations import StepBoundary, take_in
+from stethos.model.structure import Structure
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Details
 from stethos.model.tracking.beam import Beam, Hypothesis, Judged, Limits, Moment, is_within
@@ -69,7 +69,7 @@ class TolerantTracker(Recovering):
         limit: int = LIMIT,
         limits: Limits = Limits(),  # noqa: B008
     ) -> None:
-        if not isinstance(model, Model):
+        if not isinstance(model, Structure):
             raise InputError("the tolerant diagnoser needs a model in MPL or XMPL")
         self.model = model.tolerating(settle, misread)
         self.budget = budget

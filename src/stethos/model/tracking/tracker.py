@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, Self
 
 from stethos._base.budget import Budget
 from stethos.errors import BudgetError, InputError
-from stethos.model.model import Model
 from stethos.model.observations import StepBoundary, take_in
 from stethos.model.simulate import altered
+from stethos.model.structure import Structure
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Past, Survivor, TrackerAnswer
 from stethos.model.tracking.explain import TrackerDescriber
@@ -54,14 +54,14 @@ class Tracker(Recovering):
 
     def __init__(
         self,
-        model: System,
+        model: System | Structure,
         /,
         budget: float | None = None,
         *,
         limit: int = LIMIT,
         history: int = HISTORY,
     ) -> None:
-        if not isinstance(model, Model):
+        if not isinstance(model, Structure):
             raise InputError("the livingstone diagnoser needs a model in MPL or XMPL")
         if limit < 1 or history < 1:
             raise InputError("the limit and the history are at least 1")
@@ -379,5 +379,5 @@ class Tracker(Recovering):
             constraints[piece] = altered(self.model, constraints[piece], chance)
         return self._fresh(replace(self.model, constraints=tuple(constraints)))
 
-    def _fresh(self, model: Model) -> Self:
+    def _fresh(self, model: Structure) -> Self:
         return type(self)(model, self.budget, limit=self.limit, history=self.history)

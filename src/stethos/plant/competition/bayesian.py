@@ -17,7 +17,7 @@ from stethos.plant import tuning
 from stethos.plant.competition.logic import Logic
 from stethos.plant.competition.window import CauseSet, SteadyWindow, WindowDiagnoser, tared
 from stethos.plant.description import Sensor
-from stethos.plant.plant import Plant
+from stethos.plant.network import WiredPlant
 from stethos.plant.steady import steady_model
 
 MISLEADING_CHANCE = 1e-6
@@ -106,7 +106,7 @@ class BayesianDiagnoser(WindowDiagnoser):
 
 
 @lru_cache(maxsize=4)
-def network_of(plant: Plant) -> tuple[Logic, Circuit]:
+def network_of(plant: WiredPlant) -> tuple[Logic, Circuit]:
     """A plant's logic, and the compiled network over it. A cause's state is its position."""
     logic = Logic(plant)
     model = steady_model(plant)

@@ -18,7 +18,7 @@ from stethos.plant.competition.window import CauseSet, SteadyWindow, WindowDiagn
 from stethos.plant.description import SENSOR_SHIFTS, STUCK, Sensor
 from stethos.plant.history import Setting
 from stethos.plant.library import Shape
-from stethos.plant.plant import Plant
+from stethos.plant.network import WiredPlant
 from stethos.plant.steady import Break, Cause, Misreading, steady_model
 from stethos.system import STEP, Observation, System
 
@@ -64,7 +64,7 @@ class ModeMeaning(NamedTuple):
 class QualitativeModel:
     """The model, in which faults are as likely as the mix says, or else `are_equal`."""
 
-    def __init__(self, plant: Plant, are_equal: bool = False) -> None:
+    def __init__(self, plant: WiredPlant, are_equal: bool = False) -> None:
         self.logic = logic = Logic(plant)
         self._steady = steady_model(plant)
         self._builder = builder = ModelBuilder(plant.catalog.name)
@@ -277,7 +277,7 @@ class StableStateDiagnoser(ConsistencyDiagnoser):
         return [explanation for explanation in found if explanation.odds == best]
 
 
-def qualitative_model(plant: Plant) -> tuple[Logic, Model]:
+def qualitative_model(plant: WiredPlant) -> tuple[Logic, Model]:
     """A plant's logic, and the same as a `Model`."""
     discrete = qualitative_model_of(plant, False)
     return discrete.logic, discrete.model

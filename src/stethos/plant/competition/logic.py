@@ -12,7 +12,7 @@ from stethos.plant.competition.window import Flags, Tared
 from stethos.plant.description import Sensor
 from stethos.plant.history import Setting, Wiring
 from stethos.plant.library import Flow, Sets, Switch, Values
-from stethos.plant.plant import Plant
+from stethos.plant.network import WiredPlant
 from stethos.plant.steady import steady_model
 
 ON_DEVIATIONS = 6
@@ -46,7 +46,7 @@ class LogicGate(NamedTuple):
 class Logic:
     """A plant as `gates`. Each comes after its inputs, unless they are `commanded`."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: WiredPlant) -> None:
         self._plant = plant
         self._components = plant.description.components
         self._nodes = plant.network.terminals

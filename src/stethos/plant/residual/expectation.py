@@ -10,7 +10,7 @@ import numpy as np
 from stethos.plant import tuning
 from stethos.plant.history import RunHistory, Setting
 from stethos.plant.library import Array
-from stethos.plant.plant import Plant
+from stethos.plant.network import WiredPlant
 from stethos.plant.steady import Causes, steady_model
 
 CAUTION = 2.0
@@ -35,7 +35,7 @@ class Response(NamedTuple):
 class Expectation:
     """A plant's model, with the parameters and sensor errors of one run."""
 
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: WiredPlant) -> None:
         network = plant.network
         self.network = network
         self.causes = Causes(plant)

@@ -4,27 +4,24 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from stethos._base.names import loose, means_the_same
 from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.trace.coverage import Loss
-from stethos.trace.flight.topics import plain_name
+from stethos.trace.live.rows import Messages, Received, RowBlock, Rows, any_spelling, since_start
 from stethos.trace.live.shared_memory import Segment
-from stethos.trace.live.sources import Arrival, Message, Notice, RowBlock, Source, arrivals, shown
+from stethos.trace.live.sources import Arrival, Message, Notice, Source, arrivals, shown
 from stethos.trace.log import HEAD_ROWS, DecimalMark, Log, ReadOptions, Request
 from stethos.trace.tables import cells
 from stethos.trace.tables.layout import Layout
 from stethos.trace.time.find import NO_CLOCK, is_in_doubt, open_clock, possible_clocks
 from stethos.trace.time.read import Clock, cell_text
 from stethos.trace.trace import Samples, Signal, Trace
-
-# The source that each kind of live address stands for.
 
 
 def open_source(
@@ -66,30 +63,10 @@ def may_have_clock(address: str, options: ReadOptions, period: Fraction | None) 
     return not address.startswith(("udp", "serial", "ros2:"))
 
 
-# A live source as a log, read by the rules of files.
-
 MAX_LISTED_LOSSES = 20  # later ones are only counted, since a link may run for months
 _ROWS_TO_TELL_CLOCKS = 3
 _WAITING_BLOCKS = 2  # of a pipe, whose writer can wait
 WAITING_MESSAGES = 10_000  # of a link, which cannot
-_NESTED = "a list or an object"
-
-
-@lru_cache(maxsize=4096)
-def _loose(name: str) -> str:
-    """A name in any spelling. Instance 0 of a topic goes without saying."""
-    return loose(plain_name(name))
-
-
-class _Received(NamedTuple):
-    """A message that has arrived."""
-
-    fields: dict[str, Any]
-    line: int | None
-    arrived: float
-
-
-_Samples = list[_Received] | RowBlock
 
 
 class LiveLog(Log):
@@ -125,8 +102,8 @@ class LiveLog(Log):
         capacity = WAITING_MESSAGES if self.is_link else _WAITING_BLOCKS
         self._arrivals = arrivals(source, self.name, stop, capacity)
         self._layout: Layout | None = None
-        self._rows: _Samples = []  # that wait to be read
-        self._head: _Samples = []
+        self._rows: Rows = Messages()  # that wait to be read
+        self._head: Rows = Messages()
         self._opened = time.monotonic()
         self._start: float | None = None
         self._present = 0.0
@@ -155,26 +132,28 @@ class LiveLog(Log):
         is_settled = False
         for batch in chain([[]], self._arrivals, [None]):
             self._receive(batch or [])
-            if self.is_link:
-                self._drop_unrelated(requests)
+            if self.is_link and isinstance(self._rows, Messages):
+                # A message that names no input is no step, and does not move the clock.
+                self._rows = self._rows.naming(self.columns[each.column] for each in requests)
             if not is_settled and self._can_settle(requests, needs_time, is_last=batch is None):
                 clock = self._settle(requests, needs_time)
                 is_settled = True
-            rows = self._ready_rows(clock, is_last=batch is None) if is_settled else []
+            rows = self._ready_rows(clock, is_last=batch is None) if is_settled else Messages()
             if self._start is not None:
                 self.now = self._present - self._start
             yield self._trace(rows, requests, clock, needs_time)
 
     def _receive(self, batch: list[Arrival]) -> None:
-        for arrived, contents in batch:
-            arrived = max(arrived, self._present)  # a tick can overtake a message on its way
+        for moment, contents in batch:
+            # A tick can overtake a message on its way.
+            arrived = max(moment - self._opened, self._present)
             self._present = arrived
             if contents:
-                self.heard_at = arrived
+                self.heard_at = self._opened + arrived
             for content in contents:
                 if isinstance(content, Message):
-                    assert isinstance(self._rows, list)  # a source has messages or a table
-                    self._rows.append(_Received(content.fields, content.line, arrived))
+                    assert isinstance(self._rows, Messages)  # a source has messages or a table
+                    self._rows.received.append(Received(content.fields, content.line, arrived))
                 elif isinstance(content, RowBlock):
                     self._take_layout(content.layout)
                     if isinstance(self._rows, RowBlock) and self._rows:
@@ -184,7 +163,7 @@ class LiveLog(Log):
                 elif isinstance(content, Notice):
                     self.warnings.append(content.text)
                 else:
-                    self._lose(content._replace(place=content.place or self._moment(arrived)))
+                    self._lose(content._replace(place=content.place or since_start(arrived)))
 
     def _take_layout(self, layout: Layout) -> None:
         if self._layout is None:
@@ -196,26 +175,18 @@ class LiveLog(Log):
             self.columns = layout.header or [f"column {i}" for i in range(layout.width)]
             self.units = dict(enumerate(layout.units or ()))
 
-    def _drop_unrelated(self, requests: Sequence[Request]) -> None:
-        """A message that names no input is no step, and does not move the clock."""
-        wanted = {_loose(self.columns[each.column]) for each in requests}
-        if isinstance(self._rows, list):
-            self._rows = [
-                row for row in self._rows if not wanted.isdisjoint(map(_loose, row.fields))
-            ]
-
     def _can_settle(self, requests: Sequence[Request], needs_time: bool, is_last: bool) -> bool:
         """Whether the rows so far show which column is the clock."""
-        self._head = _without_empty(self._rows[:HEAD_ROWS])
+        self._head = self._rows[:HEAD_ROWS].without_empty()
         if not self._head:
             return False
         if not self._has_own_clock:
             return True
-        if isinstance(self._head, list):
-            known = {_loose(name) for name in self.columns}
-            for key in chain.from_iterable(row.fields for row in self._head):
-                if _loose(key) not in known:
-                    known.add(_loose(key))
+        if isinstance(self._head, Messages):
+            known = {any_spelling(name) for name in self.columns}
+            for key in chain.from_iterable(row.fields for row in self._head.received):
+                if any_spelling(key) not in known:
+                    known.add(any_spelling(key))
                     self.columns.append(key)
         if is_last or self.options.time or not needs_time:
             return True
@@ -228,20 +199,20 @@ class LiveLog(Log):
             self.columns.append(stated)  # a message that lacks it is a loss
         said = len(self.warnings)
         clock = open_clock(self, requests, needs_time) if self._has_own_clock else None
-        if clock is None and self.is_link and isinstance(self._rows, list):
+        if clock is None and self.is_link and isinstance(self._rows, Messages):
             del self.warnings[said:]  # rows are no steps here: arrival is the clock
-            self._start = self._rows[0].arrived
+            self._start = self._rows.received[0].arrived
         return clock
 
-    def _ready_rows(self, clock: Clock | None, is_last: bool) -> _Samples:
+    def _ready_rows(self, clock: Clock | None, is_last: bool) -> Rows:
         """Empty rows are steps only without a clock, and only once another row follows."""
         rows = self._rows
         end = len(rows)
-        while end and isinstance(rows, RowBlock) and rows.is_empty(end - 1):
+        while end and rows.is_empty(end - 1):
             end -= 1
-        self._rows = [] if clock or is_last else rows[end:]
+        self._rows = Messages() if clock or is_last else rows[end:]
         if clock:
-            return _without_empty(rows)
+            return rows.without_empty()
         return rows if end == len(rows) else rows[:end]
 
     def head(self, column: int) -> list[str]:
@@ -250,20 +221,14 @@ class LiveLog(Log):
     def decimal_mark(self, columns: list[int]) -> DecimalMark:
         if self.options.decimal or not self._layout:
             return self.options.decimal or "."
-        others = map(str.strip, self._head_cells())
+        others = map(str.strip, self._head.cells)
         return cells.shown_mark(map(self.head, columns), others, self._layout.separator)
 
-    def _head_cells(self) -> list[str]:
-        return self._head.cells if isinstance(self._head, RowBlock) else []
-
-    def _cells(self, rows: _Samples, column: int) -> list[Any]:
-        if isinstance(rows, RowBlock):
-            return rows.column(column)
-        name = self.columns[column]
-        return [_field(row.fields, name) for row in rows]
+    def _cells(self, rows: Rows, column: int) -> list[Any]:
+        return rows.field(column, self.columns[column])
 
     def _trace(
-        self, rows: _Samples, requests: Sequence[Request], clock: Clock | None, needs_time: bool
+        self, rows: Rows, requests: Sequence[Request], clock: Clock | None, needs_time: bool
     ) -> Trace:
         if not rows:
             nothing = {each.name: _no_samples(each) for each in requests}
@@ -273,12 +238,12 @@ class LiveLog(Log):
         times = None
         if clock:
             rows, times = self._timed(rows, clock, needs_time)
-        elif self._start is not None and isinstance(rows, list):
-            times = np.array([row.arrived for row in rows]) - self._start
+        elif self._start is not None and isinstance(rows, Messages):
+            times = np.array([row.arrived for row in rows.received]) - self._start
         signals = {each.name: self._signal(rows, each, decimal) for each in requests}
         return Trace(signals, times, len(rows))
 
-    def _mark(self, rows: _Samples, columns: list[int]) -> DecimalMark:
+    def _mark(self, rows: Rows, columns: list[int]) -> DecimalMark:
         """The decimal mark. Until the table has shown one, its latest rows may."""
         if self.is_table and not self.options.decimal:
             mark = self.decimal_mark(columns)
@@ -291,10 +256,10 @@ class LiveLog(Log):
         return self.options.decimal or "."
 
     def _shows_points(self, columns: list[int]) -> bool:
-        has_points = any("." in cell for cell in self._head_cells())
+        has_points = any("." in cell for cell in self._head.cells)
         return has_points and self.decimal_mark(columns) == "either"
 
-    def _timed(self, rows: _Samples, clock: Clock, needs_time: bool) -> tuple[_Samples, Samples]:
+    def _timed(self, rows: Rows, clock: Clock, needs_time: bool) -> tuple[Rows, Samples]:
         """The rows that can be placed in time, and their seconds."""
         ticks = _numbers(rows, clock.column, self.decimal_mark([clock.column]))
         if clock.is_numeric and ticks is not None and np.isfinite(ticks).all():
@@ -311,15 +276,15 @@ class LiveLog(Log):
             if needs_time:
                 day = cell_text(days[index]) if days else ""
                 reason = clock.complaint(cell_text(stamps[index]), day)
-                self._lose(Loss(reason, self._place(rows, index), 1))
+                self._lose(Loss(reason, rows.place(index), 1))
             else:  # times only label the rows
                 seconds[index] = seconds[index - 1] if index else self._last_time
         self._last_time = seconds[-1]
         if not needs_time or not is_bad.any():
             return rows, seconds
-        return _only(rows, np.flatnonzero(~is_bad).tolist()), seconds[~is_bad]
+        return rows.only(np.flatnonzero(~is_bad).tolist()), seconds[~is_bad]
 
-    def _signal(self, rows: _Samples, request: Request, decimal: DecimalMark) -> Signal:
+    def _signal(self, rows: Rows, request: Request, decimal: DecimalMark) -> Signal:
         numbers = None if request.kind == "string" else _numbers(rows, request.column, decimal)
         if numbers is not None and np.all(cells.fits(numbers, request)):
             self._heard.add(request.column)
@@ -329,19 +294,10 @@ class LiveLog(Log):
         name = self.columns[request.column]
         for index in bad:
             reason = cells.complaint(column[index], name, request)
-            self._lose(Loss(reason, self._place(rows, index), 1, name))
+            self._lose(Loss(reason, rows.place(index), 1, name))
         if len(signal.values):
             self._heard.add(request.column)
         return signal
-
-    def _place(self, rows: _Samples, index: int) -> str:
-        if isinstance(rows, RowBlock):
-            return f"line {rows.lines[index]}"
-        row = rows[index]
-        return self._moment(row.arrived) if row.line is None else f"line {row.line}"
-
-    def _moment(self, arrived: float) -> str:
-        return f"{arrived - self._opened:.1f} s after the start"
 
     def _lose(self, loss: Loss) -> None:
         self.malformed += 1
@@ -361,34 +317,12 @@ class LiveLog(Log):
         return InputError(cause, Location(self.name))
 
 
-def _only(rows: _Samples, indices: list[int]) -> _Samples:
-    return rows.only(indices) if isinstance(rows, RowBlock) else [rows[index] for index in indices]
-
-
-def _without_empty(rows: _Samples) -> _Samples:
-    """A table's rows that have a value, or all messages."""
-    return rows.without_empty() if isinstance(rows, RowBlock) else rows
-
-
-def _numbers(rows: _Samples, column: int, decimal: DecimalMark) -> Samples | None:
+def _numbers(rows: Rows, column: int, decimal: DecimalMark) -> Samples | None:
     """A table's column, if it has been read as numbers already."""
-    if isinstance(rows, RowBlock) and decimal in (".", "either"):
+    if decimal in (".", "either"):
         return rows.numbers.get(column)
     return None
 
 
 def _no_samples(request: Request) -> Signal:
     return Signal(cells.read_cells([], request)[0].values, np.empty(0, np.intp))
-
-
-def _field(fields: dict[str, Any], name: str) -> Any:
-    """A message's value under this name, or under another spelling of it."""
-    if name in fields:
-        return fields[name]
-    wanted = _loose(name)
-    for key, value in fields.items():
-        if _loose(key) == wanted and means_the_same(name, key):
-            return value
-    # A list or an object arrives as its parts, and must not pass for a missing value.
-    parts = (f"{name}[", f"{name}.")
-    return _NESTED if any(key.startswith(parts) for key in fields) else None

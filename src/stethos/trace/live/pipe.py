@@ -11,15 +11,8 @@ from collections.abc import Collection, Iterator
 from stethos._base.names import loose
 from stethos.errors import InputError
 from stethos.trace.coverage import Loss
-from stethos.trace.live.sources import (
-    MAX_MESSAGE,
-    Content,
-    Message,
-    Notice,
-    Put,
-    RowBlock,
-    plain_rows,
-)
+from stethos.trace.live.rows import RowBlock, plain_rows
+from stethos.trace.live.sources import MAX_MESSAGE, Content, Message, Notice, Put
 from stethos.trace.tables import RepeatedKeyError, flattened, parsed
 from stethos.trace.tables.layout import (
     HEAD_LINES,

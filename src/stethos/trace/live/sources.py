@@ -4,132 +4,20 @@ A source puts all that has arrived on a queue at once, so that its reader can ke
 notice silence, while nothing arrives.
 """
 
-import csv
 import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 from queue import Empty, Full, Queue
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from stethos._base.names import loose
 from stethos.errors import InputError, suggest
-from stethos.runtime import _core
 from stethos.trace.coverage import Loss
 from stethos.trace.flight.topics import plain_name
-from stethos.trace.tables.layout import Layout
-from stethos.trace.trace import Samples
-
-# Samples from a delimited table, kept so that a block of them costs no object for each row.
-
-
-class RowBlock:
-    """Rows as one flat list of cells, with each row's line number."""
-
-    def __init__(self, layout: Layout, cells: list[str], lines: Sequence[int]) -> None:
-        self.layout = layout
-        self.cells = cells
-        self.lines = lines
-        self.numbers: dict[int, Samples] = {}
-        """The columns that are known to hold only numbers with a decimal point."""
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, rows: slice) -> "RowBlock":
-        first, end, _ = rows.indices(len(self))
-        width = self.layout.width
-        return RowBlock(self.layout, self.cells[first * width : end * width], self.lines[first:end])
-
-    def __add__(self, later: "RowBlock") -> "RowBlock":
-        return RowBlock(self.layout, self.cells + later.cells, [*self.lines, *later.lines])
-
-    def column(self, index: int) -> list[str]:
-        """One cell of each row."""
-        return self.cells[index :: self.layout.width]
-
-    def is_empty(self, index: int) -> bool:
-        """Whether a row has no value."""
-        return not self.numbers and not any(self[index : index + 1].cells)
-
-    def only(self, indices: Sequence[int]) -> "RowBlock":
-        """The rows at these places."""
-        width = self.layout.width
-        cells = [cell for i in indices for cell in self.cells[i * width : (i + 1) * width]]
-        return RowBlock(self.layout, cells, [self.lines[i] for i in indices])
-
-    def without_empty(self) -> "RowBlock":
-        """The rows that have a value."""
-        if self.numbers or all(self.column(0)):
-            return self
-        return self.only([index for index in range(len(self)) if not self.is_empty(index)])
-
-
-class _PlainRows(RowBlock):
-    """Consecutive lines of bare cells, which are split only if someone asks for their text."""
-
-    def __init__(
-        self, layout: Layout, texts: list[str], numbers: dict[int, Samples], lines: range
-    ) -> None:
-        self.layout = layout
-        self.numbers = numbers
-        self.lines: range = lines
-        self._texts = texts
-
-    @cached_property
-    def cells(self) -> list[str]:  # type: ignore[override]
-        whole = self.layout.separator.join(self._texts)
-        cells = whole.split(self.layout.separator) if self._texts else []
-        return [cell.lstrip(" ") for cell in cells] if " " in whole else cells
-
-    def __getitem__(self, rows: slice) -> RowBlock:
-        numbers = {column: own[rows] for column, own in self.numbers.items()}
-        return _PlainRows(self.layout, self._texts[rows], numbers, self.lines[rows])
-
-    def __add__(self, later: RowBlock) -> RowBlock:
-        if not isinstance(later, _PlainRows) or later.lines.start != self.lines.stop:
-            return super().__add__(later)
-        numbers = {
-            column: np.concatenate([self.numbers[column], later.numbers[column]])
-            for column in self.numbers.keys() & later.numbers.keys()
-        }
-        lines = range(self.lines.start, later.lines.stop)
-        return _PlainRows(self.layout, self._texts + later._texts, numbers, lines)
-
-
-def plain_rows(texts: list[str], layout: Layout, first_line: int) -> RowBlock | None:
-    """These lines, if each is a row of bare cells, so that splitting them is all the work."""
-    whole = "\n".join([*texts, ""])
-    if not texts or layout.separator == " " or '"' in whole:
-        return None
-    columns = np.empty((layout.width, len(texts)))
-    is_numeric = np.empty(layout.width, np.bool_)
-    if not _core.read_numbers(whole.encode(), layout.separator.encode(), columns, is_numeric):
-        return None
-    if not is_numeric.all() and max(map(len, texts)) >= csv.field_size_limit():
-        return None
-    if not (is_numeric[0] or _start_as_rows(texts, layout)):
-        return None
-    numbers = {column: columns[column] for column in np.flatnonzero(is_numeric).tolist()}
-    return _PlainRows(layout, texts, numbers, range(first_line, first_line + len(texts)))
-
-
-def _start_as_rows(texts: list[str], layout: Layout) -> bool:
-    """Whether none can be empty, a comment, a repeated row or the header again."""
-    starts = {text[:1] for text in texts}
-    if any(start in ("", "#", "@", layout.separator) or start.isspace() for start in starts):
-        return False
-    firsts = [row[0] for row in (layout.header, layout.units) if row]
-    headings = tuple(first for first in firsts if first[:1] in starts)
-    return not (headings and any(text.startswith(headings) for text in texts))
-
-
-# What live sources hand over, and the thread that each runs on.
+from stethos.trace.live.rows import RowBlock
 
 MAX_MESSAGE = 1 << 20
 TICK = 0.05  # seconds for which anything waits before it looks for a stop

@@ -51,7 +51,7 @@ class Sampler:
         self.log = log
         self.period = period
         self.steps = 0
-        self.ledger = Ledger(log)
+        self.ledger = Ledger(log.losses)
         self.held: dict[str, Any] = {}
         """Each signal's latest value. Set one beforehand for a value that holds from the start."""
         self._requests = [

@@ -82,7 +82,7 @@ class Observations:
     ) -> None:
         self.time_unit = time_unit
         """That of the observations' times. On a live source, it is known once one has come."""
-        self.ledger = Ledger(log)
+        self.ledger = Ledger(log.losses)
         self._log = log
         self._interpret = interpret
         self._requests = list(requests)
