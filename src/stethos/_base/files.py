@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from stethos.errors import InputError, Location
 
@@ -62,3 +63,19 @@ def extension(path: object) -> str:
 def spreadsheet_text(text: str) -> str:
     """A user's text for a CSV cell, marked so that a spreadsheet does not run it as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def private_folder(kind: Literal["cache", "state"]) -> Path | None:
+    """A folder for what is kept between runs, which only this user can write to, or else None."""
+    import platformdirs
+
+    find = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_state_path
+    try:
+        folder = find("stethos", appauthor=False)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except (OSError, RuntimeError):  # the latter where the user has no home
+        return None
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        return None
+    return folder

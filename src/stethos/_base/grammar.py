@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
-from stethos._base.folders import private_folder
+from stethos._base.files import private_folder
 from stethos.errors import InputError, Location
 
 _STACK_PER_LEVEL = 16  # more symbols than any rule of these grammars has before a nested one

@@ -1,7 +1,8 @@
 """A function's options, which a message names as its caller wrote them."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from inspect import signature
 from types import ModuleType
@@ -43,6 +44,24 @@ def applicable(options: Mapping[str, Any], function: Callable[..., Any], to: str
         if name not in signature(function).parameters:
             raise InputError(f"{option(name)} does not apply to {to}")
     return given
+
+
+def refuse_given(given: Mapping[str, object], to: str) -> None:
+    """Refuse the first of these options that has a value, since none of them applies."""
+    for name, value in given.items():
+        if value not in (None, (), []):
+            raise InputError(f"{option(name)} does not apply to {to}")
+
+
+def is_in_memory(source: Any) -> bool:
+    """Whether a source is a data frame, a mapping of columns or a `Trace`."""
+    return isinstance(source, Mapping) or hasattr(source, "columns") or hasattr(source, "signals")
+
+
+def one_or_several(given: Any) -> list[Any]:
+    """An argument that takes several values, as a list. A text, a path or a frame is one value."""
+    is_one = isinstance(given, str | os.PathLike) or is_in_memory(given)
+    return [given] if is_one or not isinstance(given, Iterable) else list(given)
 
 
 def call_package_as(package: str, function: Callable[..., Any]) -> None:

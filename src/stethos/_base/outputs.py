@@ -189,7 +189,7 @@ def _query(statement: str, *values: bytes) -> list[Any]:
     """The rows of a statement on the record. Where none can be kept, no file is known as ours."""
     import sqlite3
 
-    from stethos._base.folders import private_folder
+    from stethos._base.files import private_folder
 
     folder = private_folder("state")
     if folder is None:

@@ -130,6 +130,9 @@ class Blame:
         """1 if a property fails, 3 if nothing was decided, and otherwise 0."""
         return self._status(self.strict)
 
+    def __bool__(self) -> bool:
+        return not self.exit_status
+
     @property
     def is_covered(self) -> bool:
         """Whether anything was judged. Checks that the log's end leaves open do not count."""

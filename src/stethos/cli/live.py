@@ -78,25 +78,28 @@ def watch_stages(
     address, end, reading, silence, as_json, _ = watching
     summaries = []
     runs = []
+    warnings: list[str] = []
     with stopped_by_signals() as stop, _publishers(watching) as publishers:
         for event in follow_stages(
             first, stages, column, address, end, reading=reading, silence=silence, stop=stop
         ):
             if isinstance(event, str):
                 output.warn([event])
+                warnings.append(event)
                 continue
             stage, live = event
             if stage is not None:
                 output.warn([f"the stage {stage} begins"])
             _print_news(live, _published(live, publishers), as_json)
             summaries.append({"stage": stage} | live.to_json())
+            warnings += live.totals.warnings
             if not as_json:
                 _print_summary(summaries[-1], as_json)
             runs.append(_summarised(live))
     if not runs:
         raise NoEvidenceError("no sample came, so no stage began")
     if as_json:
-        _print_summary({"stages": summaries}, as_json)
+        _print_summary({"stages": summaries, "warnings": warnings}, as_json)
     return runs
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
-from stethos._base.options import option
+from stethos._base.options import option, refuse_given
 from stethos._base.status import exit_status
 from stethos.diagnosis.findings import ObservedCounts, label
 from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
@@ -103,6 +103,7 @@ def recover(
         model = load_model(system)
         goals = [condition(model, goal)] if goal else []
         if scenario is None:
+            refuse_given({"monitor": monitor}, "a plan without a log")
             scenario = Scenario("", [])
         elif monitor is None and is_script(scenario):
             scenario, stated, stated_steps = read_script(model, scenario)

@@ -1,6 +1,5 @@
 """`bench` and `score`, and their results."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike, extension, naming
 from stethos._base.notices import collected
-from stethos._base.options import applicable, option
+from stethos._base.options import applicable, is_in_memory, one_or_several, option, refuse_given
 from stethos._base.outputs import check_not_input, protect
 from stethos._base.status import exit_status
 from stethos.errors import InputError
@@ -136,8 +135,9 @@ def bench(
     >>> [standing.algorithm for standing in bench("adapt-lite", count=1).leaderboard]
     ['default']
     """
+    export = one_or_several(export)
     save = exporter(export)
-    algorithms = _algorithms(diagnosers, programs)
+    algorithms = _algorithms(one_or_several(diagnosers), one_or_several(programs))
     if targets and extension(targets[0]) == ".toml":
         if len(targets) > 1 or algorithms:
             raise InputError("a campaign file names its own systems and algorithms")
@@ -145,6 +145,10 @@ def bench(
     else:
         campaign = Campaign(algorithms or ["default"], _suites(targets))
     of_suites = _given(**{name: options.pop(name, None) for name in _OF_SUITES})
+    if all(suite.files for suite in campaign.suites):
+        refuse_given({name: of_suites.get(name) for name in ("count", "seed")}, "recorded runs")
+    elif not any(suite.files for suite in campaign.suites):
+        refuse_given({"monitor": of_suites.get("monitor")}, "simulated runs")
     settings = applicable(options, Settings, "a benchmark")
     settings |= {"speed": speed_of(clock)} if clock else {}
     campaign.suites = [replace(suite, **of_suites) for suite in campaign.suites]
@@ -155,8 +159,8 @@ def bench(
     protect(scenarios)
     for path in export:
         check_not_input(path, scenarios)
-    running = campaign.outcomes(Workers(jobs, scheduler, isolated=campaign.has_outside_code))
     with collected() as notices:
+        running = campaign.outcomes(Workers(jobs, scheduler, isolated=campaign.has_outside_code))
         outcomes = list(progress(running, len(campaign)) if progress else running)
     save(outcomes)
     return Benchmark(outcomes, notices)
@@ -184,9 +188,11 @@ def score(
 
     For example, `stethos.score("cooler.mpl", "results/livingstone").system["utl"]`.
     """
-    save = exporter(export)
-    paths = [results] if isinstance(results, str | os.PathLike) else results
-    scoring = Scoring(score_files(system, paths, UseCase().overridden(weights, costs)))
+    save = exporter(one_or_several(export))
+    use_case = UseCase().overridden(weights, costs)
+    with collected() as notices:
+        outcomes = score_files(system, one_or_several(results), use_case)
+    scoring = Scoring(outcomes, notices)
     save(scoring.outcomes)
     return scoring
 
@@ -218,6 +224,10 @@ def _suites(targets: Sequence[System | PathLike]) -> list[Suite]:
         if isinstance(given, System):
             suites.append((given, []))
             continue
+        if is_in_memory(given):
+            raise InputError(
+                "a benchmark takes its runs as files, since other programs read them too"
+            )
         target = str(given)
         with naming(target):
             is_folder = target not in BUILT_IN and Path(target).is_dir()

@@ -11,6 +11,7 @@ from stethos import dxf
 from stethos._base.files import PathLike, extension, naming
 from stethos._base.names import find_name, loose
 from stethos._base.notices import warn
+from stethos._base.options import is_in_memory
 from stethos.diagnosis.scenarios import load_scenario
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.evaluation.answers import check_fault, checked
@@ -19,7 +20,7 @@ from stethos.evaluation.metrics import Scores, final_claim, score
 from stethos.evaluation.result import EXTENSION, RunRecord, read_result
 from stethos.system import Catalog, ChecksConsistency, Diagnoser, Fault, Scenario, System, labels
 from stethos.system.registry import load_system
-from stethos.trace import Request, kind_of, open_table
+from stethos.trace import Request, kind_of, open_log
 from stethos.trace.formats import TABLES
 
 # The systems that are benchmarked, which may be no more than a catalog.
@@ -181,9 +182,9 @@ def recorded(system: System, path: PathLike, monitor: PathLike | None = None) ->
     values = (value for seen in scenario.observations for value in seen.sensors.values())
     if not any(value is not None and value == value for value in values):
         raise NoEvidenceError("the run has no reading", Location(str(path)))
-    if monitor:
+    if monitor and not is_in_memory(path):
         scenario = replace(scenario, name=Path(path).stem)
-    if not scenario.faults and kind_of(path) in TABLES:
+    if not scenario.faults and (is_in_memory(path) or kind_of(path) in TABLES):
         scenario = replace(scenario, faults=_labelled_faults(system.catalog, path, scenario))
     check_faults(scenario.faults, system, path)
     return scenario
@@ -191,11 +192,11 @@ def recorded(system: System, path: PathLike, monitor: PathLike | None = None) ->
 
 def _labelled_faults(catalog: Catalog, path: PathLike, scenario: Scenario) -> list[Fault]:
     """Each fault from the first row that names it."""
-    table = open_table(path, labels.COLUMNS)
+    table = open_log(path, labels.COLUMNS)
     names = (name for name in labels.COLUMNS if name not in catalog.sensors)
     column = next((found for found in map(table.find, names) if found is not None), None)
     if column is None:
-        warn(f"{path}: there is no column `fault`, so the run is taken to be healthy")
+        warn(f"{table.name}: there is no column `fault`, so the run is taken to be healthy")
         return []
     onsets: dict[str, int] = {}
     times: list[float] = []

@@ -75,6 +75,8 @@ def simulate(
 
     For example, `stethos.simulate("adapt-lite", "runs", count=5).scenarios`.
     """
+    if count < 1 or seed < 0:
+        raise InputError("the count must be at least 1, and the seed at least 0")
     telemetry = {}
     scenarios = {}
     time_unit = None

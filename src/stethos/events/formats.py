@@ -38,17 +38,6 @@ _KINDS |= dict(enumerate(KINDS, 1))
 _ERRORS = (2, "STATUS_CODE_ERROR")
 
 
-def is_otlp(path: PathLike) -> bool:
-    """Whether a file holds traces, in OTLP or another tracing format."""
-
-    return is_tracing(path)
-
-
-def read_otlp(path: PathLike) -> EventLog:
-    """The events of a file of traces."""
-    return EventLog.from_file(path)
-
-
 def otlp_spans(document: Any) -> Iterator[Span] | None:
     """The spans of a JSON document, or None if it is not OTLP."""
     if not isinstance(document, dict):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
-from stethos._base.options import applicable
+from stethos._base.options import applicable, one_or_several
 from stethos._base.outputs import check_not_input
 from stethos.errors import InputError, Location
 
@@ -18,6 +18,7 @@ __all__ = ["Learned", "learn"]
 _LEARNERS = dict.fromkeys([".rules", ".txt", ".d3web"], "stethos.learning.rules:learn_rules")
 _LEARNERS[".contracts"] = "stethos.learning.contracts:learn_contracts"
 _LEARNERS[".stx"] = "stethos.learning.detector:learn_detector"
+_CASES = (".xml", ".arff", ".txt", ".d3web")
 
 
 class Learned(NamedTuple):
@@ -45,7 +46,7 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
     Args:
         sources: One source or several: files, data frames, mappings of columns, or `Case` objects.
         output: The file to save, whose extension says what is learned: .stx, .contracts or .rules.
-            Without it, files give a rule base, and frames a detector.
+            Without it, tables give a detector unless an option is one of a rule base.
         options: For a detector, `faults` (a name to its logs), `label` (a column of fault names),
             `signals`, `ignore`, `false_alarms` (a share of healthy rows) and `reading`. For a rule
             base, `method` ("scores" or "tree") and `solution_column`. None stands for the default.
@@ -55,9 +56,8 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
 
     For example, `stethos.learn("healthy.csv", "detector.stx").counts`.
     """
-    is_one = isinstance(sources, str | os.PathLike) or _is_data(sources)
-    listed = [sources] if is_one else list(sources)
-    kind = ".stx" if any(map(_is_data, listed)) else ".rules"
+    listed = one_or_several(sources)
+    kind = ".rules" if _asks_for_rules(listed, options) else ".stx"
     kind = kind if output is None else extension(output)
     if kind not in _LEARNERS:
         cause = f"the name of what is learned ends in {' or '.join(_LEARNERS)}"
@@ -73,6 +73,10 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
     return Learned(product, None if output is None else str(output), counts, warnings, *facts)
 
 
-def _is_data(source: Any) -> bool:
-    """Whether a source is a log in memory."""
-    return isinstance(source, Mapping) or hasattr(source, "columns") or hasattr(source, "signals")
+def _asks_for_rules(sources: list[Any], options: Mapping[str, Any]) -> bool:
+    """Whether the sources or the options can only be meant for a rule base."""
+    from stethos.rules.cases import Case
+
+    if options.get("method") or options.get("solution_column"):
+        return True
+    return any(isinstance(source, Case) or extension(source) in _CASES for source in sources)

@@ -5,11 +5,12 @@ from functools import cache
 from typing import Any
 
 from stethos._base.files import PathLike
-from stethos._base.options import option
+from stethos._base.options import is_in_memory, option
 from stethos.errors import InputError, Location
 from stethos.rules import Case, RuleBase, learn_scores, learn_tree, read_cases
 from stethos.rules.cases import encode
 from stethos.rules.engine import Engine
+from stethos.trace import ReadOptions
 
 FOLDS = 5
 MAX_NUMBERED_SOLUTIONS = 50
@@ -22,7 +23,10 @@ _METHODS: dict[str, Callable[[Sequence[Case]], RuleBase]] = {
 
 
 def learn_rules(
-    sources: Sequence[Case | PathLike], method: str = "scores", solution_column: str | None = None
+    sources: Sequence[Case | PathLike],
+    method: str = "scores",
+    solution_column: str | None = None,
+    reading: ReadOptions | None = None,
 ) -> tuple[RuleBase, dict[str, int], dict[str, Any]]:
     """The rule base, the counts of its cases, solutions and rules, and its held-out accuracy."""
     if method not in _METHODS:
@@ -33,8 +37,8 @@ def learn_rules(
         if isinstance(source, Case):
             cases.append(source)
         else:
-            cases += read_cases(source, solution_column=solution_column)
-            files.append(str(source))
+            cases += read_cases(source, solution_column=solution_column, reading=reading)
+            files += [] if is_in_memory(source) else [str(source)]
     where = Location(", ".join(files)) if files else None
     _refuse_measurement(cases, where)
     try:

@@ -198,7 +198,9 @@ class Monitor:
         is_own_rate = own_period is not None
         intake = Intake(program, opened, binding, self.blocks, chunk_steps, is_own_rate)
         run = run_batch(program, intake, end, opened.is_in_memory, threads)
-        return Result(program, opened, binding, end, run)
+        result = Result(program, opened, binding, end, run)
+        result.warnings[:0] = self.warnings
+        return result
 
     def definitions(
         self, log: Any, result: Result, *, reading: ReadOptions | None = None
@@ -237,6 +239,7 @@ class Monitor:
 
         reading = reading or ReadOptions()
         log = LiveLog(address, reading, self.columns, stop or Event(), period=self.program.period)
+        log.warn(*self.warnings)
         return Live(self.program, self.blocks, log, checked_end(end), silence)
 
     def stream(
@@ -285,6 +288,5 @@ def monitor_log(
         applicable(compiling, lambda: None, "a monitor that is compiled already")
     monitor = spec if isinstance(spec, Monitor) else Monitor.from_file(spec, **compiling)
     result = monitor.run(log, end, reading=reading, threads=threads)
-    result.warnings[:0] = monitor.warnings
     result.strict = strict
     return result

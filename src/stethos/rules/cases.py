@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.names import find_name
 from stethos._base.notices import warn
+from stethos._base.options import is_in_memory, refuse_given
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.rules import text
@@ -27,6 +28,7 @@ from stethos.rules.syntax import QUOTED, Lines, split, unquoted
 from stethos.system import Value
 from stethos.system.scenario import NOTHING
 from stethos.trace import ReadOptions, open_table
+from stethos.trace.memory import InMemory
 
 # Weka's ARFF files. A value may be in either kind of quote, with backslash escapes.
 
@@ -117,6 +119,8 @@ def read_cases(
     reading: ReadOptions | None = None,
 ) -> list[Case]:
     """The cases in a file, by its extension. `reading` applies to a table."""
+    if reading:
+        refuse_given(reading._replace(decimal=None)._asdict(), "cases")
     kind = extension(path)
     if kind == ".xml":
         cases = list(_from_xml(path))
@@ -245,16 +249,19 @@ def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
 
 
 def _from_table(
-    path: PathLike,
+    source: Any,
     questions: Mapping[str, Question],
     solution_column: str | None,
     reading: ReadOptions | None,
 ) -> Iterator[Case]:
-    table = open_table(path, [*questions, solution_column or "", *_SOLUTION_COLUMNS], reading)
+    expected = [*questions, solution_column or "", *_SOLUTION_COLUMNS]
+    options = reading or ReadOptions()
+    table = (
+        InMemory(source, options) if is_in_memory(source) else open_table(source, expected, options)
+    )
+    path = table.name
     if not table.has_header:
-        raise InputError(
-            "a table of cases needs a header that names its questions", Location(str(path))
-        )
+        raise InputError("a table of cases needs a header that names its questions", Location(path))
     own = {place: name for name in questions if (place := table.find(name)) is not None}
 
     def first_of(names: tuple[str, ...]) -> int | None:
@@ -271,13 +278,17 @@ def _from_table(
     for i, title in enumerate(names):
         is_named = i in (*own, label, stated)
         if not is_named and (hint := suggest(title, absent)):
-            raise InputError(f"the column {title!r} is no question{hint}", Location(str(path)))
+            raise InputError(f"the column {title!r} is no question{hint}", Location(path))
         if i not in (*kept, label) and title.strip():
             notices.append(f"{path}: ignored the column {title!r}")
     # Without a base to say how answers are spelled, the first spelling in each column stands.
     spellings: dict[tuple[int, str], str] = {}
     for number, row in enumerate(table.text_rows(), start=1):
-        cells = {i: row[i] or "" for i in kept if i != label or i == solution}
+        cells = {
+            i: _with_point(row[i] or "", options.decimal)
+            for i in kept
+            if i != label or i == solution
+        }
         if not questions:
             cells = {i: spellings.setdefault((i, c.casefold()), c) for i, c in cells.items()}
         name = (label is not None and row[label]) or f"row {number}"
@@ -285,6 +296,12 @@ def _from_table(
         yield from _row_case(name, named, None if solution is None else names[solution])
     # Only now has the reader met all that it leaves out.
     warn(*table.warnings, *notices, *(f"{path}: left out {loss}" for loss in table.losses))
+
+
+def _with_point(answer: str, decimal: str | None) -> str:
+    """An answer as written, but with a stated decimal comma as a point."""
+    is_number = decimal == "," and re.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?", answer, re.I)
+    return answer.replace(",", ".") if is_number else answer
 
 
 def number_in(answer: str) -> float | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
-from stethos._base.options import applicable, option
+from stethos._base.options import applicable, option, refuse_given
 from stethos._base.outputs import check_not_input, together
 from stethos.errors import InputError
 from stethos.monitor import Monitor
@@ -18,7 +18,7 @@ from stethos.system.registry import load_model
 
 Target = Literal["image", "c", "cfs", "verilog"]
 
-_MODELS = (".mpl", ".lisp", ".xmpl")
+_MODELS = (".mpl", ".lisp", ".xmpl", ".bench", ".blif", ".v")
 _COMPILING = ("mission_time", "map_file", "constants")
 
 
@@ -185,6 +185,8 @@ def compile(source: Any, output: PathLike | None = None, **options: Any) -> Comp
         return compile_model(source, output, **applicable(options, compile_model, "a model"))
     compiling = {name: options.pop(name) for name in _COMPILING if name in options}
     options = applicable(options, compile_spec, "a specification")
-    if compiling:
+    if isinstance(source, Monitor):
+        refuse_given(compiling, "a `Monitor`, which is compiled already")
+    elif compiling:
         source = Monitor.from_file(source, **compiling)
     return compile_spec(source, output, **options)

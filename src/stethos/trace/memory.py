@@ -53,6 +53,12 @@ class InMemory(Log):
             return []
         return [cell_text(cell) for cell in islice(values, HEAD_ROWS)]
 
+    def text_rows(self) -> Iterator[tuple[str, ...]]:
+        """Each row's cells as text, which is empty where there is no value."""
+        columns = [data.values if isinstance(data, Signal) else data for data in self._data]
+        for row in zip(*columns, strict=True):
+            yield tuple("" if cell != cell else cell_text(cell) for cell in row)
+
     def _column(self, column: int) -> Signal:
         data = self._data[column]
         if isinstance(data, Signal):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from stethos._base.files import PathLike, extension
-from stethos._base.options import applicable
+from stethos._base.options import applicable, one_or_several, option, refuse_given
 from stethos.model.tracking.tracker import HISTORY, LIMIT
 from stethos.system import System
 from stethos.verify import result
@@ -58,8 +58,8 @@ def verify_model(
     separate: Sequence[str] = (),
     places: Sequence[str] = (),
     tracking: bool = False,
-    limit: int = LIMIT,
-    history: int = HISTORY,
+    limit: int | None = None,
+    history: int | None = None,
     budget: float | None = BUDGET,
     nodes: int = NODES,
     strict: bool = False,
@@ -72,12 +72,28 @@ def verify_model(
 
     `smv`, `matrix` and `fmea` name files to write, and `traces` a folder for counterexamples.
     """
-    verifier = Verifier(model, properties, standard=standard, budget=budget, nodes=nodes)
+    if not tracking:
+        refuse_given({"limit": limit, "history": history}, f"a run without {option('tracking')}")
+    if not (sensors or detect or separate):
+        refuse_given({"places": places}, "a run that places no sensors")
+    if not faults:
+        refuse_given({"goals": goals, "matrix": matrix, "fmea": fmea}, "a run without faults")
+    files = one_or_several(properties)
+    verifier = Verifier(model, files, standard=standard, budget=budget, nodes=nodes)
     if smv:
         verifier.save_smv(smv)
-    design = Design(sensors, detect, separate, places, tracking, limit, history)
+    design = Design(
+        sensors,
+        one_or_several(detect),
+        one_or_several(separate),
+        one_or_several(places),
+        tracking,
+        LIMIT if limit is None else limit,
+        HISTORY if history is None else history,
+    )
+    events, goals = one_or_several(top_events), one_or_several(goals)
     verification = verifier.run(
-        engine, top_events=top_events, goals=goals, faults=faults, strict=strict, design=design
+        engine, top_events=events, goals=goals, faults=faults, strict=strict, design=design
     )
     if matrix:
         result.save_table(result.signature_matrix(verifier.model, verification), matrix)

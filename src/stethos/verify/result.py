@@ -48,11 +48,12 @@ class Judgement(NamedTuple):
         return document
 
 
-def exit_status_of(verdicts: Sequence[Judgement], strict: bool) -> int:
+def exit_status_of(verdicts: Sequence[Judgement], strict: bool, is_analysed: bool = True) -> int:
     """1 if a property fails or, with `strict`, does not hold; 3 if one is undecided; else 0."""
     statuses = {verdict.status for verdict in verdicts}
     has_finding = "fails" in statuses or (strict and statuses != {"holds"})
-    return exit_status(has_finding=has_finding, is_covered="undecided" not in statuses)
+    is_covered = is_analysed and "undecided" not in statuses
+    return exit_status(has_finding=has_finding, is_covered=is_covered, strict=strict)
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
@@ -83,8 +84,21 @@ class Verification(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        """1 if a property fails, 3 if one is undecided, and otherwise 0."""
-        return exit_status_of(self.verdicts, self.strict)
+        """1 if a property fails, 3 if one is undecided or an analysis was cut short, or else 0."""
+        return exit_status_of(self.verdicts, self.strict, self._is_analysed)
+
+    def __bool__(self) -> bool:
+        return not self.exit_status
+
+    @property
+    def _is_analysed(self) -> bool:
+        answers = [(row.detected, row.repairable, *row.recoverable) for row in self.effects or ()]
+        return (
+            all(found.total is not None for found in self.cut_sets)
+            and not any("undecided" in answer for answer in answers)
+            and (self.effects is None or self.groups is not None)
+            and (self.placement is None or self.placement.is_decided)
+        )
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos verify --json` prints."""

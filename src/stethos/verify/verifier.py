@@ -201,6 +201,8 @@ class Verifier:
 
     def check(self, engine: Literal["builtin", "nusmv"] = "builtin") -> list[Judgement]:
         """Consistency first, which is always the built-in checker's, and then each property."""
+        if engine not in ("builtin", "nusmv"):
+            raise InputError(f"the engine {engine!r} is neither builtin nor nusmv")
         if engine == "nusmv":
             find_nusmv()
         verdicts = list(self.consistency)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stethos.cli import options, output
+from stethos.cli import options
 from stethos.errors import InputError
 
 if TYPE_CHECKING:
@@ -93,7 +93,6 @@ def command(
         )
         definitions = partial(monitor.definitions, logs[0], reading=reading)
         results.emit_run(result, describe_run, asked, definitions)
-    output.warn(monitor.warnings)
     if kind == "several logs":
         run = partial(monitor.run, end=end, reading=reading)
         workers = Workers(jobs, scheduler)
@@ -106,8 +105,7 @@ def command(
     if not stage_by:
         results.exit_live([watch(monitor, watching)], strict)
     stages = {
-        value: Monitor.from_file(path, mission_time=mission_time)
+        value: monitor if Path(path) == spec else Monitor.from_file(path, mission_time=mission_time)
         for value, path in options.pairs(stage).items()
     }
-    output.warn([text for each in stages.values() for text in each.warnings])
     results.exit_live(watch_stages(monitor, stages, stage_by, watching), strict)

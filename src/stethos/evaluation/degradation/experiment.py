@@ -1,12 +1,11 @@
 """`degrade`: a whole study, from a system and its cases to the curves and their comparison."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
-from stethos._base.options import option
+from stethos._base.options import is_in_memory, one_or_several, option, refuse_given
 from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import InputError, NoEvidenceError
 from stethos.evaluation.degradation import study
@@ -21,6 +20,7 @@ from stethos.system.registry import load_system
 from stethos.trace.formats import TABLES
 
 LEVELS = (0, 0.1, 0.2, 0.3, 0.5, 0.7)
+SIMULATED = 20
 RULE_REPEATS = 30
 SYSTEM_REPEATS = 3
 MAX_RANKED = 15
@@ -69,7 +69,7 @@ def degrade(
     floor: float | None = None,
     diagnoser: str | Callable[..., Diagnoser] = "default",
     against: Any = None,
-    count: int = 20,
+    count: int | None = None,
     budget: float | None = None,
     background: Background | PathLike | None = None,
     protect: Sequence[str] = (),
@@ -93,7 +93,7 @@ def degrade(
         floor: The quality, from 0 to 1, below which the study stops.
         diagnoser: The engine, as for `diagnose`.
         against: A rival rule base or diagnoser, which meets the same corruptions.
-        count: How many scenarios to simulate.
+        count: How many scenarios to simulate, by default 20.
         budget: The seconds for one answer.
         background: What is known of how inputs go wrong, or its file.
         protect: The inputs that are never corrupted. "suggested" takes the analysis's.
@@ -111,7 +111,7 @@ def degrade(
 
     For example, `stethos.degrade("pump.rules", "cases.csv").studies[0].levels`.
     """
-    sources = [cases] if isinstance(cases, str | os.PathLike) else list(cases)
+    sources, protect = one_or_several(cases), one_or_several(protect)
     analysis = None
     rejected = []
     contestants: Sequence[RuleTrials | SystemTrials]
@@ -123,11 +123,16 @@ def degrade(
                 raise InputError(
                     f"a rule base is its own diagnoser; leave out {option('diagnoser')}"
                 )
+            refuse_given({"count": count, "budget": budget, "monitor": monitor}, "a rule base")
             given = _cases(system, sources, solution_column)
             if SUGGESTED in protect:
                 known = _background(known, analyse(system, given).suggested_protected)
             trials = RuleTrials(system, given, known, dialog)
-            contestants = [trials, trials.for_rival(_rule_base(against))] if against else [trials]
+            contestants = [trials]
+            if against:
+                rival = _rule_base(against)
+                warn(*rival.parts.warnings)
+                contestants = [trials, trials.for_rival(rival)]
             analysis = analyse(system, trials.cases)
             rejected = trials.rejected
             warn(*system.parts.warnings, *analysis.warnings, *_left_out(rejected))
@@ -137,7 +142,12 @@ def degrade(
                 f"{option('protect', 'suggested')} need a rule base"
             )
         else:
-            scenarios = _scenarios(system, sources, monitor) or list(system.scenarios(count, seed))
+            if sources:
+                refuse_given({"count": count}, "recorded runs")
+                scenarios = _scenarios(system, sources, monitor)
+            else:
+                refuse_given({"monitor": monitor}, "simulated runs")
+                scenarios = list(system.scenarios(count or SIMULATED, seed))
             engines = filter(None, [diagnoser, against])
             system = Tolerances().system_for(system, scenarios[0])
             contestants = [
@@ -212,6 +222,8 @@ def _scenarios(system: System, sources: Sequence[Any], monitor: PathLike | None)
         if isinstance(source, Scenario):
             check_faults(source.faults, system, source.name)
             scenarios.append(source)
+        elif is_in_memory(source):
+            scenarios.append(recorded(system, source, monitor))
         else:
             paths = files_in(source, ".scn", TABLES)
             scenarios += [recorded(system, path, monitor) for path in paths]

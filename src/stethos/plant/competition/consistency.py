@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos.model import And, Is, Model, ModelBuilder, Or, Same
+from stethos.model import And, Is, ModelBuilder, Or, Same
 from stethos.model.formula import Formula
 from stethos.model.tracking.beam import Limits
 from stethos.model.tracking.tolerant import TolerantTracker
@@ -275,12 +275,6 @@ class StableStateDiagnoser(ConsistencyDiagnoser):
         found = super()._explanations_now()
         best = max((explanation.odds for explanation in found), default=0)
         return [explanation for explanation in found if explanation.odds == best]
-
-
-def qualitative_model(plant: WiredPlant) -> tuple[Logic, Model]:
-    """A plant's logic, and the same as a `Model`."""
-    discrete = qualitative_model_of(plant, False)
-    return discrete.logic, discrete.model
 
 
 # Greedy stochastic search on a propositional model, as in Lydia.

@@ -5,6 +5,7 @@ from fractions import Fraction
 from stethos._base.files import PathLike, extension
 from stethos.monitor import Monitor
 from stethos.monitor.engine.batch import End
+from stethos.monitor.stream import checked_end
 from stethos.verify.requirements.checks import Checks
 from stethos.verify.requirements.examples import Example, SpecVerification, free_signals
 
@@ -47,7 +48,8 @@ def verify_spec(
         warnings.append("it states no RATE, so it is checked at 10 Hz")
     program = monitor.program
     is_r2u2 = extension(program.source) in _R2U2_KINDS
-    checks = Checks(monitor, end or ("finite" if is_r2u2 else "open"), budget, not is_r2u2)
+    end = checked_end(end or ("finite" if is_r2u2 else "open"))
+    checks = Checks(monitor, end, budget, not is_r2u2)
     verdicts = list(checks.verdicts())
     warnings += checks.warnings
     free = free_signals(program, program.outputs)

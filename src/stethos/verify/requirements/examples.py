@@ -143,6 +143,9 @@ class SpecVerification(NamedTuple):
     strict: bool = False  # whether all but "holds" is a finding
     warnings: Sequence[str] = ()
 
+    def __bool__(self) -> bool:
+        return not self.exit_status
+
     @property
     def exit_status(self) -> int:
         """1 if a property fails, 3 if one is undecided, and otherwise 0. "Is needed" informs."""

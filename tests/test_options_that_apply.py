@@ -1,0 +1,57 @@
+"""An option is used or refused, and one value is no list of letters."""
+
+from pathlib import Path
+
+import pytest
+
+import stethos
+from stethos import InputError, Monitor
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+FEED = EXAMPLES / "feed/feed.mpl"
+PUMP = EXAMPLES / "rules/pump.rules"
+CASES = EXAMPLES / "rules/cases.csv"
+EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda: stethos.verify(FEED, limit=1), "limit"),
+        (lambda: stethos.verify(FEED, places="primary.valve.inlet"), "places"),
+        (lambda: stethos.verify(FEED, faults=False, goals="engine.pressure=high"), "goals"),
+        (lambda: stethos.verify(FEED, engine="NuSMV"), "engine"),
+        (lambda: stethos.verify(Monitor.from_text(EITHER), end="Open"), "Open"),
+        (lambda: stethos.bench(FEED, count=1, monitor="none.stx"), "monitor"),
+        (lambda: stethos.degrade(FEED, monitor="none.stx"), "monitor"),
+        (lambda: stethos.degrade(PUMP, CASES, count=1), "count"),
+        (lambda: stethos.recover(FEED, goal="engine.pressure=high", monitor="x.stx"), "monitor"),
+        (lambda: stethos.compile(Monitor.from_text(EITHER), constants={"a": 1}), "constants"),
+        (lambda: stethos.simulate(FEED, "nowhere", count=-1), "count"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(call, named):
+    with pytest.raises(InputError, match=named):
+        call()
+
+
+def test_an_analysis_that_was_cut_short_is_not_decided():
+    found = stethos.verify(FEED, nodes=3000, top_events="engine.pressure=low")
+    assert found.cut_sets[0].total is None
+    assert found.exit_status == 3
+    assert not found
+
+
+def test_cases_in_a_frame_are_those_of_the_file():
+    frame = pytest.importorskip("pandas").read_csv(CASES)
+    assert stethos.learn(frame, method="tree").counts == stethos.learn(CASES, method="tree").counts
+
+
+def test_a_table_gives_a_detector_unless_rules_are_asked_for():
+    assert "rules" not in stethos.learn(EXAMPLES / "tutorial/healthy.csv").counts
+
+
+def test_a_specification_s_warnings_go_with_each_run():
+    monitor = Monitor.from_text("RATE 1Hz; INPUT x: bool; SPEC a: x -> x -> x;")
+    assert monitor.warnings
+    assert set(monitor.warnings) <= set(monitor.run({"time": [0, 1], "x": [1, 1]}).warnings)
