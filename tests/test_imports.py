@@ -28,10 +28,9 @@ def imports_of(package):
     return graph
 
 
-# A monitor's result, an event log and a flight log each name their own views or readers.
+# A monitor's result and a flight log each name their own views or readers.
 PACKAGES = {path.parent.name for path in SOURCE.glob("*/__init__.py")} - {
     "monitor",
-    "events",
     "trace",
 }
 

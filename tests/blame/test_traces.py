@@ -12,7 +12,7 @@ from report.pages import curves
 
 from stethos import EventLog, InputError, learn
 from stethos.blame import Contracts, blame
-from stethos.events.calls import activity, split_requests
+from stethos.events.calls import by_activity, split_requests
 
 SERVICES = ["gateway", "orders", "stock", "prices", "payment"]
 
@@ -127,10 +127,10 @@ def test_a_replay_equals_the_run_without_the_fault(write, fault):
         return split_requests(EventLog.from_file(write("t.json", otlp(records))).spans)[0]
 
     for faulty, sound in zip(requests(shop(4, 6, **fault)), requests(shop(4, 6)), strict=True):
-        sound_own = {span.id: own for span, own in sound.own.items()}
-        repaired = {span: sound_own[span.id] for span, own in faulty.own.items() if own > 10**8}
+        sound_own = {span.id: span.own for span in sound.spans}
+        repaired = {span: sound_own[span.id] for span in faulty.spans if span.own > 10**8}
         start, end = faulty.replay(repaired)[faulty.root]
-        assert end - start == sound.root.length
+        assert end - start == faulty.length(repaired) == sound.root.length
 
 
 def test_a_handler_beside_its_call_is_not_charged_for_it(write):
@@ -138,7 +138,7 @@ def test_a_handler_beside_its_call_is_not_charged_for_it(write):
     spans += [(3, 1, "web", "GET", 3, 999), (4, 3, "db", "query", 900, 910)]
     records = [Record(1, *span[:4], "", EPOCH + span[4], EPOCH + span[5]) for span in spans]
     (request,), _ = split_requests(EventLog.from_file(write("t.json", otlp(records))).spans)
-    own = {activity(span): time // 1000 for span, time in request.own.items()}
+    own = {name: span.own // 1000 for (name, _), (span,) in by_activity([request]).items()}
     assert own == {("web", "/"): 2, ("web", "handle"): 2, ("db", None): 986, ("db", "query"): 10}
 
 

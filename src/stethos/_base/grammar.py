@@ -15,7 +15,9 @@ _STACK_PER_LEVEL = 16  # more symbols than any rule of these grammars has before
 
 
 @cache
-def load_grammar(file: Path, without: str | None = None, positions: bool = True) -> Lark:
+def load_grammar(
+    file: Path, without: str | tuple[str, ...] | None = None, positions: bool = True
+) -> Lark:
     """An LALR parser, whose tables are cached on disk.
 
     Lines of the grammar that end in `without` are left out. With `positions`, trees know theirs.

@@ -17,7 +17,7 @@ from stethos.blame.analysis import blame
 from stethos.blame.contracts import Contracts
 from stethos.blame.design import DesignCheck, check_design
 from stethos.blame.guards import Guard
-from stethos.blame.result import Blame, Breach, PropertyViolation, Repair, Run, SpanBreach
+from stethos.blame.result import Blame, Breach, Excess, PropertyViolation, Repair, Run, SpanBreach
 from stethos.blame.terms import (
     AllOf,
     AnyOf,
@@ -37,6 +37,7 @@ __all__ = [
     "Breach",
     "Contracts",
     "DesignCheck",
+    "Excess",
     "Exists",
     "Forall",
     "Guard",

@@ -1,16 +1,16 @@
 """The four steps, from contracts and a log to a `Blame`."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
 
 from stethos._base.budget import Budget
 from stethos._base.files import PathLike
-from stethos._base.options import option
+from stethos._base.memory import without_collection
+from stethos._base.options import option, refuse_given
 from stethos.blame.checks import Check, checks
 from stethos.blame.contracts import Contracts
 from stethos.blame.design import check_design
@@ -22,21 +22,9 @@ from stethos.blame.result import Blame, Names, PropertyViolation, Repair, Run
 from stethos.blame.search import SETS_FOR_ALL, SETS_FOR_ONE, Cause, Found, is_cured, minimal_causes
 from stethos.blame.slices import Slice, merged
 from stethos.blame.wording import due_times, statement
-from stethos.errors import BudgetError, InputError
+from stethos.errors import BudgetError, InputError, Location
 from stethos.events import EventColumns, EventLog, Number, decimal_text
 from stethos.trace import ReadOptions
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Nothing made here is garbage, and looking for some would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def blame(
@@ -48,7 +36,7 @@ def blame(
     freeze: bool = False,
     scheduler: bool = False,
     end: Number | None = None,
-    inputs: int = 2,
+    inputs: int | None = None,
     limit: int | None = None,
     budget: float | None = 60,
     tolerance: Number = 0,
@@ -66,12 +54,14 @@ def blame(
         level: What a rerun retimes: "task", "cone" or "event".
         freeze: Whether unrepaired faulty components keep their timestamps.
         scheduler: Whether repaired components act only between their IN and OUT.
-        end: The end of observation in the contracts' unit, or "last".
-        inputs: For up to how many inputs the design is checked. With 0, it is not.
+        end: The end of observation in the contracts' unit, or "last". By default, deadlines
+            after the last event are pending. With "inf", what is still due there is missing.
+        inputs: For up to how many inputs the design is checked. With 0, it is not. By default,
+            for as many as prove it.
         limit: The most culprit sets. By default 1,000 for the log, and 100 for one violation.
         budget: The seconds after which the search stops.
         tolerance: How far two components' clocks may differ, in the contracts' unit.
-        strict: Whether a breach, a flawed design and an undecided property are findings too.
+        strict: Whether a breach and an undecided property or design are findings too.
         columns: The names of a table's columns, where they are not the usual ones.
         reading: How to read a table's clock.
 
@@ -85,20 +75,21 @@ def blame(
         raise InputError("the limit must be 1 or more, and the budget 0 or more")
     if not isinstance(contracts, Contracts):
         contracts = Contracts.from_file(contracts)
-    with _without_collection():
-        columns = (columns or EventColumns())._replace(attributes=contracts.attributes)
-        log = EventLog.of(events, columns, reading)
+    with without_collection():
+        log = _read(contracts, events, columns or EventColumns(), reading or ReadOptions())
         if contracts.span_rules or contracts.deadlines:
-            if level != "cone" or freeze or scheduler or end is not None or tolerance:
-                flags = ", ".join(map(option, ["level", "freeze", "scheduler", "end", "tolerance"]))
-                raise InputError(f"{flags} apply to rules on events, not to operations and links")
+            given = {"level": level != "cone", "freeze": freeze, "scheduler": scheduler}
+            given |= {"end": end is not None, "inputs": bool(inputs), "tolerance": bool(tolerance)}
+            refuse_given(
+                {name: value or None for name, value in given.items()}, "contracts on spans"
+            )
             found = blame_requests(contracts, log, cause, limit, Budget(budget))
             return replace(found, strict=strict)
-        screen = level == "cone" and not (freeze or scheduler) and end is None
+        screen = level == "cone" and not (freeze or scheduler) and end in (None, "inf")
         forest = Forest(contracts, log, end, scheduler, tolerance, screen)
         all_checks = checks(forest)
         clock, design = Budget(budget), []
-        if inputs:
+        if inputs != 0:
             design = check_design(
                 contracts, inputs, keyed=forest.is_keyed, budget=clock.remaining / 5
             )
@@ -107,8 +98,8 @@ def blame(
         breaches = [breach(forest, node) for node in forest.breaches]
     rerun: Callable[[Iterable[str], bool], Run | None] = inquiry.witness.rerun
     if forest.set_aside:
-        rerun = partial(_rerun_whole, contracts, log, cause, tolerance)
-    return Blame(
+        rerun = partial(_rerun_whole, contracts, log, cause, tolerance, end)
+    result = Blame(
         faulty=forest.faulty,
         culprits=inquiry.named(overall),
         complete=overall.is_complete
@@ -127,10 +118,25 @@ def blame(
         warnings=forest.warnings,
         _rerun=rerun,
         strict=strict,
-        checks=sum(check.in_log is not None for check in all_checks),
+        checks=sum(c.in_log is not None and c.anchor.time is not None for c in all_checks),
         repairs=inquiry.repairs(violations),
         skew=forest.skew,
     )
+    if forest.is_unit_doubtful and result.is_covered and not result.violated:
+        cause_text = f"its times name no unit, and nothing shows that they are in {forest.unit}"
+        raise InputError(f"{cause_text}; state it with {option('time_unit')}", Location(log.name))
+    return result
+
+
+def _read(
+    contracts: Contracts, events: Any, columns: EventColumns, reading: ReadOptions
+) -> EventLog:
+    log = EventLog.of(events, columns._replace(attributes=contracts.attributes), reading)
+    if log.spans:
+        usual = EventColumns()._asdict()
+        named = {name: title for name, title in columns._asdict().items() if title != usual[name]}
+        refuse_given(named | reading._asdict(), "traces")
+    return log
 
 
 def _rerun_whole(
@@ -138,12 +144,15 @@ def _rerun_whole(
     log: EventLog,
     cause: Cause,
     tolerance: Number,
+    end: Number | None,
     repaired: Iterable[str],
     holds: bool,
 ) -> Run | None:
     """A rerun of a log whose sound keys were set aside. A log that is given as rows keeps all."""
-    whole = replace(log, events=log.rows)
-    return blame(contracts, whole, cause=cause, inputs=0, tolerance=tolerance).run(repaired, holds)
+    whole = replace(log, events=log.rows, is_table=False)
+    return blame(contracts, whole, cause=cause, end=end, inputs=0, tolerance=tolerance).run(
+        repaired, holds
+    )
 
 
 class _Inquiry:

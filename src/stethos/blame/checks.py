@@ -97,6 +97,9 @@ def checks(forest: Forest) -> list[Check]:
             return False
         return atom.low <= atom.node.time - atom.anchor.time <= atom.high
 
+    def as_whole(atom: Within | Unseen) -> bool:
+        return bool(as_logged(atom))
+
     found = []
     for each in contracts.properties:
         types = set(event_types(each.at))
@@ -106,6 +109,8 @@ def checks(forest: Forest) -> list[Check]:
             is_absent = negation(Within(anchor, anchor, 0, 0))
             formula = junction(False, [is_absent, expander.expand(each.formula, anchor)])
             in_log = simplified(formula, as_logged)
+            if forest.is_whole and not isinstance(in_log, bool):
+                in_log = simplified(in_log, as_whole) or in_log
             found.append(Check(each, anchor, formula, in_log if isinstance(in_log, bool) else None))
     return sorted(found, key=lambda check: check.anchor.time or check.anchor.earliest)
 

@@ -1,6 +1,8 @@
 """Hypothesis 1: components that keep their contracts cannot violate a property."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, count
@@ -20,6 +22,7 @@ from stethos.blame.terms import (
     Quantifier,
     Until,
     event_types,
+    quantifiers,
 )
 from stethos.errors import BudgetError, InputError
 from stethos.events import Event
@@ -30,32 +33,70 @@ MAX_SIZE = 200_000
 
 @dataclass(frozen=True)
 class DesignCheck:
-    """Whether a property holds on every run of correct components with up to `inputs` inputs."""
+    """Whether a property holds on every run of correct components, with any number of inputs."""
 
     property: str
-    inputs: int
-    holds: bool | None  # None if the budget or the limit on size was reached
+    inputs: int  # runs with up to so many were searched
+    holds: bool | None  # None if those have no flaw, but do not stand for all others
     run: tuple[Event, ...] = ()  # one that violates it
 
 
 def check_design(
-    contracts: Contracts, inputs: int = 2, *, keyed: bool = True, budget: float | None = None
+    contracts: Contracts,
+    inputs: int | None = None,
+    *,
+    keyed: bool = True,
+    budget: float | None = None,
 ) -> list[DesignCheck]:
     """Whether correct components keep each property, on all runs with up to `inputs` inputs.
 
+    By default, that is as many as prove it for any number, or two where no count does.
     If `keyed`, inputs of one type have different keys. Otherwise no event has a key.
     """
-    if not 1 <= inputs <= MAX_INPUTS:
+    if inputs is not None and not 1 <= inputs <= MAX_INPUTS:
         raise InputError(f"the design is checked for 1 to {MAX_INPUTS} inputs, not {inputs}")
     clock, results = Budget(budget), []
-    for each in contracts.properties:
-        try:
-            runs = (_Runs(contracts, n, keyed, clock).violating(each) for n in range(1, inputs + 1))
-            run = next(filter(None, runs), ())
-            results.append(DesignCheck(each.name, inputs, not run, run))
-        except BudgetError:
-            results.append(DesignCheck(each.name, inputs, None))
+    for stated in contracts.properties:
+        enough = _enough_inputs(contracts, stated.formula, keyed)
+        most = inputs or (int(enough) if enough <= MAX_INPUTS else 2)
+        searched = 0
+        run: tuple[Event, ...] = ()
+        with suppress(BudgetError):
+            while searched < most and not run:
+                run = _Runs(contracts, searched + 1, keyed, clock).violating(stated)
+                searched += 1
+        holds = False if run else True if searched >= enough else None
+        results.append(DesignCheck(stated.name, searched, holds, run))
     return results
+
+
+def _enough_inputs(contracts: Contracts, formula: Formula, keyed: bool) -> float:
+    """How many inputs the smallest violation can need. Inputs do not affect each other's events.
+
+    So a violation remains when all inputs are dropped but those of the events that witness it.
+    """
+    if contracts.is_cyclic:  # a cycle is followed only for a stretch
+        return math.inf
+    enough = 1 + _witnesses(formula, False)
+    if keyed and all(part.same_key for part in quantifiers(formula)):
+        return min(enough, len(event_types(contracts.inputs)))
+    return enough
+
+
+def _witnesses(formula: Formula, value: bool) -> float:
+    """The most events that it takes to show that a formula has this value."""
+    if isinstance(formula, bool):
+        return 0
+    if isinstance(formula, Negation):
+        return _witnesses(formula.part, not value)
+    if not isinstance(formula, Quantifier):
+        parts = [_witnesses(part, value) for part in formula.parts]
+        return sum(parts) if isinstance(formula, AllOf) == value else max(parts, default=0)
+    body = _witnesses(formula.body, value)
+    for_every_event = math.inf if body else 0
+    if isinstance(formula, Until):
+        return 1 + (for_every_event if value else body)
+    return for_every_event if isinstance(formula, Forall) == value else 1 + body
 
 
 class _Runs:

@@ -41,9 +41,10 @@ class Forest:
         self.unit = contracts.unit or log.unit
         tick = log.tick * self._log_unit(log)
         ending = None
-        if end == "last":
-            ending = log.rows[-1][0] * tick if log.rows else Fraction(0)
-        elif end is not None:
+        if end in (None, "last"):
+            last = log.arrays.times[-1:].tolist() if log.arrays else [r[0] for r in log.rows[-1:]]
+            ending = sum(last) * tick
+        elif end is not None and end != "inf":
             ending = self._time(end)
         slack = self._time(tolerance)
         if slack < 0:
@@ -73,13 +74,26 @@ class Forest:
             )
         self.events = len(logged) + self.set_aside
         self.is_keyed = any(node.key is not None for node in logged)
-        self._warn_of_weak_properties(logged)
+        self._check_properties(logged, log)
+        # A response within a window that starts after 0 bears out the unit that was assumed.
+        is_assumed = log.is_table and log.unit is None and contracts.shares_unit
+        self.is_unit_doubtful = (
+            is_assumed
+            and self.unit not in (None, "s")
+            and not any(n.status == "ok" and n.duty and n.duty.rule.least for n in logged)
+        )
+        if self.is_unit_doubtful:
+            self.warnings.append(
+                f"the log's times are read as {self.unit}; {option('time_unit')} overrides that"
+            )
         self.roots = [node for node in logged if node.parent is None]
         self.horizon = max(self.end or -FOREVER, (logged[-1].time or 0) if logged else 0)
         self.nodes = self._unfold()
         self.breaches = [
             node for node in self.nodes if node.status in BREACHES and not node.is_alternative
         ]
+        # Unless an end is stated, a log in which nothing is still due is taken to be whole.
+        self.is_whole = end is None and not any(node.status == "pending" for node in self.nodes)
         self.breaches.sort(key=self.onset)
         breached = {node.type[0] for node in self.breaches}
         self.faulty = [name for name in contracts.components if name in breached]
@@ -92,17 +106,23 @@ class Forest:
             if node.status in BREACHES:
                 node.taint |= node.owner
 
-    def _warn_of_weak_properties(self, logged: list[Node]) -> None:
+    def _check_properties(self, logged: list[Node], log: EventLog) -> None:
         if not self.contracts.properties:
             self.warnings.append("the contracts state no property, so nothing can be violated")
-        for each in () if self.is_keyed else self.contracts.properties:
-            triggers = event_types(each.at)
-            is_repeated = sum(node.type in triggers for node in logged) > 1
-            if is_repeated and any(part.same_key for part in quantifiers(each.formula)):
-                self.warnings.append(
-                    f"{each.name} asks for the same key, but the log has no keys, so any "
-                    f"event counts; {option('key')} names their column"
-                )
+        for stated in self.contracts.properties:
+            related = [part.named for part in quantifiers(stated.formula) if part.same_key]
+            anchors = set(event_types(stated.at))
+            types = anchors.union(*map(event_types, related)) if related else set()
+            keyless = [node for node in logged if node.key is None and node.type in types]
+            is_repeated = sum(node.type in anchors for node in keyless) > 1
+            if is_repeated or (
+                keyless and any(n.key is not None and n.type in types for n in logged)
+            ):
+                lack = f"the log has no keys; {option('key')} names their column"
+                if self.is_keyed:
+                    lack = f"a {'.'.join(keyless[0].type)} has none"
+                cause = f"{stated.name} asks for the same key, but {lack}"
+                raise InputError(cause, Location(log.name))
 
     def _log_unit(self, log: EventLog) -> Fraction:
         """The log's unit of time, in that of the contracts."""
@@ -134,13 +154,15 @@ class Forest:
             raise InputError(cause, Location(log.name))
         if screen and log.arrays is not None and can_screen(self.contracts):
             types = self._types(log.arrays.type_names)
-            is_sound = sound_events(self.contracts, log.arrays, types, duration)
+            is_sound = sound_events(
+                self.contracts, log.arrays, types, duration, self.end is not None
+            )
             rows = log.arrays.take(~is_sound).rows()
             self.set_aside = len(log) - len(rows)
         else:
             rows = log.rows
             types = self._types({row[1:3] for row in rows})
-        if self.end is not None:
+        if self.end is not None and not screen:
             rows = rows[: bisect_right(rows, self.end, key=lambda row: row[0] * tick)]
             if len(rows) < len(log):
                 self.warnings.append(

@@ -23,6 +23,7 @@ from stethos.blame.terms import (
     Negation,
     Property,
     Rule,
+    Sample,
     SpanRule,
     Until,
     Window,
@@ -35,8 +36,8 @@ MAX_DEPTH = 50
 _GRAMMAR = Path(__file__).with_name("contracts.lark")
 _DESCRIBED = {"NAME": "a name", "STRING": "a name", "TIME": "a time", "_ARROW": "'->'"}
 _DESCRIBED |= {"TIME_ALONE": "a time", "PERCENT": "a percentage", "VALUE": "a value"}
-_DESCRIBED |= {"COMPARATOR": "a comparison"}
-_SPAN_CLAUSES = ("operation", "link", "request")
+_DESCRIBED |= {"COMPARATOR": "a comparison", "COUNT": "a count"}
+_SPAN_CLAUSES = ("operation", "link", "request", "sample")
 _VERSION = re.compile(r"(?:\s|(?:#|//)[^\n]*\n)*version\s+(\d{1,9})\b")
 
 
@@ -61,12 +62,12 @@ def parse(text: str, file: str, make: Callable[..., T]) -> T:
 
 
 def _grammar(version: int) -> Lark:
-    return load_grammar(_GRAMMAR, "// version 2" if version == 1 else None)
+    return load_grammar(_GRAMMAR, tuple(f"// version {later}" for later in VERSIONS[version:]))
 
 
-def _is_newer(text: str, file: str) -> bool:
+def _is_of(version: int, text: str, file: str) -> bool:
     try:
-        parse_within(_grammar(VERSIONS[-1]), text, MAX_DEPTH, Location(file))
+        parse_within(_grammar(version), text, MAX_DEPTH, Location(file))
     except UnexpectedInput:
         return False
     return True
@@ -74,8 +75,9 @@ def _is_newer(text: str, file: str) -> bool:
 
 def _syntax_error(error: UnexpectedInput, grammar: Lark, text: str, file: str) -> InputError:
     where = Location(file, error.line, error.column)
-    if _is_newer(text, file):
-        return InputError(f"this needs `version {VERSIONS[-1]}` at the top of the file", where)
+    for version in VERSIONS[1:]:
+        if _is_of(version, text, file):
+            return InputError(f"this needs `version {version}` at the top of the file", where)
     if not isinstance(error, UnexpectedToken):
         character = text[error.pos_in_stream or 0]
         return InputError(
@@ -94,7 +96,7 @@ def _name(token: Any) -> str:
 
 
 def _share(may_fail: Tree[Any] | None) -> Fraction:
-    if may_fail is None:
+    if may_fail is None or may_fail.data == "sample":
         return Fraction(0)
     return Fraction(exact(str(may_fail.children[0]).removesuffix("%")), 100)
 
@@ -207,7 +209,8 @@ class _ContractReader:
             raise InputError(error.cause, self._where(tree)) from None
 
     def _span_rule(self, owner: str, tree: Tree[Any]) -> SpanRule:
-        *name, most, usual, failures = tree.children
+        calls = [part for part in tree.children if getattr(part, "data", None) == "calls"]
+        *name, most, usual, failures = tree.children[: len(tree.children) - len(calls)]
         return SpanRule(
             owner,
             _name(name[0]) if name else None,
@@ -215,7 +218,20 @@ class _ContractReader:
             None if usual is None else self._limit(usual, tree),
             _share(failures),
             self._where(tree),
+            self._sample(failures),
+            [frozenset(self._events(called)) for called in calls],
         )
+
+    def _sample(self, tree: Tree[Any] | None) -> Sample | None:
+        if tree is None or tree.data != "sample":
+            return None
+        seen, late, slow, after, failed = tree.children
+        slow_after = None if after is None else self._limit(after, tree)
+        sample = Sample(int(seen), int(late or 0), int(slow or 0), slow_after, int(failed or 0))
+        if sample.seen < max(1, sample.late, sample.slow, sample.failed):
+            cause = "`seen` must be at least 1, and no less than the counts after it"
+            raise InputError(cause, self._where(tree))
+        return sample
 
     def _deadline(self, tree: Tree[Any]) -> Deadline:
         name, first, via, most, failures = tree.children
@@ -226,6 +242,7 @@ class _ContractReader:
             self._limit(most, tree),
             _share(failures),
             self._where(tree),
+            self._sample(failures),
         )
 
     def _limit(self, token: Any, tree: Tree[Any]) -> Fraction:

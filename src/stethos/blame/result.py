@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from stethos._base.status import exit_status
+from stethos.blame.chance import Tally
 from stethos.blame.design import DesignCheck
 from stethos.blame.reconstruction import Level
 from stethos.blame.search import Cause
@@ -14,6 +15,7 @@ from stethos.blame.terms import Rule, SpanRule
 from stethos.events import Event, decimal_text
 
 Names = tuple[str, ...]
+SpanKind = Literal["late", "error", "missing", "spurious"]
 
 
 class Breach(NamedTuple):
@@ -27,15 +29,28 @@ class Breach(NamedTuple):
 
 
 class SpanBreach(NamedTuple):
-    """A span that took too long of its own, or failed of itself."""
+    """A span that took too long of its own, failed of itself, or left out calls."""
 
     component: str
-    kind: Literal["late", "error"]
+    kind: SpanKind
     rule: SpanRule
     trigger: Event  # its start
     response: Event  # its end
     took: Fraction  # its own time
     caller: str | None  # if it is a link
+    calls: Names = ()  # those that are missing
+
+
+class Excess(NamedTuple):
+    """An operation or a link that goes wrong in more requests than it did while healthy."""
+
+    component: str
+    kind: SpanKind
+    subject: str
+    tally: Tally
+    took: Fraction | None = None  # the median of its late spans
+    usual: Fraction | None = None
+    calls: Names = ()  # those that are missing or spurious
 
 
 class Repair(NamedTuple):
@@ -114,6 +129,10 @@ class Blame:
     repairs: list[Repair] = field(default_factory=list)  # most to blame first
     requests: int | None = None  # those that were judged, if the contracts are on spans
     skew: dict[str, Fraction] = field(default_factory=dict)  # how far each clock was ahead
+    excesses: list[Excess] = field(default_factory=list)  # beyond chance, most to blame first
+    doubts: list[Excess] = field(default_factory=list)  # neither healthy nor proof of a fault
+    by_chance: int = 0  # the slow or failed requests that the healthy sample allows
+    has_gaps: bool = False  # too many requests are undecided for an all-clear
 
     @property
     def ranking(self) -> list[str]:
@@ -127,7 +146,7 @@ class Blame:
 
     @property
     def exit_status(self) -> int:
-        """1 if a property fails, 3 if nothing was decided, and otherwise 0."""
+        """1 for a violation, an excess or a flawed design, 3 if not covered, and otherwise 0."""
         return self._status(self.strict)
 
     def __bool__(self) -> bool:
@@ -135,13 +154,15 @@ class Blame:
 
     @property
     def is_covered(self) -> bool:
-        """Whether anything was judged. Checks that the log's end leaves open do not count."""
-        return self.checks > 0 or not (self.undecided or self.requests == 0)
+        """Whether a property was judged, and nothing stands in the way of an all-clear."""
+        return self.checks > 0 and not (self.doubts or self.has_gaps)
 
     def _status(self, strict: bool) -> int:
-        """With `strict`, an undecided property, a breach and a flawed design are findings too."""
-        is_flawed = bool(self.faulty) or any(check.holds is False for check in self.design)
-        has_finding = self.violated or (strict and (is_flawed or self.undecided > 0))
+        """With `strict`, a breach and an undecided property or design are findings too."""
+        designs = {check.holds for check in self.design}
+        has_finding = self.violated or bool(self.excesses) or False in designs
+        if strict and (self.faulty or self.undecided or None in designs):
+            has_finding = True
         return exit_status(has_finding=has_finding, is_covered=self.is_covered, strict=strict)
 
     def passed(self, strict: bool = False) -> bool:
@@ -180,6 +201,7 @@ class Blame:
 _VIOLATION_KEYS = ("property", "at", "culprits", "complete", "by_design", "statement", "deadlines")
 _OTHER_KEYS = ["breaches", "cause", "level", "unit", "origin", "events", "ignored", "pending"]
 _OTHER_KEYS += ["undecided", "warnings", "repairs", "requests", "skew"]
+_OTHER_KEYS += ["excesses", "doubts", "by_chance"]
 
 
 def _json(value: Any) -> Any:
@@ -188,6 +210,8 @@ def _json(value: Any) -> Any:
     if isinstance(value, Fraction):
         if value.denominator == 1:
             return value.numerator
+        if 10**9 % value.denominator == 0 and abs(value.numerator) < 10**6 * value.denominator:
+            return float(value)  # which holds any 15 digits
         # A time that no float holds is given as text, never rounded.
         return float(value) if Fraction(repr(float(value))) == value else decimal_text(value)
     if hasattr(value, "_asdict"):

@@ -25,7 +25,7 @@ from stethos.blame.terms import (
     Window,
     event_types,
 )
-from stethos.events import EventArrays, Integers
+from stethos.events.rows import EventArrays, Integers
 
 MAX_CELLS_PER_EVENT = 8
 """The table of keys by types is not made if it would be emptier than this."""
@@ -47,10 +47,12 @@ def sound_events(
     events: EventArrays,
     types: Mapping[EventType, EventType | None],
     tick: Fraction,
+    is_cut_off: bool,
 ) -> Flags:
     """Which events can be set aside. `types` gives the contracts' name for each of the log's.
 
     One event of each type is always kept, with its key, so that the rest shows which types occur.
+    If the log `is_cut_off`, so are the keys whose properties can see past its end.
     """
     places = {event: i for i, event in enumerate(contracts.events)}
     if len(places) * len(events.key_names) > MAX_CELLS_PER_EVENT * len(events.times):
@@ -66,6 +68,13 @@ def sound_events(
     for stated in contracts.properties:
         for anchor in event_types(stated.at):
             is_sound &= ~table.has(anchor) | table.holds(stated.formula, anchor)
+    if is_cut_off:
+        reach = math.ceil(contracts.reach / tick)
+        if any(quantifier.window.high is None for quantifier in contracts.quantifiers):
+            reach = 2**63
+        is_sound[events.keys[events.times >= max(0, int(events.times.max(initial=0)) - reach)]] = (
+            False
+        )
     for event in places:
         is_sound[table.has(event).argmax()] = False
     return np.asarray(is_sound[events.keys] & is_mentioned)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from stethos.blame.guards import Guard
 from stethos.errors import InputError, Location
@@ -10,7 +11,7 @@ from stethos.events import Number, decimal_text, exact
 
 MAX_BYTES = 1 << 20
 MAX_REPEATS = 100
-VERSIONS = (1, 2)
+VERSIONS = (1, 2, 3)
 
 # A component and one of its events. As text, the first dot divides them.
 EventType = tuple[str, str]
@@ -100,6 +101,16 @@ class Rule:
         return " | ".join(map(".".join, self.responses))
 
 
+class Sample(NamedTuple):
+    """How many healthy requests a limit was learned from, and how many went wrong."""
+
+    seen: int
+    late: int = 0
+    slow: int = 0
+    slow_after: Fraction | None = None
+    failed: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class SpanRule:
     """The most time of its own that a traced operation may take, or without one, a link."""
@@ -110,9 +121,12 @@ class SpanRule:
     usual: Fraction | None = None  # what a repair gives it, if not any time up to `most`
     failures: Fraction = Fraction(0)  # the share of its spans that may fail
     where: Location | None = None
+    healthy: Sample | None = None  # with one, only what is beyond chance is a breach
+    calls: Sequence[frozenset[EventType]] = ()  # each set of calls that a span may make
 
     def __post_init__(self) -> None:
-        if self.usual is not None and self.usual > self.most:
+        slow_after = self.healthy and self.healthy.slow_after
+        if self.usual is not None and self.usual > min(self.most, slow_after or self.most):
             raise InputError(f"the usual time of {self.subject} is past its limit", self.where)
 
     def __str__(self) -> str:
@@ -136,6 +150,7 @@ class Deadline:
     most: Fraction
     failures: Fraction = Fraction(0)  # the share of its requests that may fail
     where: Location | None = None
+    healthy: Sample | None = None
 
 
 class AllOf:

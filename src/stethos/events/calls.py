@@ -5,17 +5,14 @@ caller's side of a call is spent in neither end, and belongs to the callee's *li
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from stethos.events.spans import Span
+from stethos.events.spans import START, Span
 
-
-class Activity(NamedTuple):
-    """An operation of a service, or without one, the link to it."""
-
-    service: str
-    operation: str | None
+Activity = tuple[str, str | None]  # an operation of a service, or without one, the link to it
+Calls = frozenset[tuple[str, str]]  # the services and operations that a span calls
 
 
 class Entry(NamedTuple):
@@ -40,25 +37,23 @@ class TracedRequest:
         self.root = root
         self.spans = [root]  # each before those that it waits for
         for span in self.spans:
-            span.children.sort(key=lambda child: child.start)  # removing skew may reorder them
-            self.spans += span.children
-        self._waits = {span: _waits(span) for span in self.spans}
-        self.own = {span: span.length - _covered(self._waits[span]) for span in self.spans}
+            if span.children:
+                span.children.sort(key=START)  # removing skew may reorder them
+                self.spans += span.children
+            waited = span.children or _enclosed_siblings(span)
+            span.own = span.length - _covered(span, waited) if waited else span.length
 
     @property
     def entry(self) -> Entry:
         """The kind of request. A gateway gives them all one name, so its callee counts too."""
-        remote = (span for span in self.spans if span.service != self.root.service)
-        reached = min(remote, key=lambda span: span.start, default=None)
-        via = None if reached is None else _operation(reached)
-        return Entry(_operation(self.root), via)
-
-    def failures(self) -> list[Span]:
-        """The spans that failed of themselves, and not because a child did."""
-        return [span for span in self.spans if span.failed and not _failed_children(span)]
+        remote = [span for span in self.spans if span.service != self.root.service]
+        reached = min(remote, key=START, default=None)
+        return Entry(
+            (self.root.service, self.root.name), reached and (reached.service, reached.name)
+        )
 
     def fails(self, mended: set[Span]) -> bool:
-        """Whether the request still fails, once these of its `failures` do not."""
+        """Whether the request still fails, once the spans that are `mended` do not."""
         failing = [self.root] if self.root.failed else []
         for span in failing:
             passed_on = _failed_children(span)
@@ -69,32 +64,45 @@ class TracedRequest:
 
     def replay(self, own: Mapping[Span, int]) -> dict[Span, tuple[int, int]]:
         """Each span's start and end, had some spans taken less time of their `own`."""
-        lengths: dict[Span, int] = {}
-        offsets: dict[Span, int] = {}
-        for span in reversed(self.spans):
-            lengths[span] = span.length
-            waits = self._waits[span]
-            if span in own or any(lengths[wait.span] != wait.span.length for wait in waits):
-                starts, lengths[span] = self._lay_out(span, own.get(span), lengths)
-                if span.children:
-                    offsets.update(starts)
+        lengths, offsets = self._shortened(own)
         times: dict[Span, tuple[int, int]] = {}
         for span in self.spans:
             start = span.start
             if span is not self.root and span.parent:
                 start = times[span.parent][0] + offsets.get(span, start - span.parent.start)
-            times[span] = start, start + lengths[span]
+            times[span] = start, start + lengths.get(span, span.length)
         return times
 
+    def length(self, own: Mapping[Span, int]) -> int:
+        """How long the request takes in that replay."""
+        return self._shortened(own)[0].get(self.root, self.root.length)
+
+    def _shortened(self, own: Mapping[Span, int]) -> tuple[dict[Span, int], dict[Span, int]]:
+        """The lengths that change, and the starts that may, counted from their parents'."""
+        lengths: dict[Span, int] = {}
+        offsets: dict[Span, int] = {}
+        affected = set(own)
+        for span in reversed(self.spans):
+            if span not in affected and (span.children or span.parent not in affected):
+                continue
+            waits = _waits(span)
+            if span in own or any(wait.span in lengths for wait in waits):
+                starts, length = self._lay_out(span, waits, own.get(span), lengths)
+                if span.children:
+                    offsets.update(starts)
+                if length != span.length:
+                    lengths[span] = length
+                    affected.add(span.parent or span)
+        return lengths, offsets
+
     def _lay_out(
-        self, span: Span, own: int | None, lengths: Mapping[Span, int]
+        self, span: Span, waits: list[_Wait], own: int | None, lengths: Mapping[Span, int]
     ) -> tuple[dict[Span, int], int]:
         """The starts of what `span` waits for, and its length. Each gap shrinks in proportion.
 
         A wait follows those that had ended when it began, and stays parallel to the others.
         """
-        waits = self._waits[span]
-        logged_own = self.own[span]
+        logged_own = span.own
         saved = 0 if own is None else logged_own - own
         by_end = sorted(waits, key=lambda wait: wait.end)
         ended = 0  # how many of `by_end` are over
@@ -107,7 +115,9 @@ class TracedRequest:
                 over = by_end[ended]
                 if over.span not in starts:
                     break
-                new_end = starts[over.span] + min(over.end - over.start, lengths[over.span])
+                new_end = starts[over.span] + min(
+                    over.end - over.start, lengths.get(over.span, over.span.length)
+                )
                 new_last_end = max(new_last_end, new_end)
                 last_end = over.end
                 idle_at_last_end = max(idle_at_last_end, idle_before[over.span])
@@ -121,19 +131,39 @@ class TracedRequest:
         return starts, length
 
 
-def activity(span: Span) -> Activity:
-    """What a span's own time is charged to."""
-    callee = span.callee
-    return _operation(span) if callee is None else Activity(callee, None)
+def by_activity(requests: Iterable[TracedRequest]) -> dict[tuple[Activity, str], list[Span]]:
+    """The spans, by what their own time is charged to and by their service: a link's caller."""
+    groups = defaultdict(list)
+    for request in requests:
+        for span in request.spans:
+            groups[span.service, span.callee or span.name, span.callee is None].append(span)
+    return {
+        ((service, name) if is_operation else (name, None), service): spans
+        for (service, name, is_operation), spans in groups.items()
+    }
 
 
-def _operation(span: Span) -> Activity:
-    return Activity(span.service, span.name or "unknown")
+def calls_of(span: Span) -> Calls:
+    """What a span calls, however often. The caller's side of a call stands for the callee's."""
+    called = [
+        child.children[0] if child.callee and child.children else child for child in span.children
+    ]
+    return frozenset([(other.callee or other.service, other.name) for other in called])
+
+
+def fails_of_itself(span: Span) -> bool:
+    """Whether a span failed, and not because a child did."""
+    return span.failed and not _failed_children(span)
+
+
+def count_requests(spans: Iterable[Span]) -> int:
+    """In how many traces these spans lie. One stall can hold up many spans of a trace."""
+    return len({span.trace for span in spans})
 
 
 def split_requests(spans: Sequence[Span]) -> tuple[list[TracedRequest], list[TracedRequest]]:
     """The requests in order of time, and the trees that lost their parent within one."""
-    roots = sorted((span for span in spans if span.parent is None), key=lambda span: span.start)
+    roots = sorted((span for span in spans if span.parent is None), key=START)
     traces = {root.trace for root in roots if not root.parent_id}
     whole = []
     fragments = []
@@ -169,17 +199,23 @@ def _enclosed_siblings(span: Span) -> list[Span]:
     """
     if span.parent is None or span.parent.service != span.service or span.end is None:
         return []
-    if span.kind not in (None, "internal"):
+    if span.kind not in (None, "internal") or span.parent.children[-1] is span:
         return []
     siblings = span.parent.children
-    first = bisect_right(siblings, span.start, key=lambda sibling: sibling.start)
-    last = bisect_left(siblings, span.end, key=lambda sibling: sibling.start)
+    first = bisect_right(siblings, span.start, key=START)
+    last = bisect_left(siblings, span.end, key=START)
     return [sibling for sibling in siblings[first:last] if sibling.children]
 
 
-def _covered(waits: list[_Wait]) -> int:
-    total = until = 0
-    for wait in waits:
-        total += max(0, wait.end - max(wait.start, until))
-        until = max(until, wait.end)
+def _covered(span: Span, waited: list[Span]) -> int:
+    """How much of a span the others cover. They are in order of their starts."""
+    total, until, last = 0, span.start, span.start + span.length
+    for other in waited:
+        start = other.start if other.start > until else until
+        end = other.start + other.length
+        if end > last:
+            end = last
+        if other.is_awaited and start < end:
+            total += end - start
+            until = end
     return total

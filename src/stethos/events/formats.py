@@ -1,24 +1,19 @@
-"""A file that a tracing system exported, as an event log with its spans.
-
-A span `checkout` of the service `shop` gives the events `shop.checkout.start` and
-`shop.checkout.end`, and each of its span events one more. Their key is the trace id.
-"""
+"""The spans in a file that a tracing system exported."""
 
 import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
-from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from stethos._base.files import PathLike, extension, naming, read_text
 from stethos._base.notices import collected, warn
 from stethos.errors import InputError, Location
-from stethos.events import EventLog
 from stethos.events.spans import (
     KINDS,
+    UNKNOWN_NAME,
     UNKNOWN_SERVICE,
     Skew,
     Span,
@@ -35,7 +30,8 @@ _WRAPPERS = ("result", "trace")  # Jaeger's API v3, and Tempo's v2
 _GROUPS = ("resourceSpans", "resource_spans", "batches")
 _KINDS: dict[Any, str] = {f"SPAN_KIND_{kind.upper()}": kind for kind in KINDS}
 _KINDS |= dict(enumerate(KINDS, 1))
-_ERRORS = (2, "STATUS_CODE_ERROR")
+_STATUSES = {1: "OK", 2: "ERROR", "STATUS_CODE_OK": "OK", "STATUS_CODE_ERROR": "ERROR"}
+_trace_id = lru_cache(maxsize=4096)(hex_id)  # many spans share one
 
 
 def otlp_spans(document: Any) -> Iterator[Span] | None:
@@ -52,28 +48,39 @@ def otlp_spans(document: Any) -> Iterator[Span] | None:
 
 def _otlp_spans(groups: list[Any]) -> Iterator[Span]:
     for group in map(_camel_case, groups):
-        service = _attributes(group.get("resource") or {}).get("service.name") or UNKNOWN_SERVICE
+        resource = _attributes(group.get("resource") or {})
+        service = str(resource.get("service.name") or UNKNOWN_SERVICE)
         for scope in group.get("scopeSpans") or group.get("instrumentationLibrarySpans") or []:
             for record in scope.get("spans") or []:
-                yield _otlp_span(_camel_case(record), str(service))
+                yield _otlp_span(record if "traceId" in record else _camel_case(record), service)
 
 
 def _otlp_span(record: dict[str, Any], service: str) -> Span:
-    attributes = _attributes(record)
-    events = map(_camel_case, record.get("events") or [])
-    return Span(
-        trace=hex_id(record["traceId"]),
-        id=hex_id(record.get("spanId")),
-        parent_id=hex_id(record.get("parentSpanId")),
-        service=service,
-        name=str(record["name"]),
-        start=nanoseconds(record["startTimeUnixNano"]),
-        end=nanoseconds(record.get("endTimeUnixNano") or 0) or None,
-        kind=_KINDS.get(record.get("kind")),
-        failed=(record.get("status") or {}).get("code") in _ERRORS or has_server_error(attributes),
-        attributes=attributes,
-        events=[(nanoseconds(event["timeUnixNano"]), str(event["name"])) for event in events],
+    span = Span(
+        _trace_id(record["traceId"]),
+        hex_id(record.get("spanId")),
+        hex_id(record.get("parentSpanId")),
+        service,
+        str(record.get("name") or UNKNOWN_NAME),
+        nanoseconds(record["startTimeUnixNano"]),
+        nanoseconds(record.get("endTimeUnixNano") or 0) or None,
+        _KINDS.get(record.get("kind")),
     )
+    if record.get("attributes") or record.get("status"):
+        span.attributes = _attributes(record)
+        code: Any = (record.get("status") or {}).get("code")
+        span.failed = _has_failed(_STATUSES.get(code), span.attributes)
+    if record.get("events"):
+        span.events = [
+            (nanoseconds(event["timeUnixNano"]), str(event.get("name") or UNKNOWN_NAME))
+            for event in map(_camel_case, record["events"])
+        ]
+    return span
+
+
+def _has_failed(status: str | None, attributes: dict[str, Any]) -> bool:
+    """A status of OK is set on purpose, and overrides an HTTP status."""
+    return status == "ERROR" or (status != "OK" and has_server_error(attributes))
 
 
 def _attributes(record: dict[str, Any]) -> dict[str, Any]:
@@ -91,6 +98,45 @@ def _camel_case(record: dict[str, Any]) -> dict[str, Any]:
 @cache
 def _camel_key(key: str) -> str:
     return re.sub(r"_([a-z])", lambda found: found[1].upper(), key)
+
+
+# What the console exporter of OpenTelemetry's Python SDK prints: one document for each span.
+
+
+def console_spans(document: Any) -> Iterator[Span] | None:
+    """The spans of one such document or a list of them, or None if it is neither."""
+    records = document if isinstance(document, list) else [document]
+    if not all(isinstance(record, dict) and "context" in record for record in records):
+        return None
+    return map(_console_span, records)
+
+
+def _console_span(record: dict[str, Any]) -> Span:
+    attributes = dict(record.get("attributes") or {})
+    resource = record.get("resource") or {}
+    kind = str(record.get("kind")).removeprefix("SpanKind.").lower()
+    ids = record["context"]["trace_id"], record["context"]["span_id"], record.get("parent_id") or ""
+    trace, span_id, parent_id = (hex_id(text.removeprefix("0x")) for text in ids)
+    return Span(
+        trace=trace,
+        id=span_id,
+        parent_id=parent_id,
+        service=str(resource.get("attributes", resource).get("service.name") or UNKNOWN_SERVICE),
+        name=str(record.get("name") or UNKNOWN_NAME),
+        start=_dated(record["start_time"]),
+        end=_dated(record["end_time"]) if record.get("end_time") else None,
+        kind=kind if kind in KINDS else None,
+        failed=_has_failed((record.get("status") or {}).get("status_code"), attributes),
+        attributes=attributes,
+        events=[
+            (_dated(event["timestamp"]), str(event["name"])) for event in record.get("events") or []
+        ],
+    )
+
+
+def _dated(text: str) -> int:
+    elapsed = datetime.fromisoformat(text) - datetime.fromtimestamp(0, UTC)
+    return nanoseconds(elapsed // elapsed.resolution, _MICROSECOND)
 
 
 # The JSON that Jaeger's query service returns and its page downloads. Times are microseconds.
@@ -123,17 +169,17 @@ def _jaeger_span(record: dict[str, Any], trace: dict[str, Any]) -> Span:
     references.sort(key=lambda reference: reference.get("refType") != "CHILD_OF")
     parent = references[0] if references else {}
     start = nanoseconds(record["startTime"], _MICROSECOND)
-    is_marked = str(tags.get("error")).lower() == "true" or tags.get("otel.status_code") == "ERROR"
+    status = "ERROR" if str(tags.get("error")).lower() == "true" else tags.get("otel.status_code")
     return Span(
         trace=hex_id(record["traceID"]),
         id=hex_id(record["spanID"]),
         parent_id=hex_id(parent.get("spanID") or record.get("parentSpanID")),
         service=str(process.get("serviceName") or UNKNOWN_SERVICE),
-        name=str(record["operationName"]),
+        name=str(record.get("operationName") or UNKNOWN_NAME),
         start=start,
         end=start + nanoseconds(record["duration"], _MICROSECOND),
         kind=tags["span.kind"] if tags.get("span.kind") in KINDS else None,
-        failed=is_marked or has_server_error(tags),
+        failed=_has_failed(status, tags),
         attributes=tags,
         events=[_event(log) for log in record.get("logs") or []],
         is_detached=parent.get("refType") == "FOLLOWS_FROM",
@@ -219,11 +265,11 @@ def _zipkin_span(record: dict[str, Any]) -> Span:
         id=hex_id(record["id"]),
         parent_id=hex_id(record.get("parentId")),
         service=_service(record),
-        name=str(record.get("name") or "unknown"),
+        name=str(record.get("name") or UNKNOWN_NAME),
         start=start,
         end=None if duration is None else start + nanoseconds(duration, _MICROSECOND),
         kind=kind if kind in KINDS else "internal",
-        failed="error" in tags or has_server_error(tags),
+        failed=_has_failed("ERROR" if "error" in tags else tags.get("otel.status_code"), tags),
         attributes=tags,
         events=[
             (nanoseconds(note["timestamp"], _MICROSECOND), str(note["value"]))
@@ -232,15 +278,22 @@ def _zipkin_span(record: dict[str, Any]) -> Span:
     )
 
 
-# A file that a tracing system exported, as an event log with its spans.
+# A whole file, in any of these formats.
 
 MAX_BYTES = 1 << 30
 MAX_CLOCKS_NAMED = 3
 
-_FORMATS = {"OTLP": otlp_spans, "Jaeger": jaeger_spans, "Zipkin": zipkin_spans}
+_FORMATS = {
+    "the console exporter": console_spans,
+    "OTLP": otlp_spans,
+    "Jaeger": jaeger_spans,
+    "Zipkin": zipkin_spans,
+}
 _SPACE = re.compile(r"\s*")
 _TRACING_KEY = re.compile(
-    rb'"(resource_?(spans|logs|metrics)|(batches|spans)(?="\s*:\s*\[)|localEndpoint)"\s*:', re.I
+    rb'"(resource_?(spans|logs|metrics)|(batches|spans)(?="\s*:\s*\[)|localEndpoint)"\s*:'
+    rb'|"context"\s*:\s*\{\s*"trace_id"',
+    re.I,
 )
 _HEAD_BYTES = 1 << 16
 
@@ -253,8 +306,8 @@ def is_tracing(path: PathLike) -> bool:
         return bool(_TRACING_KEY.search(file.read(_HEAD_BYTES)))
 
 
-def read_tracing(path: PathLike) -> EventLog:
-    """The events of an OTLP, Jaeger or Zipkin file, on one clock and counted from the first."""
+def read_tracing(path: PathLike) -> tuple[list[Span], dict[str, Skew], list[str]]:
+    """A file's spans, on one clock and parents first, the skews that were removed, and warnings."""
     with collected() as warnings:
         found = [span for line, document in _documents(path) for span in _spans(document, line)]
     try:
@@ -266,17 +319,7 @@ def read_tracing(path: PathLike) -> EventLog:
     skews = remove_skew(spans)
     if skews:
         warnings.append(_skew_warning(skews))
-    events = [(time, span, name) for span in spans for time, name in _events(span)]
-    events.sort(key=lambda event: event[0])
-    first = events[0][0] if events else 0
-    rows = [(time - first, span.service, name, span.trace) for time, span, name in events]
-    origin = f"{datetime.fromtimestamp(first // 10**9, UTC):%Y-%m-%dT%H:%M:%S}.{first % 10**9:09}Z"
-    log = EventLog(list(rows), Fraction(1), "ns", origin, str(path), warnings)
-    log.spans = spans
-    log.row_spans = [span for _, span, _ in events]
-    log.epoch = first
-    log.skews = skews
-    return log
+    return spans, skews, warnings
 
 
 def _documents(path: PathLike) -> Iterator[tuple[Location, Any]]:
@@ -312,13 +355,6 @@ def _spans(document: Any, where: Location) -> list[Span]:
     raise InputError(
         "this is not OTLP JSON, nor Jaeger's or Zipkin's; save a table as .jsonl", where
     )
-
-
-def _events(span: Span) -> Iterator[tuple[int, str]]:
-    yield span.start, f"{span.name}.start"
-    yield from span.events
-    if span.end is not None:
-        yield span.end, f"{span.name}.end"
 
 
 def _skew_warning(skews: dict[str, Skew]) -> str:

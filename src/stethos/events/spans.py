@@ -3,20 +3,25 @@
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from statistics import median_low
 from typing import Any, NamedTuple
 
 from stethos.errors import InputError
-from stethos.events import exact
+from stethos.events.rows import exact
 
 UNKNOWN_SERVICE = "unknown_service"
+UNKNOWN_NAME = "unknown"
 KINDS = ("internal", "server", "client", "producer", "consumer")
+START = attrgetter("start")
 
 _HEX = re.compile(r"[0-9a-fA-F]*")
+_PLAIN_ID = re.compile(r"0*[1-9a-f][0-9a-f]*").fullmatch
 _BASE64 = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 _HTTP_STATUSES = ("http.response.status_code", "http.status_code")
+_PEERS = ("service.peer.name", "peer.service")
 _HOSTS = ("server.address", "net.peer.name")
 _FIRST_LABEL = re.compile(r"[a-zA-Z][\w-]*(?=\.|$)")
 _SERVER_ERROR = re.compile(r"5\d\d")
@@ -36,49 +41,45 @@ class Span:
     kind: str | None = None  # one of KINDS
     failed: bool = False
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    events: list[tuple[int, str]] = field(default_factory=list)
+    events: Sequence[tuple[int, str]] = ()
     is_detached: bool = False  # its parent is known not to wait for it
+    length: int = field(init=False)  # 0 if it never finished
     # `link_spans` fills these in.
     parent: "Span | None" = field(default=None, repr=False)
     children: "list[Span]" = field(default_factory=list, repr=False)
     depth: int = 0
+    is_awaited: bool = True  # its parent may have waited for it
+    callee: str | None = None  # the other service, if this is the caller's side of a call
+    own: int = 0  # its own time, which `TracedRequest` works out
 
     def __post_init__(self) -> None:
         # A name must fit on a line of a contract, and SQL statements make names of several.
-        self.service = _one_line(self.service) or UNKNOWN_SERVICE
-        self.name = _one_line(self.name)
+        if not (self.service.isprintable() and self.name.isprintable()):
+            self.service = _one_line(self.service) or UNKNOWN_SERVICE
+            self.name = _one_line(self.name) or UNKNOWN_NAME
+        self.length = self.end - self.start if self.end and self.end > self.start else 0
 
-    @property
-    def length(self) -> int:
-        """How long it took, or 0 if it never finished."""
-        return 0 if self.end is None else max(0, self.end - self.start)
+    def all_events(self) -> Iterator[tuple[int, str]]:
+        """A span `checkout` gives `checkout.start`, its span events, and `checkout.end`."""
+        yield self.start, f"{self.name}.start"
+        yield from self.events
+        if self.end is not None:
+            yield self.end, f"{self.name}.end"
 
-    @property
-    def is_awaited(self) -> bool:
-        """Whether its parent may have waited for it."""
-        is_message = self.kind == "consumer" or bool(self.parent and self.parent.kind == "producer")
-        return not (self.is_detached or is_message or self.end is None)
-
-    @property
-    def callee(self) -> str | None:
-        """The other service, if this span is the caller's side of a call.
-
-        Where the export has no kinds, a call is an inner span whose children are all remote.
-        """
+    def find_callee(self) -> str | None:
+        """Where the export has no kinds, a call is an inner span whose children are all remote."""
         is_inner = self.parent is not None and self.parent.service == self.service
         if not (self.kind == "client" or (self.kind is None and is_inner)):
             return None
-        services = {child.service for child in self.children}
-        if not services and (peer := self._named_peer):
-            services = {peer}
-        if len(services) != 1 or self.service in services:
-            return None
-        return services.pop()
+        callee = self.children[0].service if self.children else self._named_peer
+        is_remote = callee != self.service
+        return callee if is_remote and all(c.service == callee for c in self.children) else None
 
     @property
     def _named_peer(self) -> str | None:
-        if peer := self.attributes.get("peer.service"):
-            return _one_line(str(peer))
+        for name in _PEERS:
+            if peer := self.attributes.get(name):
+                return _one_line(str(peer))
         # A service that is down leaves no span, and only its host's name says who was called.
         if self.failed and not any(name.startswith("db.") for name in self.attributes):
             for name in _HOSTS:
@@ -97,6 +98,8 @@ def hex_id(written: str | None) -> str:
     >>> hex_id("gMEgDJS+EXg="), hex_id("80C1"), hex_id("0000000000000000")
     ('80c1200c94be1178', '80c1', '')
     """
+    if written and _PLAIN_ID(written):
+        return written
     text = (written or "").strip()
     if _BASE64.fullmatch(text):
         text = base64.urlsafe_b64decode(text).hex()
@@ -107,6 +110,8 @@ def hex_id(written: str | None) -> str:
 
 def nanoseconds(value: Any, per_unit: int = 1) -> int:
     """A time that is written as a count of units, each of `per_unit` nanoseconds."""
+    if per_unit == 1 and type(value) is str and len(value) < 20 and value.isdecimal():
+        return int(value)
     time = exact(value) * per_unit
     if time.denominator != 1 or not 0 <= time < 2**64:
         unit = "nanoseconds" if per_unit == 1 else "microseconds"
@@ -121,40 +126,63 @@ def has_server_error(attributes: Mapping[str, Any]) -> bool:
 
 def link_spans(spans: Iterable[Span]) -> tuple[list[Span], int]:
     """The spans as trees, parents first, and the count of those that were exported twice."""
-    distinct: list[Span] = []
-    seen = set()
-    by_id: dict[tuple[str, str], Span] = {}
-    repeats = 0
-    # Of a span that was exported while open and again when done, the finished one counts.
-    for span in sorted(spans, key=lambda span: span.end is None):
-        identity = span.trace, span.id, span.service, span.name, span.kind
-        if span.id and identity in seen:
-            repeats += 1
-            continue
-        seen.add(identity)
-        distinct.append(span)
-        # Both ends of a call may share an id. Its children are then the server's.
-        if span.id and (span.kind == "server" or (span.trace, span.id) not in by_id):
-            by_id[span.trace, span.id] = span
-    clients = {
-        (span.trace, span.id): span for span in distinct if span.id and span.kind == "client"
-    }
-    for span in sorted(distinct, key=lambda span: span.start):
-        parent = by_id.get((span.trace, span.parent_id))
-        if span.kind == "server":
-            parent = clients.get((span.trace, span.id), parent)
-        if parent is not None and parent is not span:
-            span.parent = parent
-            parent.children.append(span)
+    by_trace: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_trace[span.trace].append(span)
+    _join_shortened(by_trace)
+    distinct = [span for trace in by_trace.values() for span in _link_trace(trace)]
     ordered = [span for span in distinct if span.parent is None]
     for span in ordered:
+        if span.children or span.attributes:
+            span.callee = span.find_callee()
         for child in span.children:
             child.depth = span.depth + 1
+            is_message = child.kind == "consumer" or span.kind == "producer"
+            child.is_awaited = not (child.is_detached or is_message or child.end is None)
             ordered.append(child)
     if len(ordered) < len(distinct):
         lost = next(span for span in distinct if span.parent and not span.depth)
         raise InputError(f"the parents of the spans in trace {lost.trace} form a circle")
-    return ordered, repeats
+    return ordered, sum(map(len, by_trace.values())) - len(distinct)
+
+
+def _join_shortened(by_trace: dict[str, list[Span]]) -> None:
+    """Some tracers keep only the low 64 bits of a trace's id, with or without zeros before them."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for trace in by_trace:
+        spellings[trace[-16:].lstrip("0")].append(trace)
+    for traces in spellings.values():
+        whole = [trace for trace in traces if trace[:-16].strip("0")] or traces[:1]
+        for short in traces if len(whole) == 1 else ():
+            if short != whole[0]:
+                for span in by_trace.pop(short):
+                    span.trace = whole[0]
+                    by_trace[span.trace].append(span)
+
+
+def _link_trace(spans: list[Span]) -> list[Span]:
+    """Give each span of one trace its parent. Gives the spans without their repeats."""
+    by_id = {span.id: span for span in spans}
+    clients: dict[str, Span] = {}
+    if len(by_id) < len(spans):
+        distinct: dict[object, Span] = {}
+        # Of a span that was exported while open and again when done, the finished one counts.
+        for span in sorted(spans, key=lambda span: span.end is None):
+            distinct.setdefault((span.id or span, span.service, span.name, span.kind), span)
+        spans = list(distinct.values())
+        # Both ends of a call may share an id. Its children are then the server's.
+        by_id = {span.id: span for span in reversed(spans)}
+        by_id |= {span.id: span for span in spans if span.kind == "server"}
+        clients = {span.id: span for span in spans if span.id and span.kind == "client"}
+    by_id.pop("", None)
+    for span in sorted(spans, key=START):
+        parent = by_id.get(span.parent_id)
+        if span.kind == "server":
+            parent = clients.get(span.id, parent)
+        if parent is not None and parent is not span:
+            span.parent = parent
+            parent.children.append(span)
+    return spans
 
 
 # Differences between the clocks of services, estimated from their calls and removed.
@@ -197,18 +225,21 @@ def remove_skew(spans: Sequence[Span]) -> dict[str, Skew]:
     shifts: dict[Span, int] = {}
     moved: dict[str, list[int]] = defaultdict(list)
     for span in spans:
-        shift = -offsets[span.service].ahead
-        if span.parent and span.parent.service == span.service:
-            shift = shifts[span.parent]
-        elif span.parent:
+        parent = span.parent
+        if parent is None:
+            shift = -offsets[span.service].ahead
+        elif parent.service == span.service:
+            shift = shifts.get(parent, 0)
+        else:
             # Replicas and drift leave single calls out of place, whatever the service's offset.
-            shift = _bounds(span, span.parent, shifts[span.parent]).nearest(shift)
-        shifts[span] = shift
+            shift = -offsets[span.service].ahead
+            if shift or parent in shifts or not _starts_within(span, parent):
+                shift = _bounds(span, parent, shifts.get(parent, 0)).nearest(shift)
         if shift:
+            shifts[span] = shift
             moved[span.service].append(-shift)
     for span, shift in shifts.items():
-        if shift:
-            _move(span, shift)
+        _move(span, shift)
     return {
         service: offsets[service] if offsets[service].ahead else Skew(median_low(ahead), 0)
         for service, ahead in moved.items()
@@ -226,13 +257,21 @@ def _service_offsets(spans: Sequence[Span]) -> dict[str, Skew]:
     # A service that starts some traces may be called in others, so those never called go first.
     waiting.sort(key=lambda service: any(span.parent for span in entered[service]))
     for service in waiting:
-        bounds = [
-            _bounds(span, span.parent, -offsets[span.parent.service].ahead)
-            for span in entered[service]
-            if span.parent and span.parent.service in offsets
-        ]
-        offsets[service] = _estimate(bounds)
+        calls = [(span, span.parent) for span in entered[service] if span.parent]
+        calls = [(span, caller) for span, caller in calls if caller.service in offsets]
+        is_sound = all(
+            _starts_within(span, caller) and not offsets[caller.service].ahead
+            for span, caller in calls
+        ) and any(
+            span.start + span.length <= caller.start + caller.length for span, caller in calls
+        )
+        bounds = (_bounds(span, caller, -offsets[caller.service].ahead) for span, caller in calls)
+        offsets[service] = Skew(0, 0) if is_sound else _estimate(list(bounds))
     return offsets
+
+
+def _starts_within(span: Span, parent: Span) -> bool:
+    return 0 <= span.start - parent.start <= parent.length
 
 
 def _bounds(span: Span, parent: Span, parent_shift: int) -> _Bounds:
@@ -263,4 +302,4 @@ def _move(span: Span, shift: int) -> None:
     span.start += shift
     if span.end is not None:
         span.end += shift
-    span.events = [(time + shift, name) for time, name in span.events]
+    span.events = span.events and [(time + shift, name) for time, name in span.events]

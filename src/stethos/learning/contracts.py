@@ -11,18 +11,31 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context, Decimal
+from functools import cached_property
 from heapq import nlargest
 from statistics import median_low
 from typing import NamedTuple
 
 from stethos._base.document import counted
 from stethos._base.files import PathLike
+from stethos._base.memory import without_collection
 from stethos._base.notices import warn
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.events import EventLog
-from stethos.events.calls import Activity, Entry, TracedRequest, activity, split_requests
+from stethos.events.calls import (
+    Activity,
+    Calls,
+    Entry,
+    TracedRequest,
+    by_activity,
+    calls_of,
+    count_requests,
+    fails_of_itself,
+    split_requests,
+)
 from stethos.events.formats import is_tracing
+from stethos.events.spans import Span
 
 WIDENING = 3
 """The longest of n times is multiplied by 1 + WIDENING / √n: by 4 for one, and 1.3 for 100."""
@@ -35,6 +48,12 @@ PAUSE_COUNT = 3
 """The pause is the longest excess over the median that this share, and this many, of the operations
 have shown. So one erratic operation does not loosen the limits of all the others."""
 
+SLOW_SHARE = 0.1
+"""A span is slow past twice the upper quartile, plus this share of a usual request's length."""
+
+MAX_CALL_SETS = 20
+"""An operation that makes more different sets of calls is free to make any."""
+
 FEW_REQUESTS = 30
 """Fewer than this bring a warning."""
 
@@ -42,7 +61,8 @@ _HEADER = """\
 # Learned from {requests} in healthy traces. Edit it freely.
 # An operation's time leaves out the spans that it waits for. A link's is that of a call to the
 # component, less the callee's. A repair gives a late one its usual time.
-version 2
+# `seen`, `late`, `slow` and `failed` count healthy requests. Only a share beyond chance is a breach.
+version 3
 unit ms
 """
 
@@ -59,12 +79,14 @@ class ContractsText(NamedTuple):
 
 @dataclass
 class _Samples:
-    """The times of an activity or an entry point, in nanoseconds, and how often it failed."""
+    """The spans of an activity or an entry point, and their times in nanoseconds."""
 
+    spans: list[Span] = field(default_factory=list)
     times: list[int] = field(default_factory=list)
-    failures: int = 0
+    failures: int = 0  # in requests
+    slow_after: float = 0
 
-    @property
+    @cached_property
     def longest(self) -> int:
         return _quantile(self.times, LONGEST_SHARE)
 
@@ -72,15 +94,24 @@ class _Samples:
         widened = self.longest * (1 + WIDENING / math.sqrt(len(self.times)))
         return _rounded_up((widened + pause) / 1e6)
 
-    def ending(self) -> str:
-        """The share that may fail, with three standard errors to spare, and the count."""
-        comment = f"  # {len(self.times):,} seen"
-        if not self.failures:
-            return comment
-        share = min(1, (self.failures + 3 * math.sqrt(self.failures)) / len(self.times))
-        return f" may fail {_rounded_up(100 * share)}%{comment}"
+    def sample(self, pause: int) -> str:
+        """How many requests were seen, and how many of them were late, slow or failed."""
+        words = f"seen {count_requests(self.spans)}"
+        limit = self.limit(pause)
+        if late := self._past(limit):
+            words += f" late {late}"
+        after = _rounded_up(self.slow_after / 1e6)
+        if 0 < float(after) < float(limit):
+            words += f" slow {self._past(after)} over {after}"
+        return f"{words} failed {self.failures}" if self.failures else words
+
+    def _past(self, milliseconds: str) -> int:
+        most = int(Decimal(milliseconds) * 10**6)
+        timed = zip(self.spans, self.times, strict=True)
+        return count_requests([span for span, time in timed if time > most])
 
 
+@without_collection()
 def learn_contracts(sources: Sequence[EventLog | PathLike]) -> tuple[ContractsText, dict[str, int]]:
     """The contracts, and the counts of requests, components, operations and properties."""
     requests = [request for source in sources for request in _requests(source)]
@@ -118,15 +149,24 @@ def _requests(source: EventLog | PathLike) -> list[TracedRequest]:
 
 
 def _activities(requests: list[TracedRequest]) -> dict[Activity, _Samples]:
-    found: dict[Activity, _Samples] = defaultdict(_Samples)
-    for request in requests:
-        failures = set(request.failures())
-        for span, own in request.own.items():
-            if span.end is not None:
-                samples = found[activity(span)]
-                samples.times.append(own)
-                samples.failures += span in failures
-    return found
+    lengths = {request.root.trace: request.root.length for request in requests}
+    activities: dict[Activity, _Samples] = defaultdict(_Samples)
+    for (activity, _), spans in by_activity(requests).items():
+        spans = [span for span in spans if span.end is not None]
+        if not spans:
+            continue
+        times = [span.own for span in spans]
+        traces = {span.trace for span in spans}
+        request_time = median_low([lengths[trace] for trace in traces])
+        samples = activities[activity]
+        samples.spans += spans
+        samples.times += times
+        # A link has a group for each caller, and the furthest of them must not look slow.
+        slow_after = 2 * _quantile(times, 0.75) + SLOW_SHARE * request_time
+        samples.slow_after = max(samples.slow_after, slow_after)
+    for samples in activities.values():
+        samples.failures = count_requests(filter(fails_of_itself, samples.spans))
+    return activities
 
 
 def _pause(activities: list[_Samples]) -> int:
@@ -143,6 +183,7 @@ def _entries(requests: list[TracedRequest]) -> dict[Entry, _Samples]:
     for request, entry in zip(requests, kinds, strict=True):
         general = Entry(entry.first, None)
         for kind in {general, entry if routes[entry.first] > 1 else general}:
+            found[kind].spans.append(request.root)
             found[kind].times.append(request.root.length)
             found[kind].failures += request.root.failed
     return found
@@ -153,7 +194,7 @@ def _properties(entries: dict[Entry, _Samples], pause: int) -> list[str]:
     taken: set[str] = set()
     for entry in sorted(entries, key=lambda entry: (entry.first, entry.via or ())):
         first, via = entry
-        name = plain = (via or first).operation or first.service
+        name = plain = (via or first)[1] or first[0]
         number = 1
         while name in taken:
             number += 1
@@ -163,26 +204,35 @@ def _properties(entries: dict[Entry, _Samples], pause: int) -> list[str]:
         samples = entries[entry]
         lines.append(f"property {_quoted(name)}:")
         lines.append(f"  request {route}")
-        lines.append(f"  within {samples.limit(pause)}{samples.ending()}\n")
+        lines.append(f"  within {samples.limit(pause)} {samples.sample(pause)}\n")
     return lines
 
 
 def _components(activities: dict[Activity, _Samples], pause: int) -> list[str]:
     clauses: dict[str, list[str]] = defaultdict(list)
     for service, operation in sorted(activities, key=lambda key: (key[0], key[1] or "")):
-        samples = activities[Activity(service, operation)]
+        samples = activities[service, operation]
         subject = "link" if operation is None else f"operation {_quoted(operation)}"
         usual = _rounded_up(median_low(samples.times) / 1e6)
         limits = f"within {samples.limit(pause)} usually {usual}"
-        clauses[service].append(f"  {subject} {limits}{samples.ending()}")
+        clauses[service].append(f"  {subject} {limits} {samples.sample(pause)}")
+        if operation is not None:
+            clauses[service] += _calls(set(map(calls_of, samples.spans)))
     lines = []
     for service, own in clauses.items():
         lines += [f"component {_quoted(service)} {{", *own, "}\n"]
     return lines
 
 
+def _calls(sets: set[Calls]) -> list[str]:
+    if not any(sets) or len(sets) > MAX_CALL_SETS:
+        return []
+    listed = (", ".join(map(_operation, sorted(calls))) or "nothing" for calls in sets)
+    return [f"    calls {calls}" for calls in sorted(listed)]
+
+
 def _operation(named: Activity) -> str:
-    return f"{_quoted(named.service)}.{_quoted(named.operation or '')}"
+    return ".".join(_quoted(part or "") for part in named)
 
 
 def _quoted(name: str) -> str:

@@ -1,8 +1,8 @@
-"""The description of a `Blame`. A page draws observed and repaired runs side by side."""
+"""The description of a `Blame`. A page draws the observed run above the repaired ones."""
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from stethos._base.document import Document, counted, plot_text
 from stethos.blame import Blame, Breach, PropertyViolation, Run, SpanBreach
@@ -15,6 +15,7 @@ MAX_LINES = 8
 MAX_DESIGN_EVENTS = 30
 MAX_CLEARED = 5
 MAX_LABELLED = 40
+MAX_LABEL = 26
 
 _MARKS = {
     "as logged": ("circle", "#667085"),
@@ -24,6 +25,14 @@ _MARKS = {
     "assumed": ("circle-open", PALETTE[0]),
 }
 _Panel = tuple[str, list[tuple[Event, str]]]  # a title, and each event with its mark
+
+
+class _Scale(NamedTuple):
+    """What the plots of one violation share, so that they can be compared."""
+
+    events: list[Event]
+    deadline: Fraction
+    unit: str | None
 
 
 def describe_blame(result: Blame, log_name: str, explain: int = 3) -> Document:
@@ -52,7 +61,8 @@ def describe_blame(result: Blame, log_name: str, explain: int = 3) -> Document:
             lines = _some(list(map(words.event, check.run)), MAX_DESIGN_EVENTS)
             document.terminal_only(Document.code, "\n".join(lines))
             marked = [(event, "moved or new") for event in check.run]
-            document.page_only(_draw, words, [("Correct components", marked)], result.unit)
+            scale = _Scale(list(check.run), check.run[-1].time, result.unit)
+            document.page_only(_draw, words, ("Correct components", marked), scale)
     return document
 
 
@@ -110,14 +120,14 @@ def _evidence_plots(
     breached = {breach.component for breach in evidence.breaches}
     cleared = [run for run in evidence.cleared if breached.intersection(run.repaired)]
     runs = [*evidence.repaired, *filter(None, [evidence.design]), *cleared[:MAX_CLEARED]]
+    events = [event for event, _ in observed[1]] + [event for run in runs for event in run.events]
+    scale = _Scale(events, max(violation.deadlines, default=violation.at.time), unit)
+    _draw(document, words, observed, scale, violation)
     for run in runs:
         document.heading(words.run(run), 3)
         for line in words.assumption(run):
             document.text(line)
-        rerun = "Rerun", _rerun(run, evidence.observed)
-        _draw(document, words, [observed, rerun], unit, violation)
-    if not runs:
-        _draw(document, words, [observed], unit, violation)
+        _draw(document, words, ("Rerun", _rerun(run, evidence.observed)), scale, violation)
     if others := [run.repaired[0] for run in evidence.cleared if run not in runs]:
         document.text(f"Also cleared of this violation: {', '.join(others)}.")
 
@@ -155,11 +165,10 @@ def _deadlines(
     return [due - at.time + times[0] for due in violation.deadlines] if len(times) == 1 else []
 
 
-def _deadline_line(x: float, axis: str, bottom: float) -> dict[str, Any]:
+def _deadline_line(x: float, bottom: float) -> dict[str, Any]:
     return {
         "x": [x, x],
         "y": [-1, bottom],
-        "xaxis": axis,
         "mode": "lines",
         "line": {"color": STATUS_COLOURS["fail"], "dash": "dash", "width": 1.5},
         "hoverinfo": "skip",
@@ -171,78 +180,63 @@ def _deadline_line(x: float, axis: str, bottom: float) -> dict[str, Any]:
 def _draw(
     document: Document,
     words: Wording,
-    panels: list[_Panel],
-    unit: str | None,
+    panel: _Panel,
+    scale: _Scale,
     violation: PropertyViolation | None = None,
 ) -> None:
-    legend = violation is not None
-    events = sorted((event for _, own in panels[::-1] for event, _ in own), key=lambda e: e.time)
-    lanes = {name: i for i, name in enumerate(dict.fromkeys(logged.component for logged in events))}
-    # A component's events are stacked within its lane, so that near ones do not hide each other.
-    names = sorted(dict.fromkeys(logged[1:3] for logged in events), key=lambda name: lanes[name[0]])
-    rows = {name: i + 0.6 * lanes[name[0]] for i, name in enumerate(names)}
+    """A lane has its name inside it, so that a phone's whole width shows time."""
+    title, marked = panel
+    events = sorted(scale.events, key=lambda event: event.time)
+    lanes = list(dict.fromkeys(event.component for event in events))
+    names = sorted(dict.fromkeys(event[1:3] for event in events), key=lambda n: lanes.index(n[0]))
+    rows = {name: i + 1.2 * (lanes.index(name[0]) + 1) for i, name in enumerate(names)}
     start = events[0].time
-    deadlines = [_deadlines(violation, own) for _, own in panels]
-    last = max([events[-1].time, *(time for times in deadlines for time in times)])
-    length = float(last - start) or 1.0
-    traces = []
-    in_legend = set()
-    for i, (_, own) in enumerate(panels):
-        for mark, (symbol, colour) in _MARKS.items():
-            if not (chosen := [event for event, its_mark in own if its_mark == mark]):
-                continue
-            x = [float(event.time - start) for event in chosen]
-            traces.append(
-                {
-                    "x": x,
-                    "y": [rows[event[1:3]] for event in chosen],
-                    "xaxis": f"x{i + 1}" if i else "x",
-                    "mode": "markers+text" if len(own) <= MAX_LABELLED else "markers",
-                    "marker": {"symbol": symbol, "color": colour, "size": 10},
-                    "text": [plot_text(event.event) for event in chosen],
-                    "textposition": [
-                        f"middle {'left' if at > length / 2 else 'right'}" for at in x
-                    ],
-                    "textfont": {"size": 11},
-                    "hovertext": [plot_text(words.event(event)) for event in chosen],
-                    "hoverinfo": "text",
-                    "name": mark,
-                    "legendgroup": mark,
-                    "showlegend": legend and mark not in in_legend,
-                }
-            )
-            in_legend.add(mark)
-    spans = [[y for name, y in rows.items() if name[0] == lane] for lane in lanes]
+    deadlines = _deadlines(violation, marked)
+    length = float(max(events[-1].time, scale.deadline, *deadlines) - start) or 1.0
     bottom = max(rows.values()) + 0.7
-    layout: dict[str, Any] = {
-        "showlegend": legend,
-        "margin": {"t": 30, "b": 66, "r": 10},
-        "yaxis": {
-            "tickvals": [(span[0] + span[-1]) / 2 for span in spans],
-            "ticktext": [plot_text(lane) for lane in lanes],
-            "range": [bottom, -0.7],
-            "showgrid": False,
-        },
-        "shapes": [],
-    }
-    for i, (title, _) in enumerate(panels):
-        left = i / len(panels) + 0.01
-        right = (i + 1) / len(panels) - 0.01
-        layout[f"xaxis{i + 1}" if i else "xaxis"] = {
-            "domain": [left, right],
+    traces = []
+    for mark, (symbol, colour) in _MARKS.items():
+        if not (chosen := [event for event, its_mark in marked if its_mark == mark]):
+            continue
+        x = [float(event.time - start) for event in chosen]
+        traces.append(
+            {
+                "x": x,
+                "y": [rows[event[1:3]] for event in chosen],
+                "mode": "markers+text" if len(marked) <= MAX_LABELLED else "markers",
+                "marker": {"symbol": symbol, "color": colour, "size": 10},
+                "text": [plot_text(_shortened(event.event)) for event in chosen],
+                "textposition": [f"middle {'left' if at > length / 2 else 'right'}" for at in x],
+                "textfont": {"size": 11},
+                "hovertext": [plot_text(words.event(event)) for event in chosen],
+                "hoverinfo": "text",
+                "name": mark,
+            }
+        )
+    for number, time in enumerate(deadlines):
+        traces.append(_deadline_line(float(time - start), bottom) | {"showlegend": not number})
+    extents = [[y for name, y in rows.items() if name[0] == lane] for lane in lanes]
+    band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+    band |= {"fillcolor": "rgba(102, 112, 133, 0.08)", "line": {"width": 0}}
+    label = {"xref": "paper", "x": 0, "xanchor": "left", "showarrow": False}
+    layout = {
+        "showlegend": violation is not None,
+        "margin": {"t": 30, "b": 46, "l": 10, "r": 10},
+        "xaxis": {
             "range": [-0.04 * length, 1.04 * length],
-            "title": {"text": f"<b>{title}</b><br>{unit or 'time'} after {words.time(start)}"},
-            "anchor": "y",
-            "gridcolor": "#e2e5eb",
+            "title": {"text": f"<b>{title}</b>: {scale.unit or 'time'} after {words.time(start)}"},
             "zeroline": False,
-        } | ({"matches": "x"} if i else {})
-        band = {"type": "rect", "xref": "paper", "x0": left, "x1": right, "layer": "below"}
-        band |= {"fillcolor": "rgba(102, 112, 133, 0.08)", "line": {"width": 0}}
-        layout["shapes"] += [band | {"y0": span[0] - 0.6, "y1": span[-1] + 0.6} for span in spans]
-        for time in deadlines[i]:
-            line = _deadline_line(float(time - start), f"x{i + 1}" if i else "x", bottom)
-            traces.append(line | {"showlegend": "deadline" not in in_legend})
-            in_legend.add("deadline")
-    document.figure(
-        traces, layout, height=110 + round((bottom + 0.7) * (20 if bottom < 30 else 11))
-    )
+        },
+        "yaxis": {"range": [bottom, -0.4], "visible": False},
+        "shapes": [band | {"y0": ys[0] - 1.4, "y1": ys[-1] + 0.6} for ys in extents],
+        "annotations": [
+            label | {"y": ys[0] - 0.9, "text": f"<b>{plot_text(lane)}</b>"}
+            for lane, ys in zip(lanes, extents, strict=True)
+        ],
+    }
+    document.figure(traces, layout, height=100 + round(bottom * (20 if bottom < 30 else 13)))
+
+
+def _shortened(name: str) -> str:
+    """The end of a name tells most, and a label may have only half a phone's width."""
+    return name if len(name) <= MAX_LABEL else f"…{name[1 - MAX_LABEL :]}"

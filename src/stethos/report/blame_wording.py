@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from stethos._base.document import counted
-from stethos.blame import Blame, Breach, DesignCheck, PropertyViolation, Run, SpanBreach
+from stethos.blame import Blame, Breach, DesignCheck, Excess, PropertyViolation, Run, SpanBreach
 from stethos.blame.result import Evidence, Names
 from stethos.events import Event, decimal_text
 
-_KINDS = ("late", "early", "missing", "spurious")
-_SPAN_KINDS = ("late", "error")
+MAX_EXCESSES = 6
+
+_KINDS = ("late", "early", "missing", "spurious", "error")
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -50,10 +51,13 @@ class Wording:
         extent = counted(result.events, "event")
         if result.requests is not None:
             extent = counted(result.requests, "request")
-        if not (result.violated or result.is_covered):
-            return f"Not decided: no property could be judged in {counted(result.events, 'event')}."
+        if result.excesses:
+            lead = self.excess(result.excesses[0])
+            if result.repairs[0].removes:
+                return f"{self._best_repair()} {lead}"
+            return f"{result.ranking[0]} is most to blame. {lead}"
         if not result.violated:
-            return f"No property is violated in {extent}."
+            return self._without_violation(extent)
         found = f"{counted(len(result.violations), 'violation')} in {extent}."
         if all(violation.by_design for violation in result.violations):
             if result.requests is not None:
@@ -64,6 +68,42 @@ class Wording:
             return f"{found} {causes}"
         lead = self._best_repair()
         return f"{lead} {found}" if result.requests is not None else f"{lead} {found} {causes}"
+
+    def _without_violation(self, extent: str) -> str:
+        result = self._result
+        if any(check.holds is False for check in result.design):
+            return f"The design is at fault, though no property is violated in {extent}."
+        if not result.checks:
+            return f"Not decided: no property could be judged in {counted(result.events, 'event')}."
+        if result.doubts:
+            return f"Not decided. {self._doubt(result.doubts[0])}"
+        if result.has_gaps:
+            unsure = result.undecided + result.by_chance
+            return f"Not decided: {counted(unsure, 'request')} could not be judged."
+        if result.by_chance:
+            return f"Nothing is beyond chance in {extent}."
+        return f"No property is violated in {extent}."
+
+    def excess(self, excess: Excess) -> str:
+        """What an operation or a link does, and in how many requests."""
+        hit, seen, healthy_hit, healthy_seen = excess.tally
+        calls = _listed(excess.calls)
+        verbs = {"late": "is late", "error": "fails", "missing": f"no longer calls {calls}"}
+        text = f"{excess.subject} {verbs.get(excess.kind, f'newly calls {calls}')}"
+        text += f" in {hit:,} of {counted(seen, 'request')}"
+        if excess.took is not None:
+            usual = "" if excess.usual is None else f", usually {self.time(excess.usual)}"
+            text += f" ({self.time(Fraction(f'{float(excess.took):.3g}'))}{usual})"
+        if healthy_seen:
+            text += f", against {healthy_hit:,} of {healthy_seen:,} while healthy"
+        return f"{text.replace('the link', 'The link', text.startswith('the link'))}."
+
+    def _doubt(self, doubt: Excess) -> str:
+        reasons = {
+            "spurious": "The contracts do not cover that.",
+            "missing": "They may be lost, or made elsewhere.",
+        }
+        return f"{self.excess(doubt)} {reasons.get(doubt.kind, 'That is too few to tell.')}"
 
     def _best_repair(self) -> str:
         result = self._result
@@ -76,6 +116,8 @@ class Wording:
         is_one = best.removes == 1
         if result.requests is None:
             outcome = f"{counted(total, 'violation')} {'disappears' if is_one else 'disappear'}"
+        elif any(breach.kind == "missing" for breach in result.breaches):
+            outcome = f"{counted(total, 'faulty request')} {'recovers' if is_one else 'recover'}"
         elif any(breach.kind == "error" for breach in result.breaches):
             verb = "succeeds" if is_one else "succeed"
             outcome = f"{counted(total, 'slow or failed request')} {verb} in time"
@@ -92,6 +134,15 @@ class Wording:
         notes = [
             f"Faulty: {_listed(result.faulty)}." if result.faulty else "No contract is broken."
         ]
+        notes += map(self.excess, result.excesses[1:MAX_EXCESSES])
+        notes += map(
+            self._doubt, result.doubts[not (result.violated or result.excesses) : MAX_EXCESSES]
+        )
+        if result.by_chance:
+            notes.append(
+                f"Slow or failed, but within chance for the healthy sample: "
+                f"{result.by_chance:,} of {counted(result.requests or 0, 'request')}."
+            )
         if result.requests is not None and result.culprits:
             notes.append(self._culprits(result.culprits, result.complete))
         if not (result.complete and all(violation.complete for violation in result.violations)):
@@ -118,7 +169,7 @@ class Wording:
         kinds: Counter[tuple[str, str]] = Counter(
             (breach.component, breach.kind) for breach in result.breaches
         )
-        shown = _KINDS if result.requests is None else _SPAN_KINDS
+        shown = [kind for kind in _KINDS if any(key[1] == kind for key in kinds)]
         rows: list[list[str | int]] = [
             [name, removes, blamed, *(kinds[name, kind] for kind in shown)]
             for name, removes, blamed in result.repairs
@@ -152,6 +203,8 @@ class Wording:
                 when = f"from {breach.caller} {when}"
             if breach.kind == "error":
                 return f"error: {subject} {when} failed"
+            if breach.kind == "missing":
+                return f"missing: {subject} {when} did not call {_listed(breach.calls)}"
             limit = self.time(breach.rule.most)
             return f"late: {subject} {when} took {self.time(breach.took)}, not within {limit}"
         _, kind, rule, trigger, response = breach
@@ -192,9 +245,10 @@ class Wording:
 
     def design(self, check: DesignCheck) -> str:
         """Whether correct components keep a property."""
-        runs = f"with up to {counted(check.inputs, 'input')}"
         if check.holds is None:
-            return f"Design: whether correct components keep {check.property} {runs} is unknown."
+            searched = f" No run with up to {counted(check.inputs, 'input')} violates it."
+            unknown = f"Design: whether correct components keep {check.property} is unknown."
+            return unknown + searched * (check.inputs > 0)
         if check.holds:
-            return f"Design: correct components always keep {check.property}, {runs}."
+            return f"Design: correct components keep {check.property}, with any number of inputs."
         return f"The design is at fault: correct components can violate {check.property}, as here."

@@ -49,15 +49,19 @@ def command(
         Option(
             "--until",
             metavar="TIME",
-            help="The end of observation, or 'last': later deadlines are pending.",
+            help="The end of observation, or 'last': later deadlines are pending. "
+            "With 'inf', they are missed.",
         ),
     ] = None,
     inputs: Annotated[
-        int,
+        int | None,
         Option(
-            metavar="N", min=0, max=100, help="Check the design for up to N inputs; 0 skips it."
+            metavar="N",
+            min=0,
+            max=100,
+            help="Check the design for up to N inputs; 0 skips it.  [default: as many as prove it]",
         ),
-    ] = 2,
+    ] = None,
     limit: Annotated[
         int | None,
         Option(
@@ -76,7 +80,7 @@ def command(
         bool,
         Option(
             "--strict",
-            help="Exit with 1 for a breach, a flawed design or an undecided property too.",
+            help="Exit with 1 for a breach, or an undecided property or design too.",
         ),
     ] = False,
     as_json: options.Json = False,
