@@ -21,6 +21,7 @@ from stethos.blame.search import SETS_FOR_ALL
 
 sys.path.insert(0, str(ROOT / "tests" / "blame"))
 from definition import Definition
+from traces import otlp, shop
 
 STAGES = 50
 CONTRACTS = "input S0.out\n" + "".join(
@@ -79,7 +80,7 @@ def powerset():
     start = time.process_time()
     expected = Definition(contracts, rows).minimal_causes()["necessary"]
     middle = time.process_time()
-    assert set(map(frozenset, blame(contracts, rows, inputs=0).culprits)) == expected
+    assert set(map(frozenset, blame(contracts, rows, inputs=0, end="inf").culprits)) == expected
     ratio = (middle - start) / (time.process_time() - middle)
     report("250 events, 6 late stages: powerset, all 64 subsets", middle - start, "s")
     report("  against the search, which finds the same sets", ratio, "times")
@@ -91,8 +92,26 @@ def powerset():
     report("1,000 events, 20 late stages: powerset, projected from 8", hours, "h")
 
 
+def traces(folder):
+    """100 MB of OTLP, in which every other request is slow, beside a bare parse of it."""
+    healthy, today, learned = (Path(folder, name) for name in ("h.json", "t.json", "c.contracts"))
+    healthy.write_text(otlp(shop(0)))
+    today.write_text(otlp(shop(1, 20_000, slow="payment")))
+    subprocess.run([STETHOS, "learn", healthy, "-o", learned], capture_output=True, check=True)
+    parse, learning, blaming = process_costs(
+        [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", today],
+        [STETHOS, "learn", today, "-o", Path(folder, "big.contracts")],
+        [STETHOS, "blame", learned, today],
+        rounds=1,
+    )
+    what = f"{today.stat().st_size / 1e6:.0f} MB of OTLP, against parsing it"
+    report(f"learn on {what}", learning.seconds / parse.seconds, "times", most=5)
+    report(f"blame on {what}", blaming.seconds / parse.seconds, "times", most=5)
+
+
 with tempfile.TemporaryDirectory() as folder:
     Path(folder, "pipeline.contracts").write_text(CONTRACTS)
+    traces(folder)
     base = measure(
         folder, "100,000 events, 10 faulty stages", pipeline(10**5, 10, 0.02, 400), most=5
     )

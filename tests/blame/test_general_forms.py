@@ -86,13 +86,13 @@ def test_the_causes_equal_those_of_a_list_of_every_run():
         rows = []
         faulty = set()
         logged = random_run(generator, contracts, START, 0, rows, faulty)
-        result = blame(contracts, rows, inputs=0)
+        result = blame(contracts, rows, inputs=0, end="inf")
         assert set(result.faulty) == faulty, seed
         assert result.violated != twin.holds(contracts, rows), seed
         if not (result.violated and faulty):
             continue
         for cause, expected in twin.minimal_causes(contracts, logged, faulty).items():
-            result = blame(contracts, rows, cause=cause, inputs=0)
+            result = blame(contracts, rows, cause=cause, inputs=0, end="inf")
             assert set(map(frozenset, result.culprits)) == expected, (seed, cause)
             for run in result.violations[0].evidence.repaired:
                 assert twin.holds(contracts, run.events), seed
@@ -106,9 +106,9 @@ def test_the_check_of_the_design_equals_a_list_of_every_run():
         contracts = random_contracts(random.Random(seed))
         (check,) = check_design(contracts, 1)
         runs = twin.correct_runs(contracts, START, 0)
-        assert check.holds == all(twin.holds(contracts, run) for run in runs), seed
-        assert check.holds or not twin.holds(contracts, check.run), seed
-        seen.add(check.holds)
+        assert (not check.run) == all(twin.holds(contracts, run) for run in runs), seed
+        assert not check.run or not twin.holds(contracts, check.run), seed
+        seen.add(not check.run)
     assert seen == {True, False}
 
 
@@ -141,7 +141,7 @@ def test_guards_read_the_columns_of_a_table(write):
         "time,component,event,size,method\n0,Client,request,5,GET\n3,Store,error,,\n"
         "5,Store,retry,,\n6,Store,retry,,\n7,Store,retry,,\n50,Client,request,500,GET\n",
     )
-    result = blame(Contracts.from_text(CONTRACTS), log, inputs=0)
+    result = blame(Contracts.from_text(CONTRACTS), log, inputs=0, end="inf")
     assert [breach.kind for breach in result.breaches] == ["spurious", "missing"]
     assert result.breaches[1].rule.response == ("Store", "refused")
     assert result.violations[0].statement.endswith(CONTRACTS.split(": ")[-1].strip())
@@ -149,14 +149,14 @@ def test_guards_read_the_columns_of_a_table(write):
 
 def test_a_missing_choice_is_one_breach():
     rows = [(0, "Client", "request", None, {"size": 1})]
-    assert len(blame(Contracts.from_text(CONTRACTS), rows, inputs=0).breaches) == 1
+    assert len(blame(Contracts.from_text(CONTRACTS), rows, inputs=0, end="inf").breaches) == 1
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("version 2", "", "needs `version 2`"),
-        ("version 2", "version 3", "versions up to 2"),
+        ("version 2", "version 4", "versions up to 3"),
         ("{0, 2}", "{3, 2}", ":6: a count is"),
         ("{0, 2}", "{a, 2}", ":6: a count is"),
         ("size > 100", "size > big", ":5: > needs a number"),

@@ -41,7 +41,7 @@ def test_setting_sound_keys_aside_changes_no_result(write, monkeypatch):
         rows = keyed_log(generator, contracts)
         lines = ["time,component,event,key", *(",".join(map(str, row)) for row in rows)]
         path = write("log.csv", "\n".join(lines))
-        options = {"cause": CAUSES[seed % 3], "inputs": 0}
+        options = {"cause": CAUSES[seed % 3], "inputs": 0, "end": [None, "inf"][seed % 2]}
         screened = pickle.loads(pickle.dumps(blame(contracts, path, **options)))
         whole = blame(contracts, rows, **options)
         assert screened.to_json(0) == whole.to_json(0), seed

@@ -74,7 +74,7 @@ def compare(seed, level, freeze, scheduler):
             (t, name, e) for w in windows[name] for t, e in zip(w, ["IN", "OUT"], strict=True)
         ]
     twin = Definition(contracts, log, level, freeze, windows)
-    options = {"level": level, "freeze": freeze, "scheduler": scheduler, "inputs": 0}
+    options = {"level": level, "freeze": freeze, "scheduler": scheduler, "inputs": 0, "end": "inf"}
     if twin.outcomes(twin.faulty) != {True}:
         return None  # the design can fail, or a task is starved
     expected = twin.minimal_causes()
@@ -119,9 +119,9 @@ def test_the_check_of_the_design_agrees_with_the_definition():
         contracts, _ = random_case(random.Random(seed))
         (check,) = check_design(contracts, 1)
         twin = Definition(contracts, [(0, "In", "go", "1")], "task")
-        assert check.holds == (twin.outcomes(set("ABCD")) == {True}), seed
-        if not check.holds:
+        assert (not check.run) == (twin.outcomes(set("ABCD")) == {True}), seed
+        if check.run:
             assert not Definition(contracts, check.run).faulty
             assert not all(verdicts(contracts, check.run))
-        seen.add(check.holds)
+        seen.add(not check.run)
     assert seen == {True, False}

@@ -41,7 +41,9 @@ def test_the_pump(examples, log, level):
     violated, faulty, causes, sufficient = PUMP[log]
     contracts = Contracts.from_file(examples / "blame/pump.contracts")
     for cause in ("necessary", "contributory", "sufficient"):
-        result = blame(contracts, examples / f"blame/{log}.csv", cause=cause, level=level, inputs=0)
+        result = blame(
+            contracts, examples / f"blame/{log}.csv", cause=cause, level=level, inputs=0, end="inf"
+        )
         assert (result.violated, result.faulty, result.complete) == (violated, faulty.split(), True)
         assert result.culprits == (sufficient if cause == "sufficient" else causes)
         for violation in result.violations:
@@ -58,7 +60,7 @@ def test_the_pumps_design_has_exact_bounds(examples, start, alarm, holds):
     text = (examples / "blame/pump.contracts").read_text()
     contracts = Contracts.from_text(text.replace("650", str(start)).replace("1050", str(alarm)))
     (check,) = check_design(contracts, 2, keyed=False)
-    assert check.holds is holds
+    assert check.holds is (None if holds else False)  # no count of inputs stands for all
     assert all(verdicts(contracts, check.run)) is holds
     assert not Definition(contracts, check.run).faulty
 
@@ -110,7 +112,8 @@ def test_nobody_is_blamed_for_the_design(cause):
 
 def test_the_end_of_observation_leaves_deadlines_pending():
     log = request(18)
-    assert blame(chain(60), log).culprits == [("B",)]
+    assert blame(chain(60), log, end="inf").culprits == [("B",)]
+    assert (blame(chain(60), log).faulty, blame(chain(60), log).exit_status) == ([], 3)
     early, later = blame(chain(60), log, end=37), blame(chain(60), log, end=38)
     assert (early.violated, early.faulty, early.pending, early.undecided) == (False, [], 1, 1)
     assert (later.violated, later.faulty, later.pending) == (False, ["B"], 0)
@@ -119,7 +122,10 @@ def test_the_end_of_observation_leaves_deadlines_pending():
 
 
 def test_one_response_meets_one_obligation():
-    result = blame(chain(20, "A"), [(0, "In", "go"), (1, "In", "go"), (17, "A", "out")])
+    contracts = Contracts.from_text("""
+        input In.go component A { In.go -> out within [15, 20] }
+        property p: at In.go: exists A.out in [0, 20]""")
+    result = blame(contracts, [(0, "In", "go"), (1, "In", "go"), (17, "A", "out")], end="inf")
     assert not result.violated
     assert [(b.kind, b.trigger.time) for b in result.breaches] == [("missing", 1)]
     assert "overlap" in result.warnings[0]
@@ -143,15 +149,17 @@ def test_a_cycle_is_followed_as_far_as_the_properties_see():
         property alive: at Dog.bark: exists Dog.bark in (0, 13]""")
     ticks = [(t, "Clock", "tick") for t in (0, 10, 20)]
     result = blame(
-        contracts, [(0, "Power", "on"), *ticks, *((t + 1, "Dog", "bark") for t, *_ in ticks)]
+        contracts,
+        [(0, "Power", "on"), *ticks, *((t + 1, "Dog", "bark") for t, *_ in ticks)],
+        end="inf",
     )
-    assert (result.culprits, result.design[0].holds) == ([("Clock",)], True)
+    assert (result.culprits, result.design[0].holds) == ([("Clock",)], None)
     assert [each.at.time for each in result.violations] == [21]
 
 
 def test_an_event_never_answers_itself():
     contracts = Contracts([], [Rule("Clock.tick", "Clock.tick", Window(9, 11))], [])
-    kinds = [each.kind for each in blame(contracts, [(0, "Clock", "tick")]).breaches]
+    kinds = [each.kind for each in blame(contracts, [(0, "Clock", "tick")], end="inf").breaches]
     assert sorted(kinds) == ["missing", "spurious"]
 
 

@@ -103,9 +103,9 @@ def test_the_faulty_service_alone_is_blamed(judge, fault, service):
     [("necessary", [("prices", "payment")]), ("sufficient", [("prices",), ("payment",)])],
 )
 def test_two_faults_in_a_request(judge, cause, culprits):
-    result = judge(shop(2, 2, slow="payment", link="prices"), cause=cause)
+    result = judge(shop(2, 20, slow="payment", link="prices"), cause=cause)
     assert set(map(frozenset, result.culprits)) == set(map(frozenset, culprits))
-    assert set(result.repairs) == {("payment", 0, 1), ("prices", 0, 1)}
+    assert set(result.repairs) == {("payment", 0, 10), ("prices", 0, 10)}
     assert result.run(["payment"]) is None
     assert pickle.loads(pickle.dumps(result)).to_json() == result.to_json()
 
@@ -143,26 +143,26 @@ def test_a_handler_beside_its_call_is_not_charged_for_it(write):
 
 
 def test_an_operation_that_was_never_seen_is_named_and_not_blamed(judge):
-    records = shop(2, 2, slow="payment")
+    records = shop(2, 20, slow="payment")
     result = judge([r._replace(name="refund") if r.service == "payment" else r for r in records])
     assert result.faulty == []
-    assert [violation.by_design for violation in result.violations] == [True]
+    assert [violation.by_design for violation in result.violations] == [True] * 10
     assert "payment.refund" in result.warnings[0]
 
 
 def test_a_service_that_is_down_is_known_by_its_host(learned, write):
     records = [
-        r for r in shop(2, 2, failing="payment") if not (r.failed and r.service == "payment")
+        r for r in shop(2, 20, failing="payment") if not (r.failed and r.service == "payment")
     ]
     host = json.dumps([{"key": "server.address", "value": {"stringValue": "payment.shop.svc"}}])
     text = otlp(records).replace('"status": {"code"', f'"attributes": {host}, "status": {{"code"')
-    assert blame(learned, write("t.json", text)).repairs == [("payment", 1, 1)]
+    assert blame(learned, write("t.json", text)).repairs == [("payment", 10, 10)]
 
 
 def test_failures_within_the_learned_share_are_no_breach(write, tmp_path):
     healthy = shop(0, 2, failing="payment") + [r for r in shop(1) if r.trace > 2]
     contracts = learn(write("h.json", otlp(healthy)), tmp_path / "c.contracts").product.text
-    assert "may fail 10%" in contracts
+    assert "seen 40 failed 1" in contracts
     assert blame(Contracts.from_text(contracts), tmp_path / "h.json").passed(strict=True)
     failing = write("t.json", otlp(shop(2, failing="payment")))
     assert blame(Contracts.from_text(contracts), failing).ranking == ["payment"]

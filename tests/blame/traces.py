@@ -27,8 +27,11 @@ CALLS = {
 }
 
 
-def shop(seed, count=40, slow=None, link=None, failing=None, ahead=None):
-    """Every other request has the fault: a `slow` service, a slow `link`, or a `failing` one."""
+def shop(seed, count=40, slow=None, link=None, failing=None, ahead=None, caller=None):
+    """Every other request has the fault: a `slow` service, a slow `link`, or a `failing` one.
+
+    All the links of a `caller` are slow.
+    """
     generator = random.Random(seed)
     records = []
 
@@ -41,7 +44,9 @@ def shop(seed, count=40, slow=None, link=None, failing=None, ahead=None):
             ends = []
             for callee in step:
                 call = generator.getrandbits(60) + 1
-                way = generator.randint(200, 600) + 250_000 * (is_hit and callee == link)
+                way = generator.randint(200, 600) + 250_000 * (
+                    is_hit and (callee == link or service == caller)
+                )
                 end, has_failed = serve(trace, call, callee, now + way)
                 ends.append(end + way)
                 failed |= has_failed

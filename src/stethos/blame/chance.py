@@ -10,6 +10,9 @@ PAST_LIMIT = 0.005
 """The share of healthy requests that is taken to pass a learned limit. That limit is widened, and
 allows for the stalls of other operations too, so few samples need not mean that many pass it."""
 
+FEW_REQUESTS = 30
+"""Fewer healthy requests than this show too few stalls for that to hold."""
+
 
 class Tally(NamedTuple):
     """Something befell `hit` of `seen` requests, and `healthy_hit` of `healthy_seen` ones."""

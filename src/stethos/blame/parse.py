@@ -225,7 +225,8 @@ class _ContractReader:
     def _sample(self, tree: Tree[Any] | None) -> Sample | None:
         if tree is None or tree.data != "sample":
             return None
-        seen, late, slow, after, failed = tree.children
+        parts: list[Any] = tree.children
+        seen, late, slow, after, failed = parts
         slow_after = None if after is None else self._limit(after, tree)
         sample = Sample(int(seen), int(late or 0), int(slow or 0), slow_after, int(failed or 0))
         if sample.seen < max(1, sample.late, sample.slow, sample.failed):

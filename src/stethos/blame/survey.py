@@ -13,7 +13,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from stethos._base.document import counted
-from stethos.blame.chance import FALSE_ALARMS, PAST_LIMIT, Tally
+from stethos.blame.chance import FALSE_ALARMS, FEW_REQUESTS, PAST_LIMIT, Tally
 from stethos.blame.contracts import Contracts
 from stethos.blame.result import Excess
 from stethos.blame.terms import Deadline, SpanRule
@@ -166,12 +166,7 @@ class Survey:
         excused = _ancestors(troubled + [span for span in self._log.spans if span.failed])
         level = FALSE_ALARMS / max(1, len(self._groups) + len(unusual))
         cut_short = set()
-        changed = {
-            span.trace
-            for (number, calls), spans in unusual.items()
-            if not any(calls <= usual for usual in self._groups[number].rule.calls)
-            for span in spans
-        }
+        missing = []
         for (number, calls), spans in unusual.items():
             group = self._groups[number]
             rule = group.rule
@@ -184,15 +179,19 @@ class Survey:
                 continue
             names = tuple(map(".".join, sorted(calls - nearest or nearest - calls)))
             excess = Excess(rule.component, "missing", rule.subject, tally, calls=names)
-            if calls - nearest:
-                self.doubts.append(excess._replace(kind="spurious"))
-            elif tally.hit <= self._loss * tally.seen or all(s.trace in changed for s in spans):
-                # Lost spans look the same, and so does work that has moved to a new call.
-                self.doubts.append(excess)
+            if calls <= nearest:
+                missing.append((excess, Charge(rule.component, rule, names), spans))
             else:
-                self.excesses.append(excess)
-                for span in spans:
-                    self._request_of(span).missing[span] = Charge(rule.component, rule, names)
+                self.doubts.append(excess._replace(kind="spurious"))
+        # New calls show that the system has changed, so the missing ones may be made elsewhere.
+        has_changed = bool(self.doubts)
+        for excess, charge, spans in missing:
+            if has_changed or excess.tally.hit <= self._loss * excess.tally.seen:
+                self.doubts.append(excess)
+                continue
+            self.excesses.append(excess)
+            for span in spans:
+                self._request_of(span).missing[span] = charge
         return cut_short
 
     def _charge_delays(self, cut_short: set[Span], shares_links: bool) -> None:
@@ -208,7 +207,9 @@ class Survey:
                 slow.append(self._delay(group, limit, max(healthy.slow, healthy.late), cut_short))
         breached = [delay for delay in late if delay.spans and not delay.group.rule.healthy]
         learned = [delay for delay in late if delay.group.rule.healthy]
-        breached += self._beyond_chance(list(map(_in_stalls, learned)), PAST_LIMIT, 0)
+        is_ample = any(delay.tally.healthy_seen >= FEW_REQUESTS for delay in learned)
+        stalls = [_in_stalls(delay) for delay in learned]
+        breached += self._beyond_chance(stalls, PAST_LIMIT if is_ample else 1, 0)
         breached += self._beyond_chance(slow, 1, SHIFT_SHARE)
         delays = {id(delay.group): delay for delay in breached}  # a shift takes in the late spans
         callers = self._slow_callers([d.group for d in delays.values()]) if shares_links else {}
@@ -236,14 +237,14 @@ class Survey:
         return Excess(component, "late", subject, tally, took, rule.usual)
 
     def _beyond_chance(self, delays: list[_Delay], rate: float, share: float) -> list[_Delay]:
-        """Each group is tested alone, with the other links to its callee, and with those of each end."""
+        """A link is tested alone, with the others to its callee, and with all those of an end."""
         pools: dict[object, list[_Delay]] = defaultdict(list)
         for number, delay in enumerate(delays):
             rule = delay.group.rule
             pools[number].append(delay)
             if rule.operation is None:
-                for pool in (rule, rule.component, delay.group.service):
-                    pools[pool].append(delay)
+                for shared in (rule, rule.component, delay.group.service):
+                    pools[shared].append(delay)
         breached = []
         for pool in pools.values():
             hit = sum(len(delay.spans) for delay in pool)
@@ -253,7 +254,9 @@ class Survey:
         return breached
 
     def _slow_callers(self, late: list[_Group]) -> dict[int, str]:
-        """A late link is its caller's if that has more late links than the callee, and half or more."""
+        """A caller answers for its late links if they are half of its own, and outnumber the
+        callee's.
+        """
         late_ends = _link_ends(late)
         ends = _link_ends(self._groups)
         return {

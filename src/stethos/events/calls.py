@@ -49,7 +49,8 @@ class TracedRequest:
         remote = [span for span in self.spans if span.service != self.root.service]
         reached = min(remote, key=START, default=None)
         return Entry(
-            (self.root.service, self.root.name), reached and (reached.service, reached.name)
+            (self.root.service, self.root.name),
+            (reached.service, reached.name) if reached else None,
         )
 
     def fails(self, mended: set[Span]) -> bool:

@@ -61,7 +61,8 @@ _HEADER = """\
 # Learned from {requests} in healthy traces. Edit it freely.
 # An operation's time leaves out the spans that it waits for. A link's is that of a call to the
 # component, less the callee's. A repair gives a late one its usual time.
-# `seen`, `late`, `slow` and `failed` count healthy requests. Only a share beyond chance is a breach.
+# `seen`, `late`, `slow` and `failed` count healthy requests.
+# Only a share of requests that is beyond chance, given those counts, is a breach.
 version 3
 unit ms
 """

@@ -194,7 +194,7 @@ def _draw(
     deadlines = _deadlines(violation, marked)
     length = float(max(events[-1].time, scale.deadline, *deadlines) - start) or 1.0
     bottom = max(rows.values()) + 0.7
-    traces = []
+    traces: list[dict[str, Any]] = []
     for mark, (symbol, colour) in _MARKS.items():
         if not (chosen := [event for event, its_mark in marked if its_mark == mark]):
             continue
