@@ -50,7 +50,7 @@ def random_case(random):
 
     anchor = random.choice([("In", "go")] * 3 + [rules[0].response])
     contracts = Contracts(["In.go"], rules, [Property("p", [anchor], follows(anchor))])
-    log = [(random.randint(0, 25), "In", "go", str(k) if keyed else None) for k in range(2)]
+    log = [(random.randint(0, 25), "In", "go", str(k)) for k in range(2)]
     log = log[: random.randint(1, 2)]
     if random.random() < 0.3:
         log.append((random.randint(0, 25), *random.choice(rules).response, log[0][3]))

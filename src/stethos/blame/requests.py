@@ -57,6 +57,7 @@ class _RequestInquiry:
         self._all = self._survey.requests
         faulty = {name for judged in self._all for name in judged.faulty}
         names = [name for name in contracts.components if name in faulty]
+        names += sorted(faulty.difference(names))  # callers that have no contract of their own
         self._bits = {name: 1 << i for i, name in enumerate(names)}
         self._masks = {judged: self._mask(judged.faulty) for judged in self._all}
         self._answers: dict[tuple[JudgedRequest, int], bool] = {}
