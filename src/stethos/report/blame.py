@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from stethos._base.document import Document, counted, plot_text
+from stethos._base.document import Document, Link, counted, plot_text
 from stethos.blame import Blame, Breach, PropertyViolation, Run, SpanBreach
 from stethos.events import Event
 from stethos.report.blame_wording import Wording
@@ -41,18 +41,23 @@ def describe_blame(result: Blame, log_name: str, explain: int = 3) -> Document:
     document = Document(f"Blame: {log_name}", words.summary())
     document.items(words.notes())
     document.page_only(Document.items, result.warnings)
-    if result.faulty:
-        document.table(*words.components())
     shown = result.first_violations(explain)
+    anchors = {id(violation): f"violation-{n}" for n, violation in enumerate(shown, 1)}
+    if result.faulty:
+        header, rows = words.components()
+        # A name leads to the first violation that it is blamed for, or else to its breaches.
+        firsts = {name: anchors[id(v)] for v in reversed(shown) for name in v.blamed}
+        links = [Link(name, f"#{firsts.get(name, 'breaches')}") for name in result.ranking]
+        document.table(header, ([link, *row[1:]] for link, row in zip(links, rows, strict=True)))
     for violation in shown:
-        document.heading(words.violation(violation))
+        document.heading(words.violation(violation), anchor=anchors[id(violation)])
         document.terminal_only(_evidence_lines, words, violation)
         document.page_only(_evidence_plots, words, violation, result.unit)
     if more := len(result.violations) - len(shown):
         document.text(f"Violations not shown: {more:,}. --explain N shows N of each property.")
     if not shown:
         document.terminal_only(Document.items, _some(list(map(words.breach, result.breaches))))
-    document.page_only(_lists, words, result)
+    document.page_only(_lists, words, result, anchors)
     if result.design:
         document.heading("The design")
     for check in result.design:
@@ -85,14 +90,17 @@ def _some(lines: list[str], most: int = MAX_LINES) -> list[str]:
     return lines if len(lines) <= most + 1 else [*lines[:most], f"and {len(lines) - most:,} more"]
 
 
-def _lists(document: Document, words: Wording, result: Blame) -> None:
+def _lists(document: Document, words: Wording, result: Blame, anchors: dict[int, str]) -> None:
     if len(result.violations) > 1:
         document.heading("All violations")
-        rows = [[words.violation(v), words.verdict(v)] for v in result.violations[:MAX_ROWS]]
+        rows = []
+        for violation in result.violations[:MAX_ROWS]:
+            text, anchor = words.violation(violation), anchors.get(id(violation))
+            rows.append([Link(text, f"#{anchor}") if anchor else text, words.verdict(violation)])
         document.table(["violation", "verdict"], rows)
         _rest(document, len(result.violations))
     if result.breaches:
-        document.heading("All breaches of contract")
+        document.heading("All breaches of contract", anchor="breaches")
         document.table(
             ["component", "breach", "key"],
             (

@@ -169,12 +169,11 @@ class Wording:
         kinds: Counter[tuple[str, str]] = Counter(
             (breach.component, breach.kind) for breach in result.breaches
         )
-        shown = [kind for kind in _KINDS if any(key[1] == kind for key in kinds)]
-        rows: list[list[str | int]] = [
-            [name, removes, blamed, *(kinds[name, kind] for kind in shown)]
-            for name, removes, blamed in result.repairs
-        ]
-        return ["component", "its repair removes", "blamed for", *shown], rows
+        rows: list[list[str | int]] = []
+        for name, removes, blamed in result.repairs:
+            counts = [f"{kinds[name, kind]:,} {kind}" for kind in _KINDS if kinds[name, kind]]
+            rows.append([name, ", ".join(counts), removes, blamed])
+        return ["component", "breaches", "its repair removes", "blamed for"], rows
 
     def violation(self, violation: PropertyViolation) -> str:
         """Which property fails, and at which event."""
