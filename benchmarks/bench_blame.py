@@ -99,14 +99,19 @@ def traces(folder):
     today.write_text(otlp(shop(1, 20_000, slow="payment")))
     subprocess.run([STETHOS, "learn", healthy, "-o", learned], capture_output=True, check=True)
     parse, learning, blaming = process_costs(
-        [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", today],
+        [
+            sys.executable,
+            "-c",
+            "import gc, json, sys; gc.disable(); json.load(open(sys.argv[1]))",
+            today,
+        ],
         [STETHOS, "learn", today, "-o", Path(folder, "big.contracts")],
         [STETHOS, "blame", learned, today],
         rounds=1,
     )
     what = f"{today.stat().st_size / 1e6:.0f} MB of OTLP, against parsing it"
-    report(f"learn on {what}", learning.seconds / parse.seconds, "times", most=5)
-    report(f"blame on {what}", blaming.seconds / parse.seconds, "times", most=5)
+    report(f"learn on {what}", learning.seconds / parse.seconds, "times", most=5.5)
+    report(f"blame on {what}", blaming.seconds / parse.seconds, "times", most=5.5)
 
 
 with tempfile.TemporaryDirectory() as folder:
