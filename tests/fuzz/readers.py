@@ -21,7 +21,7 @@ from rosbags import rosbag1
 from rosbags.typesys import Stores, get_typestore
 from rules import d3web
 
-from stethos import BayesNet, BudgetError, Contracts, EventLog, InputError, Model, Monitor
+from stethos import BayesNet, BudgetError, Contracts, EventLog, InputError, Model, Monitor, check
 from stethos.circuit import Netlist
 from stethos.dxf.catalog import catalog_xml, read_catalog
 from stethos.evaluation.campaign import read_campaign
@@ -30,11 +30,10 @@ from stethos.monitor.live import Live
 from stethos.plant import Plant
 from stethos.rules import RuleBase, read_cases
 from stethos.runtime import image
-from stethos.spec.alarms import read_alarms
 from stethos.spec.imports import read_map
 from stethos.trace import ReadOptions
 from stethos.verify.declarations import read_declarations
-from tests.trace.live.satellite import XTCE, packet
+from tests.trace.live.satellite import ELABORATE, XTCE, framed, packet
 from tests.trace.roads import piped
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -291,6 +290,12 @@ def packets(path):
     monitor.run(path, reading=ReadOptions(xtce=str(definition)))
 
 
+def packet_definition(path):
+    log = path.with_suffix(".dat")
+    log.write_bytes(packet(0, 28) + packet(1, 19) + framed(bytes(range(1, 30)), count=2))
+    check(log, reading=ReadOptions(xtce=str(path)))
+
+
 def as_text_log(topics):
     lines = []
     for number, (name, (times, fields)) in enumerate(topics.items()):
@@ -340,7 +345,7 @@ READERS = {
     "db3": Reader(".db3", ros_log, sqlite_bag),
     "bag": Reader(".bag", ros_log, ros1_bag),
     "packets": Reader(".dat", packets, inline(packet(0, 28) + packet(1, 19))),
-    "alarms": Reader(".xml", read_alarms, inline(XTCE)),
+    "alarms": Reader(".xml", packet_definition, inline(XTCE, ELABORATE)),
     "ulog": Reader(".ulg", flight_log, inline(writers.ulog(TOPICS, [(2, 3, "no barometer")]))),
     "dataflash": Reader(".bin", flight_log, inline(writers.dataflash(TOPICS))),
     "tlog": Reader(".tlog", telemetry_log, inline(writers.tlog([9, 8, 3]))),

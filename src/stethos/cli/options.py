@@ -74,6 +74,12 @@ Xtce = Annotated[
     str | None,
     Option(metavar="FILE", help="Read the log as CCSDS packets, which this XTCE file defines."),
 ]
+Container = Annotated[
+    str | None, Option(metavar="NAME", help="The XTCE container that starts every packet.")
+]
+PacketPrefix = Annotated[
+    int | None, Option(metavar="BYTES", min=0, help="How many bytes stand before each packet.")
+]
 # By the fields of `ReadOptions`.
 _TABLE_OPTIONS = {
     "time": TimeColumn,
@@ -82,6 +88,7 @@ _TABLE_OPTIONS = {
     "decimal": Decimal,
 }
 _FLIGHT_OPTIONS = {"message_folders": MessageFolders, "vehicle": Vehicle, "xtce": Xtce}
+_FLIGHT_OPTIONS |= {"container": Container, "packet_prefix": PacketPrefix}
 
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
 SolutionColumn = Annotated[

@@ -80,15 +80,16 @@ def _check_packets(
     constants: Mapping[str, float | str] | None,
     reading: ReadOptions,
 ) -> FlightResult:
-    """The ready specification of CCSDS packets is their XTCE's alarm ranges."""
-    from stethos.spec.alarms import read_alarms
+    """The ready specification of CCSDS packets is their XTCE's alarms."""
+    from stethos.trace.xtce.packets import Packets
 
+    packets = Packets(str(log), reading)
     if spec is None:
-        text, warnings = read_alarms(str(reading.xtce))
-        monitor = Monitor.from_text(text, constants=constants)
+        monitor = Monitor.from_text(packets.alarms(), constants=constants)
+        warnings = []
     else:
         monitor = Monitor.from_file(spec, constants=constants)
         warnings = list(monitor.warnings)
-    result = monitor.run(log, end, skip_missing=True, reading=reading)
+    result = monitor.run(packets, end, skip_missing=True)
     result.warnings[:0] = warnings
     return FlightResult(result, Vehicle())

@@ -35,9 +35,9 @@ def open_log(data: Any, expected: Collection[str] = (), options: ReadOptions | N
         return data
     if isinstance(data, str | os.PathLike):
         if options and options.xtce:
-            from stethos.trace.packets import Packets
+            from stethos.trace.xtce.packets import Packets
 
-            return Packets(str(data), options, expected)
+            return Packets(str(data), options)
         return cast(Log, log_reader(data)(str(data), options or ReadOptions(), expected))
     from stethos.trace.memory import InMemory
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from stethos import Monitor
-from stethos.spec.alarms import read_alarms
 from stethos.trace import ReadOptions, Request, open_log
 from tests.trace.live.satellite import XTCE, packet
 
@@ -26,14 +25,6 @@ def test_alarm_ranges_are_the_ready_specification(cli, write):
     assert cli("check", log, "--xtce", write("sat.xml", XTCE)).status == 1
 
 
-def test_an_inherited_alarm_is_named_as_unchecked(write):
-    derived = '<FloatParameterType name="spare" baseType="volts"/></ParameterTypeSet>'
-    parameter = '<Parameter name="SPARE" parameterTypeRef="spare"/></ParameterSet>'
-    text = XTCE.replace("</ParameterTypeSet>", derived).replace("</ParameterSet>", parameter)
-    (warning,) = read_alarms(write("sat.xml", text)).warnings
-    assert warning.startswith("SPARE: the alarms that it inherits")
-
-
 def test_a_link_is_refused_where_the_xtce_has_none_of_the_signals(cli, write):
     spec = write("a.stx", SPEC.replace("BUS", "BUSS"))
     ran = cli("monitor", spec, "udp:127.0.0.1:0", "--xtce", write("sat.xml", XTCE))
@@ -47,13 +38,13 @@ def test_gaps_and_bad_packets_go_into_the_coverage(write):
     log = write("pass.dat", b"".join([*parts, packet(5, 28), packet(6, 28)[:-1]]))
     reading = ReadOptions(xtce=str(write("sat.xml", XTCE)))
     result = Monitor.from_text(SPEC).run(log, reading=reading)
-    assert result["powered"].counts == (4, 0, 0)
+    assert result["powered"].counts == (5, 0, 0)
     assert not result.coverage.complete
     losses = open_log(log, (), reading).losses
     assert losses[0][::2] == ("the sequence count of APID 5 skips packets", 2)
-    assert "does not fit" in losses[1].reason
-    assert "no single container for APID 9" in losses[2].reason
-    assert losses[3].reason == "a packet is cut short"
+    assert losses[1].reason == "a packet is cut short"
+    assert "does not fit" in losses[2].reason
+    assert "no container for a packet of APID 9" in losses[3].reason
 
 
 def test_a_packet_is_a_step_unless_a_time_is_named(write):
@@ -112,7 +103,10 @@ def test_real_packets_have_the_librarys_values(data, name, xtce, root):
         Request(key, i, "string" if is_text[key] else "float") for i, key in enumerate(expected)
     ]
     (trace,) = log.read(requests, needs_time=False)
-    assert len(trace) == row + 1
+    # The library keeps only the last value of a parameter that comes twice in a packet.
+    firsts = trace.signals["PKT_APID"].row_numbers
+    assert len(firsts) == row + 1
     for key, signal in trace.signals.items():
-        assert signal.row_numbers.tolist() == list(expected[key])
-        assert np.array_equal(signal.values, list(expected[key].values())), key
+        packets = np.searchsorted(firsts, signal.row_numbers, "right") - 1
+        values = dict(zip(packets.tolist(), signal.values.tolist(), strict=True))
+        assert values == expected[key], key

@@ -1,15 +1,18 @@
 """Datagrams and serial ports, and the MAVLink messages or CCSDS packets in them."""
 
+import re
 import socket
 import struct
 import sys
 import threading
 from collections.abc import Callable, Collection
 
+from stethos._base.names import loose
 from stethos.errors import import_extra
 from stethos.trace.coverage import LinkLoss, Loss
 from stethos.trace.flight import mavlink
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put, absent_signals
+from stethos.trace.log import ReadOptions
 
 # Datagrams, and the CCSDS packets in them.
 
@@ -50,21 +53,26 @@ def _drops(listener: socket.socket) -> int:
 
 
 def read_packets(
-    address: str, xtce: str, expected: Collection[str], put: Put, stop: threading.Event
+    address: str, options: ReadOptions, expected: Collection[str], put: Put, stop: threading.Event
 ) -> None:
     """The source for `udp:HOST:PORT` with an XTCE file. A datagram holds whole packets."""
-    from stethos.trace.packets import Decoder, misfit_warning
+    from stethos.trace.xtce.packets import Decoder, messages
 
-    decoder = Decoder(xtce)
-    put(absent_signals(expected, decoder.parameters, "the XTCE"))
+    decoder = Decoder(options)
+    parameters = list(decoder.definition.names.values())
+    # A member or an item is known by its parameter.
+    wholes = [re.split(r"[.\[]", name)[0] for name in expected]
+    put(absent_signals(wholes, parameters, "the XTCE"))
+    wanted = {loose(name) for name in [*expected, options.time or ""]}
+    said: set[str] = set()
 
     def take(datagram: bytes) -> list[Content]:
-        named = len(decoder.misfits)
-        contents: list[Content] = [
-            packet._replace(place="") if isinstance(packet, Loss) else Message(packet)
-            for packet in decoder.packets(datagram)
-        ]
-        return contents + [Notice(misfit_warning(apid)) for apid in list(decoder.misfits)[named:]]
+        layout = decoder.lay_out(datagram)
+        rows = messages(layout, [n for n in layout.places if not expected or loose(n) in wanted])
+        notices = [Notice(text) for text in dict.fromkeys(layout.warnings) if text not in said]
+        said.update(layout.warnings)
+        losses = [loss._replace(place="") for loss in layout.left_out]
+        return [*losses, *map(Message, rows), *notices]
 
     listen(address, take, put, stop)
 

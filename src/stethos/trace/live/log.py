@@ -33,7 +33,7 @@ def open_source(
 
         if not address.startswith("udp"):
             raise InputError(f"{option('xtce')} reads packets from a file or from udp:HOST:PORT")
-        return partial(read_packets, address, options.xtce, expected)
+        return partial(read_packets, address, options, expected)
     if address == "-":
         from stethos.trace.live.pipe import read_pipe
 

@@ -1,0 +1,56 @@
+"""Records in a block of bytes, read as arrays."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from stethos.trace.trace import Samples
+
+
+def gather(data: Samples, starts: Samples, size: int) -> Samples:
+    """A row of `size` bytes from each of these offsets."""
+    return sliding_window_view(data, size)[starts] if len(starts) else np.empty((0, size), np.uint8)
+
+
+def numbers_at(data: Samples, starts: Samples, code: str) -> Samples:
+    """A number of this NumPy type from each of these offsets, which need not be aligned."""
+    count = max(0, len(data) - np.dtype(code).itemsize + 1)
+    return np.ndarray(count, code, data.data, strides=(1,))[starts]
+
+
+def grouped(keys: Samples) -> Iterator[tuple[int, Samples]]:
+    """Each distinct whole number, with the rising positions at which it stands."""
+    if len(keys) and keys.min() == keys.max():
+        yield int(keys[0]), np.arange(len(keys))
+        return
+    order = np.argsort(keys, kind="stable")
+    for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(positions):
+            yield int(keys[positions[0]]), positions
+
+
+def mirrored(number: int, width: int) -> int:
+    """A number with its bits in the opposite order."""
+    return int(f"{number:0{width}b}"[::-1], 2)
+
+
+MIRRORED_BYTES = np.array([mirrored(byte, 8) for byte in range(256)], np.uint8)
+
+
+def reflected_crc(rows: Samples, polynomial: int, initial: int) -> Samples:
+    """The CRC of each row of bytes, lowest bit first. Both numbers are given mirrored."""
+    table = _crc_table(polynomial)
+    remainders = np.full(len(rows), initial, table.dtype)
+    for column in np.ascontiguousarray(rows.T):
+        remainders = table.take(remainders.astype(np.uint8) ^ column) ^ remainders >> 8
+    return remainders
+
+
+@cache
+def _crc_table(polynomial: int) -> Samples:
+    table = np.arange(256, dtype=np.min_scalar_type(polynomial | 256))
+    for _ in range(8):
+        table = table >> 1 ^ (table & 1) * polynomial
+    return table

@@ -1,0 +1,237 @@
+"""An XTCE's alarms as a specification, with a requirement for each level of each parameter.
+
+Plain limits are written out, so that a result shows the value and its limit. Any other alarm is
+judged here at each sample, and the requirement reads that as a signal such as `MODE:critical`.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from stethos._base.options import option
+from stethos.errors import InputError, Location
+from stethos.runtime.program import UNREADABLE
+from stethos.trace.trace import Samples
+from stethos.trace.xtce.calibration import is_within, limits
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, number, required, whole
+from stethos.trace.xtce.values import UNKNOWN, Series, Values
+
+LEVELS = ("watch", "warning", "distress", "critical", "severe")
+_WARNINGS = ("watch", "warning")
+_IS_INSIDE = {"outside": False, "inside": True}
+_IS_TIMED = {"changePerSample": False, "changePerSecond": True}
+_IS_RELATIVE = {"absoluteChange": False, "percentageChange": True}
+_CHANGES = ("ChangeAlarmRanges", "ChangePerSecondAlarmRanges")
+_JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextMatch", *_CHANGES)
+_JUDGED_LISTS = ("EnumerationAlarmList", "StringAlarmList")
+
+
+def _alarms(kind: Element) -> list[Element]:
+    """The alarms of a type's contexts, and then its default one."""
+    contexts = kind.findall("ContextAlarmList/*") + kind.findall("BinaryContextAlarmList/*")
+    return [*contexts, *kind.findall("DefaultAlarm")]
+
+
+def levels_of(kind: Element) -> list[str]:
+    """The levels that a type's alarms can reach. An alarm that is not understood is critical."""
+    words = set()
+    for alarm in _alarms(kind):
+        for part in alarm.iter():
+            words.add(re.sub("(Range|Alarm)$", "", part.tag).lower())
+            words.update(_level(part, key) for key in ("level", "alarmLevel", "defaultAlarmLevel"))
+        if any(part.tag not in _JUDGED + _JUDGED_LISTS for part in alarm):
+            words.add("critical")
+    return [level for level in LEVELS if level in words]
+
+
+def _level(element: Element, attribute: str) -> str:
+    """One that the schema does not have counts as critical."""
+    level = element.get(attribute, "normal").strip().lower()
+    return level if level in ("normal", *LEVELS) else "critical"
+
+
+def specification(values: Values) -> str:
+    """The requirements are named as in `VOLTS_critical`."""
+    inputs: dict[str, str] = {}
+    requirements = []
+    stems: set[str] = set()
+    computed = values.definition.computed()
+    untyped = values.parameters.keys() - values.types.keys()
+    for name in sorted(untyped):  # its type, which the file lacks, may have alarms
+        requirements.append(f"  {_quoted(name)} {_quoted(values.flaws[name])}: {UNREADABLE};")
+    for name, kind in _alarmed(values):
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).rstrip("_")
+        stem = stem if stem[:1].isalpha() else f"tm_{stem}"
+        stem += f"_{len(stems)}" if stem in stems else ""
+        stems.add(stem)
+        is_once_a_packet = np.diff(values.series(name, is_calibrated=False).packets).all()
+        for level in levels_of(kind):
+            signal, declaration = f"tm_{stem}", f"float from {_quoted(name)}"  # so it is no keyword
+            if not (is_once_a_packet and (formula := _plain_limits(signal, kind, level))):
+                signal, declaration = (
+                    f"is_{stem}_{level}",
+                    f"bool from {_quoted(f'{name}:{level}')}",
+                )
+                formula = f"!{signal}"
+            inputs[signal] = f"  {signal}: {declaration};"
+            title = _quoted(f"{name}, {level} {'alarm' if signal.startswith('is') else 'limits'}")
+            if name in computed and name not in values.places:
+                title, formula = _quoted("an algorithm computes it, which is not run"), UNREADABLE
+            keyword = "warn " if level in _WARNINGS else ""
+            requirements.append(f"  {keyword}{stem}_{level} {title}: {formula};")
+    if not requirements:
+        cause = f"it states no alarm; give a specification with {option('spec')}"
+        raise InputError(cause, Location(values.definition.path))
+    return "\n".join(["INPUT", *inputs.values(), "SPEC", *requirements, ""])
+
+
+def _alarmed(values: Values) -> Iterator[tuple[str, Element]]:
+    """The signals that have alarms, and then the parameters with alarms that no packet has."""
+    kinds = dict(values.types)
+    placed = set(values.parameters.values())
+    for parameter, name in values.definition.names.items():
+        with suppress(Unsupported):
+            kinds |= {} if parameter in placed else {name: values.definition.type_of(parameter)}
+    return ((name, kind) for name, kind in kinds.items() if _alarms(kind))
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def _plain_limits(signal: str, kind: Element, level: str) -> str:
+    """What holds while there is no alarm, if the type has static ranges alone."""
+    *contexts, alarm = _alarms(kind)
+    is_numeric = kind.tag in ("IntegerParameterType", "FloatParameterType")
+    if contexts or not is_numeric or alarm.get("minViolations", "1") != "1" or len(alarm) != 1:
+        return ""
+    with suppress(Unsupported):
+        extent = required(alarm, f"StaticAlarmRanges/{level.title()}Range")
+        if all(math.isfinite(limit) for _, limit in limits(extent)):
+            within = " && ".join(f"{signal} {sign} {limit!r}" for sign, limit in limits(extent))
+            return f"!({within})" if within and _is_inside(alarm[0]) else within
+    return ""
+
+
+def _is_inside(ranges: Element) -> bool:
+    return chosen(ranges, ranges.get("rangeForm", "outside"), _IS_INSIDE)
+
+
+class Alarm:
+    """One level of one signal's alarms. `clock` names the signal that gives the seconds."""
+
+    def __init__(self, values: Values, name: str, level: str, clock: str | None) -> None:
+        self._values = values
+        self._name = name
+        self._level = level
+        self._clock = clock
+        self._keys, self._samples = values.series(name)
+
+    def series(self) -> Series:
+        """For each packet that has the signal, whether a sample of it raises the alarm."""
+        raised = np.zeros(len(self._keys))
+        alarms = _alarms(self._values.types[self._name])
+        # The first context that applies wins, so it is laid over the others last.
+        for alarm in reversed(alarms):
+            special = self._of(alarm)
+            applies = np.ones(len(raised))
+            for context in alarm.iterfind("ContextMatch"):
+                applies = self._part(alarm, context)
+            is_settled = (applies == 1) | (special == raised)
+            raised = np.select([is_settled, applies == 0], [special, raised], UNKNOWN)
+        packets = Series(self._keys, raised).packets
+        firsts = np.flatnonzero(np.diff(packets, prepend=-1))
+        worst = np.maximum.reduceat(raised, firsts) if len(firsts) else raised
+        return Series(self._keys[firsts], np.where(worst == UNKNOWN, np.nan, worst))
+
+    def _of(self, alarm: Element) -> Samples:
+        parts = [self._part(alarm, part) for part in alarm if part.tag != "ContextMatch"]
+        raised = np.max([np.zeros(len(self._keys)), *parts], axis=0)
+        try:
+            count = min(max(1, whole(alarm, "minViolations", 1)), len(raised) + 1)
+        except Unsupported as error:
+            return self._unknown(error)
+        before = np.concatenate([np.zeros(count), raised])
+        return np.asarray(sliding_window_view(before, count).min(1)[1:])
+
+    def _unknown(self, error: Unsupported) -> Samples:
+        self._values.flaws[f"{self._name}:{self._level}"] = str(error)
+        return np.full(len(self._keys), UNKNOWN)
+
+    def _part(self, alarm: Element, part: Element) -> Samples:
+        try:
+            if part.tag == "ContextMatch":
+                return self._values.holds(part, self._keys)
+            if part.tag == "AlarmConditions":
+                tests = part.iterfind(f"{self._level.title()}Alarm")
+                truths = [self._values.holds(test, self._keys) for test in tests]
+                return truths[0] if truths else np.zeros(len(self._keys))
+            if part.tag not in _JUDGED + _JUDGED_LISTS:
+                raise Unsupported(part)
+            samples = self._changes(part) if part.tag in _CHANGES else self._samples
+            raised = (
+                self._listed(alarm, part) if part.tag in _JUDGED_LISTS else self._out(part, samples)
+            )
+            return np.where(samples != samples, UNKNOWN, raised)
+        except Unsupported as error:
+            return self._unknown(error)
+
+    def _out(self, ranges: Element, samples: Samples) -> Samples:
+        if ranges.get("timeUnits", "seconds") != "seconds":
+            raise Unsupported(ranges, "is not in seconds")
+        raised = np.zeros(len(samples), np.bool_)
+        for extent in ranges:
+            is_alone = extent.tag == "Range"
+            level = (
+                _level(extent, "level") if is_alone else extent.tag.removesuffix("Range").lower()
+            )
+            if level == self._level:
+                raised |= is_within(extent, samples) == _is_inside(extent if is_alone else ranges)
+        if ranges.tag in _CHANGES:
+            raised[self._are_opening] = False
+        return raised
+
+    def _changes(self, ranges: Element) -> Samples:
+        """Each sample's change over the span of interest, or that for each second."""
+        samples = self._samples
+        is_timed = chosen(ranges, ranges.get("changeType", "changePerSecond"), _IS_TIMED)
+        if samples.dtype == object or (is_timed and not self._clock):
+            raise Unsupported(ranges, "needs numbers, and packets with a time in seconds")
+        earlier = np.arange(len(samples)) - max(1, whole(ranges, "spanOfInterestInSamples", 1))
+        times = self._values.latest(self._clock or "", self._keys) if is_timed else samples
+        if is_timed and (span := number(ranges, "spanOfInterestInSeconds", 0)):
+            earlier = np.searchsorted(times, times - span, "right") - 1
+        self._are_opening = earlier < 0
+        earlier = np.maximum(earlier, 0)
+        with np.errstate(all="ignore"):
+            changes = samples - samples[earlier]
+            if chosen(ranges, ranges.get("changeBasis", "absoluteChange"), _IS_RELATIVE):
+                changes = np.where(changes == 0, 0, 100 * changes / np.abs(samples[earlier]))
+            changes = changes / (times - times[earlier]) if is_timed else changes
+        return np.where(self._are_opening, 0, changes)
+
+    def _listed(self, alarm: Element, listing: Element) -> Samples:
+        """Labels and patterns each have a level, and all other values the default one."""
+        members = self._values.types[self._name].findall("EnumerationList/Enumeration")
+        labels = {
+            member.get(key): member.get("label") for key in ("value", "label") for member in members
+        }
+        levels: dict[str, set[str]] = {str(text): set() for text in set(self._samples.tolist())}
+        for item in listing:
+            pattern = item.get("matchPattern")
+            if pattern is None:
+                label = item.get("enumerationLabel", item.get("enumerationValue"))
+                pattern = re.escape(chosen(item, label, labels) or "")
+            try:
+                for text in filter(re.compile(pattern).fullmatch, levels):
+                    levels[text].add(_level(item, "alarmLevel"))
+            except re.error:
+                raise Unsupported(item, "has a pattern that cannot be read") from None
+        default = {_level(alarm, "defaultAlarmLevel")}
+        raising = {text for text, reached in levels.items() if self._level in (reached or default)}
+        return np.fromiter(map(raising.__contains__, self._samples), np.bool_, len(self._samples))

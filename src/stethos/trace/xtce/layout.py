@@ -1,0 +1,273 @@
+"""Follows an XTCE's containers, for all packets at once, and notes where each parameter lies.
+
+Each packet has a position in bits. After a part whose size is not understood it is NaN, until an
+entry states its own location.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stethos.trace.coverage import Loss
+from stethos.trace.records import grouped
+from stethos.trace.trace import Samples
+from stethos.trace.xtce import encodings
+from stethos.trace.xtce.definition import MAX_DEPTH, Definition
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, required, whole
+from stethos.trace.xtce.frames import Frames
+from stethos.trace.xtce.values import ORDER_BITS, UNKNOWN, Place, Values
+
+MAX_FIELDS = 100_000
+_SPAN_BASE = 1 << 20  # more than the bits of a packet
+_ENTRY_PARTS = ("LocationInContainerInBits", "RepeatEntry", "IncludeCondition", "DimensionList")
+
+
+class Layout(Values):
+    """The places of all parameters in these packets, and what could not be placed."""
+
+    def __init__(self, definition: Definition, first: Element, frames: Frames) -> None:
+        super().__init__(definition, frames)
+        self.left_out: list[Loss] = []
+        self.warnings: list[str] = []
+        self._bits = 8.0 * frames.sizes
+        self._positions = np.zeros_like(self._bits)
+        self._origins = np.zeros_like(self._bits)  # where the present container starts
+        self._reach = np.zeros_like(self._bits)  # the furthest position so far
+        self._causes = np.full(len(self._bits), "", object)  # of unknown positions
+        self._is_short = ~self.is_kept
+        self._is_unmatched = ~self.is_kept
+        self._fields = 0
+        self._depth = 0
+        self._whole(first, np.arange(len(self._bits)))
+        self.finish()
+        is_longer = (np.maximum(self._reach, self._positions) + 7 < self._bits) & ~self._is_short
+        is_unknown = self._is_unmatched & (is_longer | ~self.is_kept)
+        self._leave_out("a packet of APID {} does not fit the XTCE: it ends early", self._is_short)
+        self._leave_out("the XTCE has no container for a packet of APID {}", is_unknown)
+        self.warnings += [
+            f"packets of APID {apid} are longer than the XTCE says; their last bytes are not read"
+            for apid in np.unique(frames.apids[is_longer & ~is_unknown & self.is_kept])
+        ]
+
+    def _leave_out(self, reason: str, packets: Samples) -> None:
+        self.left_out += self.frames.losses(reason, packets)
+
+    def _lose(self, packets: Samples, cause: Unsupported) -> None:
+        self._positions[packets] = np.nan
+        self._causes[packets] = str(cause)
+
+    def _jump(self, packets: Samples, positions: Samples) -> None:
+        self._reach[packets] = np.maximum(self._reach[packets], self._positions[packets])
+        self._positions[packets] = positions
+
+    def _integers(self, holder: Element, packets: Samples) -> Samples:
+        """Each packet's value of a size, count or location. One that has none is lost."""
+        try:
+            values = self.integers(holder, packets << ORDER_BITS | self._fields)
+            cause = Unsupported(holder, "has no whole value here")
+        except Unsupported as error:
+            values, cause = np.full(len(packets), np.nan), error
+        is_whole = (np.abs(values) < 2**31) & (values == np.trunc(values))
+        self._lose(packets[~is_whole], cause)
+        return np.where(is_whole, values, np.nan)
+
+    def _where(self, test: Element | None, packets: Samples) -> Samples:
+        """The packets in which a condition may hold. Those in which it is unknown are lost."""
+        if test is None:
+            return packets
+        try:
+            truth = self.holds(test, packets << ORDER_BITS | self._fields)
+            cause = Unsupported(test, "has no value here")
+        except Unsupported as error:
+            truth, cause = np.full(len(packets), UNKNOWN), error
+        self._lose(packets[truth == UNKNOWN], cause)
+        return packets[truth > 0]
+
+    def _enter(self, element: Element) -> None:
+        self._depth += 1
+        self._fields += 1
+        if self._depth > MAX_DEPTH:
+            raise self.definition.too_deep(element)
+        if self._fields > MAX_FIELDS:
+            raise self.definition.error(element, f"it expands past {MAX_FIELDS:,} fields")
+
+    def _whole(self, container: Element, packets: Samples) -> None:
+        """A container that starts here, with the entries that it inherits."""
+        outer, starts = self._origins[packets], self._positions[packets]
+        self._origins[packets] = starts
+        for base in self.definition.bases_of(container):
+            self._entries(base, packets)
+        self._container(container, packets)
+        if (size := container.find("BinaryEncoding/SizeInBits")) is not None:
+            self._jump(packets, starts + self._integers(size, packets))
+        self._origins[packets] = outer
+
+    def _container(self, container: Element, packets: Samples) -> None:
+        """Its entries, and then those of each container that extends it in these packets."""
+        self._enter(container)
+        self._entries(container, packets)
+        starts = self._positions[packets]
+        ends = starts.copy()
+        is_extended = np.zeros(len(packets), np.bool_)
+        for heir in self.definition.heirs[container]:
+            matched = self._where(heir.find("BaseContainer/RestrictionCriteria"), packets)
+            if len(matched):
+                self._container(heir, matched)
+                at = np.searchsorted(packets, matched)
+                is_extended[at] = True
+                ends[at] = np.maximum(ends[at], self._positions[matched])
+                self._positions[matched] = starts[at]
+        self._positions[packets] = ends
+        if self.definition.heirs[container]:
+            unmatched = packets[~is_extended & (self._origins[packets] == 0)]
+            self._is_unmatched[unmatched] = True
+            self.is_kept[unmatched] &= not is_set(container, "abstract")
+        self._depth -= 1
+
+    def _entries(self, container: Element, packets: Samples) -> None:
+        for part in container.iterfind("BinaryEncoding/*"):
+            if part.tag == "ErrorDetectCorrect":
+                self.warnings.append(str(Unsupported(part, "is not checked")))
+            elif part.tag != "SizeInBits":
+                self._lose(packets, Unsupported(part))
+        for entry in container.iterfind("EntryList/*"):
+            if not len(entry):
+                self._content(entry, packets)
+                continue
+            included = self._where(entry.find("IncludeCondition"), packets)
+            try:
+                self._elaborate(entry, included)
+            except Unsupported as error:
+                self._lose(included, error)
+                self._content(entry, included)
+
+    def _elaborate(self, entry: Element, packets: Samples) -> None:
+        """An entry that may have a location and repeats."""
+        for part in entry:
+            if part.tag not in (*_ENTRY_PARTS, "TimeAssociation"):
+                raise Unsupported(part)
+        for location in entry.iterfind("LocationInContainerInBits"):
+            offsets = self._integers(location, packets)
+            anchor = location.get("referenceLocation", "previousEntry")
+            anchors = {"previousEntry": self._positions, "containerStart": self._origins}
+            if anchor == "containerEnd" and not self._origins[packets].any():
+                # The location is then that of the entry's end.
+                self._jump(packets, self._bits[packets] - offsets - self._fixed_size(entry))
+            else:
+                self._jump(packets, chosen(location, anchor, anchors)[packets] + offsets)
+        repeat = entry.find("RepeatEntry")
+        counts = 1 if repeat is None else self._integers(required(repeat, "Count"), packets)
+        for index, repeating in self._rounds(packets, counts):
+            for offset in entry.iterfind("RepeatEntry/Offset") if index else ():
+                self._positions[repeating] += self._integers(offset, repeating)
+            self._content(entry, repeating)
+
+    def _fixed_size(self, entry: Element) -> int:
+        kind = self.definition.type_of(self.definition.referred(entry)[0])
+        if kind.size is None or entry.find("RepeatEntry") is not None:
+            raise Unsupported(entry, "is placed by its end, and is not one number")
+        return int(kind.size)
+
+    def _rounds(self, packets: Samples, counts: Samples | int) -> Iterator[tuple[int, Samples]]:
+        """The packets of each round. One that is lost has one, which makes its values unknown."""
+        counts = np.nan_to_num(np.broadcast_to(counts, len(packets)), nan=1)
+        for index in range(int(counts.max(initial=0))):
+            goes_on = counts > index
+            if index:
+                goes_on &= self._positions[packets] <= self._bits[packets]
+            packets, counts = packets[goes_on], counts[goes_on]
+            if not len(packets):
+                return
+            yield index, packets
+
+    def _content(self, entry: Element, packets: Samples) -> None:
+        resolve = self.definition.resolve
+        try:
+            if entry.tag == "ContainerRefEntry":
+                self._whole(resolve("container", entry, "containerRef"), packets)
+            elif entry.tag in ("ParameterRefEntry", "ArrayParameterRefEntry"):
+                self._parameter = parameter = resolve("parameter", entry, "parameterRef")
+                dimensions = entry.findall("DimensionList/Dimension") if len(entry) else []
+                self._field(self.definition.names[parameter], parameter, packets, dimensions)
+            else:
+                raise Unsupported(entry)
+        except Unsupported as error:  # it may hold any parameter
+            self._leave_out(f"{error}, in APID {{}}", packets)
+            self._lose(packets, error)
+
+    def _field(
+        self, name: str, holder: Element, packets: Samples, dimensions: Sequence[Element] = ()
+    ) -> None:
+        """A parameter, a member or an array's item. `holder` names its type."""
+        self._enter(holder)
+        try:
+            kind = self.definition.type_of(holder)
+            if kind.tag == "ArrayParameterType":
+                dimensions = dimensions or kind.findall("DimensionList/Dimension")
+                self._items(name, kind.element, packets, dimensions)
+            elif kind.tag == "AggregateParameterType":
+                for member in kind.findall("MemberList/Member"):
+                    self._field(f"{name}.{member.get('name')}", member, packets)
+            else:
+                self.types[name] = kind
+                self._place(name, packets, kind.size or self._sizes(kind, packets))
+        except Unsupported as error:
+            self._lose(packets, error)
+            self._place(name, packets, 0)
+        self._depth -= 1
+
+    def _items(
+        self, name: str, array: Element, packets: Samples, dimensions: Sequence[Element]
+    ) -> None:
+        if not dimensions:
+            raise Unsupported(array, "has no dimensions")
+        first = whole(required(dimensions[0], "StartingIndex/FixedValue"))
+        lasts = self._integers(required(dimensions[0], "EndingIndex"), packets)
+        for index, holding in self._rounds(packets, lasts - first + 1):
+            if dimensions[1:]:
+                self._items(f"{name}[{first + index}]", array, holding, dimensions[1:])
+            else:
+                self._field(f"{name}[{first + index}]", array, holding)
+
+    def _sizes(self, kind: Element, packets: Samples) -> Samples:
+        """Those of text or binary data."""
+        if kind.encoding is None:
+            raise Unsupported(kind, "has no encoding")
+        size = next(kind.encoding.iterchildren("SizeInBits", "Variable"), kind.encoding)
+        # The schema demands a size even of a string that marks its own end. Yamcs writes this.
+        is_unsized = size.find("DynamicValue/*[@parameterRef='_yamcs_ignore']") is not None
+        if not is_unsized and required(size, "*").tag not in ("TerminationChar", "LeadingSize"):
+            return self._integers(size, packets)
+        if (self._positions[packets] % 8).any():
+            raise Unsupported(kind.encoding, "does not start at a known byte")
+        starts = self.frames.starts[packets] + self._positions[packets].astype(int) // 8
+        ends = self.frames.starts[packets] + self.frames.sizes[packets]
+        rests = (self.frames.data[a:b].tobytes() for a, b in zip(starts, ends, strict=True))
+        return np.array([8 * encodings.text_end(kind.encoding, rest)[1] for rest in rests])
+
+    def _place(self, name: str, packets: Samples, sizes: Samples | int) -> None:
+        positions = self._positions[packets]
+        self._positions[packets] = ends = positions + sizes
+        is_outside = (ends > self._bits[packets]) | (np.minimum(positions, sizes) < 0)
+        self._is_short[packets[is_outside]] = True
+        self.parameters[name] = self._parameter
+        if len(lost := packets[np.isnan(ends)]):
+            self.flaws[name] = self._causes[lost[0]]
+            self.places[name].append(Place(lost, self._fields))
+        is_placed = ~is_outside & ~np.isnan(ends)
+        spans = (positions * _SPAN_BASE + sizes)[is_placed]
+        for span, alike in grouped(spans):
+            # Most fields lie alike in all packets, and then share one list of them.
+            same = packets if len(alike) == len(packets) else packets[is_placed][alike]
+            place = Place(same, self._fields, *divmod(span, _SPAN_BASE))
+            self.places[name].append(place)
+            self._check(self.types[name].encoding, place)
+
+    def _check(self, encoding: Element, place: Place) -> None:
+        for check in encoding.iterfind("ErrorDetectCorrect/*") if len(encoding) else ():
+            try:
+                damaged = place.packets[~encodings.passes_check(check, self.bits(place))]
+                self.is_kept[damaged] = False
+                self._leave_out(f"a packet of APID {{}} fails its {check.tag}", damaged)
+            except Unsupported as error:
+                self.warnings.append(f"{error}, so it is not checked")
