@@ -110,7 +110,7 @@ TANKS = """(defvalues fill (dry wet))
         ("time,l,r\n" + "".join(f"{t},7,{7 if t < 6 else ''}\n" for t in range(40)), 3),
         ("time,l,r\n" + "".join(f"{t + 90 * (t > 9)},7,7\n" for t in range(20)), 3),
         ("time,l,r\n" + "".join(f"{t},7,{'nan' if 5 < t < 35 else 7}\n" for t in range(40)), 3),
-        ("time,l,r\n0,7,7\n1,0,7\n1,7,7\n2,7,7\n", 1),
+        ("time,l,r\n0,7,7\n1,0,7\n1,7,7\n1,0,7\n2,0,7\n2,0,7\n3,0,7\n", 1),
     ],
     ids=["sound", "NaN", "misnamed", "dead", "gap", "blind for a while", "repeated stamp"],
 )
@@ -127,7 +127,8 @@ def test_an_exported_diagnoser_needs_its_readings(write, tmp_path):
     assert run("make", "-C", tmp_path / "c", "CFLAGS=-O0").returncode == 0
     logs = ["time,l,r\n0,7,7\n", "time,l,r\n0,7,0\n", "time,l,r\n0,7,nan\n", "time,l\n0,7\n", ""]
     statuses = [run(tmp_path / "c/diagnose", text=log).returncode for log in logs]
-    assert statuses == [0, 1, 3, 3, 3]
+    assert statuses == [0, 3, 3, 3, 3]
+    assert run(tmp_path / "c/diagnose", text="time,l,r\n0,7,0\n1,7,0\n2,7,0\n").returncode == 1
     gap = "time,l,r\n" + "".join(f"{t + 90 * (t > 9)},7,7\n" for t in range(20))
     assert run(tmp_path / "c/diagnose", text=gap).returncode == 3
 

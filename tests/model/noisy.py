@@ -13,6 +13,10 @@ from stethos.system import Observation
 MISREAD = 0.001
 
 
+def price(part, mode):
+    return round(-1000 * math.log10(part.modes[mode].chance)) + 2000
+
+
 class Noisy(Explicit):
     """Costs are in thousandths of a power of ten, and `settle` is in steps."""
 
@@ -30,10 +34,16 @@ class Noisy(Explicit):
     def stale(self, before, after, readings):
         old = self.predicted(before, readings)
         new = self.predicted(after, readings)
-        for name in {name for name, _ in old - new}:
+        lost = {name for name, _ in old - new}
+        return {reading for reading in self.span(old | new) - new if reading[0] in lost}
+
+    def span(self, readings):
+        between = set()
+        for name in {name for name, _ in readings}:
             values = self.model.variables[name].values
-            places = [values.index(value) for other, value in old | new if other == name]
-            yield from {(name, value) for value in values[min(places) : max(places) + 1]} - new
+            places = [values.index(value) for other, value in readings if other == name]
+            between |= {(name, value) for value in values[min(places) : max(places) + 1]}
+        return between
 
     def misfit(self, states, readings):
         counts = [sum(state[name] != value for name, value in readings) for state in states]
@@ -53,12 +63,12 @@ class Noisy(Explicit):
             (faults, modes, excuses), cost = waiting.pop()
             yield (faults, modes, excuses), cost
             for at, part in enumerate(self.parts if len(faults) < self.most_faults else ()):
-                for mode, rank in part.faults.items():
+                for mode in part.faults:
                     if mode != modes[at]:
                         after = (*modes[:at], mode, *modes[at + 1 :])
-                        stale = {(r, step, "fault") for r in self.stale(modes, after, readings)}
+                        stale = {(r, step) for r in self.stale(modes, after, readings)}
                         more = tuple(sorted([*faults, (part.name, mode)]))
-                        waiting.append(((more, after, excuses | stale), cost + (rank + 2) * 1000))
+                        waiting.append(((more, after, excuses | stale), cost + price(part, mode)))
 
     def costs(self, observations):
         """The least cost of each multiset of faults. Every observable is read at every step."""
@@ -70,11 +80,9 @@ class Noisy(Explicit):
             is_last = step == len(seen) - 1
             after = {}
             for (faults, modes, excuses), cost in self.with_faults(runs, step, readings):
-                excuses = frozenset((r, at, by) for r, at, by in excuses if step - at < self.settle)
-                by_step = {reading for reading, _, by in excuses if by == "step"}
-                by_fault = {reading for reading, _, by in excuses if by == "fault"}
-                wrong = flickers - (self.predicted(modes, readings) - by_step)
-                excused = by_step | by_fault | wrong
+                excuses = frozenset((r, at) for r, at in excuses if step - at < self.settle)
+                wrong = flickers - self.predicted(modes, readings)
+                excused = {reading for reading, _ in excuses} | wrong
                 cost += len(wrong) * self.wrong
                 at_rest = self.misfit(self.matching(modes, {}, {}), readings - excused)
                 if is_last:
@@ -84,11 +92,11 @@ class Noisy(Explicit):
                 old = self.predicted(modes, readings)
                 for state in states:
                     for moved in self.following(state):
-                        changed = {n for n, _ in old ^ self.predicted(moved, seen[step + 1])}
+                        expected = self.predicted(moved, seen[step + 1])
                         values = self.model.variables
-                        new = {
-                            ((n, v), step + 1, "step") for n in changed for v in values[n].values
-                        }
+                        changed = {(n, v) for n, _ in old ^ expected for v in values[n].values}
+                        stuck = (readings & seen[step - 1]) - self.span(old | expected)
+                        new = {(r, step + 1) for r in (changed - stuck if step else changed)}
                         key = faults, moved, excuses | new
                         paid = cost + self.misfit([state], readings - excused)
                         after[key] = min(after.get(key, math.inf), paid)

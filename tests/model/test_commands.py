@@ -136,7 +136,8 @@ def test_the_example_is_diagnosed_explained_and_recovered(cli, feed, tmp_path):
     assert (ran.status, ran.json["cost"]) == (0, 2)
     for more in (["--keep", "backup.driver=off"], ["--max-steps", 1]):
         ran = cli("recover", feed, run, "--goal", "(high (pressure engine))", "--json", *more)
-        assert (ran.status, ran.json["plan"]) == (1, None)
+        assert (ran.status, ran.json["uncertain_plan"]) == (3, True)  # a rival could be mended
+        assert "primary.valve stuck-closed" in ran.json["reason"]
 
 
 def test_the_next_measurement_separates_the_candidates(cli, feed, write):

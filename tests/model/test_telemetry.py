@@ -89,8 +89,8 @@ def test_an_empty_cell_does_not_repeat_a_wild_sample(write):
         "m.mpl", f"{SWITCH}(defsystem (:observables ((out s) :column v :ranges (off 6 on))))"
     )
     log = write("log.csv", "time,v\n1,0\n2,12\n" + "".join(f"{t},\n" for t in range(3, 20)))
-    assert stethos.diagnose(model, log).detected
-    assert not stethos.diagnose(model, log, misread=0.01).detected
+    assert stethos.diagnose(model, log, misread=0).detected
+    assert not stethos.diagnose(model, log).detected
 
 
 def test_a_missing_column_is_named(wheels, tripped, write):

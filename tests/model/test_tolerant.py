@@ -3,6 +3,7 @@
 from functools import partial
 
 import pytest
+from model import timed
 from model.noisy import MISREAD, case
 
 import stethos
@@ -11,7 +12,7 @@ from stethos.model.tracking import TolerantTracker
 from stethos.model.tracking.beam import Limits, is_within
 from stethos.system import Observation
 
-UNLIMITED = Limits(width=5000, depth=10**6, trials=5000, faults=2)
+UNLIMITED = Limits(width=5000, depth=10**6, trials=5000, faults=2, has_unknown_faults=False)
 RUNNING = {
     "bus.power": "on",
     "x.wheel.current": "usual",
@@ -34,8 +35,12 @@ def follow(model, run, **settings):
 
 def found_costs(model, run, settle):
     settings = {"settle": f"{settle}steps", "misread": MISREAD, "limit": 100, "limits": UNLIMITED}
+    tracker = TolerantTracker(model, **settings)
+    tracker._closing = lambda belief: belief  # the twin keeps the faults that are over
+    for observation in run:
+        tracker.observe(observation)
     found = {}
-    for candidate in follow(model, run, **settings).diagnosis().candidates:
+    for candidate in tracker.diagnosis().candidates:
         events = candidate.details["events"]
         faults = [(e["component"], e["mode"]) for e in events for _ in range(e["count"])]
         found[tuple(sorted(faults))] = round(candidate.details["cost"] * 1000)
@@ -157,8 +162,20 @@ def test_a_lasting_symptom_finds_two_very_unlikely_faults():
         lamp.mode("on", own.eq("lit"))
         lamp.fault("unknown")
     run = [Observation(time, {"light": "dark"}) for time in range(1, 40)]
-    diagnosis = follow(rig.build(), run, misread=0.01).diagnosis()
+    diagnosis = follow(
+        rig.build(), run, misread=0.01, limits=Limits(has_unknown_faults=False)
+    ).diagnosis()
     assert diagnosis.candidates[0].faults == {"a": "unknown", "b": "unknown"}
+
+
+def test_with_delays_every_candidate_and_cost_is_the_twins():
+    detections = 0
+    for seed in range(60):
+        model, run = timed.case(seed)
+        expected = candidates_of(timed.costs(model, run))
+        assert found_costs(model, run, 0) == expected, seed
+        detections += bool(expected)
+    assert detections > 15
 
 
 def test_a_spent_budget_gives_an_answer_that_is_not_complete(wheels):

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import stethos
+from stethos.diagnosis.supervisor import Supervisor
 from stethos.model.measurements import measure
 
 SANITIZED = ["CFLAGS=-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"]
@@ -35,15 +36,46 @@ def write_logs(model, folder, count, seed, steps):
     return names
 
 
+def write_script(model, script, path):
+    """A Livingstone script as a table."""
+    with path.open("w", newline="") as file:
+        table = csv.DictWriter(
+            file, ["time", *model.commands, *model.observables], extrasaction="ignore"
+        )
+        table.writeheader()
+        for time, sensors, commands in model.read_scenario(script).observations:
+            table.writerow({"time": time, **commands, **{k: v or "?" for k, v in sensors.items()}})
+
+
+def supervised(model, log):
+    supervisor = Supervisor(model)
+    for observation in model.read_scenario(log).observations:
+        supervisor.observe(observation)
+    return supervisor
+
+
 def tracked(model, log):
-    """The first candidate's faults, each as often as it happened."""
-    leaders = stethos.diagnose(model, log, limit=1).candidates
-    events = leaders[0].details["events"] if leaders else []
-    return sorted(f"{e['component']} {e['mode']}" for e in events for _ in range(e["count"]))
+    """The first candidate's open faults."""
+    leaders = supervised(model, log).candidates
+    return sorted(map(" ".join, leaders[0].faults.items())) if leaders else []
+
+
+def planned(model, log, goal, keep):
+    """The plan, as the C prints it."""
+    advice = supervised(model, log).tracker.advise(goal, keep=keep, may_mend=True)
+    if advice.plan is None or "only tells" in advice.reason:
+        return "none"
+    steps = [
+        f" wait {step['wait']} within {step['within']:g}"
+        if "wait" in step
+        else "".join(f" {name}={value}" for name, value in step.items())
+        for step in advice.plan.steps
+    ]
+    return ";".join(["safe" if advice.is_uncertain else "sure", *steps])
 
 
 def compiled(folder, names, is_emulated=False):
-    """The same from the C, for each log."""
+    """The same from the C, for each log. With a goal, each comes with its plan."""
     answers = []
     for first in range(0, len(names), LOGS_A_CALL):
         command = ["./diagnose", *names[first : first + LOGS_A_CALL]]
@@ -55,9 +87,11 @@ def compiled(folder, names, is_emulated=False):
         ran = subprocess.run(
             command, cwd=folder, capture_output=True, text=True, timeout=300, input=""
         )
-        assert ran.returncode in (0, 1), ran.stderr
+        assert ran.returncode in (0, 1, 3), ran.stderr
         assert "runtime error" not in ran.stderr
         for printed in ran.stdout.split("# ")[1:]:
-            faults = printed.splitlines()[-1].partition(",")[2]
-            answers.append([] if faults == "no fault" else sorted(faults.split(" + ")))
+            changes, _, plan = printed.partition("plan,")
+            faults = changes.splitlines()[-1].partition(",")[2]
+            faults = [] if faults == "no fault" else sorted(set(faults.split(" + ")))
+            answers.append((faults, plan.strip()) if plan else faults)
     return answers

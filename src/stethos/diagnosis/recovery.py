@@ -1,16 +1,14 @@
 """`recover`: diagnose a scenario, and plan from the state that it leaves."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
 from stethos._base.options import option, refuse_given
 from stethos._base.status import exit_status
-from stethos.diagnosis.findings import ObservedCounts, label
+from stethos.diagnosis.findings import ObservedCounts
 from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Diagnosis, Scenario, System
@@ -21,12 +19,15 @@ if TYPE_CHECKING:
     from stethos.monitor import Monitor
     from stethos.trace import ReadOptions
 
+MAX_CANDIDATES = 30
+"""How many credible candidates a plan allows for."""
+
 
 @dataclass(frozen=True)
 class Recovery:
     """What `recover` found: a plan, or the lack of one."""
 
-    plan: list[dict[str, str]] | None  # each step's commands; a step without any only waits
+    plan: list[dict[str, Any]] | None  # each step's commands, or what it waits for and how long
     cost: float | None
     bound: int  # the most steps that were tried
     state: Candidate | None  # the diagnosis that the plan starts from
@@ -34,11 +35,14 @@ class Recovery:
     time_unit: str | None
     warnings: list[str]
     not_decided: Sequence[str] = ()  # what the log does not show of the state
+    reason: str = ""  # why there is no plan, or why this one may miss the goal
+    is_decided: bool = True  # false where it takes knowing which candidate is true
 
     @property
     def exit_status(self) -> int:
-        """1 without a plan, 3 if the log does not show the state that it starts from, else 0."""
-        return exit_status(has_finding=self.plan is None, is_covered=not self.not_decided)
+        """1 if no plan exists, 3 if the log leaves open which plan is right, and otherwise 0."""
+        has_no_plan = self.plan is None and self.is_decided
+        return exit_status(has_finding=has_no_plan, is_covered=not self.not_decided)
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos recover --json` prints."""
@@ -48,6 +52,7 @@ class Recovery:
             "bound": self.bound,
             "faults": self.state.faults if self.state else {},
             "uncertain_plan": self.uncertain_plan,
+            "reason": self.reason or None,
             "time_unit": self.time_unit,
             "not_decided": list(self.not_decided),
             "warnings": self.warnings,
@@ -70,6 +75,8 @@ def recover(
     reading: "ReadOptions | None" = None,
 ) -> Recovery:
     """Plan the cheapest commands that reach a goal from the diagnosed state.
+
+    The plan is safe for every credible candidate, and waits where a transition takes time.
 
     A condition is a text such as "valve.flow=high", a formula, or a mapping from variable to value.
 
@@ -95,13 +102,13 @@ def recover(
     """
     from stethos.model.scenarios import read_script
     from stethos.model.tracking import tracker_for
-    from stethos.model.tracking.recovery import STEPS, condition
+    from stethos.model.tracking.recovery import STEPS, condition, is_stated
 
     with collected() as warnings:
         system = load_system(system)
         tolerances = Tolerances(settle, misread)
         model = load_model(system)
-        goals = [condition(model, goal)] if goal else []
+        goals = [condition(model, goal)] if is_stated(goal) else []
         if scenario is None:
             refuse_given({"monitor": monitor}, "a plan without a log")
             scenario = Scenario("", [])
@@ -114,6 +121,7 @@ def recover(
         if not goals:
             raise InputError(f"state a goal, as in {option('goal', 'valve.flow=high')}")
         tracker = tracker_for(tolerances.system_for(model, scenario), budget)
+        tracker.tune(MAX_CANDIDATES, None)
         observed = ObservedCounts(model.catalog.sensors)
         for observation in scenario.observations:
             observed.count(observation)
@@ -121,30 +129,27 @@ def recover(
         state = _starting_state(tracker.diagnosis())
     needs_every_sensor = not (state and state.faults)
     unseen = observed.blind_spots(scenario, needs_every_sensor) if scenario.coverage else []
-    unit = scenario.time_unit
+    unseen += tracker.diagnosis().blind_spots
     bound = STEPS if steps is None else steps
-    search = partial(tracker.recover, goals, keep=keep, assume=assume, steps=bound)
     try:
-        plan = search(optimistic=optimistic)
+        advice = tracker.advise(goals, keep=keep, assume=assume, steps=bound, optimistic=optimistic)
     except BudgetError as error:
         hint = (
             "" if optimistic else f"; {option('optimistic')} or fewer {option('steps')} is quicker"
         )
         raise BudgetError(error.cause + hint) from None
-    if plan:
-        return Recovery(plan.steps, plan.cost, bound, state, False, unit, warnings, unseen)
-    may_work = False
-    if not optimistic:
-        with suppress(BudgetError):
-            may_work = search(optimistic=True) is not None
-    return Recovery(None, None, bound, state, may_work, unit, warnings, unseen)
+    if not advice.is_decided:
+        unseen.append(advice.reason)
+    elif advice.plan and advice.reason:
+        warnings.append(advice.reason)
+    planned, cost = advice.plan or (None, None)
+    outcome = advice.is_uncertain, scenario.time_unit, warnings, unseen
+    return Recovery(planned, cost, bound, state, *outcome, advice.reason, advice.is_decided)
 
 
 def _starting_state(diagnosis: Diagnosis) -> Candidate | None:
-    """The best candidate, with a warning where it is in doubt."""
-    leaders = diagnosis.candidates.first(2)
-    if len(leaders) == 2 and leaders[0].weight == leaders[1].weight:
-        warn(f"the plan assumes {label(leaders[0])}, but {label(leaders[1])} is as likely")
+    """The best candidate."""
+    leaders = diagnosis.candidates.first(1)
     if diagnosis.details["unexplained"]:
         warn("no trajectory explains some readings; stethos diagnose lists them")
     if not leaders:

@@ -8,10 +8,14 @@ from stethos import dxf
 from stethos._base.files import PathLike
 from stethos._base.names import find_name
 from stethos._base.notices import collected
+from stethos._base.options import refuse_given
 from stethos.errors import InputError
+from stethos.evaluation import loop as closed_loop
 from stethos.evaluation.campaign import file_name
 from stethos.evaluation.outcome import open_system
 from stethos.model import Model
+from stethos.model.measurements import Measurements, measure
+from stethos.model.tracking import recovery
 from stethos.plant import Conditions, Plant
 from stethos.system import Fault, Scenario, System, labels
 from stethos.system.scenario import NOTHING
@@ -20,16 +24,18 @@ from stethos.system.scenario import NOTHING
 class Simulation(NamedTuple):
     """The files of a simulated suite."""
 
-    catalog: str
+    catalog: str | None  # a closed loop has none
     scenarios: dict[str, Sequence[Fault]]  # each file's injected faults
     time_unit: str | None
     warnings: list[str]
     telemetry: Mapping[str, Sequence[Fault]] = NOTHING  # a model's logs, with times in seconds
+    loop: Mapping[str, closed_loop.LoopRun] = NOTHING  # how the run in each log went
 
     @property
     def exit_status(self) -> int:
-        """Always 0, since simulating finds no fault."""
-        return 0
+        """1 if a closed loop broke what it had to keep, or missed a goal in reach. Otherwise 0."""
+        runs = self.loop.values()
+        return int(any(run.keep_broken or run.recoverable > run.regained for run in runs))
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos simulate --json` prints."""
@@ -38,6 +44,7 @@ class Simulation(NamedTuple):
             "scenarios": _listed(self.scenarios),
             "time_unit": self.time_unit,
             "telemetry": _listed(self.telemetry),
+            **({"loop": closed_loop.to_json(self.loop)} if self.loop else {}),
             "warnings": self.warnings,
         }
 
@@ -57,6 +64,8 @@ def simulate(
     seed: int = 0,
     progress: Callable[[Iterable[Any]], Iterable[Any]] = iter,
     conditions: Conditions | None = None,
+    goal: recovery.Conditions = (),
+    keep: recovery.Conditions = (),
 ) -> Simulation:
     """Write seeded scenarios with injected faults, and the system's catalog.
 
@@ -69,6 +78,8 @@ def simulate(
         seed: The same seed gives the same files.
         progress: Wraps the loop over the scenarios.
         conditions: What makes a plant's runs harder.
+        goal: With one, a model runs in a closed loop with its own diagnoser and planner.
+        keep: What that loop must keep true.
 
     Returns:
         The files, each with its injected faults.
@@ -86,22 +97,45 @@ def simulate(
             if not isinstance(system, Plant):
                 raise InputError("only a plant, such as adapt-lite, has conditions to simulate")
             system = system.under(conditions)
+        if recovery.is_stated(goal):
+            return _closed_loop(system, folder, progress(range(count)), seed, goal, keep, warnings)
+        refuse_given({"keep": keep}, "a run without a goal")
         for path, scenario in progress(write_suite(system, folder, count, seed)):
             scenarios[str(path)] = scenario.faults
             time_unit = scenario.time_unit
             if isinstance(system, Model) and system.sensors:
                 log = path.with_suffix(".csv")
-                telemetry[str(log)] = _write_telemetry(system, scenario, seed, log)
+                telemetry[str(log)] = _write_telemetry(measure(system, scenario, seed), log)
     return Simulation(str(catalog_path(system, folder)), scenarios, time_unit, warnings, telemetry)
 
 
-def _write_telemetry(model: Model, scenario: Scenario, seed: int, path: Path) -> list[Fault]:
+def _closed_loop(
+    system: System,
+    folder: PathLike,
+    numbers: Iterable[int],
+    seed: int,
+    goal: recovery.Conditions,
+    keep: recovery.Conditions,
+    warnings: list[str],
+) -> Simulation:
+    if not isinstance(system, Model):
+        raise InputError("a closed loop needs a model in MPL or XMPL")
+    loop = closed_loop.ClosedLoop(system, goal, keep)
+    runs = {}
+    for number in numbers:
+        path = Path(folder, file_name(f"{system.name}-{number + 1}.csv"))
+        runs[str(path)], log = loop.run(f"{seed} {number}")
+        _write_telemetry(log, path)
+    telemetry = {path: run.faults for path, run in runs.items()}
+    return Simulation(None, {}, "s", warnings, telemetry, runs)
+
+
+def _write_telemetry(log: Measurements, path: Path) -> list[Fault]:
     import numpy as np
 
-    from stethos.model.measurements import measure
     from stethos.trace.writer import write_table
 
-    columns, faults = measure(model, scenario, seed)
+    columns, faults = log
     table = {title: np.array(cells, object) for title, cells in columns.items()}
     free = [title for title in labels.COLUMNS if not find_name(title, columns)]
     if free:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from stethos._base.names import plain
 from stethos.errors import InputError, Location, suggest
 from stethos.model.formats.lisp import FormList
-from stethos.model.formula import TRUE, Formula, Is, Same, any_of, atoms, conjuncts
+from stethos.model.formula import TRUE, Formula, Is, Same, any_of, atoms, conjuncts, variables_of
 from stethos.model.names import require_value
 from stethos.model.parts import (
+    DUE,
+    NOT_DUE,
     Command,
     Component,
     Constraint,
@@ -17,6 +20,7 @@ from stethos.model.parts import (
     Sensor,
     Transition,
     Variable,
+    parse_delay,
     probability_of,
     rank_of,
 )
@@ -42,7 +46,7 @@ class ComponentBuilder:
         self.variable = blank.variable
         self.initial = blank.initial
         self.modes: dict[str, Mode] = {}
-        self._transitions: list[Transition] = []
+        self.transitions: list[Transition] = []
 
     def mode(
         self,
@@ -75,13 +79,34 @@ class ComponentBuilder:
         *,
         name: str = "",
         cost: float | None = None,
+        after: str | float | Sequence[Any] | None = None,
         location: Location | None = None,
     ) -> None:
-        """Add a move from one mode to another, taken at the step after `when` holds."""
+        """Add a move from one mode to another, taken at the step after `when` holds.
+
+        With `after`, `when` must first hold for that long: "60s", or a span as in ("40s", "60s").
+        """
         if cost is not None and not 0 <= cost < math.inf:
             raise InputError("a cost is a number from 0 up", location)
         name = name or f"{source}-to-{target}"
-        self._transitions.append(Transition(name, source, target, when, cost, location))
+        transition = Transition(name, source, target, when, cost, location)
+        if after is not None:
+            due = self._model.variable(f"{self.name}.{source}-{name}-due", (NOT_DUE, DUE))
+            delay = parse_delay(after, location)
+            transition = replace(transition, guard=when & due.eq(DUE), after=delay, due=due.name)
+        self.transitions.append(transition)
+
+    def _yielding(self, position: int) -> Transition:
+        """A timed transition gives way to one that takes no time, and to those listed before it."""
+        transition = self.transitions[position]
+        first = [
+            other.guard
+            for place, other in enumerate(self.transitions)
+            if other.source == transition.source and (place < position or not other.after)
+        ]
+        if not (transition.after and first):
+            return transition
+        return replace(transition, guard=transition.guard & ~any_of(first))
 
     def is_in(self, mode: str) -> Formula:
         """The formula that the component is in this mode."""
@@ -91,13 +116,13 @@ class ComponentBuilder:
         named = [(self.initial, self._blank.location)]
         named += [(mode.otherwise, mode.location) for mode in self.modes.values()]
         named += [
-            (m, each.location) for each in self._transitions for m in (each.source, each.target)
+            (m, each.location) for each in self.transitions for m in (each.source, each.target)
         ]
         for mode, location in named:
             if mode is not None and mode not in self.modes:
                 cause = f"{self.name} has no mode {mode!r}{suggest(mode, self.modes)}"
                 raise InputError(cause, location)
-        transitions = tuple(self._transitions)
+        transitions = tuple(map(self._yielding, range(len(self.transitions))))
         return replace(
             self._blank, modes=dict(self.modes), transitions=transitions, initial=self.initial
         )
@@ -229,7 +254,7 @@ class StructureBuilder:
         for name, sensor in sensors.items():
             for value in sensor.values:
                 _check(Is(name, value), variables, variables[name].location)
-        return Structure(
+        structure = Structure(
             self.name,
             variables,
             components,
@@ -238,6 +263,20 @@ class StructureBuilder:
             observables,
             tuple(declarations),
             sensors,
+        )
+        for component in self.components.values():
+            for transition in component.transitions:
+                _check_can_last(transition, structure)
+        return structure
+
+
+def _check_can_last(transition: Transition, model: Structure) -> None:
+    read = variables_of(transition.guard) if transition.after else []
+    if any(model.representative[name] in model.commands for name in read):
+        raise InputError(
+            f"{transition.name} waits on a command, which lasts only one step; let the command "
+            "lead to a mode of its own, and give the time to the transition out of that",
+            transition.location,
         )
 
 

@@ -2,20 +2,21 @@
 
 import math
 import random
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from stethos.model.parts import Sensor
+from stethos.model.extension import Extension
+from stethos.model.parts import Sensor, Settling
+from stethos.model.realtime import LAG_SHARES, RealTime
 from stethos.model.structure import Structure
 from stethos.model.tables import column_names
 from stethos.system import STEP, Fault, Scenario
 
 ROWS_A_SETTLING = 10
-"""The rows come about this often within the longest settling time."""
+"""The rows come about this often within the longest settling time or delay."""
 SETTLED_ROWS = 10
-"""How many rows each step lasts beyond the longest settling time."""
-LAG_SHARES = (0.1, 0.7)
-"""A reading takes from and to this share of its settling time to reach its new level."""
+"""How many rows each step lasts beyond the longest settling time and delay."""
 NOISE_SHARE = 1 / 8
 """The noise's standard deviation, as a share of the least distance from a level to a threshold."""
 _NOISE_DIGITS = 2
@@ -31,38 +32,77 @@ class Measurements(NamedTuple):
 def measure(model: Structure, scenario: Scenario, seed: int) -> Measurements:
     """The log of a run in steps. Each step lasts until every reading has settled."""
     chance = random.Random(f"{seed} {scenario.name} measured")
-    sensors = {name: model.sensors.get(name, Sensor()) for name in model.observables}
-    period = _period(list(sensors.values()))
-    lags = {name: _lag_rows(sensor, period) for name, sensor in sensors.items()}
-    dwell = math.ceil(max(lags.values(), default=0)) + SETTLED_ROWS
-    steps = scenario.observations
-    times: list[float | str] = [round(row * period, 9) for row in range(len(steps) * dwell)]
-    columns = {"time": times}
-    titles = dict(zip([*model.commands, *sensors], column_names(model), strict=True))
-    for name in model.commands:
-        issued = (str(step.commands.get(name, "")) for step in steps)
-        columns[titles[name]] = [cell for first in issued for cell in [first, *[""] * (dwell - 1)]]
-    for name, sensor in sensors.items():
-        channel = _Channel(sensor, model.variables[name].values, lags[name], chance)
-        values = (str(step.sensors[name]) for step in steps)
-        columns[titles[name]] = [cell for value in values for cell in channel.rows(value, dwell)]
-    faults = [
-        fault._replace(time=round(fault.time * dwell * period, 9)) for fault in scenario.faults
-    ]
-    return Measurements(columns, faults)
+    instruments = Instruments(model, chance)
+    system = RealTime(Extension(model), instruments.period) if model.is_timed else None
+    if system:
+        system.restart(chance)
+    due = {fault.time: fault for fault in scenario.faults}
+    faults = []
+    for step, observation in enumerate(scenario.observations):
+        commands = {name: str(value) for name, value in observation.commands.items()}
+        readings = {name: str(value) for name, value in observation.sensors.items()}
+        event = None
+        if fault := due.get(step):
+            faults.append(fault._replace(time=instruments.time))
+            event = fault.component, fault.mode
+        for _ in range(instruments.dwell):
+            if system:  # a run in steps has no say in when a timed transition is taken
+                system.step(commands, event)
+            instruments.record(commands, system.readings if system else readings)
+            commands = {}
+            event = None
+    return Measurements(instruments.columns, faults)
 
 
-def _period(sensors: list[Sensor]) -> float:
-    """A round number of seconds between rows."""
-    stated = [sensor.settle for sensor in sensors if sensor.settle and sensor.settle.unit != STEP]
-    longest = max((settle.length for settle in stated), default=0)
-    return 10.0 ** math.floor(math.log10(longest / ROWS_A_SETTLING)) if longest else 1.0
+class Instruments:
+    """A model's sensors and their log. Those in `prompt` do not lag."""
 
+    def __init__(
+        self, model: Structure, chance: random.Random, prompt: Collection[str] = ()
+    ) -> None:
+        self._model = model
+        sensors = {name: model.sensors.get(name, Sensor()) for name in model.observables}
+        settlings = [sensor.settle for sensor in sensors.values() if sensor.settle]
+        moves = (move for part in model.components.values() for move in part.transitions)
+        delays = [move.after.most for move in moves if move.after]
+        longest = max((time.length for time in settlings + delays if time.unit != STEP), default=0)
+        self.period = 10.0 ** math.floor(math.log10(longest / ROWS_A_SETTLING)) if longest else 1.0
+        """A round number of seconds between rows."""
+        slowest = max(map(self._rows, settlings), default=0) + max(
+            map(self._rows, delays), default=0
+        )
+        self.dwell = math.ceil(slowest) + SETTLED_ROWS
+        """The rows after which any change has settled."""
+        self.columns: dict[str, list[float | str]] = {t: [] for t in ["time", *column_names(model)]}
+        self._channels = {
+            name: _Channel(sensor, model.variables[name].values, lag, chance)
+            for name, sensor in sensors.items()
+            for lag in [self._rows(sensor.settle) if sensor.settle and name not in prompt else 0]
+        }
 
-def _lag_rows(sensor: Sensor, period: float) -> float:
-    if sensor.settle is None:
-        return 0
-    return sensor.settle.length / (1 if sensor.settle.unit == STEP else period)
+    def _rows(self, time: Settling) -> float:
+        return time.length / (1 if time.unit == STEP else self.period)
+
+    @property
+    def time(self) -> float:
+        """That of the next row."""
+        return round(len(self.columns["time"]) * self.period, 9)
+
+    def record(
+        self, commands: Mapping[str, str], truth: Mapping[str, str]
+    ) -> dict[str, str | None]:
+        """Add a row, and give the readings that it stands for."""
+        model = self._model
+        self.columns["time"].append(self.time)
+        for name in model.commands:
+            self.columns[name].append(commands.get(name, ""))
+        readings: dict[str, str | None] = {}
+        for name, channel in self._channels.items():
+            cell = channel.sample(truth[name])
+            self.columns[model.column_of(name)].append(cell)
+            is_number = name in model.sensors and model.sensors[name].thresholds
+            readings[name] = model.sensors[name].value_of(float(cell)) if is_number else str(cell)
+        return readings
 
 
 def _levels(sensor: Sensor) -> tuple[dict[str, float], float]:
@@ -87,13 +127,18 @@ class _Channel:
         self._chance = chance
         self._levels, clearance = _levels(sensor) if sensor.thresholds else ({}, 0)
         self._noise = clearance * NOISE_SHARE
-        self._before: str | None = None
+        self._before = self._after = ""
+        self._ramp = 1  # the rows that the way from the one to the other takes
+        self._rows = 0
 
-    def rows(self, value: str, count: int) -> list[float | str]:
-        before = self._before or value
-        self._before = value
-        lag = math.floor(self._lag * self._chance.uniform(*LAG_SHARES))
-        return [self._cell(before, value, min(1, (row + 1) / (lag + 1))) for row in range(count)]
+    def sample(self, value: str) -> float | str:
+        if value != self._after:
+            self._before = self._after or value
+            self._after = value
+            self._ramp = 1 + math.floor(self._lag * self._chance.uniform(*LAG_SHARES))
+            self._rows = 0
+        self._rows += 1
+        return self._cell(self._before, value, min(1, self._rows / self._ramp))
 
     def _cell(self, before: str, after: str, share: float) -> float | str:
         if self._chance.random() < self._sensor.misread:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +14,11 @@ from stethos.model.formula import Formula, Is, Not, Same, any_of
 from stethos.system import STEP
 
 RANKS = {"likely": 1, "lessLikely": 2, "unlikely": 3, "rare": 4, "unknownFaultRank": 10}
+
+MISREAD = 0.01
+"""The chance that a numeric sample is wrong, unless the model states another."""
+NOT_DUE = "no"
+DUE = "yes"
 
 
 def rank_of(probability: float | str, location: Location | None = None) -> int:
@@ -80,7 +85,11 @@ class Mode:
 
 @dataclass(frozen=True)
 class Transition:
-    """A component's move between modes, at the step after its guard holds."""
+    """A component's move between modes, at the step after its guard holds.
+
+    One that takes time has the variable `due` in its guard, which says that the time has come. An
+    engine without a clock leaves that open, and so allows for any timing.
+    """
 
     name: str
     source: str
@@ -88,6 +97,8 @@ class Transition:
     guard: Formula
     cost: float | None = None
     location: Location | None = field(default=None, compare=False)
+    after: "Delay | None" = None
+    due: str = ""
 
 
 @dataclass(frozen=True)
@@ -108,10 +119,14 @@ class Component:
         return {name: mode.rank for name, mode in self.modes.items() if mode.rank is not None}
 
     @property
+    def sound_modes(self) -> list[str]:
+        """The modes that are no fault, or all if each is one."""
+        return [name for name, mode in self.modes.items() if mode.rank is None] or list(self.modes)
+
+    @property
     def initial_modes(self) -> list[str]:
         """The modes in which it can start."""
-        sound = [name for name, mode in self.modes.items() if mode.rank is None]
-        return [self.initial] if self.initial else sound or list(self.modes)
+        return [self.initial] if self.initial else self.sound_modes
 
     def leaving(self, mode: str) -> list[Transition]:
         """The transitions from a mode."""
@@ -174,6 +189,26 @@ def parse_settling(given: str | float, location: Location | None = None) -> Sett
     return Settling(float(parse_duration(str(given), "s", location)))
 
 
+class Delay(NamedTuple):
+    """For how long a transition's guard holds before it is taken."""
+
+    least: Settling
+    most: Settling
+
+
+def parse_delay(given: str | float | Sequence[str | float], location: Location | None) -> Delay:
+    """One duration, or the least and the most.
+
+    >>> print(*parse_delay(("40s", "1 min"), None))
+    40 s 60 s
+    """
+    ends = [given] if isinstance(given, str | int | float) else given
+    times = [end if isinstance(end, Settling) else parse_settling(end, location) for end in ends]
+    if len(times) not in (1, 2) or times[0].length > times[-1].length or not times[-1].length:
+        raise InputError("a delay is a time above 0, or a rising pair such as (40s 60s)", location)
+    return Delay(times[0], times[-1])
+
+
 def parse_misread(given: str | float, location: Location | None = None) -> float:
     """The chance that a reading is wrong. From one half up, a reading would say nothing."""
     try:
@@ -192,16 +227,19 @@ class Sensor:
     """What a model says of one observable's measurement.
 
     `thresholds` rise, and part the numbers into a range for each of `values`. A number at a
-    threshold belongs to the range above.
+    threshold belongs to the range above. A number is misread with the chance `MISREAD`, and any
+    other reading never, unless `misread` is given.
     """
 
     column: str | None = None
     values: tuple[str, ...] = ()
     thresholds: tuple[float, ...] = ()
     settle: Settling | None = None
-    misread: float = 0.0
+    misread: float = math.nan
 
     def __post_init__(self) -> None:
+        if math.isnan(self.misread):
+            object.__setattr__(self, "misread", MISREAD if self.thresholds else 0.0)
         if (self.values or self.thresholds) and not 0 < len(self.thresholds) == len(
             self.values
         ) - 1:

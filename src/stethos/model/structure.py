@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from stethos.errors import Location
 from stethos.model.formats.lisp import FormList
-from stethos.model.formula import Same, variables_of
+from stethos.model.formula import Is, Same, variables_of
 from stethos.model.names import Names, require_value
 from stethos.model.parts import (
     Command,
@@ -89,9 +89,37 @@ class Structure:
         return self.representative[name] not in self._driven
 
     @property
+    def loose_inputs(self) -> list[str]:
+        """The inputs that nothing drives, commands or observes, so that they take any value."""
+        facts = (fact for fact in self.constraints if fact.owner not in self.components)
+        tied = [name for f in facts if not self.is_merged(f) for name in variables_of(f.body)]
+        known = {self.representative[name] for name in [*self.commands, *self.observables, *tied]}
+        known |= self._driven
+        return [name for name in self.variables if self.representative[name] not in known]
+
+    @cached_property
+    def vague_faults(self) -> set[tuple[str, str]]:
+        """The components and fault modes in which anything can happen."""
+        constrained = {constraint.mode for constraint in self.constraints}
+        parts = self.components.values()
+        faults = ((part, mode) for part in parts for mode in part.faults)
+        return {
+            (part.name, mode) for part, mode in faults if Is(part.variable, mode) not in constrained
+        }
+
+    def column_of(self, name: str) -> str:
+        """The title that a command's or an observable's column is expected to have."""
+        return (self.sensors[name].column if name in self.sensors else None) or name
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether any transition takes time."""
+        return any(move.after for part in self.components.values() for move in part.transitions)
+
+    @property
     def is_tolerant(self) -> bool:
-        """Whether any observable's readings may be wrong or late."""
-        return any(sensor.is_tolerant for sensor in self.sensors.values())
+        """Whether any observable's readings may be wrong or late, or any transition takes time."""
+        return self.is_timed or any(sensor.is_tolerant for sensor in self.sensors.values())
 
     def tolerating(self, settle: str | float | None, misread: float | None) -> Self:
         """The model, with this settling time and chance of a misreading for every observable.

@@ -18,8 +18,7 @@ from stethos.trace.steps import scenarios
 
 def column_names(model: Structure) -> list[str]:
     """The title that each command's and each observable's column is expected to have."""
-    stated = {name: sensor.column for name, sensor in model.sensors.items()}
-    return [stated.get(name) or name for name in [*model.commands, *model.observables]]
+    return [model.column_of(name) for name in [*model.commands, *model.observables]]
 
 
 def variable_columns(model: Structure, table: Log, skipped: Collection[int] = ()) -> dict[int, str]:

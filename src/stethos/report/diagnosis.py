@@ -7,7 +7,7 @@ from itertools import pairwise
 from stethos._base.document import Cell, Document, TableBlock, counted, plot_text
 from stethos.diagnosis.findings import Findings, ObservedCounts, label
 from stethos.diagnosis.recovery import Recovery
-from stethos.system import Candidate
+from stethos.system import STEP, Candidate
 from stethos.system.describer import Describer, brief, shown_time, sizes_of, time_label, time_text
 
 MAX_PLOTTED = 20
@@ -61,14 +61,17 @@ def describe_recovery(recovery: Recovery) -> Document:
         state = TrackerDescriber().faults(recovery.state, recovery.time_unit)
     document.text(f"{'Assumed' if recovery.not_decided else 'Diagnosed'} state: {state}.")
     if recovery.plan is None:
-        verb = "is sure to reach" if recovery.uncertain_plan else "reaches"
-        document.answer(f"No plan of up to {counted(recovery.bound, 'step')} {verb} the goal.")
-        if recovery.uncertain_plan:
-            document.text("The model leaves the outcome of one open: --optimistic shows it.")
+        if recovery.is_decided:
+            document.answer(f"{recovery.reason[:1].upper()}{recovery.reason[1:]}.")
         return document
-    document.answer(f"A plan of cost {recovery.cost:g}:" if recovery.plan else "The goal holds.")
+    holds = "Nothing is to be done." if recovery.uncertain_plan else "The goal holds."
+    document.answer(f"A plan of cost {recovery.cost:g}:" if recovery.plan else holds)
     for number, commands in enumerate(recovery.plan, 1):
         issued = ", ".join(f"{name} = {value}" for name, value in commands.items())
+        if commands.keys() == {"wait", "within"}:
+            limit = time_text(commands["within"], "s")
+            limit = f"{commands['within']:g} steps" if recovery.time_unit == STEP else limit
+            issued = f"wait until {commands['wait'].replace('=', ' = ')} (up to {limit})"
         document.code(f"{number}. {issued or 'wait'}")
     return document
 

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 _NEEDS = {
     "instructions": "instructions      {:,}",
-    "faults": "exact up to       {:,} faults",
-    "fault_sets": "sets of faults    {:,}",
+    "faults": "open faults       up to {:,}",
+    "spare": "hypotheses        {:,}",
     "memory_bytes": "memory            {:,} bytes",
     "worst_step_operations": "worst step        {:,} operations",
     "worst_step_cycles": "worst step        {:,} cycles",
@@ -73,6 +73,8 @@ def describe_simulation(simulation: "Simulation") -> Document:
     """Each scenario's file, with its faults."""
     from stethos.system.describer import time_text
 
+    if simulation.loop:
+        return _describe_loop(simulation)
     rows = []
     for path, faults in simulation.scenarios.items():
         injected = [
@@ -85,6 +87,33 @@ def describe_simulation(simulation: "Simulation") -> Document:
     if simulation.telemetry:
         document.text("Beside each is its telemetry, as a .csv. --json gives its faults' seconds.")
     document.text(f"The catalog is {simulation.catalog}.")
+    return document
+
+
+def _describe_loop(simulation: "Simulation") -> Document:
+    """How often the loop did its job, and the runs in which it did not."""
+    from stethos.evaluation.loop import summary
+
+    headline = (
+        "In {runs} runs, the goal was regained in {regained} of the {recoverable} that had a plan. "
+        "The loop broke --keep in {keep_broken}, a fault broke it beyond help in "
+        "{keep_lost_to_fault}, and {false_alarm} had a false alarm."
+    )
+    document = Document("Closed loop", headline.format(**summary(simulation.loop)))
+    rows = []
+    for path, run in simulation.loop.items():
+        troubles = {
+            "false alarm": run.false_alarm,
+            "goal missed": run.recoverable and not run.regained,
+            "no plan exists": not run.recoverable,
+            "the loop broke --keep": run.keep_broken,
+            "the fault broke --keep": run.keep_lost_to_fault,
+        }
+        faults = ", ".join(f"{fault.component} {fault.mode}" for fault in run.faults) or "none"
+        if any(troubles.values()):
+            rows.append([path, faults, ", ".join(name for name in troubles if troubles[name])])
+    if rows:
+        document.table(["log", "fault", "outcome"], rows)
     return document
 
 

@@ -1,4 +1,4 @@
-"""A specification as an application of NASA's core Flight System."""
+"""A specification or a model as an application of NASA's core Flight System."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from stethos._base.files import PathLike
 from stethos._base.options import option
 from stethos._base.outputs import remove_output, write_whole
+from stethos._base.units import parse_duration
 from stethos.errors import InputError, suggest
 from stethos.runtime import image
 from stethos.runtime.program import Program
@@ -35,6 +36,36 @@ def export_cfs(program: Program, folder: PathLike, layouts: Sequence[str]) -> No
         write_whole(table, _table_source(content))
     else:
         remove_output(table)  # an earlier specification's
+
+
+def export_model_cfs(
+    columns: Sequence[str],
+    folder: PathLike,
+    layouts: Sequence[str],
+    tick: float,
+    period: str | float,
+) -> None:
+    """Make a model's C, which is in the folder, an application. A `tick` of 0 s is a step."""
+    signals = _signals(layouts)
+    fields = {field.name: field for _, field in signals}
+    for name in columns:
+        if name not in fields:
+            raise InputError(f"no layout has {name!r}{suggest(name, fields)}")
+    for name, field in fields.items():
+        if name not in columns or field.family == "c":
+            raise InputError(f"{name!r} must be a number, and one of the model's columns")
+    ticks = float(parse_duration(str(period), "s")) / tick if tick else 1
+    if not ticks or abs(ticks - round(ticks)) > 1e-6 * ticks:
+        raise InputError(f"{option('period')} is a multiple of the diagnoser's tick, {tick:g} s")
+    here = Path(__file__).parent
+    sources = Path(folder, "fsw", "src")
+    for source in ("diagnoser/cfs/stethos_app.c", "cfs/stethos_msg.h", "c/posix/field.h"):
+        write_whole(sources / Path(source).name, (here / source).read_bytes())
+    write_whole(sources / "stethos_layout.h", _layout_header(signals))
+    sizes = {"SPEC_REQUIREMENTS": 0, "SPEC_POSTERIORS": 0, "STETHOS_TICKS": round(ticks)}
+    defines = (f"#define {name} {size}\n" for name, size in sizes.items())
+    write_whole(sources / "specification.h", "".join(defines))  # which stethos_msg.h includes
+    write_whole(Path(folder, "CMakeLists.txt"), (here / "cfs" / "CMakeLists.txt").read_bytes())
 
 
 def _signals(layouts: Sequence[str]) -> list[tuple[int, Field]]:

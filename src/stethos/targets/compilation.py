@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
@@ -15,6 +15,9 @@ from stethos.runtime.program import Program
 from stethos.spec.size import worst_step
 from stethos.system import System
 from stethos.system.registry import load_model
+
+if TYPE_CHECKING:
+    from stethos.model.tracking.recovery import Conditions
 
 Target = Literal["image", "c", "cfs", "verilog"]
 
@@ -123,15 +126,25 @@ def compile_model(
     settle: str | float | None = None,
     misread: float | None = None,
     capacities: Mapping[str, int | str] | None = None,
+    goal: "Conditions" = (),
+    keep: "Conditions" = (),
+    target: Target = "c",
+    layouts: Sequence[str] = (),
+    period: str | float | None = None,
 ) -> Compilation:
-    """Write a model's diagnoser as a folder of C.
+    """Write a model's diagnoser and planner as a folder of C, or as a cFS application.
 
     Args:
         system: A model, a system that converts to one, or the file of either.
         output: The folder. By default it is named after the model's file.
         settle: As for `diagnose`.
         misread: As for `diagnose`.
-        capacities: The number of `faults` up to which it is exact, and of `spare` hypotheses.
+        capacities: The number of `faults` that can be open at once, and of `spare` hypotheses.
+        goal: What the planner reaches, as for `recover`.
+        keep: What it keeps true.
+        target: "c" or "cfs".
+        layouts: As for `compile_spec`, with the model's columns as names.
+        period: The time between a cFS application's wake-ups, as in "100ms". By default, 1 s.
 
     Returns:
         Where it is, and what it needs.
@@ -139,13 +152,26 @@ def compile_model(
     For example, `stethos.compile_model("wheels.mpl", "build/wheels")`.
     """
     from stethos.model.tables import column_names
+    from stethos.model.tracking.recovery import condition, is_stated
+    from stethos.targets.cfs_export import export_model_cfs
     from stethos.targets.diagnoser.export import export_diagnoser
 
+    if target not in ("c", "cfs"):
+        raise InputError(f"a model compiles only with {option('target', 'c')} or cfs")
+    if target == "c":
+        refuse_given({"layouts": layouts, "period": period}, "this target")
+    if not is_stated(goal):
+        refuse_given({"keep": keep}, "a diagnoser without a goal")
     with collected() as warnings:
         model = load_model(system).tolerating(settle, misread)
-    output = output or default_output(system if isinstance(system, str | Path) else "model", "c")
-    needs = export_diagnoser(model, output, capacities or {})
-    return Compilation("c", str(output), needs, {}, ["time", *column_names(model)], warnings)
+    output = output or default_output(system if isinstance(system, str | Path) else "model", target)
+    sources = Path(output, "fsw", "src") if target == "cfs" else output
+    aim = condition(model, goal) if is_stated(goal) else None, condition(model, keep)
+    needs = export_diagnoser(model, sources, capacities or {}, *aim, has_main=target == "c")
+    columns = column_names(model)
+    if target == "cfs":
+        export_model_cfs(columns, output, layouts, needs["tick_seconds"], period or 1)
+    return Compilation(target, str(output), needs, {}, ["time", *columns], warnings)
 
 
 def default_output(spec: PathLike, target: Target) -> Path:
@@ -180,9 +206,11 @@ def compile(source: Any, output: PathLike | None = None, **options: Any) -> Comp
     For example, `stethos.compile("uas.stx", "build/uas", target="c")`.
     """
     if isinstance(source, System) or extension(source) in _MODELS:
-        if options.pop("target", "c") != "c":
-            raise InputError(f"a model compiles only with {option('target', 'c')}")
         return compile_model(source, output, **applicable(options, compile_model, "a model"))
+    if extension(source) == ".plant":
+        raise InputError(
+            "a plant does not compile; a specification, an MPL or XMPL model or a circuit does"
+        )
     compiling = {name: options.pop(name) for name in _COMPILING if name in options}
     options = applicable(options, compile_spec, "a specification")
     if isinstance(source, Monitor):

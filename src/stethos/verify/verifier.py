@@ -6,8 +6,9 @@ from functools import cached_property, partial
 from typing import Literal, TypeVar
 
 from stethos._base.budget import Budget
+from stethos._base.document import listed
 from stethos._base.files import PathLike, extension
-from stethos._base.notices import collected
+from stethos._base.notices import collected, warn
 from stethos._base.outputs import together, write_whole
 from stethos.errors import BudgetError, InputError
 from stethos.model import TRUE, Formula, Model
@@ -56,12 +57,14 @@ class Verifier:
             raise InputError(f"the node budget is from {MIN_NODES} to {MAX_NODES:,}")
         with collected() as self._warnings:
             self.model: Model = load_model(model)
+            if loose := self.model.loose_inputs:
+                warn(f"nothing drives, commands or observes the inputs {listed(loose)}")
         forms = [*self.model.declarations, *(f for path in files for f in read_declarations(path))]
         forms += [lisp.as_group(entry, "(defverify ...)") for entry in lisp.read(text, "<text>")]
         self.declared = Declarations(self.model, forms)
         given = self.declared.properties
-        listed = given + patterns.standard(self.model) if standard or not given else given
-        self.properties = list({asked.name: asked for asked in listed}.values())
+        asked = given + patterns.standard(self.model) if standard or not given else given
+        self.properties = list({check.name: check for check in asked}.values())
         self._budget = budget
         self._nodes = nodes
         self._faults = [

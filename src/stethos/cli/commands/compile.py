@@ -47,9 +47,21 @@ def command(
     constants: options.Settings = None,
     settle: options.Settle = None,
     misread: options.Misread = None,
+    goal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VARIABLE=VALUE", help="For a model, what its planner reaches."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VARIABLE=VALUE", help="For a model, what its planner keeps true."),
+    ] = None,
+    period: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="A model's step in cFS.  [default: 1s]"),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compile a specification to an image, C, a cFS application or Verilog, or a model to C."""
+    """Compile a specification or a model to C or cFS, or a specification to an image or Verilog."""
     from stethos.cli.output import emit
     from stethos.report.products import describe_compilation
     from stethos.targets.compilation import compile

@@ -42,6 +42,11 @@ def command(
         typer.Option(metavar="VARIABLE=VALUE", help="On a live source, also plan to reach this."),
         options.LIVE,
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VARIABLE=VALUE", help="What that plan must keep true."),
+        options.LIVE,
+    ] = None,
     monitor: options.MonitorSpec = None,
     as_json: options.Json = False,
     report: Annotated[options.Report, options.ONE_LOG] = None,

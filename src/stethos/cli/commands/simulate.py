@@ -41,6 +41,14 @@ def command(
     healthy: Annotated[
         bool, typer.Option("--healthy", help="For a plant: inject no fault.")
     ] = False,
+    goal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VARIABLE=VALUE", help="For a model: close the loop, to reach this."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VARIABLE=VALUE", help="What that loop must keep true."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Write scenarios with injected faults, and the system's DXF catalog."""
@@ -53,6 +61,13 @@ def command(
     conditions = Conditions(faint, noise_faults, transients, load_variation, seconds, healthy)
     progress = partial(output.with_progress, total=count, what="Simulating")
     simulation = simulate(
-        model, folder, count=count, seed=seed, progress=progress, conditions=conditions
+        model,
+        folder,
+        count=count,
+        seed=seed,
+        progress=progress,
+        conditions=conditions,
+        goal=goal or (),
+        keep=keep or (),
     )
     output.emit(simulation, describe_simulation, as_json)

@@ -243,7 +243,7 @@ class _MplReader:
     def _transition(
         self, component: ComponentBuilder, source: str, form: FormList, sections: list[FormList]
     ) -> None:
-        options = lisp.options(form[1:], ["when", "next", "cost"])
+        options = lisp.options(form[1:], ["when", "next", "cost", "after"])
         if "next" not in options:
             raise InputError("a transition needs its :next mode", form.location)
         persists = options["next"] == ":persist"
@@ -256,8 +256,12 @@ class _MplReader:
             raise InputError("a cost is a number from 0 up", form.location) from None
         guard = self._formulas.read(options["when"]) if "when" in options else TRUE
         name = lisp.show(form[0])
+        after = None
+        if (time := options.get("after")) is not None:
+            ends = time if isinstance(time, FormList) else [time]
+            after = [lisp.show(end).strip('"') for end in ends]
         component.transition(
-            source, target, guard, name=str(name), cost=cost, location=form.location
+            source, target, guard, name=str(name), cost=cost, after=after, location=form.location
         )
 
     def finish(self, harness: Harness) -> None:

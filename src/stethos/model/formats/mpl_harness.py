@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from typing import Any
 
 from stethos.errors import InputError, suggest
 from stethos.model.builder import MAX_VARIABLES, StructureBuilder, idle_value
@@ -108,21 +108,21 @@ class Harness:
 
 def read_sensor(options: Mapping[str, Form], name: str, values: Sequence[str]) -> Sensor:
     """The sensor of the observable `name`, from its :column, :ranges, :settle and :misread."""
-    sensor = Sensor()
+    stated: dict[str, Any] = {}
     if "column" in options:
-        sensor = replace(sensor, column=_text(options["column"]))
+        stated["column"] = _text(options["column"])
     if form := options.get("settle"):
-        sensor = replace(sensor, settle=parse_settling(_text(form), form.location))
+        stated["settle"] = parse_settling(_text(form), form.location)
     if form := options.get("misread"):
-        sensor = replace(sensor, misread=parse_misread(_text(form), form.location))
+        stated["misread"] = parse_misread(_text(form), form.location)
     if "ranges" not in options:
-        return sensor
+        return Sensor(**stated)
     ranges = as_group(options["ranges"], "values and thresholds, as in (low 2.5 high)", 3)
     words = [lisp.show(form) for form in ranges]
     try:
         thresholds = tuple(float(word) for word in words[1::2])
         named = tuple(require_value(word, values, name) for word in words[::2])
-        return replace(sensor, values=named, thresholds=thresholds)
+        return Sensor(values=named, thresholds=thresholds, **stated)
     except InputError as error:
         raise InputError(error.cause, ranges.location) from None
     except ValueError:

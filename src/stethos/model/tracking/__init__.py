@@ -5,7 +5,8 @@ and Kurien and Nayak, "Back to the future for consistency-based trajectory track
 """
 
 from stethos.model.structure import Structure
-from stethos.model.tracking.recovery import Plan, plan_recovery
+from stethos.model.tracking.planner import Plan
+from stethos.model.tracking.recovery import plan_recovery
 from stethos.model.tracking.tolerant import TolerantTracker
 from stethos.model.tracking.tracker import Tracker
 from stethos.system import System

@@ -1,5 +1,6 @@
 """A tracker's candidates as a `Diagnosis`. Details are worked out only when they are read."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, partial
@@ -86,12 +87,15 @@ class TrackerAnswer:
             faults: sum(states.faults[f].rank * n for f, n in self._counts(faults).items())
             for faults in best
         }
-        least = min(self._ranks.values(), default=0)
-        odds = {faults: 10.0 ** (least - rank) for faults, rank in self._ranks.items()}
+        logs = {
+            faults: sum(math.log10(states.faults[fault].chance) for fault in faults)
+            for faults in best
+        }
+        odds = {faults: 10 ** round(log - max(logs.values()), 9) for faults, log in logs.items()}
         self._weights = {faults: each / sum(odds.values()) for faults, each in odds.items()}
 
     def diagnosis(self, complete: bool, unexplained: list[dict[str, Any]]) -> Diagnosis:
-        """The sets as candidates, weighted by their ranks."""
+        """The sets as candidates, weighted by their probabilities."""
         candidates = [self._candidate(faults) for faults in self._best if self._counts(faults)]
         leader = next(iter(self._best), None)
         details = Details(
@@ -193,4 +197,6 @@ class TrackerAnswer:
         if len(self._best) < 2:
             return None
         weighted = [(each.modes, self._weights[faults]) for faults, each in self._best.items()]
-        return explain.next_measurement(self._states, self._steps[-1], weighted)
+        return explain.next_measurement(
+            self._states, self._steps[-1], weighted, self._states.model.variables
+        )

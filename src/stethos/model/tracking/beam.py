@@ -3,29 +3,37 @@
 A trajectory pays for each fault, and at each step for the cheapest readings that must be wrong.
 For its observable's settling time, a reading is *excused*, and need not fit:
 
-- any reading, after a step changes what the modes and the inputs predict of the observable;
+- any reading, after a step changes what the modes and the inputs predict of the observable, except
+  one that was there before and lies outside both predictions;
 - after a fault, a reading that is no longer predicted, or one on the way from that to the new.
 
 A fault must not gain from every wild sample that falls into a settling time. So a lagging reading
 that *flickers*, by coming back after one or two others, costs a misreading unless the modes predict
-it, whatever a fault excuses. Under a step's excuse it always does.
+it, whatever is excused.
 
-A fault's excuse therefore never raises a cost, and a later one is at least as good. So a fault is
+A timed transition may be taken once its guard has held for its least time, and must be at its most.
+A fault may have lain hidden, so the transitions that it sets off have no least time.
+
+An unknown fault pays a little for each sample, and may end at any step. So it leads only while
+its symptoms last, and a stated fault in the beam that fits as well overtakes it.
+
+An excuse never raises a cost, and a later one is at least as good. So a fault is
 tried only at a step whose readings a trajectory has to pay for, and before a step in which
 something can move. Anywhere else it can as well strike later. In those places a small model tries
 every fault. A larger one tries those in a conflict, and those that change the step's course.
 """
 
 import heapq
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import compress, count, product
 from typing import NamedTuple
 
 from stethos._base.budget import Budget
+from stethos.model.extension import Extension
 from stethos.model.tracking.fit import (
-    DECADE,
     Commands,
     Misfit,
     StateFit,
@@ -33,7 +41,7 @@ from stethos.model.tracking.fit import (
     fault_cost,
     with_mode,
 )
-from stethos.model.tracking.states import Modes, States
+from stethos.model.tracking.states import CREDIBLE, DECADE, Modes, States
 from stethos.model.tracking.trajectories import Faults
 
 Excuses = tuple[tuple[int, int], ...]  # each one's mask of readings, and the tick of its cause
@@ -47,6 +55,7 @@ class Limits(NamedTuple):
     trials: int = 1000  # faults tried in one step
     faults: int | None = None  # on one trajectory
     thorough: int = 16  # with no more fault modes, all are tried wherever one can matter
+    has_unknown_faults: bool = True
 
 
 class Moment(NamedTuple):
@@ -59,6 +68,15 @@ class Moment(NamedTuple):
     earlier: int = 0  # its reading before that
     earliest: int = 0  # and the one before again
     flickers: int = 0  # the fallible, lagging readings that are back after one or two others
+    believed: int = 0  # each observable's last reading that came three times, or cannot be wrong
+
+
+class Timer(NamedTuple):
+    """A timed transition whose guard holds, and the ticks between which it is taken."""
+
+    number: int
+    earliest: int
+    latest: float  # infinite while the guard may also be false
 
 
 class Hypothesis(NamedTuple):
@@ -68,8 +86,8 @@ class Hypothesis(NamedTuple):
     faults: Faults
     modes: Modes
     events: tuple[tuple[int, float], ...] = ()  # each fault and its time, in order
-    step_excuses: Excuses = ()  # an observable is only in its latest
-    fault_excuses: Excuses = ()
+    excuses: Excuses = ()  # a reading is only in its latest
+    timers: tuple[Timer, ...] = ()
     misreads: int = 0  # how many earlier readings it takes to be wrong
 
 
@@ -94,18 +112,26 @@ def is_within(fewer: Faults, more: Faults) -> bool:
     return not Counter(fewer) - Counter(more)
 
 
-def order(judged: Judged) -> tuple[int, int, Faults]:
-    """The likeliest comes first, and then the one with fewer faults, or earlier ones."""
-    faults = judged.hypothesis.faults
-    return judged.total, len(faults), faults
+def credible(beam: list[Judged]) -> dict[Faults, list[Judged]]:
+    """The hypotheses near the best, by their faults, less those that only add to a better set."""
+    sets: dict[Faults, list[Judged]] = {}
+    for judged in beam:
+        faults = judged.hypothesis.faults
+        if judged.total > beam[0].total + CREDIBLE:
+            break
+        if faults in sets or not any(is_within(fewer, faults) for fewer in sets):
+            sets.setdefault(faults, []).append(judged)
+    return sets
 
 
 class Beam:
     """The step from one set of hypotheses to the next."""
 
-    def __init__(self, states: States, tolerance: Tolerance, limits: Limits) -> None:
+    def __init__(
+        self, extension: Extension, states: States, tolerance: Tolerance, limits: Limits
+    ) -> None:
         self.limits = limits
-        self.fit = StateFit(states, tolerance)
+        self.fit = StateFit(extension, states, tolerance)
         self.is_whole = True
         """False once a limit has cost a hypothesis."""
         self.ran_out = False
@@ -114,26 +140,34 @@ class Beam:
         self._tolerance = tolerance
         self._unsettled = lru_cache(4096)(tolerance.unsettled)
         self._can_lag = any(tolerance.lags.values())
-        self._costs = [fault_cost(fault.rank) for fault in states.faults]
-        self._every_fault = list(range(len(states.faults)))
+        self._costs = [fault_cost(fault) for fault in states.faults]
+        vague = extension.model.vague_faults
+        self._vague = {f for f in range(len(states.faults)) if states.fault_names(f) in vague}
+        self._sound_modes = [
+            [
+                machine.modes.index(mode)
+                for mode in extension.model.components[machine.name].sound_modes
+            ]
+            for machine in states.machines
+        ]
         self._faults_of: dict[int, list[int]] = {}
         for number, fault in enumerate(states.faults):
             self._faults_of.setdefault(fault.component, []).append(number)
 
     def judge(self, hypothesis: Hypothesis, now: Moment) -> Judged:
         """Charge a hypothesis for the present readings."""
-        by_step = self._excused(hypothesis.step_excuses, now)
-        by_fault = self._excused(hypothesis.fault_excuses, now)
-        stray = now.flickers & ~by_step
+        unknowns = self.fit.unknowns(hypothesis.modes)
+        heard = now.readings & ~unknowns.deaf
+        stray = now.flickers & heard
         if stray:
-            stray &= ~self._predicted(hypothesis.modes, now)
-        judged = now.readings & ~(by_step | by_fault | stray)
+            stray &= ~self.predicted(hypothesis.modes, now)
+        judged = heard & ~(self._excused(hypothesis.excuses, now) | stray)
         misfit = self.fit.misfit(hypothesis.modes, judged)
         if stray:
             misfit = self._with_stray(misfit, hypothesis.modes, stray, now)
         total = hypothesis.cost + misfit.cost
-        if now.flickers & by_step:
-            total += self._tolerance.cost_of(now.flickers & by_step)
+        if unknowns.faults:
+            total += self._tolerance.guess * (unknowns.parts + (now.readings ^ heard).bit_count())
         return Judged(total, hypothesis, misfit, judged, stray)
 
     def _with_stray(self, misfit: Misfit, modes: Modes, stray: int, now: Moment) -> Misfit:
@@ -149,7 +183,7 @@ class Beam:
 
     @property
     def _is_small(self) -> bool:
-        return len(self._every_fault) <= self.limits.thorough
+        return len(self.fit.stated_faults) <= self.limits.thorough
 
     def advance(
         self, beam: list[Judged], before: Moment, commands: Commands, now: Moment, deadline: Budget
@@ -159,19 +193,26 @@ class Beam:
         # Otherwise a fault changes the course of its own component, and nothing else.
         can_interact = self._can_lag or bool(self._states.sensed)
 
+        def given(judged: Judged) -> Commands:
+            """The commands, and the timed transitions that can wait no longer."""
+            overdue = [
+                timer.number for timer in judged.hypothesis.timers if timer.latest <= now.tick
+            ]
+            return commands | self.fit.due(overdue) if overdue else commands
+
         def worth_trying(parent: Judged) -> list[int]:
             modes = parent.hypothesis.modes
             if can_interact and (self._is_small or self.is_whole):
-                if not has_new_inputs and not self.fit.can_move(modes, commands):
+                if not has_new_inputs and not self.fit.can_move(modes, given(parent)):
                     return []
                 if self._is_small:
-                    return self._every_fault
+                    return self.fit.stated_faults
                 self.is_whole = False
-            return self.fit.diverting(modes, commands)
+            return self.fit.diverting(modes, given(parent))
 
         def moves(judged: Judged) -> bool:
             modes = judged.hypothesis.modes
-            return any(outcome.modes != modes for outcome in self.fit.outcomes(modes, commands))
+            return any(way.modes != modes for way in self.fit.outcomes(modes, given(judged)))
 
         bound = beam[0].total + self.limits.depth
         parents = list(beam)
@@ -185,7 +226,8 @@ class Beam:
             moved
             for parent in parents
             if self._can_afford(parent.hypothesis, leader, deadline)
-            for moved in self._moved(parent, before, commands, now)
+            for due in _choices(parent.hypothesis.timers, now.tick)
+            for moved in self._moved(parent, before, commands, due, now)
         ]
 
     def _can_afford(self, hypothesis: Hypothesis, leader: Hypothesis, deadline: Budget) -> bool:
@@ -197,9 +239,13 @@ class Beam:
         return False
 
     def _moved(
-        self, parent: Judged, before: Moment, commands: Commands, now: Moment
+        self, parent: Judged, before: Moment, commands: Commands, due: Sequence[int], now: Moment
     ) -> Iterator[Hypothesis]:
         old = parent.hypothesis
+        timers = old.timers
+        if due:
+            commands |= self.fit.due(due)
+            timers = tuple(timer for timer in timers if timer.number not in due)
         outcomes = self.fit.outcomes(old.modes, commands)
         for modes, conditions in outcomes:
             misfit = parent.misfit
@@ -207,20 +253,52 @@ class Beam:
                 misfit = self.fit.misfit(old.modes, parent.judged, conditions)
                 if parent.stray:
                     misfit = self._with_stray(misfit, old.modes, parent.stray, before)
-            by_step = old.step_excuses
+            excuses = self._lasting(old.excuses, now)
             has_new_inputs = (before.latest ^ now.latest) & self._tolerance.inputs
             if self._can_lag and (modes != old.modes or has_new_inputs):
-                changed = self._predicted(old.modes, before) ^ self._predicted(modes, now)
-                fields = self._tolerance.fields_of(changed)
-                by_step = (*((mask & ~fields, tick) for mask, tick in by_step), (fields, now.tick))
+                was = self.predicted(old.modes, before)
+                will_be = self.predicted(modes, now)
+                stuck = before.latest & before.earlier & ~self._tolerance.span(was | will_be)
+                changed = self._tolerance.fields_of(was ^ will_be)
+                excuses = self._renewed(excuses, changed & ~stuck, now)
             cost = parent.total - parent.misfit.cost + misfit.cost
             misreads = old.misreads + misfit.wrong.bit_count()
-            by_step = self._lasting(by_step, now)
-            by_fault = self._lasting(old.fault_excuses, now)
-            yield Hypothesis(cost, old.faults, modes, old.events, by_step, by_fault, misreads)
+            for after in [modes, *self._healed(modes)] if old.faults else [modes]:
+                running = self.timers(timers, after, now)
+                yield Hypothesis(cost, old.faults, after, old.events, excuses, running, misreads)
 
-    def _predicted(self, modes: Modes, now: Moment) -> int:
-        return self.fit.predicted(modes, now.latest & self._tolerance.inputs)
+    def _healed(self, modes: Modes) -> Iterator[Modes]:
+        for fault in self.fit.unknowns(modes).faults:
+            component = self._states.faults[fault].component
+            yield from (with_mode(modes, component, mode) for mode in self._sound_modes[component])
+
+    def _inputs(self, modes: Modes, now: Moment) -> int:
+        inputs = now.latest & self._tolerance.inputs
+        return inputs and inputs & ~self.fit.unknowns(modes).deaf
+
+    def predicted(self, modes: Modes, now: Moment) -> int:
+        """The readings that these modes allow."""
+        return self.fit.predicted(modes, self._inputs(modes, now))
+
+    def timers(
+        self, earlier: tuple[Timer, ...], modes: Modes, now: Moment, by_fault: bool = False
+    ) -> tuple[Timer, ...]:
+        """The timers in these modes. Those whose guards still hold go on."""
+        if not self._tolerance.delays:
+            return ()
+        going = {timer.number: timer for timer in earlier}
+        timers = []
+        for number, is_sure in self.fit.running(modes, self._inputs(modes, now)).items():
+            least, most = self._tolerance.delays[number]
+            fresh = Timer(number, now.tick + (0 if by_fault else least), math.inf)
+            _, earliest, latest = going.get(number, fresh)
+            latest = min(latest, now.tick + most) if is_sure else math.inf
+            timers.append(Timer(number, max(earliest, now.tick), latest))
+        return tuple(timers)
+
+    def _renewed(self, excuses: Excuses, readings: int, now: Moment) -> Excuses:
+        older = ((mask & ~readings, tick) for mask, tick in excuses)
+        return self._lasting((*older, (readings, now.tick)), now)
 
     def _lasting(self, excuses: Excuses, now: Moment) -> Excuses:
         if not excuses:
@@ -240,12 +318,17 @@ class Beam:
         beam = self._pruned([self.judge(hypothesis, now) for hypothesis in afforded], None)
 
         def suspected(parent: Judged) -> list[int]:
-            if self._can_lag and parent.misfit.cost:  # any fault may excuse a reading in conflict
-                if self._is_small:
-                    return self._every_fault
-                self.is_whole = False
             suspects = sorted(parent.misfit.suspects)
-            return [fault for component in suspects for fault in self._faults_of.get(component, ())]
+            faults = [fault for part in suspects for fault in self._faults_of.get(part, ())]
+            if not parent.misfit.cost:
+                return []
+            if self._tolerance.delays:
+                modes = parent.hypothesis.modes
+                faults += self.fit.disturbing(modes, self._inputs(modes, now))
+            if self._can_lag:  # any fault may excuse a reading in conflict
+                faults += self.fit.stated_faults if self._is_small else []
+                self.is_whole &= self._is_small
+            return sorted(set(faults))
 
         bound = beam[0].total + self.limits.depth + surprise
         paying = [judged for judged in beam if judged.misfit.cost]
@@ -287,17 +370,13 @@ class Beam:
             if not queue or queue[0][0] > bound or self._is_late(deadline):
                 break
             _, _, fault, parent, origin = heapq.heappop(queue)
-            component, mode, _ = self._states.faults[fault]
-            if parent.hypothesis.modes[component] == mode:
-                continue
-            struck = self._struck(parent.hypothesis, fault, now)
-            excuses = struck.step_excuses, frozenset(struck.fault_excuses)
-            key = struck.cost, struck.faults, struck.modes, excuses
-            if key not in seen:
-                seen.add(key)
-                child = self.judge(struck, now)
-                yield child, origin
-                offer(child, origin)
+            for struck in self._struck(parent.hypothesis, fault, now):
+                key = struck.cost, struck.faults, struck.modes, struck.excuses, struck.timers
+                if key not in seen:
+                    seen.add(key)
+                    child = self.judge(struck, now)
+                    yield child, origin
+                    offer(child, origin)
         self.is_whole &= not queue
 
     def _is_late(self, deadline: Budget) -> bool:
@@ -305,22 +384,37 @@ class Beam:
         self.ran_out |= is_late
         return is_late
 
-    def _struck(self, parent: Hypothesis, fault: int, now: Moment) -> Hypothesis:
-        component, mode, _ = self._states.faults[fault]
+    def _struck(self, parent: Hypothesis, fault: int, now: Moment) -> Iterator[Hypothesis]:
+        """The fault as it strikes, and after each round of the transitions that it sets off."""
+        component, mode, *_ = self._states.faults[fault]
+        if parent.modes[component] == mode:
+            return
         modes = with_mode(parent.modes, component, mode)
-        excuses = parent.fault_excuses
-        if self._can_lag:
-            stale = self._tolerance.stale(
-                self._predicted(parent.modes, now), self._predicted(modes, now)
-            )
-            excuses += self._lasting(((stale, now.tick),), now)
-        return parent._replace(
+        struck = parent._replace(
             cost=parent.cost + self._costs[fault],
             faults=tuple(sorted((*parent.faults, fault))),
-            modes=modes,
             events=(*parent.events, (fault, now.time)),
-            fault_excuses=excuses,
         )
+        known = {timer.number for timer in parent.timers}
+        while True:
+            excuses = parent.excuses
+            if self._can_lag:
+                before = self.predicted(parent.modes, now)
+                stale = self._tolerance.stale(before, self.predicted(modes, now))
+                excuses = self._renewed(excuses, stale, now)
+            timers = self.timers(parent.timers, modes, now, by_fault=True)
+            yield struck._replace(modes=modes, excuses=excuses, timers=timers)
+            started = [timer.number for timer in timers if timer.number not in known]
+            if not started:
+                return
+            known.update(started)
+            for component, _, target in (self.fit.timed_moves[number] for number in started):
+                modes = with_mode(modes, component, target)
+
+    def _order(self, judged: Judged) -> tuple[int, int, int, Faults]:
+        """The likeliest comes first, then the one with fewer faults, and then fewer vague ones."""
+        faults = judged.hypothesis.faults
+        return judged.total, len(faults), len(self._vague.intersection(faults)), faults
 
     def _pruned(self, beam: list[Judged], depth: int | None) -> list[Judged]:
         """The best hypotheses that no other outdoes, in order.
@@ -329,7 +423,7 @@ class Beam:
         """
         if len(beam) == 1:
             return beam
-        beam.sort(key=order)
+        beam.sort(key=self._order)
         leader = beam[0]
         kept: list[Judged] = []
         by_modes: dict[Modes, list[Judged]] = {}
@@ -350,21 +444,27 @@ class Beam:
         return kept
 
 
-def _outdoes(one: Hypothesis, other: Hypothesis) -> bool:
-    """Whether `one`, in the same modes, does at least as well whatever comes.
+def _choices(timers: tuple[Timer, ...], tick: int) -> list[list[int]]:
+    """Each set of the timed transitions that can be due at this tick."""
+    if not timers:
+        return [[]]
+    ripe = [timer for timer in timers if timer.earliest <= tick]
+    ways = [[True] if timer.latest <= tick else [False, True] for timer in ripe]
+    numbers = [timer.number for timer in ripe]
+    return [list(compress(numbers, taken)) for taken in product(*ways)]
 
-    A step's excuse can cost a flicker as well as save a misreading, so those have to be the same.
-    """
+
+def _outdoes(one: Hypothesis, other: Hypothesis) -> bool:
+    """Whether `one`, in the same modes, does at least as well whatever comes."""
     return (
         one.cost <= other.cost
-        and one.step_excuses == other.step_excuses
         and is_within(one.faults, other.faults)
-        and _covers(one.fault_excuses + one.step_excuses, other.fault_excuses)
-    )
-
-
-def _covers(excuses: Excuses, others: Excuses) -> bool:
-    return all(
-        any(tick >= other_tick and not other_mask & ~mask for mask, tick in excuses)
-        for other_mask, other_tick in others
+        and all(
+            not mask & ~sum(wide for wide, since in one.excuses if since >= tick)
+            for mask, tick in other.excuses
+        )
+        and all(
+            wide.earliest <= narrow.earliest and wide.latest >= narrow.latest
+            for wide, narrow in zip(one.timers, other.timers, strict=True)
+        )
     )

@@ -102,7 +102,7 @@ def conflicts(
 
 
 def next_measurement(
-    states: States, step: Step, candidates: Sequence[tuple[Modes, float]]
+    states: States, step: Step, candidates: Sequence[tuple[Modes, float]], places: Iterable[str]
 ) -> dict[str, Any] | None:
     """The unread variable that tells most about the candidates: an observable if any tells at all.
 
@@ -113,7 +113,7 @@ def next_measurement(
     hidden = {*model.commands, *(each.variable for each in model.components.values())}
     hidden |= {model.representative[name] for name in step.readings}
     names: dict[str, str] = {}
-    for name in [*model.observables, *model.variables]:
+    for name in [*model.observables, *places]:
         if model.representative[name] not in hidden:
             names.setdefault(model.representative[name], name)
     solver = states.encoding.solver()

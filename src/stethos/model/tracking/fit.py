@@ -1,24 +1,19 @@
 """The tolerant tracker's questions: what modes predict, how well they fit, and what follows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from stethos._base.sat import Solver
 from stethos.errors import InputError
-from stethos.model.parts import Sensor
-from stethos.model.structure import Structure
-from stethos.model.tracking.states import Modes, States
+from stethos.model.extension import Extension
+from stethos.model.parts import DUE, Sensor
+from stethos.model.tracking.states import DECADE, FaultMode, Modes, States
 from stethos.system import STEP
 
 # The price of a wrong reading and of a fault, and the time for which a reading may lag.
-#
-# Costs are whole thousandths of a power of ten, so that the tracker and its C agree exactly.
-
-DECADE = 1000
-"""The cost of being ten times less likely."""
 
 ONSET_RANK = 2
 """What a fault costs beyond its rank, since it has to strike at one step of many.
@@ -32,12 +27,15 @@ UNEXPLAINED = 100 * DECADE
 IMPOSSIBLE = 100 * UNEXPLAINED
 """The cost of a step in modes that have no state at all."""
 
+GUESS = round(DECADE * math.log10(2))
+"""What an unknown fault pays for each sample. It predicts nothing, so it is right by chance."""
+
 TICKS_A_SECOND = 10**6
 
 
-def fault_cost(rank: int) -> int:
-    """The cost of one fault of this rank."""
-    return (rank + ONSET_RANK) * DECADE
+def fault_cost(fault: FaultMode) -> int:
+    """The cost of one fault."""
+    return fault.cost + ONSET_RANK * DECADE
 
 
 def misread_cost(chance: float) -> int:
@@ -55,7 +53,8 @@ class Tolerance:
     Lags are in ticks: microseconds or, with `counts_steps`, steps.
     """
 
-    def __init__(self, model: Structure) -> None:
+    def __init__(self, extension: Extension) -> None:
+        model = extension.model
         sensors = {name: model.sensors.get(name, Sensor()) for name in model.observables}
         self.readings = [
             (name, value)
@@ -68,21 +67,26 @@ class Tolerance:
             self.fields[name] |= bit
         self.costs = {name: misread_cost(sensor.misread) for name, sensor in sensors.items()}
         stated = {name: sensor.settle for name, sensor in sensors.items() if sensor.settle}
-        units = {settle.unit for settle in stated.values() if settle.length}
+        delays = [timed.delay for timed in extension.timed]
+        times = [*stated.values(), *(end for delay in delays for end in delay)]
+        units = {time.unit for time in times if time.length}
         if len(units) > 1:
-            raise InputError(f"{model.name} has settling times both in steps and in seconds")
+            raise InputError(f"{model.name} has times both in steps and in seconds")
         self.counts_steps = units <= {STEP}
         scale = 1 if self.counts_steps else TICKS_A_SECOND
         self.lags = dict.fromkeys(model.observables, 0)
         self.lags |= {name: round(settle.length * scale) for name, settle in stated.items()}
+        self.delays = [[round(end.length * scale) for end in delay] for delay in delays]
+        # A lasting contradiction must cost more than the unknown fault that explains it.
+        self.guess = min([GUESS, *(cost // 2 for cost in self.costs.values())])
         self.inputs = sum(self.fields[name] for name in model.observables if model.is_given(name))
-        lagging = (name for name, lag in self.lags.items() if lag)
-        self.can_flicker = sum(self.fields[n] for n in lagging if self.costs[n] < UNEXPLAINED)
+        self.fallible = sum(self.fields[name] for name in sensors if self.costs[name] < UNEXPLAINED)
+        self.can_flicker = self.fallible & sum(self.fields[n] for n in sensors if self.lags[n])
         self._by_lag: dict[int, int] = {}
         for name, lag in self.lags.items():
             self._by_lag[lag] = self._by_lag.get(lag, 0) | self.fields[name]
         self._whole_fields = lru_cache(4096)(self._spread)
-        self.stale = lru_cache(4096)(self._stale)
+        self.span = lru_cache(4096)(self._span)
 
     def mask(self, readings: Mapping[str, str]) -> int:
         """The mask of these readings."""
@@ -104,14 +108,14 @@ class Tolerance:
     def _spread(self, mask: int) -> int:
         return sum(field for field in self.fields.values() if field & mask)
 
-    def _stale(self, before: int, after: int) -> int:
+    def _span(self, mask: int) -> int:
+        """These readings, and those that lie between two of one observable."""
+        ends = (mask & field for field in self.fields.values())
+        return sum((1 << end.bit_length()) - (end & -end) for end in ends if end)
+
+    def stale(self, before: int, after: int) -> int:
         """The readings that a lagging sensor gives between one prediction and the next."""
-        stale = 0
-        for field in self.fields.values():
-            if before & ~after & field:
-                ends = (before | after) & field
-                stale |= (1 << ends.bit_length()) - (ends & -ends)
-        return stale & ~after
+        return self.span(before | after) & self.fields_of(before & ~after) & ~after
 
     def cost_of(self, mask: int) -> int:
         """The cost of these readings all being wrong."""
@@ -150,13 +154,21 @@ class Departure(NamedTuple):
     conditions: tuple[int, ...]  # the literals of the commands and guards that lead there
 
 
+class Unknowns(NamedTuple):
+    """The unknown faults that some modes have."""
+
+    faults: tuple[int, ...]
+    deaf: int  # the readings of the sensors among them
+    parts: int  # how many are no sensor
+
+
 _FITS = Misfit(0, 0, frozenset())
 
 
 class StateFit:
     """Answers about single states. The latest are remembered, since telemetry repeats itself."""
 
-    def __init__(self, states: States, tolerance: Tolerance) -> None:
+    def __init__(self, extension: Extension, states: States, tolerance: Tolerance) -> None:
         self.is_exact = True
         """False once a limit has cut an answer short."""
         self._states = states
@@ -166,6 +178,23 @@ class StateFit:
         self._literals = {bit: values[name][value] for (name, value), bit in tolerance.bits.items()}
         self._idle = list(states.step(0, {}, {}).facts)
         self._branches = 0
+        self._stated = len(extension.stated.components)
+        self._timed = extension.timed
+        places = {machine.name: place for place, machine in enumerate(states.machines)}
+        self._sensors = {name: places[sensor] for name, sensor in extension.sensors.items()}
+        self.timed_moves = [
+            (place, modes.index(timed.transition.source), modes.index(timed.transition.target))
+            for timed in extension.timed
+            for place in [places[timed.component]]
+            for modes in [states.machines[place].modes]
+        ]
+        """The component, source and target of each timed transition."""
+        names = list(map(states.fault_names, range(len(states.faults))))
+        self.unknown_faults = {names.index(fault) for fault in extension.unknown.items()}
+        self.stated_faults = sorted(set(range(len(names))) - self.unknown_faults)
+        self.unknowns = lru_cache(_REMEMBERED)(self._unknowns)
+        self.disturbing = lru_cache(_REMEMBERED)(self._disturbing)
+        self.running = lru_cache(_REMEMBERED)(self._running)
         self.predicted = lru_cache(_REMEMBERED)(self._predicted)
         self.misfit = lru_cache(_REMEMBERED)(self._misfit)
         self.outcomes = lru_cache(_REMEMBERED)(self._outcomes)
@@ -180,6 +209,45 @@ class StateFit:
     def _facts(self, mask: int) -> dict[int, int]:
         """The literal of each reading in a mask, by its bit."""
         return {bit: literal for bit, literal in self._literals.items() if bit & mask}
+
+    def _unknowns(self, modes: Modes) -> Unknowns:
+        every = self._states.faults
+        faults = [
+            f for f in sorted(self.unknown_faults) if modes[every[f].component] == every[f].mode
+        ]
+        failed = [name for name, place in self._sensors.items() if modes[place]]
+        deaf = sum(self._tolerance.fields[name] for name in failed)
+        return Unknowns(tuple(faults), deaf, len(faults) - len(failed))
+
+    def due(self, numbers: Iterable[int]) -> Commands:
+        """The commands by which the clock says that these timed transitions are due."""
+        return frozenset((self._timed[number].transition.due, DUE) for number in numbers)
+
+    def _running(self, modes: Modes, inputs: int) -> dict[int, bool]:
+        """The timed transitions whose guards can hold, each with whether it must."""
+        states = self._states
+        running = {}
+        for number, (place, source, _) in enumerate(self.timed_moves):
+            if modes[place] == source:
+                values = states.encoding.values
+                given = [*states.literals(modes), *self._facts(inputs).values()]
+                given += [
+                    values[name][DUE if name == self._timed[number].transition.due else order.idle]
+                    for name, order in states.model.commands.items()
+                ]
+                guard = states.encoding.literal(self._timed[number].transition.guard)
+                if self._solver.solve([*given, guard]):
+                    running[number] = not self._solver.solve([*given, -guard])
+        return running
+
+    def _disturbing(self, modes: Modes, inputs: int) -> list[int]:
+        """The stated faults that start or stop a timed transition."""
+        usual = self.running(modes, inputs)
+        return [
+            fault
+            for fault in self.stated_faults
+            if self.running(with_mode(modes, *self._states.faults[fault][:2]), inputs) != usual
+        ]
 
     def _predicted(self, modes: Modes, inputs: int) -> int:
         """The mask of the readings that these modes allow, given the readings of the inputs."""
@@ -222,6 +290,8 @@ class StateFit:
             rest = self._cheapest(given, readings ^ bit, tried)
             suspects |= rest.suspects
             name, _ = self._tolerance.readings[bit.bit_length() - 1]
+            if name in self._sensors:
+                suspects |= {self._sensors[name]}
             cost = self._tolerance.costs[name] + rest.cost
             if cost < best.cost:
                 best = Misfit(cost, bit | rest.wrong, suspects)
@@ -266,7 +336,7 @@ class StateFit:
         step = states.step(0, {}, dict(commands))
         given = list(step.facts)
         exits = []
-        for machine, present in zip(states.machines, modes, strict=True):
+        for machine, present in zip(states.machines[: self._stated], modes, strict=False):
             for mode, literal in enumerate(machine.literals):
                 if mode == present or mode in machine.faults:
                     leaving = (move for move in machine.moves[mode] if move.target != mode)
@@ -287,25 +357,24 @@ class StateFit:
             fired = states.step(0, {}, dict(commands)).fired
             return [
                 fault
-                for fault, (component, mode, _) in enumerate(states.faults)
+                for fault in self.stated_faults
+                for component, mode, *_ in [states.faults[fault]]
                 if states.following(component, mode, fired) != mode
             ]
-        usual = self.outcomes(modes, commands)
-        found = []
-        for fault, (component, mode, _) in enumerate(states.faults):
-            early = self.outcomes(with_mode(modes, component, mode), commands)
-            late = with_mode(usual[0].modes, component, mode)
-            if len(usual) > 1 or [outcome.modes for outcome in early] != [late]:
-                found.append(fault)
-        return found
+
+        def ends(start: Modes) -> list[Modes]:
+            return sorted({way.modes[: self._stated] for way in self.outcomes(start, commands)})
+
+        usual = ends(modes)
+        diverting = []
+        for fault in self.stated_faults:
+            component, mode, *_ = states.faults[fault]
+            late = with_mode(usual[0], component, mode)
+            if len(usual) > 1 or ends(with_mode(modes, component, mode)) != [late]:
+                diverting.append(fault)
+        return diverting
 
 
 def with_mode(modes: Modes, component: int, mode: int) -> Modes:
     """The modes, with one component in another."""
     return (*modes[:component], mode, *modes[component + 1 :])
-
-
-def named_modes(states: States, modes: Modes) -> Mapping[str, str]:
-    """Each component's mode, by their names."""
-    pairs = zip(states.machines, modes, strict=True)
-    return {machine.name: machine.modes[mode] for machine, mode in pairs}

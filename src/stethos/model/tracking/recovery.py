@@ -1,39 +1,53 @@
-"""Mode recovery: the cheapest commands that are sure to reach a goal, if no more faults happen.
+"""Mode recovery: a plan that is safe whichever credible candidate is the true one.
 
-For each length, MaxSAT finds the cheapest plan with one run that succeeds. A SAT solver then
-looks for a run of that plan that fails. If there is one, its cause is ruled out and MaxSAT goes on.
+The first choice is a plan that reaches the goal for all of them. The second reaches it for the
+likeliest that it can, and the third only tells two apart. Each keeps what must be kept for all.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from threading import Timer
-from typing import Any, NamedTuple, cast
-
-from pysat.examples.rc2 import RC2
-from pysat.formula import WCNF
+from contextlib import suppress
+from itertools import product
+from typing import Any, NamedTuple
 
 from stethos._base.budget import Budget
-from stethos._base.sat import TOP, Clause, Solver
+from stethos._base.document import counted
+from stethos._base.options import option
 from stethos.errors import BudgetError, InputError
-from stethos.model.encoding import Encoding, Unrolling
+from stethos.model.extension import Extension
 from stethos.model.formats.mpl_formula import parse_condition
-from stethos.model.formula import And, Formula, Is, variables_of
+from stethos.model.formula import TRUE, And, Formula, Is
 from stethos.model.structure import Structure
-from stethos.system import Diagnosis
+from stethos.model.tracking.planner import Aim, Plan, Planner, Possible
+from stethos.system import Candidate, Diagnosis
+from stethos.system.incident import Incident
 
 STEPS = 8
 MAX_STEPS = 200
-_COST_UNIT = 10**6  # MaxSAT needs whole weights
+TEST_STEPS = 3
+"""The most steps of a plan that only tells candidates apart."""
 
 Conditions = Mapping[str, str] | Iterable[str | Formula] | str | Formula
 
 
-class Plan(NamedTuple):
-    """Commands that reach a goal, and what they cost."""
+class Situation(NamedTuple):
+    """A set of faults, and the modes that components can be in with it."""
 
-    steps: list[dict[str, str]]  # the commands of each; a step without any only waits
-    cost: float
+    faults: Mapping[str, str]
+    modes: Possible
+
+    def __str__(self) -> str:
+        return " and ".join(map(" ".join, self.faults.items())) or "no fault"
+
+
+class Advice(NamedTuple):
+    """A plan or the lack of one, and what stands between it and the goal."""
+
+    plan: Plan | None
+    reason: str = ""  # why there is no plan, or why this one may not reach the goal
+    is_decided: bool = True  # false where it takes knowing which candidate is true
+    is_uncertain: bool = False  # no plan is sure to work, but one may
+    is_test: bool = False  # the plan is not for the likeliest candidate's recovery
 
 
 def condition(model: Structure, conditions: Conditions) -> Formula:
@@ -46,9 +60,9 @@ def condition(model: Structure, conditions: Conditions) -> Formula:
     )
 
 
-def surroundings(model: Structure, readings: Mapping[str, str]) -> list[Formula]:
-    """The readings of inputs that nothing in the model drives. A plan takes them to last."""
-    return [Is(name, value) for name, value in readings.items() if model.is_given(name)]
+def is_stated(conditions: Conditions | None) -> bool:
+    """Whether there is any condition."""
+    return isinstance(conditions, Formula) or bool(conditions)
 
 
 def plan_recovery(
@@ -68,37 +82,159 @@ def plan_recovery(
     as they start. `keep` must hold in every state, and `assume` is taken to. An `optimistic` plan
     only needs one run that succeeds.
     """
-    if not 0 <= steps <= MAX_STEPS:
-        raise InputError(f"a plan has from 0 to {MAX_STEPS} steps")
-    present = {each.variable: each.initial_modes for each in model.components.values()}
+    owners = {component.variable: name for name, component in model.components.items()}
+    present = {}
     for component, mode in (modes or {}).items():
         listed = [mode] if isinstance(mode, str) else mode
         # A circuit's gate may have the name of its net.
         name = model.components[component].variable if component in model.components else component
-        present[model.names.require(name)] = [model.assignment(name, m)[1] for m in listed]
-    formulas = [condition(model, each) for each in (goal, keep, assume)]
-    planner = _Planner(model, present, formulas, Budget(budget))
-    best = None
-    for length in range(steps + 1):
-        best = planner.cheapest(length, best.cost if best else None, optimistic) or best
-    return best
+        if (name := model.names.require(name)) not in owners:
+            raise InputError(f"{component} is no component")
+        present[owners[name]] = [model.assignment(name, choice)[1] for choice in listed]
+    formulas = [condition(model, conditions) for conditions in (goal, keep, assume)]
+    adviser = Adviser(Extension(model), formulas, steps, optimistic, budget)
+    return adviser.reaching([Situation({}, present)], [0])
+
+
+class Adviser:
+    """The plans for one goal. `formulas` are the goal, what is kept and what is assumed."""
+
+    def __init__(
+        self,
+        extension: Extension,
+        formulas: Sequence[Formula],
+        steps: int = STEPS,
+        optimistic: bool = False,
+        budget: float | None = None,
+    ) -> None:
+        if not 0 <= steps <= MAX_STEPS:
+            raise InputError(f"a plan has from 0 to {MAX_STEPS} steps")
+        self._goal, self._keep, assumed = formulas
+        self._model = extension.stated
+        self._steps = steps
+        self._optimistic = optimistic
+        self._planner = Planner(extension, [self._goal, self._keep], assumed, Budget(budget))
+
+    def reaching(self, situations: Sequence[Situation], served: Sequence[int]) -> Plan | None:
+        """The cheapest plan that is safe in all situations, and reaches the goal in `served`."""
+        aims = [
+            Aim(situation.modes, self._goal if place in served else TRUE, self._keep)
+            for place, situation in enumerate(situations)
+        ]
+        return self._planner.cheapest(aims, self._steps, self._optimistic)
+
+    def mend(self, situations: Sequence[Situation]) -> Advice:
+        """As `advise`, but where the invariant is false already, a plan may first restore it."""
+        if all(self._planner.allows(situation.modes, self._keep) for situation in situations):
+            return self.advise(situations)
+        self._planner.is_mending = True
+        advice = self.advise(situations)
+        if advice.plan and not advice.reason:
+            return advice._replace(reason=f"{option('keep')} is lost; the first step restores it")
+        return advice
+
+    def advise(self, situations: Sequence[Situation]) -> Advice:
+        """The best that can be done, when one of these is true and the first is the likeliest."""
+        places = range(len(situations))
+        if plan := self.reaching(situations, places):
+            return Advice(plan)
+        curable = [p for p in places if len(places) > 1 and self.reaching([situations[p]], [0])]
+        if not curable:
+            return self._why_not(situations[0])
+        served: list[int] = []
+        for place in curable:
+            if wider := self.reaching(situations, [*served, place]):
+                plan = wider
+                served.append(place)
+        missed = _either(situations[place] for place in places if place not in served)
+        if plan and served == curable and 0 in served:
+            return Advice(plan, f"no plan reaches the goal if the truth is {missed}", True, True)
+        if plan and plan.steps:
+            reason = f"this plan is safe, but misses the goal if the truth is {missed}"
+            return Advice(plan, reason, False, True, 0 not in served)
+        with suppress(BudgetError):
+            if test := self._test(situations):
+                return test
+        reason = f"the truth may be {_either(situations)}; no plan is safe and sure for all of them"
+        return Advice(None, f"{reason}, and no safe step was found to tell them apart", False, True)
+
+    def _test(self, situations: Sequence[Situation]) -> Advice | None:
+        """A safe plan after which a reading tells the likeliest situation from another."""
+        safe = [Aim(situation.modes, TRUE, self._keep) for situation in situations]
+        model = self._model
+        readings = [Is(name, v) for name in model.observables for v in model.variables[name].values]
+        for rival, reading in product(range(1, len(situations)), readings):
+            aims = list(safe)
+            aims[0] = safe[0]._replace(goal=reading)
+            aims[rival] = safe[rival]._replace(goal=~reading)
+            plan = self._planner.cheapest(aims, min(self._steps, TEST_STEPS), False)
+            if plan and plan.steps:
+                reason = f"this plan only tells {situations[0]} from {situations[rival]}"
+                reason += f", by {reading.variable}; plan again after it"
+                return Advice(plan, reason, False, True, True)
+        return None
+
+    def _why_not(self, situation: Situation) -> Advice:
+        planner = self._planner
+        aim = Aim(situation.modes, self._goal, self._keep)
+        bounded = f"no plan of up to {counted(self._steps, 'step')}"
+        if not planner.allows(situation.modes, TRUE):
+            return Advice(
+                None, f"the present modes have no state in which {option('assume')} holds"
+            )
+        if not planner.allows(situation.modes, self._keep):
+            return Advice(None, f"{option('keep')} is already false in the present state")
+        if not planner.allows(planner.ever(situation.modes), self._goal):
+            return Advice(None, f"no plan of any length reaches the goal, with {situation}")
+        with suppress(BudgetError):
+            if not self._optimistic and planner.cheapest([aim], self._steps, True):
+                hint = (
+                    f"the model leaves the outcome of one open, which {option('optimistic')} shows"
+                )
+                return Advice(None, f"{bounded} is sure to reach the goal; {hint}", True, True)
+            if planner.cheapest([aim._replace(keep=TRUE)], self._steps, self._optimistic):
+                return Advice(None, f"{bounded} reaches the goal without breaking {option('keep')}")
+        return Advice(None, f"{bounded} reaches the goal")
+
+
+def _either(situations: Iterable[Situation]) -> str:
+    return ", or ".join(map(str, situations))
 
 
 class Recovering(ABC):
     """A tracker, which can plan from the state that it has diagnosed."""
 
     model: Structure
+    extension: Extension
     budget: float | None
+    limit: int
 
     @abstractmethod
     def diagnosis(self) -> Diagnosis:
         """The answer so far."""
 
     @abstractmethod
+    def open_candidates(self) -> list[Candidate]:
+        """The candidates, without their details and without the faults that are over."""
+
+    @abstractmethod
+    def incidents(self) -> list[Incident]:
+        """The faults that have led the diagnosis."""
+
+    @abstractmethod
+    def situations(self) -> list[Situation]:
+        """What a plan has to allow for, the likeliest first."""
+
+    @abstractmethod
     def _lasting_readings(self) -> Mapping[str, str]:
         """The present readings that the first candidate believes."""
 
-    def recover(
+    def surroundings(self) -> list[Formula]:
+        """The readings of inputs that nothing in the model drives. A plan takes them to last."""
+        readings = self._lasting_readings().items()
+        return [Is(name, value) for name, value in readings if self.model.is_given(name)]
+
+    def advise(
         self,
         goal: Conditions,
         *,
@@ -106,163 +242,26 @@ class Recovering(ABC):
         assume: Conditions = (),
         steps: int = STEPS,
         optimistic: bool = False,
-    ) -> Plan | None:
-        """`plan_recovery` from the modes that the first candidate allows."""
-        diagnosis = self.diagnosis()
-        details: Mapping[str, Any] = diagnosis.details
-        if not details["modes"]:
-            error = InputError if diagnosis.complete else BudgetError
-            raise error("no state was found to plan from")
-        lasting = surroundings(self.model, self._lasting_readings())
-        return plan_recovery(
-            self.model,
-            goal,
-            {**details["modes"], **details["uncertain_modes"]},
-            keep=keep,
-            assume=[condition(self.model, assume), *lasting],
-            steps=steps,
-            optimistic=optimistic,
-            budget=self.budget,
-        )
+        budget: float | None = None,
+        may_mend: bool = False,
+    ) -> Advice:
+        """A plan that is safe for every credible candidate, or the reason why there is none.
 
+        `budget` is the seconds for planning, if the tracker has none of its own. With `may_mend`,
+        a plan may start where `keep` is false, if its first step restores that.
+        """
+        budget = budget if self.budget is None else self.budget
+        assumed = [condition(self.model, assume), *self.surroundings()]
+        formulas = [condition(self.model, conditions) for conditions in (goal, keep, assumed)]
+        situations = self.situations()
+        adviser = Adviser(self.extension, formulas, steps, optimistic, budget)
+        advice = adviser.mend(situations) if may_mend else adviser.advise(situations)
+        if advice.plan and len(situations) >= self.limit and not self.diagnosis().complete:
+            reason = f"the plan allows only for the first {len(situations)} credible candidates"
+            return advice._replace(reason=reason, is_decided=False, is_uncertain=True)
+        return advice
 
-class _Recorder(Solver):
-    def __init__(self) -> None:
-        super().__init__()
-        self.clauses: list[Clause] = [[TOP]]
-        self.add = lambda clause: self.clauses.append(list(clause))
-
-
-class _Planner:
-    def __init__(
-        self,
-        model: Structure,
-        present: Mapping[str, Sequence[str]],
-        formulas: Sequence[Formula],
-        deadline: Budget,
-    ) -> None:
-        self._model = model
-        self._present = present
-        self._deadline = deadline
-        self._encoding = encoding = Encoding(model)
-        self._goal, self._keep, assumed = (encoding.literal(each) for each in formulas)
-        self._priced = [
-            (encoding.literal(Is(component.variable, each.source) & each.guard), each)
-            for component in model.components.values()
-            for each in component.transitions
-            if each.cost is not None
-        ]
-        encoding.clauses.append([assumed])
-        self._orders = [(k, value) for k, each in model.commands.items() for value in each.values]
-        self._idle = [encoding.values[name][each.idle] for name, each in model.commands.items()]
-        fixed = [*present, *model.commands]
-        self._fixed = {abs(each) for name in fixed for each in encoding.values[name].values()}
-        self._fixed.discard(TOP)
-        # Modes and commands under which the goal, or the invariant, is known not to be sure.
-        self._unsure: dict[int, list[Clause]] = {self._goal: [], self._keep: []}
-        self._doubters: list[Unrolling] = []  # one for each length
-
-    def _run(self, solver: Solver, length: int) -> Unrolling:
-        solver.deadline = self._deadline
-        run = Unrolling(self._encoding, solver, faults=False)
-        for variable, modes in self._present.items():
-            solver.add([run.has(0, variable, mode) for mode in modes])
-        for _ in range(length):
-            run.extend()
-        return run
-
-    def cheapest(self, length: int, below: float | None, optimistic: bool) -> Plan | None:
-        recorder = _Recorder()
-        run = self._run(recorder, length)
-        required = [(step, self._keep) for step in range(length + 1)] + [(length, self._goal)]
-        for step, literal in required:
-            recorder.add([run.at(step, literal)])
-            for cube in self._unsure[literal]:
-                recorder.add([-run.at(step, each) for each in cube] or [-TOP])
-        for literal in self._idle:
-            recorder.add([run.at(length, literal)])
-        costs = [each for step in range(length) for each in self._costs(run, step)]
-        issued = {
-            run.has(step, *order): (step, order) for step in range(length) for order in self._orders
-        }
-        problem = WCNF()
-        problem.hard = recorder.clauses
-        problem.nv = recorder.top
-        # A command that is free still counts a little, so that none is issued for nothing.
-        weights = dict.fromkeys(issued, 1) if any(not cost for _, cost in costs) else {}
-        for literal, cost in costs:
-            weights[literal] = weights.get(literal, 0) + round(cost * _COST_UNIT)
-        for literal, weight in weights.items():
-            if weight:
-                problem.append([-literal], weight=weight)
-        with RC2(problem, solver="m22") as maxsat:
-            while (solution := self._solve(maxsat)) is not None:
-                true = set(solution)
-                total = round(sum(cost for literal, cost in costs if literal in true), 6)
-                if below is not None and total >= below:
-                    break
-                steps: list[dict[str, str]] = [{} for _ in range(length)]
-                for literal, (step, (name, value)) in issued.items():
-                    if literal in true:
-                        steps[step][name] = value
-                if optimistic or self._is_sure(steps, required):
-                    return Plan(steps, int(total) if total == int(total) else total)
-                maxsat.add_clause([-each if each in true else each for each in issued] or [-TOP])
-                for step, literal in required:
-                    for cube in self._unsure[literal][-1:]:
-                        maxsat.add_clause([-run.at(step, each) for each in cube] or [-TOP])
-        return None
-
-    def _solve(self, maxsat: RC2) -> list[int] | None:
-        self._deadline.check()
-        if math.isinf(self._deadline.remaining):
-            return cast("list[int] | None", maxsat.compute())
-        alarm = Timer(self._deadline.remaining, maxsat.interrupt)
-        alarm.start()
-        try:
-            solution = maxsat.compute(expect_interrupt=True)
-        finally:
-            alarm.cancel()
-        self._deadline.check()
-        return cast("list[int] | None", solution)
-
-    def _costs(self, run: Unrolling, step: int) -> Iterable[tuple[int, float]]:
-        """A transition costs what the model says. A command costs 1, unless such a one reads it."""
-        readers: dict[str, list[int]] = {}
-        for taken, transition in self._priced:
-            yield run.at(step, taken), transition.cost or 0
-            for name in variables_of(transition.guard):
-                readers.setdefault(self._model.representative[name], []).append(run.at(step, taken))
-        for name, value in self._orders:
-            paid = run.has(step, name, value)
-            if name in readers:
-                issued = paid
-                paid = run.solver.new()
-                run.solver.add([-issued, paid, *readers[name]])
-            yield paid, 1
-
-    def _is_sure(self, steps: list[dict[str, str]], required: list[tuple[int, int]]) -> bool:
-        while len(self._doubters) <= len(steps):
-            self._doubters.append(self._run(Solver(), len(self._doubters)))
-        for step, literal in required:
-            run = self._doubters[step]
-            commands = [
-                run.has(at, name, issued.get(name, each.idle))
-                for at, issued in enumerate([*steps, {}][: step + 1])
-                for name, each in self._model.commands.items()
-            ]
-            if run.solver.solve([*commands, -run.at(step, literal)]):
-                true = run.solver.true_literals()
-                self._unsure[literal].append(self._cause(run, step, true, -literal))
-                return False
-        return True
-
-    def _cause(self, run: Unrolling, step: int, true: set[int], broken: int) -> Clause:
-        """The modes and commands that this state needs. It is possible wherever they hold."""
-        needed = {broken} if abs(broken) in self._fixed else set()
-        for clause in self._encoding.clauses:
-            support = [each for each in clause if run.at(step, each) in true]
-            is_choice = all(abs(each) in self._fixed for each in clause)
-            if not is_choice and all(abs(each) in self._fixed for each in support):
-                needed.add(next((each for each in support if each in needed), support[0]))
-        return sorted(needed)
+    def recover(self, goal: Conditions, **options: Any) -> Plan | None:
+        """The plan of `advise`, if it reaches the goal for the first candidate."""
+        advice = self.advise(goal, **options)
+        return None if advice.is_test else advice.plan

@@ -1,5 +1,6 @@
 """Questions about one state: whether modes fit the readings, and which modes come next."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, cast
@@ -12,6 +13,11 @@ from stethos.model.structure import Structure
 
 Modes = tuple[int, ...]  # each component's, by position
 _MAX_CONFLICTS = 2000
+
+DECADE = 1000
+"""The cost of being ten times less likely. Costs are whole, so that Python and C agree exactly."""
+CREDIBLE = 3 * DECADE
+"""How far behind the best an explanation may be, and still has to be allowed for."""
 
 
 class Step(NamedTuple):
@@ -37,6 +43,12 @@ class FaultMode(NamedTuple):
     component: int
     mode: int
     rank: int
+    chance: float
+
+    @property
+    def cost(self) -> int:
+        """How unlikely it is, in thousandths of a power of ten."""
+        return round(-DECADE * math.log10(self.chance))
 
 
 class States:
@@ -49,9 +61,10 @@ class States:
         self.solver = self.encoding.solver()
         self.conflicts: list[Conflict] = []
         self.faults = [
-            FaultMode(position, mode, model.components[each.name].faults[each.modes[mode]])
-            for position, each in enumerate(self.machines)
-            for mode in each.faults
+            FaultMode(position, number, mode.rank, mode.chance)
+            for position, component in enumerate(model.components.values())
+            for number, mode in enumerate(component.modes.values())
+            if mode.rank is not None
         ]
         self.owner = {abs(m): i for i, each in enumerate(self.machines) for m in each.literals}
         self.owner.pop(TOP, None)
@@ -109,7 +122,7 @@ class States:
 
     def fault_names(self, fault: int) -> tuple[str, str]:
         """A fault's component and mode."""
-        component, mode, _ = self.faults[fault]
+        component, mode, *_ = self.faults[fault]
         machine = self.machines[component]
         return machine.name, machine.modes[mode]
 

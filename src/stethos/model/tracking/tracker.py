@@ -8,22 +8,25 @@ import random
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_
 from typing import Any, NamedTuple, Self
 
 from stethos._base.budget import Budget
 from stethos.errors import BudgetError, InputError
+from stethos.model.extension import Extension
 from stethos.model.observations import StepBoundary, take_in
 from stethos.model.simulate import altered
 from stethos.model.structure import Structure
 from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Past, Survivor, TrackerAnswer
 from stethos.model.tracking.explain import TrackerDescriber
-from stethos.model.tracking.recovery import Recovering
-from stethos.model.tracking.states import States, Step
+from stethos.model.tracking.incidents import IncidentLog
+from stethos.model.tracking.recovery import Recovering, Situation
+from stethos.model.tracking.states import CREDIBLE, DECADE, States, Step
 from stethos.model.tracking.trajectories import Faults, Search, Start, Trajectories, Trajectory
-from stethos.system import Diagnosis, Observation, System
+from stethos.system import Candidate, Diagnosis, Observation, System
+from stethos.system.incident import Incident
 
 LIMIT = 10
 HISTORY = 128
@@ -39,6 +42,10 @@ class _Aside(NamedTuple):
     readings: Mapping[str, str]
     kept: Mapping[str, str]
     steps: int
+
+
+def _lasting_faults(faults: Mapping[str, str], modes: Any) -> tuple[tuple[str, str], ...]:
+    return tuple((part, mode) for part, mode in faults.items() if modes[part] == mode)
 
 
 class Tracker(Recovering):
@@ -88,6 +95,7 @@ class Tracker(Recovering):
         self._is_refuted = False  # no trajectory is without a fault
         self._is_behind = False  # the budget has left no trajectory in hand
         self._has_lost_track = False  # and the history then had to go
+        self._incidents = IncidentLog()
         self._settle()
 
     def tune(self, limit: int | None, history: int | None) -> None:
@@ -289,6 +297,52 @@ class Tracker(Recovering):
                 answer = answer._replace(detected=self._is_refuted)
             self._answer = answer
         return self._answer
+
+    @cached_property
+    def extension(self) -> Extension:  # type: ignore[override]
+        """The model to plan in."""
+        return Extension(self.model)
+
+    def _credible(self) -> list[Candidate]:
+        candidates = list(self.diagnosis().candidates)
+        least = 10 ** (-CREDIBLE / DECADE) * 0.999  # so that rounding does not decide
+        return [rival for rival in candidates if rival.weight >= least * candidates[0].weight]
+
+    def situations(self) -> list[Situation]:
+        """The credible candidates, each with the modes that it leaves possible."""
+        diagnosis = self.diagnosis()
+        if not diagnosis.details["modes"]:
+            error = InputError if diagnosis.complete else BudgetError
+            raise error("no state was found to plan from")
+        situations = []
+        for candidate in self._credible() or [Candidate({}, 1, diagnosis.details)]:
+            details: Mapping[str, Any] = candidate.details
+            modes = {name: (mode,) for name, mode in details["modes"].items()}
+            modes |= {name: tuple(choices) for name, choices in details["uncertain_modes"].items()}
+            situations.append(Situation(candidate.faults, modes))
+        return situations
+
+    def open_candidates(self) -> list[Candidate]:
+        """The candidates, without their details and without the faults that are over.
+
+        A fault is over once its component has left that mode on every credible trajectory.
+        """
+        credible = [(rival.faults, rival.details["modes"]) for rival in self._credible()]
+        is_in_doubt = len(credible) > 1 and any(map(_lasting_faults, *zip(*credible, strict=True)))
+        weights: Counter[tuple[tuple[str, str], ...]] = Counter()
+        for rival in self.diagnosis().candidates:
+            faults = _lasting_faults(rival.faults, rival.details["modes"])
+            faults = faults or (tuple(rival.faults.items()) if is_in_doubt else ())
+            weights[faults] += rival.weight  # type: ignore[assignment]
+        ranked = weights.most_common()
+        leading = ranked[0][0] if ranked else ()
+        self._incidents.update(self._steps[-1].time, dict.fromkeys(leading, ()), is_sure=True)
+        return [Candidate(dict(faults), weight) for faults, weight in ranked if faults and leading]
+
+    def incidents(self) -> list[Incident]:
+        """Each fault that has led the open candidates, as often as those were asked for."""
+        self.open_candidates()
+        return self._incidents.listed()
 
     def _lasting_readings(self) -> Mapping[str, str]:
         return self._steps[-1].readings

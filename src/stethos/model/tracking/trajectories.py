@@ -324,7 +324,7 @@ class Search:
     def __init__(self, trajectories: Trajectories) -> None:
         self.trajectories = trajectories
         self.cores: list[int] = []
-        self._costs = [each.rank * _RANK + 1 for each in trajectories.states.faults]
+        self._costs = [fault.cost * _RANK + 1 for fault in trajectories.states.faults]
         self._modes = len(self._costs)
 
     def best_first(self, known: Container[Faults]) -> Iterator[tuple[Faults, Trajectory | None]]:

@@ -222,7 +222,7 @@ class ConsistencyDiagnoser(WindowDiagnoser):
     def __init__(self, system: System, /, budget: float | None = None) -> None:
         super().__init__(system)
         self._discrete = qualitative_model_of(self.plant, self._are_faults_equal)
-        limits = Limits(width=TRACKER_WIDTH, depth=TRACKER_DEPTH, trials=TRACKER_TRIALS)
+        limits = Limits(TRACKER_WIDTH, TRACKER_DEPTH, TRACKER_TRIALS, has_unknown_faults=False)
         self._tracker = TolerantTracker(
             self._discrete.model, budget, misread=self._misread, time_unit=STEP, limits=limits
         )

@@ -2,254 +2,191 @@
 
 import math
 import string
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, islice, product
+from collections.abc import Mapping
+from itertools import islice, product
 from pathlib import Path
 from textwrap import fill
-from typing import Any, NamedTuple
+from typing import Any
 
 from stethos._base.files import PathLike
 from stethos._base.options import option
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError
-from stethos.model import Model, Sensor
+from stethos.model import Formula, Model
+from stethos.model.extension import Extension
 from stethos.model.tables import column_names
-from stethos.model.tracking.fit import (
-    IMPOSSIBLE,
-    TICKS_A_SECOND,
-    UNEXPLAINED,
-    Tolerance,
-    fault_cost,
-)
-from stethos.targets.diagnoser.diagrams import Diagrams
-from stethos.verify.symbolic import OUT_OF_BUDGET
+from stethos.model.tracking import fit, planner
+from stethos.model.tracking.beam import Limits
+from stethos.model.tracking.fit import TICKS_A_SECOND, Tolerance
+from stethos.model.tracking.recovery import STEPS
+from stethos.model.tracking.states import States
+from stethos.model.tracking.tolerant import MAX_SURPRISE
+from stethos.targets.diagnoser import tables
+from stethos.targets.diagnoser.tables import NEVER, Table, code, reading_values
 
-# How much a model's C diagnoser holds, and how much work a step can take.
-
-FAULTS = 2
-"""How many faults it is exact up to, unless another number is stated."""
+CAPACITIES = {"faults": 2, "spare": 100}
+"""How many faults can be open at once, and how many hypotheses are kept, unless it is stated."""
 MAX_FAULTS = 4
-MAX_FAULT_MODES = 255
-MAX_HYPOTHESES = 65_535
-LEAST_SPARE = 32
-SPARE_A_SET = 4
-SPARE_UP_TO_BYTES = 56_000
-"""By default, spare hypotheses beyond the least are added only while all fit in this much."""
-
-
-class Sizes(NamedTuple):
-    """The capacities of a diagnoser."""
-
-    faults: int
-    sets: int  # of up to so many faults, each of which always keeps its best hypothesis
-    spare: int  # hypotheses beyond those
-    mode_bits: list[int]  # of each component
-    mask_bytes: int  # for one bit for each value of each observable
-    hypothesis_bytes: int
-
-
-def multisets(kinds: int, size: int) -> int:
-    """How many ways there are to choose `size` of `kinds` things, with repeats."""
-    return math.comb(kinds + size - 1, size) if size else 1
-
-
-def sizes_of(model: Model, capacities: Mapping[str, int | str]) -> Sizes:
-    """The sizes for these `faults` and `spare`, or an `InputError` if the model is too large."""
-    if any(
-        key not in ("faults", "spare") or not str(n).isdecimal() for key, n in capacities.items()
-    ):
-        raise InputError(f"for a model, {option('capacities')} takes faults=N or spare=N")
-    faults = int(capacities.get("faults", FAULTS))
-    if not 1 <= faults <= MAX_FAULTS:
-        raise InputError(f"a diagnoser is compiled for 1 to {MAX_FAULTS} faults")
-    components = model.components.values()
-    fault_modes = sum(len(component.faults) for component in components)
-    if not (fault_modes and model.observables):
-        raise InputError(f"{model.name} needs a fault mode and an observable to be compiled")
-    sets = sum(multisets(fault_modes, size) for size in range(faults + 1))
-    mode_bits = [(len(component.modes) - 1).bit_length() for component in components]
-    readings = sum(len(model.variables[name].values) for name in model.observables)
-    mask_bytes = math.ceil(readings / 8)
-    ages = 2 * (len(model.observables) + faults)
-    packed = faults * (1 + mask_bytes) + max(1, math.ceil(sum(mode_bits) / 8))
-    hypothesis_bytes = ages + packed + packed % 2 + 4
-    room = min(SPARE_A_SET * sets, SPARE_UP_TO_BYTES // hypothesis_bytes - sets)
-    spare = max(1, int(capacities.get("spare", max(LEAST_SPARE, room))))
-    if fault_modes > MAX_FAULT_MODES or sets + spare > MAX_HYPOTHESES:
-        raise InputError(
-            f"{model.name} is too large to compile: its {fault_modes:,} fault modes make {sets:,} "
-            f"sets of up to {faults}, in {(sets + spare) * hypothesis_bytes:,} bytes; the limits "
-            f"are {MAX_FAULT_MODES} fault modes and {MAX_HYPOTHESES:,} hypotheses"
-        )
-    return Sizes(faults, sets, spare, mode_bits, mask_bytes, hypothesis_bytes)
-
-
-# A model as a folder of C: the diagnoser, the model's tables, and a main that reads CSV.
-
-_NONE = 0xFFFF  # for a level without a component, and an age that excuses nothing
-_UNREAD = 0xFF
+MAX_MOVES = 8
+MAX_VALUES = 255
+MAX_TIMERS = 32
+_LIMITS = {
+    "ANSWERS": 512,  # that are remembered
+    "MAX_CONFLICTS": 100,  # in one question to the solver
+    "PLAN_STEPS": STEPS,
+    "PLAN_COMMANDS": 8,
+    "PLAN_CANDIDATES": 16,
+    "PLAN_STATES": 64,
+    "PLAN_MEMORY": 2048,  # the sets of states that are known to have been searched
+    "PLAN_WORK": 500_000,
+}
 _PLAIN = f"{string.ascii_letters}{string.digits} ._-".encode()
 _TYPE_BYTES = {"uint8_t": 1, "uint16_t": 2, "uint32_t": 4, "double": 8}
 
 
-class _Table(NamedTuple):
-    """A constant array in C."""
+def _capacities(given: Mapping[str, int | str]) -> tuple[int, int]:
+    if any(key not in CAPACITIES or not str(size).isdecimal() for key, size in given.items()):
+        raise InputError(f"for a model, {option('capacities')} takes faults=N or spare=N")
+    faults, spare = (int(given.get(key, usual)) for key, usual in CAPACITIES.items())
+    if not (1 <= faults <= MAX_FAULTS and 2 <= spare <= NEVER):
+        raise InputError(f"faults are from 1 to {MAX_FAULTS}, and spare is from 2 to {NEVER:,}")
+    return faults, spare
 
-    kind: str
-    name: str
-    values: Sequence[float]
+
+def tick_of(tolerance: Tolerance) -> int:
+    """The least power of ten of the tracker's ticks in which the longest time has 16 bits."""
+    longest = max([*tolerance.lags.values(), *(most for _, most in tolerance.delays)])
+    if tolerance.counts_steps and longest >= NEVER:
+        raise InputError(f"to compile, a time has under {NEVER:,} steps")
+    return int(10 ** math.ceil(math.log10(max(1, longest / (NEVER - 1)))))
+
+
+def _check_size(model: Model, states: States, arrays: list[Table], has_goal: bool) -> None:
+    variables = states.model.variables.values()
+    moves = [len(leaving) for machine in states.machines for leaving in machine.moves]
+    entries = (len(table.values) for table in arrays if table.name != "initial_modes")
+    for what, size, limit in [
+        ("entries in a table", max(entries), NEVER - 3),
+        ("values of a variable", max(len(variable.values) for variable in variables), MAX_VALUES),
+        ("ways out of a mode", max(moves), MAX_MOVES),
+        ("timed transitions", len(states.model.commands) - len(model.commands), MAX_TIMERS),
+    ]:
+        if size > limit:
+            raise InputError(
+                f"{model.name} is too large to compile: {size:,} {what}, of {limit:,} at most"
+            )
+    transitions = (move for part in model.components.values() for move in part.transitions)
+    if has_goal and any(move.cost not in (None, 1) for move in transitions):
+        raise InputError("the C planner counts commands, so no transition can have another :cost")
 
 
 def export_diagnoser(
-    model: Model, folder: PathLike, capacities: Mapping[str, int | str]
+    model: Model,
+    folder: PathLike,
+    capacities: Mapping[str, int | str],
+    goal: Formula | None,
+    keep: Formula,
+    has_main: bool,
 ) -> dict[str, Any]:
     """Write the folder, and say what the diagnoser needs."""
-    sizes = sizes_of(model, capacities)
-    if any(len(model.variables[name].values) > _UNREAD for name in model.observables):
-        raise InputError(f"to compile, an observable has at most {_UNREAD} values")
-    try:
-        diagrams = Diagrams(model)
-    except OUT_OF_BUDGET:
-        size = f"{len(model.components):,} components and {len(model.variables):,} variables"
-        raise InputError(f"{model.name} is too large to compile: it has {size}") from None
-    tolerance = Tolerance(model)
-    tick = 1
-    while not tolerance.counts_steps and max(tolerance.lags.values()) > (_NONE - 1) * tick:
-        tick *= 10
-    if max(tolerance.lags.values()) > (_NONE - 1) * tick:
-        raise InputError(f"to compile, a settling time has under {_NONE:,} steps")
-    initial = _initial(model, sizes)
-    tables = [
-        *_component_tables(model, sizes, diagrams),
-        *_sensor_tables(model, tolerance, tick, diagrams),
-        _Table("uint8_t", "initial_modes", [mode for modes in initial for mode in modes]),
+    faults, spare = _capacities(capacities)
+    if not model.observables:
+        raise InputError(f"{model.name} needs an observable to be compiled")
+    extension = Extension(model, has_unknown_faults=True)
+    states = States(extension.model)
+    aim = {"GOAL": keep if goal is None else goal, "KEEP": keep}
+    literals = {name: code(states.encoding.literal(formula)) for name, formula in aim.items()}
+    tolerance = Tolerance(extension)
+    tick = tick_of(tolerance)
+    initial = _initial(extension, spare)
+    arrays = [
+        *tables.component_tables(extension, states),
+        *tables.sensor_tables(states, tolerance, tick),
+        *tables.timer_tables(extension, states, tolerance, tick),
+        *tables.clause_tables(states.encoding),
+        Table("uint8_t", "initial_modes", [mode for modes in initial for mode in modes]),
     ]
-    fault_modes = sum(len(component.faults) for component in model.components.values())
-    nodes = 2 + sum(diagrams.layers.sizes)
-    defines = {
-        "COMPONENTS": len(model.components),
+    _check_size(model, states, arrays, goal is not None)
+    timers = len(extension.timed)
+    can_lag = any(tolerance.lags.values())
+    stated_faults = len(states.faults) - len(extension.unknown)
+    bits = max(len(states.faults), len(tolerance.readings))
+    sizes = {
+        "COMPONENTS": len(states.machines),
+        "STATED_COMPONENTS": len(model.components),
         "COMMANDS": len(model.commands),
+        "ORDER_VALUES": sum(len(model.variables[name].values) for name in model.commands),
         "OBSERVABLES": len(model.observables),
-        "FAULT_MODES": fault_modes,
-        "MAX_FAULTS": sizes.faults,
-        "SETS": sizes.sets,
-        "SPARE": sizes.spare,
-        "MODE_BYTES": max(1, math.ceil(sum(sizes.mode_bits) / 8)),
-        "MASK_BYTES": sizes.mask_bytes,
-        "LEVELS": len(diagrams.layers.variables),
-        "NODES": nodes,
-        "MOVES": len(diagrams.moves),
+        "READINGS": len(tolerance.readings),
+        "TIMERS": timers,
+        "VARIABLES": states.encoding.top + 1,
+        "FAULT_MODES": len(states.faults),
+        "MAX_FAULTS": faults,
+        "SPARE": spare,
         "INITIAL_STATES": len(initial),
-        "UNEXPLAINED": UNEXPLAINED,
-        "IMPOSSIBLE": IMPOSSIBLE,
-        "TICK_SECONDS": 0 if tolerance.counts_steps else tick / TICKS_A_SECOND,
+        "ANSWER_BYTES": max(len(states.machines), timers, math.ceil(bits / 8)),
+        "MAX_OUTCOMES": fit.MAX_OUTCOMES,
+        "MAX_TRIES": fit.MAX_BRANCHES + len(model.observables),
+        "ROUNDS": min(timers, planner.MAX_ROUNDS),
+        "PLAN_TICKS": planner.COMMANDING
+        * (1 if tolerance.counts_steps else TICKS_A_SECOND)
+        // tick,
+        "HAS_GOAL": int(goal is not None),
+        "HAS_INPUTS": int(bool(tolerance.inputs)),
+        "CAN_LAG": int(can_lag),
+        "IS_SMALL": int(can_lag and stated_faults <= Limits().thorough),
+        "DEPTH": Limits().depth,
+        "MAX_SURPRISE": MAX_SURPRISE,
+        "CHEAPEST_FAULT": min(map(fit.fault_cost, states.faults)),
+        "GUESS": tolerance.guess,
+        "UNEXPLAINED": fit.UNEXPLAINED,
+        "IMPOSSIBLE": fit.IMPOSSIBLE,
+        **_LIMITS,
+        **literals,
     }
-    _write(Path(folder), model, tolerance, defines, tables)
-    hypotheses = sizes.sets + sizes.spare
-    state_bytes = hypotheses * sizes.hypothesis_bytes + 4 * nodes + 4 * len(model.observables) + 8
-    table_bytes = sum(_TYPE_BYTES[table.kind] * len(table.values) for table in tables)
-    parents = hypotheses - multisets(fault_modes, sizes.faults)
-    # A prediction is two passes over the diagram, and a hypothesis takes at most seven in a step.
-    one_pass = len(diagrams.layers.edges)
-    children = parents * (fault_modes + 1) * (2 * one_pass + sizes.spare)
+    seconds = 0 if tolerance.counts_steps else tick / TICKS_A_SECOND
+    names = _names(extension, states, tolerance)
+    for fixed in (Path(__file__).parent / "c").iterdir():
+        if has_main or fixed.name not in ("main.c", "Makefile.txt"):
+            write_whole(Path(folder, fixed.name.removesuffix(".txt")), fixed.read_bytes())
+    _write(Path(folder), {**sizes, "TICK_SECONDS": seconds}, arrays, names)
+    table_bytes = sum(_TYPE_BYTES[table.kind] * len(table.values) for table in arrays)
     return {
-        "faults": sizes.faults,
-        "fault_sets": sizes.sets,
-        "spare": sizes.spare,
-        "memory_bytes": state_bytes + table_bytes,
+        "faults": faults,
+        "spare": spare,
+        "tick_seconds": seconds,
+        "memory_bytes": _state_bytes(sizes) + table_bytes,
         "table_bytes": table_bytes,
-        "worst_step_operations": children + hypotheses * (7 * one_pass + sizes.spare),
     }
 
 
-def _initial(model: Model, sizes: Sizes) -> list[tuple[int, ...]]:
+def _state_bytes(sizes: Mapping[str, int]) -> int:
+    """The size of an `stx_diagnoser`."""
+
+    def padded(size: int, to: int) -> int:
+        return math.ceil(size / to) * to
+
+    observables = sizes["OBSERVABLES"]
+    halves = sizes["MAX_FAULTS"] + sizes["READINGS"] + 2 * (sizes["TIMERS"] + 1)
+    beam = 4 + sizes["SPARE"] * padded(12 + 2 * halves + sizes["COMPONENTS"], 4)
+    answers = sizes["ANSWERS"] * (12 + padded(sizes["ANSWER_BYTES"], 4))
+    solver = padded(7 * sizes["VARIABLES"] + 6, 2)
+    conflicts = (observables + 1) * padded(3 + observables // 8, 2)
+    return padded(padded(answers + solver + conflicts, 8) + 2 * beam + 6 * observables + 8, 8)
+
+
+def _initial(extension: Extension, spare: int) -> list[tuple[int, ...]]:
     choices = [
         [list(component.modes).index(mode) for mode in component.initial_modes]
-        for component in model.components.values()
+        for component in extension.model.components.values()
     ]
-    initial = list(islice(product(*choices), sizes.spare + 1))
-    if len(initial) > sizes.spare:
-        cause = f"{model.name} can start in {math.prod(map(len, choices)):,} ways"
+    initial = list(islice(product(*choices), spare + 1))
+    if len(initial) > spare:
+        cause = f"{extension.model.name} can start in {math.prod(map(len, choices)):,} ways"
         raise InputError(
             f"{cause}; give initial modes, or more spare hypotheses in {option('capacities')}"
         )
     return initial
-
-
-def _offsets(lengths: Iterable[int], first: int = 0) -> list[int]:
-    return list(accumulate(lengths, initial=first))
-
-
-def _component_tables(model: Model, sizes: Sizes, diagrams: Diagrams) -> list[_Table]:
-    components = list(model.components.values())
-    faults = [
-        (place, list(component.modes).index(mode), fault_cost(rank))
-        for place, component in enumerate(components)
-        for mode, rank in component.faults.items()
-    ]
-    kinds = range(len(faults), -1, -1)
-    ways = [multisets(left, size) for left in kinds for size in range(sizes.faults + 1)]
-    places = {component.variable: place for place, component in enumerate(components)}
-    variables, counts, edges = diagrams.layers
-    widths = [len(model.variables[name].values) for name in variables]
-    edge_counts = (count * width for count, width in zip(counts, widths, strict=True))
-    idle = [model.variables[name].values.index(own.idle) for name, own in model.commands.items()]
-    return [
-        _Table("uint16_t", "mode_offset", _offsets(sizes.mode_bits)),
-        _Table("uint16_t", "fault_component", [place for place, _, _ in faults]),
-        _Table("uint8_t", "fault_mode", [mode for _, mode, _ in faults]),
-        _Table("uint32_t", "fault_cost", [cost for _, _, cost in faults]),
-        _Table("uint16_t", "multisets", ways),
-        _Table("uint8_t", "idle", idle),
-        _Table("uint16_t", "moves", [field for move in diagrams.moves for field in move]),
-        _Table("uint16_t", "tests", diagrams.tests),
-        _Table("uint16_t", "level_component", [places.get(name, _NONE) for name in variables]),
-        _Table("uint16_t", "level_width", widths),
-        _Table("uint16_t", "level_node", _offsets(counts, 2)),
-        _Table("uint16_t", "level_edge", _offsets(edge_counts)),
-        _Table("uint16_t", "edges", edges),
-    ]
-
-
-def _values(model: Model, tolerance: Tolerance) -> dict[str, list[str]]:
-    """Each observable's values, as the diagnoser numbers them."""
-    values: dict[str, list[str]] = {name: [] for name in model.observables}
-    for name, value in tolerance.readings:
-        values[name].append(value)
-    return values
-
-
-def _sensor_tables(
-    model: Model, tolerance: Tolerance, tick: int, diagrams: Diagrams
-) -> list[_Table]:
-    names = model.observables
-    merged = model.representative
-    values = _values(model, tolerance)
-    sensors = [model.sensors.get(name, Sensor()) for name in names]
-    on_level = [
-        [place for place, name in enumerate(names) if merged[name] == variable]
-        for variable in diagrams.layers.variables
-    ]
-    own = [values[name].index(v) for name in names for v in model.variables[merged[name]].values]
-    ranges = [
-        values[name].index(value)
-        for name, sensor in zip(names, sensors, strict=True)
-        for value in sensor.values
-    ]
-    # With one after each observable's last, so that ranges and thresholds share their places.
-    ceilings = [limit for s in sensors if s.thresholds for limit in (*s.thresholds, 0.0)]
-    return [
-        _Table("uint16_t", "first_reading", _offsets(map(len, values.values()))),
-        _Table("uint8_t", "reading_of_edge", own),
-        _Table("uint16_t", "level_sensor", _offsets(map(len, on_level))),
-        _Table("uint16_t", "sensors", [place for level in on_level for place in level]),
-        _Table("uint32_t", "misread_cost", [tolerance.costs[name] for name in names]),
-        _Table("uint16_t", "lag", [math.ceil(tolerance.lags[name] / tick) for name in names]),
-        _Table("uint8_t", "is_input", [int(model.is_given(name)) for name in names]),
-        _Table("uint16_t", "first_range", _offsets(len(sensor.values) for sensor in sensors)),
-        _Table("uint8_t", "range_reading", ranges),
-        _Table("double", "range_ceiling", ceilings),
-    ]
 
 
 def _literal(text: str) -> str:
@@ -258,30 +195,32 @@ def _literal(text: str) -> str:
     return f'"{"".join(characters)}"'
 
 
-def _names(model: Model, tolerance: Tolerance) -> dict[str, list[str]]:
-    """What the main needs to read a table and to print a candidate."""
+def _names(extension: Extension, states: States, tolerance: Tolerance) -> dict[str, list[str]]:
+    """What the main needs to read a table and to print a candidate and a plan."""
+    model = extension.stated
     commands = [model.variables[name].values for name in model.commands]
-    values = [*commands, *_values(model, tolerance).values()]
-    faults = [f"{name} {mode}" for name, own in model.components.items() for mode in own.faults]
+    values = [*commands, *reading_values(tolerance).values()]
+    faults = [" ".join(states.fault_names(fault)) for fault in range(len(states.faults))]
+    waits = [planner.wait_step(extension, timed) for timed in extension.timed]
     lists = [f"(const char *const[]){{{', '.join(map(_literal, own))}, 0}}" for own in values]
     return {
         "const char *const model_column_names[]": list(map(_literal, column_names(model))),
         "const char *const *const model_value_names[]": lists,
         "const char *const model_fault_names[]": list(map(_literal, faults)),
+        "const char *const model_wait_names[]": [
+            *(_literal(f"{step['wait']} within {step['within']:g}") for step in waits),
+            "0",
+        ],
     }
 
 
 def _write(
     folder: Path,
-    model: Model,
-    tolerance: Tolerance,
     defines: Mapping[str, float],
-    tables: list[_Table],
+    constants: list[Table],
+    names: Mapping[str, list[str]],
 ) -> None:
-    for fixed in (Path(__file__).parent / "c").iterdir():
-        write_whole(folder / fixed.name.removesuffix(".txt"), fixed.read_bytes())
-    arrays = {f"const {table.kind} model_{table.name}[]": table.values for table in tables}
-    names = _names(model, tolerance)
+    arrays = {f"const {table.kind} model_{table.name}[]": table.values for table in constants}
     header = [
         "/* Written by stethos compile: this model's sizes and tables. */",
         "#ifndef MODEL_H\n#define MODEL_H\n\n#include <stdint.h>\n",

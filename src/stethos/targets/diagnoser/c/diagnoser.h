@@ -1,34 +1,46 @@
-/* A model's diagnoser for readings that may be wrong or late. It allocates nothing.
+/* A model's diagnoser and planner, for readings that may be wrong or late. Neither allocates.
  *
  * Commands, observables, their values and faults are numbered as in names.c.
  */
 #ifndef DIAGNOSER_H
 #define DIAGNOSER_H
 
-#include "model.h"
+#include "fit.h"
 
-#define STX_UNREAD 0xFF   /* a reading that is not there */
-#define STX_NO_FAULT 0xFF /* fills a hypothesis's list of faults */
+#define STX_NO_FAULT 0xFFFF /* fills a hypothesis's list of faults */
+#define STX_NEVER 0xFFFF    /* the ticks until what does not come */
+#define STX_CREDIBLE 3000   /* how far behind the best a hypothesis still has to be allowed for */
 
-/* One trajectory. An age is the ticks since a change that still excuses a reading. */
+/* One trajectory. Costs are thousandths of a power of ten, and times are the ticks that remain. */
 typedef struct {
-    uint16_t move_age[MODEL_OBSERVABLES];
-    uint16_t fault_age[MODEL_MAX_FAULTS];
-    uint8_t faults[MODEL_MAX_FAULTS];                  /* in the order in which they struck */
-    uint8_t stale[MODEL_MAX_FAULTS][MODEL_MASK_BYTES]; /* the readings that each excuses */
-    uint8_t modes[MODEL_MODE_BYTES];                   /* packed: see stx_mode */
+    uint32_t cost;                     /* without the present readings */
+    uint32_t paid;                     /* for those */
+    uint32_t to_beat;                  /* a fault that is on trial stays only if less is paid */
+    uint16_t faults[MODEL_MAX_FAULTS]; /* the open ones, in the order in which they struck */
+    uint16_t excused[MODEL_READINGS];
+    uint16_t earliest[MODEL_TIMERS + 1], latest[MODEL_TIMERS + 1]; /* of each timed transition */
+    uint8_t modes[MODEL_COMPONENTS];
 } stx_hypothesis;
 
-/* The first MODEL_SETS places hold the best hypothesis of each set of faults. The spare ones hold
- * the best of the others. Costs are thousandths of a power of ten, behind the best. */
 typedef struct {
-    uint32_t costs[MODEL_SETS + MODEL_SPARE];
-    uint32_t scratch[MODEL_NODES];
-    stx_hypothesis hypotheses[MODEL_SETS + MODEL_SPARE];
-    uint16_t best;
-    uint8_t latest[MODEL_OBSERVABLES];     /* each observable's last reading */
-    uint8_t earlier[MODEL_OBSERVABLES][2]; /* and the two before */
-    uint8_t previous[MODEL_OBSERVABLES];   /* `latest`, as it was at the last step */
+    uint32_t count;
+    stx_hypothesis hypotheses[MODEL_SPARE]; /* after a step, the best comes first */
+} stx_beam;
+
+/* What is known of each observable at one step. */
+typedef struct {
+    uint8_t readings[MODEL_OBSERVABLES];
+    uint8_t last[3][MODEL_OBSERVABLES]; /* its last three readings, the latest first */
+    uint8_t flickers[MODEL_OBSERVABLES];
+    uint8_t believed[MODEL_OBSERVABLES]; /* the last that came three times, or cannot be wrong */
+} stx_moment;
+
+typedef struct {
+    stx_fit fit;
+    stx_beam beam, next;
+    stx_moment now;
+    uint32_t surprise; /* what the best has paid in the last steps running */
+    uint32_t closed;   /* how many faults are over */
 } stx_diagnoser;
 
 /* The reading for a sample, by the model's thresholds. Without any, or for NaN, STX_UNREAD. */
@@ -42,10 +54,16 @@ void stx_start(stx_diagnoser *d, const uint8_t *readings);
 void stx_advance(stx_diagnoser *d, uint32_t ticks, const uint8_t *commands,
                  const uint8_t *readings);
 
-/* The likeliest trajectory. A fault is detected unless its first is STX_NO_FAULT. */
+/* The likeliest trajectory. A fault is open unless its first is STX_NO_FAULT. */
 const stx_hypothesis *stx_best(const stx_diagnoser *d);
+
+/* Whether a fault may have gone unseen: the last readings may start one, or a limit was hit. */
+int stx_is_in_doubt(const stx_diagnoser *d);
 
 /* A component's present mode on a trajectory, by its place among the component's modes. */
 uint8_t stx_mode(const stx_hypothesis *h, int component);
+
+/* For a credible hypothesis, the place of the best with the same faults. For any other, -1. */
+int stx_candidate_of(const stx_diagnoser *d, uint32_t place);
 
 #endif

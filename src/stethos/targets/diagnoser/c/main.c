@@ -1,17 +1,17 @@
 /* diagnose [FILE...]: follows each CSV, or standard input, and prints each change of the first
- * candidate as "time,faults". Exits with 1 if a log ends with a fault, with 2 for bad input, and
- * with 3 if a sensor was never read or was blind for long.
+ * candidate as "time,faults". Exits with 1 if a log had a fault, with 2 for bad input, and
+ * with 3 if a fault may have gone unseen. With a goal, each log ends with "plan,steps".
  *
  * Columns have exactly the names in names.c, and seconds are in one called "time". */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "diagnoser.h"
+#include "planner.h"
 
 #define VARIABLES (MODEL_COMMANDS + MODEL_OBSERVABLES)
-#define MAX_LINE 8192
-#define MAX_COLUMNS 512
+#define MAX_LINE 32768
+#define MAX_COLUMNS 1024
 #define ABSENT (-1)
 #define MISSED_READINGS 15 /* at the mean interval, which uneven readings often exceed */
 
@@ -23,6 +23,7 @@ typedef struct {
 } sensor_record;
 
 static stx_diagnoser diagnoser;
+static stx_planner planner;
 static char line[MAX_LINE];
 static char *cells[MAX_COLUMNS];
 static long line_number;
@@ -89,13 +90,27 @@ static uint32_t ticks_between(double before, double now) {
     return ticks < UINT32_MAX ? (uint32_t)ticks : UINT32_MAX;
 }
 
-static void print_best(const char *time) {
-    const uint8_t *faults = stx_best(&diagnoser)->faults;
-    printf("%s,%s", time, faults[0] == STX_NO_FAULT ? "no fault" : "");
+static void print_faults(FILE *to, const char *title, const uint16_t *faults) {
+    fprintf(to, "%s,%s", title, faults[0] == STX_NO_FAULT ? "no fault" : "");
     for (int i = 0; i < MODEL_MAX_FAULTS && faults[i] != STX_NO_FAULT; i++)
-        printf("%s%s", i ? " + " : "", model_fault_names[faults[i]]);
+        fprintf(to, "%s%s", i ? " + " : "", model_fault_names[faults[i]]);
+    fprintf(to, "\n");
+    fflush(to);
+}
+
+static void print_plan(void) {
+    static const char *const outlooks[] = {"sure", "safe", "none", "not decided"};
+    const stx_outlook outlook = stx_plan(&planner, &diagnoser);
+    printf("plan,%s", outlooks[outlook]);
+    for (uint32_t at = 0; outlook <= STX_SAFE && at < planner.length; at++) {
+        const stx_plan_step *step = &planner.steps[at];
+        printf(";");
+        if (step->wait >= 0) printf(" wait %s", model_wait_names[step->wait]);
+        for (int k = 0; k < MODEL_COMMANDS; k++)
+            if (step->commands[k] != model_idle[k])
+                printf(" %s=%s", model_column_names[k], model_value_names[k][step->commands[k]]);
+    }
     printf("\n");
-    fflush(stdout);
 }
 
 /* A state holds until it is withdrawn, and a number does not. */
@@ -105,7 +120,8 @@ static void pass_time(sensor_record *sensor, int o, uint8_t held, double now) {
 }
 
 static int status_without_fault(const sensor_record *sensors, double seconds) {
-    int status = ALL_CLEAR;
+    int status = stx_is_in_doubt(&diagnoser) ? NOT_DECIDED : ALL_CLEAR;
+    if (status) fprintf(stderr, "not decided: the last readings may be the start of a fault\n");
     for (int o = 0; o < MODEL_OBSERVABLES; o++) {
         const sensor_record own = sensors[o];
         const double seen = seconds - own.longest_blind;
@@ -125,7 +141,8 @@ static int follow(FILE *file) {
     uint8_t readings[MODEL_OBSERVABLES];
     const int width = read_row(file);
     const int clock = find_column(width, "time");
-    int printed = ABSENT;
+    uint16_t printed[MODEL_MAX_FAULTS];
+    int is_first = 1;
     double before = 0;
     if (!width) return NOT_DECIDED;
     if (clock == ABSENT) fail("there is no column ", "time");
@@ -139,7 +156,7 @@ static int follow(FILE *file) {
         double now;
         if (count != width) fail("the row is not as wide as the header", "");
         now = number_in(cells[clock]);
-        if (printed == ABSENT) start = now;
+        if (is_first) before = start = now;
         memcpy(commands, model_idle, MODEL_COMMANDS);
         for (int v = 0; v < VARIABLES; v++) {
             const int o = v - MODEL_COMMANDS;
@@ -152,15 +169,23 @@ static int follow(FILE *file) {
                 sensors[o].latest = now - start;
             }
         }
-        if (printed == ABSENT && now == 0 && !memcmp(commands, model_idle, MODEL_COMMANDS))
+        if (is_first && now == 0 && !memcmp(commands, model_idle, MODEL_COMMANDS))
             stx_start(&diagnoser, readings);
         else
             stx_advance(&diagnoser, ticks_between(before, now), commands, readings);
-        if (diagnoser.best != printed) print_best(cells[clock]);
-        printed = diagnoser.best;
+        const uint16_t *faults = stx_best(&diagnoser)->faults;
+        if (is_first || memcmp(faults, printed, sizeof printed))
+            print_faults(stdout, cells[clock], faults);
+        memcpy(printed, faults, sizeof printed);
+        is_first = 0;
         before = now;
     }
-    return printed > 0 ? FAULT : status_without_fault(sensors, before - start);
+    for (uint32_t place = 1; place < diagnoser.beam.count; place++)
+        if (stx_candidate_of(&diagnoser, place) == (int)place)
+            print_faults(stderr, "also credible", diagnoser.beam.hypotheses[place].faults);
+    if (MODEL_HAS_GOAL) print_plan();
+    if (diagnoser.closed || stx_best(&diagnoser)->faults[0] != STX_NO_FAULT) return FAULT;
+    return status_without_fault(sensors, before - start);
 }
 
 int main(int count, char **arguments) {
