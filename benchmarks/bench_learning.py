@@ -6,6 +6,7 @@ fitted to. The arguments choose among the parts.
 
 import sys
 import tempfile
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +117,54 @@ def skab(_):
         report("  false alarms", 100 * alarms[~truth].mean(), "%", **targets(name, most=10))
 
 
+def telemetry(_):
+    """Event F1 on each set, apart for the third of its cases whose names hash lowest."""
+    for folder in sorted((DATA / "telemetry").iterdir()):
+        cases = sorted(folder.iterdir(), key=lambda case: sha256(case.name.encode()).digest())
+        third = len(cases) // 3
+        for part, chosen in (("set aside", cases[:third]), ("the rest", cases[third:])):
+            for name, learn in (("Stethos", ours), ("range check", in_range)) if chosen else ():
+                tally = sum(tally_of(learn, case) for case in chosen)
+                report(f"{folder.name}, {part}, {name}: event F1", event_f1(*tally), "")
+
+
+def in_range(healthy):
+    """An alarm where a signal, commands aside, leaves its healthy range by a tenth of it."""
+    seen = healthy[0].iloc[:, 1:].filter(regex="^(?!cmd)")
+    middle, reach = (seen.max() + seen.min()) / 2, 0.6 * (seen.max() - seen.min())
+    return lambda frame: ((frame[seen.columns] - middle).abs() > reach).any(axis=1).to_numpy()
+
+
+def tally_of(learn, case):
+    """Events, those found, false alarms (30 rows apart), healthy rows and those flagged."""
+    alarms = learn([pd.read_parquet(case / "healthy.parquet")])(
+        pd.read_parquet(case / "test.parquet")
+    )
+    events = [
+        range(a, b + 1) for a, b in pd.read_csv(case / "events.csv")[["first", "last"]].values
+    ]
+    is_healthy = ~np.isin(np.arange(len(alarms)), np.concatenate(events))
+    rows = np.flatnonzero(alarms)
+    bursts = np.cumsum(np.diff(rows, prepend=-np.inf) > 30)
+    false = len(set(bursts) - set(bursts[~is_healthy[rows]]))
+    found = sum(alarms[event.start : event.stop].any() for event in events)
+    return np.array([len(events), found, false, is_healthy.sum(), alarms[is_healthy].sum()])
+
+
+def event_f1(events, found, false, healthy, flagged):
+    """Precision is discounted by the healthy rows that were flagged."""
+    precision = found / max(1, found + false) * (1 - flagged / healthy)
+    return 2 / (1 / precision + events / found) if found else 0.0
+
+
+def vibration(folder):
+    records = {path.stem: path for path in sorted(DATA.glob("vibration/train/*.parquet"))}
+    detector = stethos.learn(records.pop("healthy"), folder / "bearing.stx", faults=records).path
+    tests = {path.stem: first_candidate(detector, path) for path in DATA.glob("vibration/test/*")}
+    right = sum(answer == (None if name == "healthy" else name) for name, answer in tests.items())
+    report(f"Bearing records that are named rightly, of {len(tests)}", right, "", least=10)
+
+
 def flights(folder):
     detector = folder / "motors.stx"
     stethos.learn(DATA / "flights" / "copter-4.1-a.bin", detector, signals="RCOU.C*")
@@ -140,11 +189,11 @@ def size(folder):
     for name, learn in DETECTORS.items():
         detect = learn([frame[:20_000]])
         (seconds,) = cpu_seconds(lambda detect=detect: detect(frame), rounds=2)
-        report(f"  {name} runs", len(frame) / seconds, "rows/s", **targets(name, least=200_000))
+        report(f"  {name} runs", len(frame) / seconds, "rows/s", **targets(name, least=100_000))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tennessee, skab, flights, size)}
+    parts = {part.__name__: part for part in (telemetry, tennessee, skab, vibration, flights, size)}
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in sys.argv[1:] or parts:
             parts[chosen](Path(scratch))

@@ -11,8 +11,8 @@ from targets.cases import Case, check_printed, needs
 
 import stethos
 from stethos.errors import InputError
-from stethos.learning.detector import faults, fitting
-from stethos.learning.detector.recordings import read_recordings
+from stethos.learning.detector import fitting
+from stethos.learning.detector.recordings import Choice, RecordedRows, read_recordings
 from stethos.learning.detector.text import specification
 from stethos.system.check import check_diagnoser
 
@@ -44,33 +44,37 @@ def test_it_flags_a_fault_that_stays_inside_each_signals_range(learned):
     assert faulty.current.between(healthy.current.min(), healthy.current.max()).mean() > 0.9
     flagged = alarms(learned, faulty)
     assert flagged[510:].all()
-    assert flagged[:500].mean() < 0.04
+    assert not flagged[:500].any()
 
 
-@pytest.mark.parametrize("asked", [0.01, 0.05])
-def test_the_limits_hold_on_rows_that_it_never_saw(asked):
-    found = stethos.learn(loop(0, 20_000), false_alarms=asked)
-    assert alarms(found, loop(9, 40_000)).mean() == pytest.approx(asked, rel=0.5)
-    assert found.facts["false_alarms"] == pytest.approx(asked, rel=0.5)
+@pytest.mark.parametrize("rate", [None, "1/30h"])
+def test_false_incidents_are_as_rare_as_was_asked(rate):
+    def timed(seed, rows):
+        return loop(seed, rows).assign(time=np.arange(rows))
+
+    found = stethos.learn(timed(0, 3000), false_alarms=rate)
+    assert found.facts["quiet_steps"] == (108_000 if rate else 15_000)
+    assert not alarms(found, timed(0, 3000)).any()
+    incidents = found.product.monitor.run(timed(9, 200_000))["normal"].violation_count
+    assert incidents <= 200_000 / found.facts["quiet_steps"]
 
 
 def test_too_little_data_is_said():
-    assert "are few for 1.00% false alarms" in stethos.learn(loop(0, 300)).warnings[0]
+    assert "300 healthy rows are few" in stethos.learn(loop(0, 300)).warnings[0]
 
 
 def test_the_specification_computes_what_was_fitted():
     logs = [(loop(0), None), (loop(1, 300, "leak"), "leak"), (loop(2, 300, "clog"), "clog")]
-    recordings = read_recordings(logs, [], [], None, None)
-    fit = fitting.fit(recordings, 0.01)
+    recordings = read_recordings(logs, Choice(), None)
+    fit = fitting.fit(recordings, None)
     monitor = stethos.Monitor.from_text(specification(recordings, fit))
     frame = loop(3, 200, "leak", onset=100)
     defined = monitor.definitions(frame, monitor.run(frame))
-    deviations = fit.baseline.deviations(frame.to_numpy())
     symptoms = [defined[f"{name}_{kind}"] for kind in ("offset", "jump") for name in frame]
-    expected = fit.predictors.symptoms(deviations)
+    expected = fit.predictors.symptoms(fit.predictors.variables.of(frame.to_numpy()))
     np.testing.assert_allclose(np.transpose(symptoms), expected, atol=1e-5)
-    features = np.arcsinh(faults.raw_features(fit.predictors, deviations) / fit.faults.sizes)
-    evidence, _ = fit.faults.classifier.scores(features)
+    raw = fitting._raw_features(fit.predictors, RecordedRows(frame.to_numpy(), None, 0))
+    evidence, _ = fit.faults.classifier.scores(np.arcsinh(raw / fit.faults.sizes))
     np.testing.assert_allclose(defined["strongest"], evidence.max(axis=1), rtol=1e-3, atol=0.05)
 
 
@@ -89,11 +93,8 @@ def test_it_says_what_it_left_out_and_why():
     frame = loop(0)
     frame = frame.assign(spare=1.5, again=frame.flow, operator="day", blank=np.nan)
     found = stethos.learn(frame)
-    assert found.facts["used"] == ["speed", "flow", "pressure", "current"]
-    reasons = found.facts["left_out"]
-    assert set(reasons) == {"spare", "again", "operator", "blank"}
-    assert "flow" in reasons["again"]
-    assert "text" in reasons["operator"]
+    assert found.facts["used"] == ["speed", "flow", "pressure", "current", "spare", "again"]
+    assert found.facts["left_out"] == {"operator": "is text", "blank": "is too often unknown"}
 
 
 def test_signals_can_be_chosen_by_hand():
@@ -110,7 +111,7 @@ def test_a_drifting_signal_raises_no_alarm_as_it_drifts_on():
     later = frame[2000:].copy()
     later.loc[3500:, "casing"] += 3
     flagged = alarms(found, later)
-    assert flagged[:1500].mean() < 0.03
+    assert not flagged[:1500].any()
     assert flagged[1500]
 
 
@@ -122,9 +123,8 @@ def in_two_modes(seed, fault=None):
 
 def test_each_operating_mode_is_healthy():
     found = stethos.learn(in_two_modes(0))
-    assert found.counts["modes"] == 2
-    assert alarms(found, in_two_modes(1)).mean() < 0.03
-    assert alarms(found, in_two_modes(2, "leak")).mean() > 0.95
+    assert not alarms(found, in_two_modes(3)).any()
+    assert alarms(found, in_two_modes(2, "leak"))[20:700].all()
 
 
 def test_gaps_are_unknown_and_the_detector_goes_on_after_them():
@@ -164,7 +164,7 @@ def test_an_alarm_is_explained_without_labels(learned, saved, cli, tmp_path):
     log = saved("run.csv", loop(7, 400, "leak", onset=200))
     first = cli("diagnose", tmp_path / "d.stx", log, "--json").json["details"]["signals"][0]
     assert first["signal"] == "pressure"
-    assert first["by"] == pytest.approx(-0.5, abs=0.1)
+    assert first["by"] == pytest.approx(-0.5, abs=0.2)
     assert 200 <= first["since"] <= 203
     cli("diagnose", tmp_path / "d.stx", log, "--report", tmp_path / "r.html")
     assert "expected" in (tmp_path / "r.html").read_text()

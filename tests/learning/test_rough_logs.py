@@ -31,13 +31,13 @@ def test_a_wild_healthy_sample_does_not_blind_it(wild):
     frame.loc[[0, 700, 701, 2000], "pressure"] = wild
     found = stethos.learn(frame)
     assert alarms(found, loop(1, 500, "leak"))[20:].all()
-    assert alarms(found, loop(2)).mean() < 0.03
+    assert not alarms(found, loop(2)).any()
 
 
 def test_wild_samples_are_named_and_the_users_data_stay():
     frame = loop(0, 3000)
     frame.loc[700, "flow"] = -9999
-    assert stethos.learn(frame).warnings[0].startswith("left out 1 wild sample of flow;")
+    assert stethos.learn(frame).warnings[0].endswith("taken for no reading: -9999")
     assert frame.flow[700] == -9999
 
 
@@ -52,12 +52,15 @@ def test_it_goes_on_after_an_infinite_reading():
 @pytest.mark.parametrize(
     ("column", "healthy", "faulty"), [("Anomaly", 0, 1), ("fault", "", "leak")]
 )
-def test_labels_are_no_signal_and_faulty_ones_are_said(saved, tmp_path, column, healthy, faulty):
-    frame = loop(0, 3000)
+def test_rows_that_are_labelled_faulty_are_not_learned_as_healthy(
+    saved, tmp_path, column, healthy, faulty
+):
+    frame = loop(0, 3000, "leak", onset=2500)
     frame[column] = np.where(frame.index < 2500, healthy, faulty)
     found = stethos.learn(saved("all.csv", frame), tmp_path / "d.stx")
     assert found.facts["left_out"] == {column: "holds labels"}
-    assert f'`label="{column}"` reads it' in found.warnings[0]
+    assert found.facts["healthy_rows"] == 2500
+    assert alarms(found, loop(1, 100, "leak"))[20:].all()
     assert not stethos.learn(saved("part.csv", frame[:2500]), tmp_path / "d.stx").warnings
 
 
@@ -70,17 +73,18 @@ def test_a_column_of_notes_that_starts_empty_is_text(saved, tmp_path):
 
 def test_another_time_between_rows_is_said(detector, saved):
     assert not stethos.diagnose(detector, saved("same.csv", timed(loop(1, 100)))).warnings
-    (warning,) = stethos.diagnose(detector, saved("fast.csv", timed(loop(1, 100), 0.1))).warnings
+    warning = stethos.diagnose(detector, saved("fast.csv", timed(loop(1, 100), 0.1))).warnings[0]
     assert "0.1 s apart, and the detector was learned from rows 1 s apart" in warning
-    (warning,) = stethos.learn([timed(loop(0)), timed(loop(1), 60)]).warnings
-    assert "60 s apart" in warning
+    warnings = stethos.learn([timed(loop(0)), timed(loop(1, 20), 60)]).warnings
+    assert any("60 s apart" in warning for warning in warnings)
 
 
 def test_a_sensor_that_falls_silent_is_said(detector, saved):
     frame = timed(loop(1, 600))
     frame.loc[400:, "flow"] = np.nan
-    (warning,) = stethos.diagnose(detector, saved("run.csv", frame)).warnings
-    assert "flow is silent from 399 s to the end" in warning
+    found = stethos.diagnose(detector, saved("run.csv", frame))
+    assert found.exit_status == 3
+    assert "flow is silent from 399 s to the end" in found.not_decided[-1]
 
 
 @pytest.mark.parametrize("known", [[], ["leak"]])

@@ -77,9 +77,11 @@ def residual_weights(inverse: Samples, mean: Samples, count: int) -> Samples:
     return np.column_stack([factors, -factors @ mean])
 
 
-def discriminant(values: Samples, classes: Samples, count: int, ridge: float) -> Samples:
+def discriminant(
+    values: Samples, classes: Samples, count: int, ridge: float, least: float = 0.0
+) -> Samples:
     """Fisher's linear discriminant: a row of weights for each class, whose score is highest."""
     means = np.array([values[classes == k].mean(axis=0) for k in range(count)])
-    least = 1e-9 * values.var(axis=0)
-    factors = means @ precision(covariance(values - means[classes]), ridge, least)
+    added = least + 1e-9 * values.var(axis=0)
+    factors = means @ precision(covariance(values - means[classes]), ridge, added)
     return np.column_stack([factors, -(factors * means).sum(axis=1) / 2])

@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from stethos._base.document import listed
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
-from stethos._base.options import option
+from stethos._base.options import option, refuse_given
 from stethos._base.status import exit_status
 from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import InputError
 from stethos.system import STEP, Candidate, Diagnoser, Observation, Port, Scenario, System, Tunable
 from stethos.system.describer import Describer, Expected, Expecting, SelfDescribing, time_text
+from stethos.system.incident import Incident
 from stethos.system.registry import load_system, make_diagnoser
 from stethos.system.scenario import LogCoverage
 
@@ -166,6 +167,7 @@ class Findings:
     observed: ObservedCounts
     blind_spots: Sequence[str] = ()  # what the scenario does not show
     expected: Expected = field(default_factory=dict)  # kept with the timeline
+    incidents: Sequence[Incident] = ()
 
     @property
     def time_unit(self) -> str | None:
@@ -197,12 +199,23 @@ class Findings:
             "complete": self.complete,
             "count": self.count,
             "candidates": [candidate._asdict() for candidate in self.candidates],
+            "incidents": [incident.to_json() for incident in self.incidents],
             "details": self.details,
             "not_decided": self.not_decided,
             "observed": self.observed.to_json(),
             **({"coverage": self.coverage.to_json()} if self.coverage else {}),
             "warnings": self.warnings,
         }
+
+
+@runtime_checkable
+class JudgesLogs(Protocol):
+    """A system that diagnoses a whole log at once, and not an observation at a time."""
+
+    def findings(
+        self, log: Any, reading: "ReadOptions | None", limit: int, draws: bool
+    ) -> Findings:
+        """With `draws`, they hold what a page plots."""
 
 
 def diagnose(
@@ -250,6 +263,14 @@ def diagnose(
         raise InputError("the limit must be at least 1")
     with collected() as warnings, _refusing_exits():
         system = load_system(system)
+        if (
+            isinstance(system, JudgesLogs)
+            and diagnoser == "default"
+            and not isinstance(scenario, Scenario)
+        ):
+            unused = {"budget": budget, "history": history, "settle": settle, "misread": misread}
+            refuse_given(unused | {"monitor": monitor}, "a detector")
+            return replace(system.findings(scenario, reading, limit, timeline), warnings=warnings)
         tolerances = Tolerances(settle, misread)
         if (settle or misread) and diagnoser not in ("default", "livingstone"):
             named = f"{option('settle')} and {option('misread')}"
@@ -316,6 +337,7 @@ def conclude(
         warnings=[],
         observed=observed,
         blind_spots=observed.blind_spots(scenario, needs_every_sensor) or last.blind_spots,
+        incidents=last.incidents,
     )
 
 

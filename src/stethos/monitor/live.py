@@ -10,14 +10,15 @@ import numpy as np
 from stethos.monitor.binding import Binding, Block
 from stethos.monitor.engine.batch import End
 from stethos.monitor.engine.folding import Folding
-from stethos.monitor.engine.moments import Frame, Moments
+from stethos.monitor.engine.moments import Frame, Moments, operand_value
+from stethos.monitor.evidence import Tap, times_of
 from stethos.monitor.evidence.measures import LiveMeasures
 from stethos.monitor.evidence.series import Worst
 from stethos.monitor.health import Health, health_of, likeliest
 from stethos.monitor.intake import MAX_NAMED_LOSSES, Intake
 from stethos.monitor.result import Blindness, Evidence, Totals, skip_unlogged
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, StreamOutcome, Verdict, require_bounded
-from stethos.runtime.program import Program
+from stethos.runtime.program import Program, node_of
 from stethos.trace.steps import Steps
 from stethos.trace.steps.sampler import Sampler
 from stethos.trace.trace import Samples
@@ -92,6 +93,8 @@ class Live:
         self._is_silent = False
         self._notices = 0  # how many of the log's have been passed on
         self._losses = 0
+        self.taps: list[Tap] = []
+        self.has_times = program.period is not None
 
     def __iter__(self) -> Iterator[News]:
         for _ in self.log.wait_for_columns():
@@ -198,12 +201,15 @@ class Live:
         posteriors = {node for watched in self._watched for node in watched.nodes}
         measures = [own for checked in self._program.requirements for own in checked.measures]
         compared = {node for own in measures for node in (own.value, own.limit)}
+        for tap in self.taps:
+            compared |= {node_of(self._program.outputs[tap.requirement]), *tap.nodes}
         for steps in map(intake.complete, chunks):
             self.stream.start = intake.sampler.start
             self._measures.feed(steps)
             self._blindness.take(steps, intake.sampler.staleness.first_known)
             frame = Frame(steps)
             values = self._moments.feed(steps, self._folding.nodes | posteriors | compared)
+            self._feed_taps(steps, values, frame, intake.sampler.start)
             self._remember(steps, values)
             columns = self._folding.inputs(values, frame)
             inputs = np.array(columns).reshape(len(columns), steps.length)
@@ -219,6 +225,17 @@ class Live:
                     yield verdict
                 yield from self._health_changes(tables, end - 1, steps.first)
                 first = end
+
+    def _feed_taps(
+        self, steps: Steps, values: dict[int, Samples], frame: Frame, start: float
+    ) -> None:
+        self.has_times |= steps.times is not None
+        for requirement, nodes, take in self.taps:
+            firsts = np.concatenate([[0], np.arange(frame.count)[frame.ends][:-1] + 1])
+            at_moments = operand_value(values, self._program.outputs[requirement])
+            numbers = {node: values[node][frame.ends] for node in nodes}
+            times = times_of(steps, start, self._program.period)
+            take(times, np.minimum.reduceat(at_moments, firsts), numbers)
 
     def _health_changes(self, tables: list[Samples], step: int, offset: int) -> Iterator[News]:
         for watched, table in zip(self._watched, tables, strict=True):

@@ -14,7 +14,7 @@ from stethos.monitor.binding import Binding, Block
 from stethos.monitor.engine import planes
 from stethos.monitor.engine.batch import End
 from stethos.monitor.engine.folding import Folding
-from stethos.monitor.evidence import moment_values
+from stethos.monitor.evidence import Tap, moment_values
 from stethos.monitor.intake import Intake
 from stethos.monitor.run import BatchPass, Result, run_batch
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, checked_end, require_bounded
@@ -180,6 +180,7 @@ class Monitor:
         skip_missing: bool = False,
         chunk_steps: int = CHUNK_STEPS,
         threads: int = 1,
+        tap: Tap | None = None,
     ) -> Result:
         """Monitor a file, a `Trace`, a data frame, or a mapping from names to arrays.
 
@@ -197,7 +198,7 @@ class Monitor:
         end = checked_end(end)
         is_own_rate = own_period is not None
         intake = Intake(program, opened, binding, self.blocks, chunk_steps, is_own_rate)
-        run = run_batch(program, intake, end, opened.is_in_memory, threads)
+        run = run_batch(program, intake, end, opened.is_in_memory, threads, tap)
         result = Result(program, opened, binding, end, run)
         result.warnings[:0] = self.warnings
         return result

@@ -13,7 +13,7 @@ from stethos.monitor import views
 from stethos.monitor.binding import Binding
 from stethos.monitor.engine import StepEngine, planes
 from stethos.monitor.engine.batch import End
-from stethos.monitor.evidence import Recording
+from stethos.monitor.evidence import Recording, Tap, times_of
 from stethos.monitor.evidence.explain import Cause, explain
 from stethos.monitor.evidence.measures import measure_run
 from stethos.monitor.evidence.robustness import is_only_true_or_false, magnitudes
@@ -52,7 +52,12 @@ class BatchPass(NamedTuple):
 
 
 def run_batch(
-    program: Program, intake: Intake, end: End, is_in_memory: bool, threads: int = 1
+    program: Program,
+    intake: Intake,
+    end: End,
+    is_in_memory: bool,
+    threads: int = 1,
+    tap: Tap | None = None,
 ) -> BatchPass:
     """Take all of a log's steps through the batch engine."""
     recording = Recording(program.period, is_in_memory)
@@ -65,7 +70,11 @@ def run_batch(
             for earlier in recording.replay(steps.first):
                 engine.feed(earlier)
         recording.add(steps)
-        historian.take(steps.first, engine.feed(steps, historian.nodes))
+        numbers = engine.feed(steps, {*historian.nodes, *(tap.nodes if tap else ())})
+        historian.take(steps.first, numbers)
+        if tap:
+            verdicts = engine.verdicts(tap.requirement, steps.first, steps.length)
+            tap.take(times_of(steps, intake.sampler.start, program.period), verdicts, numbers)
     engine.close(end)
     recording.start = intake.sampler.start
     recording.strings = list(intake.vocabulary.codes)

@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from stethos._base.document import Cell, Document, TableBlock, counted, plot_text
+from stethos._base.document import Cell, Document, TableBlock, counted, listed, plot_text
 from stethos.diagnosis.findings import Findings, ObservedCounts, label
 from stethos.diagnosis.recovery import Recovery
 from stethos.system import STEP, Candidate
 from stethos.system.describer import Describer, brief, shown_time, sizes_of, time_label, time_text
+from stethos.system.labels import UNKNOWN
 
 MAX_PLOTTED = 20
 MAX_NAMED = 3
 MAX_IN_CELL = 6
+MAX_INCIDENTS = 30
 
 _WEIGHT = (
     "A weight is a candidate's share of the belief, from 0 to 1. It compares the faults that the "
@@ -24,7 +26,7 @@ def describe_findings(findings: Findings) -> Document:
     """The candidates and the engine's details and, on a page, how they came about."""
     describer = findings.describer
     document = Document(f"{findings.system}: {findings.scenario.name}", _headline(findings))
-    if findings.detected and findings.candidates:
+    if findings.detected and _has_names(findings):
         document.page_only(Document.answer, _likeliest(findings))
     if not findings.detected and findings.observed.readings:
         document.text(_observed(findings.observed))
@@ -33,7 +35,9 @@ def describe_findings(findings: Findings) -> Document:
             document.folded("All that were never read", Document.text, unread)
     if findings.detected and findings.blind_spots:
         document.text(f"Not seen: {'; '.join(findings.blind_spots)}.")
-    if findings.candidates:
+    if findings.incidents:
+        _incidents(document, findings)
+    if _has_names(findings):
         document.page_only(Document.heading, "Candidates")
         document.table(*candidate_table(findings.candidates, describer, findings.time_unit))
         document.page_only(Document.text, _WEIGHT)
@@ -43,7 +47,8 @@ def describe_findings(findings: Findings) -> Document:
         if key not in describer.known
     )
     describer.describe(document, findings.details, findings.time_unit)
-    document.page_only(_readings, findings)
+    if findings.scenario.observations:
+        document.page_only(_readings, findings)
     if len(findings.timeline) > 1 and any(moment.candidates for moment in findings.timeline):
         document.page_only(_plot, findings)
     return document
@@ -97,6 +102,34 @@ def candidate_table(
     return TableBlock(["#", "weight", *map(str, keys), describer.faults_heading], rows)
 
 
+def _has_names(findings: Findings) -> bool:
+    """Whether the candidates say more than that there is some fault."""
+    return any(candidate.faults != {UNKNOWN: UNKNOWN} for candidate in findings.candidates)
+
+
+def _incidents(document: Document, findings: Findings) -> None:
+    unit = findings.time_unit
+    rows: list[list[Cell]] = [
+        [
+            time_text(incident.start, unit),
+            "the end" if incident.end is None else time_text(incident.end, unit),
+            listed(incident.signals),
+            incident.worst,
+            incident.fault or "unknown",
+            incident.size,
+        ]
+        for incident in findings.incidents[:MAX_INCIDENTS]
+    ]
+    header = ["from", "until", "signals", "worst", "fault", "size"]
+    told = [
+        at for at in range(len(header)) if any(row[at] not in (None, "", "unknown") for row in rows)
+    ]
+    document.page_only(Document.heading, "Incidents")
+    document.table([header[at] for at in told], [[row[at] for at in told] for row in rows])
+    if more := len(findings.incidents[MAX_INCIDENTS:]):
+        document.text(f"--json lists {counted(more, 'later incident')}.")
+
+
 def _headline(findings: Findings) -> str:
     if not findings.detected:
         reasons = "; ".join(findings.not_decided)
@@ -104,6 +137,8 @@ def _headline(findings: Findings) -> str:
     text = "Fault detected"
     if findings.detected_at is not None:
         text += f" at {time_text(findings.detected_at, findings.time_unit)}"
+    if findings.incidents and not _has_names(findings):
+        return f"{text}: {counted(len(findings.incidents), 'incident')}."
     text += f": {counted(findings.count, 'candidate')}" if findings.count else ", with no candidate"
     if len(findings.candidates) < findings.count:
         text += f", the first {len(findings.candidates):,} shown"

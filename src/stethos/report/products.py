@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from stethos._base.document import Cell, Document
+from stethos._base.document import Cell, Document, listed
 
 if TYPE_CHECKING:
     from stethos.bayes.inference import Inference
@@ -120,7 +120,6 @@ def _describe_loop(simulation: "Simulation") -> Document:
 # The description of what `learn` made, and of how it did on data that it had not seen.
 
 MAX_REASONS = 12
-MAX_NAMED = 5
 
 
 def describe_learned(learned: "Learned") -> Document:
@@ -128,11 +127,17 @@ def describe_learned(learned: "Learned") -> Document:
     counts = [_counted(n, noun) for noun, n in learned.counts.items() if n]
     document = Document("Learning", f"Wrote {learned.path}: {', '.join(counts)}")
     facts = learned.facts
-    if "false_alarms" in facts:
-        rate = f"{facts['false_alarms']:.2%} of {facts['healthy_rows']:,} healthy steps"
-        document.text(f"False alarms on held-out blocks: {rate}")
+    if "quiet_steps" in facts:
+        hours = f", or {facts['quiet_seconds'] / 3600:,.1f} h" if facts["quiet_seconds"] else ""
+        document.text(
+            f"The limits are for one false incident in {facts['quiet_steps']:,} steps{hours}."
+        )
+    if facts.get("used_inputs"):
+        document.text(f"Inputs, which are not judged: {listed(facts['used_inputs'])}")
     if facts.get("drifting"):
-        document.text(f"Drifting, so judged by their own recent past: {_few(facts['drifting'])}")
+        document.text(
+            f"Drifting, so given wide limits on their levels: {listed(facts['drifting'])}"
+        )
     if facts.get("left_out"):
         _left_out(document, facts["left_out"])
     if "confusion" in facts:
@@ -147,18 +152,13 @@ def _counted(count: int, plural: str) -> str:
     return f"{count:,} {singular if count == 1 else plural}"
 
 
-def _few(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED:,} more" if names[MAX_NAMED:] else ""
-    return ", ".join(names[:MAX_NAMED]) + more
-
-
 def _left_out(document: Document, left_out: Mapping[str, str]) -> None:
     by_reason: dict[str, list[str]] = {}
     for column, reason in left_out.items():
         by_reason.setdefault(reason, []).append(column)
     rows = sorted(by_reason.items(), key=lambda pair: -len(pair[1]))
     document.table(
-        ["left out, since it", ""], [[why, _few(own)] for why, own in rows[:MAX_REASONS]]
+        ["left out, since it", ""], [[why, listed(names)] for why, names in rows[:MAX_REASONS]]
     )
     if rows[MAX_REASONS:]:
         document.text("--json lists the rest.")

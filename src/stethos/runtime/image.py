@@ -81,10 +81,10 @@ def encode(program: Program, *, names: bool = True, ports: bool = False) -> byte
 
 def _version(program: Program, names: bool) -> int:
     """The oldest that holds the program, so that a core which already flies can load it."""
-    has_timed_blocks = any(node.op == "SLOPE" for node in program.instructions)
+    has_latest_ops = any(node.op in ("SLOPE", "ACCEPTED") for node in program.instructions)
     sources = (source for signal in program.inputs for source in signal.sources)
     has_new_fields = any(own.is_kept for own in program.inputs) or any(s.beyond for s in sources)
-    if has_timed_blocks or (names and has_new_fields):
+    if has_latest_ops or (names and has_new_fields):
         return 3
     has_new_ops = any(node.op in _OPS_OF_VERSION_2 for node in program.instructions)
     has_new_inputs = any(signal.group or signal.is_optional for signal in program.inputs)

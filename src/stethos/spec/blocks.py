@@ -10,9 +10,10 @@ from stethos.spec.terms import Term, compute, constant, logic, truth
 
 MAX_MEDIAN = 1 << 16
 """The longest window of a median, whose cost for each step grows with it."""
+MAX_STRETCHES = 1000
 
 _STEPWISE = {"TAU", "PREV", "MOVING", "DEVIATION", "PHASE", "LOW_PASS", "BAND_POWER", "BATTERY"}
-_STEPWISE |= {"DELAY", "MEDIAN", "INTEGRAL"}
+_STEPWISE |= {"DELAY", "MEDIAN", "INTEGRAL", "ACCEPTED"}
 _HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0, "MEAN": 3.0}
 
 
@@ -151,6 +152,13 @@ def _stuck(call: Call) -> Term:
     return logic("atom", logic("LE", swing, tolerance), text=call.text)
 
 
+def _accepted(call: Call) -> Term:
+    stretches = call.parameter(2)
+    if not (stretches.is_integer() and 1 <= stretches <= MAX_STRETCHES):
+        raise call.node.error(f"the count of stretches is from 1 to {MAX_STRETCHES:,}")
+    return _block("ACCEPTED", call.number(0), width=call.window(1), parameters=(stretches,))
+
+
 def _band_power(call: Call) -> Term:
     width = call.window(1)
     length = width * call.scope.step_length(call.node)
@@ -233,6 +241,7 @@ FUNCTIONS = {
     "hysteresis": Function("hysteresis(x, low, high)", 3, 3, _hysteresis),
     "debounce": Function("debounce(condition, window)", 2, 2, _debounce),
     "stuck": Function("stuck(x, window) or stuck(x, window, tolerance)", 2, 3, _stuck),
+    "accepted": Function("accepted(x, stretch, count)", 3, 3, _accepted),
     "bandpower": Function("bandpower(x, window, low_hz, high_hz)", 4, 4, _band_power),
     "kalman": _kalman("kalman", gives_residual=False),
     "residual": _kalman("residual", gives_residual=True),

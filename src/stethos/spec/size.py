@@ -69,6 +69,8 @@ def worst_step(instructions: tuple[Instruction, ...]) -> int:
         total += 1 + lags * sum(instructions[node_of(operand)].capacity for operand in operands)
         if op in ("MOVING", "DEVIATION", "BAND_POWER"):
             total += bound + (int(parameters[1]) if op == "BAND_POWER" else 0)
+        elif op == "ACCEPTED":
+            total += int(parameters[0])
         elif op == "MEDIAN":
             total += 2 * bound
         elif op == "BATTERY":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
+from stethos.system.incident import Incident
 from stethos.system.scenario import NOTHING, Observation
 
 
@@ -67,6 +68,7 @@ class Diagnosis(NamedTuple):
     complete: bool = True  # false where a budget or limit cut the search short
     details: Mapping[str, object] = NOTHING  # what its engine adds, as JSON values
     blind_spots: Sequence[str] = ()  # why the readings so far could not have shown a fault
+    incidents: Sequence[Incident] = ()  # where the engine tells stretches of trouble apart
 
 
 @runtime_checkable

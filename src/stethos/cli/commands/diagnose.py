@@ -69,12 +69,17 @@ def command(
 
 def _watch(model: str, address: str, settings: dict[str, Any], as_json: bool) -> NoReturn:
     """Print each change as a JSON line until the source ends or Ctrl-C, and then a summary."""
+    from stethos._base.options import applicable
     from stethos.cli.live import flushed, stopped_by_signals
+    from stethos.diagnosis.detector import Detector, LiveDetection
     from stethos.diagnosis.live import LiveDiagnosis
     from stethos.report.diagnosis import describe_findings
+    from stethos.system.registry import load_system
 
     with stopped_by_signals() as stop:
-        live = LiveDiagnosis(model, address, stop=stop, **settings)
+        system = load_system(model)
+        follow: Any = LiveDetection if isinstance(system, Detector) else LiveDiagnosis
+        live = follow(system, address, stop=stop, **applicable(settings, follow, "a detector"))
         for news in live:
             if isinstance(news, str):
                 output.warn([news])

@@ -34,9 +34,13 @@ def command(
         list[str] | None, Option(metavar="COLUMN", help="Watch only these; * matches anything.")
     ] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave these out.")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        Option("--input", metavar="COLUMN", help="A command or condition: it explains the others."),
+    ] = None,
     false_alarms: Annotated[
-        float | None,
-        Option(metavar="P", help="The share of healthy rows to flag.  [default: 0.01]"),
+        str | None,
+        Option(metavar="RATE", help="How often a false incident may come, as in 1/30d."),
     ] = None,
     method: Annotated[
         Literal["scores", "tree"] | None,

@@ -3,20 +3,31 @@
 The product is an ordinary specification, which needs nothing of this package to run.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from stethos._base.document import listed
 from stethos._base.files import PathLike
+from stethos._base.notices import warn
+from stethos._base.options import one_or_several, option
 from stethos._base.outputs import write_whole
 from stethos._base.threads import one_thread
+from stethos._base.units import parse_duration
 from stethos.errors import InputError
+from stethos.learning.detector import tuning
 from stethos.learning.detector.fitting import DetectorFit, fit
-from stethos.learning.detector.recordings import Recordings, read_recordings
-from stethos.learning.detector.selection import forget_wild_samples, select
+from stethos.learning.detector.recordings import HEALTHY, Choice, Recordings, read_recordings
+from stethos.learning.detector.selection import without_unknown_columns
 from stethos.learning.detector.text import specification
 from stethos.monitor import Monitor
 from stethos.system.labels import UNKNOWN
 from stethos.trace import ReadOptions
+
+FEW_ROWS = 1000
 
 
 class LearnedDetector(NamedTuple):
@@ -40,41 +51,82 @@ def learn_detector(
     label: str | None = None,
     signals: Sequence[str] = (),
     ignore: Sequence[str] = (),
-    false_alarms: float = 0.01,
+    inputs: Sequence[str] = (),
+    false_alarms: float | str | None = None,
     reading: ReadOptions | None = None,
 ) -> tuple[LearnedDetector, dict[str, int], dict[str, Any]]:
     """The detector, the counts of what it was learned from, and how it did on held-out rows."""
-    if not 0 < false_alarms < 0.5:
-        raise InputError("the share of false alarms must be above 0 and below 0.5, as in 0.01")
     logs: list[tuple[Any, str | None]] = [(source, None) for source in sources]
-    for name, own in faults.items() if isinstance(faults, Mapping) else faults:
-        logs += [(log, str(name)) for log in (own if isinstance(own, list | tuple) else [own])]
+    for name, runs in faults.items() if isinstance(faults, Mapping) else faults:
+        logs += [(log, str(name)) for log in one_or_several(runs)]
     if not sources:
         raise InputError("name at least one healthy log")
-    recordings = read_recordings(logs, _listed(signals), _listed(ignore), label, reading)
+    choice = Choice(one_or_several(signals), one_or_several(ignore), one_or_several(inputs), label)
+    recordings = without_unknown_columns(read_recordings(logs, choice, reading))
     if taken := {UNKNOWN, "none"}.intersection(recordings.faults):
         raise InputError(f"{taken.pop()!r} is one of a detector's own answers; rename that fault")
+    recordings = _without_rare_faults(recordings, {name for _, name in logs if name})
     with one_thread():
-        recordings = select(recordings)
-        forget_wild_samples(recordings)
-        fitted = fit(recordings, false_alarms)
-    counts = {"rows": recordings.rows, "signals": len(recordings.signals)}
-    counts |= {"modes": len(fitted.baseline.mode_centres), "faults": len(recordings.faults)}
-    return LearnedDetector(specification(recordings, fitted)), counts, _facts(recordings, fitted)
+        fitted = fit(recordings, quiet_steps(false_alarms, recordings))
+    if fitted.healthy_rows < FEW_ROWS:
+        warn(f"{fitted.healthy_rows:,} healthy rows are few, so the limits are rough")
+    facts = _facts(recordings, fitted)
+    counts = {"rows": recordings.rows, "signals": len(facts["used"])}
+    counts |= {"inputs": len(facts["used_inputs"]), "faults": len(recordings.faults)}
+    return LearnedDetector(specification(recordings, fitted)), counts, facts
 
 
-def _listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def quiet_steps(false_alarms: float | str | None, recordings: Recordings) -> float | None:
+    """The steps for one false incident, from a rate such as "1/30d", or a chance for each step."""
+    if false_alarms is None:
+        return None
+    count, _, span = str(false_alarms).partition("/")
+    try:
+        rate = float(count)
+    except ValueError:
+        rate = math.nan
+    if not 0 < rate < (math.inf if span else 0.5):
+        raise InputError(f"write false incidents as in {option('false_alarms', '1/30d')}")
+    if not span:
+        return 1 / rate
+    step = recordings.period or recordings.row_seconds
+    if not step:
+        raise InputError("the log has no clock, so give the chance for each step, as in 0.00001")
+    return float(parse_duration(span if span[0].isdigit() else f"1{span}") / step / rate)
+
+
+def _without_rare_faults(recordings: Recordings, stated: set[str]) -> Recordings:
+    """Rows with a label that is too rare to learn are unknown, and so not healthy either."""
+    labels = np.concatenate([run.labels for run in recordings.runs])
+    kept = [
+        at
+        for at, name in enumerate(recordings.faults)
+        if name in stated or np.count_nonzero(labels == at) >= tuning.LEAST_FAULT_ROWS
+    ]
+    if rare := [name for at, name in enumerate(recordings.faults) if at not in kept]:
+        warn(f"too few rows are labelled {listed(rare)} to learn the fault, so they are left out")
+    renumbered = np.full(len(recordings.faults) + 1, HEALTHY)
+    renumbered[kept] = range(len(kept))
+    for run in recordings.runs:
+        run.values[(run.labels != HEALTHY) & (renumbered[run.labels] == HEALTHY)] = np.nan
+        run.labels[:] = renumbered[run.labels]
+    return recordings._replace(faults=[recordings.faults[at] for at in kept])
 
 
 def _facts(recordings: Recordings, fitted: DetectorFit) -> dict[str, Any]:
-    drifts = zip(recordings.signals, fitted.baseline.drifts, strict=True)
+    def names(columns: Iterable[int]) -> list[str]:
+        return list(dict.fromkeys(recordings.columns[at].name for at in columns))
+
+    variables = fitted.predictors and fitted.predictors.variables
+    step = recordings.period or recordings.row_seconds
     facts = {
-        "used": list(recordings.signals),
-        "drifting": [column for column, is_drifting in drifts if is_drifting],
+        "used": names(fitted.roles.signals),
+        "used_inputs": names(fitted.roles.inputs),
+        "drifting": names(compress(variables.columns, variables.drifts)) if variables else [],
         "left_out": recordings.left_out,
         "healthy_rows": fitted.healthy_rows,
-        "false_alarms": fitted.false_alarms,
+        "quiet_steps": round(fitted.quiet_steps),
+        "quiet_seconds": float(fitted.quiet_steps * step) if step else None,
     }
     if not fitted.faults:
         return facts

@@ -11,7 +11,6 @@ import numpy as np
 
 from stethos._base import stats
 from stethos.learning.detector import tuning
-from stethos.learning.detector.normal import Predictors
 from stethos.learning.detector.recordings import HEALTHY
 from stethos.trace.trace import Samples
 
@@ -24,6 +23,13 @@ class Labelled(NamedTuple):
     log: int
 
 
+class Features(NamedTuple):
+    """What kind the features are."""
+
+    symptoms: int  # how many of the first give the distances
+    shift: float = 0.0  # the variance that each may have beyond what the recordings show
+
+
 class Classifier(NamedTuple):
     """Weights with a row for each fault."""
 
@@ -33,7 +39,7 @@ class Classifier(NamedTuple):
     def scores(self, features: Samples) -> tuple[Samples, Samples]:
         """For each row of a run, each fault's gathered evidence, and its distance."""
         evidence = stats.settled(stats.apply(self.evidence, features), tuning.FAULT_MEMORY_STEPS)
-        symptoms = _symptoms(features)
+        symptoms = features[:, : self.distances.shape[1] // 2]
         distances = stats.apply(self.distances, np.hstack([symptoms, symptoms**2]))
         return evidence, stats.lowpass(distances, tuning.FAULT_MEMORY_STEPS)
 
@@ -47,36 +53,26 @@ class HeldOut(NamedTuple):
     is_by_run: bool  # whole runs were held out, and else blocks of them
 
 
-def raw_features(predictors: Predictors, deviations: Samples) -> Samples:
-    """Each signal's offset and jump, and how far it swings from its expected and usual values."""
-    residuals = stats.apply(predictors.relations, deviations)
-    swings = (stats.swing(own, tuning.OFFSET_STEPS) for own in (residuals, deviations))
-    return np.hstack([predictors.symptoms(deviations), *swings])
-
-
-def _symptoms(features: Samples) -> Samples:
-    return features[:, : features.shape[1] // 2]
-
-
-def fit_classifier(parts: Sequence[Labelled], count: int) -> Classifier:
+def fit_classifier(parts: Sequence[Labelled], count: int, kind: Features) -> Classifier:
     """For `count` faults."""
+    symptoms = kind.symptoms
     features = np.concatenate([part.features for part in parts])
     is_known = np.isfinite(features).all(axis=1)
     features = features[is_known]
     labels = np.concatenate([part.labels for part in parts])[is_known]
     classes = np.where(labels == HEALTHY, count, labels)
-    weights = stats.discriminant(features, classes, count + 1, tuning.CLASS_SHRINKAGE)
+    weights = stats.discriminant(features, classes, count + 1, tuning.CLASS_SHRINKAGE, kind.shift)
     distances = []
-    least = _symptoms(features)[classes == count].var(axis=0)
+    least = features[classes == count, :symptoms].var(axis=0) + kind.shift
     for fault in range(count):
-        own = _symptoms(features)[classes == fault]
-        mean = own.mean(axis=0)
-        inverse = 1 / np.maximum(own.var(axis=0) + least, 1e-12) / len(mean)
+        examples = features[classes == fault, :symptoms]
+        mean = examples.mean(axis=0)
+        inverse = 1 / np.maximum(examples.var(axis=0) + least, 1e-12) / len(mean)
         distances.append([*(-2 * mean * inverse), *inverse, mean**2 @ inverse])
     return Classifier(weights[:count] - weights[count], np.array(distances))
 
 
-def held_out(parts: Sequence[Labelled], count: int) -> HeldOut:
+def held_out(parts: Sequence[Labelled], count: int, kind: Features) -> HeldOut:
     """Scores each row by a fit without its run or, if a fault has only one, its block."""
     logs = {k: sorted({p.log for p in parts if (p.labels == k).any()}) for k in range(count)}
     fewest = min(map(len, logs.values()))
@@ -86,13 +82,13 @@ def held_out(parts: Sequence[Labelled], count: int) -> HeldOut:
     for fold in range(folds):
         pairs = list(zip(parts, fold_of, strict=True))
         seen = [Labelled(p.features[own != fold], p.labels[own != fold], p.log) for p, own in pairs]
-        classifier = fit_classifier(seen, count)
+        classifier = fit_classifier(seen, count, kind)
         for part, own in pairs:
             # Each block is scored afresh, since the rows before it were fitted to.
             if (unseen := own == fold).any():
                 scored.append((part.labels[unseen], *classifier.scores(part.features[unseen])))
     labels, evidence, distances = (np.concatenate(column) for column in zip(*scored, strict=True))
-    is_known = np.isfinite(evidence).all(axis=1)
+    is_known = np.isfinite(evidence + distances).all(axis=1)
     return HeldOut(labels[is_known], evidence[is_known], distances[is_known], fewest > 1)
 
 
@@ -110,10 +106,12 @@ def _folds(parts: Sequence[Labelled], folds: int, logs: dict[int, list[int]]) ->
     return np.split(fold_of, np.cumsum([len(part.labels) for part in parts])[:-1])
 
 
-def strange_distances(scored: HeldOut, count: int) -> Samples:
+def strange_distances(scored: HeldOut, count: int, kind: Features) -> Samples:
     """For each fault, the distance past which a row is unlike it."""
-    own = (scored.distances[scored.labels == fault, fault] for fault in range(count))
-    return np.array([tuning.STRANGE_MARGIN * np.quantile(d, tuning.STRANGE_QUANTILE) for d in own])
+    examples = (scored.distances[scored.labels == fault, fault] for fault in range(count))
+    usual = [np.quantile(distances, tuning.STRANGE_QUANTILE) for distances in examples]
+    # A row that has shifted by as much as is allowed lies at a distance of about 1.
+    return np.asarray(tuning.STRANGE_MARGIN * np.maximum(usual, 1.0 if kind.shift else 0.0))
 
 
 def confusion(scored: HeldOut, count: int, strange: Samples) -> list[list[int]]:

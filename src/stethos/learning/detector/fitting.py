@@ -1,144 +1,136 @@
 """From recordings to all the numbers of a detector."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from stethos._base.notices import warn
-from stethos._base.options import option
+from stethos._base import stats
 from stethos.errors import InputError
-from stethos.learning.detector import faults, normal, tuning
-from stethos.learning.detector.baseline import Baseline, fit_baseline
-from stethos.learning.detector.recordings import HEALTHY, Recordings
+from stethos.learning.detector import faults, tuning
+from stethos.learning.detector.habits import Habits, fit_habits, spectrum
+from stethos.learning.detector.limits import Limits, Range
+from stethos.learning.detector.recordings import HEALTHY, RecordedRows, Recordings
+from stethos.learning.detector.relations import Predictors, choose_variables, fit_relations
+from stethos.learning.detector.selection import Roles, assign_roles, forget_markers
 from stethos.trace.trace import Samples
 
 
 class Faults(NamedTuple):
     """What names a fault."""
 
-    sizes: Samples  # of the features on healthy rows
+    sizes: Samples  # of the symptoms and swings on healthy rows
     classifier: faults.Classifier
-    limit: float  # on the evidence for any fault
+    evidence: Range  # for any fault, on healthy rows
     strange: Samples  # for each fault, the distance past which a row is unlike it
-    false_alarms: float  # the share of held-out healthy rows that is over the limit
     confusion: list[list[int]]
     is_by_run: bool
 
 
 class DetectorFit(NamedTuple):
-    """A detector's numbers."""
+    """A detector's numbers. Its mappings go by a column's position."""
 
-    baseline: Baseline
-    predictors: normal.Predictors
-    limits: Samples  # on the signals' offsets, and then on their jumps
-    false_alarms: float  # measured on blocks that neither the fit nor the limits had seen
-    healthy_rows: int
+    roles: Roles
+    markers: dict[int, list[float]]
+    conditions: dict[int, Range]  # of the inputs that are numbers
+    habits: dict[int, Habits]
+    predictors: Predictors | None
+    offsets: dict[int, Range]
+    jumps: dict[int, Range]
     faults: Faults | None
+    healthy_rows: int
+    quiet_steps: float  # in which one false incident is expected
 
 
-def fit(recordings: Recordings, false_alarms: float) -> DetectorFit:
-    """Limits are set for this share of false alarms, on blocks that the fit has not seen."""
-    _check_sizes(recordings)
-    baseline = fit_baseline(recordings.runs)
-    deviations = [baseline.deviations(run.values) for run in recordings.runs]
-    stretches = [
-        normal.healthy_stretch(own[first:end])
-        for run, own in zip(recordings.runs, deviations, strict=True)
-        for first, end in _spans(run.labels == HEALTHY)
-    ]
-    healthy = np.concatenate([stretch.deviations for stretch in stretches])
-    spread = np.concatenate([run.values[run.labels == HEALTHY] for run in recordings.runs])
-    # A signal that only says which mode it is has no deviation at all.
-    variances = np.maximum(np.nanvar(healthy, axis=0), 1e-6 * np.nanvar(spread, axis=0))
-    predictors = normal.fit_predictors(stretches, variances)
-    blocks = normal.held_out_symptoms(stretches, variances)
-    typical = normal.typical_sizes(np.concatenate(blocks), variances)
-    sizes = np.concatenate([predictors.offset_sizes, typical[len(variances) :]])
-    groups = [_worst_of_each_kind(block / sizes) for block in blocks]
-    rows = sum(map(len, blocks))
-    if rows * false_alarms < 2 * tuning.OFFSET_STEPS:
-        warn(
-            f"{rows:,} healthy rows are few for {false_alarms:.2%} false alarms, so the limits are "
-            f"rough; {round(2 * tuning.OFFSET_STEPS / false_alarms):,} or more set them better"
-        )
-    share = false_alarms
-    named = None
-    if recordings.faults:
-        for_faults = false_alarms * tuning.FAULTS_SHARE_OF_ALARMS
-        named = _fit_faults(recordings, deviations, predictors, variances, for_faults)
-        share -= for_faults
-    limits = np.repeat(_limits(groups, share), len(variances)) * sizes
-    measured = _measured_false_alarms(groups, share) + (named.false_alarms if named else 0)
-    return DetectorFit(baseline, predictors, limits, measured, rows, named)
+def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
+    """Limits are set for at most one false incident in `quiet_steps`."""
+    roles = assign_roles(recordings)
+    markers = forget_markers(recordings, roles.signals)
+    runs = recordings.healthy()
+    rows = sum(map(len, runs))
+    quiet_steps = quiet_steps or tuning.QUIET_LOGS * max(rows, recordings.rows)
+    limits = Limits(rows, quiet_steps, tuning.LIMITS_A_SIGNAL * len(roles.signals))
+    is_alone = len(roles.signals) <= tuning.FEW_SIGNALS
+    is_fast = is_alone and (recordings.period or math.inf) <= tuning.FAST_PERIOD
+    habits = {
+        at: fit_habits([run[:, at] for run in runs], limits, is_alone, is_fast)
+        for at in roles.signals
+    }
+    conditions = {
+        at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
+    }
+    fitted = DetectorFit(roles, markers, conditions, habits, None, {}, {}, None, rows, quiet_steps)
+    related = [at for at in roles.related if habits[at].level]
+    has_relations = related and len(related + roles.explaining) > 1
+    if recordings.faults and not related:
+        raise InputError("faults are told apart by signals that move and are mostly known")
+    if not (has_relations or recordings.faults):
+        return fitted
+    variables = choose_variables(runs, related, roles.explaining)
+    noise = np.array([habits[at].noise or habits[at].least_margin / 100 for at in related])
+    predictors, symptoms = fit_relations(variables, runs, noise)
+    for place, at in enumerate(related if has_relations else ()):
+        least = habits[at].least_margin
+        fitted.offsets[at] = limits.range_of(symptoms[:, place], least)
+        fitted.jumps[at] = limits.range_of(symptoms[:, len(related) + place], least)
+    fitted = fitted._replace(predictors=predictors)
+    return (
+        fitted._replace(faults=_fit_faults(recordings, fitted, limits))
+        if recordings.faults
+        else fitted
+    )
 
 
-def _check_sizes(recordings: Recordings) -> None:
-    known = [run.labels[np.isfinite(run.values).all(axis=1)] for run in recordings.runs]
-    counts = np.bincount(np.concatenate(known) - HEALTHY, minlength=len(recordings.faults) + 1)
-    if counts[0] < tuning.LEAST_ROWS:
-        raise InputError(
-            f"only {counts[0]} healthy rows have a value for every signal; "
-            f"{option('ignore')} leaves out those that are often unknown"
-        )
-    for name, count in zip(recordings.faults, counts[1:].tolist(), strict=True):
-        if count < tuning.LEAST_FAULT_ROWS:
+def _condition(values: Samples) -> Range:
+    """What is known of an input is the range in which it was seen, and a little more."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    margin = max(tuning.LEAST_MARGIN * (high - low), tuning.ACCURACY * abs(high), 1e-12)
+    return Range(low, high, margin, margin)
+
+
+def _fit_faults(recordings: Recordings, fitted: DetectorFit, limits: Limits) -> Faults:
+    assert fitted.predictors
+    raw = [_raw_features(fitted.predictors, run) for run in recordings.runs]
+    runs = list(zip(recordings.runs, raw, strict=True))
+    of_health = np.concatenate([features[run.labels == HEALTHY] for run, features in runs])
+    variables = fitted.predictors.variables
+    least = [fitted.habits[at].least_margin / 100 for at in variables.columns[: variables.judged]]
+    sizes = np.maximum(np.sqrt(np.nanmean(of_health**2, axis=0)), np.tile(least, 4) + 1e-12)
+    parts = []
+    for run, features in runs:
+        spectra = [
+            spectrum(run.values[:, at] - h.centre) for at, h in fitted.habits.items() if h.bands
+        ]
+        scaled = np.hstack(spectra) if spectra else np.arcsinh(features / sizes)
+        parts.append(faults.Labelled(scaled, run.labels, run.log))
+    _check_sizes(recordings, parts)
+    count = len(recordings.faults)
+    kind = faults.Features(2 * variables.judged)
+    if spectra:
+        kind = faults.Features(parts[0].features.shape[1], tuning.BAND_SHIFT)
+    scored = faults.held_out(parts, count, kind)
+    classifier = faults.fit_classifier(parts, count, kind)
+    seen = [classifier.scores(part.features)[0][part.labels == HEALTHY] for part in parts]
+    healthy = np.concatenate([scored.evidence[scored.labels == HEALTHY], *seen]).max(axis=1)
+    # Evidence below 0 speaks for health, however much.
+    evidence = limits.range_of(np.maximum(healthy, 0), least_margin=1.0)
+    strange = faults.strange_distances(scored, count, kind)
+    confusion = faults.confusion(scored, count, strange)
+    return Faults(sizes, classifier, evidence, strange, confusion, scored.is_by_run)
+
+
+def _raw_features(predictors: Predictors, run: RecordedRows) -> Samples:
+    """Each signal's offset and jump, and how far it swings from its expected and usual values."""
+    now = predictors.variables.of(run.values)
+    residuals = stats.apply(predictors.relations, now)
+    deviations = now[:, : predictors.variables.judged]
+    swings = (stats.swing(values, tuning.OFFSET_STEPS) for values in (residuals, deviations))
+    return np.hstack([predictors.symptoms(now), *swings])
+
+
+def _check_sizes(recordings: Recordings, parts: list[faults.Labelled]) -> None:
+    known = np.concatenate([part.labels[np.isfinite(part.features).all(axis=1)] for part in parts])
+    for label, name in enumerate(recordings.faults):
+        if (count := np.count_nonzero(known == label)) < tuning.LEAST_FAULT_ROWS:
             cause = f"the fault {name!r} has {count} usable rows"
             raise InputError(f"{cause}, and learning one takes {tuning.LEAST_FAULT_ROWS}")
-
-
-def _spans(flags: Samples) -> list[list[int]]:
-    """The start and end of each run of true flags."""
-    spans: list[list[int]] = (
-        np.flatnonzero(np.diff(flags, prepend=0, append=0)).reshape(-1, 2).tolist()
-    )
-    return spans
-
-
-def _worst_of_each_kind(ratios: Samples) -> Samples:
-    """Two rows: each step's worst offset, and its worst jump."""
-    return np.array([np.abs(half).max(axis=1) for half in np.hsplit(ratios, 2)])
-
-
-def _limits(blocks: list[Samples], false_alarms: float) -> Samples:
-    scores = np.concatenate(blocks, axis=1)
-    steps = (tuning.OFFSET_STEPS, tuning.JUMP_STEPS)
-    margins = [normal.margin_for(scores.shape[1], own) for own in steps]
-    return np.asarray(np.array(normal.limits_for(list(scores), false_alarms)) * margins)
-
-
-def _measured_false_alarms(blocks: list[Samples], false_alarms: float) -> float:
-    """The share of alarms in each block, under limits that were set on the others."""
-    alarms = []
-    for at, block in enumerate(blocks):
-        limits = _limits(blocks[:at] + blocks[at + 1 :], false_alarms)
-        alarms.append((block > limits[:, None]).any(axis=0))
-    return float(np.concatenate(alarms).mean())
-
-
-def _fit_faults(
-    recordings: Recordings,
-    deviations: list[Samples],
-    predictors: normal.Predictors,
-    variances: Samples,
-    false_alarms: float,
-) -> Faults:
-    raw = [faults.raw_features(predictors, own) for own in deviations]
-    runs = list(zip(recordings.runs, raw, strict=True))
-    of_health = np.concatenate([own[run.labels == HEALTHY] for run, own in runs])
-    sizes = normal.typical_sizes(of_health, variances)
-    parts = [faults.Labelled(np.arcsinh(own / sizes), run.labels, run.log) for run, own in runs]
-    count = len(recordings.faults)
-    scored = faults.held_out(parts, count)
-    healthy = scored.evidence[scored.labels == HEALTHY].max(axis=1)
-    limit = max(0.0, float(np.quantile(healthy, 1 - false_alarms)))
-    limit *= normal.margin_for(len(healthy), tuning.FAULT_MEMORY_STEPS) ** 2  # it is a square
-    strange = faults.strange_distances(scored, count)
-    return Faults(
-        sizes,
-        faults.fit_classifier(parts, count),
-        limit,
-        strange,
-        float((healthy > limit).mean()),
-        faults.confusion(scored, count, strange),
-        scored.is_by_run,
-    )

@@ -1,5 +1,6 @@
 """The user's logs, as runs of numbers."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain, islice
@@ -17,7 +18,13 @@ from stethos.learning.detector import tuning
 from stethos.system.labels import COLUMNS, fault_named
 from stethos.trace import Log, ReadOptions, Request, open_log
 from stethos.trace.flight.topics import TopicLog
-from stethos.trace.steps.matrix import Rows, are_spaced_alike, read_matrix, row_seconds
+from stethos.trace.steps.matrix import (
+    Rows,
+    are_spaced_alike,
+    opening_intervals,
+    read_matrix,
+    row_period,
+)
 from stethos.trace.steps.scenarios import unused_columns
 from stethos.trace.summary import choose
 from stethos.trace.tables import cells
@@ -27,6 +34,8 @@ HEALTHY = -1
 _LABELS = "holds labels"
 _CELLS_TO_JUDGE = 100
 _LEAD_SECONDS = 1.0  # so that a log whose topics begin together keeps every row
+_JITTER = 0.25  # of the usual interval
+_EVEN_SHARE = 0.995
 _LARGEST = 1e100  # past this a number is a marker, and its square would overflow
 
 
@@ -38,56 +47,74 @@ class RecordedRows(NamedTuple):
     log: int
 
 
-class Recordings(NamedTuple):
-    """All that a detector is learned from."""
+class Column(NamedTuple):
+    """A log's column as a number. A mode that is text has one for each of its states."""
 
-    signals: dict[str, Kind]  # by column
+    name: str
+    kind: Kind
+    is_input: bool = False  # as the user stated, or as a mode is
+    state: str | None = None
+
+
+class Recordings(NamedTuple):
+    """All that a specification is learned from."""
+
+    columns: list[Column]
     runs: list[RecordedRows]
     faults: list[str]
-    period: Fraction | None
+    period: Fraction | None  # unless a row is a step
     rows: int  # in the logs, of which `runs` may hold a part
     left_out: dict[str, str]  # column, to why
     row_seconds: float | None = None  # the usual time between rows
+    has_many_rates: bool = False
 
     def only(self, kept: Sequence[int]) -> "Recordings":
-        """The same rows of these signals."""
-        columns = list(self.signals)
-        signals = {columns[at]: self.signals[columns[at]] for at in kept}
+        """The same rows of these columns."""
         runs = [run._replace(values=run.values[:, kept]) for run in self.runs]
-        return self._replace(signals=signals, runs=runs)
+        return self._replace(columns=[self.columns[at] for at in kept], runs=runs)
+
+    def healthy(self) -> list[Samples]:
+        """The values of each stretch of consecutive healthy rows."""
+        stretches = []
+        for run in self.runs:
+            edges = np.flatnonzero(np.diff(run.labels == HEALTHY, prepend=0, append=0))
+            stretches += [run.values[first:end] for first, end in edges.reshape(-1, 2).tolist()]
+        return stretches or [np.empty((0, len(self.columns)))]
+
+
+class Choice(NamedTuple):
+    """What the user said of the columns. All but the label are names or patterns."""
+
+    wanted: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    inputs: Sequence[str] = ()
+    label: str | None = None
 
 
 def read_recordings(
-    sources: Sequence[tuple[Any, str | None]],
-    wanted: Sequence[str],
-    ignored: Sequence[str],
-    label: str | None,
-    reading: ReadOptions | None,
+    sources: Sequence[tuple[Any, str | None]], choice: Choice, reading: ReadOptions | None
 ) -> Recordings:
     """Read each log. Beside it stands the fault that it has throughout, or None."""
     logs = [open_log(source, (), reading) for source, _ in sources]
     left_out: dict[str, str] = {}
-    signals = _candidates(logs[0], wanted, [*ignored, *filter(None, [label])], left_out)
-    for log, (_, fault) in zip(logs, sources, strict=True):
-        if fault is None and label is None:
-            _warn_of_labels(log, left_out)
+    kinds = _candidates(logs[0], choice, left_out)
     for log in logs[1:]:
-        _check_columns(logs[0], log, signals, left_out)
-    if not signals:
+        _check_columns(logs[0], log, kinds, left_out)
+    healthy_logs = [log for log, (_, fault) in zip(logs, sources, strict=True) if fault is None]
+    columns = _columns(healthy_logs, kinds, choice, left_out)
+    kinds = {column.name: column.kind for column in columns}
+    if all(kind == "string" for kind in kinds.values()):
         raise InputError("no numeric signal is left to learn from", Location(logs[0].name))
-    requests = _requests(logs[0], signals)
-    period = logs[0].fastest_period(requests)
-    period = period and max(period, tuning.FLIGHT_PERIOD)
-    faults = {name: None for _, name in sources if name is not None}
-    positions = {name: at for at, name in enumerate(faults)}
+    period = _period(logs[0], _requests(logs[0], kinds))
+    positions = {name: at for at, name in enumerate({name: None for _, name in sources if name})}
     runs: list[RecordedRows] = []
     rows = 0
     spacing = None
-    most = max(tuning.MAX_CELLS // len(signals) // len(logs), 4 * tuning.STRETCH_ROWS)
+    most = max(tuning.MAX_CELLS // len(columns) // len(healthy_logs), 4 * tuning.PIECE_ROWS)
     for number, (log, (_, fault)) in enumerate(zip(logs, sources, strict=True)):
-        requests = _requests(log, signals)
-        if label and fault is None:
-            requests.append(Request("", log.require(label), "string"))
+        requests = _requests(log, kinds)
+        if fault is None and (label := _label_column(log, choice, kinds)) is not None:
+            requests.append(Request("", label, "string"))
         pieces = read_matrix(log, requests, period)
         if isinstance(log, TopicLog):
             pieces = _from_time(pieces, _start_of_logging(log, requests))
@@ -95,19 +122,87 @@ def read_recordings(
         if first is None:
             raise NoEvidenceError("the log has no rows", Location(log.name))
         labelled = (
-            RecordedRows(_measured(piece.numbers), _labels(piece, fault, positions, log), number)
+            RecordedRows(_values(piece, columns), _labels(piece, fault, positions, log), number)
             for piece in chain([first], pieces)
         )
-        own, count = _thinned(labelled, most)
-        runs += own
+        kept, count = _thinned(labelled, most)
+        runs += kept
         rows += count
-        if not are_spaced_alike(spacing, row_seconds(first.times)):
+        seconds = _row_seconds(log, requests)
+        if not are_spaced_alike(spacing, seconds):
             warn(
-                f"{log.name}: its rows are {row_seconds(first.times):.4g} s apart, and those of "
-                f"the logs before it {spacing:.4g} s, but each row is learned as one step"
+                f"{log.name}: its rows are {seconds:.4g} s apart, and those of the logs before it "
+                f"{spacing:.4g} s"
             )
-        spacing = spacing or row_seconds(first.times)
-    return Recordings(signals, runs, list(positions), period, rows, left_out, spacing)
+        spacing = spacing or seconds
+    faults = list(positions)
+    return Recordings(
+        columns, runs, faults, period, rows, left_out, spacing, logs[0].has_many_rates
+    )
+
+
+def _period(log: Log, requests: Sequence[Request]) -> Fraction | None:
+    """The length of a step: that of regular rows, or of a flight log's fastest topic."""
+    if fastest := log.fastest_period(requests):
+        return max(fastest, tuning.FLIGHT_PERIOD)
+    intervals = opening_intervals(log, requests)
+    if not len(intervals):
+        return None
+    # Rows that come unevenly, or with many gaps, are better taken as they are.
+    is_usual = np.abs(intervals / np.median(intervals) - 1) <= _JITTER
+    return row_period(log, requests, Fraction(1)) if is_usual.mean() >= _EVEN_SHARE else None
+
+
+def _row_seconds(log: Log, requests: Sequence[Request]) -> float | None:
+    if log.has_many_rates:
+        return None
+    intervals = opening_intervals(log, requests)
+    return float(np.median(intervals)) if len(intervals) else None
+
+
+def _label_column(log: Log, choice: Choice, kinds: Mapping[str, Kind]) -> int | None:
+    """The one that was named, or else one whose name says that it holds labels."""
+    if choice.label:
+        return log.require(choice.label)
+    ignored = _chosen(log, choice.ignored) if choice.ignored else []
+    named = (
+        at for at, name in enumerate(log.columns) if loose(name) in COLUMNS and name not in kinds
+    )
+    return next((at for at in named if at not in ignored), None)
+
+
+def _columns(
+    logs: Sequence[Log], kinds: Mapping[str, Kind], choice: Choice, left_out: dict[str, str]
+) -> list[Column]:
+    """The numbers, and then each state of each column of text that is a mode."""
+    inputs = (
+        {logs[0].columns[at] for at in _chosen(logs[0], choice.inputs)} if choice.inputs else set()
+    )
+    columns = [
+        Column(name, kind, name in inputs) for name, kind in kinds.items() if kind != "string"
+    ]
+    for name in (name for name, kind in kinds.items() if kind == "string"):
+        counts: Counter[str] = Counter()
+        for cell in chain.from_iterable(_filled_cells(log, log.require(name)) for log in logs):
+            counts[cell] += 1
+            if len(counts) > tuning.MAX_STATES:
+                break
+        # A remark is no mode, since it is rare. Nor is a name that never changes.
+        is_mode = name in inputs or (len(counts) > 1 and counts.total() >= tuning.LEAST_ROWS)
+        if is_mode and 0 < len(counts) <= tuning.MAX_STATES:
+            columns += [Column(name, "string", True, state) for state in sorted(counts)]
+        elif name in inputs:
+            raise InputError(f"the input {name!r} needs from 1 to {tuning.MAX_STATES} states")
+        else:
+            left_out[name] = "is text"
+    return columns
+
+
+def _values(piece: Rows, columns: Sequence[Column]) -> Samples:
+    """A piece's columns as numbers, with infinities and their like as unknown."""
+    numbers = np.where(np.abs(piece.numbers) < _LARGEST, piece.numbers, np.nan)
+    states = [piece.texts[name] == state for name, _, _, state in columns if state is not None]
+    return np.column_stack([numbers, *states]) if states else numbers
 
 
 def _start_of_logging(log: TopicLog, requests: Sequence[Request]) -> float:
@@ -126,22 +221,6 @@ def _from_time(pieces: Iterator[Rows], start: float) -> Iterator[Rows]:
             yield Rows(numbers[first:], later, times[first:])
 
 
-def _measured(numbers: Samples) -> Samples:
-    """The numbers, with infinities and their like as unknown."""
-    return np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
-
-
-def _warn_of_labels(log: Log, left_out: Mapping[str, str]) -> None:
-    """Says so if a log that is given as healthy has rows that are labelled as faulty."""
-    for name in (name for name, reason in left_out.items() if reason == _LABELS):
-        column = log.find(name)
-        if column is not None and any(map(fault_named, _filled_cells(log, column))):
-            warn(
-                f"{log.name}: the column {name!r} marks faults, but every row is learned as "
-                f"healthy; {option('label', name)} reads it"
-            )
-
-
 def _filled_cells(log: Log, column: int) -> Iterator[str]:
     for piece in log.read([Request("cell", column, "string")], needs_time=False):
         yield from filter(None, piece.signals["cell"].values.tolist())
@@ -151,10 +230,10 @@ def _requests(log: Log, signals: Mapping[str, Kind]) -> list[Request]:
     return [Request(column, log.require(column), kind) for column, kind in signals.items()]
 
 
-def _candidates(
-    log: Log, wanted: Sequence[str], ignored: Sequence[str], left_out: dict[str, str]
-) -> dict[str, Kind]:
-    """The columns that hold numbers over time."""
+def _candidates(log: Log, choice: Choice, left_out: dict[str, str]) -> dict[str, Kind]:
+    """The columns that hold numbers or text over time."""
+    wanted = [*choice.wanted, *choice.inputs] if choice.wanted else []
+    ignored = [*choice.ignored, *filter(None, [choice.label])]
     chosen = _chosen(log, wanted)  # first, since to name a derived signal adds its column
     passed_over = set(_chosen(log, ignored)) if ignored else set()
     untimed = set(log.columns if log.has_many_rates else unused_columns(log, []))
@@ -175,8 +254,8 @@ def _candidates(
         else:
             kind = _kind_of(log, column)
             reason = ""
-        if kind == "string" or reason:
-            left_out[name] = reason or "is text"
+        if reason:
+            left_out[name] = reason
         else:
             signals[name] = kind
     return signals
@@ -220,7 +299,7 @@ def _check_columns(
 
 
 def _labels(piece: Rows, fault: str | None, positions: dict[str, int], log: Log) -> Samples:
-    if not piece.texts:
+    if "" not in piece.texts:
         return np.full(len(piece.numbers), HEALTHY if fault is None else positions[fault])
     texts = piece.texts[""].tolist()
     codes = {}
@@ -234,27 +313,40 @@ def _labels(piece: Rows, fault: str | None, positions: dict[str, int], log: Log)
 
 
 def _thinned(pieces: Iterable[RecordedRows], most: int) -> tuple[list[RecordedRows], int]:
-    """A log as one run or, if it has over `most` rows, as evenly spaced stretches. And its rows."""
-    kept: list[RecordedRows] = []
+    """A log as one run or, if it has over `most` rows, as some of its pieces. And its rows.
+
+    Those are evenly spaced ones, and the ones in which a signal is highest or lowest.
+    """
+    spaced: dict[int, RecordedRows] = {}
+    holders: dict[int, tuple[int, RecordedRows]] = {}
+    records = np.array(-np.inf)
     stride = 1
     rows = 0
-    for number, stretch in enumerate(_stretches(pieces)):
-        rows += len(stretch.values)
+    for number, piece in enumerate(_stretches(pieces)):
+        rows += len(piece.values)
+        peaks = np.concatenate([np.fmax.reduce(piece.values), -np.fmin.reduce(piece.values)])
+        # A record of noise is too little above the others to matter.
+        scales = np.tile(np.nan_to_num(peaks.reshape(2, -1).sum(axis=0)), 2)
+        for at in np.flatnonzero(peaks > records + tuning.LEAST_MARGIN * scales).tolist():
+            holders[at] = number, piece
+        records = np.fmax(records, peaks)
         if number % stride == 0:
-            kept.append(stretch)
-        if len(kept) * tuning.STRETCH_ROWS > most:
-            kept = kept[::2]
+            spaced[number] = piece
+        if len(spaced) * tuning.PIECE_ROWS > most:
             stride *= 2
-    return [_joined(kept)] if stride == 1 and kept else kept, rows
+            spaced = {at: kept for at, kept in spaced.items() if at % stride == 0}
+    if stride == 1:
+        return [_joined(list(spaced.values()))] if spaced else [], rows
+    return [piece for _, piece in sorted((spaced | dict(holders.values())).items())], rows
 
 
 def _stretches(pieces: Iterable[RecordedRows]) -> Iterator[RecordedRows]:
     rest: list[RecordedRows] = []
     for piece in pieces:
         values, labels, log = _joined([*rest, piece])
-        whole = len(values) - len(values) % tuning.STRETCH_ROWS
-        for first in range(0, whole, tuning.STRETCH_ROWS):
-            part = slice(first, first + tuning.STRETCH_ROWS)
+        whole = len(values) - len(values) % tuning.PIECE_ROWS
+        for first in range(0, whole, tuning.PIECE_ROWS):
+            part = slice(first, first + tuning.PIECE_ROWS)
             yield RecordedRows(values[part].copy(), labels[part].copy(), log)
         rest = [RecordedRows(values[whole:], labels[whole:], log)] if whole < len(values) else []
     yield from rest

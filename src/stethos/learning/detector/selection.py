@@ -1,58 +1,97 @@
-"""Chooses the signals that a detector watches, and says why it leaves the others out."""
+"""Gives each column its role: a signal that is judged, or an input that explains the signals."""
+
+import re
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
-from stethos._base.document import counted
+from stethos._base.document import counted, listed
 from stethos._base.notices import warn
 from stethos.errors import NoEvidenceError
 from stethos.learning.detector import tuning
 from stethos.learning.detector.recordings import HEALTHY, Recordings
 from stethos.trace.trace import Samples
 
-_COUNTER_LAG = 40  # rows, which hide the jitter of a slower clock
-_SAME = 1 - 1e-9  # a correlation that no two sensors have
 _ROWS_TO_COMPARE = 20_000
+_COMMAND_NAME = re.compile(r"(?<![a-z])(cmd|command|set_?point)s?(?![a-z])", re.I)
 
 
-def select(recordings: Recordings) -> Recordings:
-    """The recordings of the signals that are worth watching, with the rest in `left_out`."""
-    healthy = np.concatenate([run.values[run.labels == HEALTHY] for run in recordings.runs])
+class Roles(NamedTuple):
+    """Columns of the recordings, by their positions."""
+
+    signals: list[int]
+    inputs: list[int]
+    related: list[int]  # the signals that enter relations
+    explaining: list[int]  # the inputs that do
+
+
+def without_unknown_columns(recordings: Recordings) -> Recordings:
+    """The recordings of the columns that have enough healthy samples, with the rest left out."""
+    healthy = np.concatenate(recordings.healthy())
     if len(healthy) < tuning.LEAST_ROWS:
         cause = f"there are {len(healthy)} healthy rows, and learning takes {tuning.LEAST_ROWS}"
         raise NoEvidenceError(f"{cause} at the very least")
-    names = list(recordings.signals)
-    reasons = {at: why for at in range(len(names)) if (why := _flaw(healthy[:, at]))}
-    kept = [at for at in range(len(names)) if at not in reasons]
-    if not kept:
-        raise NoEvidenceError(f"no signal is left to learn from: {names[0]} {reasons[0]}, for one")
-    correlations = _correlations(healthy[:: 1 + len(healthy) // _ROWS_TO_COMPARE, kept])
-    for later, at in enumerate(kept):
-        same = np.flatnonzero(np.abs(correlations[later, :later]) > _SAME)
-        if len(same):
-            reasons[at] = f"duplicates {names[kept[same[0]]]}"
-    distinct = [place for place, at in enumerate(kept) if at not in reasons]
-    room = min(tuning.MAX_SIGNALS, len(healthy) // tuning.ROWS_A_SIGNAL)
-    telling = _most_telling(correlations[np.ix_(distinct, distinct)], room)
-    for place in set(distinct) - {distinct[chosen] for chosen in telling}:
-        reasons[kept[place]] = f"is not among the {room} signals that say most about the rest"
-    left_out = recordings.left_out | {names[at]: why for at, why in sorted(reasons.items())}
-    return recordings.only([at for at in kept if at not in reasons])._replace(left_out=left_out)
+    names = [column.name for column in recordings.columns]
+    usable = np.flatnonzero(np.isfinite(healthy).sum(axis=0) >= tuning.LEAST_ROWS).tolist()
+    if not usable:
+        raise NoEvidenceError(f"no signal has {tuning.LEAST_ROWS} known samples to learn from")
+    reasons = {name: "is too often unknown" for at, name in enumerate(names) if at not in usable}
+    for at in usable[tuning.MAX_SIGNALS :]:
+        reasons[names[at]] = f"comes after the first {tuning.MAX_SIGNALS:,}"
+    kept = recordings.only(usable[: tuning.MAX_SIGNALS])
+    return kept._replace(left_out=recordings.left_out | reasons)
 
 
-def _flaw(values: Samples) -> str:
-    known = values[np.isfinite(values)]
-    if len(known) < tuning.LEAST_KNOWN_SHARE * len(values):
-        return "is too often unknown"
-    if np.ptp(known) <= 1e-13 * np.abs(known).max():
-        return "is constant"
-    lag = min(_COUNTER_LAG, len(known) // 4)
-    advances = known[lag:] - known[:-lag]
-    usual = np.median(advances)
-    is_one_way = np.mean(np.diff(known) * usual >= 0) > 0.99
-    if usual and is_one_way and np.mean(np.abs(advances - usual) < 0.15 * abs(usual)) > 0.9:
-        return "only counts, as a clock does"
-    return ""
+def assign_roles(recordings: Recordings) -> Roles:
+    """The inputs are those that were named, modes, commands and switches."""
+    healthy = np.concatenate(recordings.healthy())
+    columns = recordings.columns
+    stated = [at for at, column in enumerate(columns) if column.is_input]
+    switches = [at for at in _switches(recordings, healthy) if at not in stated]
+    if len(stated) + len(switches) == len(columns):
+        switches = []  # then they are all that there is to judge
+    signals = [at for at in range(len(columns)) if at not in stated + switches]
+    if not signals:
+        raise NoEvidenceError("every column is an input, so no signal is left to judge")
+    everything = np.concatenate([run.values for run in recordings.runs])
+    moves = np.nanmax(everything, axis=0) > np.nanmin(everything, axis=0)
+    is_relatable = moves & (np.isfinite(healthy).mean(axis=0) >= tuning.LEAST_KNOWN_SHARE)
+    sample = healthy[:: 1 + len(healthy) // _ROWS_TO_COMPARE]
+    related = [at for at in signals if is_relatable[at]]
+    room = min(tuning.MAX_RELATED, len(healthy) // tuning.ROWS_A_SIGNAL)
+    related = sorted(related[at] for at in _most_telling(_correlations(sample[:, related]), room))
+    toggling = [at for at in switches if is_relatable[at]]
+    explaining = [at for at in stated if is_relatable[at]]
+    explaining += toggling if _explain_a_signal(sample, toggling, related) else []
+    if np.isfinite(healthy[:, related + explaining]).all(axis=1).sum() < tuning.LEAST_ROWS:
+        warn("too few rows have a value for every signal, so each signal is judged by itself")
+        related, explaining = [], []
+    return Roles(signals, sorted(stated + switches), related, explaining)
+
+
+def _switches(recordings: Recordings, healthy: Samples) -> list[int]:
+    """Columns that are named as commands, go between 0 and 1, or are numbered like those."""
+    names = [column.name for column in recordings.columns]
+    is_binary = ((healthy == 0) | (healthy == 1) | np.isnan(healthy)).all(axis=0)
+    toggles = is_binary & (np.nanmax(healthy, axis=0) > np.nanmin(healthy, axis=0))
+    families = [re.sub(r"\d+", "#", name) for name in names]
+    switching = {family for family, is_switch in zip(families, toggles, strict=True) if is_switch}
+    return [
+        at
+        for at, name in enumerate(names)
+        if _COMMAND_NAME.search(name) or (is_binary[at] and families[at] in switching)
+    ]
+
+
+def _explain_a_signal(rows: Samples, switches: list[int], signals: list[int]) -> bool:
+    rows = rows[np.isfinite(rows[:, switches + signals]).all(axis=1)]
+    if not (switches and signals and len(rows)):
+        return False
+    given = np.column_stack([rows[:, switches], np.ones(len(rows))])
+    errors = rows[:, signals] - given @ np.linalg.lstsq(given, rows[:, signals])[0]
+    return bool(
+        (errors.var(axis=0) < (1 - tuning.SWITCHED_SHARE) * rows[:, signals].var(axis=0)).any()
+    )
 
 
 def _correlations(values: Samples) -> Samples:
@@ -77,40 +116,33 @@ def _most_telling(correlations: Samples, count: int) -> list[int]:
     return chosen
 
 
-# Finds wild samples, such as a logger's -9999, among the healthy rows.
-#
-# Least squares gives way to a single one, and the limits would then be too wide to find anything.
+def forget_markers(recordings: Recordings, signals: list[int]) -> dict[int, list[float]]:
+    """For each signal, the values that stand for no reading, such as a logger's -9999.
 
-_MAX_NAMED = 5
-
-
-def forget_wild_samples(recordings: Recordings) -> None:
-    """Make the wild samples of healthy rows unknown, in place, and warn of them."""
-    counts: dict[str, int] = {}
-    for at, name in enumerate(recordings.signals):
-        columns = [run.values[:, at] for run in recordings.runs]
-        pairs = zip(columns, recordings.runs, strict=True)
-        rows = [np.flatnonzero((run.labels == HEALTHY) & np.isfinite(own)) for own, run in pairs]
-        spikes = [_spikes(own[usable]) for own, usable in zip(columns, rows, strict=True)]
-        usual = np.quantile(np.concatenate(spikes), 1 - tuning.MOST_WILD_SHARE)
-        if not usual:  # a switch, whose every pulse would be wild
-            continue
-        for own, usable, sizes in zip(columns, rows, spikes, strict=True):
-            wild = usable[sizes > tuning.WILD_FACTOR * usual]
-            if len(wild):
-                own[wild] = np.nan
-                counts[name] = counts.get(name, 0) + len(wild)
-    if counts:
-        names = sorted(counts, key=lambda name: -counts[name])
-        listed = ", ".join(names[:_MAX_NAMED]) + (", …" if names[_MAX_NAMED:] else "")
-        warn(
-            f"left out {counted(sum(counts.values()), 'wild sample')} of {listed}; "
-            "the like will raise alarms, beyond the rate that is stated"
+    One such sample would widen the limits until nothing is found. They become unknown, in place.
+    """
+    markers = {}
+    widened = []
+    for at in signals:
+        values = np.concatenate([run.values[run.labels == HEALTHY, at] for run in recordings.runs])
+        values = np.sort(values[np.isfinite(values)])
+        rare = max(2, int(tuning.MOST_WILD_SHARE * len(values)))
+        low, high = values[rare], values[-1 - rare]
+        name = recordings.columns[at].name
+        outside = (
+            np.maximum(low - values, values - high) / (high - low) if high > low else 0 * values
         )
-
-
-def _spikes(values: Samples) -> Samples:
-    """How far each value is from the median of its neighbours."""
-    if not len(values):
-        return values
-    return np.asarray(np.abs(values - median_filter(values, tuning.WILD_WINDOW, mode="mirror")))
+        is_wild = outside > tuning.WILD_RANGES
+        is_marker = is_wild & ((values == 0) | (outside > tuning.MARKER_RANGES))
+        wild = np.unique(values[is_wild]).tolist()
+        if len(wild) > tuning.MAX_MARKERS or (is_wild & ~is_marker).any():
+            widened.append(name)
+        elif wild:
+            markers[at] = wild
+            shown = listed([f"{value:g}" for value in wild])
+            warn(f"{name} has {counted(len(wild), 'wild value')}, taken for no reading: {shown}")
+            for run in recordings.runs:
+                run.values[np.isin(run.values[:, at], wild), at] = np.nan
+    if widened:
+        warn(f"the healthy rows have spikes of {listed(widened)}, so the like will be no incident")
+    return markers

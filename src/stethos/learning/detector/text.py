@@ -1,202 +1,385 @@
 """A fitted detector as a specification: what a person reads first, and the tables last."""
 
-import json
+import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
 from stethos.learning.detector import tuning
 from stethos.learning.detector.fitting import DetectorFit, Faults
+from stethos.learning.detector.habits import LEAST_POWER, Habits, band_edges
+from stethos.learning.detector.limits import Range
 from stethos.learning.detector.recordings import Recordings
+from stethos.learning.detector.relations import PAST_STEPS, Predictors
+from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
 from stethos.system.labels import UNKNOWN
-from stethos.trace.trace import Samples
 
-FORMAT = 1
+FORMAT = 2
 
-_SUFFIXES = ("", "_expected", "_offset", "_jump")
-_TAKEN = """
-    levels centred mode now before unexplained unforeseen lasting recent compressed symptoms
-    features evidence from_zero swing scaled
-    distances best strongest likeliest fault healthy normal known_fault centre modes mode_centres
-    relations dynamics sizes faults strange fault_evidence fault_distances x i pi unknown
-    misfits swings symptom_sizes swing_sizes v
-    true false G F H O U R S T W X Y M TAU LAST until xor pow inf for from or timeout set warn
-    foreach forsome forexactly foratleast foratmost watch as with without contains steps
-    INPUT DEFINE SPEC FTSPEC PTSPEC STRUCT ENUM RATE MISSION HEALTH VERSION IMPORT MEASURE TABLE
-""".split()  # noqa: SIM905
+_SUFFIXES = "level motion quiet relation input expected offset jump shapes bands reading".split()  # noqa: SIM905
+_DEFINED = """
+    centred now before unexplained unforeseen features evidence distances best strongest likeliest
+    fault faults healthy familiar known_fault relations dynamics sizes strange fault_evidence
+    fault_distances own_scores relation_scores normal unchanged row_seconds change bandpower
+    symptoms swings argmax product conditions inputs ages age is_whole step
+"""
+
+SCORES = """
+  -- A score is 0 at the edge of the healthy range, and 1 at the limit, a margin beyond it.
+  above(x, high, margin) := (x - high) / margin;
+  below(x, low, margin) := (low - x) / margin;
+  outside(x, low, high, under, over) := max(below(x, low, under), above(x, high, over));
+
+  -- An incident begins past the limit, and ends in the healthy range. A change that lasts for
+  -- `count` stretches is accepted, so that later incidents are seen against it.
+  settled(score, count) := accepted(score, {stretch} steps, count);
+  astray(score, count) :=
+    (O[0, {calm}] score > {release} + settled(score, count))
+    S[0, {stretch}] score > 1 + 2 * settled(score, count);
+"""
+
+_POINTS = ", ".join(
+    f"delay(x, {at * tuning.SHAPE_STRIDE} steps)" if at else "x"
+    for at in range(tuning.SHAPE_POINTS)
+)
+_SYMPTOMS = f"""
+  -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
+  from_zero(x) := if(Y true, x, 0.0);
+  trend(x, centre) := centre + lowpass(from_zero(x - centre), {tuning.TREND_STEPS} steps);
+  lasting(x) := lowpass(from_zero(x), {tuning.OFFSET_STEPS} steps);
+  recent(x) := sqrt(lowpass(if(TAU < {PAST_STEPS}, 0.0, x * x), {tuning.JUMP_STEPS} steps));
+  swing(x, window) := max(x, window) - min(x, window);
+  once_known(score) := if(known(score), score, 0.0);
+"""
+_SHAPES = f"""  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
+  nearest(v, shapes) := sqrt(abs(min(product(shapes, v)) + sum({{x * x for x: v}})) / size(v));
+  shape(x, shapes) := nearest(points(mean(x, {tuning.SHAPE_STRIDE} steps)), shapes);
+"""
+_FAULTS = f"""
+  wobble(x) := sqrt(lowpass(from_zero(x * x), {tuning.OFFSET_STEPS} steps));
+  compressed(x) := if(x < 0, -1, 1) * log(abs(x) + sqrt(x * x + 1));
+  scaled(v, by) := {{compressed(v[i] / by[i]) for i: indices(v)}};
+  gathered(x) := lowpass(x, {tuning.FAULT_MEMORY_STEPS} steps);
+"""
+
+
+def scoring(period: Fraction | float | None) -> str:
+    """The functions from symptoms to incidents, at this many seconds a step."""
+    stretch = max(tuning.STRETCH_STEPS, round(tuning.STRETCH_SECONDS / period) if period else 0)
+    calm = max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
+    return SCORES.format(stretch=stretch, calm=calm, release=tuning.RELEASE)
+
+
+def _side(end: float, margin: float) -> tuple[float, float]:
+    """An end of a range and its margin, with the digits that the margin asks for."""
+    digits = 3 + max(0, math.ceil(math.log10(abs(end) / margin))) if end else 1
+    return float(f"{end:.{digits}g}"), float(f"{margin:.3g}")
+
+
+def outside(symptom: str, limits: Range) -> str:
+    """The score of a symptom with a limit on each side."""
+    (low, under), (high, over) = _side(limits.low, limits.under), _side(limits.high, limits.over)
+    return f"outside({symptom}, {low}, {high}, {under}, {over})"
+
+
+def _above(symptom: str, limits: Range) -> str:
+    high, over = _side(limits.high, limits.over)
+    return f"above({symptom}, {high}, {over})"
+
+
+def _below(symptom: str, limits: Range) -> str:
+    low, under = _side(limits.low, limits.under)
+    return f"below({symptom}, {low}, {under})"
+
+
+def _worst(name: str, scores: list[str]) -> str:
+    joined = ",\n    ".join(scores)
+    return f"  {name} := {joined};" if len(scores) == 1 else f"  {name} := max({joined});"
 
 
 def specification(recordings: Recordings, fit: DetectorFit) -> str:
     """The text of the .stx file."""
-    names = _names(recordings.signals)
-    sections = [
-        _preamble(recordings, fit),
-        _inputs(recordings, names),
-        _definitions(recordings, fit, names),
-        _symptoms(recordings, fit, names),
-        _faults(recordings, fit.faults, names) if fit.faults else ["SPEC"],
-        [
-            '  normal "Every signal is where the others and its past say":',
-            "    healthy" + (" && !known_fault;" if fit.faults else ";"),
-        ],
-        _tables(fit),
-    ]
-    return "\n".join(line for section in sections for line in section) + "\n"
+    return "\n".join(_Writer(recordings, fit).lines()) + "\n"
 
 
-def _names(columns: Iterable[str]) -> list[str]:
-    """For each column, a name that no other has, also with each suffix."""
-    taken = set(_TAKEN)
-    names = []
-    for column in columns:
-        name = re.sub(r"\W+", "_", column).strip("_")
-        name = name if re.match(r"[^\W\d]", name) else f"signal_{name}"
-        while any(name + suffix in taken for suffix in _SUFFIXES):
-            name += "_"
-        taken.update(name + suffix for suffix in _SUFFIXES)
-        names.append(name)
-    return names
+class _Writer:
+    def __init__(self, recordings: Recordings, fit: DetectorFit) -> None:
+        self._recordings = recordings
+        self._fit = fit
+        self._columns = recordings.columns
+        self._kinds = {column.name: column.kind for column in self._columns}
+        taken = re.sub("--.*", "", _DEFINED + SCORES + _SYMPTOMS + _SHAPES + _FAULTS)
+        self._names = free_names(
+            self._kinds, _SUFFIXES, re.findall(r"(\w+)\(", taken) + _DEFINED.split()
+        )
+        self._own_scores: list[str] = []
+        has_steady_rows = recordings.period and not recordings.has_many_rates
+        self._lively = [
+            self._name(at)
+            for at, habits in fit.habits.items()
+            if habits.is_lively and has_steady_rows
+        ]
 
+    def _name(self, at: int) -> str:
+        return self._names[self._columns[at].name]
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _comment(text: str) -> list[str]:
-    return textwrap.wrap(" ".join(text.split()), 100, initial_indent="-- ", subsequent_indent="-- ")
-
-
-def _array(name: str, items: Iterable[str]) -> list[str]:
-    lines = [f"  {name} := {{"]
-    for item in items:
-        if len(lines[-1]) + len(item) > 96:
-            lines.append("    ")
-        lines[-1] += f"{item}, "
-    lines[-1] = lines[-1].removesuffix(", ") + "};"
-    return [line.rstrip() for line in lines]
-
-
-def _preamble(recordings: Recordings, fit: DetectorFit) -> Iterator[str]:
-    yield f"-- Learned detector, format {FORMAT}."
-    yield from _comment(
-        f"From {fit.healthy_rows:,} healthy steps. On blocks that the fit had not seen, "
-        f"{fit.false_alarms:.2%} of them were alarms."
-    )
-    yield from _comment(
-        "A signal's offset is how far it has lately been from what the other signals say. Its jump "
-        "is how badly those and the step before have lately predicted it. Both are in its own "
-        "unit, and their limits can be edited."
-    )
-    yield "VERSION 2;"
-    if recordings.period:
-        yield f"RATE {float(recordings.period):.6g}s;"
-    elif recordings.row_seconds:
-        yield f"-- A row is a step, so give it logs with rows {recordings.row_seconds:.4g} s apart."
-    else:
-        yield "-- A row is a step, so give it logs with the same time between rows."
-
-
-def _inputs(recordings: Recordings, names: list[str]) -> Iterator[str]:
-    yield "\nINPUT"
-    for name, (column, kind) in zip(names, recordings.signals.items(), strict=True):
-        yield (
-            f"  {name}: {kind};" if name == column else f"  {name}: {kind} from {_quoted(column)};"
+    def _is_refined(self, at: int) -> bool:
+        """Whether a column's readings are not simply its samples."""
+        return at in self._fit.markers or (
+            self._recordings.has_many_rates and self._columns[at].kind == "float"
         )
 
+    def _number(self, at: int) -> str:
+        """A column as a number."""
+        name, column = self._name(at), self._columns[at]
+        if column.state is not None:
+            return f"if({name} == {quoted(column.state)}, 1.0, 0.0)"
+        if self._is_refined(at):
+            return f"{name}_reading"
+        return f"if({name}, 1.0, 0.0)" if column.kind == "bool" else name
 
-def _numbers(recordings: Recordings, names: list[str]) -> list[str]:
-    """Each input as a number."""
-    kinds = recordings.signals.values()
-    return [f"if({n}, 1.0, 0.0)" if k == "bool" else n for n, k in zip(names, kinds, strict=True)]
+    def lines(self) -> Iterator[str]:
+        fit = self._fit
+        yield from self._preamble()
+        yield "\nINPUT"
+        for column, kind in self._kinds.items():
+            is_kept = any(self._columns[at].name == column for at in fit.roles.inputs)
+            yield declaration(self._names[column], kind, column, is_kept)
+        period = self._recordings.period or self._recordings.row_seconds
+        yield "\nDEFINE" + scoring(period) + _SYMPTOMS
+        if any(habits.shape for habits in fit.habits.values()):
+            yield _SHAPES
+        yield from self._readings()
+        yield from self._conditions()
+        if fit.predictors:
+            yield from self._predictions(fit.predictors)
+        for at, habits in fit.habits.items():
+            yield ""
+            yield from self._habits(at, habits)
+            yield from self._relation(at)
+        yield ""
+        yield from self._verdicts()
+        yield from self._tables()
 
-
-def _definitions(recordings: Recordings, fit: DetectorFit, names: list[str]) -> Iterator[str]:
-    yield "\nDEFINE"
-    yield "  -- Filters start from zero, and not from one noisy sample."
-    yield "  from_zero(x) := if(Y true, x, 0.0);"
-    yield f"  lasting(x) := lowpass(from_zero(x), {tuning.OFFSET_STEPS} steps);"
-    yield f"  recent(x) := sqrt(lowpass(from_zero(x * x), {tuning.JUMP_STEPS} steps));\n"
-    levels = []
-    for number, drifts in zip(_numbers(recordings, names), fit.baseline.drifts, strict=True):
-        level = f"lowpass({number}, 0 steps)" if recordings.period else number
-        levels.append(
-            f"{level} - lowpass({number}, {tuning.DRIFT_STEPS} steps)" if drifts else level
+    def _preamble(self) -> Iterator[str]:
+        yield f"-- Learned detector, format {FORMAT}."
+        yield from comment(
+            f"From {self._fit.healthy_rows:,} healthy steps. Each signal has a score for its "
+            "level, its motion, its going quiet and its relation to the others. A score's numbers "
+            "are the healthy range and the margins beyond it, in the signal's own unit. They can "
+            "be edited."
         )
-    if recordings.period:
-        yield "  -- A filter over no time gives the mean of a step's samples."
-    if fit.baseline.drifts.any():
+        yield "VERSION 3;"
+        if period := self._recordings.period:
+            yield (
+                f"RATE {1 / period}Hz;"
+                if period.numerator == 1 < period.denominator
+                else f"RATE {float(period):.9g}s;"
+            )
+        else:
+            yield "-- A row is a step, so give it logs with the same time between rows."
+
+    def _readings(self) -> Iterator[str]:
+        for at in filter(self._is_refined, range(len(self._columns))):
+            reading = name = self._name(at)
+            if is_marker := " || ".join(
+                f"{name} == {marker!r}" for marker in self._fit.markers.get(at, ())
+            ):
+                reading = f"if({is_marker}, unknown, {name})"
+            if self._recordings.has_many_rates:  # a filter over no time is the mean of a step
+                reading = f"lowpass({reading}, 0 steps)"
+            yield f"  {self._number(at)} := {reading};"
+        if self._lively:
+            yield "  -- A value that is held over a missing sample is no evidence."
+            yield from array("ages", (f"age({name})" for name in self._lively))
+            yield "  is_whole := sum(ages) == 0;"
+            yield "  step(x) := change(x) * if(Y !is_whole, 0.0, 1.0);"
+        else:
+            yield "  step(x) := change(x);"
+
+    def _conditions(self) -> Iterator[str]:
+        """An input that explains signals leaves its mark on their filters for a while."""
+        scores: dict[str, str] = {}
+        tests = {}
+        for at, seen in self._fit.conditions.items():
+            name = self._name(at)
+            scores[name] = outside(self._number(at), seen)
+            if self._columns[at].state is not None:
+                states = (c.state for c in self._columns if c.name == self._columns[at].name)
+                is_seen = " || ".join(f"{name} == {quoted(state or '')}" for state in states)
+                scores[name] = f"if({is_seen}, 0.0, 2.0)"
+            lingering = (
+                f"H[0, {tuning.SWING_STEPS[0]}] " if at in self._fit.roles.explaining else ""
+            )
+            tests[name] = f"{lingering}once_known({name}_input) <= 1"
+        if scores:
+            yield "  -- Where an input leaves what was seen of it, nothing is decided."
+            yield from (f"  {name}_input := {score};" for name, score in scores.items())
+            yield from array("conditions", tests.values())
+            yield "  familiar := foreach(x: conditions)(x);"
+            yield from array("inputs", (f"{name}_input" for name in scores))
+
+    def _predictions(self, predictors: Predictors) -> Iterator[str]:
+        variables = predictors.variables
+        centred = []
+        for at, centre, drifts in zip(
+            variables.columns, variables.centres.tolist(), variables.drifts, strict=True
+        ):
+            number = self._number(at)
+            if drifts:
+                centred.append(f"{number} - lowpass({number}, {tuning.DRIFT_STEPS} steps)")
+            else:
+                centred.append(f"{number} - {centre:.15g}")
+        if self._lively:
+            centred[0] = f"if(is_whole, {centred[0]}, unknown)"
         yield "  -- A signal that drifts is taken relative to its own recent mean."
-    yield from _array("levels", levels)
-    centred = "{levels[i] - centre[0][i] for i: indices(levels)}"
-    if fit.baseline.mode_weights is None:
-        yield f"  now := {centred};"
-    else:
-        yield f"  centred := {centred};"
-        yield "  mode := argmax(product(modes, centred));"
-        yield "  now := {centred[i] - mode_centres[i][mode] for i: indices(levels)};"
-    yield "  unexplained := product(relations, now);"
-    yield "  unforeseen := product(dynamics, now, {prev(x, x) for x: now});\n"
+        yield from array("centred", centred)
+        products = (" * ".join(f"centred[{at}]" for at in curve) for curve in variables.curves)
+        plain = (f"centred[{at}]" for at in range(len(centred)))
+        yield from array("now", [*plain, *products]) if variables.curves else ["  now := centred;"]
+        yield "  before := {prev(x, x) for x: now};"
+        yield "  unexplained := product(relations, now);"
+        earlier = f"{{prev(x, x) for x: before[0..{variables.judged - 1}]}}"
+        yield f"  unforeseen := product(dynamics, now, before, {earlier});"
 
+    def _habits(self, at: int, habits: Habits) -> Iterator[str]:
+        name, number = self._name(at), self._number(at)
+        centred = f"{number} - {habits.centre:.12g}"
+        scores = {"level": [], "motion": [outside(f"step({number})", habits.change)]}
+        if habits.level:
+            scores["level"].append(outside(number, habits.level))
+        if habits.trend:
+            trend = f"trend({number}, {habits.centre:.12g})"
+            scores["level"].append(f"once_known({outside(trend, habits.trend)})")
+        if habits.shape:
+            scores["motion"].append(
+                f"once_known({_above(f'shape({centred}, {name}_shapes)', habits.shape)})"
+            )
+        if habits.bands:
+            assert self._recordings.period
+            window = f"{tuning.SPECTRUM_STEPS} steps"
+            powers = (
+                f"log(bandpower({centred}, {window}, {low:.6g}, {high:.6g}) + {LEAST_POWER})"
+                for low, high in band_edges(self._recordings.period)
+            )
+            yield from array(f"{name}_bands", powers)
+            for band, limits in enumerate(habits.bands):
+                scores["motion"].append(f"once_known({outside(f'{name}_bands[{band}]', limits)})")
+        scores["quiet"] = [
+            f"once_known({_below(f'swing({number}, {window} steps)', limits)})"
+            for window, limits in habits.swings.items()
+        ]
+        for kind, parts in scores.items():
+            if parts:
+                self._own_scores.append(f"{name}_{kind}")
+                yield _worst(f"{name}_{kind}", parts)
 
-def _symptoms(recordings: Recordings, fit: DetectorFit, names: list[str]) -> Iterator[str]:
-    for at, (name, number) in enumerate(zip(names, _numbers(recordings, names), strict=True)):
-        yield f"  {name}_expected := {number} - unexplained[{at}];"
+    def _related(self) -> list[int]:
+        predictors = self._fit.predictors
+        return predictors.variables.columns[: predictors.variables.judged] if predictors else []
+
+    def _relation(self, at: int) -> Iterator[str]:
+        if at not in self._related():
+            return
+        name, number, place = self._name(at), self._number(at), self._related().index(at)
+        yield f"  {name}_expected := {number} - unexplained[{place}];"
         yield f"  {name}_offset := lasting({number} - {name}_expected);"
-        yield f"  {name}_jump := recent(unforeseen[{at}]);"
-    yield "\n  healthy :="
-    offsets, jumps = np.split(fit.limits, 2)
-    tests = [
-        f"abs({name}_offset) <= {offset:.4g} && {name}_jump <= {jump:.4g}"
-        for name, offset, jump in zip(names, offsets, jumps, strict=True)
-    ]
-    yield "    " + "\n    && ".join(tests) + ";\n"
+        yield f"  {name}_jump := recent(unforeseen[{place}]);"
+        if at in self._fit.offsets:
+            offset = outside(f"{name}_offset", self._fit.offsets[at])
+            jump = _above(f"{name}_jump", self._fit.jumps[at])
+            yield _worst(f"{name}_relation", [f"once_known({offset})", f"once_known({jump})"])
 
+    def _verdicts(self) -> Iterator[str]:
+        fit = self._fit
+        groups = {"own_scores": tuning.STRETCHES_TO_ACCEPT}
+        yield from array("own_scores", self._own_scores)
+        if fit.offsets:
+            groups["relation_scores"] = tuning.STRETCHES_TO_ACCEPT_RELATION
+            yield from array(
+                "relation_scores", (f"{self._name(at)}_relation" for at in fit.offsets)
+            )
+        yield (
+            "  healthy := "
+            + " && ".join(f"foreach(x: {g})(!astray(x, {n}))" for g, n in groups.items())
+            + ";"
+        )
+        verdict = "healthy"
+        if fit.faults:
+            yield from self._faults(fit.faults)
+            verdict = "healthy && !known_fault"
+        if fit.conditions:
+            verdict = (
+                f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
+            )
+        yield "\nSPEC"
+        yield f'  normal "There is no incident": {verdict};'
+        yield '  warn unchanged "No signal has settled in a new state":'
+        yield (
+            "    "
+            + " && ".join(f"foreach(x: {g})(settled(x, {n}) == 0)" for g, n in groups.items())
+            + ";"
+        )
+        if self._recordings.row_seconds and not self._recordings.period:
+            title = quoted("The time between the rows that it learned from (s)")
+            yield f"\nMEASURE row_seconds {title} := {self._recordings.row_seconds:.4g};"
 
-def _faults(recordings: Recordings, faults: Faults, names: list[str]) -> Iterator[str]:
-    yield "  -- Each named fault has evidence against health, and a distance from its examples."
-    yield from _array("faults", map(_quoted, recordings.faults))
-    symptoms = [f"{name}{suffix}" for suffix in ("_offset", "_jump") for name in names]
-    yield from _array("symptoms", symptoms)
-    yield f"  swing(x) := sqrt(lowpass(from_zero(x * x), {tuning.OFFSET_STEPS} steps));"
-    yield "  compressed(x) := if(x < 0, -1, 1) * log(abs(x) + sqrt(x * x + 1));"
-    yield "  scaled(v, sizes) := {compressed(v[i] / sizes[i]) for i: indices(v)};"
-    yield "  features := scaled(symptoms, symptom_sizes[0]);"
-    yield "  misfits := scaled({swing(x) for x: unexplained}, swing_sizes[0]);"
-    yield "  swings := scaled({swing(x) for x: now}, swing_sizes[1]);"
-    memory = f"{tuning.FAULT_MEMORY_STEPS} steps"
-    yield f"  evidence := {{lowpass(from_zero(x), {memory})"
-    yield "    for x: product(fault_evidence, features, misfits, swings)};"
-    yield f"  distances := {{lowpass(x, {memory})"
-    yield "    for x: product(fault_distances, features, {x * x for x: features})};"
-    yield "  best := argmax(evidence);"
-    yield "  strongest := max(evidence);"
-    yield f'  likeliest := if(distances[best] > strange[0][best], "{UNKNOWN}", faults[best]);'
-    yield f'  known_fault := likeliest != "{UNKNOWN}" && strongest > {faults.limit:.4g};'
-    yield '  fault := if(healthy && !known_fault, "none", likeliest);'
-    yield "\nSPEC"
+    def _faults(self, faults: Faults) -> Iterator[str]:
+        names = [self._name(at) for at in self._related()]
+        yield (
+            "\n  -- Each named fault has evidence against health, and a distance from its examples."
+            + _FAULTS
+        )
+        yield from array("faults", map(quoted, self._recordings.faults))
+        bands = [
+            f"{self._name(at)}_bands[{band}]"
+            for at, h in self._fit.habits.items()
+            for band in range(len(h.bands))
+        ]
+        if bands:  # what a fast signal does from one sample to the next tells far less
+            yield from array("features", bands)
+        else:
+            yield from array(
+                "symptoms", (f"{n}_{kind}" for kind in ("offset", "jump") for n in names)
+            )
+            yield "  features := scaled(symptoms, sizes[0]);"
+            yield from array(
+                "swings",
+                (
+                    f"wobble({of}[{at}])"
+                    for of in ("unexplained", "now")
+                    for at in range(len(names))
+                ),
+            )
+        more = "" if bands else ", scaled(swings, sizes[1])"
+        yield "  evidence := {gathered(from_zero(x))"
+        yield f"    for x: product(fault_evidence, features{more})}};"
+        yield "  distances := {gathered(x)"
+        yield "    for x: product(fault_distances, features, {x * x for x: features})};"
+        yield "  best := argmax(evidence);"
+        yield "  strongest := max(evidence);"
+        yield f'  likeliest := if(distances[best] > strange[0][best], "{UNKNOWN}", faults[best]);'
+        score = _above("strongest", faults.evidence)
+        lasts = f"strongest > 0 S[0, {tuning.STRETCH_STEPS}] once_known({score}) > 1"
+        yield f'  known_fault := likeliest != "{UNKNOWN}" && ({lasts});'
+        yield '  fault := if(healthy && !known_fault, "none", likeliest);'
 
-
-def _tables(fit: DetectorFit) -> Iterator[str]:
-    yield "\n-- The rest is fitted numbers."
-    yield from _table("centre", fit.baseline.centre[None], digits=15)
-    if fit.baseline.mode_weights is not None:
-        yield from _table("modes", fit.baseline.mode_weights, digits=12)
-        yield from _table("mode_centres", fit.baseline.mode_centres.T, digits=12)
-    yield from _table("relations", fit.predictors.relations)
-    yield from _table("dynamics", fit.predictors.dynamics)
-    if fit.faults:
-        symptom_sizes, swing_sizes = np.split(fit.faults.sizes, 2)
-        yield from _table("symptom_sizes", symptom_sizes[None])
-        yield from _table("swing_sizes", swing_sizes.reshape(2, -1))
-        yield from _table("strange", fit.faults.strange[None])
-        yield from _table("fault_evidence", fit.faults.classifier.evidence, digits=5)
-        yield from _table("fault_distances", fit.faults.classifier.distances, digits=5)
-
-
-def _table(name: str, rows: Samples, digits: int = 7) -> Iterator[str]:
-    yield f"TABLE {name}"
-    yield (
-        "\n".join(" ".join(f"{number:.{digits}g}" for number in row) for row in rows.tolist()) + ";"
-    )
+    def _tables(self) -> Iterator[str]:
+        fit = self._fit
+        yield "\n-- The rest is fitted numbers."
+        for at, habits in fit.habits.items():
+            if habits.shapes is not None and habits.shape:
+                # A window's squared distance from a shape is its own square, plus this product.
+                rows = np.column_stack([-2 * habits.shapes, (habits.shapes**2).sum(axis=1)])
+                yield from table(f"{self._name(at)}_shapes", rows, digits=9)
+        if fit.predictors:
+            yield from table("relations", fit.predictors.relations)
+            yield from table("dynamics", fit.predictors.dynamics)
+        if fit.faults:
+            yield from table("sizes", fit.faults.sizes.reshape(2, -1))
+            yield from table("strange", fit.faults.strange[None])
+            yield from table("fault_evidence", fit.faults.classifier.evidence, digits=6)
+            yield from table("fault_distances", fit.faults.classifier.distances, digits=5)

@@ -31,6 +31,7 @@ class StepEngine:
             self._folded = Moments(program), folding
             self._references = folding.every
             program = folding.program
+        self._outputs = program.outputs
         references = program.outputs if kept is None else self._references.values()
         self._batch: Batch | SplitBatch
         if threads > 1 and kept is None:
@@ -63,6 +64,11 @@ class StepEngine:
         """Whether a kept reference holds at every moment of each of these steps."""
         assert isinstance(self._batch, Batch)  # only outputs are shared out
         return self._batch.read(self._references[reference], first, steps)
+
+    def verdicts(self, output: int, first: int, steps: int) -> Samples:
+        """The codes of an output that does not look ahead, at steps that were just taken."""
+        assert isinstance(self._batch, Batch)
+        return planes.unpacked(self._batch.read(self._outputs[output], first, steps), steps)
 
     def outputs(self) -> list[planes.Planes]:
         """Each output's verdicts, padded with true, so that the last violation has an end."""

@@ -70,6 +70,20 @@ class Batch:
         for i, node in enumerate(nodes):
             for operand in node.operands:
                 self._readers[node_of(operand)].append(i)
+        self._constants = {
+            i: np.array(node.parameters) for i, node in enumerate(nodes) if node.op == "CONST"
+        }
+        # Each other instruction, with its operands and those of them that nothing later reads.
+        self._plan = [
+            (
+                i,
+                node,
+                node.operand_nodes,
+                [at for at in node.operand_nodes if self._readers[at][-1] == i],
+            )
+            for i, node in enumerate(nodes)
+            if i not in self._constants
+        ]
 
     def read(self, reference: int, first: int, steps: int, outside: int = UNKNOWN) -> Planes:
         return self._tapes[node_of(reference)].read(first, steps, is_negated(reference), outside)
@@ -87,18 +101,19 @@ class Batch:
     ) -> dict[int, Samples]:
         """Take the next steps, and give the `shown` nodes' numbers for them."""
         first, self.steps = self.steps, self.steps + steps
-        numbers: dict[int, Any] = {}
-        for i, node in enumerate(self._instructions):
-            operands = node.operand_nodes
-            if not node.is_verdict:
-                numbers[i] = self._number(i, node, numbers, inputs, first, steps)
+        numbers: dict[int, Any] = dict(self._constants)
+        for i, node, operands, spent in self._plan:
+            if i not in self._tapes:
+                numbers[i] = self._number(
+                    i, node, [numbers.get(at) for at in operands], inputs, first, steps
+                )
             elif node.op in ("LT", "LE", "EQ"):
                 a, b = (numbers[operand] for operand in operands)
                 self._tapes[i].append(compared(node.op, a, b, steps), steps)
             else:
                 self._advance(i, node, None)
-            for operand in operands:
-                if self._readers[operand][-1] == i and operand not in shown:
+            for operand in spent:
+                if operand not in shown:
                     numbers.pop(operand, None)
         self._forget()
         return {i: np.broadcast_to(numbers[i], steps) for i in shown}
@@ -113,26 +128,22 @@ class Batch:
         self,
         i: int,
         node: Instruction,
-        numbers: dict[int, Any],
+        operands: list[Any],
         inputs: Sequence[Samples],
         first: int,
         steps: int,
     ) -> Any:
         """Samples, except inside a network or a matrix product."""
         if node.op in ("EVIDENCE", "HEALTH", "POSTERIOR"):
-            operands = [numbers[below] for below in node.operand_nodes]
             wanted = [self._instructions[reader].bound for reader in self._readers[i]]
             return health_step(node, operands, wanted, steps)
         if node.op in PRODUCT_OPS:
-            return product_step(node, [numbers[below] for below in node.operand_nodes], steps)
+            return product_step(node, operands, steps)
         if node.op == "INPUT":
             return inputs[node.bound]
-        if node.op == "CONST":
-            return np.array(node.parameters)
         if node.op == "NUMBER":
             verdicts = self.read(node.operands[0], first - node.bound, steps)
             return planes.AS_NUMBER[planes.unpacked(verdicts, steps)]
-        operands = [numbers[below] for below in node.operand_nodes]
         return computed(self._machine, i, first, steps, operands)
 
     def _advance(self, i: int, node: Instruction, beyond: int | None) -> None:

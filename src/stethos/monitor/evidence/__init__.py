@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
 from typing import IO, Any, NamedTuple
 
@@ -98,6 +98,23 @@ class Recording:
             if low < high and (times := self._load(chunk).times) is not None:
                 found.append(times[steps[low:high] - chunk.first])
         return np.concatenate(found)
+
+
+class Tap(NamedTuple):
+    """Follows one requirement, which does not look ahead, as a run goes on."""
+
+    requirement: int  # its position
+    nodes: Collection[int]
+    take: Callable[[Samples, Samples, dict[int, Samples]], None]
+    """Gets each chunk's times, the requirement's verdicts, and the numbers of `nodes`."""
+
+
+def times_of(steps: Steps, start: float, period: Fraction | None) -> Samples:
+    """The seconds of these steps, or their numbers where there is no clock."""
+    if steps.times is not None:
+        return steps.times
+    numbers = np.arange(steps.first, steps.first + steps.length)
+    return numbers if period is None else seconds_at(numbers, start, period)
 
 
 def seconds_at(steps: Samples, start: float, period: Fraction) -> Samples:

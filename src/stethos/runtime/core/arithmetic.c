@@ -58,6 +58,6 @@ void stx_compute(stx_node *node, const stx_span *operands, int64_t first, size_t
     case STX_OP_ATAN2: EACH(atan2(x, y));
     case STX_OP_EXP: EACH(exp(x));
     case STX_OP_LOG: EACH(log(x));
-    default: EACH(stx_block(node, first + (int64_t)i, x, y));
+    default: stx_blocks(node, first, n, a, b, out);
     }
 }

@@ -16,11 +16,11 @@ static inline double combined(double how, double a, double b) {
 
 /* A window is the tail of the last full block of `width` samples and the head of this one
  * (van Herk, 1992). Nothing is ever subtracted, so no error or NaN outlives its window. */
-static double window_total(stx_node *node, int64_t step, double x) {
+static inline double window_total(stx_node *node, int64_t step, int64_t at, double x) {
     const double how = node->state[0];
     const double before_the_log = node->state[1];
     double *head = node->state + 2, *ring = node->state + 5;
-    const int64_t width = node->bound, at = step % width;
+    const int64_t width = node->bound;
     *head = at ? combined(how, *head, x) : x;
     ring[at] = x;
     if (at < width - 1) return combined(how, step < width ? before_the_log : ring[at + 1], *head);
@@ -30,9 +30,9 @@ static double window_total(stx_node *node, int64_t step, double x) {
 
 /* Sums round differently as the window slides, so the mean of equal samples is not left to them:
  * its rate must be exactly 0. */
-static double moving(stx_node *node, int64_t step, double x) {
+static inline double moving(stx_node *node, int64_t step, int64_t at, double x) {
     double *latest = node->state + 3, *repeats = node->state + 4,
-           total = window_total(node, step, x);
+           total = window_total(node, step, at, x);
     if (node->state[0] != MEAN) return total;
     *repeats = x == *latest ? *repeats + 1 : 1;
     *latest = x;
@@ -238,10 +238,36 @@ static double change(stx_node *node, double x) {
     return difference;
 }
 
+/* The level at which x, whose limit is 1, has settled. Time is cut into stretches, and the level
+ * moves only when the peaks of the last few agree. It rises once all were above it, and over two
+ * thirds above the limit that goes with it. It falls to the highest of them. */
+static inline double accepted(stx_node *node, int64_t at, double x) {
+    double *level = node->state + 1, *peaks = node->state + 2; /* the latest first */
+    if (at == 0) {
+        const int64_t count = (int64_t)node->state[0];
+        int64_t above_level = 0, above_limit = 0;
+        double highest = 0;
+        for (int64_t i = 0; i < count; i++) {
+            above_level += peaks[i] > *level;
+            above_limit += peaks[i] > 1 + 2 * *level;
+            highest = peaks[i] > highest ? peaks[i] : highest;
+        }
+        const double last = peaks[0], before = peaks[count > 1];
+        if (above_level == count && 3 * above_limit > 2 * count)
+            *level = last > before ? last : before;
+        else if (highest < *level)
+            *level = highest;
+        for (int64_t i = count - 1; i > 0; i--) peaks[i] = peaks[i - 1];
+        peaks[0] = 0;
+    }
+    if (isfinite(x) && x > peaks[0]) peaks[0] = x;
+    return *level;
+}
+
 double stx_block(stx_node *node, int64_t step, double x, double y) {
     switch (node->op) {
     case STX_OP_PREV: return previous(node, step, x, y);
-    case STX_OP_MOVING: return moving(node, step, x);
+    case STX_OP_MOVING: return moving(node, step, step % node->bound, x);
     case STX_OP_DEVIATION: return stx_deviation(node, step, x, 0);
     case STX_OP_PHASE: return over_phase(node, x, y);
     case STX_OP_LOW_PASS: return low_pass(node, x);
@@ -256,8 +282,24 @@ double stx_block(stx_node *node, int64_t step, double x, double y) {
     case STX_OP_MEDIAN: return median(node, step, x);
     case STX_OP_INTEGRAL: return integral(node, step, x);
     case STX_OP_CHANGE: return change(node, x);
+    case STX_OP_ACCEPTED: return accepted(node, step % node->bound, x);
     default: return NAN;
     }
+}
+
+void stx_blocks(stx_node *node, int64_t first, size_t n, stx_span x, stx_span y, double *out) {
+    /* These two are so quick that dividing to find the place in the window would cost the most. */
+    if (node->op == STX_OP_MOVING || node->op == STX_OP_ACCEPTED) {
+        int64_t at = first % node->bound;
+        for (size_t i = 0; i < n; i++, at = at + 1 == node->bound ? 0 : at + 1) {
+            const double value = x.values[i * x.stride];
+            out[i] = node->op == STX_OP_MOVING ? moving(node, first + (int64_t)i, at, value)
+                                               : accepted(node, at, value);
+        }
+        return;
+    }
+    for (size_t i = 0; i < n; i++)
+        out[i] = stx_block(node, first + (int64_t)i, x.values[i * x.stride], y.values[i * y.stride]);
 }
 
 int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
@@ -283,6 +325,10 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {
     case STX_OP_HEALTH: return stx_health_size(parameters);
     case STX_OP_KALMAN: return count == 4 ? 9 : -1;
     case STX_OP_SLOPE: return count == 1 ? 6 : -1;
+    case STX_OP_ACCEPTED: {
+        const double stretches = count == 1 ? stx_parameter(parameters, 0) : 0;
+        return has_window && stretches >= 1 && stretches <= 1000 ? 1 + (int64_t)stretches : -1;
+    }
     case STX_OP_BAND_POWER: {
         if (count != 2 || !has_window) return -1;
         double lowest = stx_parameter(parameters, 0), bins = stx_parameter(parameters, 1);

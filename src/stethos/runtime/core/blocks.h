@@ -17,6 +17,8 @@ int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters);
 
 /* A signal block's value at the next step, given its operands' values there. */
 double stx_block(stx_node *node, int64_t step, double x, double y);
+/* The same for n steps in a row. */
+void stx_blocks(stx_node *node, int64_t first, size_t n, stx_span x, stx_span y, double *out);
 
 /* The same for one that runs on samples, at a sample's time in steps. A time may repeat. */
 double stx_sampled(stx_node *node, double x, double time);

@@ -49,6 +49,7 @@ static reduction reduction_of(const stx_node *node) {
     const stx_node *source = node->operands[0].node;
     switch (node->op) {
     case STX_OP_PREV: return LAST;
+    case STX_OP_ACCEPTED:
     case STX_OP_AGE: return HIGHEST;
     case STX_OP_MEDIAN: return MEDIAN;
     case STX_OP_MOVING:

@@ -21,7 +21,7 @@
     X(MOVING, 64, "nn") X(DEVIATION, 65, "nn") X(PHASE, 66, "nnn") X(LOW_PASS, 67, "nn")   \
     X(AGE, 68, "nn") X(BAND_POWER, 69, "nn") X(KALMAN, 70, "nn")                           \
     X(BATTERY, 71, "nnn") X(LATCH, 72, "nnn") X(DELAY, 73, "nn") X(MEDIAN, 74, "nn")       \
-    X(INTEGRAL, 75, "nn") X(CHANGE, 76, "nn") X(SLOPE, 77, "nn")                          \
+    X(INTEGRAL, 75, "nn") X(CHANGE, 76, "nn") X(SLOPE, 77, "nn") X(ACCEPTED, 78, "nn")  \
     X(EVIDENCE, 80, "nnn") X(HEALTH, 81, "nn") X(POSTERIOR, 82, "nn")                    \
     X(ITEM, 84, "nnn") X(PRODUCT, 85, "nn") X(ROW, 86, "nn")
 

@@ -46,13 +46,6 @@ def read_matrix(log: Log, requests: Sequence[Request], period: Fraction | None) 
         warn(f"{log.name}: {missing}")
 
 
-def row_seconds(times: Samples | None) -> float | None:
-    """The usual time between rows, if they have a clock that runs."""
-    if times is None or len(times) < 2:
-        return None
-    return float(np.median(np.diff(times))) or None
-
-
 def are_spaced_alike(seconds: float | None, other: float | None) -> bool:
     """Whether rows this far apart can be taken for the same steps. Without a clock, they can."""
     return not seconds or not other or 1 / _SPACING_FACTOR < seconds / other < _SPACING_FACTOR
@@ -72,6 +65,18 @@ _REGULAR_SHARE = 0.7
 _ROUNDING = 0.005
 
 
+def _opening_times(log: Log, requests: Sequence[Request], needs_time: bool) -> Samples | None:
+    opening = next(log.read(requests, needs_time), None)
+    return None if opening is None or opening.times is None else opening.times[:_OPENING_ROWS]
+
+
+def opening_intervals(log: Log, requests: Sequence[Request]) -> Samples:
+    """The seconds between the first rows that differ in time. Without a clock, there are none."""
+    times = _opening_times(log, requests[:1], needs_time=False)
+    intervals = np.diff([] if times is None else times)
+    return intervals[intervals > 0]
+
+
 def row_period(log: Log, requests: Sequence[Request], unit: Fraction) -> Fraction | None:
     """The interval of regular rows, or None without a clock.
 
@@ -79,11 +84,10 @@ def row_period(log: Log, requests: Sequence[Request], unit: Fraction) -> Fractio
     """
     if period := log.fastest_period(requests):
         return period
-    opening = next(log.read(requests, needs_time=True), None)
-    if opening is None or opening.times is None:
+    times = _opening_times(log, requests, needs_time=True)
+    if times is None:
         return None
-    intervals = np.diff(opening.times[:_OPENING_ROWS])
-    intervals = intervals[intervals > 0]
+    intervals = np.diff(times)[np.diff(times) > 0]
     if not len(intervals):
         return unit
     usual = float(np.median(intervals))

@@ -23,6 +23,7 @@ from stethos.trace.time.find import timed_pieces
 from stethos.trace.trace import Samples, Trace
 
 CHUNK_STEPS = 1 << 18
+_LEAST_PIECE_ROWS = 10_000
 MAX_LIVE_ROWS_A_STEP = 1_000_000
 
 # Past both, a wrong unit is likelier than so fine a rate.
@@ -84,7 +85,7 @@ class Sampler:
         return self._first_time or 0.0 if self._grid else 0.0
 
     def __iter__(self) -> Iterator[Steps]:
-        for piece in self.pieces():
+        for piece in self.pieces() if self.log.is_live else _gathered(self.pieces()):
             yield from self.push(piece)
         yield from self.close()
 
@@ -362,3 +363,15 @@ class Sampler:
         low, high = np.searchsorted(placed.steps, [first, base + part.stop])
         times[placed.steps[low:high] - first] = rows.times[low:high]
         return np.round(times, 6)
+
+
+def _gathered(pieces: Iterator[Trace]) -> Iterator[Trace]:
+    """The same rows in longer pieces. A wide table's are so short that overheads would dominate."""
+    waiting = None
+    for piece in pieces:
+        waiting = piece if waiting is None else waiting.followed_by(piece)
+        if len(waiting) >= _LEAST_PIECE_ROWS:
+            yield waiting
+            waiting = None
+    if waiting is not None:
+        yield waiting

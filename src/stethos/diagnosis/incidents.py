@@ -1,0 +1,267 @@
+"""A detector's incidents, gathered from its verdicts and scores a chunk of steps at a time.
+
+It relies only on the names that `learn` writes for a person to read: the requirement `normal`, each
+signal's scores, and the string `likeliest`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stethos._base.document import counted, listed
+from stethos.monitor.engine.planes import FALSE, UNKNOWN
+from stethos.monitor.evidence import Tap
+from stethos.runtime.program import Program
+from stethos.system import Candidate, Candidates, labels
+from stethos.system.incident import Incident
+from stethos.trace.trace import Samples
+
+SCORE_KINDS = ("level", "motion", "quiet", "relation")
+MAX_LISTED_SIGNALS = 8
+SETTLING_STEPS = 30
+SETTLING_WEIGHT = 0.1
+"""A known fault is unlike its examples until the averages settle. So in this many first steps of an
+incident, a vote for a fault unlike any known counts only this much."""
+
+# Format 1 has a limit on each signal's offset and jump, which healthy rows break by chance. An
+# alarm adds how many times over its limit the worst is, and a calm step takes a little off.
+_ALARMS_TO_DETECT = 12.0
+_MOST_A_STEP = 4.0
+_CALM_A_STEP = 0.25
+
+
+class Score(NamedTuple):
+    """The nodes of one symptom of a signal. Its score is over 1 past its limit."""
+
+    signal: str  # its column
+    kind: str
+    node: int
+    measured: int
+    expected: int | None
+    accepted: int | None = None  # the level at which it has settled
+    limit: int | None = None  # in format 1, by which the node is divided
+
+    def at(self, numbers: Mapping[int, Samples], steps: slice) -> Samples:
+        """Its values, counted from the level at which it has settled."""
+        values = numbers[self.node][steps]
+        with np.errstate(all="ignore"):
+            if self.limit is not None:
+                return np.asarray(np.abs(values) / numbers[self.limit][steps])
+            level = 0 if self.accepted is None else numbers[self.accepted][steps]
+            return np.asarray((values - level) / (1 + level))
+
+
+class Lead(NamedTuple):
+    """What one signal did in an incident, at the step at which it was worst."""
+
+    score: Score
+    peak: float
+    since: float
+    at: float
+    measured: float
+    expected: float
+
+    def to_json(self) -> dict[str, Any]:
+        """One entry of the detail `signals`."""
+        numbers = {"since": self.since, "at": self.at, "score": self.peak}
+        numbers |= {"measured": self.measured, "expected": self.expected}
+        numbers["by"] = self.measured - self.expected
+        known = {key: value if math.isfinite(value) else None for key, value in numbers.items()}
+        return {"signal": self.score.signal, "kind": self.score.kind, **known}
+
+
+@dataclass
+class _Trouble:
+    """An incident that is being gathered."""
+
+    start: float
+    end: float | None = None
+    steps: int = 0
+    leads: dict[str, Lead] = field(default_factory=dict)
+    weights: Counter[str] = field(default_factory=Counter)  # of each signal's part in it
+    votes: dict[str, float] = field(default_factory=dict)
+
+    def incident(self) -> Incident:
+        signals = tuple(name for name, _ in self.weights.most_common(MAX_LISTED_SIGNALS))
+        worst = self.leads[signals[0]].measured if signals else math.nan
+        fault = max(self.votes, key=self.votes.__getitem__)
+        named = None if fault == labels.UNKNOWN else fault
+        return Incident(
+            self.start, self.end, "fail", worst if math.isfinite(worst) else None, signals, named
+        )
+
+
+class Incidents:
+    """Give `take` the values of `nodes` at each step, and the verdicts of `normal`."""
+
+    def __init__(self, program: Program) -> None:
+        shown = {s.name: s.node for subformula in program.subformulas for s in subformula.shown}
+        self.scores = _scores(program, shown) or _limits_of_format_1(program, shown)
+        self._strings = program.strings
+        self._likeliest = shown.get("likeliest")
+        named = ((signal.column, shown.get(f"{signal.name}_input")) for signal in program.inputs)
+        self._inputs = {column: node for column, node in named if node is not None}
+        nodes = {node for score in self.scores for node in score[2:]} | {self._likeliest}
+        self.nodes = {node for node in (*nodes, *self._inputs.values()) if node is not None}
+        names = [requirement.name for requirement in program.requirements]
+        self.tap = Tap(names.index("normal"), self.nodes, self.take)
+        self.steps = 0
+        self.unjudged = 0
+        self._unfamiliar: dict[str, None] = {}
+        self._troubles: list[_Trouble] = []
+        self._open: _Trouble | None = None
+        self._adds_up = any(score.limit is not None for score in self.scores)
+        self._excess = 0.0
+
+    def take(self, times: Samples, verdicts: Samples, numbers: Mapping[int, Samples]) -> None:
+        """Follow the next steps."""
+        self.steps += len(times)
+        if unjudged := np.count_nonzero(verdicts == UNKNOWN):
+            self.unjudged += int(unjudged)
+            self._unfamiliar |= {
+                c: None for c, node in self._inputs.items() if (numbers[node] > 1).any()
+            }
+        is_alarm = verdicts == FALSE
+        edges = [0, *(np.flatnonzero(np.diff(is_alarm)) + 1).tolist(), len(times)]
+        for first, end in pairwise(edges):
+            if is_alarm[first]:
+                self._alarm(times, numbers, slice(first, end))
+            elif self._open:
+                self._calm(float(times[first]), end - first)
+
+    def _alarm(self, times: Samples, numbers: Mapping[int, Samples], steps: slice) -> None:
+        trouble = self._open = self._open or _Trouble(float(times[steps.start]))
+        trouble.end = None
+        worst = np.ones(steps.stop - steps.start)
+        for score in self.scores:
+            values = score.at(numbers, steps)
+            if (is_over := values > 1).any():
+                worst = np.fmax(worst, values)
+                self._note(trouble, score, values, is_over, times, numbers, steps.start)
+        self._vote(trouble, numbers, steps)
+        trouble.steps += len(worst)
+        gain = np.minimum(worst, _MOST_A_STEP).sum() if self._adds_up else _ALARMS_TO_DETECT
+        self._excess = min(_ALARMS_TO_DETECT, self._excess + float(gain))
+        if self._excess == _ALARMS_TO_DETECT and self._troubles[-1:] != [trouble]:
+            self._troubles.append(trouble)
+
+    def _calm(self, time: float, steps: int) -> None:
+        assert self._open
+        self._open.end = time if self._open.end is None else self._open.end
+        self._excess = max(0.0, self._excess - _CALM_A_STEP * steps) if self._adds_up else 0
+        if not self._excess:
+            self._open = None
+
+    @staticmethod
+    def _note(
+        trouble: _Trouble,
+        score: Score,
+        values: Samples,
+        is_over: Samples,
+        times: Samples,
+        numbers: Mapping[int, Samples],
+        first: int,
+    ) -> None:
+        # On a logarithmic scale, a signal that strays in several ways outweighs one that only
+        # follows it, and so does one that strays for long.
+        trouble.weights[score.signal] += float(np.log1p(np.minimum(values[is_over], 1e6)).sum())  # type: ignore[assignment]
+        at = int(np.nanargmax(values))
+        earlier = trouble.leads.get(score.signal)
+        since = min(
+            float(times[first + int(is_over.argmax())]), earlier.since if earlier else math.inf
+        )
+        if earlier and earlier.peak >= values[at]:
+            trouble.leads[score.signal] = earlier._replace(since=since)
+            return
+        step = first + at
+        expected = math.nan if score.expected is None else float(numbers[score.expected][step])
+        measured = float(numbers[score.measured][step])
+        lead = Lead(score, float(values[at]), since, float(times[step]), measured, expected)
+        trouble.leads[score.signal] = lead
+
+    def _vote(self, trouble: _Trouble, numbers: Mapping[int, Samples], steps: slice) -> None:
+        codes = np.full(steps.stop - steps.start, -1.0)
+        if self._likeliest is not None:
+            codes = np.nan_to_num(numbers[self._likeliest][steps], nan=-1)
+        is_settling = trouble.steps + np.arange(len(codes)) < SETTLING_STEPS
+        for code in np.unique(codes).tolist():
+            fault = labels.UNKNOWN if code < 0 else self._strings[int(code)]
+            weights = np.where(is_settling & (fault == labels.UNKNOWN), SETTLING_WEIGHT, 1)
+            trouble.votes[fault] = trouble.votes.get(fault, 0) + float(weights[codes == code].sum())
+
+    def __len__(self) -> int:
+        return len(self._troubles)
+
+    def listed(self, first: int = 0) -> list[Incident]:
+        """The incidents so far, from this one on."""
+        return [trouble.incident() for trouble in self._troubles[first:]]
+
+    def candidates(self) -> tuple[Candidates, bool]:
+        """The faults by their share of the incidents' steps, and whether the first is sure."""
+        votes: dict[str, float] = {}
+        for trouble in self._troubles:
+            votes |= {fault: votes.get(fault, 0) + count for fault, count in trouble.votes.items()}
+        total = sum(votes.values())
+        ranked = Candidates.of(
+            Candidate({name: name}, count / total) for name, count in votes.items()
+        )
+        is_settling = self._likeliest is not None and self.alarms < SETTLING_STEPS
+        return ranked, bool(ranked) and not (is_settling and labels.UNKNOWN in ranked[0].faults)
+
+    @property
+    def alarms(self) -> int:
+        """The steps at which an incident's alarm was on."""
+        return sum(trouble.steps for trouble in self._troubles)
+
+    def leads(self) -> list[Lead]:
+        """For the most telling signals of all incidents, what each did at its worst."""
+        weights: Counter[str] = sum((trouble.weights for trouble in self._troubles), Counter())
+        leads = []
+        for signal, _ in weights.most_common(MAX_LISTED_SIGNALS):
+            parts = [trouble.leads[signal] for trouble in self._troubles if signal in trouble.leads]
+            leads.append(max(parts, key=lambda lead: lead.peak)._replace(since=parts[0].since))
+        return leads
+
+    def blind_spots(self) -> list[str]:
+        """Why some steps have no verdict."""
+        steps = counted(self.unjudged, "step")
+        if self._unfamiliar:
+            inputs = listed(list(self._unfamiliar))
+            return [f"{inputs} left what was learned, so {steps} could not be judged"]
+        return [f"{steps} could not be judged, for want of a signal"] if self.unjudged else []
+
+
+def _scores(program: Program, shown: Mapping[str, int]) -> list[Score]:
+    nodes = enumerate(program.instructions)
+    accepted = {node.operand_nodes[0]: at for at, node in nodes if node.op == "ACCEPTED"}
+    inputs = {node.bound: at for at, node in enumerate(program.instructions) if node.op == "INPUT"}
+    scores = []
+    for position, signal in enumerate(program.inputs):
+        for kind in SCORE_KINDS:
+            if (node := shown.get(f"{signal.name}_{kind}")) is not None:
+                expected = shown.get(f"{signal.name}_expected")
+                scores.append(
+                    Score(signal.column, kind, node, inputs[position], expected, accepted.get(node))
+                )
+    return scores
+
+
+def _limits_of_format_1(program: Program, shown: Mapping[str, int]) -> list[Score]:
+    normal = next(
+        requirement for requirement in program.requirements if requirement.name == "normal"
+    )
+    limits = {measure.text: measure.limit for measure in normal.measures}
+    scores = []
+    for signal in program.inputs:
+        for kind, text in (("offset", "abs({})"), ("jump", "{}")):
+            names = [f"{signal.name}_{kind}", signal.name, f"{signal.name}_expected"]
+            limit = limits.get(text.format(names[0]))
+            if limit is not None and all(name in shown for name in names):
+                node, measured, expected = (shown[name] for name in names)
+                scores.append(Score(signal.column, kind, node, measured, expected, limit=limit))
+    return scores

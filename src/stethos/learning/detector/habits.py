@@ -1,0 +1,187 @@
+"""What each signal does by itself while healthy: its level, steps, swing, shapes and spectrum."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from stethos._base import stats
+from stethos.learning.detector import tuning
+from stethos.learning.detector.limits import Limits, Range
+from stethos.trace.trace import Samples
+
+_COUNTER_LAG = 40  # rows, which hide the jitter of a slower clock
+_SHAPE_STEPS = tuning.SHAPE_POINTS * tuning.SHAPE_STRIDE
+_FLICKER_SHARE = 0.2  # of the steps
+_WINDOWS_TO_COMPARE = 20_000
+LEAST_POWER = 1e-30  # so that a silent band has a logarithm
+
+
+class Habits(NamedTuple):
+    """The ranges of one signal's own symptoms."""
+
+    centre: float
+    noise: float  # the least error that its readings are taken to have
+    least_margin: float
+    is_lively: bool  # whether it changes at most steps, and so has a sample at each
+    level: Range | None  # a counter has none
+    trend: Range | None  # nor has a constant
+    change: Range
+    swings: dict[int, Range]  # by the window's steps
+    shapes: Samples | None  # healthy windows, less the centre
+    shape: Range | None  # of the distance to the nearest of those
+    bands: list[Range]  # of the logarithm of each band's power
+
+
+def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast: bool) -> Habits:
+    """From a signal's runs of healthy rows. One that `is_alone` has few others to check it."""
+    values = np.concatenate(runs)
+    known = values[np.isfinite(values)]
+    centre = float(known.mean())
+    changes = np.concatenate([np.diff(run[np.isfinite(run)]) for run in runs])
+    is_counter = _only_counts(known)
+    error = tuning.ACCURACY * abs(centre)
+    noise = 0.0 if is_counter else min(error, float(known.std()) / 2)
+    grain = _resolution(known)
+    least = max(1.1 * grain, 2 * noise) if grain else error / 2
+    level = trend = shapes = shape = None
+    if not is_counter:
+        level = limits.range_of(values, least)
+    if level and grain:
+        trends = [stats.settled(run[:, None] - centre, tuning.TREND_STEPS)[:, 0] for run in runs]
+        trend = limits.range_of(centre + np.concatenate(trends), least)
+    # The first step of any log has no change.
+    change = limits.range_of(changes, min(least, max(1.1 * grain, changes.std())) or least)
+    change = change._replace(low=min(change.low, 0), high=max(change.high, 0))
+    is_long = max(map(len, runs)) >= 4 * _SHAPE_STEPS
+    if is_alone and trend and is_long and not is_fast:
+        shapes, distances = _fit_shapes(np.concatenate([_windows(run - centre) for run in runs]))
+        shape = None if shapes is None else limits.range_of(distances, least)
+    powers = (
+        np.concatenate([spectrum(run - centre) for run in runs]) if is_fast else np.empty((0, 0))
+    )
+    bands = [limits.range_of(band) for band in powers.T if np.isfinite(band).any()]
+    swings = _fit_swings(runs, limits, grain)
+    is_lively = bool(np.median(np.abs(changes)) > 0)
+    if grain and np.median(np.abs(changes)) > noise:
+        swings |= _frozen(values, grain)
+    return Habits(
+        centre, noise, least, is_lively, level, trend, change, swings, shapes, shape, bands
+    )
+
+
+def _resolution(values: Samples) -> float:
+    """The least gap between two readings. A sensor that rests at a few levels may be far finer."""
+    levels = np.unique(values)
+    if len(levels) < 2:
+        return 0.0
+    flickers = np.mean(np.diff(values) != 0) > _FLICKER_SHARE
+    return float(min(np.diff(levels).min(), math.inf if flickers else np.ptp(levels) / 5))
+
+
+def _only_counts(values: Samples) -> bool:
+    """Whether it goes one way at a steady pace, as a clock does."""
+    lag = min(_COUNTER_LAG, len(values) // 4)
+    advances = values[lag:] - values[:-lag]
+    usual = np.median(advances)
+    is_one_way = np.mean(np.diff(values) * usual >= 0) > 0.99
+    return bool(usual and is_one_way and np.mean(abs(advances - usual) < 0.15 * abs(usual)) > 0.9)
+
+
+def _fit_swings(runs: Sequence[Samples], limits: Limits, grain: float) -> dict[int, Range]:
+    """The windows in which it always moves. A longer one must show a far wider swing."""
+    swings: dict[int, Range] = {}
+    needed = 1.5 * grain
+    for window in tuning.SWING_STEPS:
+        spans = np.concatenate([swing(run, window) for run in runs])
+        enough = window if window == tuning.SWING_STEPS[0] else 8 * window
+        if np.isfinite(spans).sum() >= enough and np.nanmin(spans) > needed:
+            swings[window] = limits.least_swing(spans)
+            needed = swings[window].low / tuning.QUIET_SHARE
+    return swings
+
+
+def _frozen(values: Samples, grain: float) -> dict[int, Range]:
+    """A noisy signal shows much sooner that it is frozen than that it has gone quiet."""
+    changes_at = np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf))
+    window = max(tuning.FROZEN_STEPS, tuning.FROZEN_FACTOR * int(np.diff(changes_at).max()))
+    is_sooner = window < tuning.SWING_STEPS[0]
+    return {window: Range(grain, math.inf, grain / 2, math.inf)} if is_sooner else {}
+
+
+def swing(values: Samples, window: int) -> Samples:
+    """The highest less the lowest in each whole window that has no unknown value."""
+    is_unknown = ~np.isfinite(values)
+    filled = np.where(is_unknown, 0, values)
+    trailing = {"size": window, "origin": (window - 1) // 2}
+    spans = maximum_filter1d(filled, **trailing) - minimum_filter1d(filled, **trailing)
+    return np.asarray(
+        np.where(maximum_filter1d(is_unknown, **trailing), np.nan, spans)[window - 1 :]
+    )
+
+
+def _windows(values: Samples) -> Samples:
+    """For each whole window without an unknown value, its points from the latest back."""
+    if len(values) < _SHAPE_STEPS:
+        return np.empty((0, tuning.SHAPE_POINTS))
+    means = sliding_window_view(values, tuning.SHAPE_STRIDE).mean(axis=1)
+    span = _SHAPE_STEPS - tuning.SHAPE_STRIDE + 1
+    windows = sliding_window_view(means, span)[:, :: -tuning.SHAPE_STRIDE]
+    return np.asarray(windows[np.isfinite(windows).all(axis=1)])
+
+
+def _fit_shapes(windows: Samples) -> tuple[Samples | None, Samples]:
+    """Typical windows, and each window's distance from those that were chosen without its block."""
+    if len(windows) < 2 * _SHAPE_STEPS:
+        return None, windows
+    blocks = np.array_split(windows, tuning.FOLDS)
+    unseen = [
+        _distances(block, _spread_out(np.concatenate(blocks[:at] + blocks[at + 1 :])))
+        for at, block in enumerate(blocks)
+    ]
+    shapes = _spread_out(windows)
+    return shapes, np.maximum(np.concatenate(unseen), _distances(windows, shapes))
+
+
+def _spread_out(windows: Samples) -> Samples:
+    """Windows that leave no other far from all: each is the furthest from those before it."""
+    windows = windows[:: 1 + len(windows) // _WINDOWS_TO_COMPARE]
+    chosen = [0]
+    nearest = np.full(len(windows), np.inf)
+    while len(chosen) < tuning.SHAPES:
+        nearest = np.minimum(nearest, ((windows - windows[chosen[-1]]) ** 2).sum(axis=1))
+        chosen.append(int(nearest.argmax()))
+    return windows[list(dict.fromkeys(chosen))]
+
+
+def _distances(windows: Samples, shapes: Samples) -> Samples:
+    """The RMS distance of each window from the nearest shape."""
+    from scipy.cluster.vq import vq
+
+    return np.asarray(vq(windows, shapes, check_finite=False)[1] / np.sqrt(tuning.SHAPE_POINTS))
+
+
+def band_edges(period: Fraction) -> list[tuple[float, float]]:
+    """Each band's frequencies in hertz. They lie between the window's own, and leave out 0."""
+    spacing = 1 / float(tuning.SPECTRUM_STEPS * period)
+    bins = tuning.SPECTRUM_STEPS // 2 // tuning.BANDS
+    edges = [(0.5 + band * bins) * spacing for band in range(tuning.BANDS + 1)]
+    return list(pairwise(edges))
+
+
+def spectrum(values: Samples) -> Samples:
+    """For each row, the logarithm of each band's power over the window that ends there."""
+    width = tuning.SPECTRUM_STEPS
+    powers = np.full((len(values), tuning.BANDS), np.nan)
+    for first in range(0, len(values) - width + 1, tuning.PIECE_ROWS):
+        windows = sliding_window_view(values[first : first + tuning.PIECE_ROWS + width - 1], width)
+        lines = 2 * np.abs(np.fft.rfft(windows)[:, 1:] / width) ** 2
+        lines[:, -1] /= 2  # the highest frequency has no mirror image
+        last = first + width - 1
+        powers[last : last + len(lines)] = lines.reshape(len(lines), tuning.BANDS, -1).sum(axis=2)
+    return np.asarray(np.log(powers + LEAST_POWER))

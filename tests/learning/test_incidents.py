@@ -1,0 +1,221 @@
+"""What a learned detector takes for an incident, and how it reports one."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from learning.loops import alarms, loop
+from targets.cases import Case, check_printed, needs
+
+import stethos
+from stethos.errors import InputError
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def plant(seed, rows=3000):
+    """The pump loop, with a constant, a counter, an oscillation and a noisy temperature."""
+    noise = np.random.default_rng(seed + 100).normal(size=(2, rows))
+    steps = np.arange(rows)
+    return loop(seed, rows).assign(
+        time=steps,
+        bus=28.0,
+        packets=steps + 5000 * seed,
+        wave=np.sin(steps / 8) + 0.02 * noise[0],
+        casing=40 + 0.5 * noise[1],
+    )
+
+
+@pytest.fixture(scope="module")
+def detector(tmp_path_factory):
+    return stethos.learn(plant(0), tmp_path_factory.mktemp("plant") / "d.stx").path
+
+
+def changed(frame, column, first, change, end=None):
+    values = frame[column].to_numpy(float, copy=True)
+    values[first:end] = change(values[first:end])
+    return frame.assign(**{column: values})
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "delay"),
+    [
+        ("bus", lambda x: x * 0, 0),
+        ("packets", lambda x: x + 40, 0),
+        ("casing", lambda x: x + 100, 0),
+        ("casing", lambda x: x + np.inf, 0),
+        ("casing", lambda x: x + np.arange(len(x)) / 100, 200),
+        ("casing", lambda x: np.full(len(x), x[0]), 15),
+        ("wave", lambda x: x / 50, 70),
+    ],
+)
+def test_each_kind_of_fault_is_an_incident_of_its_signal(detector, column, change, delay):
+    assert stethos.diagnose(detector, plant(3, 1000)).exit_status == 0
+    first = stethos.diagnose(detector, changed(plant(3, 1000), column, 500, change)).incidents[0]
+    assert first.signals[0] == column
+    assert 500 <= first.start <= 500 + delay
+
+
+def test_later_incidents_are_seen_after_a_lasting_change(detector):
+    frame = changed(plant(3, 2500), "bus", 200, lambda x: x - 1)
+    frame = changed(frame, "casing", 1500, lambda x: x + 10, end=1510)
+    frame = changed(frame, "bus", 2000, lambda x: x - 20, end=2005)
+    found = stethos.diagnose(detector, frame)
+    assert [(i.start, i.signals[0]) for i in found.incidents] == [
+        (200, "bus"),
+        (1500, "casing"),
+        (2000, "bus"),
+    ]
+    result = stethos.monitor(detector, frame)
+    assert [(i.start, i.end - 1) for i in found.incidents] == result["normal"].times
+    assert result["unchanged"].status == "warn"
+
+
+def test_an_unknown_signal_costs_only_its_own_checks(detector):
+    blind = changed(plant(3, 300), "casing", 100, lambda x: x * np.nan)
+    assert stethos.diagnose(detector, blind).exit_status == 3
+    (incident,) = stethos.diagnose(
+        detector, changed(blind, "flow", 200, lambda x: x + 900)
+    ).incidents
+    assert (incident.start, incident.signals) == (200, ("flow",))
+
+
+def fan(seed, rows=3000, top=100):
+    """A fan whose power goes with the cube of its set speed, and is halved in one mode."""
+    generator = np.random.default_rng(seed)
+    speed = np.repeat(generator.uniform(20, top, rows // 20), 20)
+    mode = np.repeat(generator.choice(["eco", "full"], rows // 50), 50)
+    noise = generator.normal(size=(2, rows))
+    power = (speed / 20) ** 3 + 0.2 * noise[0]
+    return pd.DataFrame(
+        {
+            "speed": speed,
+            "mode": mode,
+            "power": power,
+            "noise_db": 50 + 10 * (mode == "full") + 0.3 * noise[1],
+        }
+    )
+
+
+def test_inputs_explain_curves_and_are_not_judged(tmp_path):
+    learned = stethos.learn(fan(0), tmp_path / "d.stx", inputs="speed")
+    assert learned.facts["used_inputs"] == ["speed", "mode"]
+    assert stethos.diagnose(learned.path, fan(1, 1000, top=95)).exit_status == 0
+    for column in ("power", "noise_db"):
+        faulty = changed(fan(1, 1000, top=95), column, 500, lambda x: x + 2)
+        assert stethos.diagnose(learned.path, faulty).incidents[0].signals[0] == column
+    for unfamiliar in (fan(1, 1000, top=200), fan(1, 1000).replace("eco", "boost")):
+        found = stethos.diagnose(learned.path, unfamiliar)
+        assert found.exit_status == 3
+        assert "left what was learned" in found.not_decided[0]
+    assert set(stethos.load_system(learned.path).catalog.fault_modes) == {"unknown"}
+
+
+def pulses(rows, odd_at=None):
+    steps = np.arange(rows)
+    values = np.where(steps % 90 < 20, 1.0, -1.0)
+    if odd_at:
+        values[odd_at : odd_at + 20] = np.resize([1.0, 1, 1, 1, 1, -1, -1, -1, -1, -1], 20)
+    return pd.DataFrame({"value": values + 0.01 * np.random.default_rng(rows).normal(size=rows)})
+
+
+@needs("make", "cc")
+def test_a_strange_shape_is_an_incident_in_python_and_in_c(cli, tmp_path):
+    learned = stethos.learn(pulses(2000), tmp_path / "d.stx")
+    frame = pulses(900, odd_at=490)
+    assert 490 <= alarms(learned, frame).argmax() <= 510
+    assert cli("compile", learned.path, "--target", "c", "-o", tmp_path / "c").status == 0
+    subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)
+    case = Case(learned.product.monitor, {"value": frame.value.to_numpy()}, "open")
+    ran = subprocess.run(
+        tmp_path / "c" / "monitor", input=case.csv(), capture_output=True, text=True
+    )
+    check_printed(case, ran.stdout)
+
+
+def hum(seed, hertz=None, rows=6000):
+    times = np.arange(rows) / 2000
+    tone = 0.6 * np.sin(2 * np.pi * hertz * times) if hertz else 0
+    return pd.DataFrame(
+        {"time": times, "shake": np.random.default_rng(seed).normal(size=rows) + tone}
+    )
+
+
+def test_a_fast_signal_is_judged_and_named_by_its_spectrum(tmp_path):
+    known = {"unbalance": hum(1, 50), "bearing": hum(2, 640)}
+    path = stethos.learn(hum(0), tmp_path / "d.stx", faults=known).path
+    assert stethos.diagnose(path, hum(3)).exit_status == 0
+    assert stethos.diagnose(path, hum(4, 645)).incidents[0].fault == "bearing"
+
+
+def test_a_live_source_with_one_sensor_a_message_gives_the_table_s_incidents(detector):
+    frame = changed(plant(3, 400), "casing", 200, lambda x: x + 10, end=205)
+    rows = frame.to_dict("records")
+    lines = (
+        json.dumps({"time": row["time"], name: row[name]})
+        for row in rows
+        for name in row
+        if name != "time"
+    )
+    command = [sys.executable, "-m", "stethos", "diagnose", detector, "-", "--json"]
+    ran = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True)
+    assert ran.returncode == 1
+    assert (
+        json.loads(ran.stdout)["incidents"]
+        == stethos.diagnose(detector, frame).to_json()["incidents"]
+    )
+
+
+def test_the_page_draws_the_sample_that_raised_an_incident(detector):
+    frame = changed(plant(3, 6000), "casing", 3001, lambda x: x * 0 + 4321, end=3002)
+    series = stethos.diagnose(detector, frame, timeline=True).details["series"]
+    assert 4321 in series["casing"]["curves"]["measured"][1]
+
+
+def accepted_by_definition(values, width, count):
+    levels, level = [], 0.0
+    peaks = [0.0] * count
+    for first in range(0, len(values), width):
+        latest = peaks[-count:]
+        is_over = [peak > 1 + 2 * level for peak in latest]
+        if min(latest) > level and sum(is_over) > 2 * count / 3:
+            level = max(latest[-2:])
+        else:
+            level = min(level, max(latest))
+        stretch = values[first : first + width]
+        levels += [level] * len(stretch)
+        peaks.append(max([0, *stretch[np.isfinite(stretch)]]))
+    return levels
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_accepted_equals_its_definition(seed):
+    generator = np.random.default_rng(seed)
+    width, count = generator.integers(1, 6, 2)
+    values = np.repeat(generator.choice([-1, 0.5, 3, 20, 100], 12), 15) * generator.uniform(
+        0.5, 1, 180
+    )
+    values[generator.integers(180, size=9)] = np.nan
+    text = f"INPUT x: float; DEFINE a := accepted(x, {width} steps, {count}); SPEC a >= 0;"
+    monitor = stethos.Monitor.from_text(text)
+    computed = monitor.definitions({"x": values}, monitor.run({"x": values}))["a"]
+    assert computed.tolist() == accepted_by_definition(values, width, count)
+
+
+def test_a_rate_of_false_incidents_needs_a_clock_and_a_form():
+    with pytest.raises(InputError, match="no clock"):
+        stethos.learn(loop(0), false_alarms="1/30d")
+    with pytest.raises(InputError, match="1/30d"):
+        stethos.learn(plant(0), false_alarms="rarely")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_detectors_keep_their_verdicts(version):
+    stored = STORED / f"detector-v{version}.stx"
+    assert stethos.diagnose(stored, loop(7, 2000)).exit_status == 0
+    (incident,) = stethos.diagnose(stored, loop(7, 300, "clog", onset=100)).incidents
+    assert (incident.start, incident.end, incident.fault) == (100, None, "clog")
