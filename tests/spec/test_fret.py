@@ -91,3 +91,12 @@ def test_the_public_exports_load_whole(data):
         stated = [own["reqid"] for own in json.loads(path.read_text())["requirements"]]
         assert [own.name for own in monitor.program.requirements] == stated
         assert not monitor.warnings
+
+
+def test_lustres_pre_and_modes(write):
+    variables = [
+        {"variable_name": "last", "idType": "Internal", "assignment": "5.0 -> pre x + 1"},
+        {"variable_name": "cruise", "idType": "Mode", "modeRequirement": "x > 0"},
+    ]
+    monitor = load(write, requirement("r", "(H (cruise -> x >= last))"), variables=variables)
+    np.testing.assert_equal(monitor.run({"x": [4, 5, 5, 0]})["r"].verdicts, [0, 1, 0, 1])

@@ -8,12 +8,14 @@ from contextlib import closing
 import numpy as np
 import pytest
 import zstandard
+from google.protobuf import descriptor_pb2, duration_pb2
 from mcap.writer import CompressionType, Writer
 from rosbags import rosbag1
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from stethos import InputError, ReadOptions
 from stethos.trace import is_log, open_log
+from stethos.trace.ros import fields_of
 
 FLOAT = "std_msgs/msg/Float64"
 
@@ -127,3 +129,42 @@ def test_a_bag_of_ros_1(tmp_path):
         link = writer.add_connection("/x", FLOAT, typestore=get_typestore(Stores.ROS1_NOETIC))
         writer.write(link, 10**9, struct.pack("<d", 2.5))
     assert values(open_log(tmp_path / "a.bag"), "/x.data") == [2.5]
+
+
+def test_an_item_is_picked_by_its_name(tmp_path):
+    first = {"name": ["hip", "elbow"], "position": [2, 0.5], "status": [{"name": "a", "level": 1}]}
+    second = {"name": ["elbow", "hip"], "position": [0.6, 3], "status": [{"name": "b", "level": 2}]}
+    log = open_log(mcap(tmp_path / "a.mcap", [(0, first), (1, second)]))
+    assert values(log, "/a.position.elbow") == [0.5, 0.6]
+    assert values(log, "/a.status.b.level") == [2]
+
+
+def test_a_field_in_capitals_is_no_constant():
+    store = get_typestore(Stores.EMPTY)
+    store.register(get_types_from_msg("uint8 OK=0\nfloat64 K\nuint8 low 3", "a/msg/B"))
+    assert fields_of(store.types["a/msg/B"](K=2.0, low=1), 0) == {"K": 2.0, "low": 1}
+
+
+def test_protobuf_keeps_its_zeros(tmp_path):
+    files = descriptor_pb2.FileDescriptorSet()
+    duration_pb2.DESCRIPTOR.CopyToProto(files.file.add())
+    with (tmp_path / "a.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start()
+        kind = writer.register_schema(
+            "google.protobuf.Duration", "protobuf", files.SerializeToString()
+        )
+        channel = writer.register_channel("/p", "protobuf", kind)
+        for second in range(3):
+            content = duration_pb2.Duration(seconds=second).SerializeToString()
+            writer.add_message(channel, second * 10**9, content, 0)
+        writer.finish()
+    assert values(open_log(tmp_path / "a.mcap"), "/p.seconds") == [0, 1, 2]
+
+
+def test_a_dataflash_array_has_its_items(write):
+    head = b"\xa3\x95\x80" + struct.pack("<BB4s16s64s", 9, 75, b"ISBD", b"Qa", b"TimeUS,x")
+    records = (
+        b"\xa3\x95\x09" + struct.pack("<Q32h", n * 10**5, *range(-n, 32 - n)) for n in range(3)
+    )
+    assert values(open_log(write("a.bin", head + b"".join(records))), "ISBD.x[1]") == [1, 0, -1]

@@ -149,8 +149,8 @@ def test_a_workbook_that_is_ambiguous_or_has_a_failed_formula(tmp_path):
     rows = [[], [None, "t", "x"], [None, 0, 1], [None, 1, "#DIV/0!"]]
     with pytest.raises(InputError, match="'one' and 'two'"):
         open_log(workbook(tmp_path / "a.xlsx", one=rows, two=rows), ["x"])
-    with pytest.raises(InputError, match=r"a\.xlsx:4: 'x' holds '#ERROR'"):
-        contents(open_log(workbook(tmp_path / "a.xlsx", one=rows), ["x"]), X)
+    log = open_log(workbook(tmp_path / "a.xlsx", one=rows), ["x"])
+    assert contents(log, X) == ([0, 1], {"x": [1, "unknown"]})
 
 
 def test_a_third_party_adds_a_format(write, monkeypatch):

@@ -311,7 +311,10 @@ def container(name, *parts):
 @pytest.mark.parametrize(
     ("xtce", "cause"),
     [
-        (mission(T, entry("T"), container("A", "A")), "A refers to itself"),
+        (
+            mission(T, '<ContainerRefEntry containerRef="A"/>', container("A", "A")),
+            "A refers to itself",
+        ),
         (mission('<FloatParameterType name="T" baseType="T"/>', entry("T")), "T refers to itself"),
         (mission(T + CELLS.replace('"N"/>', '"CELL"/>', 1), entry("CELL")), "refers to itself"),
         (

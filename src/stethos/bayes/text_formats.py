@@ -3,7 +3,7 @@ numbers whole, where a parser generator would take seconds over them."""
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import chain, groupby, product
 
 import numpy as np
 
@@ -60,6 +60,12 @@ class _Scanner:
 
     def names(self, closer: str) -> list[str]:
         return [_unquoted(token) for token in iter(self.next, closer) if token != ","]
+
+    def states(self, closer: str, count: int | None) -> list[str]:
+        """Names with spaces, between commas, where there are `count` of those. Or else words."""
+        parts = groupby(iter(self.next, closer), ",".__eq__)
+        groups = [list(map(_unquoted, words)) for is_comma, words in parts if not is_comma]
+        return list(map(" ".join, groups) if len(groups) == count else chain(*groups))
 
     def rest(self) -> str:
         """The text up to the next semicolon, which is passed."""
@@ -182,8 +188,9 @@ def _bif_variable(scanner: _Scanner) -> Declared:
             kind = "".join(scanner.names("{"))
             if not kind.lower().startswith("discrete"):
                 raise InputError(f"{name}: only discrete nodes are supported", scanner.where)
-            states = scanner.names("}")
-            if (size := re.search(r"\[0*([1-9]\d*|0)\]", kind)) and size[1] != str(len(states)):
+            size = re.search(r"\[0*([1-9]\d*|0)\]", kind)
+            states = scanner.states("}", size and int(size[1][:9]))
+            if size and size[1] != str(len(states)):
                 cause = f"{name} declares {size[1][:20]} states, and names {len(states)}"
                 raise InputError(cause, scanner.where)
         elif word != ";":
@@ -203,7 +210,7 @@ def _bif_table(scanner: _Scanner, node: Declared, nodes: dict[str, Declared]) ->
             raise InputError(cause, scanner.where)
         if (word == "table" and any(rows.values())) or (word == "default" and default):
             raise InputError(f"{node.name} has a second {word}", scanner.where)
-        label = tuple(scanner.names(")")) if word == "(" else ()
+        label = tuple(scanner.states(")", len(states))) if word == "(" else ()
         values = _numbers(scanner.rest())
         needed = {"(": width, "default": width, "table": width * len(rows)}.get(word, len(values))
         if len(values) != needed or (word == "(" and rows.get(label, ()) is not None):

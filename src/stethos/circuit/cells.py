@@ -101,6 +101,7 @@ def is_flip_flop(kind: str) -> bool:
 def add_cell(design: FlatCircuit, kind: str, name: str, pins: Pins, where: Location) -> None:
     """Add an instance of a known cell. Without a name, it has its output's."""
     pins = {pin.upper(): net for pin, net in pins.items() if pin.upper() not in _SUPPLY_PINS}
+    kind = kind.rpartition("__")[2] or kind  # without its library, as in sky130_fd_sc_hd__nand2_1
     cell = _Cell(kind, pins, where)
     storage = _YOSYS_STORAGE.fullmatch(kind)
     if kind in _YOSYS_GATES:

@@ -62,6 +62,9 @@ TimeFormat = Annotated[
     str | None, Option(metavar="FORMAT", help="The spelling of dates, as in '%d/%m/%Y %H:%M:%S'.")
 ]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, where in doubt.")]
+HeaderLine = Annotated[
+    int | None, Option(metavar="N", min=1, help="The line of a table that names its columns.")
+]
 MessageFolders = Annotated[
     list[str] | None,
     Option("--msg-path", metavar="DIR", help="A folder of .msg files, for a bag that lacks them."),
@@ -86,6 +89,7 @@ _TABLE_OPTIONS = {
     "time_unit": TimeUnit,
     "time_format": TimeFormat,
     "decimal": Decimal,
+    "header_line": HeaderLine,
 }
 _FLIGHT_OPTIONS = {"message_folders": MessageFolders, "vehicle": Vehicle, "xtce": Xtce}
 _FLIGHT_OPTIONS |= {"container": Container, "packet_prefix": PacketPrefix}

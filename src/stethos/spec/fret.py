@@ -83,6 +83,10 @@ class _Writer:
             case "name", [name]:
                 word = _FIRST_STEP if name == "FTP" else _WORDS.get(name)
                 return word or self._spell(str(name), is_condition)
+            case "call", ["pre", operand]:  # its value at the first step is never used
+                if "prev(" in (written := part(operand, is_condition)):
+                    raise InputError("its pre stands inside another")
+                return f"prev({written}, {written})"
             case "call", [name, *arguments]:
                 listed = ", ".join([part(own, name == "preBool") for own in arguments])
                 return f"{_FUNCTIONS.get(name, name)}({listed})"
@@ -281,13 +285,14 @@ class _Variables:
         record = named[0] if named else {}
         # Without a stated type, its use tells a condition from a number.
         type = _TYPES.get(str(record.get("dataType")), "bool" if is_condition else "float")
-        assignment = str(record.get("assignment") or "").strip().removesuffix(";")
-        if not (record.get("idType") == "Internal" and assignment):
+        key = {"Internal": "assignment", "Mode": "modeRequirement"}.get(
+            str(record.get("idType")), ""
+        )
+        assignment = str(record.get(key) or "").strip().removesuffix(";")
+        if not assignment:
             return f"INPUT {spelt}: {type} from {_quoted(name)};"
         if name in self._open or len(self._open) > MAX_ASSIGNMENT_DEPTH:
             raise InputError(f"the assignment of {name} depends on itself, or on too many others")
-        if "->" in assignment:
-            raise InputError(f"the assignment of {name} uses Lustre's ->, which is not supported")
         self._open.append(name)
         value = expression(_without_lustre_words(assignment), self.spell)
         self._open.pop()
@@ -297,4 +302,10 @@ class _Variables:
 
 def _without_lustre_words(assignment: str) -> str:
     symbols = {"and": "&", "or": "|", "not": "!", "<>": "!="}
-    return re.sub(r"\b(and|or|not)\b|<>", lambda word: symbols[word[0]], assignment)
+    text = re.sub(r"\b(and|or|not)\b|<>", lambda word: symbols[word[0]], assignment)
+    # Lustre's "a -> b" is a at the first step and then b, in which "pre x" is x a step before.
+    first, arrow, later = text.partition("->")
+    if "->" in later or first.count("(") != first.count(")") or re.search(r"\bpre\b", first):
+        raise InputError("Lustre's pre and -> are read only as in 0.0 -> pre x + 1")
+    later = re.sub(r"\bpre\s+([\w.]+)", r"pre(\1)", later)
+    return f"if(FTP, {first}, {later})" if arrow else text

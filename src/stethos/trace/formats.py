@@ -17,7 +17,8 @@ from stethos.errors import InputError, Location, suggest
 
 ENTRY_POINTS = "stethos.readers"
 
-_DELIMITED = [".csv", ".tsv", ".tab", ".txt"]
+_DELIMITED = [".csv", ".tsv", ".tab", ".txt", ".lvm", ".dat"]
+_VAGUE = [".txt", ".dat", ".log"]
 _JSON_LINES = [".jsonl", ".ndjson"]
 _BAGS = [".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd"]
 _BAG_PART = re.compile(r"(.*)_(\d+)\.(db3|mcap)(\.zstd)?", re.I)
@@ -36,6 +37,7 @@ TABLES = {
 }
 LOGS = {
     **TABLES,
+    **dict.fromkeys(_DELIMITED + _gzipped(_DELIMITED), "tables.measurements.Measurements"),
     ".scn": "scn.ScenarioLog",
     ".ulg": "flight.ulog.ULog",
     ".bin": "flight.dataflash.DataFlash",
@@ -44,7 +46,7 @@ LOGS = {
     **dict.fromkeys(_BAGS, "ros.Bag"),
 }
 
-LOG_KINDS = tuple(kind for kind in LOGS if kind not in (".txt", ".txt.gz", ".log"))
+LOG_KINDS = tuple(kind for kind in LOGS if kind not in _VAGUE + _gzipped(_VAGUE))
 """The built-in kinds whose extension alone says that a file is a log."""
 
 
@@ -79,12 +81,13 @@ def log_reader(path: PathLike, readers: Mapping[str, str] = LOGS) -> Any:
     with naming(path):
         os.stat(path)
     kind = kind_of(path)
+    # Another package may know better what a .dat is.
+    plugins = _plugins() if readers is LOGS and (kind not in readers or kind == ".dat") else {}
+    if kind in plugins:
+        return plugins[kind].load()
     if kind in readers:
         module, _, name = readers[kind].rpartition(".")
         return getattr(import_module(f"stethos.trace.{module}"), name)
-    plugins = _plugins() if readers is LOGS else {}
-    if kind in plugins:
-        return plugins[kind].load()
     known = [*readers, *plugins]
     listed = " ".join(each for each in known if not each.endswith((".gz", ".zstd")))
     cause = f"this is no kind of log that is read here{suggest(kind, known)} ({listed})"

@@ -44,6 +44,7 @@ class ReadOptions(NamedTuple):
         time_unit: That of a numeric time column: "ns", "us", "ms", "s", "min", "h" or "d".
         time_format: The spelling of a column of dates, as for `strptime`.
         decimal: The decimal mark.
+        header_line: The number of the line of text that names the columns.
         message_folders: Folders of .msg files, for a ROS bag that lacks its definitions.
         vehicle: The system id to follow, where a MAVLink link is shared.
         xtce: The definition by which a log is read as CCSDS packets.
@@ -62,6 +63,7 @@ class ReadOptions(NamedTuple):
     xtce: str | None = None
     container: str | None = None
     packet_prefix: int | None = None
+    header_line: int | None = None
 
 
 class Log(ABC):

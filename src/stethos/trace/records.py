@@ -1,7 +1,6 @@
 """Records in a block of bytes, read as arrays."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -29,28 +28,3 @@ def grouped(keys: Samples) -> Iterator[tuple[int, Samples]]:
     for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         if len(positions):
             yield int(keys[positions[0]]), positions
-
-
-def mirrored(number: int, width: int) -> int:
-    """A number with its bits in the opposite order."""
-    return int(f"{number:0{width}b}"[::-1], 2)
-
-
-MIRRORED_BYTES = np.array([mirrored(byte, 8) for byte in range(256)], np.uint8)
-
-
-def reflected_crc(rows: Samples, polynomial: int, initial: int) -> Samples:
-    """The CRC of each row of bytes, lowest bit first. Both numbers are given mirrored."""
-    table = _crc_table(polynomial)
-    remainders = np.full(len(rows), initial, table.dtype)
-    for column in np.ascontiguousarray(rows.T):
-        remainders = table.take(remainders.astype(np.uint8) ^ column) ^ remainders >> 8
-    return remainders
-
-
-@cache
-def _crc_table(polynomial: int) -> Samples:
-    table = np.arange(256, dtype=np.min_scalar_type(polynomial | 256))
-    for _ in range(8):
-        table = table >> 1 ^ (table & 1) * polynomial
-    return table

@@ -1,6 +1,7 @@
 """What a log holds, and chosen signals as one aligned table."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
@@ -23,7 +24,7 @@ from stethos.trace.time.find import possible_clocks
 from stethos.trace.trace import Samples
 from stethos.trace.writer import write_table
 
-_COLUMNS_A_READ = 256  # bounds the memory of a very wide table
+_COLUMNS_A_READ = 4096  # bounds the memory of a very wide table
 
 
 class SignalSummary(NamedTuple):
@@ -135,7 +136,7 @@ def _kinds(log: Log, columns: Sequence[int]) -> dict[int, Kind]:
 def _reads(log: Log, columns: Sequence[int]) -> Iterator[list[Request]]:
     """The columns with their kinds, in groups that can be read together."""
     if columns:  # a fault of the whole file is met here once, and not by halving
-        _read_through(log, _requests(columns[-1:], "string"))
+        deque(log.read(_requests(columns[-1:], "string"), needs_time=False), maxlen=0)
     for rest in _groups(log, columns):
         for kind in ("float", "bool"):
             reads = _readable(log, _requests(rest, kind))
@@ -165,23 +166,14 @@ def _requests(columns: Sequence[int], kind: Kind) -> list[Request]:
     return [Request(str(column), column, kind) for column in columns]
 
 
-def _read_through(log: Log, requests: list[Request]) -> None:
-    for _ in log.read(requests, needs_time=False):
-        pass
-
-
 def _readable(log: Log, requests: list[Request]) -> list[list[Request]]:
     """The groups of them that can be read, found by halving one that cannot."""
-    if not requests:
-        return []
     try:
-        _read_through(log, requests)
+        deque(log.read(requests, needs_time=False) if requests else (), maxlen=0)
     except InputError:
-        if len(requests) == 1:
-            return []
         half = len(requests) // 2
-        return _readable(log, requests[:half]) + _readable(log, requests[half:])
-    return [requests]
+        return _readable(log, requests[:half]) + _readable(log, requests[half:]) if half else []
+    return [requests] if requests else []
 
 
 def _samples(log: Log, columns: Sequence[int]) -> Iterator[tuple[int, Samples | None, Samples]]:

@@ -303,7 +303,11 @@ class InstanceScope:
 def bit_names(module: Module, name: str) -> list[str]:
     """The names of a net's bits in its own module. One that is not declared is a scalar."""
     indices = module.nets[name].indices if name in module.nets else None
-    return [name] if indices is None else [f"{name}[{index}]" for index in indices]
+    bits = [name] if indices is None else [f"{name}[{index}]" for index in indices]
+    if indices is not None and (clash := next(filter(module.nets.__contains__, bits), None)):
+        cause = f"the escaped name {clash} is also that of a bit of {name}; rename one of them"
+        raise InputError(cause, module.where)
+    return bits
 
 
 def _number(token: str) -> list[Logic]:

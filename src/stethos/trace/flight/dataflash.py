@@ -100,6 +100,7 @@ def sound_copy(data: bytes, types: Mapping[str, Any]) -> tuple[bytes, list[Loss]
 # ArduPilot's DataFlash. pymavlink finds the records and their formats; NumPy reads the fields.
 
 METADATA = ("FMT", "FMTU", "UNIT", "MULT", "FILE")
+_ARRAY_ITEMS = 32  # whole numbers of 16 bits
 _VEHICLES = {"Plane": "mode_mapping_apm", "Rover": "mode_mapping_rover", "Sub": "mode_mapping_sub"}
 _VOLT_SCALES = {"V": 1.0, "cV": 0.01, "mV": 0.001}
 
@@ -121,6 +122,10 @@ class ArduPilotLog(Recorded):
     @abstractmethod
     def _field(self, format: Any, offsets: Samples, field: str) -> Samples:
         """One field's values in the records at these offsets."""
+
+    def _items(self, format: Any) -> list[str]:
+        """The items of its arrays, where they are read."""
+        return []
 
     def _add_topics(self, indexed: Indexed) -> None:
         own = [self._own_stamps(format, offsets) for format, offsets in indexed]
@@ -144,7 +149,7 @@ class ArduPilotLog(Recorded):
             for instance in np.unique(instances):
                 topic = f"{format.name}[{instance}]" if instance else format.name
                 self._records[topic] = format, offsets[instances == instance]
-                fields = _readable(format)
+                fields = _readable(format) + self._items(format)
                 if topic == self.mode_topic and "Mode" in _readable(format, without="anNZ"):
                     fields = [*fields, MODE_NAME]
                 self._add(topic, stamps[instances == instance], fields)
@@ -263,12 +268,19 @@ class DataFlash(ArduPilotLog):
         reader.close()
         return indexed
 
+    def _items(self, format: Any) -> list[str]:
+        arrays = [name for name in _readable(format, without="") if name not in _readable(format)]
+        return [f"{name}[{index}]" for name in arrays for index in range(_ARRAY_ITEMS)]
+
     def _field(self, format: Any, offsets: Samples, field: str) -> Samples:
+        field, _, index = (field, "", "") if field in format.columns else field.rpartition("[")
         position = format.columns.index(field)
         codes = [self._library.FORMAT_TO_STRUCT[each][0] for each in format.format]
         start = HEADER_BYTES + struct.calcsize("<" + "".join(codes[:position]))
         size = struct.calcsize("<" + codes[position])
         raw = np.asarray(self._bytes[offsets[:, None] + start + np.arange(size)])
+        if index:
+            return raw.view("<i2")[:, int(index[:-1])]
         if codes[position].endswith("s"):
             texts = [text_of(bytes(row)) for row in raw]
             return np.array(texts, dtype=object)

@@ -17,6 +17,7 @@ import numpy as np
 
 from stethos.trace.coverage import Loss
 from stethos.trace.flight.damage import ByteRange, damaged_bytes, is_padding
+from stethos.trace.records import gather
 from stethos.trace.trace import Samples
 
 MAGIC = b"ULog\x01\x12\x35"
@@ -107,8 +108,7 @@ class SoundCopy:
         """All of a topic's data. The file must still be open."""
         starts = np.frombuffer(self._places[number], np.int64) + _HEADER.size
         content = np.frombuffer(self._data, np.uint8)
-        rows = np.lib.stride_tricks.sliding_window_view(content, dtype.itemsize)
-        return np.asarray(rows[starts].view(dtype).ravel())
+        return gather(content, starts, dtype.itemsize).view(dtype).ravel()
 
     def _pass_over(self, kind: int, topic: _Topic | None, at: int, after: int) -> None:
         """A whole record that cannot be used. The format lets later versions add types."""

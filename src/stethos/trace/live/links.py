@@ -13,6 +13,10 @@ from stethos.trace.coverage import LinkLoss, Loss
 from stethos.trace.flight import mavlink
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put, absent_signals
 from stethos.trace.log import ReadOptions
+from stethos.trace.xtce.definition import Definition
+from stethos.trace.xtce.frames import Framer
+from stethos.trace.xtce.layout import Layout
+from stethos.trace.xtce.packets import messages
 
 # Datagrams, and the CCSDS packets in them.
 
@@ -56,18 +60,16 @@ def read_packets(
     address: str, options: ReadOptions, expected: Collection[str], put: Put, stop: threading.Event
 ) -> None:
     """The source for `udp:HOST:PORT` with an XTCE file. A datagram holds whole packets."""
-    from stethos.trace.xtce.packets import Decoder, messages
-
-    decoder = Decoder(options)
-    parameters = list(decoder.definition.names.values())
+    definition = Definition(str(options.xtce), options.container)
+    framer = Framer(options.packet_prefix)
     # A member or an item is known by its parameter.
     wholes = [re.split(r"[.\[]", name)[0] for name in expected]
-    put(absent_signals(wholes, parameters, "the XTCE"))
+    put(absent_signals(wholes, definition.names.values(), "the XTCE"))
     wanted = {loose(name) for name in [*expected, options.time or ""]}
     said: set[str] = set()
 
     def take(datagram: bytes) -> list[Content]:
-        layout = decoder.lay_out(datagram)
+        layout = Layout(definition, *framer.frame(datagram))
         rows = messages(layout, [n for n in layout.places if not expected or loose(n) in wanted])
         notices = [Notice(text) for text in dict.fromkeys(layout.warnings) if text not in said]
         said.update(layout.warnings)

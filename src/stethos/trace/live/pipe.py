@@ -167,10 +167,8 @@ class PipedText:
             return [""] * layout.width, 1
         if is_filler(cells, layout.width) or layout.repeats_header(cells):
             return cells, 0
-        if len(cells) == layout.width + 1 and not cells[-1].strip():
-            cells = cells[:-1]
-        elif len(cells) == layout.width - 1 and layout.header and not layout.header[-1]:
-            cells = [*cells, ""]
+        is_extra = len(cells) == layout.width + 1 and not cells[-1].strip()
+        cells = cells[:-1] if is_extra else layout.fitted(cells)
         if len(cells) != layout.width:
             raise ValueError(f"a row has {len(cells)} cells, but the header has {layout.width}")
         through = THROUGH.match(cells[0])

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, MutableSequence
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +103,7 @@ def fields_of(message: Any, items: int) -> dict[str, Any]:
     plain = _plain(message, items)
     if isinstance(plain, dict) and plain.keys() <= {_NO_MEMBER}:
         return dict.fromkeys(["", *plain], 1)  # all that it says is that it came
-    return {name: value for name, _, value in flattened(plain)}
+    return {name: value for name, _, value in flattened(_with_names(plain))}
 
 
 class ArrayItems:
@@ -120,16 +120,36 @@ class ArrayItems:
 
 def _plain(value: Any, items: int) -> Any:
     if dataclasses.is_dataclass(value):
-        names = (field.name for field in dataclasses.fields(value))
-        return {
-            name: _plain(getattr(value, name), items)
-            for name in names
-            if not name.startswith("__") and not name.isupper()
-        }
-    if isinstance(value, np.ndarray | list):
+        # A constant has a default, and a field has none.
+        names = (f.name for f in dataclasses.fields(value) if f.default is dataclasses.MISSING)
+        return {name: _plain(getattr(value, name), items) for name in names}
+    if hasattr(value, "ListFields"):  # Protobuf, which does not list the fields that are 0
+        fields = [
+            f for f in value.DESCRIPTOR.fields if not f.has_presence or value.HasField(f.name)
+        ]
+        return {field.name: _plain(getattr(value, field.name), items) for field in fields}
+    if isinstance(value, np.ndarray | MutableSequence):
         kept = value if len(value) <= MAX_ARRAY else value[:items]
         return [_plain(item, items) for item in kept]
-    return value
+    return None if isinstance(value, bytes) else value
+
+
+def _with_names(value: Any) -> Any:
+    """An item also goes by its `name` or `key`, or by that in the array `name` beside its own."""
+    if not isinstance(value, dict):
+        return list(map(_with_names, value)) if isinstance(value, list) else value
+    parts = {field: _with_names(part) for field, part in value.items()}
+    for field, items in list(parts.items()):
+        if field == "name" or not isinstance(items, list):
+            continue
+        names: Any = [item.get("name", item.get("key")) for item in items if isinstance(item, dict)]
+        names = names if any(names) else value.get("name")
+        if isinstance(names, list) and len(names) == len(items):
+            named = zip(names, items, strict=True)
+            parts |= {
+                f"{field}.{name}": item for name, item in named if names.count(name) == 1 and name
+            }
+    return parts
 
 
 def _metadata(folder: Path) -> str:

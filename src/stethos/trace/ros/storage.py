@@ -29,10 +29,11 @@ class Channel(NamedTuple):
     """A topic, and all that the file says about decoding its messages."""
 
     topic: str
-    encoding: str  # cdr, ros1 or json
+    encoding: str  # cdr, ros1, json or protobuf
     type: str = ""
     language: str = ""  # of the definition: ros2msg, ros2idl or ros1msg
     definition: str = ""
+    descriptors: bytes = b""  # the same, where it is Protobuf's
 
 
 Stored = tuple[Channel, int, bytes] | Loss
@@ -177,7 +178,7 @@ class _Mcap:
             channel = Channel(record.topic, record.message_encoding)
             if schema := self._schemas.get(record.schema_id):
                 text = schema.data.decode(errors="replace")
-                channel = Channel(*channel[:2], schema.name, schema.encoding, text)
+                channel = Channel(*channel[:2], schema.name, schema.encoding, text, schema.data)
             self._channels[record.id] = channel
 
 

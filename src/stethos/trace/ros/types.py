@@ -57,7 +57,7 @@ class Decoders:
         if decoders:
             raise UndecodableError(f"its messages do not fit {channel.type or channel.encoding}")
         if channel.encoding not in ("cdr", "ros1"):
-            raise UndecodableError(f"its encoding {channel.encoding!r} is neither ROS nor JSON")
+            raise UndecodableError(f"its encoding {channel.encoding!r} cannot be decoded")
         raise UndecodableError(
             f"the bag has no usable definition of {channel.type}; "
             f"{option('message_folders')} takes a folder of .msg files"
@@ -66,6 +66,13 @@ class Decoders:
     def _candidates(self, channel: Channel) -> Iterator[Decode]:
         if channel.encoding == "json":
             yield json.loads
+        if channel.encoding == "protobuf" and channel.descriptors:
+            files = import_extra("google.protobuf.descriptor_pb2", "ros").FileDescriptorSet
+            factory = import_extra("google.protobuf.message_factory", "ros")
+            pool = import_extra("google.protobuf.descriptor_pool", "ros").DescriptorPool()
+            with suppress(Exception):  # the library raises several kinds on a bad schema
+                factory.GetMessages(files.FromString(channel.descriptors).file, pool)
+                yield factory.GetMessageClass(pool.FindMessageTypeByName(channel.type)).FromString
         if channel.encoding not in ("cdr", "ros1"):
             return
         name = re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", channel.type)

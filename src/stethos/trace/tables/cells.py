@@ -18,6 +18,8 @@ from stethos.trace.trace import Signal
 
 MAX_INT = 2**53 - 1
 WORDS = {"true": 1, "t": 1, "yes": 1, "on": 1, "false": 0, "f": 0, "no": 0, "off": 0}
+# What loggers and spreadsheets write where they have no reading. It is unknown, as nan is.
+NO_VALUE = r"#?n/?a|#(div/0!|value!|num!|ref!|null!|name[?]|error!?)"
 
 # SQL gives one number a cell, so two values that no sensor reads stand for the other outcomes.
 EMPTY = -1.2345678987654321e-307
@@ -62,6 +64,8 @@ def _spelt_number(text: str, request: Request) -> float | str:
     words = WORDS if request.kind == "bool" else member_words(request)
     if text.lower() in words:
         return words[text.lower()]
+    if re.fullmatch(NO_VALUE, text.lower()):
+        return math.nan
     return int(text, 16) if text.lower().startswith("0x") else text.replace("−", "-")
 
 
@@ -236,7 +240,7 @@ def complaint(cell: Any, column: str, request: Request) -> str:
     if request.members:
         expected += " or one of " + ", ".join(name for name, _ in request.members)
     text, hint = str(cell).strip(), ""
-    if text.lower().lstrip("#") in ("na", "n/a", "null", "none", "-", "?"):
+    if text.lower() in ("null", "none", "-", "?"):
         hint = "; write nan for an unknown value, or leave the cell empty to hold the last one"
     elif request.kind != "bool" and any(map(str.isdigit, text)) and set(text) & {",", "."}:
         hint = f"; if the decimal mark is in doubt, state it with {option('decimal')}"
@@ -276,6 +280,7 @@ def number_sql(cell: str, decimal: DecimalMark, words: dict[str, int] | None = N
             f"THEN TRY_CAST(replace({text}, ',', '.') AS DOUBLE) END"
         )
     spelt = "".join(f" WHEN lower({text}) = {quoted(k)} THEN {v}" for k, v in (words or {}).items())
+    spelt += f" WHEN regexp_full_match(lower({text}), '{NO_VALUE}') THEN 'nan'::DOUBLE"
     return (
         f"coalesce(TRY_CAST({usual} AS DOUBLE), CASE WHEN coalesce({text}, '') = '' THEN {EMPTY}"
         f"{spelt} WHEN {text} ILIKE '0x%' THEN TRY_CAST({text} AS BIGINT) ELSE {other} END, {BAD})"
@@ -297,6 +302,7 @@ def number_text_sql(text: str) -> str:
 def bool_sql(cell: str, is_c_bool: bool = False) -> str:
     """A text cell as a byte: 0, 1 or one of the `BOOL_` values."""
     plain = f"regexp_replace(lower({trimmed_sql(cell)}), '^([01])[.,]0*$', '\\1')"
+    plain = f"regexp_replace({plain}, '^({NO_VALUE})$', 'nan')"
     codes = f"['0', '1', 'nan', '', {', '.join(map(quoted, WORDS))}]"
     values = [0, 1, BOOL_UNKNOWN, BOOL_EMPTY, *WORDS.values()]
     other = str(BOOL_BAD)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import IO
 
 from stethos._base.files import naming
+from stethos._base.options import option
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.trace.log import DecimalMark, ReadOptions
 from stethos.trace.tables import cells
@@ -39,10 +40,11 @@ class Delimited(TextTable):
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options)
-        head = list(islice(self._lines(), HEAD_LINES))
+        header_line = None if options.header_line is None else options.header_line - 1
+        head = list(islice(self._lines(), HEAD_LINES + (header_line or 0)))
         if any("\0" in line for line in head):
             raise InputError("this is not UTF-8 text; save it as UTF-8", Location(name))
-        layout = find_layout(head, expected)
+        layout = find_layout(head, expected, header_line)
         if layout is None:
             raise NoEvidenceError("the file is empty", Location(name))
         self._layout = layout
@@ -187,7 +189,8 @@ class Delimited(TextTable):
         last, text = self._last_line
         opened = rf'(^|[{self._layout.separator}])"[^"]*$'
         has_open_quote = text.count('"') % 2 and re.search(opened, text)
-        for line, count, record in self._records():
+        for line, count, written in self._records():
+            record = self._layout.fitted(written)
             is_open = line == last and has_open_quote
             is_short = len(record) < width or _STUMP.fullmatch(record[-1]) or is_open
             if is_short and len(record) <= width and self._is_unfinished(line):
@@ -195,6 +198,8 @@ class Delimited(TextTable):
             elif len(record) != width:
                 against = "the header has" if self.has_header else "the others have"
                 cause = f"the row has {len(record)} cells, but {against} {width}"
+                if line <= self._layout.skip + 1:
+                    cause += f"; {option('header_line')} names the header's line"
                 raise InputError(cause, Location(self.name, line))
             elif count == 1:
                 writer.writerow(record)

@@ -8,13 +8,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from statistics import fmean
+from itertools import zip_longest
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 from stethos._base.names import loose
 from stethos._base.units import unit_of
 from stethos.trace.coverage import Loss
 from stethos.trace.tables.cells import GROUPED, WORDS
+from stethos.trace.time import name_rank
 
 HEAD_LINES = 200
 # R2U2's "@T v,...", which holds its values through step T.
@@ -45,6 +47,12 @@ class Layout(NamedTuple):
     units: list[str] | None = None  # from a row under the header
     above: tuple[int, ...] = ()  # the lines of rows of data that stand above the header
     has_blank_rows: bool = False  # whether a blank line is a row, as in a table of one column
+    optional: int = 0  # the last columns, which rows may leave out
+
+    def fitted(self, cells: list[str]) -> list[str]:
+        """A row's cells, with empty ones for the columns that it may leave out."""
+        missing = self.width - len(cells)
+        return cells + [""] * missing if missing <= self.optional else cells
 
     def head(self, column: int) -> list[str]:
         """A column's first cells, trimmed."""
@@ -91,11 +99,16 @@ def is_filler(cells: list[str], width: int) -> bool:
     return cells[0].startswith("# " if len(cells) == width else "#")
 
 
-def find_layout(lines: list[str], expected: Collection[str]) -> Layout | None:
-    """The likeliest layout of these first lines, or None if they are blank."""
+def find_layout(
+    lines: list[str], expected: Collection[str], header: int | None = None
+) -> Layout | None:
+    """The likeliest layout of these first lines, or None if they are blank.
+
+    `header` is the index of the header's line, where the user has stated it.
+    """
     wanted = {loose(name) for name in expected}
     present = [own for own in _SEPARATORS if own == "," or any(own in line for line in lines)]
-    readings = [reading for own in present if (reading := _read_with(lines, own, wanted))]
+    readings = [reading for own in present if (reading := _read_with(lines, own, wanted, header))]
     layout = max(readings, key=_Reading.merit).layout if readings else None
     if layout and layout.separator == "," and layout.width == 1:
         rows = [",".join(row).strip() for row in layout.rows]
@@ -130,19 +143,22 @@ class _Reading(NamedTuple):
         return self.matches, trust * self.even_share, self.layout.header is not None
 
 
-def _read_with(lines: list[str], separator: str, wanted: set[str]) -> _Reading | None:
-    # A line at a time, so that a quote in a title does not swallow the table.
-    split = enumerate(split_line(line, separator) for line in lines)
-    filled = {at: cells for at, cells in split if any(map(str.strip, cells))}
-    if not filled:
+def _read_with(
+    lines: list[str], separator: str, wanted: set[str], header_line: int | None
+) -> _Reading | None:
+    filled = {at: cells for at, cells in _split(lines, separator) if any(map(str.strip, cells))}
+    if not filled or header_line not in (None, *filled):
         return None
-    width = _usual_width(filled)
-    header_line, matches = _header_line(filled, width, wanted)
+    rows_by_line = _likely_rows(filled)
+    width = _usual_width(rows_by_line or filled)
+    matches = 0
+    if header_line is None:
+        header_line, matches = _header_line(filled, rows_by_line, width, wanted)
     if header_line is None:
         layout = _without_header(filled, separator, width)
     else:
         layout = _under_header(filled, separator, header_line)
-    even_share = fmean([len(row) == layout.width for row in layout.rows] or [1])
+    even_share = fmean([len(layout.fitted(row)) == layout.width for row in layout.rows] or [1])
     rows = [row for row in layout.rows if not layout.repeats_header(row)]
     above = {at + 1: cells for at, cells in filled.items() if at < (header_line or 0)}
     is_double_spaced = not any(at + 1 in filled for at in filled)
@@ -151,6 +167,32 @@ def _read_with(lines: list[str], separator: str, wanted: set[str]) -> _Reading |
         rows=rows, above=_rows_of_data(above, rows), has_blank_rows=has_blank_rows
     )
     return _Reading(layout, matches, even_share)
+
+
+def _split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """A line at a time, so that a quote in a title does not swallow the table.
+
+    But a heading may be wrapped, and then has the number of its last line.
+    """
+    at = 0
+    while at < len(lines):
+        cells = split_line(lines[at], separator)
+        if lines[at].count('"') % 2 and not has_value(cells):
+            ahead = (f"{line[:20_000].rstrip()}\n" for line in lines[at : at + 6])
+            _, count, whole = next(records(ahead, separator))
+            if count < 6 and "".join(lines[at : at + count]).count('"') % 2 == 0:
+                cells, at = [cell.replace("\n", " ") for cell in whole], at + count - 1
+        yield at, cells
+        at += 1
+
+
+def _likely_rows(filled: _Lines) -> _Lines:
+    """The lines with values, and no word where the last one has a value, as a key's line has."""
+    shapes = {at: _shape(cells) for at, cells in filled.items() if has_value(cells)}
+    last = shapes[max(shapes)] if shapes else ()
+    last = ("value", *last[1:]) if last[:1] == ("empty",) else last
+    clashes = {("text", "number"), ("text", "value")}
+    return {at: filled[at] for at in shapes if clashes.isdisjoint(zip_longest(shapes[at], last))}
 
 
 def _usual_width(filled: _Lines) -> int:
@@ -173,23 +215,27 @@ def _without_header(filled: _Lines, separator: str, width: int) -> Layout:
 
 
 def _under_header(filled: _Lines, separator: str, header_line: int) -> Layout:
-    """A row of units may follow the header, and each row may end with a separator."""
+    """Units may follow the header, with a line of notes. Each row may end with a separator."""
     header = _as_names(filled[header_line])
-    skip = header_line + 1
-    below = _rows_from(filled, skip, len(header))
+    below = _rows_from(filled, header_line + 1, len(header))
     rows = list(below.values())
     units = None
-    if rows and _are_units(rows[0], rows[1:]):
-        skip = min(below) + 1
+    if rows and _are_units(header, rows[0], rows[1:]):
         units = [cell.strip() for cell in rows.pop(0)]
+        if rows[1:] and _is_text(rows[0]) and not rows[0][0].strip() and has_value(rows[1][:1]):
+            rows.pop(0)
+    skip = [header_line, *below][len(below) - len(rows)] + 1
     if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows):
         header = [*header, ""]
-    return Layout(separator, skip, header, len(header), rows, units)
+    # An instrument, which writes more than a header, may name columns that most rows leave out.
+    usual = max(2, median_low(map(len, rows))) if rows and skip > 1 else len(header)
+    optional = max(len(header) - usual, int(not header[-1]))
+    return Layout(separator, skip, header, len(header), rows, units, optional=optional)
 
 
 def may_be_units(cells: list[str]) -> bool:
     """Whether a row has units and no values."""
-    return not has_value(cells) and (_are_dashes(cells) or any(map(_is_unit, cells)))
+    return not has_value(cells) and (_are_dashes(cells) or any(map(is_unit, cells)))
 
 
 def _are_dashes(cells: list[str]) -> bool:
@@ -197,17 +243,21 @@ def _are_dashes(cells: list[str]) -> bool:
     return len(cells) > 1 and all(re.fullmatch(r"\s*-+\s*", cell) for cell in cells)
 
 
-def _is_unit(cell: str) -> bool:
+def is_unit(cell: str) -> bool:
     return bool(unit_of(cell) or _UNIT.fullmatch(cell.strip()))
 
 
-def _are_units(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether a row has no values, and a unit stands above a column of them."""
-    pairs = zip(cells, below[0] if below else [], strict=False)
-    is_above_values = any(
-        _is_unit(cell) and _VALUE.fullmatch(value.strip()) for cell, value in pairs
-    )
-    return may_be_units(cells) and (is_above_values or _are_dashes(cells))
+def _are_units(header: list[str], cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has no values in the table's columns, and has units above values.
+
+    In a unit that is not known, it shows by a word in the clock's column.
+    """
+    row = next(filter(has_value, below[:2]), [])
+    above_values = [cell for cell, value in zip(cells, row, strict=False) if has_value([value])]
+    width = max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=len(cells))
+    has_clock = name_rank(header[0]) is not None and has_value(row[:1]) and bool(cells[0].strip())
+    is_known = any(map(is_unit, above_values)) or _are_dashes(cells)
+    return not has_value(cells[:width]) and (is_known or (has_clock and len(above_values) > 2))
 
 
 def _rows_of_data(above: dict[int, list[str]], rows: list[list[str]]) -> tuple[int, ...]:
@@ -245,63 +295,46 @@ def _as_names(cells: list[str]) -> list[str]:
 
 def has_value(cells: list[str]) -> bool:
     """Whether any cell is a number, a date or a truth value."""
-    return not cells[0].startswith("#") and any(_VALUE.fullmatch(c.strip()) for c in cells)
+    return any(_VALUE.fullmatch(c.strip()) for c in cells) and not cells[0].startswith("#")
 
 
 class _HeaderMerit(NamedTuple):
     """What speaks for a line as the header, the weightiest first."""
 
     matches: int  # of the wanted names
-    is_full_width: bool
-    names: int  # cells that are not empty
-    values_below: int  # a title can name a signal too, but values follow the header
+    names: int  # of the table's columns
+    heads_the_rows: bool  # only units stand between, where a key's line has other lines below
     is_no_comment: bool
 
 
-def _header_line(filled: _Lines, width: int, wanted: set[str]) -> tuple[int | None, int]:
-    """The line with most of the wanted names, or else the fullest one above the values."""
+def _header_line(
+    filled: _Lines, rows: _Lines, width: int, wanted: set[str]
+) -> tuple[int | None, int]:
+    """Of the lines above the rows, the best that has a wanted name or is text as wide as they."""
     merits: dict[int, _HeaderMerit] = {}
     seen: list[list[str]] = []
     for (at, cells), after in zip(filled.items(), [*list(filled.values())[1:], []], strict=True):
-        merit = _header_merit(cells, after, width, wanted)
-        if merit and _as_names(cells) not in seen:
-            merits[at] = merit
-            seen.append(_as_names(cells))
-        if _starts_the_table(cells, after, width) and (merits or not wanted):
+        names = _as_names(cells)
+        matches = 0 if at in rows and merits else len(wanted.intersection(map(loose, names)))
+        # Rows may end with a separator, and a header with the names of unused columns.
+        is_wide = len(cells) == width or (
+            bool(rows) and min(width, max(2, width - 1)) <= len(cells)
+        )
+        if (matches or (_is_text(cells) and is_wide)) and names not in seen:
+            seen.append(names)
+            firsts = _under_header(filled, ",", at).rows[:1] if rows else []
+            heads_the_rows = _is_text(cells) and any(row in rows.values() for row in firsts)
+            count = sum(map(bool, names[1:width])) if is_wide else -1
+            merits[at] = _HeaderMerit(matches, count, heads_the_rows, not cells[0].startswith("#"))
+        # Values in two lines running are the table, not a title's date or serial number.
+        is_row = len(cells) == width and (at in rows if rows else not _is_text(cells))
+        if is_row and (not after or has_value(after)) and (merits or not wanted):
             break
-    if not merits:
-        return None, 0
-    best = max(merits, key=merits.__getitem__)
-    if not merits[best].matches and _is_below_values(filled, best, width):
-        return None, 0
+    best = max(merits, key=merits.__getitem__, default=None)
+    if best is None or (not merits[best].matches and sum(at < best for at in rows) > 1):
+        return None, 0  # a line of words among rows of values is a row
     return best, merits[best].matches
-
-
-def _header_merit(
-    cells: list[str], after: list[str], width: int, wanted: set[str]
-) -> _HeaderMerit | None:
-    """A header has a wanted name, or is a line of text as wide as the table."""
-    names = _as_names(cells)
-    matches = len(wanted.intersection(map(loose, names)))
-    is_full_width = len(cells) == width
-    if not (matches or (_is_text(cells) and is_full_width)):
-        return None
-    values_below = sum(bool(_VALUE.fullmatch(cell.strip())) for cell in after)
-    values_below *= bool(matches) and _is_text(cells)
-    is_no_comment = not cells[0].startswith("#")
-    return _HeaderMerit(matches, is_full_width, sum(map(bool, names)), values_below, is_no_comment)
 
 
 def _is_text(cells: list[str]) -> bool:
     return not has_value(cells) and not all(name.lower() in WORDS for name in _as_names(cells))
-
-
-def _starts_the_table(cells: list[str], after: list[str], width: int) -> bool:
-    """Values in two lines running are the table, not a title's date or serial number."""
-    return not _is_text(cells) and len(cells) == width and (not after or has_value(after))
-
-
-def _is_below_values(filled: _Lines, line: int, width: int) -> bool:
-    """Whether only rows of values stand above a line, which is then a row of words."""
-    above = [cells for at, cells in filled.items() if at < line and len(cells) == width]
-    return len(above) > 1 and all(map(has_value, above))

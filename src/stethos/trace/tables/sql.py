@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import duckdb
@@ -38,7 +38,14 @@ def path_sql(path: str) -> str:
 def batches(relation: duckdb.DuckDBPyRelation) -> Iterator[list[Samples]]:
     """A query's columns, a batch of rows at a time."""
     for batch in nanoarrow.c_array_stream(relation):
-        yield [_samples(child) for child in batch.children]
+        yield [samples for child in batch.children for samples in _columns(child)]
+
+
+def _columns(array: Any) -> Iterable[Samples]:
+    """Lists, which are all of one length, give a column for each item."""
+    if array.schema.format != "+l":
+        return [_samples(array)]
+    return _samples(array.child(0)).reshape(len(array), -1).T
 
 
 def _texts(array: Any) -> list[str] | None:

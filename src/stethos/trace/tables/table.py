@@ -22,6 +22,7 @@ from stethos.trace.time.find import open_clock
 from stethos.trace.time.read import Clock
 from stethos.trace.trace import Samples, Signal, Trace
 
+_MANY_COLUMNS = 64
 _NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN")
 
 
@@ -119,7 +120,18 @@ class Table(Log):
             return f"coalesce({self._cell_sql(column)}::DOUBLE, {cells.EMPTY})"
         if request.kind == "bool":
             return cells.bool_sql(self._text_sql(column), request.is_c_bool)
-        return cells.number_sql(self._text_sql(column), decimal, cells.member_words(request))
+        return cells.number_sql(self._number_text_sql(column), decimal, cells.member_words(request))
+
+    def _signals_sql(self, requests: Sequence[Request], decimal: DecimalMark) -> list[str]:
+        """Many numbers are one list, since DuckDB is slow to plan an expression for each."""
+        are_plain = (r.kind == "float" and not self.holds_numbers(r.column) for r in requests)
+        if len(requests) < _MANY_COLUMNS or not all(are_plain):
+            return [self._signal_sql(request, decimal) for request in requests]
+        texts = ", ".join(self._number_text_sql(request.column) for request in requests)
+        return [f"list_transform([{texts}], lambda cell: {cells.number_sql('cell', decimal)})"]
+
+    def _number_text_sql(self, column: int) -> str:
+        return self._text_sql(column)
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         clock = open_clock(self, requests, needs_time)
@@ -130,7 +142,7 @@ class Table(Log):
         if clock and clock.is_numeric:
             numeric.append(clock.column)
         decimal = self.decimal_mark(numeric)
-        selected = [self._signal_sql(request, decimal) for request in requests]
+        selected = self._signals_sql(requests, decimal)
         if clock:
             pieces = self._pieces(selected + self._clock_sql(clock, decimal))
         elif is_empty := self._empty_end_sql():

@@ -10,8 +10,8 @@ from stethos._base.files import naming
 from stethos._base.names import loose
 from stethos.errors import InputError, Location, import_extra
 from stethos.trace.log import DecimalMark, ReadOptions
-from stethos.trace.tables.delimited import Delimited
 from stethos.trace.tables.layout import HEAD_LINES
+from stethos.trace.tables.measurements import Measurements
 
 _DAY_ZERO = datetime(1899, 12, 31)  # the date that a time of day or a duration is given
 _WITHOUT_A_DATE = re.compile(r"(1899-12-31|1900-01-(0[1-9]|[12]\d)) \d\d:[0-5]\d:[0-5]\d(\.\d+)?")
@@ -20,7 +20,7 @@ _ROUNDED = re.compile(r"-?\d+(\.\d+)?")
 Sheet = list[list[str]]
 
 
-class Workbook(Delimited):
+class Workbook(Measurements):
     """The one sheet that holds data, or else the one that names most of the expected columns."""
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:

@@ -13,7 +13,7 @@ _UNITS = {word: unit for word, unit in SPELLINGS.items() if word not in ("d", "d
 # In order of preference.
 _STEMS = ["timestamp", "time_stamp", "datetime", "date_time", "time", "elapsed_time", "elapsed"]
 _STEMS += ["stamp", "epoch", "ts", "t", "sim_time", "simtime", "mission_time", "unix_time"]
-_STEMS += ["utc_time", "date"]
+_STEMS += ["utc_time", "date", "x_value"]
 _BARE_UNITS = ("seconds", "secs", "millis", "milliseconds", "micros", "microseconds")
 _TIME_NAME = re.compile(rf"({'|'.join(_STEMS)})(?:_?(boot_|utc_?)?({'|'.join(_UNITS)})?)")
 _TIME_WORDS = {"time", "timestamp", "stamp", "date", "datetime", "clock", "uptime", "utc"}

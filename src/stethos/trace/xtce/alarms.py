@@ -61,8 +61,7 @@ def specification(values: Values) -> str:
     requirements = []
     stems: set[str] = set()
     computed = values.definition.computed()
-    untyped = values.parameters.keys() - values.types.keys()
-    for name in sorted(untyped):  # its type, which the file lacks, may have alarms
+    for name in sorted(values.flaws.keys() - values.types.keys()):  # its type may have alarms
         requirements.append(f"  {_quoted(name)} {_quoted(values.flaws[name])}: {UNREADABLE};")
     for name, kind in _alarmed(values):
         stem = re.sub(r"[^A-Za-z0-9]+", "_", name).rstrip("_")
@@ -71,15 +70,12 @@ def specification(values: Values) -> str:
         stems.add(stem)
         is_once_a_packet = np.diff(values.series(name, is_calibrated=False).packets).all()
         for level in levels_of(kind):
-            signal, declaration = f"tm_{stem}", f"float from {_quoted(name)}"  # so it is no keyword
+            signal, type, column = f"tm_{stem}", "float", name  # so that it is no keyword
             if not (is_once_a_packet and (formula := _plain_limits(signal, kind, level))):
-                signal, declaration = (
-                    f"is_{stem}_{level}",
-                    f"bool from {_quoted(f'{name}:{level}')}",
-                )
+                signal, type, column = f"is_{stem}_{level}", "bool", f"{name}:{level}"
                 formula = f"!{signal}"
-            inputs[signal] = f"  {signal}: {declaration};"
-            title = _quoted(f"{name}, {level} {'alarm' if signal.startswith('is') else 'limits'}")
+            inputs[signal] = f"  {signal}: {type} from {_quoted(column)};"
+            title = _quoted(f"{name}, {level} {'limits' if column == name else 'alarm'}")
             if name in computed and name not in values.places:
                 title, formula = _quoted("an algorithm computes it, which is not run"), UNREADABLE
             keyword = "warn " if level in _WARNINGS else ""

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
 
 from stethos._base.options import option
 from stethos._base.xml import read_xml
@@ -24,7 +23,8 @@ _DEFAULT_BITS = {"IntegerDataEncoding": 8, "FloatDataEncoding": 32}
 class Definition:
     """Each item is known by its kind and its full path, such as /Sat/EPS/VOLTS."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, container: str | None = None) -> None:
+        self._container = container
         self.path = path
         self.root = read_xml(path, MAX_BYTES)
         for element in list(self.root.iter("{*}*")):
@@ -63,34 +63,29 @@ class Definition:
         }
 
     def _link_containers(self) -> None:
-        needs: dict[Element, list[Element]] = {}
         for container in self._all("container").values():
-            needs[container] = []
             for link in container.iter("BaseContainer", "ContainerRefEntry"):
-                if (other := self._find("container", link.get("containerRef", ""), link)) is None:
-                    continue
-                needs[container].append(other)
-                if link.tag == "BaseContainer":
+                other = self._find("container", link.get("containerRef", ""), link)
+                if link.tag == "ContainerRefEntry":
+                    self._parts.add(other)
+                elif other is not None:
                     self._bases[container] = other
                     self.heirs[other].append(container)
-                else:
-                    self._parts.add(other)
-        try:
-            TopologicalSorter(needs).prepare()
-        except CycleError as error:
-            first = error.args[1][0]
-            raise self.error(first, f"the container {first.get('name')} refers to itself") from None
+        for container in self._bases:
+            self.bases_of(container)  # which refuses a circle
 
     def bases_of(self, container: Element) -> list[Element]:
         """The containers whose entries come before its own."""
         bases: list[Element] = []
         while (container := self._bases.get(container)) is not None:
             bases.insert(0, container)
+            if len(bases) > MAX_DEPTH:
+                raise self.too_deep(container)
         return bases
 
-    def first_container(self, name: str | None) -> Element:
+    def first_container(self) -> Element:
         """The container that starts every packet."""
-        containers = self._all("container")
+        name, containers = self._container, self._all("container")
         roots = [item for item in containers.values() if item.find("BaseContainer") is None]
         roots = [item for item in roots if item not in self._parts] or roots
         roots = [item for item in roots if item in self.heirs] or roots

@@ -1,16 +1,19 @@
 """Raw values from the bits of packets, by XTCE's data encodings, and the checks on those bits."""
 
+import binascii
 import math
+import zlib
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from stethos.trace.records import MIRRORED_BYTES, gather, mirrored, numbers_at, reflected_crc
+from stethos.trace.records import gather, numbers_at
 from stethos.trace.trace import Samples
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, whole
 
 _IS_LOWEST_BIT_FIRST = {"mostSignificantBitFirst": False, "leastSignificantBitFirst": True}
+_MIRRORED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 _CODECS = {name: name for name in ("US-ASCII", "ISO-8859-1", "Windows-1252", "UTF-8")}
 _CODECS |= {f"UTF-{n}{end}": f"UTF-{n}{end or 'BE'}" for n in (16, 32) for end in ("", "LE", "BE")}
 
@@ -107,7 +110,7 @@ def _in_order(encoding: Element, bits: Bits) -> Samples:
     if order and encoding.tag == "StringDataEncoding":
         raise Unsupported(encoding, "orders the bytes of a text")
     rows = rows[:, np.argsort(order)[::-1]] if order else rows
-    return MIRRORED_BYTES[rows] if _is_lowest_bit_first(encoding) else rows
+    return _MIRRORED_BYTES[rows] if _is_lowest_bit_first(encoding) else rows
 
 
 def _signed(words: Samples, size: int) -> Samples:
@@ -159,19 +162,15 @@ def passes_check(check: Element, bits: Bits) -> Samples:
         raise Unsupported(check, "does not cover whole bytes before it")
     stated = _words(check.getparent().getparent(), bits)
     rows = gather(data, starts + first // 8, (at - first) // 8)
-    if check.tag == "Checksum" and check.get("name") == "sum8":
-        return np.asarray(rows.sum(1, np.uint8) == stated)
-    if check.tag != "CRC" or whole(check, "width", size) != size:
-        raise Unsupported(check)
     polynomial, initial, final = (
-        0 if (part := check.find(tag)) is None else int.from_bytes(_hexadecimal(part)) % 2**size
+        0 if (part := check.find(tag)) is None else int.from_bytes(_hexadecimal(part))
         for tag in ("Polynomial", "InitRemainder", "FinalXOR")
     )
-    if not polynomial:  # version 1.1 has terms, and does not say how the register starts
-        raise Unsupported(check, "has no hexadecimal polynomial")
-    rows = rows if is_set(check, "reflectData") else MIRRORED_BYTES[rows]
-    remainders = reflected_crc(rows, mirrored(polynomial, size), mirrored(initial, size))
-    stated = stated ^ np.uint64(final)
-    if not is_set(check, "reflectRemainder"):
-        stated = MIRRORED_BYTES[stated.view(np.uint8)].view(np.uint64).byteswap() >> (64 - size)
-    return np.asarray(remainders == stated)
+    match polynomial, size, is_set(check, "reflectData"), is_set(check, "reflectRemainder"):
+        case 0x1021, 16, False, False if max(initial, final) < 2**16:  # that of CCSDS
+            sums = [binascii.crc_hqx(row.data, initial) ^ final for row in rows]
+        case 0x04C11DB7, 32, True, True if initial == final == 2**32 - 1:
+            sums = [zlib.crc32(row.data) for row in rows]
+        case _:
+            raise Unsupported(check)
+    return np.asarray(stated == sums)

@@ -25,9 +25,9 @@ _ENTRY_PARTS = ("LocationInContainerInBits", "RepeatEntry", "IncludeCondition", 
 class Layout(Values):
     """The places of all parameters in these packets, and what could not be placed."""
 
-    def __init__(self, definition: Definition, first: Element, frames: Frames) -> None:
+    def __init__(self, definition: Definition, frames: Frames, losses: list[Loss]) -> None:
         super().__init__(definition, frames)
-        self.left_out: list[Loss] = []
+        self.left_out = losses
         self.warnings: list[str] = []
         self._bits = 8.0 * frames.sizes
         self._positions = np.zeros_like(self._bits)
@@ -38,7 +38,7 @@ class Layout(Values):
         self._is_unmatched = ~self.is_kept
         self._fields = 0
         self._depth = 0
-        self._whole(first, np.arange(len(self._bits)))
+        self._whole(definition.first_container(), np.arange(len(self._bits)))
         self.finish()
         is_longer = (np.maximum(self._reach, self._positions) + 7 < self._bits) & ~self._is_short
         is_unknown = self._is_unmatched & (is_longer | ~self.is_kept)

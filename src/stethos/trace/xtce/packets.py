@@ -21,21 +21,6 @@ from stethos.trace.xtce.values import ORDER_BITS, Series, is_in_seconds
 MAX_BYTES = 1 << 30
 
 
-class Decoder:
-    """Lays out a file, or one datagram after another."""
-
-    def __init__(self, options: ReadOptions) -> None:
-        self.definition = Definition(str(options.xtce))
-        self._first = self.definition.first_container(options.container)
-        self._framer = Framer(options.packet_prefix)
-
-    def lay_out(self, content: bytes) -> Layout:
-        frames, losses = self._framer.frame(content)
-        layout = Layout(self.definition, self._first, frames)
-        layout.left_out[:0] = losses
-        return layout
-
-
 def messages(layout: Layout, names: Collection[str]) -> list[dict[str, Any]]:
     """Each packet's values of these signals. A signal that repeats goes on in further messages."""
     rows: dict[tuple[int, int], dict[str, Any]] = {}
@@ -56,7 +41,9 @@ class Packets(Log):
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
-        self._layout = Decoder(options).lay_out(read_bytes(name, MAX_BYTES))
+        framer = Framer(options.packet_prefix)
+        definition = Definition(str(options.xtce), options.container)
+        self._layout = Layout(definition, *framer.frame(read_bytes(name, MAX_BYTES)))
         self.losses = self._layout.left_out
         self._kept = np.flatnonzero(self._layout.is_kept)
         if not len(self._kept):
@@ -66,7 +53,7 @@ class Packets(Log):
         self.columns = sorted(places, key=lambda name: min(p.packets[0] for p in places[name]))
         self._alarms: dict[str, tuple[str, str]] = {}
         self.warn(*self._layout.warnings)
-        if self._layout.definition.root.find(".//TimeAssociation") is not None:
+        if definition.root.find(".//TimeAssociation") is not None:
             self.warn("TimeAssociation is not applied: each sample has the time of its packet")
         clocks = [
             name
@@ -124,5 +111,4 @@ class Packets(Log):
         moved = [r._replace(column=at) for r, at in zip(requests, columns_read, strict=True)]
         traces = list(source.read(moved, needs_time))
         self.warn(*source.warnings)
-        self.losses += [loss for loss in source.losses if loss not in self.losses]
         return iter(traces)

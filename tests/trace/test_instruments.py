@@ -1,0 +1,71 @@
+import pytest
+
+import stethos
+from stethos import InputError, Monitor
+from stethos.trace import ReadOptions, Request, open_log
+
+ROWS = "0,1\n0.5,4\n1,2\n"
+DATED = '"2024-05-01 10:00:00",1,7\n"2024-05-01 10:00:00.5",4,7\n"2024-05-01 10:00:01",2,7\n'
+
+
+def contents(path, name="v", expected=(), **options):
+    log = open_log(path, expected, ReadOptions(**options))
+    (trace,) = log.read([Request(name, log.require(name), "float")], needs_time=True)
+    signal = trace.signals[name]
+    return trace.times[signal.row_numbers].tolist(), signal.values.tolist()
+
+
+@pytest.mark.parametrize("expected", [(), ["v"]])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Model,M\nFirmware,1.0\n\nUnits,s\nInterval,1e-3\nLength,3\nLabel,\nTIME,v\n" + ROWS,
+        ";Version,abc\n;Samples,3\n;Rate,1000\n;Tool,Scope\nTime(S),v\n" + ROWS,
+        '"TOA5","Rig","1","2"\n"TIMESTAMP","v","b"\n"TS","oC","RN"\n"","Avg","Smp"\n' + DATED,
+        "Writer\t2\nSamples\t3\t\nDelta_X\t0.5\t\nX_Value\tv\tComment\n" + ROWS.replace(",", "\t"),
+        "X,v,Start,Increment,\nSequence,Volt,-1.0e+00,5.0e-01\n2,1,\n3,4,\n4,2,\n",
+        ",v\nSecond,Volt\n" + ROWS.replace("\n", ", \n"),
+        '"Time\n(s)",v\n' + ROWS,
+        "time,v\n0,1 °C\n0.5,4.0 °C\n1,2 °C\n",
+        "time,v,b\n" + "".join(reversed(DATED.splitlines(keepends=True))),
+        "Series;Time;Value\nw;0;60\nw;0.5;60\nw;1;60\nv;0;1\nv;0.5;4\nv;1;2\n",
+        "_time,_field,_value\n0,v,1\n0,w,9\n0.5,v,4\n0.5,w,9\n1,v,2\n",
+    ],
+)
+def test_an_export_gives_its_samples_and_its_clock(write, content, expected):
+    assert contents(write("log.dat", content), expected=expected) == ([0, 0.5, 1], [1, 4, 2])
+
+
+def test_the_header_line_can_be_stated(write):
+    path = write("log.csv", "note\n" * 300 + "time,v\n" + ROWS)
+    assert contents(path, header_line=301) == ([0, 0.5, 1], [1, 4, 2])
+    with pytest.raises(InputError, match="header_line"):
+        contents(write("log.csv", "time,v,w\n" + ROWS), expected=["v"])
+
+
+def test_another_unit_is_no_number(write):
+    rows = "".join(f"{time},1 V\n" for time in range(300))
+    with pytest.raises(InputError, match="'2 mV'"):
+        contents(write("log.csv", f"time,v\n{rows}300,2 mV\n"))
+
+
+@pytest.mark.parametrize("cell", ["n/a", "NA", "#N/A", "#DIV/0!", "#VALUE!"])
+def test_a_cell_without_a_reading_is_unknown(write, cell):
+    monitor = Monitor.from_text("INPUT v: float; on: bool; SPEC v > 0; on;")
+    for log in (write("a.csv", f"v,on\n1,1\n{cell},{cell}\n"), {"v": [1, cell], "on": ["1", cell]}):
+        assert [outcome.counts for outcome in monitor.run(log).values()] == [(1, 0, 1)] * 2
+
+
+def test_several_series_are_not_judged_as_one(write):
+    path = write("log.csv", "Series,Time,Value\na,0,20\na,1,20\nb,0,60\nb,1,60\n")
+    with pytest.raises(InputError, match="several series"):
+        Monitor.from_text("INPUT Value: float; SPEC change(Value) < 5;").run(path)
+    by_label = 'INPUT Value: float; Series: string; SPEC Series == "a" -> Value < 30;'
+    assert Monitor.from_text(by_label).run(path).exit_status == 0
+
+
+def test_a_wide_table_has_each_columns_own_range(write):
+    rows = [[f"c{i}" for i in range(70)], list(map(str, range(70))), ["100", "", *["n/a"] * 68]]
+    listed = stethos.signals(write("a.csv", "\n".join(map(",".join, rows)) + "\n")).signals
+    assert [(signal.samples, signal.high) for signal in listed[:3]] == [(2, 100), (1, 1), (2, 2)]
+    assert [signal.low for signal in listed] == list(range(70))
