@@ -1,59 +1,26 @@
 """XTCE's calibrators, enumerations and ranges, on arrays of raw values."""
 
 import operator
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from stethos.trace.trace import Samples
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, required
+from stethos.trace.xtce.elements import Element, Unsupported, is_set, number, required
 
 RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 RELATIONS |= {">": operator.gt, ">=": operator.ge}
 LIMITS = {"minInclusive": ">=", "minExclusive": ">", "maxInclusive": "<=", "maxExclusive": "<"}
 
-_CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-_UNARY: dict[str, Any] = {"ln": np.log, "log": np.log10, "e^x": np.exp, "1/x": np.reciprocal}
-_UNARY |= {"abs": np.abs, "int": np.trunc, **{name: getattr(np, name) for name in _CIRCULAR}}
-_UNARY |= {f"a{name}": getattr(np, f"arc{name}") for name in _CIRCULAR}
-_BINARY: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_BINARY |= {"%": np.fmod, "^": np.power, "min": np.minimum, "max": np.maximum}
-# How many operands each takes from the stack, and which of them it puts back.
-_SHUFFLES = {"swap": (2, [1, 0]), "drop": (1, []), "dup": (1, [0, 0]), "over": (2, [0, 1, 0])}
 
-
-def calibrate(calibrator: Element, raw: Samples, operand: Callable[[Element], Samples]) -> Samples:
-    """`operand` gives the values of another parameter, at the same samples."""
+def calibrate(calibrator: Element, raw: Samples) -> Samples:
+    """The values by a polynomial or a spline."""
     method = required(calibrator, "*")
-    if method.tag == "PolynomialCalibrator":
-        terms = (number(term, "coefficient") * raw ** number(term, "exponent") for term in method)
-        return sum(terms, 0 * raw)
     if method.tag == "SplineCalibrator":
         return _spline(method, raw)
-    stack: list[Samples] = []
-    for step in method if method.tag == "MathOperationCalibrator" else ():
-        if step.tag == "Operator":
-            _operate(step, stack)
-        elif step.tag == "ValueOperand":
-            stack.append(np.full(len(raw), number(step)))
-        else:
-            stack.append(raw if step.tag == "ThisParameterOperand" else operand(step))
-    if len(stack) != 1:
-        raise Unsupported(method, "gives no single result")
-    return stack[0]
-
-
-def _operate(step: Element, stack: list[Samples]) -> None:
-    name = (step.text or "").strip()
-    count = _SHUFFLES[name][0] if name in _SHUFFLES else 1 if name in _UNARY else 2
-    if len(stack) < count:
-        raise Unsupported(step, "lacks an operand")
-    operands = stack[-count:]
-    if name in _SHUFFLES:
-        stack[-count:] = [operands[position] for position in _SHUFFLES[name][1]]
-    else:
-        stack[-count:] = [chosen(step, name, _UNARY | _BINARY)(*operands)]
+    if method.tag != "PolynomialCalibrator":
+        raise Unsupported(method)
+    terms = (number(term, "coefficient") * raw ** number(term, "exponent") for term in method)
+    return sum(terms, 0 * raw)
 
 
 def _spline(spline: Element, raw: Samples) -> Samples:

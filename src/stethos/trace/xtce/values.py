@@ -1,7 +1,7 @@
 """The calibrated values of parameters whose places are known, and conditions on them."""
 
 from collections import defaultdict
-from functools import partial, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -129,14 +129,11 @@ class Values:
             return calibration.labels(kind, raw)
         if kind.tag == "BooleanParameterType":
             return np.sign(np.abs(raw))
-        calibrate = partial(
-            calibration.calibrate, raw=raw, operand=partial(self.numbers, keys=keys)
-        )
         default = kind.encoding.find("DefaultCalibrator")
-        values = raw if default is None else calibrate(default)
+        values = raw if default is None else calibration.calibrate(default, raw)
         for context in reversed(kind.encoding.findall("ContextCalibratorList/*")):
             applies = self.holds(required(context, "ContextMatch"), keys)
-            special = calibrate(required(context, "Calibrator"))
+            special = calibration.calibrate(required(context, "Calibrator"), raw)
             values = np.select([applies == 1, applies == 0], [special, values], np.nan)
         if (time := kind.find("Encoding")) is not None:
             values = values * number(time, "scale", 1) + number(time, "offset", 0)
@@ -199,13 +196,7 @@ class Values:
             for line in source.iterfind("LinearAdjustment"):
                 values = values * number(line, "slope", 1) + number(line, "intercept", 0)
             return values
-        values = np.full(len(keys), np.nan)
-        for lookup in reversed(source):
-            applies = self.holds(lookup, keys)
-            values = np.select(
-                [applies == 1, applies == 0], [number(lookup, "value"), values], np.nan
-            )
-        return values
+        raise Unsupported(source)
 
     def holds(self, test: Element, keys: Samples) -> Samples:
         """Where a condition holds, for these samples. An element with several needs them all."""
