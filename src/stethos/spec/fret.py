@@ -138,13 +138,12 @@ def _interval(interval: _Window) -> str:
     return f"[{interval[0]},{interval[1]}]" if interval else ""
 
 
-# FRET's exported requirements, as the text of a specification.
-
 MAX_BYTES = 64 << 20
 MAX_ASSIGNMENT_DEPTH = 20
 
 _TYPES = {"boolean": "bool", "integer": "int", "unsigned integer": "int"}
 _TYPES |= {"single": "float", "double": "float"}
+_DEFINING_KEYS = {"Internal": "assignment", "Mode": "modeRequirement"}
 _FORMULAS = ("ptExpanded", "ftExpanded")  # the first that a requirement has is used
 _RESERVED = re.compile(r"[FGHOMXY]|TAU|warn|true|false|for(each|some|exactly|atleast|atmost)")
 _SECTIONS = re.compile(r"STRUCT|ENUM|INPUT|DEFINE|(FT|PT)?SPEC|VERSION|RATE|MISSION|HEALTH")
@@ -285,9 +284,7 @@ class _Variables:
         record = named[0] if named else {}
         # Without a stated type, its use tells a condition from a number.
         type = _TYPES.get(str(record.get("dataType")), "bool" if is_condition else "float")
-        key = {"Internal": "assignment", "Mode": "modeRequirement"}.get(
-            str(record.get("idType")), ""
-        )
+        key = _DEFINING_KEYS.get(str(record.get("idType")), "")
         assignment = str(record.get(key) or "").strip().removesuffix(";")
         if not assignment:
             return f"INPUT {spelt}: {type} from {_quoted(name)};"

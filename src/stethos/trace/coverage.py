@@ -147,8 +147,6 @@ class SilenceWatch:
         return Silences(shown, number, round(total * unit, 6), bool(is_silent))
 
 
-# What a run saw of a log, and what it did not.
-
 MAX_NAMED = 3
 
 

@@ -19,10 +19,10 @@ def numbers_at(data: Samples, starts: Samples, code: str) -> Samples:
     return np.ndarray(count, code, data.data, strides=(1,))[starts]
 
 
-def grouped(keys: Samples) -> Iterator[tuple[int, Samples]]:
+def grouped(keys: Samples) -> Iterator[tuple[int, Samples | slice]]:
     """Each distinct whole number, with the rising positions at which it stands."""
     if len(keys) and keys.min() == keys.max():
-        yield int(keys[0]), np.arange(len(keys))
+        yield int(keys[0]), slice(None)
         return
     order = np.argsort(keys, kind="stable")
     for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):

@@ -11,8 +11,6 @@ from stethos.trace.flight.topics import TopicLog, plain_name
 from stethos.trace.log import ReadOptions
 from stethos.trace.trace import Samples, as_samples
 
-# Logs of topics, parts of which may be unreadable.
-
 MAX_LISTED_RANGES = 5
 
 ByteRange = tuple[int, int]
@@ -60,9 +58,6 @@ def damaged_bytes(ranges: Sequence[ByteRange], file: str = "") -> list[Loss]:
 def is_padding(data: bytes) -> bool:
     """Whether these bytes are what erased flash or a file made in advance holds."""
     return not data.strip(b"\0\xff")
-
-
-# Logs of topics whose library gives a message at a time.
 
 
 class Collected(Recorded):

@@ -97,8 +97,6 @@ def sound_copy(data: bytes, types: Mapping[str, Any]) -> tuple[bytes, list[Loss]
     return b"".join(kept), damaged_bytes(damaged) + losses
 
 
-# ArduPilot's DataFlash. pymavlink finds the records and their formats; NumPy reads the fields.
-
 METADATA = ("FMT", "FMTU", "UNIT", "MULT", "FILE")
 _ARRAY_ITEMS = 32  # whole numbers of 16 bits
 _VEHICLES = {"Plane": "mode_mapping_apm", "Rover": "mode_mapping_rover", "Sub": "mode_mapping_sub"}

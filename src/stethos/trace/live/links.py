@@ -18,8 +18,6 @@ from stethos.trace.xtce.frames import Framer
 from stethos.trace.xtce.layout import Layout
 from stethos.trace.xtce.packets import messages
 
-# Datagrams, and the CCSDS packets in them.
-
 _SO_MEMINFO = 55
 _MEMINFO = struct.Struct("9I")  # as in linux/sock_diag.h, where the drops come last
 
@@ -69,11 +67,11 @@ def read_packets(
     said: set[str] = set()
 
     def take(datagram: bytes) -> list[Content]:
-        layout = Layout(definition, *framer.frame(datagram))
+        layout = Layout(definition, framer.frame(datagram))
         rows = messages(layout, [n for n in layout.places if not expected or loose(n) in wanted])
         notices = [Notice(text) for text in dict.fromkeys(layout.warnings) if text not in said]
         said.update(layout.warnings)
-        losses = [loss._replace(place="") for loss in layout.left_out]
+        losses = [loss._replace(place="") for loss in layout.frames.losses]
         return [*losses, *map(Message, rows), *notices]
 
     listen(address, take, put, stop)

@@ -124,10 +124,10 @@ def _plain(value: Any, items: int) -> Any:
         names = (f.name for f in dataclasses.fields(value) if f.default is dataclasses.MISSING)
         return {name: _plain(getattr(value, name), items) for name in names}
     if hasattr(value, "ListFields"):  # Protobuf, which does not list the fields that are 0
-        fields = [
-            f for f in value.DESCRIPTOR.fields if not f.has_presence or value.HasField(f.name)
-        ]
-        return {field.name: _plain(getattr(value, field.name), items) for field in fields}
+        names = (f.name for f in value.DESCRIPTOR.fields if not f.has_presence)
+        parts = {name: getattr(value, name) for name in names}
+        parts |= {field.name: part for field, part in value.ListFields()}
+        return {name: _plain(part, items) for name, part in parts.items()}
     if isinstance(value, np.ndarray | MutableSequence):
         kept = value if len(value) <= MAX_ARRAY else value[:items]
         return [_plain(item, items) for item in kept]
@@ -145,10 +145,9 @@ def _with_names(value: Any) -> Any:
         names: Any = [item.get("name", item.get("key")) for item in items if isinstance(item, dict)]
         names = names if any(names) else value.get("name")
         if isinstance(names, list) and len(names) == len(items):
-            named = zip(names, items, strict=True)
-            parts |= {
-                f"{field}.{name}": item for name, item in named if names.count(name) == 1 and name
-            }
+            for name, item in zip(names, items, strict=True):
+                if name and names.count(name) == 1:
+                    parts[f"{field}.{name}"] = item
     return parts
 
 

@@ -150,12 +150,11 @@ def _read_with(
     if not filled or header_line not in (None, *filled):
         return None
     rows_by_line = _likely_rows(filled)
-    width = _usual_width(rows_by_line or filled)
     matches = 0
     if header_line is None:
-        header_line, matches = _header_line(filled, rows_by_line, width, wanted)
+        header_line, matches = _header_line(filled, rows_by_line, wanted)
     if header_line is None:
-        layout = _without_header(filled, separator, width)
+        layout = _without_header(filled, separator, _usual_width(rows_by_line or filled))
     else:
         layout = _under_header(filled, separator, header_line)
     even_share = fmean([len(layout.fitted(row)) == layout.width for row in layout.rows] or [1])
@@ -307,19 +306,16 @@ class _HeaderMerit(NamedTuple):
     is_no_comment: bool
 
 
-def _header_line(
-    filled: _Lines, rows: _Lines, width: int, wanted: set[str]
-) -> tuple[int | None, int]:
+def _header_line(filled: _Lines, rows: _Lines, wanted: set[str]) -> tuple[int | None, int]:
     """Of the lines above the rows, the best that has a wanted name or is text as wide as they."""
+    width = _usual_width(rows or filled)
     merits: dict[int, _HeaderMerit] = {}
     seen: list[list[str]] = []
     for (at, cells), after in zip(filled.items(), [*list(filled.values())[1:], []], strict=True):
         names = _as_names(cells)
         matches = 0 if at in rows and merits else len(wanted.intersection(map(loose, names)))
         # Rows may end with a separator, and a header with the names of unused columns.
-        is_wide = len(cells) == width or (
-            bool(rows) and min(width, max(2, width - 1)) <= len(cells)
-        )
+        is_wide = len(cells) == width or bool(rows and len(cells) >= max(2, width - 1))
         if (matches or (_is_text(cells) and is_wide)) and names not in seen:
             seen.append(names)
             firsts = _under_header(filled, ",", at).rows[:1] if rows else []

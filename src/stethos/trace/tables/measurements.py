@@ -25,16 +25,14 @@ class Measurements(Delimited):
     """In long format, a row has the `value` of one series, and each series becomes a column."""
 
     _sorted: Sequence[tuple[int, int, list[str]]] = ()
+    _spacing: Sequence[float] = (0, 1)
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options, expected)
         names = list(map(loose, self.columns))
         # The first column may count samples, whose spacing stands in the row of units.
-        stated = {name: self.units.get(at, "") for at, name in enumerate(names)}
-        spacing = [stated.get(name, "") for name in ("start", "increment")]
-        self._spacing = None
-        with suppress(ValueError):
-            self._spacing = list(map(float, spacing))
+        with suppress(ValueError, KeyError):
+            self._spacing = [float(self.units[names.index(key)]) for key in ("start", "increment")]
             self.units[0] = "s"
         self._label = next((names.index(label) for label in _LABELS if label in names), None)
         if self._label is not None and "value" in names:
@@ -63,9 +61,7 @@ class Measurements(Delimited):
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         series = self.columns[self._layout.width :]
         if series and self._mixes_series:
-            cause = (
-                f"its values are those of several series; read one by its name, as {series[0]!r}"
-            )
+            cause = f"it holds several series; read one by its name, such as {series[0]!r}"
             raise InputError(cause, Location(self.name))
         self.has_many_rates = bool(series)
         if not self._sorted and (column := find_clock(self, requests, needs_time)) is not None:
@@ -101,6 +97,5 @@ class Measurements(Delimited):
         return iter(self._sorted) if self._sorted else super()._records()
 
     def _seconds(self, clock: Clock, readings: list[Samples], row: int) -> Samples:
-        seconds = super()._seconds(clock, readings, row)
-        start, increment = self._spacing if self._spacing and clock.column == 0 else (0, 1)
-        return start + increment * seconds
+        start, increment = (0, 1) if clock.column else self._spacing
+        return start + increment * super()._seconds(clock, readings, row)

@@ -2,7 +2,7 @@
 
 `definition` resolves the file's names, and `frames` finds the packets. `layout` follows the
 containers once for all packets together, and notes where each parameter lies. `encodings` and
-`calibration` then turn those bits into values, for the parameters in use alone.
+`values` then turn those bits into values, for the parameters in use alone.
 
 What is not understood raises `Unsupported`, which makes the values that depend on it unknown.
 """

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,12 +18,12 @@ from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.runtime.program import UNREADABLE
 from stethos.trace.trace import Samples
-from stethos.trace.xtce.calibration import is_within, limits
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, required, whole
-from stethos.trace.xtce.values import UNKNOWN, Series, Values
+from stethos.trace.xtce.values import UNKNOWN, Series, Values, is_within, limits
 
 LEVELS = ("watch", "warning", "distress", "critical", "severe")
 _WARNINGS = ("watch", "warning")
+_quoted = partial(json.dumps, ensure_ascii=False)
 _IS_INSIDE = {"outside": False, "inside": True}
 _LABELS = "EnumerationAlarmList"
 _JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextMatch", _LABELS)
@@ -30,8 +31,7 @@ _JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextM
 
 def _alarms(kind: Element) -> list[Element]:
     """The alarms of a type's contexts, and then its default one."""
-    contexts = kind.findall("ContextAlarmList/*") + kind.findall("BinaryContextAlarmList/*")
-    return [*contexts, *kind.findall("DefaultAlarm")]
+    return [*kind.findall("*/ContextAlarm"), *kind.findall("DefaultAlarm")]
 
 
 def levels_of(kind: Element) -> list[str]:
@@ -91,10 +91,6 @@ def _alarmed(values: Values) -> Iterator[tuple[str, Element]]:
         with suppress(Unsupported):
             kinds |= {} if parameter in placed else {name: values.definition.type_of(parameter)}
     return ((name, kind) for name, kind in kinds.items() if _alarms(kind))
-
-
-def _quoted(name: str) -> str:
-    return json.dumps(name, ensure_ascii=False)
 
 
 def _plain_limits(signal: str, kind: Element, level: str) -> str:

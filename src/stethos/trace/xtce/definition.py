@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from functools import cached_property
 
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location
@@ -32,9 +32,11 @@ class Definition:
         for element in list(self.root.iter(*_DESCRIPTIVE)):
             element.getparent().remove(element)
         self._items: dict[tuple[str, str], Element] = {}
-        self._systems = {system: _path_of(system) for system in self.root.iter("SpaceSystem")}
+        self._systems: dict[Element, str] = {}
         self._types: dict[Element, Element] = {}
-        for system, folder in self._systems.items():
+        for system in self.root.iter("SpaceSystem"):
+            folder = f"{self._systems.get(system.getparent(), '')}/{system.get('name')}"
+            self._systems[system] = folder
             for tag, kind in _SETS.items():
                 for item in system.iterfind(f"TelemetryMetaData/{tag}/*[@name]"):
                     if self._items.setdefault((kind, f"{folder}/{item.get('name')}"), item) != item:
@@ -81,6 +83,7 @@ class Definition:
                 raise self.too_deep(container)
         return bases
 
+    @cached_property
     def first_container(self) -> Element:
         """The container that starts every packet."""
         containers = self._all("container").values()
@@ -127,17 +130,14 @@ class Definition:
     def type_of(self, holder: Element) -> Element:
         """The type of a parameter, of a member, or of an array's items."""
         kind = self.resolve("type", holder, _TYPE_ATTRIBUTES.get(holder.tag, "arrayTypeRef"))
+        ancestry = [kind]
+        while kind not in self._types and ancestry[-1].get("baseType"):
+            ancestry.append(self.resolve("type", ancestry[-1], "baseType"))
+            if len(ancestry) > MAX_DEPTH:
+                raise self.too_deep(kind)
         if kind not in self._types:
-            self._types[kind] = Type(list(self._ancestry(kind)))
+            self._types[kind] = Type(ancestry)
         return self._types[kind]
-
-    def _ancestry(self, kind: Element) -> Iterator[Element]:
-        for _ in range(MAX_DEPTH):
-            yield kind
-            if not kind.get("baseType"):
-                return
-            kind = self.resolve("type", kind, "baseType")
-        raise self.too_deep(kind)
 
     def too_deep(self, element: Element) -> InputError:
         cause = f"refers to itself, or is nested more than {MAX_DEPTH} deep"
@@ -166,8 +166,3 @@ class Type:
 
     def find(self, path: str) -> Element | None:
         return next(iter(self.findall(path)), None)
-
-
-def _path_of(system: Element) -> str:
-    systems = [system, *system.iterancestors("SpaceSystem")]
-    return "".join(f"/{outer.get('name')}" for outer in reversed(systems))

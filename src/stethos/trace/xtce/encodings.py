@@ -12,7 +12,7 @@ from stethos.trace.records import gather, numbers_at
 from stethos.trace.trace import Samples
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, whole
 
-_IS_LOWEST_BIT_FIRST = {"mostSignificantBitFirst": False, "leastSignificantBitFirst": True}
+_USUAL_BIT_ORDER = "mostSignificantBitFirst"
 _MIRRORED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 _CODECS = {name: name for name in ("US-ASCII", "ISO-8859-1", "Windows-1252", "UTF-8")}
 _CODECS |= {f"UTF-{n}{end}": f"UTF-{n}{end or 'BE'}" for n in (16, 32) for end in ("", "LE", "BE")}
@@ -76,7 +76,7 @@ def _words(encoding: Element, bits: Bits) -> Samples:
     if not 0 < bits.size <= 64:
         raise Unsupported(encoding, f"has {bits.size} bits")
     order = _significances(encoding, math.ceil(bits.size / 8))
-    if order is None and not _is_lowest_bit_first(encoding):
+    if order is None and encoding.get("bitOrder", _USUAL_BIT_ORDER) == _USUAL_BIT_ORDER:
         return bits.as_words()
     if bits.size % 8 or bits.position % 8:  # ground systems number such bits in different ways
         raise Unsupported(encoding, "orders the bytes or bits of a field that is not whole bytes")
@@ -84,19 +84,14 @@ def _words(encoding: Element, bits: Bits) -> Samples:
     return np.ascontiguousarray(rows).view(">u8").ravel().astype(np.uint64)
 
 
-def _is_lowest_bit_first(encoding: Element) -> bool:
-    order = encoding.get("bitOrder", "mostSignificantBitFirst")
-    return chosen(encoding, order, _IS_LOWEST_BIT_FIRST)
-
-
 def _significances(encoding: Element, count: int) -> list[int] | None:
     """That of each byte as it comes, unless the most significant is first."""
     order = encoding.get("byteOrder", "mostSignificantByteFirst").strip()
     listed = [byte.get("byteSignificance", "") for byte in encoding.iterfind("ByteOrderList/Byte")]
-    if not listed and order == "mostSignificantByteFirst":
-        return None
-    if not listed and order == "leastSignificantByteFirst":
-        return list(range(count))
+    if not listed and order.endswith("SignificantByteFirst"):
+        return chosen(
+            encoding, order.partition("S")[0], {"most": None, "least": list(range(count))}
+        )
     listed = [text.strip() for text in listed or order.split(",")]
     if sorted(listed) != sorted(map(str, range(count))):
         raise Unsupported(encoding, f"has a byte order that is not one of {count} bytes")
@@ -110,7 +105,8 @@ def _in_order(encoding: Element, bits: Bits) -> Samples:
     if order and encoding.tag == "StringDataEncoding":
         raise Unsupported(encoding, "orders the bytes of a text")
     rows = rows[:, np.argsort(order)[::-1]] if order else rows
-    return _MIRRORED_BYTES[rows] if _is_lowest_bit_first(encoding) else rows
+    by_order = {_USUAL_BIT_ORDER: rows, "leastSignificantBitFirst": _MIRRORED_BYTES[rows]}
+    return chosen(encoding, encoding.get("bitOrder", _USUAL_BIT_ORDER), by_order)
 
 
 def _signed(words: Samples, size: int) -> Samples:
@@ -132,7 +128,7 @@ def text_end(encoding: Element, content: bytes) -> tuple[int, int]:
         return end, end
     if (terminator := encoding.find("*/TerminationChar")) is None:
         return len(content), len(content)
-    mark = _hexadecimal(terminator) if terminator.text else b"\0"
+    mark = _hexadecimal(terminator)
     ends = (at for at in range(0, len(content), len(mark)) if content.startswith(mark, at))
     end = next(ends, len(content))
     return end, end + len(mark)
@@ -155,7 +151,7 @@ def _hexadecimal(element: Element) -> bytes:
 
 
 def passes_check(check: Element, bits: Bits) -> Samples:
-    """Whether the CRC or checksum at this bit of each packet is that of the bytes before it."""
+    """Whether the CRC at this bit of each packet is that of the bytes before it."""
     data, starts, at, size = bits
     first = whole(check, "bitsFromReference", 0)
     if check.get("reference", "start") != "start" or first % 8 or at % 8 or first >= at:

@@ -18,26 +18,24 @@ _PADDING = bytes(16)  # so that a whole word can be read at any packet's last bi
 
 
 class Frames(NamedTuple):
-    """The packets in `data`."""
+    """The packets in `data`, and what is lost among them."""
 
     data: Samples
     starts: Samples
     sizes: Samples
     apids: Samples
+    losses: list[Loss]
 
-    def losses(self, reason: str, packets: Samples) -> list[Loss]:
-        """The loss of these packets, for each APID, which `reason` has a {} for."""
-        return [
-            _summed(reason.replace("{}", str(apid)), self.starts[packets][alike], len(alike))
-            for apid, alike in grouped(self.apids[packets])
-        ]
+    def leave_out(self, reason: str, packets: Samples) -> None:
+        """Enter the loss of these packets for each APID, which `reason` has a {} for."""
+        for apid, alike in grouped(self.apids[packets]):
+            starts = self.starts[packets][alike]
+            self.losses.append(_summed(reason.replace("{}", str(apid)), starts, len(starts)))
 
 
 def _summed(reason: str, places: Samples, samples: int | None) -> Loss:
-    first = f"byte {places.min():,}"
-    return Loss(
-        reason, f"{len(places):,} places from {first} on" if places[1:].size else first, samples
-    )
+    first, count = f"byte {places.min():,}", len(places)
+    return Loss(reason, f"{count:,} places from {first} on" if count > 1 else first, samples)
 
 
 class Framer:
@@ -48,27 +46,26 @@ class Framer:
         self._counts: dict[int, int] = {}
         self._segmented: set[int] = set()  # many senders leave the flags of whole packets at 0
 
-    def frame(self, content: bytes) -> tuple[Frames, list[Loss]]:
+    def frame(self, content: bytes) -> Frames:
         """The packets that lie end to end in these bytes, without the idle ones."""
         data = np.frombuffer(content + _PADDING, np.uint8)
         starts, ending = self._starts(content, data)
         starts = starts[numbers_at(data, starts, ">u2") & _APID_MASK != _IDLE_APID]
         sizes = numbers_at(data, starts + 4, ">u2").astype(np.int64) + HEADER_BYTES + 1
         apids = numbers_at(data, starts, ">u2") & _APID_MASK
-        frames = Frames(data, starts, sizes, apids)
         flags, counts = np.divmod(numbers_at(data, starts + 2, ">u2").astype(np.int64), _COUNTS)
         losses = []
         for apid, packets in grouped(apids):
-            steps = np.diff(counts[packets], prepend=self._counts.get(apid, counts[packets[0]] - 1))
+            steps = np.diff(counts[packets], prepend=self._counts.get(apid, counts[packets][0] - 1))
             missing = (steps - 1) % _COUNTS
-            self._counts[apid] = counts[packets[-1]]
+            self._counts[apid] = counts[packets][-1]
             losses += _gaps(apid, missing, starts[packets])
             if np.isin(flags[packets], (_FIRST, _LAST)).any():
                 self._segmented.add(apid)
         is_segment = np.isin(apids, list(self._segmented)) & (flags != _WHOLE)
-        losses += frames.losses("segments of APID {} are not joined", is_segment)
+        Frames(data, starts, sizes, apids, losses).leave_out("APID {} is segmented", is_segment)
         kept = ~is_segment
-        return Frames(data, starts[kept], sizes[kept], apids[kept]), losses + ending
+        return Frames(data, starts[kept], sizes[kept], apids[kept], losses + ending)
 
     def _starts(self, content: bytes, data: Samples) -> tuple[Samples, list[Loss]]:
         prefix = self._prefix

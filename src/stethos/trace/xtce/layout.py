@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stethos.trace.coverage import Loss
 from stethos.trace.records import grouped
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import encodings
@@ -25,9 +24,8 @@ _ENTRY_PARTS = ("LocationInContainerInBits", "RepeatEntry", "IncludeCondition", 
 class Layout(Values):
     """The places of all parameters in these packets, and what could not be placed."""
 
-    def __init__(self, definition: Definition, frames: Frames, losses: list[Loss]) -> None:
+    def __init__(self, definition: Definition, frames: Frames) -> None:
         super().__init__(definition, frames)
-        self.left_out = losses
         self.warnings: list[str] = []
         self._bits = 8.0 * frames.sizes
         self._positions = np.zeros_like(self._bits)
@@ -38,19 +36,19 @@ class Layout(Values):
         self._is_unmatched = ~self.is_kept
         self._fields = 0
         self._depth = 0
-        self._whole(definition.first_container(), np.arange(len(self._bits)))
-        self.finish()
+        self._whole(definition.first_container, np.arange(len(self._bits)))
+        self._is_finished = True
+        self._series.clear()
         is_longer = (np.maximum(self._reach, self._positions) + 7 < self._bits) & ~self._is_short
         is_unknown = self._is_unmatched & (is_longer | ~self.is_kept)
-        self._leave_out("a packet of APID {} does not fit the XTCE: it ends early", self._is_short)
-        self._leave_out("the XTCE has no container for a packet of APID {}", is_unknown)
+        self.frames.leave_out(
+            "a packet of APID {} does not fit the XTCE: it ends early", self._is_short
+        )
+        self.frames.leave_out("the XTCE has no container for a packet of APID {}", is_unknown)
         self.warnings += [
             f"packets of APID {apid} are longer than the XTCE says; their last bytes are not read"
             for apid in np.unique(frames.apids[is_longer & ~is_unknown & self.is_kept])
         ]
-
-    def _leave_out(self, reason: str, packets: Samples) -> None:
-        self.left_out += self.frames.losses(reason, packets)
 
     def _lose(self, packets: Samples, cause: Unsupported) -> None:
         self._positions[packets] = np.nan
@@ -182,7 +180,7 @@ class Layout(Values):
             else:
                 raise Unsupported(entry)
         except Unsupported as error:  # it may hold any parameter
-            self._leave_out(f"{error}, in APID {{}}", packets)
+            self.frames.leave_out(f"{error}, in APID {{}}", packets)
             self._lose(packets, error)
 
     def _field(
@@ -236,20 +234,21 @@ class Layout(Values):
         return np.array([8 * encodings.text_end(kind.encoding, rest)[1] for rest in rests])
 
     def _place(self, name: str, packets: Samples, sizes: Samples | int) -> None:
-        positions = self._positions[packets]
-        self._positions[packets] = ends = positions + sizes
-        is_outside = (ends > self._bits[packets]) | (np.minimum(positions, sizes) < 0)
-        self._is_short[packets[is_outside]] = True
         self.parameters[name] = self._parameter
-        if len(lost := packets[np.isnan(ends)]):
-            self.flaws[name] = self._causes[lost[0]]
-            self.places[name].append(Place(lost, self._fields))
-        is_placed = ~is_outside & ~np.isnan(ends)
-        spans = (positions * _SPAN_BASE + sizes)[is_placed]
+        # Most fields are in all packets, and a slice is quicker than a list of them.
+        at = slice(None) if len(packets) == len(self._bits) else packets
+        spans = self._positions[at] * _SPAN_BASE + sizes
+        self._positions[at] += sizes
+        fits = (self._positions[at] <= self._bits[at]) & (spans >= 0) & (sizes >= 0)
+        if not fits.all():
+            is_lost = np.isnan(spans)
+            self._is_short[packets[~fits & ~is_lost]] = True
+            if is_lost.any():
+                self.flaws[name] = self._causes[packets[is_lost][0]]
+                self.places[name].append(Place(packets[is_lost], self._fields))
+            packets, spans = packets[fits], spans[fits]
         for span, alike in grouped(spans):
-            # Most fields lie alike in all packets, and then share one list of them.
-            same = packets if len(alike) == len(packets) else packets[is_placed][alike]
-            place = Place(same, self._fields, *divmod(span, _SPAN_BASE))
+            place = Place(packets[alike], self._fields, *divmod(span, _SPAN_BASE))
             self.places[name].append(place)
             self._check(self.types[name].encoding, place)
 
@@ -258,6 +257,6 @@ class Layout(Values):
             try:
                 damaged = place.packets[~encodings.passes_check(check, self.bits(place))]
                 self.is_kept[damaged] = False
-                self._leave_out(f"a packet of APID {{}} fails its {check.tag}", damaged)
+                self.frames.leave_out(f"a packet of APID {{}} fails its {check.tag}", damaged)
             except Unsupported as error:
                 self.warnings.append(f"{error}, so it is not checked")

@@ -26,7 +26,7 @@ def messages(layout: Layout, names: Collection[str]) -> list[dict[str, Any]]:
     rows: dict[tuple[int, int], dict[str, Any]] = {}
     for name in names:
         series = layout.series(name)
-        layout.left_out += layout.losses(name, series)
+        layout.frames.losses.extend(layout.losses(name, series))
         repeats = np.arange(len(series.keys)) - np.searchsorted(series.packets, series.packets)
         for *row, value in zip(series.packets, repeats, series.values.tolist(), strict=True):
             rows.setdefault(tuple(row), {})[name] = value
@@ -43,8 +43,8 @@ class Packets(Log):
         super().__init__(name, options)
         framer = Framer(options.packet_prefix)
         definition = Definition(str(options.xtce))
-        self._layout = Layout(definition, *framer.frame(read_bytes(name, MAX_BYTES)))
-        self.losses = self._layout.left_out
+        self._layout = Layout(definition, framer.frame(read_bytes(name, MAX_BYTES)))
+        self.losses = self._layout.frames.losses
         self._kept = np.flatnonzero(self._layout.is_kept)
         if not len(self._kept):
             reasons = [loss.reason for loss in self.losses[:3]]

@@ -1,5 +1,6 @@
 """The calibrated values of parameters whose places are known, and conditions on them."""
 
+import operator
 from collections import defaultdict
 from functools import reduce
 from typing import NamedTuple
@@ -8,7 +9,6 @@ import numpy as np
 
 from stethos.trace.coverage import Loss
 from stethos.trace.trace import Samples
-from stethos.trace.xtce import calibration
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, required
 from stethos.trace.xtce.encodings import Bits, raw_values
@@ -18,6 +18,9 @@ from stethos.trace.xtce.frames import Frames
 UNKNOWN = 0.5
 ORDER_BITS = 24
 """A sample's key is its packet's number, and in these low bits its order within the packet."""
+_RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
+_RELATIONS |= {">": operator.gt, ">=": operator.ge}
+_LIMITS = {"minInclusive": ">=", "minExclusive": ">", "maxInclusive": "<=", "maxExclusive": "<"}
 _CONDITIONS = {"Comparison", "ComparisonList", "BooleanExpression", "Condition"}
 _CONDITIONS |= {"ANDedConditions", "ORedConditions"}
 
@@ -54,18 +57,13 @@ class Values:
         self.flaws: dict[str, str] = {}
         """Why a signal that has been decoded has unknown samples."""
         self.is_kept = np.ones(len(frames.starts), np.bool_)
-        self._is_finished = False
+        self._is_finished = False  # from then on, packets that are not kept have no samples
         self._series: dict[tuple[str, bool], tuple[int, Series]] = {}
         self._open: list[tuple[str, bool]] = []
 
     def bits(self, place: Place) -> Bits:
         starts = self.frames.starts[place.packets]
         return Bits(self.frames.data, starts, place.position or 0, place.size)
-
-    def finish(self) -> None:
-        """All is placed. From here on, the packets that are not kept have no samples."""
-        self._is_finished = True
-        self._series.clear()
 
     def series(self, name: str, is_calibrated: bool = True) -> Series:
         """A signal's samples, as far as they have been placed."""
@@ -126,14 +124,14 @@ class Values:
         if raw.dtype == object:
             raise Unsupported(kind, "is encoded as text or binary data")
         if kind.tag == "EnumeratedParameterType":
-            return calibration.labels(kind, raw)
+            return _labels(kind, raw)
         if kind.tag == "BooleanParameterType":
             return np.sign(np.abs(raw))
         default = kind.encoding.find("DefaultCalibrator")
-        values = raw if default is None else calibration.calibrate(default, raw)
+        values = raw if default is None else _calibrate(default, raw)
         for context in reversed(kind.encoding.findall("ContextCalibratorList/*")):
             applies = self.holds(required(context, "ContextMatch"), keys)
-            special = calibration.calibrate(required(context, "Calibrator"), raw)
+            special = _calibrate(required(context, "Calibrator"), raw)
             values = np.select([applies == 1, applies == 0], [special, values], np.nan)
         if (time := kind.find("Encoding")) is not None:
             values = values * number(time, "scale", 1) + number(time, "offset", 0)
@@ -147,7 +145,7 @@ class Values:
         if (extent := kind.find("ValidRange")) is not None:
             flag = "validRangeAppliesToCalibrated"
             is_calibrated = is_set(extent, flag, is_set(kind, flag, True))
-            is_valid &= calibration.is_within(extent, values if is_calibrated else raw)
+            is_valid &= is_within(extent, values if is_calibrated else raw)
         for condition in self.parameters[name].iterfind("ParameterProperties/ValidityCondition"):
             is_valid &= self.holds(condition, keys) == 1
         return is_valid
@@ -171,9 +169,8 @@ class Values:
         parameter, name = self.definition.referred(reference)
         if parameter.find("ParameterProperties[@dataSource='constant']") is not None:
             return np.full(len(keys), number(parameter, "initialValue"))
-        return self.latest(
-            name, keys, may_calibrate and is_set(reference, "useCalibratedValue", True)
-        )
+        is_calibrated = may_calibrate and is_set(reference, "useCalibratedValue", True)
+        return self.latest(name, keys, is_calibrated)
 
     def numbers(self, reference: Element, keys: Samples) -> Samples:
         """The values that a reference stands for. An enumeration gives its numbers."""
@@ -243,5 +240,54 @@ def _truth_words(kind: Element) -> tuple[str, str]:
 
 
 def _related(test: Element, sign: str, left: Samples, right: Samples | float | str) -> Samples:
-    relation = chosen(test, sign, calibration.RELATIONS)
+    relation = chosen(test, sign, _RELATIONS)
     return np.where((left != left) | (right != right), UNKNOWN, relation(left, right))
+
+
+def _calibrate(calibrator: Element, raw: Samples) -> Samples:
+    """The values by a polynomial or a spline."""
+    method = required(calibrator, "*")
+    if method.tag == "SplineCalibrator":
+        return _spline(method, raw)
+    if method.tag != "PolynomialCalibrator":
+        raise Unsupported(method)
+    terms = (number(term, "coefficient") * raw ** number(term, "exponent") for term in method)
+    return sum(terms, 0 * raw)
+
+
+def _spline(spline: Element, raw: Samples) -> Samples:
+    order = number(spline, "order", 1)
+    points = sorted((number(point, "raw"), number(point, "calibrated")) for point in spline)
+    has_one_order = all(number(point, "order", order) == order for point in spline)
+    if order not in (0, 1) or not has_one_order or len(points) < 2:
+        raise Unsupported(spline, "is neither flat nor linear between two or more points")
+    xs, ys = np.array(points).T
+    left = np.clip(np.searchsorted(xs, raw, "right") - 1, 0, len(xs) - 1)
+    slopes = order * np.diff(ys) / np.diff(xs)
+    values = ys[left] + slopes[np.minimum(left, len(xs) - 2)] * (raw - xs[left])
+    is_covered = is_set(spline, "extrapolate") | (raw >= xs[0]) & (raw <= xs[-1])
+    return np.where(is_covered, values, np.nan)
+
+
+def _labels(kind: Element, raw: Samples) -> Samples:
+    """An enumeration's labels, with NaN for a number that it does not list."""
+    distinct, positions = np.unique(raw, return_inverse=True)
+    texts = np.full(len(distinct), np.nan, object)
+    for member in reversed(kind.findall("EnumerationList/Enumeration")):
+        low = number(member, "value")
+        high = number(member, "maxValue", low)
+        texts[(distinct >= low) & (distinct <= high)] = member.get("label")
+    return texts[positions]
+
+
+def limits(extent: Element) -> list[tuple[str, float]]:
+    """The comparisons that hold within a range."""
+    return [(sign, number(extent, name)) for name, sign in _LIMITS.items() if name in extent.attrib]
+
+
+def is_within(extent: Element, values: Samples) -> Samples:
+    """Where values lie in a range."""
+    if values.dtype == object:
+        raise Unsupported(extent, "is a range of what is no number")
+    tests = [_RELATIONS[sign](values, limit) for sign, limit in limits(extent)]
+    return np.asarray(np.all([values == values, *tests], axis=0))
