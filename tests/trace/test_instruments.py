@@ -24,6 +24,8 @@ def contents(path, name="v", expected=(), **options):
         '"TOA5","Rig","1","2"\n"TIMESTAMP","v","b"\n"TS","oC","RN"\n"","Avg","Smp"\n' + DATED,
         "Writer\t2\nSamples\t3\t\nDelta_X\t0.5\t\nX_Value\tv\tComment\n" + ROWS.replace(",", "\t"),
         "X,v,Start,Increment,\nSequence,Volt,-1.0e+00,5.0e-01\n2,1,\n3,4,\n4,2,\n",
+        "Model,M\r\nLength,3\nLabel,\r\nTIME,v\n" + ROWS,
+        "time,v,b\n,-,-\n" + DATED,
         ",v\nSecond,Volt\n" + ROWS.replace("\n", ", \n"),
         '"Time\n(s)",v\n' + ROWS,
         "time,v\n0,1 °C\n0.5,4.0 °C\n1,2 °C\n",

@@ -246,6 +246,9 @@ REFUSED = {
         integer("T", ALARM, "<FromBinaryTransformAlgorithm/>"), entry("T")
     ),
     "OffsetFrom": time_type('<ReferenceTime><OffsetFrom parameterRef="HEADER"/></ReferenceTime>'),
+    "no encoding": mission(
+        f'<FloatParameterType name="T">{ALARM}</FloatParameterType>', entry("T")
+    ),
     "AlgorithmSet": mission(T + integer("N"), entry("N"), rest=OUTPUT),
     "instance": mission(T, entry("T", when("IncludeCondition", 'HEADER" instance="-1', 0))),
     "a type of another file": mission(T, entry("T")).replace('TypeRef="T"', 'TypeRef="/x/T"'),

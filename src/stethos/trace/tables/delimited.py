@@ -58,7 +58,10 @@ class Delimited(TextTable):
             rows.pop()
         self._has_early_empty_row = any(map(layout.is_empty_row, rows))
         has_quoted_title = any('"' in line for line in head[: max(0, layout.skip - 1)])
-        if layout.separator == " " or has_quoted_title or self._ends_in_a_stump():
+        with naming(name), open(self._source, encoding="latin-1") as file:
+            file.read(sum(map(len, head[: layout.skip + 1])))
+            is_miscounted = has_quoted_title or isinstance(file.newlines, tuple)  # by DuckDB
+        if layout.separator == " " or is_miscounted or self._ends_in_a_stump():
             self._repair()
 
     @cached_property

@@ -239,7 +239,7 @@ def may_be_units(cells: list[str]) -> bool:
 
 def _are_dashes(cells: list[str]) -> bool:
     """As where no column has a unit, or as a rule under the header."""
-    return len(cells) > 1 and all(re.fullmatch(r"\s*-+\s*", cell) for cell in cells)
+    return len(cells) > 1 and bool(re.fullmatch(r"\s*-[-\s]*", "".join(cells)))
 
 
 def is_unit(cell: str) -> bool:

@@ -103,7 +103,7 @@ class Values:
 
     def _calibrated(self, name: str) -> Series:
         keys, raw = self.series(name, is_calibrated=False)
-        if name not in self.types:
+        if name not in self.types or self.types[name].encoding is None:
             return Series(keys, raw)
         try:
             values = self._converted(self.types[name], keys, raw)
