@@ -1,9 +1,10 @@
 """Root causes: the health network's faults, ordered in time and parted from their consequences."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from stethos.flight.faults import FAULTS, UNEXPLAINED, FaultState
+from stethos.flight.faults import FAULTS, UNEXPLAINED, Check, FaultState, Node
 from stethos.monitor.health import Health
 from stethos.trace.flight.vehicles import Vehicle
 
@@ -16,7 +17,7 @@ SAME_MOMENT = 0.5
 AFTERMATH = 10.0
 """Seconds for which a fault that has passed can still explain a mishap. A judgement."""
 
-_SYMPTOM = "Control"  # the node that any other cause of a mishap explains
+_SYMPTOM: Node = "Control"  # the node that any other cause of a mishap explains
 _PLACES = ("front", "front right", "right", "rear right", "rear", "rear left", "left", "front left")
 _QUOTED_UNLESS_ZERO = {
     "clips": "clip_count",
@@ -35,9 +36,16 @@ class FlightEvidence(NamedTuple):
     health: Mapping[str, tuple[Health, float]]  # each node at the end, and when it left "ok"
     findings: Mapping[str, float]  # when each check was first violated
 
+    def violates(self, check: Check) -> bool:
+        """Whether this check warned or failed."""
+        return check in self.findings
+
     def time(self, measure: str) -> float | None:
         """A measure that counts from the log's start, on the log's own clock."""
-        seconds = self.measures.get(measure)
+        return self.clock(self.measures.get(measure))
+
+    def clock(self, seconds: float | None) -> float | None:
+        """The same for a measure's value."""
         return None if seconds is None else round(self.start + max(0.0, seconds), 3)
 
 
@@ -89,9 +97,11 @@ def root_causes(observed: FlightEvidence) -> list[RootCause]:
         explainers = [_Found("", UNEXPLAINED, mishap, None)]
         found += explainers
     incidents = _incidents(found)
-    incidents.sort(key=lambda incident: not any(own in explainers for own in incident))
+    # What must bring a vehicle down comes before what only may.
+    reaches = {finding: finding.fault.reach == math.inf for finding in explainers}
+    incidents.sort(key=lambda incident: -max(reaches.get(member, -1) for member in incident))
     words = _words(observed)
-    claimed = {check for root, *_ in incidents for check in root.fault.checks}
+    claimed: set[str] = {check for root, *_ in incidents for check in root.fault.checks}
     causes: list[RootCause] = []
     for incident in incidents:
         is_blamed = not causes and any(own in explainers for own in incident)
@@ -107,7 +117,8 @@ def _faults(observed: FlightEvidence) -> list[_Found]:
         if health.state in (None, "ok"):
             continue
         summary = f"{node} is {health.state}"  # of a node that a user has added
-        fault = FAULTS.get((node, health.state or ""), FaultState(node.lower(), summary, (), ""))
+        fault = FAULTS.get((cast(Node, node), health.state or ""))
+        fault = fault or FaultState(node.lower(), summary, (), "")
         onset = observed.time(fault.onset)
         found.append(
             _Found(node, fault, recognised if onset is None else onset, health.probability)

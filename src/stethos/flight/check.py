@@ -7,6 +7,8 @@ from functools import partial
 from stethos._base.files import PathLike
 from stethos._base.options import option
 from stethos.errors import InputError, Location
+from stethos.flight.compiled import ready_monitor
+from stethos.flight.faults import check_names
 from stethos.flight.result import FlightResult
 from stethos.monitor.engine.batch import End
 from stethos.monitor.monitor import Monitor
@@ -59,16 +61,17 @@ def _check_log(
 ) -> FlightResult:
     is_file = isinstance(log, str | os.PathLike)
     ready = getattr(log_reader(log), "ready_specification", None) if is_file else None
-    if spec is None:
-        if ready is None:
-            cause = "only .ulg, .bin and .tlog logs have a ready specification"
-            cause += f"; give one with {option('spec')}"
-            raise InputError(cause, Location(str(log)))
-        spec = ready_path(ready)
-    monitor = Monitor.from_file(spec, constants=constants)
+    if spec is None and ready is None:
+        cause = "only .ulg, .bin and .tlog logs have a ready specification"
+        cause += f"; give one with {option('spec')}"
+        raise InputError(cause, Location(str(log)))
+    if ready and spec is None and not constants:
+        monitor = ready_monitor(ready)
+    else:
+        monitor = Monitor.from_file(spec or ready_path(ready or ""), constants=constants)
     opened = open_log(log, [*monitor.columns, *(["vehicle.type"] if ready else [])], reading)
     result = monitor.run(opened, end, skip_missing=True)
-    result.warnings[:0] = monitor.warnings
+    result.warnings[:0] = [*monitor.warnings, *(check_names(result.program) if spec else ())]
     vehicle = opened.vehicle() if isinstance(opened, TopicLog) else Vehicle()
     return FlightResult(result, vehicle, partial(open_log, log, (), reading) if is_file else None)
 

@@ -4,7 +4,38 @@ A name in braces is a measure of the specification. A sentence whose measure is 
 """
 
 import math
-from typing import NamedTuple
+from string import Formatter
+from typing import Literal, NamedTuple, get_args
+
+from stethos._base.document import listed
+from stethos.runtime.program import Program
+
+# fmt: off
+Node = Literal[
+    "Aileron", "Airspeed", "Barometer", "Battery", "Compass", "Control", "Cpu", "Elevator",
+    "Engine", "Estimator", "Gps", "Gyro", "Imu", "LandDetector", "Manoeuvre", "Motor", "Parameter",
+    "Radio", "Shutdown", "Stance", "Supply", "Thrust", "Tuning", "Vibration", "Wing",
+]
+"""The watched nodes of `flight_health`."""
+
+Check = Literal[
+    "airspeed_sensor", "attitude", "battery", "battery_monitor", "battery_sag", "clipping",
+    "compass", "control", "cpu", "delta_velocity", "dropouts", "ends_armed", "ends_in_air",
+    "engine", "errors", "estimator", "estimator_heading", "estimator_height", "estimator_margin",
+    "estimator_position", "estimator_switches", "estimator_velocity", "failsafe", "gps_fix",
+    "gps_hdop", "gps_horizontal", "gps_jamming", "gps_satellites", "gps_vertical",
+    "ground_oscillation", "hard_fault", "impact", "imu_agreement", "kill_switch", "land_detector",
+    "motor_balance", "motor_saturation", "motor_thrust", "oscillation", "other_batteries",
+    "parameters", "radio", "stall", "supply", "supply_swing", "surfaces", "tilt", "vibration",
+]
+"""The checks of the ready specifications that the code names."""
+
+Word = Literal[
+    "after", "before", "clips", "heading_rejected", "lost_place", "no_fix", "output_unit",
+    "parameter", "rejecting", "switches", "unmixed_motor", "unproven_parameter", "weak_place",
+]
+"""What a sentence may quote beside the measures."""
+# fmt: on
 
 
 class FaultState(NamedTuple):
@@ -16,14 +47,21 @@ class FaultState(NamedTuple):
     inspect: str
     part: str = ""
     onset: str = ""  # the measure of when it began, if that is before it was recognised
-    checks: tuple[str, ...] = ()  # that show the fault itself
-    upsets: tuple[str, ...] = ()  # the checks that it can break in turn
-    leads_to: tuple[str, ...] = ()  # health nodes
+    checks: tuple[Check, ...] = ()  # that show the fault itself
+    upsets: tuple[Check, ...] = ()  # the checks that it can break in turn
+    leads_to: tuple[Node, ...] = ()
     reach: float | None = None  # how many seconds after its onset it can explain a crash
     last_seen: str = ""  # the measure of when it last showed, if it can pass and leave no harm
 
+    @property
+    def names(self) -> set[str]:
+        """The measures and words that it quotes."""
+        text = " ".join([self.summary, self.part, *self.evidence])
+        fields = (field for _, field, _, _ in Formatter().parse(text))
+        return set(filter(None, [*fields, self.onset, self.last_seen]))
 
-_ESTIMATOR_CHECKS = (
+
+_ESTIMATOR_CHECKS: tuple[Check, ...] = (
     "estimator",
     "estimator_velocity",
     "estimator_position",
@@ -32,10 +70,28 @@ _ESTIMATOR_CHECKS = (
     "estimator_margin",
     "estimator_switches",
 )
-_ALARMS = ("failsafe", "errors")
-_MOTOR_CHECKS = ("motor_thrust", "motor_balance", "motor_saturation")
+_GPS_CHECKS: tuple[Check, ...] = ("gps_fix", "gps_satellites", "gps_hdop", "gps_jamming")
+_GPS_CHECKS += ("gps_horizontal", "gps_vertical")
+_ALARMS: tuple[Check, ...] = ("failsafe", "errors")
+_MOTOR_CHECKS: tuple[Check, ...] = ("motor_thrust", "motor_balance", "motor_saturation")
 
-FAULTS = {
+
+def _surface(name: str, verb: str, state: str) -> FaultState:
+    return FaultState(
+        "surface",
+        f"the {name} is {state}",
+        (f"At a command of {{{name}_command:+.0f}}%, it {verb} at {{{name}_rate:+.0f}}°/s.",),
+        f"the {name}'s servo and linkage, and its direction in a stabilised mode",
+        part=name,
+        onset=f"{name}_time",
+        checks=("surfaces",),
+        upsets=("attitude", "control", *_ALARMS),
+        leads_to=("Wing", "Engine", "Tuning"),
+        reach=math.inf,
+    )
+
+
+FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Motor", "lost"): FaultState(
         "motor",
         "motor {lost_motor:.0f} lost thrust",
@@ -43,13 +99,14 @@ FAULTS = {
             "Motor {lost_motor:.0f}{lost_place} was driven to {lost_output:.0f}% while the lowest "
             "fell to {lost_least:.0f}%.",
             "The vehicle still tipped towards it, to {lost_tilt:.0f}° off its target.",
+            "For its output, its ESC reported {lost_speed:.0f}% of the motors' mean speed.",
         ),
         "that motor, its propeller, its ESC and their wires",
         part="motor {lost_motor:.0f}",
         onset="lost_time",
         checks=_MOTOR_CHECKS,
         upsets=("attitude", "vibration", "clipping", "battery_sag", *_ALARMS),
-        leads_to=("Thrust", "Tuning", "Vibration", "Battery"),
+        leads_to=("Thrust", "Tuning", "Vibration", "Battery", "Stance", "Barometer"),
         reach=math.inf,
     ),
     ("Motor", "weak"): FaultState(
@@ -74,6 +131,7 @@ FAULTS = {
         checks=("motor_saturation",),
         upsets=("attitude", "battery_sag", *_ALARMS),
         reach=math.inf,
+        last_seen="last_short",
     ),
     ("Vibration", "high"): FaultState(
         "vibration",
@@ -88,7 +146,7 @@ FAULTS = {
         onset="shaking_time",
         checks=("vibration", "clipping", "delta_velocity"),
         upsets=("imu_agreement", *_ESTIMATOR_CHECKS, *_ALARMS),
-        leads_to=("LandDetector", "Estimator", "Imu"),
+        leads_to=("LandDetector", "Estimator", "Imu", "Barometer"),
     ),
     ("LandDetector", "misled"): FaultState(
         "land-detector",
@@ -115,10 +173,7 @@ FAULTS = {
             "The fewest satellites were {min_satellites:.0f}.",
         ),
         "the antenna's view of the sky, its cable, and transmitters near it",
-        checks=tuple(
-            f"gps_{name}"
-            for name in ("fix", "satellites", "hdop", "horizontal", "vertical", "jamming")
-        ),
+        checks=_GPS_CHECKS,
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
     ),
@@ -141,9 +196,10 @@ FAULTS = {
         (
             "The field's strength swung by {max_field_swing:.0f}%.",
             "It follows the throttle, with a correlation of {field_correlation:.2f}.",
+            "The heading was {max_heading_gap:.0f}° from the one that the GPS's motion gives.",
             "The heading's test ratio reached {heading_rejected:.2g}.",
         ),
-        "the compass's distance from power wires and steel, and its calibration",
+        "the compass's distance from power wires and steel, its orientation and its calibration",
         checks=("compass", "estimator_heading"),
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
@@ -156,6 +212,88 @@ FAULTS = {
         checks=("imu_agreement",),
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
+    ),
+    ("Gyro", "biased"): FaultState(
+        "imu",
+        "the gyroscope has a bias",
+        ("It read {gyro_bias:.1f}°/s while the accelerometer showed no turn.",),
+        "the gyroscope's calibration, and whether the vehicle moved as it started",
+        part="gyroscope",
+        upsets=("attitude", "tilt", *_ESTIMATOR_CHECKS, *_ALARMS),
+        leads_to=("Estimator", "Barometer"),
+        reach=120,
+    ),
+    ("Barometer", "left"): FaultState(
+        "barometer",
+        "the height estimate and the barometer parted",
+        ("They differed by up to {max_height_gap:.0f} m.",),
+        "the barometer's foam and vent, and the accelerometers' calibration and damping",
+        onset="height_gap_time",
+        upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
+        leads_to=("Estimator",),
+        reach=600,
+        last_seen="last_height_gap",
+    ),
+    ("Stance", "tipped"): FaultState(
+        "tip-over",
+        "it tipped over on the ground",
+        (
+            "It was in touch with the ground at a tilt of {contact_tilt:.0f}°, in no fast descent, "
+            "and went over to {lying_tilt:.0f}°.",
+            "It was moving sideways at {contact_speed:.1f} m/s.",
+        ),
+        "the propellers and the legs. Touch down without drift, and cut the throttle at once",
+        onset="contact_time",
+        upsets=("attitude", "tilt", "control"),
+        reach=math.inf,
+    ),
+    ("Aileron", "reversed"): _surface("aileron", "rolled", "reversed"),
+    ("Aileron", "stuck"): _surface("aileron", "rolled", "stuck"),
+    ("Elevator", "reversed"): _surface("elevator", "pitched", "reversed"),
+    ("Elevator", "stuck"): _surface("elevator", "pitched", "stuck"),
+    ("Engine", "failed"): FaultState(
+        "engine",
+        "the engine gave no thrust",
+        (
+            "At {engine_throttle:.0f}% throttle, it lost height and speed worth "
+            "{engine_loss:.1f} m each second.",
+        ),
+        "the engine or motor, its propeller, and its fuel or ESC",
+        onset="engine_time",
+        checks=("engine",),
+        leads_to=("Wing",),
+        reach=math.inf,
+    ),
+    ("Wing", "stalled"): FaultState(
+        "stall",
+        "the wing stalled",
+        ("It sank at {stall_speed:.0f} m/s of airspeed, and up to {stall_attack:.0f}° of attack.",),
+        "the least airspeed that is set, the weight and the centre of gravity",
+        checks=("stall",),
+        upsets=("attitude", "control"),
+        reach=math.inf,
+        last_seen="last_stall",
+    ),
+    ("Airspeed", "failed"): FaultState(
+        "airspeed",
+        "the airspeed sensor failed",
+        ("It read {pitot_reading:.0f} m/s while the plane moved at {pitot_path_speed:.0f} m/s.",),
+        "the pitot tube and its hoses for a blockage or a leak, and its calibration",
+        onset="pitot_time",
+        checks=("airspeed_sensor",),
+        upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
+        leads_to=("Wing", "Engine", "Estimator"),
+        reach=math.inf,
+    ),
+    ("Battery", "misread"): FaultState(
+        "battery",
+        "the battery monitor is stuck",
+        ("It read {resting_volts:.2f} V at rest, and never under {min_volts:.2f} V in flight.",),
+        "the power module's cable, pin and scale. A battery sags under load",
+        part="battery monitor",
+        onset="underway_time",
+        checks=("battery", "battery_sag"),
+        upsets=_ALARMS,
     ),
     ("Battery", "low"): FaultState(
         "battery",
@@ -230,9 +368,12 @@ FAULTS = {
     ("Tuning", "oscillating"): FaultState(
         "control",
         "the attitude oscillated",
-        ("It swung about its target by {max_oscillation:.0f}° on average, for seconds.",),
+        (
+            "It swung about its target by {max_oscillation:.0f}° on average, for seconds.",
+            "It rocked on the ground at {max_rocking:.0f}°/s, for seconds.",
+        ),
         "the rate controller's gains and filters, and play in the frame",
-        checks=("oscillation",),
+        checks=("oscillation", "ground_oscillation"),
         upsets=("attitude", "motor_saturation"),
         reach=30,
         last_seen="last_oscillating",
@@ -270,3 +411,15 @@ UNEXPLAINED = FaultState(
     "the ESCs' telemetry",
 )
 """For a crash that nothing explains."""
+
+
+def check_names(program: Program) -> list[str]:
+    """A warning if the faults that a program watches quote measures that it lacks."""
+    measurements = program.measuring.measurements if program.measuring else ()
+    measures = {measurement.name.removeprefix("_") for measurement in measurements}
+    watched = {node.name for network in program.networks for node in network.watched}
+    quoted = {name for (node, _), fault in FAULTS.items() if node in watched for name in fault.names}
+    missing = sorted(quoted - measures - set(get_args(Word)))
+    if not (missing and "knows_arming" in measures):
+        return []
+    return [f"the causes cannot quote {listed(missing)}, for which there is no measure"]

@@ -46,7 +46,7 @@ class LiveCheck:
             yield news
         totals = self.live.totals
         if has_observers(totals.measures):
-            allow_for_dropouts(totals, self._program.period)
+            allow_for_dropouts(totals, self._program)
         measures = all_values(totals.measures)
         vehicle = heartbeat_vehicle(
             measures.get("heartbeat_type"), measures.get("heartbeat_autopilot")
@@ -61,6 +61,7 @@ class LiveCheck:
             ending = Ending("ends-in-air", None, "In the air when last heard")
             account = account._replace(ending=ending)
         self.account = account
+        totals.has_fault = account.has_fault
         totals.measures = without_working_values(totals.measures)
 
     def _seconds(self, step: int) -> float:

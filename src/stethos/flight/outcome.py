@@ -1,21 +1,23 @@
 """How a run ended."""
 
 from collections.abc import Mapping
-from fractions import Fraction
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from stethos._base.document import listed
 from stethos.errors import InputError
 from stethos.flight.causes import FlightEvidence
+from stethos.flight.faults import Check
 from stethos.monitor.result import Totals
+from stethos.runtime.program import Program
 from stethos.trace.coverage import LinkLoss
 
 FlightOutcome = Literal["crashed", "ends-in-air", "landed", "stopped", "never-armed", "unknown"]
 
-END_CHECKS = ("ends_armed", "ends_in_air")
+END_CHECKS: tuple[Check, ...] = ("ends_armed", "ends_in_air")
 """The checks that only repeat the outcome."""
 
-_LOWEST_FLIGHT = 0.5  # metres, about what a barometer drifts
+_SHORTEST_RUN = 2.0  # seconds, in which the sensors would show a flight
 
 
 class FlightState(NamedTuple):
@@ -35,7 +37,7 @@ class FlightState(NamedTuple):
     trouble_time: float | None
     flight_time: float | None = None
     peak_acceleration: float | None = None
-    max_height: float | None = None
+    run_up_time: float | None = None
 
     @classmethod
     def of(cls, measures: Mapping[str, float | None]) -> "FlightState | None":
@@ -81,28 +83,27 @@ def ending_of(observed: FlightEvidence) -> Ending:
         detail = "A loss of power or of the link, a full card and a cut file all end a log so."
         return Ending("ends-in-air", None, summary, detail)
     if state.flight_time:
-        peak = state.peak_acceleration if "impact" in observed.findings else None
+        peak = state.peak_acceleration if observed.violates("impact") else None
         detail = f"It took a jolt of {peak:.0f} m/s²." if peak else ""
-        if (height := state.max_height) is not None and height < _LOWEST_FLIGHT:
-            detail = f"{detail} It hardly rose, so this may have been a run on the ground.".strip()
         return Ending("landed", None, f"Landed after {underway} in the air", detail)
     if not state.knows_flying:
         return Ending("unknown", None, "It was armed, and the log does not tell whether it flew")
-    if state.armed_at_end:
-        return Ending("unknown", None, "The log ends armed, and shows no take-off")
-    return Ending("stopped", None, "Armed and disarmed, and the log shows no take-off")
+    if state.armed_at_end and (state.armed_time or 0) < _SHORTEST_RUN:
+        return Ending("unknown", None, "The log ends armed, and is too short to show a take-off")
+    detail = f"The motors ran up for {_duration(state.run_up_time)}." if state.run_up_time else ""
+    return Ending("stopped", None, "It was armed, and never left the ground", detail)
 
 
 def _crash(observed: FlightEvidence, state: FlightState) -> Ending:
-    struck = observed.time("strike_time")
+    struck = observed.clock(state.strike_time)
     if struck is None:
         lost = state.height_lost or 0
-        detail = f"The log ends before any impact, {lost:.0f} m below the highest point."
-        return Ending("crashed", observed.time("trouble_time"), "Crashed", detail)
+        detail = f"The log ends before it reaches the ground, {lost:.0f} m below the highest point."
+        return Ending("crashed", observed.clock(state.trouble_time), "Crashed: control was lost", detail)
     sentences = []
     if (sink := state.strike_sink_rate or 0) >= 1:
         sentences.append(f"It came down at {sink:.0f} m/s.")
-    if "impact" in observed.findings and (peak := state.peak_acceleration):
+    if observed.violates("impact") and (peak := state.peak_acceleration):
         sentences.append(f"The impact measured {peak:.0f} m/s².")
     if (state.end_tilt or 0) > 120:
         sentences.append("It lies upside down when the log ends.")
@@ -120,30 +121,26 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-# Whether a log covers a ready check. Every logger stalls, and every radio drops messages.
+def allow_for_dropouts(totals: Totals[Any], program: Program) -> None:
+    """Accept the losses that cannot hide a failure, and skip the checks of sensors not in use.
 
-BLIND_SECONDS = 5
-"""A check may be unknown for so long in all."""
-
-
-def allow_for_dropouts(totals: Totals[Any], period: Fraction | None) -> None:
-    """Accept the checks that were blind only briefly, and skip those of sensors not in use.
-
-    Firmware logs NaN for a sensor that it does not use.
+    Every radio drops messages. A signal is sent again, and where too many are missed it falls
+    silent, which is never accepted. Firmware logs NaN for a sensor that it does not use.
     """
     coverage = totals.coverage
-    if not (period and totals.steps) or coverage.clock:
+    if not totals.steps:
         return
-    allowed = BLIND_SECONDS / period
-    damaged = {
-        name for loss, cost in coverage.left_out if not isinstance(loss, LinkLoss) for name in cost
-    }
+    damage = tuple(item for item in coverage.left_out if not isinstance(item.loss, LinkLoss))
+    without_link = replace(coverage, left_out=damage, unheard={})
+    events = {signal.name for signal in program.inputs if signal.role == "event"}
     for outcome in totals.not_decided:
-        inputs = outcome.requirement.inputs
-        if damaged.union(coverage.lapsed).intersection(inputs):
-            continue
+        requirement = outcome.requirement
+        inputs = requirement.inputs
         unused = [coverage.signals[name].column for name in inputs if name in coverage.unheard]
-        if outcome.counts.unknown <= allowed and outcome.counts.unknown < totals.steps:
+        is_watched = outcome.is_watched or not outcome.counts.unknown
+        if is_watched and not without_link.has_lost(inputs) and set(inputs) - events:
             outcome.accept()
-        elif unused and not outcome.counts.false:
+        if unused and outcome.status in ("undecided", "untriggered"):
             outcome.skip(unused, totals.steps)
+        elif requirement.level == "warn" and requirement.name == outcome.name:
+            outcome.is_covered = True  # it stays undecided, but could only have warned

@@ -32,6 +32,11 @@ class Account(NamedTuple):
         """The account that a run's observations give."""
         return cls(observed.vehicle, ending_of(observed), root_causes(observed))
 
+    @property
+    def has_fault(self) -> bool:
+        """Whether it crashed, or has a cause. Either is a finding."""
+        return bool(self.causes) or self.ending.outcome == "crashed"
+
     def to_json(self) -> dict[str, Any]:
         """The keys that `check` adds to those of `monitor`."""
         return {
@@ -55,9 +60,10 @@ class FlightResult(Mapping[str, BatchOutcome]):
         self.has_observers = has_observers(checks.measures)
         """Whether the specification has the shared observers, as the ready ones do."""
         if self.has_observers:
-            allow_for_dropouts(checks, checks.program.period)
+            allow_for_dropouts(checks, checks.program)
             checks.is_blind = _is_blind(checks)
         self.account = Account.of(self._observed(vehicle))
+        checks.has_fault = self.account.has_fault
         checks.measures = without_working_values(checks.measures)
         checks.has_margins = checks.recording.moments <= MAX_MARGIN_MOMENTS
 

@@ -36,6 +36,8 @@ class Outcome:
         self.defaults: dict[str, float] = {}  # the inputs for whose columns a default stood in
         self.is_covered = False
         """Whether the evidence covers it: it is unknown, if at all, only at the log's two ends."""
+        self.is_watched = False
+        """The same, but for the samples that were left out."""
         self.output = output
         self.counts = counts_of[output]
         premise = None if requirement.premise is None else counts_of[requirement.premise]
@@ -88,7 +90,8 @@ class Outcome:
         self.unseen = coverage.unseen(inputs)
         self.defaults = {name: own for name, own in coverage.defaults.items() if name in inputs}
         has_verdict = self.counts.true + self.counts.false > 0
-        self.is_covered = has_verdict and not coverage.has_lost(inputs) and covers(self.output)
+        self.is_watched = has_verdict and covers(self.output)
+        self.is_covered = self.is_watched and not coverage.has_lost(inputs)
         if self.status in ("pass", "untriggered") and not self.is_covered:
             self.status = "undecided"
 
@@ -160,6 +163,8 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
         """Whether anything but a pass on complete data is a finding."""
         self.is_blind = False
         """Whether its checks had too little to judge, whatever their verdicts."""
+        self.has_fault = False
+        """Whether a crash or a faulty part was found, whatever the verdicts."""
         self.warnings = list(dict.fromkeys(warnings))
         self.measures: dict[str, float | None] = {}
         """The value of each name under MEASURE, or None where it is unknown."""
@@ -173,6 +178,7 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
             fails = self._outcomes.setdefault(outcome.name, outcome)
             if outcome.counts.false and not fails.counts.false:
                 outcome.is_covered = fails.is_covered
+                outcome.is_watched = fails.is_watched
                 self._outcomes[outcome.name] = outcome
 
     def __getitem__(self, name: str | int) -> AnOutcome:
@@ -219,7 +225,7 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
 
     def _status(self, strict: bool) -> int:
         outcomes = self.values()
-        has_finding = any(
+        has_finding = self.has_fault or any(
             own.status == "fail" or (strict and not own.is_plain_pass) for own in outcomes
         )
         return exit_status(has_finding=has_finding, is_covered=self.is_covered, strict=strict)

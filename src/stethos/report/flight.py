@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from stethos._base.document import Document, counted
 from stethos.flight.causes import RootCause
+from stethos.flight.faults import Check
+from stethos.flight.outcome import END_CHECKS
 from stethos.flight.result import Account, FlightResult
 from stethos.monitor import BatchOutcome, Result, Totals, wording
 from stethos.report.monitor import describe_check, describe_details, describe_violations
@@ -21,6 +23,8 @@ DATE_SECONDS = 1e8
 
 _MESSAGE_LAG = 0.2  # seconds between an error and the step that judges it
 _NAMED_PASSES = 6
+_ERRORS: Check = "errors"
+_PARAMETERS: Check = "parameters"
 
 
 class FlightClock(NamedTuple):
@@ -103,7 +107,7 @@ def headline(
     """The outcome and the first cause, in a sentence each."""
     ending = account.ending
     outcome = ending.summary + ("" if ending.time is None else f" at {clock.at(ending.time)}")
-    failed = [name for name in failed if name != "ends_in_air"]  # the outcome says that
+    failed = [name for name in failed if name not in END_CHECKS]  # the outcome says that
     if failed and not account.causes:
         return f"{outcome}. It fails on {', '.join(failed)}, and no cause was found."
     if not account.causes:
@@ -156,9 +160,9 @@ def _remark(result: FlightResult, outcome: BatchOutcome) -> str:
     """A check's title or, for a logged error or a changed parameter, what the log says."""
     first = (outcome.times or [(0.0, 0.0)])[0][0]
     said = []
-    if outcome.name == "errors":
+    if outcome.name == _ERRORS:
         said = [text.strip() for time, text in result.messages if 0 <= first - time < _MESSAGE_LAG]
-    if outcome.name == "parameters":
+    if outcome.name == _PARAMETERS:
         changes = (c for c in result.vehicle.changes if 0 <= first - c.time < _MESSAGE_LAG)
         said = [f"{c.name} from {c.before:g} to {c.after:g}" for c in changes]
     return outcome.requirement.title + (f", but: {said[-1]}" if said else "")

@@ -128,6 +128,7 @@ class ArduPilotLog(Recorded):
     def _add_topics(self, indexed: Indexed) -> None:
         own = [self._own_stamps(format, offsets) for format, offsets in indexed]
         stamped = [(at, t) for (_, at), t in zip(indexed, own, strict=True) if t is not None]
+        stamped = stamped or self._counted_clock(indexed)
         if not stamped:
             raise NoEvidenceError("the log holds no data", Location(self.name))
         # A record without a stamp takes that of the last record before it of the busiest kind.
@@ -151,6 +152,13 @@ class ArduPilotLog(Recorded):
                 if topic == self.mode_topic and "Mode" in _readable(format, without="anNZ"):
                     fields = [*fields, MODE_NAME]
                 self._add(topic, stamps[instances == instance], fields)
+
+    def _counted_clock(self, indexed: Indexed) -> list[tuple[Samples, Samples]]:
+        """Firmware before 3.1 stamps no record, and writes CTUN ten times a second while armed."""
+        ticks = [offsets for format, offsets in indexed if format.name == "CTUN"]
+        if ticks:
+            self.warn("it has no stamps, so its times are counted from CTUN, at 10 records a second")
+        return [(offsets, np.arange(len(offsets)) / 10) for offsets in ticks]
 
     def _add_parameters(self, format: Any, offsets: Samples, stamps: Samples) -> None:
         names = self._field(format, offsets, "Name")

@@ -31,7 +31,12 @@ _PX4_MODES |= {(4, 6): "Land", (4, 8): "Follow", (4, 9): "Precision land", (5, 0
 _PX4_MODES |= {(6, 0): "Offboard", (7, 0): "Stabilized", (10, 0): "Termination"}
 _ARMED_BIT = 128  # of base_mode
 _SURVEYED = ("param.", "HEARTBEAT.", "SERVO_OUTPUT_RAW.", "AUTOPILOT_VERSION.")
-_GROUND_STATION = 6  # of MAV_TYPE
+# Of MAV_TYPE: a ground station, a companion computer, a gimbal, ADS-B, a camera and the like
+_PERIPHERALS = {6, 18, 26, 27, *range(30, 35), *range(36, 43), 44, 45}
+_VEHICLE_STATE = {"ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT", "GPS_RAW_INT"}
+_VEHICLE_STATE |= {"HIGHRES_IMU", "RAW_IMU", "SCALED_PRESSURE", "SYS_STATUS", "VFR_HUD"}
+_VEHICLE_STATE |= {"PARAM_VALUE", "SERVO_OUTPUT_RAW", "VIBRATION", "AUTOPILOT_VERSION"}
+"""What only the autopilot can say of the vehicle. A gimbal sends these of itself."""
 _INTEGER_PARAMETERS = {1: "<B", 2: "<b", 3: "<H", 4: "<h", 5: "<I", 6: "<i"}  # MAV_PARAM_TYPE
 _SEARCHED_BYTES = 1 << 16  # for a first packet
 _STAMP = struct.Struct(">Q")
@@ -65,12 +70,13 @@ class Senders:
             self.heartbeats or system in _GROUND_STATION_IDS
         )
         is_followed = system == self._chosen or (self._chosen is None and is_vehicle)
-        if heartbeat := self.heartbeats.get(system):
-            # A camera or a companion computer also numbers its messages to others.
-            is_followed &= component == heartbeat.get_srcComponent()
-        else:
-            is_followed &= component <= _AUTOPILOT
+        # A camera or a companion computer also numbers its messages to others.
+        is_followed &= self._is_autopilot(system, component)
         return (number - latest - 1) % 256 if is_followed and number != latest else 0
+
+    def _is_autopilot(self, system: int, component: int) -> bool:
+        heartbeat = self.heartbeats.get(system)
+        return component == heartbeat.get_srcComponent() if heartbeat else component <= _AUTOPILOT
 
     def is_followed(self, message: Any) -> bool:
         """Whether a message is the vehicle's. A ground station, a gimbal and a camera speak too."""
@@ -79,9 +85,11 @@ class Senders:
         if kind.startswith("UNKNOWN") or (system in _GROUND_STATION_IDS and system != self._chosen):
             return False
         if kind == "HEARTBEAT":
-            if message.autopilot == _NO_AUTOPILOT or message.type == _GROUND_STATION:
+            if message.autopilot == _NO_AUTOPILOT or message.type in _PERIPHERALS:
                 return False
             self.heartbeats[system] = message
+        if kind in _VEHICLE_STATE and not self._is_autopilot(system, message.get_srcComponent()):
+            return False
         # A radio has a system id of its own.
         return self._chosen in (None, system) or kind in ("RADIO", "RADIO_STATUS")
 

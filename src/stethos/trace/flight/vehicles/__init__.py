@@ -147,6 +147,8 @@ DERIVED_TOPICS = (
     "arming",
     "force",
     "flying",
+    "detector",
+    "esc",
     "motor",
     "motors",
     "rotor",
@@ -257,8 +259,8 @@ class VehicleSurvey:
         """The first of these columns that the log has."""
         return next((name for name in names if name in self._columns), None)
 
-    def series(self, *names: str) -> TimedSamples | None:
-        """The finite numbers of the first of these columns that the log has."""
+    def series(self, *names: str, keeps_nan: bool = False) -> TimedSamples | None:
+        """The numbers of the first of these columns that the log has."""
         name = self.name_of(*names)
         if name is None:
             return None
@@ -266,7 +268,7 @@ class VehicleSurvey:
         if values.dtype == object:
             return None
         values = values.astype(np.float64)
-        is_finite = np.isfinite(values)
+        is_finite = np.isfinite(values) | keeps_nan
         return TimedSamples(times[is_finite], values[is_finite]) if is_finite.any() else None
 
     def parameter(self, *names: str, default: float = 0.0) -> float:
@@ -311,6 +313,15 @@ class VehicleSurvey:
         }
         self.log.derive("motors", times, torques)
 
+    def add_speeds(self, columns: Mapping[int, str]) -> None:
+        """Add the speed that each motor's ESC reports, if all of them do."""
+        speeds = {motor: self.series(column) for motor, column in columns.items()}
+        if all(speed and speed.values.any() for speed in speeds.values()):
+            for motor, speed in speeds.items():
+                assert speed
+                topic = f"esc[{motor - 1}]" if motor > 1 else "esc"
+                self.log.derive(topic, speed.times, {"rpm": np.abs(speed.values)})
+
     def add_estimator(
         self,
         topics: Mapping[int, str],
@@ -322,7 +333,7 @@ class VehicleSurvey:
         used = []
         for instance, topic in topics.items():
             own = {
-                name: self.series(*(f"{topic}.{spelling}" for spelling in spellings))
+                name: self.series(*(f"{topic}.{word}" for word in spellings), keeps_nan=True)
                 for name, spellings in fields.items()
             }
             times = next((series.times for series in own.values() if series), np.empty(0))

@@ -107,6 +107,7 @@ _TELLING_PARAMETERS = {
 _MOTOR_FUNCTIONS = {**{33 + i: 1 + i for i in range(8)}, **{82 + i: 9 + i for i in range(4)}}
 """Each motor's number, by SERVOn_FUNCTION."""
 _MAX_OUTPUTS = 32
+_SAME_IDLE = 20  # µs
 _MAV_CLASSES = {2: "quad", 4: "heli", 15: "tri"}  # the others stand for several classes
 
 # Of the record EV
@@ -129,7 +130,7 @@ _ESTIMATORS = {"EKF3": "XKF", "EKF2": "NKF", "EKF1": "EKF"}
 def dataflash_vehicle(survey: VehicleSurvey, volt_scale: float) -> Vehicle:
     """The vehicle of a DataFlash log. `volt_scale` turns its batteries' readings into volts."""
     facts = airframe(survey, volt_scale=volt_scale)
-    armed = survey.add_state("arming.armed", _arming(survey))
+    armed = survey.add_state("arming.armed", _arming(survey, facts["type"]))
     survey.add_state("flying.landed", [(time, not flies) for time, flies in _flying(survey)])
     return survey.finish(armed, estimator=_estimator(survey), **facts)
 
@@ -176,11 +177,21 @@ def _frame(survey: VehicleSurvey, type: str, texts: list[str], mav_type: int) ->
     if frame_class is None:  # before 3.5, each class had a firmware of its own
         named = (re.match(r"Frame: (\w+)", text) for text in texts)
         frame_class = next((m[1].lower().replace("_", "") for m in named if m), None)
-    frame_class = frame_class or _MAV_CLASSES.get(mav_type)
+    frame_class = frame_class or _MAV_CLASSES.get(mav_type) or _class_by_outputs(survey)
     if frame_class is None:
         return None
     code = survey.parameters.get(f"{prefix}FRAME_TYPE", survey.parameters.get("FRAME", 1))
     return frame_name(frame_class, FRAME_TYPES.get(int(code), ""))
+
+
+def _class_by_outputs(survey: VehicleSurvey) -> str | None:
+    """Early firmware does not name its frame. A quad drives four outputs up from the same idle."""
+    if "FRAME" not in survey.parameters:
+        return None
+    outputs = [survey.series(_output_column(survey, channel) or "") for channel in range(1, 7)]
+    idles = [pwm.values.min() if pwm and np.ptp(pwm.values) else np.nan for pwm in outputs]
+    is_motor = [bool(abs(idle - idles[0]) < _SAME_IDLE) for idle in idles]
+    return "quad" if is_motor == [True] * 4 + [False] * 2 else None
 
 
 def _add_motors(
@@ -193,7 +204,8 @@ def _add_motors(
     pwm_range = max(1.0, (highest - lowest) * full)
     columns = {}
     outputs = {}
-    for motor, channel in _channels(survey, type, rotors).items():
+    channels = _channels(survey, type, rotors)
+    for motor, channel in channels.items():
         column = _output_column(survey, channel)
         pwm = survey.series(column) if column else None
         if column is None or pwm is None:
@@ -204,6 +216,8 @@ def _add_motors(
         columns[motor] = column
         outputs[motor] = TimedSamples(pwm.times, output)
     survey.add_motors(rotors, outputs)
+    escs = {motor: f"ESC[{channel - 1}].RPM" for motor, channel in channels.items()}
+    survey.add_speeds({motor: column.replace("[0]", "") for motor, column in escs.items()})
     survey.add_constants(
         "vehicle",
         type=TYPES.index(type),
@@ -231,6 +245,7 @@ def _output_column(survey: VehicleSurvey, channel: int) -> str | None:
         *(f"{record}.C{channel}" for record in ("RCOU", "RCO2", "RCO3")),
         f"RCOU.Ch{channel}",
         f"RCOU.Chan{channel}",
+        f"MOT.Mot{channel}",
         f"SERVO_OUTPUT_RAW.servo{channel}_raw",
     )
 
@@ -243,7 +258,7 @@ def _events(survey: VehicleSurvey, states: dict[int, bool]) -> list[tuple[float,
     return [(time, states[code]) for time, code in pairs if code in states]
 
 
-def _arming(survey: VehicleSurvey) -> list[tuple[float, bool]]:
+def _arming(survey: VehicleSurvey, type: str) -> list[tuple[float, bool]]:
     """A log that opens at arming often has no record of it."""
     changes = _events(survey, {_ARMED: True, _DISARMED: False})
     changes += marks_of(survey.series("ARM.ArmState"))
@@ -252,6 +267,8 @@ def _arming(survey: VehicleSurvey) -> list[tuple[float, bool]]:
         return [from_the_start(levels[0][1]), *levels, *changes]
     if changes:
         return [from_the_start(not min(changes)[1]), *changes]
+    if type in ("plane", "rover") and survey.parameters and not survey.parameter("ARMING_REQUIRE"):
+        return [from_the_start(True)]  # it needs no arming, and so logs none
     safety = marks_of(survey.series("POWR.Safety"), lambda bits: int(bits) & _ARMED_BIT)
     if any(is_armed for _, is_armed in safety):
         return [from_the_start(safety[0][1]), *safety]
@@ -279,6 +296,8 @@ def _flying(survey: VehicleSurvey) -> list[tuple[float, bool]]:
 
 def _estimator(survey: VehicleSurvey) -> str | None:
     """Several filters may run side by side, each with several cores."""
+    if survey.parameters.get("AHRS_EKF_USE") == 0:
+        return None  # before 3.4, the filter could run without being used
     chosen = f"EKF{survey.parameter('AHRS_EKF_TYPE'):.0f}"
     for name in sorted(_ESTIMATORS, key=lambda name: name != chosen):
         record = _ESTIMATORS[name]

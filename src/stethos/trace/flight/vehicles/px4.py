@@ -22,7 +22,9 @@ NEEDED_TOPICS = (
     "actuator_armed",
     "actuator_motors",
     "actuator_outputs",
+    "esc_status",
     "estimator_selector_status",
+    "failure_detector_status",
     "sensor_combined",
     "vehicle_land_detected",
 )
@@ -41,6 +43,9 @@ _RATIOS = {
 _MIXERS = {4: "quad X", 5: "quad +", 6: "hexa X", 7: "hexa +", 8: "octa X", 9: "octa +"}
 _MIXERS |= {10: "quad X", 12: "octaquad X"}
 """By the thousands of SYS_AUTOSTART."""
+_AIRFRAMES = {1001: "quad X", 4900: "quad clockwise X"}
+"""Those that differ from their thousand: one for simulators, and the Crazyflie."""
+_FAILURES = ("roll", "pitch", "alt", "ext", "arm_escs", "battery", "imbalanced_prop", "motor")
 _CLASSES = {3: "tri", 4: "quad", 6: "hexa", 8: "octa", 12: "dodecahexa"}
 _RELEASE_TYPES = {0: "-dev", 64: "-alpha", 128: "-beta", 192: "-rc"}
 _PULSES = (800, 2200)  # µs. DShot counts up to 2,000 from 0, and DroneCAN up to 8,191.
@@ -61,6 +66,7 @@ def ulog_vehicle(survey: VehicleSurvey, information: Mapping[str, Any]) -> Vehic
     armed = survey.add_state("arming.armed", arming)
     survey.add_state("flying.landed", _landing(survey))
     _add_force(survey)
+    _add_failures(survey)
     topics = {i: _instance("estimator_status", i) for i in range(_MAX_INSTANCES)}
     primary = survey.series("estimator_selector_status.primary_instance")
     used = survey.add_estimator(topics, primary, _RATIOS)
@@ -112,6 +118,14 @@ def _landing(survey: VehicleSurvey) -> list[tuple[float, bool]]:
     return [from_the_start(not changes[0][1]), *changes] if changes else []
 
 
+def _add_failures(survey: VehicleSurvey) -> None:
+    """From 1.18 on, the failure detector has a flag for each failure, in place of one mask."""
+    logged = (survey.series(f"failure_detector_status.fd_{name}") for name in _FAILURES)
+    if flags := [flag for flag in logged if flag]:
+        raised = np.sum([flag.at(flags[0].times) for flag in flags], axis=0)
+        survey.log.derive("detector", flags[0].times, {"failures": raised})
+
+
 def _add_force(survey: VehicleSurvey) -> None:
     """The accelerometer is ten times faster than all else. Each period keeps its peak and mean."""
     found = [survey.series(f"sensor_combined.accelerometer_m_s2[{i}]") for i in range(3)]
@@ -128,6 +142,9 @@ def _add_force(survey: VehicleSurvey) -> None:
     for name, values in zip("xyz", table, strict=True):
         fields[f"peak_{name}"] = values[strongest]
         fields[f"mean_{name}"] = np.add.reduceat(values, starts) / counts
+    for i, name in enumerate("xy"):
+        if rates := survey.series(f"sensor_combined.gyro_rad[{i}]"):
+            fields[f"rate_{name}"] = np.add.reduceat(rates.at(times), starts) / counts
     survey.log.derive("force", times[starts + counts - 1], fields)
 
 
@@ -140,13 +157,17 @@ def _add_motors(
     rotors = _allocated_rotors(survey) if survey.name_of("actuator_motors.control[0]") else ()
     frame = _CLASSES.get(len(rotors))
     if not rotors and type == "copter":
-        frame = _MIXERS.get(int(survey.parameter("SYS_AUTOSTART") // 1000))
+        airframe = int(survey.parameter("SYS_AUTOSTART"))
+        frame = _AIRFRAMES.get(airframe) or _MIXERS.get(airframe // 1000)
+        if frame == "quad X" and survey.parameter("MOT_ORDERING") == 1:
+            frame = "quad Betaflight X"
         rotors = rotors_of(frame or "")
     columns = {r.number: f"actuator_motors.control[{r.number - 1}]" for r in rotors}
     outputs = {n: series for n, column in columns.items() if (series := survey.series(column))}
     if rotors and not outputs:
         columns, outputs = _mixer_outputs(survey, rotors)
     survey.add_motors(rotors, outputs)
+    survey.add_speeds({r.number: f"esc_status.esc[{r.number - 1}].esc_rpm" for r in rotors})
     return frame, rotors, columns
 
 
