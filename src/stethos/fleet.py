@@ -12,6 +12,7 @@ from stethos._base.files import PathLike, naming
 from stethos._base.outputs import is_output, protect
 from stethos._base.status import ALL_CLEAR, BAD_INPUT, NOT_DECIDED, worst_status
 from stethos.errors import InputError, Location, NoEvidenceError
+from stethos.flight.history import Departure, departures
 from stethos.flight.outcome import FlightOutcome
 from stethos.flight.result import Account, FlightResult
 from stethos.monitor.evidence.series import Worst
@@ -111,6 +112,11 @@ class VehicleHistory(NamedTuple):
                 known[name] = value
         return found
 
+    @property
+    def departures(self) -> list[Departure]:
+        """How each flight differs from the earlier ones."""
+        return departures([(item.log, item.account) for item in self.flights if item.account])
+
     def to_json(self) -> dict[str, Any]:
         """An item of a fleet's `vehicles`."""
         documents = [flight.document["measures"] for flight in self.flights]
@@ -118,6 +124,7 @@ class VehicleHistory(NamedTuple):
         return {
             "logs": [flight.log for flight in self.flights],
             "measures": {name: [own.get(name) for own in documents] for name in names},
+            "departures": [departure._asdict() for departure in self.departures],
             "parameter_changes": [retuning._asdict() for retuning in self.retunings],
         }
 

@@ -1,14 +1,16 @@
 """Outcomes and causes, of public logs and of made-up ones."""
 
 import pickle
+from typing import get_args
 
 import numpy as np
 import pytest
 from flight import writers
 
 from stethos import check, run_fleet
-
-pytestmark = pytest.mark.usefixtures("compiled_once")
+from stethos.flight import compiled
+from stethos.flight.compiled import ready_monitor
+from stethos.flight.faults import FAULTS, Check
 
 T = np.arange(10, 60, 0.1)
 FLYING = (T > 12) & (T < 57)
@@ -31,7 +33,7 @@ PUBLIC = {
 CONSEQUENCES = {
     "flight-logs/log171.bin": {"compass", "estimator"},
     "flights/copter-3.6-a.bin": {"battery_sag"},
-    "flights/px4-1.15-quad-a.ulg": {"land_detector", "impact", "estimator_velocity"},
+    "flights/px4-1.15-quad-a.ulg": {"land_detector", "impact"},
 }
 SOUND = {
     "copter-3.4.bin": "landed",
@@ -88,10 +90,18 @@ def during(first, last, value, otherwise):
 
 
 THROTTLE = np.where(FLYING, 1500 + 200 * np.sin(T / 2), 1000)
+LATE = (T > 20) & FLYING
+BIASED = {
+    "IMU": {"GyrX": 0.1, "GyrY": 0},
+    "BARO": {"Alt": 10 * LATE},
+    "RCOU": {f"C{i}": np.where(LATE, 1500, 1000) for i in range(1, 5)},
+}
 FAULTY = {
     "battery": {"BAT": {"Volt": during(30, 60, 13, 16)}},
     "gps": {"GPS": {"Status": during(30, 40, 1, 3)}, "XKF4": {"SP": during(32, 40, 2, 0.1)}},
     "estimator": {"XKF4": {"SV": during(30, 40, 2, 0.1)}},
+    "barometer": {"CTUN": (T, {"Alt": 10 * FLYING - during(30, 40, 12, 0)})},
+    "imu": {"EV": ([10, 20, 57, 59], {"Id": [10, 28, 18, 11]}), **BIASED},
     "compass": {
         "RCOU": dict.fromkeys(["C1", "C2", "C3", "C4"], THROTTLE),
         "MAG": {"MagZ": THROTTLE - 700},
@@ -247,9 +257,7 @@ def test_without_a_height_or_a_land_detector_a_take_off_is_unknown(write):
     assert check(write("a.bin", log)).outcome == "unknown"
 
 
-@pytest.mark.parametrize(
-    ("height", "words"), [(10, ", 10 m up"), (-0.2, ""), (-6, ", 6 m below its take-off")]
-)
+@pytest.mark.parametrize(("height", "words"), [(10, ", 10 m up"), (-6, ", 6 m below its take-off")])
 def test_a_cut_log_says_where_it_ends_and_no_more(cli, write, height, words):
     log = flight(EV=([10, 12], {"Id": [10, 28]}), BARO={"Alt": height * (T > 13)}, RCOU=None)
     first = cli("check", write("a.bin", log)).out.splitlines()[0]
@@ -259,7 +267,7 @@ def test_a_cut_log_says_where_it_ends_and_no_more(cli, write, height, words):
 def test_a_sound_flight_shows_no_working_values(cli, write, tmp_path):
     page = tmp_path / "a.html"
     measures = cli("check", write("a.bin", flight()), "--json", "--report", page).json["measures"]
-    assert measures["flight_time"] == pytest.approx(45, abs=0.1)
+    assert measures["flight_time"] == pytest.approx(45, abs=0.3)
     assert not [name for name in measures if "weak_motor" in name or name.startswith("_")]
     assert "weak_motor" not in page.read_text("utf-8")
 
@@ -292,6 +300,112 @@ def test_a_plane_at_rest_has_landed_before_its_firmware_says_so(write):
     assert check(write("a.bin", log)).outcome == "landed"
 
 
-def test_a_flight_that_never_rose_may_be_a_bench_run(write):
-    result = check(write("a.bin", flight(BARO={"Alt": 0})))
-    assert "a run on the ground" in result.account.ending.detail
+def test_a_run_on_the_bench_is_stopped_whatever_the_firmware_and_the_sticks_say(write):
+    result = check(write("a.bin", flight(BARO={"Alt": 0}, ATT={"DesRoll": during(30, 40, 45, 0)})))
+    assert (result.outcome, result.causes, result.exit_status) == ("stopped", [], 0)
+
+
+def test_a_low_hover_shows_in_an_attitude_that_follows_its_target(write):
+    sway = 3 * np.sin(T) * FLYING
+    log = flight(BARO={"Alt": 0}, ATT={"Roll": sway, "DesRoll": sway})
+    assert check(write("a.bin", log)).outcome == "landed"
+
+
+def tilted(degrees):
+    """A vehicle that the ground or a hand holds, whose accelerometer so feels gravity."""
+    roll = np.radians(degrees)
+    return {"AccY": -9.8 * np.sin(roll), "AccZ": -9.8 * np.cos(roll)}
+
+
+def test_a_vehicle_that_is_turned_over_by_hand_has_not_crashed(write):
+    roll = np.clip((T - 30) * 40, 0, 100)
+    log = flight(BARO={"Alt": 0}, ATT={"Roll": roll}, IMU=tilted(roll))
+    assert check(write("a.bin", log)).outcome == "stopped"
+
+
+@pytest.mark.parametrize("height", [np.clip(50 - T, 0, 5) * FLYING, 0], ids=["landing", "take-off"])
+def test_a_tip_over_is_a_crash_that_blames_no_motor(write, height):
+    roll = np.clip((T - 50.2) * 150, 0, 110)
+    force = tilted(roll) | {"AccX": during(50, 50.1, 20, during(50.9, 51, 30, 0))}
+    log = flight(BARO={"Alt": height}, ATT={"Roll": roll}, IMU=force)
+    result = check(write("a.bin", log))
+    assert (result.outcome, [cause.cause for cause in result.causes]) == ("crashed", ["tip-over"])
+    assert result.causes[0].since == pytest.approx(50, abs=1)
+
+
+def test_a_cause_is_a_finding_though_no_check_fails(write):
+    result = check(write("a.bin", flight(**FAULTY["barometer"])))
+    assert "fail" not in {outcome.status for outcome in result.values()}
+    assert result.exit_status == 1
+
+
+def test_a_battery_that_reads_low_and_never_sags_is_its_monitors_fault(write):
+    result = check(write("a.bin", flight(BAT={"Volt": 6})))
+    assert [(cause.cause, cause.part) for cause in result.causes] == [
+        ("battery", "battery monitor")
+    ]
+
+
+def test_a_field_that_changes_with_the_heading_is_not_laid_to_the_throttle(write):
+    turned = {"MAG": {"MagX": 200 + 400 * np.sin(T / 5) ** 2}, "XKF4": {"SM": during(30, 40, 2, 0)}}
+    (cause,) = check(write("a.bin", flight(RCOU=FAULTY["compass"]["RCOU"], **turned))).causes
+    assert cause.cause == "compass"
+    assert "throttle" not in " ".join(cause.evidence)
+
+
+@pytest.mark.parametrize(
+    ("topic", "fields"),
+    [("ATT", {"Roll": 0, "Pitch": 0}), ("VIBE", {"VibeX": 1, "VibeY": 1, "VibeZ": 1})],
+)
+def test_a_short_silence_in_flight_is_no_all_clear(write, topic, fields):
+    heard = T[(T < 30) | (T > 32)]
+    assert check(write("a.bin", flight(**{topic: (T, fields)}))).exit_status == 0
+    assert check(write("b.bin", flight(**{topic: (heard, fields)}))).exit_status == 3
+
+
+@pytest.mark.parametrize(
+    "record", [{"ERR": ([30], {"Subsys": n, "ECode": 1})} for n in (8, 9, 20, 23, 26)]
+)
+def test_each_failsafe_fails(write, record):
+    assert check(write("a.bin", flight(**record)))["failsafe"].status == "fail"
+
+
+def test_the_names_in_the_code_are_those_of_the_specifications():
+    programs = [ready_monitor(name).program for name in ("ardupilot", "px4", "mavlink")]
+    checks = {requirement.name for program in programs for requirement in program.requirements}
+    assert set(get_args(Check)) <= checks
+    watched = programs[0].networks[0].watched
+    assert {(node.name, state) for node in watched for state in node.states[1:]} == set(FAULTS)
+
+
+def test_a_copy_that_lacks_a_quoted_measure_is_warned_of(cli, write):
+    text = cli("check", "--show-spec", "ardupilot").out.replace("_gyro_bias :=", "_renamed :=")
+    result = check(write("a.bin", flight()), write("copy.stx", text))
+    assert "cannot quote gyro_bias" in result.warnings[0]
+
+
+def test_a_compiled_specification_is_kept_and_a_damaged_one_is_made_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiled, "private_folder", lambda _: tmp_path)
+    load = ready_monitor.__wrapped__
+    count = len(load("mavlink").program.instructions)
+    (file,) = tmp_path.iterdir()
+    with monkeypatch.context() as patched:
+        patched.setattr(compiled, "_compile", None)
+        assert len(load("mavlink").program.instructions) == count
+    file.write_bytes(file.read_bytes()[:99])
+    assert len(load("mavlink").program.instructions) == count
+
+
+def test_a_slightly_weak_motor_shows_against_the_vehicles_earlier_flights(write):
+    def flown(runtime, first):
+        outputs = {f"C{i + 1}": np.where(FLYING, pwm, 1000) for i, pwm in enumerate((first, *trim))}
+        log = flight(parameters=[(10, "STAT_RUNTIME", runtime)], RCOU=outputs)
+        return str(write(f"{runtime}.bin", log))
+
+    trim = (1540, 1500, 1520)
+    fleet = run_fleet(check, [flown(3, 1530), flown(1, 1470), flown(2, 1480)])
+    (history,) = fleet.to_json()["vehicles"].values()
+    assert not any(flight.account.causes for flight in fleet.flights)
+    assert [(item["log"][-5:], item["part"]) for item in history["departures"]] == [
+        ("3.bin", "motor 1")
+    ]

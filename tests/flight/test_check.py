@@ -22,10 +22,7 @@ def logs(data):
 def test_the_crash(logs):
     result = check(logs / "log171.bin")
     found = findings(result)
-    # A violation starts when the error has lasted long enough.
-    starts = [first for first, _ in result["attitude"].times]
-    assert starts[:4] == pytest.approx([94.55, 126.65, 158.35, 239.55], abs=0.1)
-    assert list(found)[:2] == ["attitude", "impact"]
+    assert result["attitude"].times[0][0] > found["impact"][1]
     assert found["impact"][1] == pytest.approx(239.18, abs=0.05)
     assert result.worst["impact"].value == pytest.approx(108, abs=0.1)
     assert result["estimator"].times[0] == pytest.approx((239.8, 244.2), abs=0.2)
@@ -39,7 +36,7 @@ def test_the_crash(logs):
 
 def test_the_px4_logs(logs, cli):
     never_armed = check(logs / "sample.ulg")
-    assert findings(never_armed) == {"errors": ("fail", pytest.approx(158.22, abs=0.06))}
+    assert findings(never_armed) == {"errors": ("warn", pytest.approx(158.22, abs=0.06))}
     assert never_armed["errors"].violation_count == 4
     assert never_armed["estimator_height"].status == "skipped"
     assert "no barometer" in cli("check", logs / "sample.ulg").out

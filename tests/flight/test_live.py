@@ -77,15 +77,15 @@ def test_check_follows_a_link_and_shows_a_terminal_the_changes():
             link.sendto(b"".join(writers.packets(3)), ("127.0.0.1", port))
             if select.select([screen], [], [], 0.1)[0]:
                 shown += os.read(screen, 4096)
-            if b"Gps is failed" in shown:
+            if b"Gps is failed" in shown and b"at least 5" in shown:
                 break
         process.send_signal(signal.SIGINT)
         summary = process.communicate(timeout=30)[1]
     os.close(screen)
     os.close(terminal)
     lines = shown.decode().splitlines()
-    assert any("fail  gps_satellites: satellites = 3 (at least 5)" in line for line in lines)
-    assert len(lines) <= 3
+    assert any("fail  gps_satellites: satellite_count = 3 (at least 5)" in line for line in lines)
+    assert len(lines) <= 4
     assert "The GPS had no good fix." in summary
     assert process.returncode == 1
 

@@ -5,8 +5,6 @@ from flight.multirotor import FRAMES, as_dataflash, as_ulog, fly
 
 from stethos import check
 
-pytestmark = pytest.mark.usefixtures("compiled_once")
-
 EACH_MOTOR = [
     (frame, motor)
     for frame in ("quad", "hexa", "octo")

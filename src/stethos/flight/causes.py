@@ -203,8 +203,8 @@ def _words(observed: FlightEvidence) -> dict[str, Any]:
         words["heading_rejected"] = words["max_heading_ratio"]
     vehicle = observed.vehicle
     words["output_unit"] = " thousandths" if "PX4" in (vehicle.firmware or "") else " µs"
-    words["lost_place"] = _place(vehicle, words.get("lost_motor"))
-    words["weak_place"] = _place(vehicle, words.get("weak_motor"))
+    words["lost_place"] = place_of(vehicle, words.get("lost_motor"))
+    words["weak_place"] = place_of(vehicle, words.get("weak_motor"))
     changed_at = observed.time("change_time")
     if changed_at is not None and vehicle.changes:
         change = min(vehicle.changes, key=lambda own: abs(own.time - changed_at))
@@ -217,7 +217,7 @@ def _words(observed: FlightEvidence) -> dict[str, Any]:
     return words
 
 
-def _place(vehicle: Vehicle, motor: float | None) -> str:
+def place_of(vehicle: Vehicle, motor: float | None) -> str:
     """A motor's corner in brackets, if it is known."""
     angle = next((rotor.angle for rotor in vehicle.rotors if rotor.number == motor), None)
     if angle is None:

@@ -20,6 +20,35 @@ _HEIGHT: _Columns = {
     "vehicle_local_position.z": -1.0,
     "GLOBAL_POSITION_INT.relative_alt": 1e-3,
 }
+_HEIGHTS: dict[str, _Columns] = {
+    "barometer": {"BARO.Alt": 1.0, "CTUN.BarAlt": 1.0, "vehicle_air_data.baro_alt_meter": 1.0},
+    "GPS": {"GPS.Alt": 1.0, "vehicle_gps_position.altitude_msl_m": 1.0, "GPS_RAW_INT.alt": 1e-3},
+}
+_RANGE: _Columns = {"RFND.Dist": 1.0, "distance_sensor.current_distance": 1.0}
+_SPEEDS: dict[str, _Columns] = {
+    "ground": {"GPS.Spd": 1.0, "vehicle_gps_position.vel_m_s": 1.0, "VFR_HUD.groundspeed": 1.0},
+    "air": {"ARSP.Airspeed": 1.0, "airspeed.indicated_airspeed_m_s": 1.0, "VFR_HUD.airspeed": 1.0},
+}
+_SURFACES: dict[str, _Columns] = {
+    "aileron": {"AETR.Ail": 1 / 45, "vehicle_torque_setpoint.xyz[0]": 100},
+    "elevator": {"AETR.Elev": 1 / 45, "vehicle_torque_setpoint.xyz[1]": 100},
+    "throttle": {"AETR.Thr": 1.0, "vehicle_thrust_setpoint.xyz[0]": 100, "VFR_HUD.throttle": 1.0},
+}
+_RATES: dict[str, _Columns] = {
+    f"{name} rate": dict.fromkeys([f"IMU.Gyr{axis}", f"force.rate_{axis.lower()}"], _DEGREES)
+    for name, axis in (("roll", "X"), ("pitch", "Y"))
+}
+_FORCES: dict[str, _Columns] = {
+    axis: {f"IMU.Acc{axis.upper()}": 1.0, f"force.peak_{axis}": 1.0} for axis in "xyz"
+}
+_VIBRATIONS: dict[str, _Columns] = {
+    **{axis: {f"VIBE.Vibe{axis.upper()}": 1, f"VIBRATION.vibration_{axis}": 1} for axis in "xyz"},
+    **{f"IMU {i}": {f"vehicle_imu_status[{i}].accel_vibration_metric": 1} for i in range(4)},
+}
+_STICKS: dict[str, _Columns] = {
+    f"channel {n}": {f"RCIN.C{n}": 1, f"input_rc.values[{n - 1}]": 1, f"RC_CHANNELS.chan{n}_raw": 1}
+    for n in range(1, 5)
+}
 _ANGLES: dict[str, tuple[_Columns, _Columns]] = {
     axis: (
         {f"ATT.{axis.title()}": 1.0, f"ATTITUDE.{axis}": _DEGREES},
@@ -62,14 +91,22 @@ class Track(NamedTuple):
 def quantities(log: TopicLog) -> Iterator[tuple[str, dict[str, Curve]]]:
     """Each quantity that the log has, with its unit, and its curves by name."""
     motors = {f"motor {i + 1}": _first(log, {f"motor[{i}].output": 100}) for i in range(MAX_MOTORS)}
+    speeds = {f"motor {i + 1}": {f"esc[{i}].rpm": 1.0} for i in range(MAX_MOTORS)}
     # Old firmware logs centivolts and centiamperes, and the vehicle's survey knows which.
     survey = _first(log, {"vehicle.volt_scale": 1.0})
     scale = 1.0 if survey is None else float(survey.values[-1])
     found: dict[str, dict[str, Curve | None]] = {
-        "height (m)": {"height": _first(log, _HEIGHT)},
+        "height (m)": _heights(log),
         "roll (°)": _attitude(log, "roll"),
         "pitch (°)": _attitude(log, "pitch"),
         "motors (%)": motors,
+        "ESC speed (rpm)": _curves(log, speeds),
+        "surfaces (%)": _curves(log, _SURFACES) if log.vehicle().type == "plane" else {},
+        "rates (°/s)": _curves(log, _RATES),
+        "speed (m/s)": _curves(log, _SPEEDS),
+        "sticks (µs)": _curves(log, _STICKS),
+        "force (m/s²)": _curves(log, _FORCES),
+        "vibration": _curves(log, _VIBRATIONS),
         "battery (V)": {"voltage": _battery(log, _VOLTS, scale, "voltage_battery", 1e-3)},
         "current (A)": {"current": _battery(log, _AMPERES, scale, "current_battery", 1e-2)},
     }
@@ -86,6 +123,20 @@ def _first(log: TopicLog, columns: _Columns) -> Curve | None:
             if np.isfinite(values := values.astype(float) * factor).any():
                 return Curve(times, values)
     return None
+
+
+def _curves(log: TopicLog, columns: dict[str, _Columns]) -> dict[str, Curve | None]:
+    return {name: _first(log, sources) for name, sources in columns.items()}
+
+
+def _heights(log: TopicLog) -> dict[str, Curve | None]:
+    """Each source of height. Those that count from the sea start at 0, and 0 is no reading."""
+    curves = {"height": _first(log, _HEIGHT), "rangefinder": _first(log, _RANGE)}
+    for name, curve in _curves(log, _HEIGHTS).items():
+        if curve is not None and curve.values.any():
+            times, values = (samples[curve.values != 0] for samples in curve)
+            curves[name] = Curve(times, values - np.median(values[:5]))
+    return curves
 
 
 def _battery(log: TopicLog, own: _Columns, scale: float, field: str, factor: float) -> Curve | None:

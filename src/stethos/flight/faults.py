@@ -79,7 +79,7 @@ _MOTOR_CHECKS: tuple[Check, ...] = ("motor_thrust", "motor_balance", "motor_satu
 def _surface(name: str, verb: str, state: str) -> FaultState:
     return FaultState(
         "surface",
-        f"the {name} is {state}",
+        f"the {name} {state}",
         (f"At a command of {{{name}_command:+.0f}}%, it {verb} at {{{name}_rate:+.0f}}°/s.",),
         f"the {name}'s servo and linkage, and its direction in a stabilised mode",
         part=name,
@@ -126,7 +126,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Thrust", "short"): FaultState(
         "thrust",
         "the motors had too little thrust",
-        ("It sank at {thrust_sink:.1f} m/s with the motors at {thrust_throttle:.0f}% on average.",),
+        ("With the motors at {thrust_throttle:.0f}%, it sank at {thrust_sink:.1f} m/s.",),
         "the weight, the battery under load, and the propellers",
         checks=("motor_saturation",),
         upsets=("attitude", "battery_sag", *_ALARMS),
@@ -169,7 +169,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         "gps",
         "the GPS had no good fix",
         (
-            "It had no 3D fix for {no_fix:.0f} s.",
+            "It had no sound 3D fix for {no_fix:.0f} s.",
             "The fewest satellites were {min_satellites:.0f}.",
         ),
         "the antenna's view of the sky, its cable, and transmitters near it",
@@ -238,7 +238,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         "tip-over",
         "it tipped over on the ground",
         (
-            "It was in touch with the ground at a tilt of {contact_tilt:.0f}°, in no fast descent, "
+            "It met the ground at a tilt of {contact_tilt:.0f}°, in no fast descent, "
             "and went over to {lying_tilt:.0f}°.",
             "It was moving sideways at {contact_speed:.1f} m/s.",
         ),
@@ -247,10 +247,10 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         upsets=("attitude", "tilt", "control"),
         reach=math.inf,
     ),
-    ("Aileron", "reversed"): _surface("aileron", "rolled", "reversed"),
-    ("Aileron", "stuck"): _surface("aileron", "rolled", "stuck"),
-    ("Elevator", "reversed"): _surface("elevator", "pitched", "reversed"),
-    ("Elevator", "stuck"): _surface("elevator", "pitched", "stuck"),
+    ("Aileron", "reversed"): _surface("aileron", "rolled", "is reversed"),
+    ("Aileron", "stuck"): _surface("aileron", "rolled", "did not follow its command"),
+    ("Elevator", "reversed"): _surface("elevator", "pitched", "is reversed"),
+    ("Elevator", "stuck"): _surface("elevator", "pitched", "did not follow its command"),
     ("Engine", "failed"): FaultState(
         "engine",
         "the engine gave no thrust",
@@ -418,7 +418,9 @@ def check_names(program: Program) -> list[str]:
     measurements = program.measuring.measurements if program.measuring else ()
     measures = {measurement.name.removeprefix("_") for measurement in measurements}
     watched = {node.name for network in program.networks for node in network.watched}
-    quoted = {name for (node, _), fault in FAULTS.items() if node in watched for name in fault.names}
+    quoted = {
+        name for (node, _), fault in FAULTS.items() if node in watched for name in fault.names
+    }
     missing = sorted(quoted - measures - set(get_args(Word)))
     if not (missing and "knows_arming" in measures):
         return []

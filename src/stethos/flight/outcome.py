@@ -99,7 +99,9 @@ def _crash(observed: FlightEvidence, state: FlightState) -> Ending:
     if struck is None:
         lost = state.height_lost or 0
         detail = f"The log ends before it reaches the ground, {lost:.0f} m below the highest point."
-        return Ending("crashed", observed.clock(state.trouble_time), "Crashed: control was lost", detail)
+        return Ending(
+            "crashed", observed.clock(state.trouble_time), "Crashed: control was lost", detail
+        )
     sentences = []
     if (sink := state.strike_sink_rate or 0) >= 1:
         sentences.append(f"It came down at {sink:.0f} m/s.")

@@ -26,11 +26,12 @@ class Account(NamedTuple):
     vehicle: Vehicle
     ending: Ending
     causes: list[RootCause]
+    measures: Mapping[str, float | None]  # with the working values
 
     @classmethod
     def of(cls, observed: FlightEvidence) -> "Account":
         """The account that a run's observations give."""
-        return cls(observed.vehicle, ending_of(observed), root_causes(observed))
+        return cls(observed.vehicle, ending_of(observed), root_causes(observed), observed.measures)
 
     @property
     def has_fault(self) -> bool:

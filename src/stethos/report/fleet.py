@@ -133,7 +133,13 @@ def _describe_history(document: Document, identity: str, history: VehicleHistory
     logs = [flight.log for flight in history.flights]
     columns = {_TRENDS[name]: dict(zip(logs, measures[name], strict=True)) for name in shown}
     document.page_only(_trends, logs, columns)
-    if retunings := history.retunings:
+    if departures := [[log, summary] for log, _, summary in history.departures]:
+        document.table(["log", "against its earlier flights"], departures)
+    # Seven digits are all that a logged parameter has.
+    retunings = [
+        [log, name, f"{old:.7g}", f"{new:.7g}"] for log, name, old, new in history.retunings
+    ]
+    if retunings:
         header = ["first in", "parameter", "before", "after"]
         document.page_only(Document.table, header, retunings)
         document.terminal_only(Document.table, header, retunings[:_LISTED_PARAMETERS])

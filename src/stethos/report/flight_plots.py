@@ -20,6 +20,20 @@ EXACT_SECONDS = 8.0
 """Every sample is kept for this long before and after the crash and each cause's start."""
 
 _USUAL = ("height", "roll", "pitch", "motors", "battery")
+_TELLING = {
+    "airspeed": ("speed",),
+    "barometer": ("height",),
+    "battery": ("battery", "current"),
+    "engine": ("surfaces", "speed", "height"),
+    "imu": ("rates", "force"),
+    "motor": ("motors", "ESC", "roll", "pitch"),
+    "stall": ("speed", "pitch", "height"),
+    "surface": ("surfaces", "rates", "sticks"),
+    "thrust": ("motors", "height"),
+    "tip-over": ("height", "force", "roll", "pitch", "speed"),
+    "vibration": ("vibration",),
+}
+"""The plots that each cause rests on, which come first."""
 
 
 def describe_course(document: Document, result: FlightResult, at: Callable[[float], str]) -> None:
@@ -37,8 +51,9 @@ def describe_course(document: Document, result: FlightResult, at: Callable[[floa
         if rows:
             document.table(["When", "What"], rows)
         document.text("Drag across a plot to zoom all of them.")
-    for title, own in quantities.items():
-        _over_time(document, result, title, own, moments, exact)
+    telling = _TELLING.get(result.causes[0].cause, ()) if result.causes else ()
+    for title in sorted(quantities, key=lambda title: not title.startswith(telling)):
+        _over_time(document, result, title, quantities[title], moments, exact)
     if absent := [name for name in _USUAL if not any(own.startswith(name) for own in quantities)]:
         document.text(f"Not drawn, since no signal for it was found: {', '.join(absent)}.")
     if track := curves.track(log):

@@ -6,7 +6,9 @@ from pathlib import Path
 from stethos.errors import InputError, suggest
 
 _FOLDER = Path(__file__).parent
-_SHARED_PART = re.compile(r'^IMPORT "(flight_(?:state|motors|wings|checks|causes))";\n', re.MULTILINE)
+_SHARED_PART = re.compile(
+    r'^IMPORT "(flight_(?:state|motors|wings|checks|causes))";\n', re.MULTILINE
+)
 
 
 def ready_networks() -> list[str]:

@@ -157,7 +157,9 @@ class ArduPilotLog(Recorded):
         """Firmware before 3.1 stamps no record, and writes CTUN ten times a second while armed."""
         ticks = [offsets for format, offsets in indexed if format.name == "CTUN"]
         if ticks:
-            self.warn("it has no stamps, so its times are counted from CTUN, at 10 records a second")
+            self.warn(
+                "it has no stamps, so its times are counted from CTUN, at 10 records a second"
+            )
         return [(offsets, np.arange(len(offsets)) / 10) for offsets in ticks]
 
     def _add_parameters(self, format: Any, offsets: Samples, stamps: Samples) -> None:

@@ -1,0 +1,34 @@
+"""A simulated plane suffers each of its faults."""
+
+import pytest
+from flight.airplane import LAUNCH, as_dataflash, as_ulog, fly
+
+from stethos import check
+
+FAULTS = {
+    "engine": ("engine", None),
+    "stall": ("stall", None),
+    "pitot": ("airspeed", None),
+    "aileron stuck": ("surface", "aileron"),
+    "elevator reversed": ("surface", "elevator"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_fault_is_named_from_the_five_seconds_that_follow_it(write, fault):
+    flown = fly(fault, at=45, until=50)
+    for log in (write("a.bin", as_dataflash(flown)), write("a.ulg", as_ulog(flown))):
+        (cause,) = check(log).causes
+        assert (cause.cause, cause.part) == FAULTS[fault]
+        assert 44.5 < cause.since < 50
+
+
+@pytest.mark.parametrize("surface", ["aileron", "elevator"])
+def test_a_reversed_surface_explains_a_crash_at_the_launch(write, surface):
+    result = check(write("a.bin", as_dataflash(fly(f"{surface} reversed", at=LAUNCH, until=25))))
+    assert (result.outcome, result.causes[0].summary) == ("crashed", f"the {surface} is reversed")
+
+
+@pytest.mark.parametrize(("wind", "gusts"), [(0, 0), (9, 2.5)])
+def test_a_sound_flight_has_no_cause(write, wind, gusts):
+    assert check(write("a.bin", as_dataflash(fly(until=150, wind=wind, gusts=gusts)))).causes == []
