@@ -36,7 +36,7 @@ def test_the_crash(logs):
 
 def test_the_px4_logs(logs, cli):
     never_armed = check(logs / "sample.ulg")
-    assert findings(never_armed) == {"errors": ("warn", pytest.approx(158.22, abs=0.06))}
+    assert findings(never_armed) == {"errors": ("fail", pytest.approx(158.22, abs=0.06))}
     assert never_armed["errors"].violation_count == 4
     assert never_armed["estimator_height"].status == "skipped"
     assert "no barometer" in cli("check", logs / "sample.ulg").out
