@@ -205,3 +205,48 @@ def test_a_ready_specification_can_be_copied_and_tuned(cli, write):
     )
     ran = cli("check", log, "--spec", spec, "--set", "vibration_warn=7", "--json")
     assert (ran.status, ran.json["specs"]["vibration"]["status"]) == (1, "pass")
+
+
+def test_a_text_log_without_stamps_is_timed_by_its_ten_records_a_second(write):
+    lines = ["FMT, 4, 7, CTUN, eh, BarAlt,ThrOut", "FMT, 13, 4, EV, B, Id", "EV, 10"]
+    lines += [f"CTUN, {8 * (20 < i < 120)}, {500 * (10 < i < 120)}" for i in range(160)]
+    result = check(write("old.log", "\n".join([*lines, "EV, 11", ""])))
+    assert result.outcome == "landed"
+    assert result.measures["flight_time"] == pytest.approx(11, abs=1.5)
+    assert "no stamps" in result.warnings[0]
+
+
+def test_only_the_autopilot_speaks_for_the_vehicle(write):
+    receiver, gimbal = (writers.mavlink.MAVLink(None, 1, component) for component in (156, 154))
+    others = [
+        receiver.heartbeat_encode(27, 3, 0, 0, 4).pack(receiver),
+        gimbal.attitude_encode(0, 0, -1.5, 0, 0, 0, 0).pack(gimbal),
+    ]
+    stamp = struct.pack(">Q", 1_700_000_019 * 10**6)
+    path = write("a.tlog", writers.tlog([9] * 20) + b"".join(stamp + packet for packet in others))
+    assert check(path).vehicle.type == "copter"
+    assert "ATTITUDE.pitch" not in open_log(path).columns
+
+
+@pytest.mark.parametrize(
+    ("parameters", "angle"),
+    [({}, 45), ({"MOT_ORDERING": 1}, 135), ({"SYS_AUTOSTART": 4900}, 45)],
+)
+def test_px4s_older_orders_of_motors(write, parameters, angle):
+    settings = {"MAV_TYPE": 2, "SYS_AUTOSTART": 4001} | parameters
+    log = writers.ulog({"vehicle_status": (T, {"arming_state": 2})}, parameters=settings)
+    rotors = check(write("a.ulg", log)).vehicle.rotors
+    assert rotors[0].angle == angle
+    assert (rotors[1].angle == -135) == (not parameters)
+
+
+def test_px4s_newer_failure_flags_and_its_ratios_beside_an_unused_one(write):
+    ratios = {"vel_test_ratio": np.nan, "hgt_test_ratio": np.where(T > 30, 3, 0.1)}
+    topics = {
+        "vehicle_status": (T, {"arming_state": 2}),
+        "vehicle_land_detected": ([1, 12], {"landed": [1, 0]}),
+        "failure_detector_status": (T, {"fd_motor": T > 30}),
+        "estimator_status": (T, ratios),
+    }
+    result = check(write("a.ulg", writers.ulog(topics)))
+    assert result["failure_detector"].status == result["estimator_height"].status == "fail"

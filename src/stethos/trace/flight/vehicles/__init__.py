@@ -147,6 +147,7 @@ DERIVED_TOPICS = (
     "arming",
     "force",
     "flying",
+    "command",
     "detector",
     "esc",
     "motor",

@@ -20,6 +20,8 @@ from stethos.trace.flight.vehicles import (
 
 NEEDED_TOPICS = (
     "actuator_armed",
+    "actuator_controls_0",
+    "actuator_controls_1",
     "actuator_motors",
     "actuator_outputs",
     "esc_status",
@@ -27,6 +29,8 @@ NEEDED_TOPICS = (
     "failure_detector_status",
     "sensor_combined",
     "vehicle_land_detected",
+    "vehicle_thrust_setpoint",
+    "vehicle_torque_setpoint",
 )
 """What is read beside the topics that a specification names."""
 
@@ -66,6 +70,7 @@ def ulog_vehicle(survey: VehicleSurvey, information: Mapping[str, Any]) -> Vehic
     armed = survey.add_state("arming.armed", arming)
     survey.add_state("flying.landed", _landing(survey))
     _add_force(survey)
+    _add_commands(survey)
     _add_failures(survey)
     topics = {i: _instance("estimator_status", i) for i in range(_MAX_INSTANCES)}
     primary = survey.series("estimator_selector_status.primary_instance")
@@ -116,6 +121,27 @@ def _landing(survey: VehicleSurvey) -> list[tuple[float, bool]]:
         if "Takeoff detected" in text or "Landing detected" in text
     ]
     return [from_the_start(not changes[0][1]), *changes] if changes else []
+
+
+def _add_commands(survey: VehicleSurvey) -> None:
+    """What the controllers ask for, once in each period. A VTOL's wing has the second instance."""
+    torques = ("vehicle_torque_setpoint[1].xyz", "vehicle_torque_setpoint.xyz")
+    controls = ("actuator_controls_1.control", "actuator_controls_0.control")
+    thrust = "vehicle_thrust_setpoint.xyz"
+    logged = {
+        "aileron": survey.series(*(f"{name}[0]" for name in torques + controls)),
+        "elevator": survey.series(*(f"{name}[1]" for name in torques + controls)),
+        "throttle": survey.series(f"{thrust}[0]", *(f"{name}[3]" for name in controls)),
+        "lift": survey.series(f"{thrust}[2]", f"{controls[1]}[3]"),
+    }
+    if commands := {name: series for name, series in logged.items() if series}:
+        stamps = np.unique(np.concatenate([series.times for series in commands.values()]))
+        periods = np.ceil((stamps - survey.log.span[0]) / _FORCE_PERIOD)
+        times = stamps[np.diff(periods, append=np.inf) > 0]
+        fields = {name: series.at(times) for name, series in commands.items()}
+        if "lift" in fields:
+            fields["lift"] = np.abs(fields["lift"])  # the thrust setpoint's axis points down
+        survey.log.derive("command", times, fields)
 
 
 def _add_failures(survey: VehicleSurvey) -> None:
