@@ -209,7 +209,10 @@ def test_a_ready_specification_can_be_copied_and_tuned(cli, write):
 
 def test_a_text_log_without_stamps_is_timed_by_its_ten_records_a_second(write):
     lines = ["FMT, 4, 7, CTUN, eh, BarAlt,ThrOut", "FMT, 13, 4, EV, B, Id", "EV, 10"]
-    lines += [f"CTUN, {8 * (20 < i < 120)}, {500 * (10 < i < 120)}" for i in range(160)]
+    lines += [
+        f"CTUN, {np.clip(min(i - 15, 115 - i) / 5, 0, 8)}, {500 * (10 < i < 120)}"
+        for i in range(160)
+    ]
     result = check(write("old.log", "\n".join([*lines, "EV, 11", ""])))
     assert result.outcome == "landed"
     assert result.measures["flight_time"] == pytest.approx(11, abs=1.5)
