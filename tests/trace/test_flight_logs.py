@@ -165,3 +165,12 @@ def test_signals_names_what_is_left_out(cli, write):
     ran = cli("signals", write("a.bin", content), "--json")
     assert [loss["topic"] for loss in ran.json["left_out"]] == ["ODD"]
     assert "left out: 40 samples of ODD" in ran.err
+
+
+def test_a_tlogs_arrays_have_pymavlinks_values(data):
+    path = data / "field-flights" / "copter-52faf.tlog"
+    link = pytest.importorskip("pymavlink.mavutil").mavlink_connection(str(path))
+    rolls = [message.roll for message in iter(lambda: link.recv_match(type="ATTITUDE"), None)]
+    link.close()
+    log = open_log(path)
+    assert log.samples(log.require("ATTITUDE.roll"))[1].tolist() == rolls

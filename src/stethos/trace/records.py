@@ -7,6 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stethos.trace.trace import Samples
 
+MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+"""Each byte with its bits in the opposite order."""
+
 
 def gather(data: Samples, starts: Samples, size: int) -> Samples:
     """A row of `size` bytes from each of these offsets."""

@@ -1,6 +1,6 @@
 """Logs of topics that are read a message at a time, and parts of which may be unreadable."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,8 +69,8 @@ class Collected(Recorded):
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options)
         self._wanted = {loose(plain_name(each)) for each in expected}
-        self._times: dict[str, list[float]] = {}
-        self._kept: dict[str, dict[str, list[Any]]] = {}
+        self._times: dict[str, Any] = {}
+        self._kept: dict[str, dict[str, Any]] = {}
         self._fields: dict[str, dict[str, None]] = {}  # in order of appearance
         self._is_wanted: dict[str, bool] = {}
 
@@ -91,6 +91,12 @@ class Collected(Recorded):
         times.append(time)
         for field, values in kept.items():
             values.append(fields.get(field))
+
+    def _take_all(self, topic: str, times: Samples, fields: Mapping[str, Samples]) -> None:
+        """A whole topic at once."""
+        self._times[topic] = times
+        self._kept[topic] = dict(fields)
+        self._fields[topic] = dict.fromkeys(fields)
 
     def _begin(self, topic: str) -> None:
         self._times[topic] = []
@@ -117,7 +123,9 @@ class Collected(Recorded):
         self._times.clear()
 
     def _values(self, topic: str, field: str) -> Samples:
-        return as_samples(field, self._kept[topic][field])
+        values = as_samples(field, self._kept[topic][field])
+        # Narrow numbers would overflow in what is computed from them.
+        return values if values.dtype == bool else values.astype(np.result_type(values, np.int64))
 
     def samples(self, column: int) -> tuple[Samples, Samples]:
         times, values = super().samples(column)

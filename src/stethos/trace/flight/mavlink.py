@@ -1,9 +1,13 @@
 """MAVLink messages as samples, and ground stations' .tlog files, through pymavlink."""
 
+import re
 import struct
-from collections import Counter
+from binascii import crc_hqx
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from stethos._base.files import naming
 from stethos._base.options import option
@@ -14,7 +18,9 @@ from stethos.trace.flight.topics import MODE_NAME, is_derived
 from stethos.trace.flight.vehicles import MAV_TYPES, Vehicle, VehicleSurvey, marks_of
 from stethos.trace.flight.vehicles.ardupilot import airframe
 from stethos.trace.log import ReadOptions
+from stethos.trace.records import MIRRORED, gather, grouped, numbers_at
 from stethos.trace.tables import flattened
+from stethos.trace.trace import Samples
 
 SKIPPED_NUMBERS = "MAVLink's sequence numbers skip them"
 
@@ -40,6 +46,7 @@ _VEHICLE_STATE |= {"PARAM_VALUE", "SERVO_OUTPUT_RAW", "VIBRATION", "AUTOPILOT_VE
 _INTEGER_PARAMETERS = {1: "<B", 2: "<b", 3: "<H", 4: "<h", 5: "<I", 6: "<i"}  # MAV_PARAM_TYPE
 _SEARCHED_BYTES = 1 << 16  # for a first packet
 _STAMP = struct.Struct(">Q")
+_MAX_PAYLOAD = 255
 _V1, _V2 = 0xFE, 0xFD
 
 
@@ -60,12 +67,13 @@ class Senders:
         self._chosen = chosen
         self._sequences: dict[tuple[int, int], int] = {}  # each component's latest number
 
-    def lost_before(self, message: Any) -> int:
+    def lost_before(self, packet: bytes) -> int:
         """How many of the autopilot's messages are missing before this one, up to 254."""
-        packet = message.get_msgbuf()  # one of an unknown kind has no parsed header
         number, system, component = packet[2:5] if packet[0] == _V1 else packet[4:7]
         latest = self._sequences.get((system, component), number)
         self._sequences[system, component] = number
+        if number == latest + 1:
+            return 0
         is_vehicle = system in self.heartbeats or not (
             self.heartbeats or system in _GROUND_STATION_IDS
         )
@@ -148,7 +156,12 @@ class TelemetryLog(Collected):
             content = file.read()
         self._senders = Senders(options.vehicle)
         self._decoder = parser()
-        self._name_losses(content, self._read(content))
+        self._places: dict[int, list[int]] = defaultdict(list)  # of packets of numbers, by their id
+        gaps = self._read(content)
+        data = np.frombuffer(content + bytes(_MAX_PAYLOAD), np.uint8)
+        for number, starts in self._places.items():
+            self._take_arrays(_dialect().mavlink_map[number], data, np.array(starts))
+        self._name_losses(content, gaps)
         self._senders.require_one(name)
         if options.vehicle is not None and options.vehicle not in self._senders.heartbeats:
             cause = (
@@ -183,23 +196,41 @@ class TelemetryLog(Collected):
     def _read(self, content: bytes) -> list[ByteRange]:
         """Take every sound packet, and give the ranges between them."""
         gaps = []
-        at = 0
-        done = 0
-        lost = 0
+        at = done = lost = 0
+        # The standard library has MAVLink's checksum, but for bits in the opposite order.
+        mirrored = content.translate(MIRRORED)
+        extras = {n: bytes([MIRRORED[k.crc_extra]]) for n, k in _dialect().mavlink_map.items()}
+        routes: dict[tuple[int, int], list[int] | None] = {}
         while at < len(content) and (done or at < _SEARCHED_BYTES):
             start = at + _STAMP.size
-            end = start + _packet_size(content[start : start + 3])
-            message = self._decode(content[start:end])
-            # The checksum of an unknown message cannot be checked, so it may be noise.
-            if message is None or (at > done and message.get_type().startswith("UNKNOWN")):
+            head = content[start : start + 10]
+            end = start + _packet_size(head)
+            if end == start or end > len(content):
+                at += 1
+                continue
+            if head[0] == _V1:
+                system, number, last = head[3], head[5], end - 2
+            else:
+                system, number, last = (
+                    head[5],
+                    head[7] | head[8] << 8 | head[9] << 16,
+                    start + 10 + head[1],
+                )
+            if number in extras:
+                checksum = crc_hqx(mirrored[start + 1 : last] + extras[number], 0xFFFF)
+                is_sound = checksum == mirrored[last] << 8 | mirrored[last + 1]
+            else:  # its checksum cannot be checked, so after damage it may be noise
+                is_sound = at == done
+            if not is_sound:
                 at += 1
                 continue
             if at > done:
                 gaps.append((done, at))
-            lost += self._senders.lost_before(message)
-            if self._senders.is_followed(message):
-                topic, fields = self._senders.topic_and_fields(message)
-                self._take(topic, _STAMP.unpack_from(content, at)[0] / 1e6, fields)
+            lost += self._senders.lost_before(head)
+            if (places := routes.get((number, system))) is None:
+                places = routes[number, system] = self._route(content[at:end], number)
+            if places is not None:
+                places.append(start)
             at = done = end
         if lost:
             self.losses.append(LinkLoss(SKIPPED_NUMBERS, samples=lost))
@@ -209,11 +240,33 @@ class TelemetryLog(Collected):
             gaps.append((done, len(content)))
         return gaps
 
-    def _decode(self, packet: bytes) -> Any:
-        try:
-            return self._decoder.decode(bytearray(packet)) if packet else None
-        except Exception:  # pymavlink raises several kinds on a bad packet
-            return None
+    def _route(self, stamped: bytes, number: int) -> list[int] | None:
+        """Where such packets wait to be read as arrays. Or else this one is taken now."""
+        message = self._decoder.decode(bytearray(stamped[_STAMP.size :]))
+        if not self._senders.is_followed(message):
+            return None if message.get_type() == "HEARTBEAT" else []
+        if message.get_type() != "HEARTBEAT" and "char" not in message.fieldtypes:
+            return self._places[number]
+        topic, fields = self._senders.topic_and_fields(message)
+        self._take(topic, _STAMP.unpack_from(stamped)[0] / 1e6, fields)
+        return None
+
+    def _take_arrays(self, kind: Any, data: Samples, starts: Samples) -> None:
+        """All packets of one kind. Version 2 leaves off a payload's last zeros."""
+        size = kind.unpacker.size
+        payloads = gather(data, starts + np.where(data[starts] == _V1, 6, 10), size)
+        payloads *= np.arange(size) < data[starts + 1, None]
+        codes = re.findall(r"(\d*)(\w)", kind.unpacker.format)
+        layout = zip(kind.ordered_fieldnames, codes, strict=True)
+        records = payloads.view([(name, f"{count}<{code}") for name, (count, code) in layout])[:, 0]
+        times = numbers_at(data, starts - _STAMP.size, ">u8") / 1e6
+        instances = records[kind.instance_field] if kind.instance_field else 0 * starts
+        for instance, rows in grouped(instances):
+            topic = f"{kind.msgname}[{instance}]" if instance else kind.msgname
+            chosen = records[rows]
+            columns = {name: chosen[name] for name in kind.fieldnames}
+            fields = {name: list(c.T) if c.ndim > 1 else c for name, c in columns.items()}
+            self._take_all(topic, times[rows], {name: c for name, _, c in flattened(fields)})
 
     def _name_losses(self, content: bytes, gaps: list[ByteRange]) -> None:
         """A message that never passes its checksum is of another dialect, and no damage.

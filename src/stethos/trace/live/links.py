@@ -115,7 +115,7 @@ class MavlinkReader:
             if is_bad and not self._is_in_noise:
                 contents.append(Loss(f"bytes are no MAVLink message ({message.reason})"))
             self._is_in_noise = is_bad
-            if not is_bad and (lost := self._senders.lost_before(message)):
+            if not is_bad and (lost := self._senders.lost_before(message.get_msgbuf())):
                 contents.append(LinkLoss(mavlink.SKIPPED_NUMBERS, samples=lost))
             if not is_bad and self._senders.is_followed(message):
                 topic, fields = self._senders.topic_and_fields(message)
