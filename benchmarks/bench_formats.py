@@ -2,14 +2,18 @@
 
 import logging
 import tempfile
+from collections import deque
 from pathlib import Path
 
 import ccsdspy
 import numpy as np
 import polars
+from mcap.reader import make_reader
+from mcap.writer import CompressionType, Writer
 from measuring import DATA, cpu_seconds, report
 
 import stethos
+from stethos.trace import open_log
 
 BYTES = 50_000_000
 
@@ -33,6 +37,42 @@ def packets(folder: Path) -> None:
     report("  against ccsdspy", ours / bare, "x", most=3)
 
 
+def telemetry_log(folder: Path) -> None:
+    content = (DATA / "flights" / "copter-2015.tlog").read_bytes()
+    (path := folder / "long.tlog").write_bytes(content * (BYTES // len(content)))
+
+    def walk() -> None:  # no library is as fast as finding the packets without decoding any
+        data, at = path.read_bytes(), 8
+        while at < len(data):
+            at += data[at + 1] + 16
+
+    ours, bare = cpu_seconds(lambda: open_log(path, ["ATTITUDE.roll"]), walk, rounds=1)
+    report("reading 50 MB of .tlog", ours, "s")
+    report("  against a walk that checks and decodes nothing", ours / bare, "x")
+
+
+def bag(folder: Path) -> None:
+    message = b"\0\1\0\0" + bytes(8) + b"\4\0\0\0imu\0" + bytes(8 * 37)
+    with (path := folder / "run.mcap").open("wb") as file:
+        writer = Writer(file, compression=CompressionType.NONE)
+        writer.start()
+        channel = writer.register_channel(
+            "/imu", "cdr", writer.register_schema("sensor_msgs/msg/Imu", "ros2msg", b"")
+        )
+        for count in range(BYTES // (len(message) + 47)):
+            writer.add_message(channel, count * 10**7, message, 0)
+        writer.finish()
+
+    def read() -> None:
+        with path.open("rb") as file:
+            deque(make_reader(file).iter_messages(), maxlen=0)
+
+    monitor = stethos.Monitor.from_text('INPUT x: float from "/imu.orientation.x"; SPEC x < 1;')
+    ours, bare = cpu_seconds(lambda: monitor.run(path), read, rounds=2)
+    report("monitor on 50 MB of MCAP", ours, "s")
+    report("  against mcap, which decodes nothing", ours / bare, "x", most=3)
+
+
 def wide_tables(folder: Path) -> None:
     for width in (500, 2000):
         table = polars.DataFrame(np.random.default_rng(0).normal(size=(1000, width)).round(4))
@@ -50,5 +90,5 @@ def wide_tables(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for benchmark in (packets, wide_tables):
+        for benchmark in (packets, telemetry_log, bag, wide_tables):
             benchmark(Path(scratch))

@@ -16,6 +16,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from stethos import InputError, ReadOptions
 from stethos.trace import is_log, open_log
 from stethos.trace.ros import fields_of
+from stethos.trace.ros.storage import Channel
+from stethos.trace.ros.types import Decoders
+from stethos.trace.tables import flattened
 
 FLOAT = "std_msgs/msg/Float64"
 
@@ -168,3 +171,29 @@ def test_a_dataflash_array_has_its_items(write):
         b"\xa3\x95\x09" + struct.pack("<Q32h", n * 10**5, *range(-n, 32 - n)) for n in range(3)
     )
     assert values(open_log(write("a.bin", head + b"".join(records))), "ISBD.x[1]") == [1, 0, -1]
+
+
+KINDS = "bool byte char int8 uint16 int32 uint64 float32 float64"
+
+
+@pytest.mark.parametrize("encoding", ["cdr", "ros1"])
+def test_columns_have_the_librarys_values(encoding):
+    generator = np.random.default_rng(0)
+    for _ in range(30):
+        kinds = generator.choice(KINDS.split(), 5)
+        text = "{} a\nstring s\n{}[] b\n{} c\n{}[3] d\n{} e".format(*kinds)
+        store = get_typestore(Stores.EMPTY)
+        store.register(get_types_from_msg(text, "a/msg/B"))
+        types = [{"byte": "int8", "char": "uint8"}.get(kind, kind) for kind in kinds]
+        words, count = "x" * generator.integers(4), generator.integers(3)
+        serialize = store.serialize_cdr if encoding == "cdr" else store.serialize_ros1
+        raws = []
+        for _ in range(3):
+            a, b, c, d, e = (generator.integers(-99, 99, 3).astype(type) for type in types)
+            message = store.types["a/msg/B"](a.item(0), words, b[:count], c.item(0), d, e.item(0))
+            raws.append(bytes(serialize(message, "a/msg/B")))
+        decoders, channel = Decoders((), None), Channel("/t", encoding, "a/msg/B", "ros2msg", text)
+        columns = {name: part for name, _, part in flattened(decoders.columns(channel, raws))}
+        for row, raw in enumerate(raws):
+            fields = {name: part if name == "s" else part[row] for name, part in columns.items()}
+            assert fields == fields_of(decoders.decode(channel, raw), 0), text

@@ -113,9 +113,10 @@ class Collected(Recorded):
         """Put each topic's messages in the order of their stamps."""
         for topic, times in self._times.items():
             if (np.diff(times) < 0).any():
-                order = np.argsort(times, kind="stable").tolist()
-                for values in (times, *self._kept[topic].values()):
-                    values[:] = [values[index] for index in order]
+                order = np.argsort(times, kind="stable")
+                self._times[topic] = np.asarray(times)[order]
+                kept = self._kept[topic].items()
+                self._kept[topic] = {field: as_samples(field, own)[order] for field, own in kept}
 
     def _finish(self) -> None:
         for topic, times in self._times.items():

@@ -22,6 +22,7 @@ from stethos.trace.tables import flattened
 
 MAX_ARRAY = 256  # a longer one is an image or a scan, of which only expected items are read
 _NO_MEMBER = "structure_needs_at_least_one_member"  # all that ROS 2 puts in an empty message
+MAX_WAITING_BYTES = 4096
 MAX_METADATA_BYTES = 1 << 26
 
 
@@ -33,6 +34,7 @@ class Bag(Collected):
         self._items = expected_items(expected)
         self._arrays: dict[str, ArrayItems] = {}
         self._undecoded = Counter[tuple[str, str]]()
+        self._waiting: dict[str, tuple[Channel, list[int], list[bytes]]] = {}
         path = Path(name)
         metadata = _metadata(path if path.is_dir() else path.parent)
         distribution = re.search(r'ros_distro"?: *"?(\w+)', metadata)
@@ -42,6 +44,8 @@ class Bag(Collected):
             self._name_missing_parts(parts, metadata)
         for part in parts:
             self._read_part(part, is_last=part is parts[-1], is_only=len(parts) == 1)
+        for topic in list(self._waiting):
+            self._take_waiting(topic, is_whole=topic not in self._times)
         for (topic, reason), count in self._undecoded.items():
             self.leave_out(reason, "", count, topic)
         if not self._times:
@@ -67,7 +71,7 @@ class Bag(Collected):
                 if isinstance(stored, Loss):
                     self.leave_out(*stored)
                 else:
-                    self._take_message(*stored)
+                    self._receive(*stored)
                     count += 1
         except StethosError:
             raise
@@ -77,6 +81,30 @@ class Bag(Collected):
                 raise InputError(cause, Location(str(part))) from error
             place = f"{part.name}, after {count:,} messages"
             self.leave_out(f"the rest of the file cannot be read ({error})", place)
+
+    def _receive(self, channel: Channel, nanoseconds: int, raw: bytes) -> None:
+        """Small messages wait until the end, when their topic may be read as arrays."""
+        waiting = self._waiting.get(channel.topic)
+        if waiting is None and channel.topic not in self._times and len(raw) <= MAX_WAITING_BYTES:
+            waiting = self._waiting[channel.topic] = channel, [], []
+        if waiting and len(raw) <= MAX_WAITING_BYTES and waiting[0] == channel:
+            waiting[1].append(nanoseconds)
+            waiting[2].append(raw)
+            return
+        if waiting:
+            self._take_waiting(channel.topic, is_whole=False)
+        self._take_message(channel, nanoseconds, raw)
+
+    def _take_waiting(self, topic: str, is_whole: bool) -> None:
+        channel, stamps, raws = self._waiting.pop(topic)
+        columns = self._decoders.columns(channel, raws) if is_whole else None
+        if columns and _NO_MEMBER not in columns and _longest(columns) <= MAX_ARRAY:
+            parts = flattened(_with_names(columns))
+            fields = {name: np.broadcast_to(part, len(raws)) for name, _, part in parts}
+            self._take_all(topic, np.array(stamps) / 1e9, fields)
+            return
+        for nanoseconds, raw in zip(stamps, raws, strict=True):
+            self._take_message(channel, nanoseconds, raw)
 
     def _take_message(self, channel: Channel, nanoseconds: int, raw: bytes) -> None:
         fields = {}
@@ -143,12 +171,19 @@ def _with_names(value: Any) -> Any:
         if field == "name" or not isinstance(items, list):
             continue
         names: Any = [item.get("name", item.get("key")) for item in items if isinstance(item, dict)]
+        names = [name if isinstance(name, str | int) else None for name in names]
         names = names if any(names) else value.get("name")
         if isinstance(names, list) and len(names) == len(items):
             for name, item in zip(names, items, strict=True):
                 if name and names.count(name) == 1:
                     parts[f"{field}.{name}"] = item
     return parts
+
+
+def _longest(value: Any) -> int:
+    """The length of the longest array in a message."""
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return max([len(parts), *map(_longest, parts)]) if isinstance(parts, list) else 0
 
 
 def _metadata(folder: Path) -> str:

@@ -4,12 +4,16 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from stethos._base.files import read_text
 from stethos._base.options import option
 from stethos.errors import InputError, Location, import_extra
+from stethos.trace.ros.arrays import Columns, UnlikeError
 from stethos.trace.ros.storage import ZSTD_MAGIC, Channel, unzstd
 
 MAX_DEFINITION_BYTES = 1 << 20
@@ -63,6 +67,19 @@ class Decoders:
             f"{option('message_folders')} takes a folder of .msg files"
         )
 
+    def columns(self, channel: Channel, raws: Sequence[bytes]) -> dict[str, Any] | None:
+        """Messages as one, with a column for each number, if they are all laid out alike."""
+        if len(set(map(len, raws))) > 1:
+            return None
+        with suppress(UndecodableError, UnlikeError, TypeError, UnicodeDecodeError):
+            self.decode(channel, raws[0])
+            decode = self._decoders[channel][-1]
+            if isinstance(decode, Decoding):
+                rows = np.frombuffer(b"".join(raws), np.uint8).reshape(len(raws), -1)
+                is_cdr = decode.encoding == "cdr"
+                return Columns(rows, decode.store.fielddefs, is_cdr).whole(decode.name)
+        return None
+
     def _candidates(self, channel: Channel) -> Iterator[Decode]:
         if channel.encoding == "json":
             yield json.loads
@@ -88,7 +105,7 @@ class Decoders:
         for distribution in self._distributions:
             store = self._store(distribution)
             if name in store.fielddefs and channel.encoding == "cdr":
-                yield _decoding(store, name, channel.encoding)
+                yield Decoding(store, name, channel.encoding)
 
     def _store(self, distribution: str) -> Any:
         if distribution not in self._stores:
@@ -123,7 +140,7 @@ class Decoders:
                 waiting += re.findall(r"'(\w+/\w+/\w+)'", repr(used[current][1]))
         store = self._typesys.get_typestore(self._typesys.Stores.EMPTY)
         store.register(used)
-        return _decoding(store, name, encoding)
+        return Decoding(store, name, encoding)
 
     def definition(self, name: str) -> Any:
         """From the user's folders, best from one named for the package, or else a standard one."""
@@ -141,6 +158,15 @@ class Decoders:
             raise InputError("this is no message definition", Location(str(path))) from error
 
 
-def _decoding(store: Any, name: str, encoding: str) -> Decode:
-    deserialize = store.deserialize_cdr if encoding == "cdr" else store.deserialize_ros1
-    return lambda raw: deserialize(raw, name)
+@dataclass
+class Decoding:
+    """Decodes messages of one type of a store."""
+
+    store: Any
+    name: str
+    encoding: str
+
+    def __call__(self, raw: bytes) -> Any:
+        if self.encoding == "cdr":
+            return self.store.deserialize_cdr(raw, self.name)
+        return self.store.deserialize_ros1(raw, self.name)
