@@ -77,6 +77,9 @@ Xtce = Annotated[
     str | None,
     Option(metavar="FILE", help="Read the log as CCSDS packets, which this XTCE file defines."),
 ]
+Dbc = Annotated[
+    str | None, Option(metavar="FILE", help="Read the log as CAN frames, which this DBC defines.")
+]
 PacketPrefix = Annotated[
     int | None, Option(metavar="BYTES", min=0, help="How many bytes stand before each packet.")
 ]
@@ -89,7 +92,7 @@ _TABLE_OPTIONS = {
     "header_line": HeaderLine,
 }
 _FLIGHT_OPTIONS = {"message_folders": MessageFolders, "vehicle": Vehicle, "xtce": Xtce}
-_FLIGHT_OPTIONS |= {"packet_prefix": PacketPrefix}
+_FLIGHT_OPTIONS |= {"packet_prefix": PacketPrefix, "dbc": Dbc}
 
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
 SolutionColumn = Annotated[

@@ -38,6 +38,10 @@ def open_log(data: Any, expected: Collection[str] = (), options: ReadOptions | N
             from stethos.trace.xtce.packets import Packets
 
             return Packets(str(data), options)
+        if options and options.dbc:
+            from stethos.trace.flight.instruments import CanLog
+
+            return CanLog(str(data), options, expected)
         return cast(Log, log_reader(data)(str(data), options or ReadOptions(), expected))
     from stethos.trace.memory import InMemory
 

@@ -18,7 +18,7 @@ from stethos.errors import InputError, Location, suggest
 ENTRY_POINTS = "stethos.readers"
 
 _DELIMITED = [".csv", ".tsv", ".tab", ".txt", ".lvm", ".dat"]
-_VAGUE = [".txt", ".dat", ".log"]
+_VAGUE = [".txt", ".dat", ".log", ".asc"]
 _JSON_LINES = [".jsonl", ".ndjson"]
 _BAGS = [".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd"]
 _BAG_PART = re.compile(r"(.*)_(\d+)\.(db3|mcap)(\.zstd)?", re.I)
@@ -44,6 +44,10 @@ LOGS = {
     ".log": "flight.dataflash_text.DataFlashText",
     ".tlog": "flight.mavlink.TelemetryLog",
     **dict.fromkeys(_BAGS, "ros.Bag"),
+    **dict.fromkeys([".asc", ".blf", ".trc"], "flight.instruments.CanLog"),
+    **dict.fromkeys([".mf4", ".mdf"], "flight.instruments.Mdf"),
+    ".tdms": "flight.instruments.Tdms",
+    **dict.fromkeys([".bbl", ".bfl"], "flight.instruments.Blackbox"),
 }
 
 LOG_KINDS = tuple(kind for kind in LOGS if kind not in _VAGUE + _gzipped(_VAGUE))

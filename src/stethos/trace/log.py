@@ -44,6 +44,7 @@ class ReadOptions(NamedTuple):
         time_unit: That of a numeric time column: "ns", "us", "ms", "s", "min", "h" or "d".
         time_format: The spelling of a column of dates, as for `strptime`.
         decimal: The decimal mark.
+        dbc: The database by which a log is read as CAN frames.
         header_line: The number of the line of text that names the columns.
         message_folders: Folders of .msg files, for a ROS bag that lacks its definitions.
         vehicle: The system id to follow, where a MAVLink link is shared.
@@ -62,6 +63,7 @@ class ReadOptions(NamedTuple):
     xtce: str | None = None
     packet_prefix: int | None = None
     header_line: int | None = None
+    dbc: str | None = None
 
 
 class Log(ABC):
