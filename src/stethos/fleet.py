@@ -1,5 +1,6 @@
 """Many logs against the same requirements: which failed on which flight."""
 
+import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -66,8 +67,8 @@ class Flight(NamedTuple):
         return self.status == ALL_CLEAR
 
     @property
-    def severity(self) -> tuple[int, ...]:
-        """A key that sorts the worst first: by outcome, then by causes, failures and warnings."""
+    def severity(self) -> tuple[float, ...]:
+        """A key that sorts the worst first: by outcome, causes, failures, warnings, life."""
         outcome = self.account and self.account.ending.outcome
         statuses = list(self.statuses.values())
         counts = (
@@ -78,7 +79,8 @@ class Flight(NamedTuple):
             self.status == NOT_DECIDED,
             statuses.count("warn"),
         )
-        return tuple(-count for count in counts)
+        remaining = self.document.get("measures", {}).get("remaining")
+        return (*(-count for count in counts), math.inf if remaining is None else remaining)
 
     @property
     def statuses(self) -> dict[str, str]:

@@ -48,8 +48,10 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
         output: The file to save, whose extension says what is learned: .stx, .contracts or .rules.
             Without it, tables give a detector unless an option is one of a rule base.
         options: For a detector, `faults` (a name to its logs), `label` (a column of fault names),
-            `signals`, `ignore`, `false_alarms` (a share of healthy rows) and `reading`. For a rule
-            base, `method` ("scores" or "tree") and `solution_column`. None stands for the default.
+            `signals`, `ignore`, `inputs`, `false_alarms` (a rate such as "1/30d") and `reading`.
+            With `to_failure`, remaining life: `by` (a column of units), `horizon` (in the clock's
+            unit) and `withdrawn` (logs of units that did not fail). For a rule base, `method`
+            ("scores" or "tree") and `solution_column`. None stands for the default.
 
     Returns:
         The product, and counts of what was read and made.
@@ -64,10 +66,15 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
         raise InputError(cause, Location(str(output)))
     if output is not None:
         check_not_input(output, [path for path in listed if isinstance(path, str | os.PathLike)])
-    learner = resolve_name(_LEARNERS[kind])
-    given = applicable(options, learner, f"a {kind} file")
+    learner, product_name = _LEARNERS[kind], f"a {kind} file"
+    if kind == ".stx":
+        product_name = "a detector"
+        if options.pop("to_failure", False):
+            learner, product_name = "stethos.learning.life:learn_life", "remaining life"
+    function = resolve_name(learner)
+    given = applicable(options, function, product_name)
     with collected() as warnings:
-        product, counts, *facts = learner(listed, **given)
+        product, counts, *facts = function(listed, **given)
     if output is not None:
         product.save(output)
     return Learned(product, None if output is None else str(output), counts, warnings, *facts)

@@ -10,6 +10,7 @@ from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.report import monitor_plots
 from stethos.report.evidence import describe_evidence, link_to, worst_text
 from stethos.report.exports import measure_text
+from stethos.report.life import describe_life, life_text
 from stethos.report.style import long_table
 from stethos.runtime.program import Measurement
 from stethos.trace.coverage import MAX_NAMED
@@ -71,6 +72,8 @@ def _describe(
     document.text(f"{file_name(result.log_name)}: {wording.extent(result)}")
     if outcomes:
         document.terminal_only(Document.table, *overview)
+    if life := life_text(result):
+        document.page_only(describe_life, result)
     document.page_only(_overview, result)
     document.terminal_only(_violations, result, outcomes, explanations)
     _measures(document, result)
@@ -79,9 +82,9 @@ def _describe(
     _sources(document, result)
     if not result.coverage.complete:
         document.terminal_only(Document.text, wording.not_seen(result.coverage))
-    if conclusion := wording.conclusion(result):
+    if conclusion := f"{life} {wording.conclusion(result)}".strip():
         document.terminal_only(Document.answer, conclusion)
-    document.page_only(lambda page: page.answer(_answer(result)))
+    document.page_only(lambda page: page.answer(f"{life} {_answer(result)}".strip()))
     return document
 
 

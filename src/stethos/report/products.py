@@ -138,6 +138,8 @@ def describe_learned(learned: "Learned") -> Document:
         document.text(
             f"Drifting, so given wide limits on their levels: {listed(facts['drifting'])}"
         )
+    if "horizon" in facts:
+        _life(document, facts)
     if facts.get("left_out"):
         _left_out(document, facts["left_out"])
     if "confusion" in facts:
@@ -150,6 +152,22 @@ def describe_learned(learned: "Learned") -> Document:
 def _counted(count: int, plural: str) -> str:
     singular = re.sub("ies$", "y", plural).removesuffix("s")
     return f"{count:,} {singular if count == 1 else plural}"
+
+
+def _life(document: Document, facts: Mapping[str, Any]) -> None:
+    if facts["used"]:
+        document.text(f"Wear shows in {listed(facts['used'])}.")
+    document.text(f'Beyond {facts["horizon"]:g}, the answer is "more than {facts["horizon"]:g}".')
+    document.heading("On units that it had not seen")
+    rows: list[list[Cell]] = [
+        [
+            f"{row['from']:g}",
+            *(float(f"{row[key]:.3g}") for key in ("rmse", "rmse_by_age", "width")),
+            f"{row['coverage']:.0%}",
+        ]
+        for row in facts["errors"]
+    ]
+    document.table(["life left, from", "error", "by age alone", "interval", "it holds"], rows)
 
 
 def _left_out(document: Document, left_out: Mapping[str, str]) -> None:

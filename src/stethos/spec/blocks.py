@@ -17,9 +17,10 @@ _STEPWISE |= {"DELAY", "MEDIAN", "INTEGRAL", "ACCEPTED"}
 _HOW = {"SUM": 0.0, "MIN": 1.0, "MAX": 2.0, "MEAN": 3.0}
 
 
-def _block(
+def block(
     op: str, *args: Term, width: int = 0, parameters: tuple[float, ...] = (), warm_up: int = 0
 ) -> Term:
+    """An instruction that remembers, and is unknown for `warm_up` more steps than its operands."""
     term = Term(op, "float", *args, window=(0, width), value=parameters)
     term.warm_up += warm_up
     return term
@@ -29,16 +30,17 @@ def _named(call: Call, term: Term) -> Term:
     return Term("named", term.type, term, text=call.text)
 
 
-def _moving(x: Term, how: str, width: int) -> Term:
-    return _block("MOVING", x, width=width, parameters=(_HOW[how], math.nan), warm_up=width - 1)
+def moving(x: Term, how: str, width: int) -> Term:
+    """The SUM, MIN, MAX or MEAN over a window."""
+    return block("MOVING", x, width=width, parameters=(_HOW[how], math.nan), warm_up=width - 1)
 
 
 def statistic(call: Call, how: str, x: Term | None = None) -> Term:
     """Over a moving window, or over all the steps so far at which a phase holds."""
     x = x or call.number(0)
     if call.is_condition(1):
-        return _named(call, _block("PHASE", x, call.flag(1), parameters=(_HOW[how],)))
-    return _named(call, _moving(x, how, call.window(1)))
+        return _named(call, block("PHASE", x, call.flag(1), parameters=(_HOW[how],)))
+    return _named(call, moving(x, how, call.window(1)))
 
 
 def _mean_square(call: Call, x: Term) -> Term:
@@ -53,7 +55,7 @@ def _deviation(call: Call) -> Term:
     x = call.number(0)
     if not call.is_condition(1):
         width = call.window(1)
-        return _named(call, _block("DEVIATION", x, width=width, warm_up=width - 1))
+        return _named(call, block("DEVIATION", x, width=width, warm_up=width - 1))
     # Counting from the first value keeps a large offset from drowning the variance.
     offset = compute("SUB", "float", x, first_value(x, call.condition(1)))
     mean = statistic(call, "MEAN", offset).args[0]
@@ -67,22 +69,22 @@ def _median(call: Call) -> Term:
     width = call.window(1)
     if width > MAX_MEDIAN and not call.scope.needs_rate:
         raise call.node.error(f"a median's window is at most {MAX_MEDIAN:,} steps")
-    return _named(call, _block("MEDIAN", call.number(0), width=width, warm_up=width - 1))
+    return _named(call, block("MEDIAN", call.number(0), width=width, warm_up=width - 1))
 
 
 def _integral(call: Call) -> Term:
     x = call.number(0)
     if len(call.values) == 2 and not call.is_condition(1):
         width = call.window(1)
-        return in_seconds(call, compute("MUL", "float", _moving(x, "MEAN", width), constant(width)))
+        return in_seconds(call, compute("MUL", "float", moving(x, "MEAN", width), constant(width)))
     if len(call.values) == 2:
         x = during(x, call.condition(1))
-    return in_seconds(call, _block("INTEGRAL", x))
+    return in_seconds(call, block("INTEGRAL", x))
 
 
 def _count(call: Call) -> Term:
     arrivals = call.scope.arrivals.get(call.condition(0).serial) or call.flag(0)
-    total = _block("MOVING", arrivals, width=call.window(1), parameters=(_HOW["SUM"], 0.0))
+    total = block("MOVING", arrivals, width=call.window(1), parameters=(_HOW["SUM"], 0.0))
     return Term("named", "int", total, text=call.text)
 
 
@@ -112,7 +114,7 @@ def _clock_of(x: Term) -> tuple[list[Term], bool]:
 def _rate(call: Call) -> Term:
     x = call.number(0)
     clock, is_of_one_input = _clock_of(x)
-    change = _block("SLOPE", x, *clock, parameters=(float(is_of_one_input),), warm_up=1)
+    change = block("SLOPE", x, *clock, parameters=(float(is_of_one_input),), warm_up=1)
     return _named(
         call, compute("DIV", "float", change, constant(call.scope.step_length(call.node)))
     )
@@ -121,7 +123,7 @@ def _rate(call: Call) -> Term:
 def _low_pass(call: Call) -> Term:
     steps = call.scope.steps(*call.argument(1))
     gain = -math.expm1(-1 / steps) if steps else 1.0
-    return _named(call, _block("LOW_PASS", call.number(0), parameters=(gain,)))
+    return _named(call, block("LOW_PASS", call.number(0), parameters=(gain,)))
 
 
 def _latch(call: Call, sets: Term, resets: Term) -> Term:
@@ -147,7 +149,7 @@ def _stuck(call: Call) -> Term:
     x, width = call.number(0), call.window(1)
     if width < 2:
         raise call.node.error("a signal can only be stuck over two steps or more")
-    swing = compute("SUB", "float", _moving(x, "MAX", width), _moving(x, "MIN", width))
+    swing = compute("SUB", "float", moving(x, "MAX", width), moving(x, "MIN", width))
     tolerance = call.number(2) if len(call.values) == 3 else constant(0.0)
     return logic("atom", logic("LE", swing, tolerance), text=call.text)
 
@@ -156,7 +158,7 @@ def _accepted(call: Call) -> Term:
     stretches = call.parameter(2)
     if not (stretches.is_integer() and 1 <= stretches <= MAX_STRETCHES):
         raise call.node.error(f"the count of stretches is from 1 to {MAX_STRETCHES:,}")
-    return _block("ACCEPTED", call.number(0), width=call.window(1), parameters=(stretches,))
+    return block("ACCEPTED", call.number(0), width=call.window(1), parameters=(stretches,))
 
 
 def _band_power(call: Call) -> Term:
@@ -170,7 +172,7 @@ def _band_power(call: Call) -> Term:
             f"apart and end at {width // 2 / length:.4g} Hz"
         )
     bins = (float(lowest), float(highest - lowest + 1)) if highest >= lowest else (0.0, 0.0)
-    power = _block("BAND_POWER", call.number(0), width=width, parameters=bins, warm_up=width - 1)
+    power = block("BAND_POWER", call.number(0), width=width, parameters=bins, warm_up=width - 1)
     return _named(call, power)
 
 
@@ -182,7 +184,7 @@ def _kalman(name: str, gives_residual: bool) -> Function:
         parameters = (period, call.parameter(1), noise, float(gives_residual))
         x = call.number(0)
         clock, _ = _clock_of(x)
-        estimate = _block("KALMAN", x, *clock, parameters=parameters, warm_up=2 * gives_residual)
+        estimate = block("KALMAN", x, *clock, parameters=parameters, warm_up=2 * gives_residual)
         return _named(call, estimate)
 
     return Function(f"{name}(x, acceleration, noise)", 3, 3, build)
@@ -190,13 +192,13 @@ def _kalman(name: str, gives_residual: bool) -> Function:
 
 def steps_since_sample(signal: Input) -> Term:
     fresh = signal._replace(name=f"{signal.name}.fresh", role="fresh", default=None, is_kept=False)
-    return _block("AGE", Term("INPUT", "int", value=fresh))
+    return block("AGE", Term("INPUT", "int", value=fresh))
 
 
 def _age(call: Call) -> Term:
     scope, term = call.scope, call.scope.term(*call.argument(0))
     if term.serial in scope.arrivals:
-        steps = _block("AGE", scope.arrivals[term.serial])
+        steps = block("AGE", scope.arrivals[term.serial])
     elif term.serial in scope.inputs:
         steps = steps_since_sample(scope.inputs[term.serial])
     else:
@@ -216,7 +218,7 @@ def _battery(call: Call) -> Struct:
     period, fields = call.scope.step_length(call.node), {}
     for which, name in enumerate(["remaining", "deviation"]):
         parameters = (period, float(which), capacity * 3600, resistance, cutoff, *curve)
-        term = _block(
+        term = block(
             "BATTERY", call.number(0), call.number(1), width=len(curve), parameters=parameters
         )
         fields[name] = Term("named", "float", term, text=name)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import reduce
 
-from stethos.spec import arrays, blocks, events, tables
+from stethos.spec import arrays, blocks, events, tables, trend
 from stethos.spec.calls import Call, Function
 from stethos.spec.scope import describe
 from stethos.spec.terms import NUMERIC, Term, compute, constant, is_known, logic, truth
@@ -124,4 +124,5 @@ FUNCTIONS = {
     **blocks.FUNCTIONS,
     **events.FUNCTIONS,
     **tables.FUNCTIONS,
+    **trend.FUNCTIONS,
 }

@@ -42,6 +42,19 @@ def command(
         str | None,
         Option(metavar="RATE", help="How often a false incident may come, as in 1/30d."),
     ] = None,
+    to_failure: Annotated[
+        bool, Option("--to-failure", help="Learn remaining life: each log is a unit that failed.")
+    ] = False,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that names each unit.")
+    ] = None,
+    horizon: Annotated[
+        float | None, Option(metavar="N", help="The most life to tell, in the clock's unit.")
+    ] = None,
+    withdrawn: Annotated[
+        list[Path] | None,
+        Option(metavar="LOG", help="Units that were withdrawn before they failed."),
+    ] = None,
     method: Annotated[
         Literal["scores", "tree"] | None,
         Option(help="For rules: diagnostic scores (the default), or a decision tree."),
@@ -51,7 +64,7 @@ def command(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Learn a detector from healthy logs, contracts from traces, or a rule base from cases."""
+    """Learn a detector, remaining life, contracts or a rule base from recordings."""
     from stethos.learning import learn
     from stethos.report.products import describe_learned
 

@@ -96,23 +96,17 @@ def read_recordings(
 ) -> Recordings:
     """Read each log. Beside it stands the fault that it has throughout, or None."""
     logs = [open_log(source, (), reading) for source, _ in sources]
-    left_out: dict[str, str] = {}
-    kinds = _candidates(logs[0], choice, left_out)
-    for log in logs[1:]:
-        _check_columns(logs[0], log, kinds, left_out)
     healthy_logs = [log for log, (_, fault) in zip(logs, sources, strict=True) if fault is None]
-    columns = _columns(healthy_logs, kinds, choice, left_out)
+    columns, left_out = shared_columns(logs, healthy_logs, choice)
     kinds = {column.name: column.kind for column in columns}
-    if all(kind == "string" for kind in kinds.values()):
-        raise InputError("no numeric signal is left to learn from", Location(logs[0].name))
-    period = _period(logs[0], _requests(logs[0], kinds))
+    period = _period(logs[0], requests_for(logs[0], kinds))
     positions = {name: at for at, name in enumerate({name: None for _, name in sources if name})}
     runs: list[RecordedRows] = []
     rows = 0
     spacing = None
     most = max(tuning.MAX_CELLS // len(columns) // len(healthy_logs), 4 * tuning.PIECE_ROWS)
     for number, (log, (_, fault)) in enumerate(zip(logs, sources, strict=True)):
-        requests = _requests(log, kinds)
+        requests = requests_for(log, kinds)
         if fault is None and (label := _label_column(log, choice, kinds)) is not None:
             requests.append(Request("", label, "string"))
         pieces = read_matrix(log, requests, period)
@@ -122,7 +116,9 @@ def read_recordings(
         if first is None:
             raise NoEvidenceError("the log has no rows", Location(log.name))
         labelled = (
-            RecordedRows(_values(piece, columns), _labels(piece, fault, positions, log), number)
+            RecordedRows(
+                column_values(piece, columns), _labels(piece, fault, positions, log), number
+            )
             for piece in chain([first], pieces)
         )
         kept, count = _thinned(labelled, most)
@@ -139,6 +135,20 @@ def read_recordings(
     return Recordings(
         columns, runs, faults, period, rows, left_out, spacing, logs[0].has_many_rates
     )
+
+
+def shared_columns(
+    logs: Sequence[Log], healthy: Sequence[Log], choice: Choice
+) -> tuple[list[Column], dict[str, str]]:
+    """The columns to learn from, and why each other is left out."""
+    left_out: dict[str, str] = {}
+    kinds = _candidates(logs[0], choice, left_out)
+    for log in logs[1:]:
+        _check_columns(logs[0], log, kinds, left_out)
+    columns = _columns(healthy, kinds, choice, left_out)
+    if all(column.kind == "string" for column in columns):
+        raise InputError("no numeric signal is left to learn from", Location(logs[0].name))
+    return columns, left_out
 
 
 def _period(log: Log, requests: Sequence[Request]) -> Fraction | None:
@@ -198,7 +208,7 @@ def _columns(
     return columns
 
 
-def _values(piece: Rows, columns: Sequence[Column]) -> Samples:
+def column_values(piece: Rows, columns: Sequence[Column]) -> Samples:
     """A piece's columns as numbers, with infinities and their like as unknown."""
     numbers = np.where(np.abs(piece.numbers) < _LARGEST, piece.numbers, np.nan)
     states = [piece.texts[name] == state for name, _, _, state in columns if state is not None]
@@ -226,7 +236,7 @@ def _filled_cells(log: Log, column: int) -> Iterator[str]:
         yield from filter(None, piece.signals["cell"].values.tolist())
 
 
-def _requests(log: Log, signals: Mapping[str, Kind]) -> list[Request]:
+def requests_for(log: Log, signals: Mapping[str, Kind]) -> list[Request]:
     return [Request(column, log.require(column), kind) for column, kind in signals.items()]
 
 
@@ -284,9 +294,8 @@ def _check_columns(
 ) -> None:
     missing = [column for column in signals if log.find(column) is None]
     if missing and not log.has_many_rates:
-        cause = (
-            f"{log.lacks(missing[0])}, though {first.name} has it; {option('ignore')} leaves it out"
-        )
+        cause = f"there is no column {missing[0]!r}, as {first.name} has"
+        cause += f"; {option('ignore')} leaves it out"
         raise InputError(cause, Location(log.name))
     # Flights differ in the topics that they log.
     for column in missing:

@@ -1,0 +1,153 @@
+"""A fitted estimator of remaining life as a specification."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from stethos.learning.life.estimator import KNOTS, Estimator
+from stethos.learning.life.units import Lives
+from stethos.learning.life.wear import Wear
+from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
+from stethos.trace.trace import Samples
+
+FORMAT = 1
+_USED = """
+    mode modes centres scales deviations first new rise rises hidden output layer share ends along
+    remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
+    lowpass mean max min product argmax known change last abs if
+""".split()  # noqa: SIM905
+_LEEWAY = 0.5  # of a range that was seen
+
+
+class LifeFit(NamedTuple):
+    """An estimator's numbers."""
+
+    wear: Wear
+    estimator: Estimator
+    interval: Samples
+    horizon: float  # in the clock's unit
+
+
+def specification(lives: Lives, fit: LifeFit) -> str:
+    """The text of the .stx file."""
+    return "\n".join(_lines(lives, fit)) + "\n"
+
+
+def _within(number: str, seen: Samples, least: float = 0) -> str:
+    low, high = float(np.nanmin(seen)), float(np.nanmax(seen))
+    margin = max(_LEEWAY * (high - low), least)
+    return f"{low - margin:.9g} <= {number} <= {high + margin:.9g}"
+
+
+def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
+    wear = fit.wear
+    used = range(len(lives.columns)) if wear.modes is not None else [*wear.signals, *wear.inputs]
+    # Without a signal to read, a log would have no steps.
+    kinds = {lives.columns[at].name: lives.columns[at].kind for at in [*wear.signals, *used] or [0]}
+    kinds |= {lives.clock: "float"} if lives.clock else {}
+    names = free_names(kinds, ["wear", "deviation"], _USED)
+
+    def number(at: int) -> str:
+        name, kind, _, state = lives.columns[at]
+        test = names[name] if state is None else f"{names[name]} == {quoted(state)}"
+        return names[name] if kind == "float" else f"if({test}, 1.0, 0.0)"
+
+    yield f"-- Learned remaining life, format {FORMAT}."
+    yield from comment(
+        f"From {len(lives.units):,} units. Give it one unit's log from when that was new, with "
+        f"a row each {lives.step:.4g} on its clock. The interval holds nine times in ten."
+    )
+    yield "VERSION 3;\n\nINPUT"
+    yield from (declaration(names[column], kind, column) for column, kind in kinds.items())
+    yield f"\nDEFINE\n  horizon := {fit.horizon!r};"
+    mode = "0"
+    if wear.modes is not None:
+        mode = "mode"
+        yield f"  mode := argmax(product(modes, {', '.join(map(number, used))}));"
+    yield "  -- A deviation is the distance from a new unit, in the signal's noise."
+    signals = [names[lives.columns[at].name] for at in wear.signals]
+    for place, (name, at) in enumerate(zip(signals, wear.signals, strict=True)):
+        effects = zip(wear.effects[:, place].tolist(), wear.inputs, strict=True)
+        plain = number(at) + "".join(f" - {effect:.9g} * {number(by)}" for effect, by in effects)
+        cell = f"[{place}][{mode}]"
+        yield f"  {name}_deviation := ({plain} - centres{cell}) / scales{cell};"
+    yield f"  new(x) := mean(x, TAU < {wear.new_steps} && known(x));"
+    yield "  rise(x, time) := lowpass(if(Y true, x, 0.0), time) - new(x);"
+    yield from (
+        f"  {name}_wear := rise({name}_deviation, {wear.time_constants[0]} steps);"
+        for name in signals
+    )
+    features = [f"new({name}_deviation)" for name in signals] + [f"{name}_wear" for name in signals]
+    features += [
+        f"rise({name}_deviation, {steps} steps)"
+        for steps in wear.time_constants[1:]
+        for name in signals
+    ]
+    yield from array("rises", [*features, "TAU"])
+    yield "  layer := {max(x, 0) for x: product(hidden, rises)};"
+    yield "  share := min(max(product(output, layer)[0], 0), 1);\n"
+    yield "  -- A unit that is unlike those that it learned from is not decided."
+    seen = np.concatenate([wear.features(unit.values) for unit in lives.units])
+    tests = [_within(f"{name}_wear", seen[:, len(signals) + at]) for at, name in enumerate(signals)]
+    # At first a unit's own level is that of a single noisy row.
+    tests += [_within(f"new({name}_deviation)", seen[:, at]) for at, name in enumerate(signals)]
+    everything = np.concatenate([unit.values for unit in lives.units])
+    tests += [_within(number(at), everything[:, at]) for at in wear.inputs]
+    tests.append(f"TAU <= {(1 + _LEEWAY) * seen[:, -1].max():.0f}")
+    if lives.clock:
+        clock = names[lives.clock]
+        pace = f"({clock} - first({clock})) / max(TAU, 1)"
+        paces = [
+            (unit.clock[1:] - unit.clock[0]) / np.arange(1, len(unit.clock)) for unit in lives.units
+        ]
+        tests.append(f"TAU == 0 || {_within(pace, np.concatenate(paces), lives.step / 10)}")
+        starts = np.array([unit.clock[0] for unit in lives.units])
+        if np.ptp(starts) <= wear.new_steps * lives.step:  # so the clock tells the age
+            tests.append(_within(f"first({clock})", starts, wear.new_steps * lives.step))
+    yield from array("likeness", tests)
+    yield "  is_familiar := foreach(x: likeness)(x);\n"
+    yield from _estimates(lives, fit)
+    yield "\n-- The rest is fitted numbers."
+    if wear.modes is not None:
+        yield from table("modes", wear.modes, digits=12)
+    if signals:
+        yield from table("centres", wear.centres.T, digits=12)
+        yield from table("scales", wear.scales.T)
+    yield from table("ends", fit.interval, digits=4)
+    yield from table("hidden", fit.estimator.hidden, digits=6)
+    yield from table("output", fit.estimator.output, digits=6)
+
+
+def _longest_life(lives: Lives) -> float:
+    """What few further units would outlive, if lives are lognormal, or the longest seen."""
+    logs = np.log([np.ptp(unit.clock) for unit in lives.units])
+    reach = stdtrit(len(logs) - 1, 0.95) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+    return float(np.exp(max(logs.max(), logs.mean() + reach)))
+
+
+def _estimates(lives: Lives, fit: LifeFit) -> Iterator[str]:
+    longest = max(fit.horizon, _longest_life(lives))
+    yield f"""  along(v) := max(0, min(1, sum(
+    {{v[i] * max(0, 1 - abs(share * {KNOTS - 1} - i)) for i: indices(v)}})));
+  remaining := if(is_familiar, horizon * share, unknown);
+  remaining_low := if(is_familiar, horizon * along(ends[0]), unknown);
+  -- Beyond the horizon, wear does not show. All that is known is how long any unit has lasted.
+  remaining_high := if(is_familiar,
+    if(along(ends[1]) < 1, horizon * along(ends[1]), {longest:.6g}), unknown);
+
+SPEC
+  familiar "The unit is like those that it learned from":
+    known(remaining) && known(remaining_low) && known(remaining_high) && is_familiar || unknown < 0;
+
+MEASURE
+  more_than "Wear does not show yet, so more than the horizon is left" :=
+    last(if(share == 1, 1.0, 0.0)) + if(last(if(known(remaining), 1, 0)) > 0, 0.0, unknown);"""
+    titles = {
+        "remaining": "The life that is left",
+        "remaining_low": "At least",
+        "remaining_high": "At most",
+    }
+    for name, title in titles.items():
+        yield f'  {name} "{title}" := last({name}) + 0 * more_than;'
