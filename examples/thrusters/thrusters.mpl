@@ -114,3 +114,5 @@
    ((warmth (bed b)) :column "b_degc" :ranges (cold 100 hot))
    ((thrust (chamber a)) :column "a_n" :ranges (none 0.1 weak 0.7 full))
    ((thrust (chamber b)) :column "b_n" :ranges (none 0.1 weak 0.7 full))))
+
+(defverify (:reachability) (:disjointness))

@@ -39,6 +39,7 @@ def test_a_symptom_that_is_still_excused_is_named(cli, model, tripped, saved):
     log = saved(tripped)
     found = stethos.diagnose(model, log, settle="1h")
     assert not found.detected
+    assert found.exit_status == 3
     assert found.details["unsettled"] == ["x.wheel.current", "x.encoder.reading"]
     assert "still within the settling time" in cli("diagnose", model, log, "--settle", "1h").out
     assert stethos.diagnose(model, log).details["unsettled"] == []

@@ -372,6 +372,10 @@ class TolerantTracker(Recovering):
             f"{name} was not judged for long, as changes came faster than it settles"
             for name in self._unjudged
         ]
+        now = self._belief.moment
+        unexpected = now.believed & now.readings & ~self._beam.predicted(beam[0].hypothesis.modes, now)
+        if names := ", ".join(name for name, _ in self._tolerance.listed(unexpected)):
+            return [*spots, f"the run ends before {names} reads as expected"]
         near = (judged for judged in beam if judged.total <= beam[0].total + CREDIBLE)
         if any(judged.hypothesis.faults and judged.paid < beam[0].paid for judged in near):
             names = ", ".join(name for name, _ in self._tolerance.listed(beam[0].misfit.wrong))

@@ -170,7 +170,7 @@ def _state_bytes(sizes: Mapping[str, int]) -> int:
     halves = sizes["MAX_FAULTS"] + sizes["READINGS"] + 2 * (sizes["TIMERS"] + 1)
     beam = 4 + sizes["SPARE"] * padded(12 + 2 * halves + sizes["COMPONENTS"], 4)
     answers = sizes["ANSWERS"] * (12 + padded(sizes["ANSWER_BYTES"], 4))
-    solver = padded(7 * sizes["VARIABLES"] + 6, 2)
+    solver = padded(9 * sizes["VARIABLES"] + 6, 2)
     conflicts = (observables + 1) * padded(3 + observables // 8, 2)
     return padded(padded(answers + solver + conflicts, 8) + 2 * beam + 6 * observables + 8, 8)
 

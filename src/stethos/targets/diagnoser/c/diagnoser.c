@@ -430,8 +430,14 @@ const stx_hypothesis *stx_best(const stx_diagnoser *d) { return d->beam.hypothes
 
 uint8_t stx_mode(const stx_hypothesis *h, int component) { return h->modes[component]; }
 
-int stx_is_in_doubt(const stx_diagnoser *d) {
+int stx_is_in_doubt(stx_diagnoser *d) {
     const stx_hypothesis *best = stx_best(d);
+    const stx_answer predicted = stx_predicted(&d->fit, best->modes, d->now.last[0]);
+    for (int o = 0; o < MODEL_OBSERVABLES; o++) {
+        const int bit = model_first_reading[o] + d->now.believed[o];
+        if (d->now.believed[o] == STX_UNREAD || d->now.believed[o] != d->now.readings[o]) continue;
+        if (!STX_BIT(predicted.bytes, bit)) return 1;
+    }
     for (const stx_hypothesis *h = best; h < best + d->beam.count; h++)
         if (count_faults(h) && h->paid < best->paid && total(h) <= total(best) + STX_CREDIBLE)
             return 1;

@@ -58,7 +58,7 @@ void stx_advance(stx_diagnoser *d, uint32_t ticks, const uint8_t *commands,
 const stx_hypothesis *stx_best(const stx_diagnoser *d);
 
 /* Whether a fault may have gone unseen: the last readings may start one, or a limit was hit. */
-int stx_is_in_doubt(const stx_diagnoser *d);
+int stx_is_in_doubt(stx_diagnoser *d);
 
 /* A component's present mode on a trajectory, by its place among the component's modes. */
 uint8_t stx_mode(const stx_hypothesis *h, int component);

@@ -4,6 +4,7 @@
 
 #define FNV_PRIME 0x100000001B3u
 enum { MISFIT = 1, PREDICTED, RUNNING, WAYS, DIVERTING, DISTURBING, ALLOWS };
+enum { UNSURE, POSSIBLE, RULED_OUT };
 
 typedef void answering(stx_fit *f, stx_state state, uint16_t literal, stx_answer *answer);
 
@@ -42,7 +43,7 @@ static uint16_t reading_literal(const uint8_t *readings, int o) {
     return model_reading_literal[model_first_reading[o] + readings[o]];
 }
 
-static int solve(stx_fit *f, stx_state state, uint16_t literal) {
+static void assume(stx_fit *f, stx_state state, uint16_t literal) {
     stx_solver *s = &f->solver;
     const uint8_t *orders = state.orders ? state.orders : model_idle;
     stx_forget(s);
@@ -57,7 +58,29 @@ static int solve(stx_fit *f, stx_state state, uint16_t literal) {
             stx_assume(s, model_order_literal[model_first_order[k] + orders[k]]);
     for (int o = 0; state.readings && o < MODEL_OBSERVABLES; o++)
         if (state.readings[o] != STX_UNREAD) stx_assume(s, reading_literal(state.readings, o));
-    return stx_solve(s);
+}
+
+static int solve(stx_fit *f, stx_state state, uint16_t literal) {
+    assume(f, state, literal);
+    return stx_solve(&f->solver);
+}
+
+static void note_solution(stx_fit *f) {
+    for (int at = 0; at < f->solver.assigned; at++) f->known[f->solver.trail[at]] = POSSIBLE;
+}
+
+/* Prepare for `can_hold`. One propagation and one solution settle most literals. */
+static void survey(stx_fit *f, stx_state state) {
+    assume(f, state, 0);
+    const int may_be_solved = stx_propagate(&f->solver);
+    memset(f->known, may_be_solved ? UNSURE : RULED_OUT, sizeof f->known);
+    for (int at = 0; at < f->solver.assigned; at++) f->known[f->solver.trail[at] ^ 1] = RULED_OUT;
+    if (may_be_solved && stx_solve(&f->solver)) note_solution(f);
+}
+
+static int can_hold(stx_fit *f, stx_state state, uint16_t literal) {
+    if (f->known[literal] == UNSURE && solve(f, state, literal)) note_solution(f);
+    return f->known[literal] == POSSIBLE;
 }
 
 void stx_inputs(const uint8_t *modes, const uint8_t *latest, uint8_t *inputs) {
@@ -133,11 +156,10 @@ static void misfit(stx_fit *f, stx_state state, uint16_t literal, stx_answer *an
 stx_answer stx_misfit(stx_fit *f, stx_state state) { return ask(f, MISFIT, misfit, state, 0); }
 
 static void predicted(stx_fit *f, stx_state state, uint16_t literal, stx_answer *answer) {
+    survey(f, state);
     for (int bit = 0; bit < MODEL_READINGS; bit++) {
         literal = model_reading_literal[bit];
-        if (STX_BIT(answer->bytes, bit) || !solve(f, state, literal)) continue;
-        for (int other = bit; other < MODEL_READINGS; other++)
-            if (f->solver.is_true[model_reading_literal[other]]) STX_SET_BIT(answer->bytes, other);
+        if (can_hold(f, state, literal)) STX_SET_BIT(answer->bytes, bit);
     }
 }
 
@@ -162,6 +184,7 @@ stx_answer stx_running(stx_fit *f, const uint8_t *modes, const uint8_t *latest) 
 }
 
 static void ways(stx_fit *f, stx_state state, uint16_t guard, stx_answer *answer) {
+    survey(f, state);
     answer->cost = 1;
     for (int c = 0; c < MODEL_COMPONENTS; c++) {
         const int first = first_move(state.modes, c);
@@ -169,7 +192,7 @@ static void ways(stx_fit *f, stx_state state, uint16_t guard, stx_answer *answer
         uint32_t count = 0;
         for (int move = 0; move < moves; move++) {
             guard = model_move_guard[first + move];
-            if (moves > 1 && !solve(f, state, guard)) continue;
+            if (moves > 1 && !can_hold(f, state, guard)) continue;
             answer->bytes[c] |= (uint8_t)(1u << move);
             count++;
         }

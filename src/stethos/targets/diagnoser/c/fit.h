@@ -28,6 +28,7 @@ typedef struct {
     uint64_t questions[MODEL_ANSWERS];
     stx_answer answers[MODEL_ANSWERS];
     stx_solver solver;
+    uint8_t known[2 * MODEL_VARIABLES]; /* of each literal, in the state that is being surveyed */
     struct {
         int16_t doubted;
         uint8_t observables[MODEL_OBSERVABLES / 8 + 1];

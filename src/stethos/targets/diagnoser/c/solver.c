@@ -50,6 +50,8 @@ static int propagate(stx_solver *s) {
     return NO_CLAUSE;
 }
 
+int stx_propagate(stx_solver *s) { return !s->has_clash && propagate(s) == NO_CLAUSE; }
+
 static void blame(stx_solver *s, int clause) {
     for (int at = model_first_literal[clause]; at < model_first_literal[clause + 1]; at++)
         s->is_blamed[model_literals[at] / 2] = 1;

@@ -19,6 +19,9 @@ void stx_forget(stx_solver *s);
 
 void stx_assume(stx_solver *s, uint16_t literal);
 
+/* Make true what the assumptions imply at once. Fails if they are seen to be in conflict. */
+int stx_propagate(stx_solver *s);
+
 /* Whether some state has all that is assumed. If so, is_true has one. */
 int stx_solve(stx_solver *s);
 
