@@ -69,8 +69,9 @@ def thrusters(folder):
     for path, run in simulation.loop.items():
         if run.detected_at:  # so that the log ends where a plan is needed
             lines = Path(path).read_text().splitlines(keepends=True)
-            Path(path).write_text("".join(lines[: int(run.detected_at) + 2 + SECONDS_AFTER_ALARM]))
-            logs.append(Path(path).name)
+            logs.append(f"{len(logs)}.csv")  # a semihosted command line is short
+            kept = lines[: int(run.detected_at) + 2 + SECONDS_AFTER_ALARM]
+            (folder / logs[-1]).write_text("".join(kept))
     plans = [planned(model, folder / log, GOAL, KEEP) for log in logs]
     expected = list(zip(speeds("thrusters", model, folder, logs), plans, strict=True))
     agreement("thrusters", model, folder, logs, expected, goal=GOAL, keep=KEEP)

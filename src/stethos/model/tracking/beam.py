@@ -160,7 +160,7 @@ class Beam:
         heard = now.readings & ~unknowns.deaf
         stray = now.flickers & heard
         if stray:
-            stray &= ~self.predicted(hypothesis.modes, now)
+            stray &= ~self.predicted(self.fit.settled(hypothesis.modes), now)
         judged = heard & ~(self._excused(hypothesis.excuses, now) | stray)
         misfit = self.fit.misfit(hypothesis.modes, judged)
         if stray:

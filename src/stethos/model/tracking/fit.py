@@ -179,6 +179,7 @@ class StateFit:
         self._idle = list(states.step(0, {}, {}).facts)
         self._branches = 0
         self._stated = len(extension.stated.components)
+        self._lags = range(self._stated, self._stated + len(extension.slow))
         self._timed = extension.timed
         places = {machine.name: place for place, machine in enumerate(states.machines)}
         self._sensors = {name: places[sensor] for name, sensor in extension.sensors.items()}
@@ -218,6 +219,13 @@ class StateFit:
         failed = [name for name, place in self._sensors.items() if modes[place]]
         deaf = sum(self._tolerance.fields[name] for name in failed)
         return Unknowns(tuple(faults), deaf, len(faults) - len(failed))
+
+    def settled(self, modes: Modes) -> Modes:
+        """The modes once the lags are over. Each mode of a lag is followed by the way to it."""
+        settled = list(modes)
+        for place in self._lags:
+            settled[place] -= settled[place] % 2
+        return tuple(settled)
 
     def due(self, numbers: Iterable[int]) -> Commands:
         """The commands by which the clock says that these timed transitions are due."""

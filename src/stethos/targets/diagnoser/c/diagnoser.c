@@ -80,6 +80,14 @@ static void keep(stx_beam *beam, const stx_hypothesis *h) {
         *worst = *h;
 }
 
+/* Whether the modes predict a reading once their lags are over. Their odd modes are on the way. */
+static int is_expected(stx_fit *f, const stx_hypothesis *h, const stx_moment *now, int bit) {
+    uint8_t modes[MODEL_COMPONENTS];
+    memcpy(modes, h->modes, MODEL_COMPONENTS);
+    for (int c = MODEL_STATED_COMPONENTS; c < STX_FIRST_SENSOR; c++) modes[c] -= modes[c] % 2;
+    return STX_BIT(stx_predicted(f, modes, now->last[0]).bytes, bit);
+}
+
 /* Which readings have to fit. A flicker that the modes do not predict is wrong at once. */
 static uint32_t choose_judged(stx_fit *f, const stx_hypothesis *h, const stx_moment *now,
                               uint8_t *judged, uint8_t *with_strays) {
@@ -88,7 +96,7 @@ static uint32_t choose_judged(stx_fit *f, const stx_hypothesis *h, const stx_mom
         const int bit = model_first_reading[o] + now->readings[o];
         judged[o] = with_strays[o] = STX_UNREAD;
         if (now->readings[o] == STX_UNREAD || h->modes[STX_FIRST_SENSOR + o]) continue;
-        if (now->flickers[o] && !STX_BIT(stx_predicted(f, h->modes, now->last[0]).bytes, bit)) {
+        if (now->flickers[o] && !is_expected(f, h, now, bit)) {
             cost += model_misread_cost[o];
             with_strays[o] = now->readings[o];
         } else if (!h->excused[bit]) {

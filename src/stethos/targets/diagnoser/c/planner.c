@@ -160,8 +160,33 @@ static int search(stx_planner *p, int budget, int steps) {
     return 1;
 }
 
+/* Whether the goal can hold, with each component in its present mode or one that a move enters. */
+static int has_hope(stx_planner *p, const uint8_t *state) {
+    stx_solver *s = &p->diagnoser->fit.solver;
+    stx_forget(s);
+    stx_assume(s, MODEL_GOAL);
+    for (int c = 0; c < MODEL_COMPONENTS; c++) {
+        const int first = model_first_mode[c], count = model_first_mode[c + 1] - first;
+        const uint16_t *moves = &model_first_move[first];
+        const int can_leave = moves[state[c] + 1] - moves[state[c]] > 1 ||
+                              model_move_target[moves[state[c]]] != state[c];
+        for (int mode = 0; mode < count; mode++) {
+            int is_entered = 0;
+            for (int move = moves[0]; can_leave && move < moves[count]; move++)
+                is_entered |= model_move_target[move] == mode &&
+                              (move < moves[mode] || move >= moves[mode + 1]);
+            if (!is_entered && mode != state[c])
+                stx_assume(s, model_mode_literal[first + mode] ^ 1);
+        }
+    }
+    return stx_solve(s);
+}
+
 static int cheapest(stx_planner *p, uint32_t served) {
     int budget = 0;
+    const stx_belief *start = &p->frames[0].belief;
+    for (uint32_t at = 0; at < start->count; at++)
+        if (served >> start->states[at][CANDIDATE] & 1 && !has_hope(p, start->states[at])) return 0;
     p->served = served;
     memset(p->visited, 0, sizeof p->visited);
     while (!search(p, budget, MODEL_PLAN_STEPS))
