@@ -49,6 +49,7 @@ def test_a_lasting_contradiction_names_its_place(lamp, write, every):
     rows = [("", "" if t % every else 5 if t < 20 else 50) for t in range(90)]
     findings = stethos.diagnose(lamp, write("log.csv", table(rows)))
     assert findings.exit_status == 1
+    assert [(i.signals, i.end) for i in findings.incidents] == [(("lux",), None)]
     assert {"lux.sensor": "unknown"} in [candidate.faults for candidate in findings.candidates]
 
 

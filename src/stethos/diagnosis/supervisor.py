@@ -71,7 +71,7 @@ class Supervisor:
         self._reported: object = None
 
     @property
-    def incidents(self) -> list[Incident]:
+    def incidents(self) -> tuple[Incident, ...]:
         """The faults so far. One that is open has no `end`."""
         return self.tracker.incidents()
 

@@ -1,6 +1,6 @@
 """The faults that lead a diagnosis, as incidents."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from stethos.system.incident import Incident
@@ -17,7 +17,7 @@ class IncidentLog:
 
     def __init__(self, seconds: float = 1) -> None:
         self._seconds = seconds
-        self._closed: deque[Incident] = deque(maxlen=MAX_CLOSED)
+        self._closed: tuple[Incident, ...] = ()
         self._open: dict[Fault, tuple[float, Counter[str]]] = {}  # with its start and its symptoms
         self._confirmed: set[Fault] = set()
 
@@ -48,7 +48,8 @@ class IncidentLog:
                 del self._open[fault]
 
     def _close(self, fault: Fault, time: float) -> None:
-        self._closed.append(self._incident(fault)._replace(end=time))
+        closed = self._incident(fault)._replace(end=time)
+        self._closed = (*self._closed[1 - MAX_CLOSED :], closed)
         del self._open[fault]
 
     def _incident(self, fault: Fault) -> Incident:
@@ -56,6 +57,6 @@ class IncidentLog:
         signals = tuple(name for name, _ in symptoms.most_common())
         return Incident(start, signals=signals, fault=" ".join(fault))
 
-    def listed(self) -> list[Incident]:
+    def listed(self) -> tuple[Incident, ...]:
         """The closed incidents in the order of their ends, and then the open ones."""
-        return [*self._closed, *map(self._incident, self._open)]
+        return self._closed + tuple(map(self._incident, self._open))

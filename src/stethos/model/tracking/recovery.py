@@ -218,7 +218,7 @@ class Recovering(ABC):
         """The candidates, without their details and without the faults that are over."""
 
     @abstractmethod
-    def incidents(self) -> list[Incident]:
+    def incidents(self) -> tuple[Incident, ...]:
         """The faults that have led the diagnosis."""
 
     @abstractmethod

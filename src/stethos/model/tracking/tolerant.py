@@ -163,15 +163,18 @@ class TolerantTracker(Recovering):
 
     def _note_incidents(self) -> None:
         beam = self._belief.beam
+        leading = beam[0].hypothesis.faults
         symptoms = {}
-        for fault in beam[0].hypothesis.faults:
-            wrong = next((j.misfit.wrong for j in beam if fault not in j.hypothesis.faults), 0)
+        for fault in leading:
+            others = tuple(other for other in leading if other != fault)
+            without = (judged for judged in beam if is_within(judged.hypothesis.faults, others))
+            wrong = next((judged.misfit.wrong for judged in without), 0)
             readings = self._tolerance.listed(wrong & ~beam[0].misfit.wrong)
             columns = [self.model.column_of(name) for name, _ in readings]
             symptoms[self._states.fault_names(fault)] = columns
         self._incidents.update(self._belief.moment.time, symptoms)
 
-    def incidents(self) -> list[Incident]:
+    def incidents(self) -> tuple[Incident, ...]:
         """Each fault that has led the diagnosis, and until when. An overturned alarm is none."""
         return self._incidents.listed()
 
@@ -365,7 +368,9 @@ class TolerantTracker(Recovering):
         complete = is_exact or is_healthy
         ranked = Candidates.of(candidates)
         blind = [] if detected else self._blind_spots(belief.beam)
-        return Diagnosis(detected, bool(candidates), ranked, complete, details, blind)
+        return Diagnosis(
+            detected, bool(candidates), ranked, complete, details, blind, self.incidents()
+        )
 
     def _blind_spots(self, beam: list[Judged]) -> list[str]:
         spots = [
@@ -373,7 +378,9 @@ class TolerantTracker(Recovering):
             for name in self._unjudged
         ]
         now = self._belief.moment
-        unexpected = now.believed & now.readings & ~self._beam.predicted(beam[0].hypothesis.modes, now)
+        unexpected = (
+            now.believed & now.readings & ~self._beam.predicted(beam[0].hypothesis.modes, now)
+        )
         if names := ", ".join(name for name, _ in self._tolerance.listed(unexpected)):
             return [*spots, f"the run ends before {names} reads as expected"]
         near = (judged for judged in beam if judged.total <= beam[0].total + CREDIBLE)

@@ -339,7 +339,7 @@ class Tracker(Recovering):
         self._incidents.update(self._steps[-1].time, dict.fromkeys(leading, ()), is_sure=True)
         return [Candidate(dict(faults), weight) for faults, weight in ranked if faults and leading]
 
-    def incidents(self) -> list[Incident]:
+    def incidents(self) -> tuple[Incident, ...]:
         """Each fault that has led the open candidates, as often as those were asked for."""
         self.open_candidates()
         return self._incidents.listed()
