@@ -57,6 +57,37 @@ def test_one_stall_that_holds_up_many_requests_is_no_accusation(judge):
     assert judge(requests([10] * 92 + [400] * 8), requests([10] * 100)).faulty == ["pay"]
 
 
+def test_late_spans_that_others_overtake_are_no_stall(judge):
+    result = judge(requests([10, 10, 10, 10, 3000] * 20, apart=40_000), requests([10] * 100))
+    assert result.repairs == [("pay", 20, 20)]
+
+
+@pytest.mark.parametrize("gap", ["span", "end"])
+@pytest.mark.parametrize(("ms", "faulty"), [(10, []), (3000, ["pay"])])
+def test_a_callee_s_lost_record_does_not_make_its_link_late(write, gap, ms, faulty):
+    def exported(name, length, gap=None):
+        records = []
+        for n in range(1, 41):
+            at, end = EPOCH + n * 10**7, EPOCH + n * 10**7 + length * 1000
+            records += [
+                Record(n, 1, 0, "web", "serve", "server", at - 2000, end + 2000),
+                Record(n, 2, 1, "web", "call", "client", at - 500, end + 500),
+            ]
+            if gap != "span":
+                records.append(Record(n, 3, 2, "pay", "charge", "server", at, end))
+        document = json.loads(otlp(records))
+        for group in document["resourceSpans"]:
+            for span in group["scopeSpans"][0]["spans"]:
+                if span["name"] == "call":
+                    span["attributes"] = [{"key": "peer.service", "value": {"stringValue": "pay"}}]
+                if span["name"] == "charge" and gap == "end":
+                    del span["endTimeUnixNano"]
+        return write(name, json.dumps(document))
+
+    learned, _ = learn_contracts([exported("h.json", 10)])
+    assert blame(Contracts.from_text(learned.text), exported("t.json", ms, gap)).faulty == faulty
+
+
 def test_too_few_requests_are_not_decided(judge):
     assert judge(requests([400]), requests([10] * 40)).exit_status == 3
     with pytest.warns(UserWarning, match="only 3 requests"):

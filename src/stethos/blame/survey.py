@@ -5,6 +5,7 @@ healthy sample, and is broken only by a share of requests that is beyond chance.
 """
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,7 @@ from stethos.events.calls import (
     fails_of_itself,
     split_requests,
 )
-from stethos.events.spans import Span
+from stethos.events.spans import START, Span
 
 MAX_NAMED = 5
 
@@ -154,7 +155,7 @@ class Survey:
         return self._by_root[span]
 
     def _judge_calls(self) -> set[Span]:
-        """Charge the operations that stop making calls. Gives each span that lacks a call."""
+        """Charge the operations that stop making calls. Gives the spans whose time is unsure."""
         unusual: dict[tuple[int, Calls], list[Span]] = defaultdict(list)
         for number, group in enumerate(self._groups):
             allowed = set(group.rule.calls)
@@ -165,7 +166,7 @@ class Survey:
         troubled = [span for spans in unusual.values() for span in spans]
         excused = _ancestors(troubled + [span for span in self._log.spans if span.failed])
         level = FALSE_ALARMS / max(1, len(self._groups) + len(unusual))
-        cut_short = set()
+        cut_short = self._hollow(troubled)
         missing = []
         for (number, calls), spans in unusual.items():
             group = self._groups[number]
@@ -194,6 +195,21 @@ class Survey:
                 self._request_of(span).missing[span] = charge
         return cut_short
 
+    def _hollow(self, troubled: list[Span]) -> set[Span]:
+        """The spans whose own time may be that of a child which was lost, or lost its end.
+
+        One that failed, or alone overruns its request's deadline, is amiss wherever its time went.
+        """
+        calls = [child for span in troubled for child in span.children if child.callee]
+        hollow = {call for call in calls if not call.children}
+        unended = [span for span in self._log.spans if span.end is None]
+        hollow.update(span.parent for span in unended if span.parent)
+        return {span for span in hollow if not (span.failed or self._overruns(span))}
+
+    def _overruns(self, span: Span) -> bool:
+        deadline = self._request_of(span).deadline
+        return bool(deadline and span.own > deadline.most * self._per_unit)
+
     def _charge_delays(self, cut_short: set[Span], shares_links: bool) -> None:
         """A span that lacks a call is left out, since the call's span may only have been lost."""
         late, slow = [], []
@@ -208,7 +224,7 @@ class Survey:
         breached = [delay for delay in late if delay.spans and not delay.group.rule.healthy]
         learned = [delay for delay in late if delay.group.rule.healthy]
         is_ample = any(delay.tally.healthy_seen >= FEW_REQUESTS for delay in learned)
-        stalls = [_in_stalls(delay) for delay in learned]
+        stalls = [_in_stalls(delay, self._per_unit) for delay in learned]
         breached += self._beyond_chance(stalls, PAST_LIMIT if is_ample else 1, 0)
         breached += self._beyond_chance(slow, 1, SHIFT_SHARE)
         delays = {id(delay.group): delay for delay in breached}  # a shift takes in the late spans
@@ -325,14 +341,29 @@ class Survey:
         return warnings
 
 
-def _in_stalls(delay: _Delay) -> _Delay:
+def _in_stalls(delay: _Delay, per_unit: Fraction) -> _Delay:
     """One stall holds up every request that is under way, so spans that overlap count once."""
+    if not delay.spans:
+        return delay
+    most = math.floor(delay.limit * per_unit)
+    timely = sorted((span for span in delay.group.spans if span.own <= most), key=START)
     stalls = until = 0
     for span in sorted(delay.spans, key=lambda span: span.start + span.length):
-        if span.start >= until:
+        if _is_overtaken(span, timely, span.own - most):
+            stalls += 1
+        elif span.start >= until:
             stalls += 1
             until = span.start + span.length
     return delay._replace(tally=delay.tally._replace(hit=min(stalls, delay.tally.hit)))
+
+
+def _is_overtaken(span: Span, timely: list[Span], excess: int) -> bool:
+    """Whether a timely span came and went while a stall of `excess` would have held this one."""
+    slack = span.length - excess
+    place = bisect_left(timely, span.start + slack, key=START)
+    if place == len(timely):
+        return False
+    return timely[place].start + timely[place].length <= span.start + excess
 
 
 def _pooled(delays: Sequence[_Delay]) -> Tally:
