@@ -72,6 +72,7 @@ def test_a_young_unit_has_more_than_the_horizon(learned, cli, tmp_path):
     "spoil",
     [
         lambda unit: unit.assign(hum=unit.hum - 50 * (unit.index > 60)),
+        lambda unit: unit.assign(hum=unit.hum.where(unit.index < 60, 0.5)),
         lambda unit: unit[70:],
         lambda unit: unit[::3],
         lambda unit: unit.assign(hum=unit.hum.where(unit.index < 60)),
@@ -98,6 +99,17 @@ def test_a_requirement_on_it_gives_the_same_verdicts_in_c(learned, cli, tmp_path
         tmp_path / "c" / "monitor", input=case.csv(), capture_output=True, text=True
     )
     check_printed(case, ran.stdout)
+
+
+def test_dated_rows_at_another_pace_give_the_same_life():
+    def dated(units):
+        dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(units.cycle, "D")
+        return units.drop(columns="cycle").assign(date=dates)
+
+    monitor = stethos.learn(dated(fleet(range(20))), to_failure=True, by="unit").product.monitor
+    unit = dated(pump(101))[:-30]
+    whole, thinned = (monitor.run(log).measures for log in (unit, unit[::-3][::-1]))
+    assert whole["remaining_low"] < thinned["remaining"] < whole["remaining_high"]
 
 
 def test_a_fleet_lists_the_least_life_first(learned, tmp_path):

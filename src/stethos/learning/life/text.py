@@ -16,9 +16,10 @@ FORMAT = 1
 _USED = """
     mode modes centres scales deviations first new rise rises hidden output layer share ends along
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
-    lowpass mean max min product argmax known change last abs if
+    lowpass mean max min product argmax known change last abs if stuck
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
+_STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
 
 class LifeFit(NamedTuple):
@@ -41,6 +42,12 @@ def _within(number: str, seen: Samples, least: float = 0) -> str:
     return f"{low - margin:.9g} <= {number} <= {high + margin:.9g}"
 
 
+def _longest_still(values: Samples) -> int:
+    """The most rows in which a signal kept one value, or was unknown."""
+    changes = np.flatnonzero(np.abs(np.diff(values)) > 0)
+    return max(2, int(np.diff([-1, *changes, len(values) - 1]).max()))
+
+
 def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     wear = fit.wear
     used = range(len(lives.columns)) if wear.modes is not None else [*wear.signals, *wear.inputs]
@@ -59,7 +66,10 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
         f"From {len(lives.units):,} units. Give it one unit's log from when that was new, with "
         f"a row each {lives.step:.4g} on its clock. The interval holds nine times in ten."
     )
-    yield "VERSION 3;\n\nINPUT"
+    yield "VERSION 3;"
+    if lives.period:
+        yield f"RATE {lives.period:.9g}s;"
+    yield "\nINPUT"
     yield from (declaration(names[column], kind, column) for column, kind in kinds.items())
     yield f"\nDEFINE\n  horizon := {fit.horizon!r};"
     mode = "0"
@@ -95,6 +105,11 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     tests += [_within(f"new({name}_deviation)", seen[:, at]) for at, name in enumerate(signals)]
     everything = np.concatenate([unit.values for unit in lives.units])
     tests += [_within(number(at), everything[:, at]) for at in wear.inputs]
+    for name, at in zip(signals, wear.signals, strict=True):
+        # A frozen sensor would pass for a unit that has stopped wearing.
+        window = _STILLNESS * max(_longest_still(unit.values[:, at]) for unit in lives.units)
+        if lives.columns[at].kind == "float" and window < seen[:, -1].max():
+            tests.append(f"TAU <= {window} || !stuck({name}, {window} steps)")
     tests.append(f"TAU <= {(1 + _LEEWAY) * seen[:, -1].max():.0f}")
     if lives.clock:
         clock = names[lives.clock]
