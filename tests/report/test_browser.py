@@ -1,5 +1,6 @@
 """Every kind of page in Chromium: on a desk, on a phone and on paper."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from targets.cases import needs
+
+from stethos.report.page import Page
+from stethos.report.style import long_table
 
 BROWSER = "chromium-headless-shell"
 pytestmark = needs(BROWSER)
@@ -21,6 +25,23 @@ OVERFLOW = """width => [...document.querySelectorAll("body > *, .main-svg, .xtit
     .map(own => own.outerHTML.slice(0, 80))"""
 NARROWEST = """Math.min(...[...document.querySelectorAll(".js-plotly-plot")]
     .map(plot => plot._fullLayout._size.w), 9999)"""
+# The pairs of a plot's labels that overlap, and the labels that its edge cuts.
+CLASHES = """[...document.querySelectorAll(".js-plotly-plot")].flatMap(plot => {
+    const frame = plot.getBoundingClientRect();
+    const labels = [...plot.querySelectorAll(".annotation-text, .legendtext, .xtitle, .ytitle, .ytick text")]
+        .map(label => [label.textContent, label.getBoundingClientRect()]).filter(([, box]) => box.width);
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+    return labels.flatMap(([text, box], i) => [
+        ...labels.slice(0, i).filter(([, other]) => overlap(box, other)).map(([other]) => `${text} | ${other}`),
+        ...box.left < frame.left - 2 || box.right > frame.right + 2 || box.top < frame.top - 4
+            || box.bottom > frame.bottom + 4 ? [`cut: ${text}`] : []]);
+})"""
+DRAW_ALL = (
+    """document.querySelectorAll(".figure").forEach(own => own.checkVisibility() && draw(own))"""
+)
+SMALLEST_PRINT = """Math.min(...[...document.querySelectorAll("td, th, p, li, pre, .annotation-text")]
+    .filter(own => own.checkVisibility()).map(own => parseFloat(getComputedStyle(own).fontSize)))"""
 RANGES = """[...document.querySelectorAll(".linked.js-plotly-plot")]
     .filter(plot => inView.has(plot)).map(plot => plot.layout.xaxis.range)"""
 
@@ -129,18 +150,24 @@ def test_it_fits_a_desk_a_phone_and_paper(kind, visit, cli, examples, logs, requ
         page = visit(report, width)
         assert page.locator(".summary").inner_text().endswith(".")
         assert page.evaluate(OVERFLOW, width) == []
+        page.evaluate(DRAW_ALL)
         assert page.evaluate(NARROWEST) > 200
+        assert page.evaluate(CLASHES) == []
         assert not page.locator("[data-title*=Share], [data-title*=Cloud]").count()
     # Measured while it prints, after the page's own handlers.
     page.evaluate("""addEventListener("beforeprint", () => window.printed = [
         ...[...document.querySelectorAll(".figure")].filter(own => own.checkVisibility())
+            .filter(own => !own.closest(".on-screen"))
             .map(own => own.querySelector(".main-svg").width.baseVal.value)])""")
-    assert page.pdf(prefer_css_page_size=True).startswith(b"%PDF")
+    sheets = len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True)))
+    assert 0 < sheets <= (6 if kind == "flight" else 12)
     assert all(600 < width <= PAPER_WIDTH for width in page.evaluate("window.printed"))
     page.emulate_media(media="print")
     page.set_viewport_size({"width": PAPER_WIDTH, "height": 1000})
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.evaluate("document.documentElement.scrollWidth") <= PAPER_WIDTH
+    assert page.evaluate(CLASHES) == []
+    assert page.evaluate(SMALLEST_PRINT) >= 8 * 96 / 72
 
 
 def test_a_fleet_sorts_filters_and_leads_to_the_moment(visit, cli, logs):
@@ -155,6 +182,9 @@ def test_a_fleet_sorts_filters_and_leads_to_the_moment(visit, cli, logs):
     first.first.locator("a").click()
     wait_for_plots(page)
     assert page.title() == "b.csv"
+    assert (
+        page.get_by_role("link", name="All logs").evaluate("link => link.href") == report.as_uri()
+    )
     page.get_by_role("link", name="step 3000").click()
     assert page.url.endswith("#requirement-0")
     assert {tuple(own) for own in page.evaluate(RANGES)} == {(2850, 3150)}
@@ -188,6 +218,34 @@ def test_modes_stay_labelled_when_zoomed(visit, cli, data, tmp_path):
     page.evaluate("zoomTo([125, 126])")
     labels = page.locator(".figure").first.locator(".annotation-text").all_text_contents()
     assert labels == ["LOITER"]
+
+
+def test_a_moment_in_a_sentence_zooms_and_scales_the_plots(visit, cli, write, tmp_path):
+    rows = "".join(f"{t},{900 if t == 100 else 3 if t == 700 else 1}\n" for t in range(1000))
+    spec = write("s.stx", "INPUT x: float; SPEC low: x < 2 || x > 800;")
+    cli("monitor", spec, write("l.csv", f"time,x\n{rows}"), "--report", tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    page.locator(".summary").get_by_role("link", name="700 s").click()
+    page.evaluate(DRAW_ALL)
+    layout = page.evaluate("document.querySelectorAll('.figure')[1].layout")
+    assert layout["xaxis"]["range"] == pytest.approx([650, 750], abs=1)
+    assert layout["yaxis"]["range"][1] < 900
+
+
+def test_tables_sort_names_and_blanks_and_keep_their_filter(visit, tmp_path):
+    names = ["10b", "9a", "", "9b", *(f"row {n}" for n in range(20))]
+    document = Page("t", "Names.")
+    long_table(document, ["name"], [[name] for name in names], 4)
+    document.save(tmp_path / "t.html")
+    page = visit(tmp_path / "t.html")
+    cells = page.locator("table").first.locator("td")
+    for order in (["9a", "9b", "10b", ""], ["10b", "9b", "9a", ""]):
+        page.locator("th").first.click()
+        assert cells.all_inner_texts() == order
+    page.locator(".filter").first.fill("row 17")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.locator("tbody tr:visible").all_inner_texts() == ["row 17"]
 
 
 def test_text_stays_text(visit, cli, write, tmp_path):

@@ -95,6 +95,7 @@ class Folded(NamedTuple):
 
     text: str
     blocks: Sequence["Block"]
+    is_open: bool = False  # then it has no text, and is left out only on paper
 
 
 Block = Headline | Heading | Text | Code | Items | TableBlock | Figure | Folded
@@ -157,6 +158,12 @@ class Document:
         part = Document()
         describe(part, *arguments)
         self._blocks.append(Folded(text, list(part.blocks_for("page"))))
+
+    def on_screen(self, describe: Callable[..., None], *arguments: Any) -> None:
+        """Add what `describe(document, *arguments)` adds, but not to a printed page."""
+        part = Document()
+        describe(part, *arguments)
+        self._blocks.append(Folded("", list(part.blocks_for("page")), is_open=True))
 
     def page_only(self, describe: Callable[..., None], *arguments: Any) -> None:
         """Add what `describe(document, *arguments)` adds. It runs only if a page is rendered."""

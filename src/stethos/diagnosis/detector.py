@@ -52,7 +52,9 @@ _WHAT = {
 class DetectorDescriber(Describer):
     """Which signals left their expected values, by how much, and since when."""
 
-    known = frozenset({"steps", "alarms", "unjudged", "since", "signals", "series", "settled"})
+    known = frozenset(
+        {"steps", "alarms", "unjudged", "since", "signals", "series", "settled", "origin"}
+    )
 
     def name(self, candidate: Candidate) -> str:
         """The fault's own name."""
@@ -68,6 +70,8 @@ class DetectorDescriber(Describer):
         self, document: Document, details: Mapping[str, Any], time_unit: str | None
     ) -> None:
         """Add the signals at fault, and their plots."""
+        if details.get("origin"):
+            document.text(f"Times count from {details['origin']}.")
         if details["settled"]:
             document.text("A change has lasted, and later steps are judged against the new state.")
         if details["signals"]:
@@ -189,6 +193,7 @@ class Detector:
         warn(*result.warnings)
         unit = "s" if result.recording.has_times else STEP
         findings = self.concluded(incidents, result, result.log_name, unit, limit)
+        findings.details["origin"] = result.origin
         if draws:
             findings.details["series"] = _series(result, incidents)
         return findings

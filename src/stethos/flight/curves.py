@@ -86,6 +86,7 @@ class Track(NamedTuple):
     times: Samples
     east: Samples
     north: Samples
+    degrees: tuple[Samples, Samples] | None = None  # latitudes and longitudes, where it has those
 
 
 def quantities(log: TopicLog) -> Iterator[tuple[str, dict[str, Curve]]]:
@@ -182,7 +183,10 @@ def track(log: TopicLog) -> Track | None:
             north = np.radians(latitude.values[is_fixed])
             east = np.unwrap(np.radians(longitude.values[is_fixed]))
             metres_east = (east - east[0]) * EARTH_RADIUS * np.cos(north[0])
-            return Track(latitude.x[is_fixed], metres_east, (north - north[0]) * EARTH_RADIUS)
+            degrees = latitude.values[is_fixed], longitude.values[is_fixed]
+            return Track(
+                latitude.x[is_fixed], metres_east, (north - north[0]) * EARTH_RADIUS, degrees
+            )
     north_of_origin = _first(log, {"vehicle_local_position.x": 1.0})
     east_of_origin = _first(log, {"vehicle_local_position.y": 1.0})
     if north_of_origin and east_of_origin and np.nanmax(np.abs(east_of_origin.values)) > 0:

@@ -14,10 +14,10 @@ from stethos.monitor.binding import Binding
 from stethos.monitor.engine import StepEngine, planes
 from stethos.monitor.engine.batch import End
 from stethos.monitor.evidence import Recording, Tap, times_of
-from stethos.monitor.evidence.explain import Cause, explain
+from stethos.monitor.evidence.explain import Cause, compared, explain
 from stethos.monitor.evidence.measures import measure_run
 from stethos.monitor.evidence.robustness import is_only_true_or_false, magnitudes
-from stethos.monitor.evidence.series import Verdicts, Worst, worst_values
+from stethos.monitor.evidence.series import Limited, Verdicts, Worst, limits_of, worst_values
 from stethos.monitor.health import Historian, History, history_json
 from stethos.monitor.intake import Intake
 from stethos.monitor.result import (
@@ -36,6 +36,9 @@ from stethos.trace.coverage import Coverage
 
 MAX_MARGIN_STEPS = 50_000_000
 """Robustness takes eight bytes a step for each comparison, so JSON leaves it out past this."""
+
+DATE_SECONDS = 1e8
+"""A clock that is past this counts from 1970, and not from a boot."""
 
 _MARGIN_STEPS_PER_ROW = 1000  # so that a leap of the clock costs none
 
@@ -179,6 +182,10 @@ class Result(Totals[BatchOutcome]):
         self.health = run.health
         self.log_name = log.name
         self.origin = log.origin
+        self.zero = 0.0
+        """From where reports count: a vehicle's clock may be a date, which is hard to read."""
+        if log.has_many_rates and DATE_SECONDS < run.recording.start < 1000 * DATE_SECONDS:
+            self.zero = run.recording.start
         self.modes = log.modes()
         self.messages = log.messages()
         self.sources = {name: source.column for name, source in binding.sources.items()}
@@ -207,7 +214,21 @@ class Result(Totals[BatchOutcome]):
     @cached_property
     def worst(self) -> dict[str, Worst]:
         """For each requirement that sets a limit, the value that fared worst against it."""
-        return worst_values(self)
+        worst = worst_values(self, limits_of(self))
+        # Where no plain limit failed, one inside a temporal operator did, or none at all.
+        others = [
+            name for name, value in worst.items() if self[name].counts.false and value.is_within
+        ]
+        causes = self.explain_ranges({name: self[name].ranges[:1] for name in others})
+        blamed = {name: self._blamed_limits(causes[name][0].causes) for name in others}
+        return {name: worst[name] for name in worst if name not in others} | worst_values(
+            self, blamed
+        )
+
+    def _blamed_limits(self, causes: list[Cause]) -> list[Limited]:
+        parts = {part.text: part for part in self.program.subformulas}
+        measures = ((compared(self.program, parts[c.formula], not c.holds), c) for c in causes)
+        return [Limited(measure, (c.first, c.last)) for measure, c in measures if measure][:1]
 
     def time_of(self, step: int) -> float | None:
         """A step's time in seconds, where steps have times."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from stethos.monitor import BatchOutcome, Cause, Outcome, Result, Totals, Violation
     from stethos.monitor.evidence.series import Worst
     from stethos.trace.coverage import Coverage
+
+MAX_VALUES = 4  # of a cause, in words
 
 
 def seconds(value: float, digits: int) -> str:
@@ -69,8 +72,8 @@ def span(result: Result, first: int, last: int) -> str:
     if start is None or end is None:
         return steps(first, last)
     digits = decimals(result.program.period)
-    since = "" if first == last else f"{seconds(start, digits)} to "
-    return f"{since}{seconds(end, digits)} s"
+    since = "" if first == last else f"{seconds(start - result.zero, digits)} to "
+    return f"{since}{seconds(end - result.zero, digits)} s"
 
 
 def heading(result: Result, violation: Violation) -> str:
@@ -86,7 +89,7 @@ def cause(result: Result, found: Cause) -> str:
     when = span(result, found.first, found.last)
     values = ", ".join(
         f"{k} = {value(v)}"
-        for k, v in found.values.items()
+        for k, v in list(found.values.items())[:MAX_VALUES]
         if k != found.formula or v not in (0, 1)
     )
     if found.first == found.last:
@@ -183,7 +186,12 @@ def extent(result: Result) -> str:
         length += f" at {float(1 / period):.4g} Hz"
     if result.recording.has_times:
         length += f", {span(result, 0, result.steps - 1)}"
-        length += f" after {result.origin}" if result.origin else ""
+        origin = (
+            f"{datetime.fromtimestamp(result.zero, UTC):%F %T} UTC"
+            if result.zero
+            else result.origin
+        )
+        length += f" after {origin}" if origin else ""
     return length
 
 

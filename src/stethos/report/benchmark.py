@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from stethos._base.document import Cell, Document, plot_text
+from stethos._base.document import Cell, Document, listed, plot_text
 from stethos._base.stats import student_margin
 from stethos.evaluation import METRICS, Benchmark, ScoredRun, Scoring, summary
 from stethos.evaluation.metrics import FURTHER, Scores
@@ -53,11 +53,11 @@ def describe_scoring(scoring: Scoring) -> Document:
     rows = [_ScoreRow([run.scenario], run.scores, run.time_unit) for run in scoring.outcomes]
     rows.append(_ScoreRow(["(system)"], system, summary.time_unit_of(scoring.outcomes)))
     sums = {name: system[f"{name}_sum"] for name in ("err", "sat")}
-    listed = ", ".join(f"{name} {total:.6g}" for name, total in sums.items() if total is not None)
+    totals = ", ".join(f"{name} {total:.6g}" for name, total in sums.items() if total is not None)
     document = _document(scoring)
     document.terminal_only(_scores, ["scenario"], rows)
     document.terminal_only(_further, ["scenario"], rows)
-    document.terminal_only(Document.text, f"Sums: {listed}")
+    document.terminal_only(Document.text, f"Sums: {totals}")
     return document
 
 
@@ -156,7 +156,14 @@ def _winner(standings: list[Standing]) -> str:
         return f"{lead} and a detection accuracy of {accuracy:.3f}."
     leads = [(run.scores[metric] or 0.0) - theirs[run.scenario] for run in shared]
     margin = student_margin(leads) if leads[1:] else None
-    return who_won(name, rivals[0].algorithm, _TITLES[metric], fmean(leads), margin)
+    tied = [
+        rival.algorithm
+        for rival in rivals
+        if abs((rival.scores[metric] or 0) - (best.scores[metric] or 0)) < 1e-9
+    ]
+    if tied:
+        return f"{listed([name, *tied], 8)} tie in {_TITLES[metric]}."
+    return who_won(name, rivals[0].algorithm, _TITLES[metric], fmean(leads), margin, len(leads))
 
 
 def _leaderboard(document: Document, standings: list[Standing]) -> None:

@@ -107,6 +107,13 @@ def _has_names(findings: Findings) -> bool:
     return any(candidate.faults != {UNKNOWN: UNKNOWN} for candidate in findings.candidates)
 
 
+def _led_by(findings: Findings) -> str:
+    firsts = list(
+        dict.fromkeys(incident.signals[0] for incident in findings.incidents if incident.signals)
+    )
+    return f", of {listed(firsts)}" if firsts else ""
+
+
 def _incidents(document: Document, findings: Findings) -> None:
     unit = findings.time_unit
     rows: list[list[Cell]] = [
@@ -138,7 +145,7 @@ def _headline(findings: Findings) -> str:
     if findings.detected_at is not None:
         text += f" at {time_text(findings.detected_at, findings.time_unit)}"
     if findings.incidents and not _has_names(findings):
-        return f"{text}: {counted(len(findings.incidents), 'incident')}."
+        return f"{text}: {counted(len(findings.incidents), 'incident')}{_led_by(findings)}."
     text += f": {counted(findings.count, 'candidate')}" if findings.count else ", with no candidate"
     if len(findings.candidates) < findings.count:
         text += f", the first {len(findings.candidates):,} shown"

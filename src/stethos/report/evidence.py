@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos._base.document import Document, Link, counted
+from stethos._base.document import Document, Link, counted, plot_text
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.monitor.evidence.series import Series, Verdicts, envelopes, subformula_verdicts
 from stethos.report import monitor_plots as plots
@@ -37,14 +37,22 @@ def link_to(result: Result, outcome: BatchOutcome, text: str, step: int | None =
     """A link to a requirement's section, zoomed to this step or else to its worst violation."""
     if step is None and outcome.counts.false:
         step = _worst_step(result, outcome)
-    zoom = None if step is None else plots.x_range(result, *_round(result, step))
+    zoom = (
+        None
+        if step is None
+        else plots.x_range(result, *_round(result, step, _reach(result, outcome)))
+    )
     return Link(text, f"#{_anchor(outcome)}", zoom)
 
 
 def describe_evidence(
-    document: Document, result: Result, outcomes: list[BatchOutcome], explained: int | None
+    document: Document,
+    result: Result,
+    outcomes: list[BatchOutcome],
+    explained: int | None,
+    on_paper: int,
 ) -> None:
-    """Add a section for each of these outcomes. Past `explained` violations, they are folded."""
+    """Add a section for each outcome, of which so many print. Later violations are folded."""
     most = max(MAX_EXPLAINED, explained or 0)
     violations = result.explain_ranges({o.name: _worst_first(result, o, most) for o in outcomes})
     sections = [_section(result, outcome, violations[outcome.name]) for outcome in outcomes]
@@ -57,14 +65,28 @@ def describe_evidence(
     references = {part.reference for section in plotted for part in section.parts[:MAX_LANES]}
     verdicts = subformula_verdicts(result, references)
     for position, section in enumerate(sections):
-        _words(document, result, section, explained)
         if position >= MAX_WITH_PLOTS:
+            _words(document, result, section, explained)
             document.text(f"Only the first {MAX_WITH_PLOTS} requirements have plots.")
-            continue
-        _lanes(document, result, section, verdicts)
-        for panel in section.panels:
-            _signal(document, result, section, panel, series)
-        plots.expectations(document, result, section.violations[:1])
+        elif position < on_paper:
+            _whole(document, result, section, explained, series, verdicts)
+        else:
+            document.on_screen(_whole, result, section, explained, series, verdicts)
+
+
+def _whole(
+    document: Document,
+    result: Result,
+    section: _Section,
+    explained: int | None,
+    series: dict[int, Series],
+    verdicts: Mapping[int, Verdicts],
+) -> None:
+    _words(document, result, section, explained)
+    for panel in section.panels:
+        _signal(document, result, section, panel, series)
+    plots.expectations(document, result, section.violations[:1])
+    _lanes(document, result, section, verdicts)
 
 
 def _anchor(outcome: BatchOutcome) -> str:
@@ -88,16 +110,33 @@ def _worst_first(result: Result, outcome: BatchOutcome, most: int) -> Samples:
     return ranges[[worst, *(i for i in range(min(most, len(ranges))) if i != worst)]]
 
 
-def _round(result: Result, step: int) -> tuple[int, int]:
-    return max(0, step - EXACT_STEPS), min(result.steps - 1, step + EXACT_STEPS)
+def _reach(result: Result, outcome: BatchOutcome) -> tuple[int, int]:
+    """How many steps back and ahead the requirement's own windows look."""
+    parts = _parts(result, outcome.requirement.subformula)
+    spans = [(part.op in "OHST", part.window[1]) for part in parts if part.window[1] < result.steps]
+    back, ahead = (
+        max((n for is_past, n in spans if is_past == past), default=0) for past in (True, False)
+    )
+    return back, ahead
+
+
+def _round(result: Result, step: int, reach: tuple[int, int] = (0, 0)) -> tuple[int, int]:
+    return max(0, step - reach[0] - EXACT_STEPS), min(
+        result.steps - 1, step + reach[1] + EXACT_STEPS
+    )
 
 
 def _section(result: Result, outcome: BatchOutcome, violations: list[Violation]) -> _Section:
     steps = [violation.first for violation in violations]
     steps += [_worst_step(result, outcome)] if violations else []
-    blamed = dict.fromkeys(cause.formula for own in violations for cause in own.causes)
+    # The first reason of each violation comes before the second of any.
+    ranked = sorted(
+        (rank, at, c) for at, v in enumerate(violations) for rank, c in enumerate(v.causes)
+    )
+    blamed = {cause.formula: cause.holds for _, _, cause in ranked}
+    by_text = {part.text: part for part in result.program.subformulas}
     parts = _parts(result, outcome.requirement.subformula)
-    panels = panels_of(result, outcome, [part for part in parts if part.text in blamed])
+    panels = panels_of(result, outcome, [(by_text[text], holds) for text, holds in blamed.items()])
     if len(parts) > MAX_LANES:
         # The insides of definitions give way to what the requirement itself says.
         written = outcome.requirement.text
@@ -179,7 +218,7 @@ def _signal(
     document: Document, result: Result, section: _Section, panel: Panel, series: dict[int, Series]
 ) -> None:
     """One quantity with its limits, and the violations shaded."""
-    style = {"width": 1.3, "color": PALETTE[0], "shape": "hv" if panel.is_discrete else "linear"}
+    style = {"width": 1.3, "color": PALETTE[0], "shape": "hv" if panel.states else "linear"}
     traces = [plots.line(result, series[panel.node], panel.name, line=style)]
     for limit in panel.limits:
         dash = "dash" if limit.level == "fail" else "dot"
@@ -193,13 +232,30 @@ def _signal(
         shade = {"yaxis": "y2", "opacity": 0.2, "name": "violation", "showlegend": True}
         shaded = plots.thinned(result, outcome.ranges, exact)
         traces.append(plots.boxes(result, shaded, 0, 1, colour, **shade))
+    deciding = [
+        (c.first, c.last) for v in section.violations[:1] for c in v.causes if c.first < c.last
+    ]
+    if deciding and panel.limits:
+        outline = {"yaxis": "y2", "fill": "none", "name": "decides it", "showlegend": True}
+        traces.append(plots.boxes(result, np.array(deciding), 0.01, 0.99, "#1d2433", **outline))
     shading = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
     layout = plots.time_layout(result, exact) | {"yaxis2": shading}
-    if panel.is_discrete:
-        layout["yaxis"] = {"tickvals": [0, 1], "ticktext": ["false", "true"], "range": [-0.2, 1.5]}
+    if panel.states:
+        codes = np.unique(series[panel.node].values)
+        seen = (
+            [0, 1]
+            if len(panel.states) == 2
+            else codes[np.isfinite(codes)].astype(int).tolist()[:MAX_LANES]
+        )
+        labels = [plot_text(panel.states[code]) for code in seen]
+        layout["yaxis"] = {
+            "tickvals": seen,
+            "ticktext": labels,
+            "range": [min(seen, default=0) - 0.2, max(seen, default=0) + 0.5],
+        }
     elif panel.limits and (unit := unit_of(outcome)):
         layout["yaxis"] = {"title": {"text": unit}}
-    document.figure(traces, layout, height=150 if panel.is_discrete else 230, linked=True)
+    document.figure(traces, layout, height=150 if len(panel.states) == 2 else 230, linked=True)
     if np.isinf(series[panel.node].values).any():
         document.text(f"Where {panel.name} is infinite, its line has a gap.")
 

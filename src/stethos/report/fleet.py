@@ -29,6 +29,8 @@ _TRENDS = {
 }
 """The measures in which wear shows, with their headings."""
 
+_NOTABLE = ("fail", "warn")
+
 
 def describe_fleet(fleet: Fleet, pages: Mapping[str, str] | None = None) -> Document:
     """Which requirement failed on which log, and when. `pages` has each log's page's address."""
@@ -159,8 +161,17 @@ def _overview(document: Document, fleet: Fleet) -> None:
     counts = [(name, len(failed.get(name, ())), len(warned.get(name, ()))) for name in names]
     document.table(["requirement", "logs that fail", "logs that warn"], counts)
     document.heading("By log")
-    statuses = [[flight.log, *map(flight.statuses.get, names)] for flight in fleet.worst_first]
-    document.table(["log", *names], statuses)
+    rows = [
+        [
+            flight.log,
+            *(
+                ", ".join(n for n in names if flight.statuses.get(n) == status)
+                for status in _NOTABLE
+            ),
+        ]
+        for flight in fleet.worst_first
+    ]
+    document.table(["log", "fails", "warns"], rows)
     if fleet.warnings:
         document.heading("Warnings")
         document.items(fleet.warnings)
@@ -175,12 +186,27 @@ def _rows(flight: Flight) -> list[list[str]]:
     for finding in flight.findings:
         worst = wording.worst(finding.worst) if finding.worst else ""
         rows.append(
-            [flight.log, finding.requirement, finding.status, _first(flight, finding), worst]
+            [
+                flight.log,
+                _linked(flight, finding.requirement),
+                finding.status,
+                _first(flight, finding),
+                worst,
+            ]
         )
     rows = rows or [[flight.log, "", "", "", wording.tally(flight.statuses.values())]]
     if unseen := flight.document["coverage"]["summary"]:
         rows.append([flight.log, "", "", "", f"Not seen: {unseen}"])
     return rows
+
+
+def _linked(flight: Flight, requirement: str) -> str:
+    """A requirement's name, which leads to its section of the log's page if there is one."""
+    if not isinstance(flight.log, Link):
+        return requirement
+    return Link(
+        requirement, f"{flight.log.target}#requirement-{list(flight.statuses).index(requirement)}"
+    )
 
 
 def _first(flight: Flight, finding: Finding) -> str:
@@ -193,11 +219,12 @@ def _first(flight: Flight, finding: Finding) -> str:
 
 SCRIPT = "plotly.js"
 MAX_NAME = 80
+_BACK = "./fleet-page"  # stands for the fleet's own page, whose name is known only when it is saved
 
 
 def log_page(document: Document) -> str:
     """The HTML of one log's page."""
-    return Page.of(document).html(shared_script=SCRIPT)
+    return Page.of(document).html(shared_script=SCRIPT, back=_BACK)
 
 
 def save_log_pages(report: Path, pages: Mapping[str, str]) -> dict[str, str]:
@@ -209,7 +236,7 @@ def save_log_pages(report: Path, pages: Mapping[str, str]) -> dict[str, str]:
     for number, (log, html) in enumerate(pages.items(), 1):
         plain = re.sub(r"[^\w.-]+", "_", Path(log).name)[:MAX_NAME]
         page = folder / f"{number}-{plain}.html"
-        write_whole(page, html)
+        write_whole(page, html.replace(_BACK, f"../{quote(report.name)}", 1))
         addresses[log] = _address(page)
         earlier.discard(page)
     for stale in earlier:

@@ -3,6 +3,7 @@
 import textwrap
 from bisect import bisect_right
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,14 +13,12 @@ from stethos.flight.faults import Check
 from stethos.flight.outcome import END_CHECKS
 from stethos.flight.result import Account, FlightResult
 from stethos.monitor import BatchOutcome, Result, Totals, wording
+from stethos.monitor.run import DATE_SECONDS
 from stethos.report.monitor import describe_check, describe_details, describe_violations
 from stethos.trace.coverage import MAX_NAMED, Gap
 from stethos.trace.flight.vehicles import Vehicle
 
 WIDTH = 100
-
-DATE_SECONDS = 1e8
-"""A clock that is past this counts from 1970, and not from a boot."""
 
 _MESSAGE_LAG = 0.2  # seconds between an error and the step that judges it
 _NAMED_PASSES = 6
@@ -96,8 +95,10 @@ def describe_account(
 def _course(document: Document, result: FlightResult, clock: FlightClock) -> None:
     from stethos.report.flight_plots import describe_course
 
-    if clock.start > DATE_SECONDS:
-        document.text(f"Plots and checks use the log's clock, which starts at {clock.start:.1f} s.")
+    if result.checks.zero:
+        document.text(
+            f"Times count from {datetime.fromtimestamp(result.checks.zero, UTC):%F %T} UTC."
+        )
     describe_course(document, result, clock.at)
 
 

@@ -16,6 +16,7 @@ from stethos.trace.flight.topics import TopicLog
 from stethos.trace.trace import Samples
 
 POINTS = 1500
+MAX_ON_PAPER = 6
 EXACT_SECONDS = 8.0
 """Every sample is kept for this long before and after the crash and each cause's start."""
 
@@ -44,22 +45,28 @@ def describe_course(document: Document, result: FlightResult, at: Callable[[floa
     moments = {cause.since: "cause" for cause in result.causes[:1] if cause.cause != "unknown"}
     if (crashed_at := result.account.ending.time) is not None:
         moments[crashed_at] = "crash"
-    exact = [_round(time) for time, _ in _events(result)]
+    zero = result.checks.zero
+    exact = [_round(time - zero) for time, _ in _events(result)]
     if quantities := dict(curves.quantities(log)):
         document.heading("The flight", anchor="flight")
-        rows = [[Link(at(time), "#flight", _round(time)), what] for time, what in _events(result)]
+        rows = [
+            [Link(at(time), "#flight", _round(time - zero)), what] for time, what in _events(result)
+        ]
         if rows:
             document.table(["When", "What"], rows)
         document.text("Drag across a plot to zoom all of them.")
     telling = _TELLING.get(result.causes[0].cause, ()) if result.causes else ()
-    for title in sorted(quantities, key=lambda title: not title.startswith(telling)):
-        _over_time(document, result, title, quantities[title], moments, exact)
+    for rank, title in enumerate(
+        sorted(quantities, key=lambda title: not title.startswith(telling))
+    ):
+        arguments = result, title, quantities[title], moments, exact
+        (document.page_only if rank < MAX_ON_PAPER else document.on_screen)(_over_time, *arguments)
     if absent := [name for name in _USUAL if not any(own.startswith(name) for own in quantities)]:
         document.text(f"Not drawn, since no signal for it was found: {', '.join(absent)}.")
     if track := curves.track(log):
         _track(document, result, track, at)
     if spectra := curves.spectra(log):
-        _spectra(document, spectra)
+        document.on_screen(_spectra, spectra)
 
 
 def _rounded(values: Samples) -> Samples:
@@ -100,7 +107,9 @@ def _over_time(
 ) -> None:
     traces: list[dict[str, Any]] = []
     stretch = 0.0
-    for name, (times, values) in named.items():
+    zero = result.checks.zero
+    for name, (stamps, values) in named.items():
+        times = stamps - zero
         width = -(-2 * len(times) // POINTS)
         near = (np.arange(*np.searchsorted(times, span)) for span in exact)
         kept = np.unique(np.concatenate([extremes(values, width), *near]))
@@ -114,7 +123,14 @@ def _over_time(
         layout["meta"]["thinned"] = {"stretch": f"{stretch:.2g} s", "exact": exact}
     for time, name in moments.items():
         line = {"color": "#1d2433", "width": 1, "dash": "dash" if name == "crash" else "dot"}
-        marker = {"type": "line", "x0": time, "x1": time, "yref": "paper", "y0": 0, "y1": 1}
+        marker = {
+            "type": "line",
+            "x0": time - zero,
+            "x1": time - zero,
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+        }
         layout.setdefault("shapes", []).append(marker | {"line": line})
         traces.append({"x": [None], "y": [None], "name": name, "mode": "lines", "line": line})
     document.figure(traces, layout, height=220, linked=True)
@@ -124,7 +140,9 @@ def _track(
     document: Document, result: FlightResult, track: Track, at: Callable[[float], str]
 ) -> None:
     def place(times: list[float]) -> dict[str, Any]:
-        east, north = (np.interp(times, track.times, own).round(2) for own in track[1:])
+        east, north = (
+            np.interp(times, track.times, own).round(2) for own in (track.east, track.north)
+        )
         return {"x": east, "y": north}
 
     times = np.append(track.times[:: -(-len(track.times) // POINTS)], track.times[-1]).tolist()
@@ -141,16 +159,17 @@ def _track(
                 STATUS_COLOURS[level],
                 {o.name: t for o, t in firsts if o.status == level},
             )
-            for level, symbol in (("warn", "triangle-up"), ("fail", "circle"))
+            for level, symbol in (("warn", "triangle-up-open"), ("fail", "circle-open"))
         ),
         ("crash", "x", "#1d2433", {} if crashed_at is None else {"crash": crashed_at}),
     ]
-    for name, symbol, colour, own in marks:
+    # Open marks of falling sizes stay visible where several lie on one spot.
+    for (name, symbol, colour, own), size in zip(marks, (10, 24, 16, 9), strict=True):
         located = {
             what: time for what, time in own.items() if times[0] - 1 <= time <= times[-1] + 1
         }
         text = [plot_text(f"{what} at {at(time)}") for what, time in located.items()]
-        marker = {"symbol": symbol, "color": colour, "size": 10}
+        marker = {"symbol": symbol, "color": colour, "size": size, "line": {"width": 2}}
         style = {"name": name, "mode": "markers", "marker": marker, "hoverinfo": "text"}
         traces += [place(list(located.values())) | style | {"text": text}] if located else []
     layout = {
@@ -160,6 +179,11 @@ def _track(
     }
     document.heading("Ground track", 3)
     document.figure(traces, layout, height=400)
+    if crashed_at is not None and track.degrees:
+        latitude, longitude = (
+            float(np.interp(crashed_at, track.times, axis)) for axis in track.degrees
+        )
+        document.text(f"At the crash it was at latitude {latitude:.6f}, longitude {longitude:.6f}.")
     document.text("A mark is where a check first fails or warns. Point at it for the name.")
 
 

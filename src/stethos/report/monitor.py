@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stethos._base.document import Cell, Document, TableBlock, counted
+from stethos._base.document import Cell, Document, TableBlock, counted, listed
 from stethos._base.files import file_name
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.report import monitor_plots
@@ -18,6 +18,7 @@ from stethos.trace.coverage import MAX_NAMED
 if TYPE_CHECKING:
     from stethos.report.page import Page
 
+MAX_ON_PAPER = 12
 MAX_OPEN_ROWS = 20
 MAX_OPEN_MESSAGES = 30
 
@@ -50,11 +51,11 @@ def describe_violations(document: Document, result: Result, explained: int | Non
 def describe_details(document: Document, result: Result, explained: int | None) -> None:
     """Add all that a page shows of a run, below an answer that is given elsewhere."""
     _overview(document, result)
-    _evidence(document, result, explained)
-    _measures(document, result)
+    _evidence(document, result, explained, on_paper=0)
+    document.on_screen(_measures, result)
     if result.health:
         document.folded("The health of each part", _health, result)
-    _sources(document, result)
+    document.on_screen(_sources, result)
 
 
 def monitor_page(result: Result, explained: int | None = 3) -> "Page":
@@ -162,6 +163,8 @@ def _answer(result: Result) -> str:
     violated = [outcome for outcome in outcomes if outcome.counts.false]
     if not violated and not result.is_covered:
         return f"{wording.doubt(result)} In all: {tally}."
+    if not outcomes:
+        return f"{_health_answer(result)}{unseen}"
     if not violated:
         return f"No requirement is violated: {tally}.{unseen}"
     leader = min(violated, key=lambda outcome: outcome.status != "fail")
@@ -169,6 +172,18 @@ def _answer(result: Result) -> str:
     worst = worst_text(result, leader)
     reaches = f". At its worst, {result.worst[leader.name].quantity} is {worst}" if worst else ""
     return f"{leader.name} {leader.status}s from {first}{reaches}. In all: {tally}.{unseen}"
+
+
+def _health_answer(result: Result) -> str:
+    """The health nodes that have left the state in which they began."""
+    changes = [
+        f"{name} is {latest.state} since {wording.span(result, since, since)}"
+        for name, (latest, since, *_) in result.health.items()
+        if since and latest.state
+    ]
+    if changes:
+        return f"Most likely, {listed(changes)}."
+    return "No part's health changed." if result.health else "There is no requirement to judge."
 
 
 def _violations(
@@ -181,7 +196,9 @@ def _violations(
             document.code("\n".join(wording.violations(result, outcome, violations)))
 
 
-def _evidence(document: Document, result: Result, explained: int | None) -> None:
+def _evidence(
+    document: Document, result: Result, explained: int | None, on_paper: int = MAX_ON_PAPER
+) -> None:
     """The timeline, a section for each requirement, and the log's own messages."""
     judged = [outcome for outcome in result.by_first_failure() if outcome.status != "skipped"]
     if judged:
@@ -191,10 +208,10 @@ def _evidence(document: Document, result: Result, explained: int | None) -> None
         monitor_plots.timeline(document, result, violated if is_long else judged)
         if is_long and (rest := judged[len(violated) :]):
             document.folded(f"and {len(rest):,} more", monitor_plots.timeline, result, rest)
-    describe_evidence(document, result, judged, explained)
+    describe_evidence(document, result, judged, explained, on_paper)
     if result.messages:
         document.heading("Messages")
-        rows = [(wording.seconds(time, 3), text) for time, text in result.messages]
+        rows = [(wording.seconds(time - result.zero, 3), text) for time, text in result.messages]
         long_table(document, ["Time (s)", "Text"], rows, MAX_OPEN_MESSAGES)
 
 
@@ -207,8 +224,8 @@ def _sources(document: Document, result: Result) -> None:
         matched = textwrap.fill(f"Sources that matched: {', '.join(columns)}", 100)
         document.terminal_only(Document.text, matched)
     if result.empty_cells:
-        listed = ", ".join(f"{name} {count:,}" for name, count in result.empty_cells.items())
-        document.text(f"Empty cells: {listed}")
+        counts = ", ".join(f"{name} {count:,}" for name, count in result.empty_cells.items())
+        document.text(f"Empty cells: {counts}")
 
 
 def _remark(result: Result, outcome: BatchOutcome) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from stethos._base.document import Document, plot_text
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.monitor.engine.planes import FALSE, TRUE, UNKNOWN
+from stethos.monitor.evidence.explain import compared
 from stethos.monitor.evidence.series import Series, Verdicts, envelopes
 from stethos.report.style import PALETTE, STATUS_COLOURS
 from stethos.runtime.program import WARN_SUFFIX, Subformula, node_of
@@ -35,7 +36,9 @@ class Limit(NamedTuple):
         known = np.unique(values[~np.isnan(values)])
         amount = wording.number(float(known[0]), 7) if len(known) == 1 else ""
         what = " = ".join(filter(None, [self.name, amount])) or "this limit"
-        return f"{self.level}s {_BREACHES[self.relation]} {what}"
+        # A comparison that was true may be a premise, which it is no failure to meet.
+        verb = "is true" if self.level == "undecided" else f"{self.level}s"
+        return f"{verb} {_BREACHES[self.relation]} {what}"
 
 
 class Panel(NamedTuple):
@@ -44,7 +47,7 @@ class Panel(NamedTuple):
     name: str
     node: int
     limits: list[Limit]
-    is_discrete: bool = False
+    states: Sequence[str] = ()  # the name of each value, if it is no number
 
     @property
     def nodes(self) -> list[int]:
@@ -52,18 +55,33 @@ class Panel(NamedTuple):
         return [self.node, *(limit.node for limit in self.limits)]
 
 
-def panels_of(result: Result, outcome: BatchOutcome, blamed: list[Subformula]) -> list[Panel]:
-    """The quantities in the `blamed` parts of a formula or, without any, its most telling ones."""
+def panels_of(
+    result: Result, outcome: BatchOutcome, blamed: list[tuple[Subformula, bool]]
+) -> list[Panel]:
+    """The quantities in the `blamed` parts of a formula, each given with the value that it had.
+
+    Without any, they are its most telling ones.
+    """
     if outcome.status in ("skipped", "untriggered"):
         return []
     limited = _limited(result, outcome)
     chosen: dict[int, Panel] = {}
-    for part in blamed:
-        own = [panel for panel in limited if _compares(result, part, panel)]
-        chosen |= {panel.node: panel for panel in own or _signals(result, part)}
+    for part, holds in blamed:
+        panels = [panel for panel in limited if _compares(result, part, panel)]
+        if not panels and (measure := compared(result.program, part, not holds)):
+            names = {signal.node: signal.name for signal in part.shown}
+            limit = Limit(
+                measure.limit,
+                names.get(measure.limit, ""),
+                "undecided" if holds else outcome.requirement.level,
+                measure.relation,
+            )
+            panels = [Panel(measure.text, measure.value, [limit])]
+        for panel in panels or _signals(result, part)[:MAX_UNBLAMED]:
+            earlier = chosen.setdefault(panel.node, panel)
+            earlier.limits.extend(new for new in panel.limits if new.node not in earlier.nodes)
     if chosen:
-        # A premise is blamed too, but what broke its limit comes first.
-        return sorted(chosen.values(), key=lambda panel: not panel.limits)[:MAX_PANELS]
+        return list(chosen.values())[:MAX_PANELS]
     if worst := result.worst.get(outcome.name):
         return [panel for panel in limited if panel.name == worst.quantity][:1]
     root = result.program.subformulas[outcome.requirement.subformula]
@@ -71,9 +89,8 @@ def panels_of(result: Result, outcome: BatchOutcome, blamed: list[Subformula]) -
 
 
 def _compares(result: Result, part: Subformula, panel: Panel) -> bool:
-    operands = result.program.instructions[node_of(part.reference)].operands
-    is_operand = any(node_of(operand) == panel.node for operand in operands)
-    return is_operand or part.text.startswith(f"{panel.name} ")
+    operands = result.program.instructions[node_of(part.reference)].operand_nodes
+    return panel.node in operands and any(limit.node in operands for limit in panel.limits)
 
 
 def _limited(result: Result, outcome: BatchOutcome) -> list[Panel]:
@@ -93,10 +110,11 @@ def _limited(result: Result, outcome: BatchOutcome) -> list[Panel]:
 
 def _signals(result: Result, part: Subformula) -> list[Panel]:
     instructions = result.program.instructions
+    states = {"bool": ["false", "true"], "string": result.recording.strings}
     return [
-        Panel(signal.name, signal.node, [], signal.kind == "bool")
+        Panel(signal.name, signal.node, [], states.get(signal.kind, ()))
         for signal in part.shown
-        if signal.kind != "string" and instructions[signal.node].op != "CONST"
+        if instructions[signal.node].op != "CONST"
     ]
 
 
@@ -123,7 +141,7 @@ class Lane(NamedTuple):
 
 def x_values(result: Result, steps: Samples) -> Samples:
     """Seconds, or steps where there are no times."""
-    return result.recording.times(steps) if result.recording.has_times else steps
+    return result.recording.times(steps) - result.zero if result.recording.has_times else steps
 
 
 def x_axis(result: Result) -> dict[str, Any]:
@@ -145,9 +163,9 @@ def time_layout(result: Result, exact: Sequence[tuple[int, int]] | None = None) 
     meta: dict[str, Any] = {}
     start, end = x_range(result, 0, result.steps - 1)
     if result.modes:
-        ends = [*(time for time, _ in result.modes[1:]), end]
-        pairs = zip(result.modes, ends, strict=True)
-        meta["modes"] = [[time, until, plot_text(name)] for (time, name), until in pairs]
+        starts = [time - result.zero for time, _ in result.modes]
+        spans = zip(starts, [*starts[1:], end], result.modes, strict=True)
+        meta["modes"] = [[time, until, plot_text(name)] for time, until, (_, name) in spans]
     if exact is not None and result.recording.moments > POINTS:
         unit = "s" if result.recording.has_times else "steps"
         stretch = f"{wording.number(2 * (end - start) / POINTS, 2)} {unit}"

@@ -48,7 +48,7 @@ class Page(Document):
         page._blocks += document.blocks_for("page")
         return page
 
-    def html(self, shared_script: str = "") -> str:
+    def html(self, shared_script: str = "", back: str = "") -> str:
         """The whole file. Plotly is inlined for its plots, unless `shared_script` names a copy."""
         blocks = list(self.blocks_for("page"))
         folder = FileSystemLoader(Path(__file__).with_name("templates"))
@@ -61,6 +61,7 @@ class Page(Document):
             has_figures=any(map(_has_figure, blocks)),
             plotly=_packed_plotly,
             shared_script=shared_script,
+            back=back,
         )
 
     def save(self, path: PathLike) -> None:
@@ -83,7 +84,7 @@ def _fields(block: Block) -> dict[str, Any]:
         fields["columns"] = list(zip(block.header, numeric, strict=True))
         fields["rows"] = cells
         width = sum(max(len(cell["text"]) for cell in own) for own in zip(*cells, strict=False))
-        fields["is_wordy"] = width > WORDY_LETTERS and len(numeric) < 9
+        fields["is_wordy"] = width > WORDY_LETTERS or len(numeric) > 8
     elif isinstance(block, Folded):
         fields["blocks"] = [_fields(own) for own in block.blocks]
     elif isinstance(block, Figure):

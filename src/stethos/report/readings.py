@@ -10,7 +10,7 @@ from stethos._base.document import Document, Shortened, counted, plot_text
 from stethos.diagnosis.findings import Findings
 from stethos.monitor.evidence.series import extremes
 from stethos.system import Scenario
-from stethos.system.describer import shown_time, time_label
+from stethos.system.describer import shown_time, sizes_of, time_label
 from stethos.trace.trace import Samples
 
 MAX_PLOTTED = 4
@@ -85,9 +85,19 @@ def _plot(
         x = [shown_time(time, unit) for time in times[kept].tolist()]
         line = {"width": 1.3} if name == "measured" else {"width": 2.5, "dash": "dash"}
         traces.append({"x": x, "y": values[kept], "name": name, "mode": "lines", "line": line})
-    when = shown_time(detected_at, unit)
+    sizes = (sizes_of(findings.candidates[0]) or {}) if findings.candidates else {}
+    onsets = [size["FaultTime"] for size in sizes.values() if "FaultTime" in size]
+    when = shown_time(min(onsets, default=detected_at), unit)
     dotted = {"color": "#1d2433", "width": 1, "dash": "dot"}
-    traces.append({"x": [None], "y": [None], "name": "detected", "mode": "lines", "line": dotted})
+    traces.append(
+        {
+            "x": [None],
+            "y": [None],
+            "name": "onset" if onsets else "detected",
+            "mode": "lines",
+            "line": dotted,
+        }
+    )
     first, *_, last = (shown_time(own.time, unit) for own in findings.scenario.observations)
     marker = {"type": "line", "x0": when, "x1": when, "yref": "paper", "y0": 0, "y1": 1}
     layout = {

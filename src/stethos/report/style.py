@@ -14,6 +14,8 @@ STATUS_COLOURS = {
 # For series. They can be told apart with the common kinds of colour blindness.
 PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6fbe", "#555555"]
 
+FEW_RUNS = 5  # fewer may well agree by chance, and then show no noise at all
+
 
 def long_table(
     document: Document, header: Sequence[str], rows: Sequence[Sequence[Cell]], shown: int
@@ -24,7 +26,9 @@ def long_table(
         document.folded(f"and {len(rest):,} more", Document.table, header, rest)
 
 
-def who_won(ahead: str, behind: str, what: str, lead: float, margin: float | None) -> str:
+def who_won(
+    ahead: str, behind: str, what: str, lead: float, margin: float | None, runs: int = FEW_RUNS
+) -> str:
     """A sentence on a lead, where `margin` is half its 95% interval, if there is one.
 
     >>> who_won("A", "B", "utility", 0.04, 0.12)
@@ -35,6 +39,8 @@ def who_won(ahead: str, behind: str, what: str, lead: float, margin: float | Non
     leads = f"leads {behind} in {what} by {lead:.3f}"
     if margin is None:
         return f"No clear winner: {ahead} {leads}, but one run cannot tell that from noise."
+    if runs < FEW_RUNS:
+        return f"No clear winner: {ahead} {leads}, but {runs} runs cannot tell that from noise."
     if lead <= margin:
         return f"No clear winner: {ahead} {leads} ± {margin:.3f}, which is within the noise."
     return f"{ahead} wins: it {leads} ± {margin:.3f}, which is outside the noise."

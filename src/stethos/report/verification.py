@@ -259,7 +259,8 @@ def _fault_evidence(document: Document, verification: Verification) -> None:
     rows = verification.effects or []
     if verification.groups == []:
         document.text("No two look alike.")
-    document.text("These results hold for runs of any length.")
+    if any(effects.detected != "undecided" for effects in rows):
+        document.text("What is decided here holds for runs of any length.")
     for group in verification.groups or []:
         document.heading(_group_text(group), 3)
         first = next(effects for effects in rows if effects.fault == group.faults[0])

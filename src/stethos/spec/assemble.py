@@ -230,7 +230,9 @@ def _subformulas(
     shown: dict[int, tuple[Shown, ...]] = {}
     for term in terms:
         below = () if term.op in ("HEALTH", "PRODUCT") else term.args
-        values = [value for arg in below for value in shown[arg.serial]]
+        # The signals of a condition that only selects a number say the least about that number.
+        ranked = sorted(below, key=lambda arg: arg.op == "NUMBER")
+        values = [value for arg in ranked for value in shown[arg.serial]]
         if term.text and (term.type != "bool" or term.op in _BOOLS_AS_NUMBERS):
             members = tuple(checker.scope.enums.get(term.enum, {}).items())
             kind = "float" if term.type == "duration" else term.type

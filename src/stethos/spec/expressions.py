@@ -21,7 +21,16 @@ from stethos.spec.scope import (
     seconds,
 )
 from stethos.spec.syntax import Node, unquoted
-from stethos.spec.terms import NUMERIC, Term, compute, constant, logic, truth
+from stethos.spec.terms import (
+    NUMERIC,
+    Term,
+    compute,
+    constant,
+    logic,
+    next_serial,
+    rename_since,
+    truth,
+)
 
 MAX_INT = 2**53 - 1
 
@@ -195,8 +204,12 @@ def _index(scope: Scope, node: Node) -> Value:
 def _for_each(scope: Scope, variable: Node, items: list[Value], body: Node) -> list[Value]:
     values = []
     for item in items:
+        serial = next_serial()
         with scope.bound(variable.value, item):
-            values.append(evaluate(scope, body))
+            values.append(value := evaluate(scope, body))
+        if isinstance(value, Term) and isinstance(item, Term):
+            name = str(item.constant) if item.type == "int" and item.is_constant else item.text
+            rename_since(serial, value, {variable.value: name} if name else {})
     return values
 
 

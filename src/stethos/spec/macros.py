@@ -6,7 +6,7 @@ from stethos.errors import InputError, suggest
 from stethos.spec.calls import Call
 from stethos.spec.scope import Macro, Scope, Value
 from stethos.spec.syntax import MAX_TERMS, Node
-from stethos.spec.terms import NUMERIC, Term
+from stethos.spec.terms import NUMERIC, Term, next_serial, rename_since
 
 _BINDERS = ("quantifier", "comprehension")  # each has its variable as the second child
 _TERMS = ("call", "name", "number", "arithmetic", "comparison", "logic", "temporal", "unary")
@@ -60,6 +60,7 @@ def expand(call: Call, macro: Macro, evaluate: Callable[[Scope, Node], Value]) -
     scope.names = macro.names | dict(zip(macro.parameters, call.values, strict=True))
     scope.functions = macro.functions
     scope.calls += 1
+    serial = next_serial()
     try:
         value = evaluate(scope, macro.body)
     except _InBodyError as error:
@@ -70,6 +71,9 @@ def expand(call: Call, macro: Macro, evaluate: Callable[[Scope, Node], Value]) -
     finally:
         scope.names, scope.functions = outer
         scope.calls -= 1
+    if isinstance(value, Term):
+        arguments = (argument.text() for argument in call.node.children[1:])
+        rename_since(serial, value, dict(zip(macro.parameters, arguments, strict=True)))
     is_signal = isinstance(value, Term) and value.type in NUMERIC and not value.is_constant
     if isinstance(value, Term) and is_signal and not scope.calls:
         return scope.named(value, call.text)

@@ -4,6 +4,8 @@ An op in capitals is an instruction. The others are logic that `lower` turns int
 """
 
 import math
+import re
+from collections.abc import Mapping
 from fractions import Fraction
 from itertools import count
 from typing import Literal
@@ -131,3 +133,36 @@ def reachable(roots: list[Term]) -> list[Term]:
             found[term.serial] = term
             waiting += term.args
     return [found[serial] for serial in sorted(found)]
+
+
+MAX_RENAMED_LETTERS = 160
+
+
+def next_serial() -> int:
+    """A number below that of every term still to be made."""
+    return next(_serials)
+
+
+def rename_since(serial: int, root: Term, names: Mapping[str, str]) -> None:
+    """In the texts of the terms made since `serial`, put each name's argument in its place."""
+    if not names:
+        return
+    word = re.compile(rf"(?<![\w.\"])({'|'.join(map(re.escape, names))})(?![\w(\"])")
+
+    def argument(found: re.Match[str]) -> str:
+        text = names[found[1]]
+        before, after = found.string[: found.start()].rstrip(), found.string[found.end() :].lstrip()
+        is_alone = before[-1:] in "(,[" and after[:1] in "),]"
+        return (
+            text if is_alone or not re.search(r"\s", re.sub(r"\(.*\)", "", text)) else f"({text})"
+        )
+
+    waiting = [root]
+    seen = set()
+    while waiting:
+        term = waiting.pop()
+        if term.serial > serial and term.serial not in seen:
+            seen.add(term.serial)
+            waiting += term.args
+            if term.text and len(text := word.sub(argument, term.text)) <= MAX_RENAMED_LETTERS:
+                term.text = text

@@ -33,7 +33,12 @@ class Describer:
         faults = []
         for component, mode in candidate.faults.items():
             sizes = parameters.get(component, {})
-            listed = ", ".join(f"{name} = {brief(size)}" for name, size in sizes.items())
+            listed = ", ".join(
+                f"since {time_text(size, time_unit)}"
+                if name == "FaultTime"
+                else f"{name} = {brief(size)}"
+                for name, size in sizes.items()
+            )
             faults.append(f"{component} {mode} ({listed})" if listed else f"{component} {mode}")
         return ", ".join(faults) or "no fault"
 

@@ -1,10 +1,12 @@
 """Why a requirement is false at a step: the subformulas at fault, and the values they saw.
 
-The walk goes down from the formula to a step that is enough to decide each operator. It stops
-at a comparison, or at an operator whose whole window is to blame, such as an F that never came.
+The walk goes down from the formula to a step that is enough to decide each operator. Of several
+parts, the one that changed last turned the verdict, and comes first. The walk stops at a
+comparison, or at an operator whose whole window is to blame, such as an F that never came.
 """
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,11 +18,22 @@ from stethos.monitor.engine.batch import End
 from stethos.monitor.engine.moments import lagging, operand_value
 from stethos.monitor.engine.planes import FALSE, TRUE
 from stethos.monitor.evidence import Recording, moment_values
-from stethos.runtime.program import Program, Shown, Subformula, lookaheads, node_of
+from stethos.runtime.program import (
+    Measure,
+    Program,
+    Shown,
+    Subformula,
+    lookaheads,
+    node_of,
+)
 
 MAX_CAUSES = 4
 MAX_VISITS = 2000
+LOOK_BACK = 1024  # steps, within which a part's last change is found
+RECENT = 100  # steps, within which two changes may belong together
 
+_MIRRORED = str.maketrans("<>", "><")
+_NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _PAST = ("O", "H", "S", "T")
 
 
@@ -55,7 +68,7 @@ def explain(
     reach: list[int] = []
     for each in program.subformulas:
         reach.append(each.window[1] + max((reach[part] for part in each.parts), default=0))
-    widest = max(reach[root] for root, _ in asked)
+    widest = max(reach[root] for root, _ in asked) + LOOK_BACK
     centres = sorted(step for _, step in asked)
 
     def is_near(first: int, stop: int) -> bool:
@@ -89,24 +102,36 @@ def explain(
 class _Walker:
     def __init__(self, program: Program, engine: StepEngine) -> None:
         self._subformulas = program.subformulas
+        self._instructions = program.instructions
         self._engine = engine
+        self._places = {part.reference: at for at, part in enumerate(program.subformulas)}
+        # Of the ways in which one condition is written, the first is the innermost.
+        self._by_node = {
+            node_of(part.reference): at
+            for at, part in reversed(list(enumerate(program.subformulas)))
+        }
 
     def causes(self, root: int, step: int) -> list[_Finding]:
         found: dict[_Finding, None] = {}
         waiting: list[tuple[int, int, bool] | _Finding] = [(root, step, False)]
         for _ in range(MAX_VISITS):
-            if not waiting or len(found) == MAX_CAUSES:
+            if not waiting or len(found) == 3 * MAX_CAUSES:
                 break
             item = waiting.pop()
             if isinstance(item, _Finding):
                 found[item] = None
                 continue
             position, at, holds = item
-            below = list(self._below(self._subformulas[position], at, holds))
+            below = list(self._below(position, at, holds))
             waiting += below[::-1] or [_Finding(self._subformulas[position], holds, at, at)]
         findings = list(found) or [_Finding(self._subformulas[root], False, step, step)]
+        findings = sorted(findings, key=self._held_all_along)[:MAX_CAUSES]
         during = self._subformulas[root].reference
         return [f._replace(during=during) if f.last == step else f for f in findings]
+
+    def _held_all_along(self, finding: _Finding) -> bool:
+        position = self._places[finding.subformula.reference]
+        return self._onset(position, finding.holds, finding.last) < 0
 
     def _has(self, position: int, holds: bool, first: int, last: int) -> Any:
         """For each of these steps, whether a subformula has this value at some moment."""
@@ -114,9 +139,62 @@ class _Walker:
         opposite = self._engine.read(self._subformulas[position].reference ^ holds, first, steps)
         return planes.unpacked(opposite, steps) == FALSE
 
-    def _below(
-        self, formula: Subformula, step: int, holds: bool
+    def _onset(self, position: int, holds: bool, step: int) -> int:
+        """The step since which a subformula has had this value, or -1 if it has all along."""
+        first = max(0, step - LOOK_BACK)
+        others = np.flatnonzero(~self._has(position, holds, first, step))
+        return first + int(others[-1]) + 1 if len(others) else -1
+
+    def _latest_first(
+        self, wanted: list[tuple[int, bool]], step: int
+    ) -> list[tuple[int, bool, int]]:
+        """Those of these parts that have their value, each with its onset."""
+        held = [(part, value) for part, value in wanted if self._has(part, value, step, step)[0]]
+        # That the log has ended is never a reason.
+        held = [(part, value) for part, value in held if self._subformulas[part].text != "LAST"]
+        dated = [(part, value, self._onset(part, value, step)) for part, value in held]
+        return sorted(dated, key=lambda entry: -entry[2])
+
+    def _tells(self, premise: int, onset: int, latest: int) -> bool:
+        """A premise of several parts that did not turn the verdict would crowd out the cause."""
+        formula = self._subformulas[premise]
+        return not formula.parts or (0 <= onset == latest and "LAST" not in formula.text)
+
+    def _within(
+        self, position: int, holds: bool, step: int
     ) -> Iterator[tuple[int, int, bool] | _Finding]:
+        """The condition that turned a latch or a timer, and then that itself."""
+        formula = self._subformulas[position]
+        onset = self._onset(position, holds, step)
+        inner = [(part, value) for part in self._conditions_in(formula) for value in (False, True)]
+        turned = [entry for entry in self._latest_first(inner, max(0, onset)) if entry[2] >= 0]
+        if onset >= 0 and turned:
+            yield turned[0][0], onset, turned[0][1]
+            yield _Finding(formula, holds, step, step)
+
+    def _conditions_in(self, formula: Subformula) -> list[int]:
+        """The conditions that an atom remembers, unless it also reads a signal's own values."""
+        conditions = []
+        waiting = list(self._instructions[node_of(formula.reference)].operand_nodes)
+        seen: set[int] = set()
+        while waiting and len(seen) < MAX_VISITS:
+            node = waiting.pop()
+            instruction = self._instructions[node]
+            if node in seen:
+                continue
+            seen.add(node)
+            if node in self._by_node and instruction.operands:
+                conditions.append(self._by_node[node])
+            elif instruction.op == "INPUT":
+                return []
+            else:
+                waiting += instruction.operand_nodes
+        return conditions
+
+    def _below(
+        self, position: int, step: int, holds: bool
+    ) -> Iterator[tuple[int, int, bool] | _Finding]:
+        formula = self._subformulas[position]
         op, parts = formula.op, formula.parts
         if op == "not":
             yield parts[0], step, not holds
@@ -126,14 +204,20 @@ class _Walker:
                 wanted = [(part, value) for part in parts for value in (False, True)]
             elif op == "implies":
                 wanted = [(parts[1], holds), (parts[0], not holds)]
-                # A premise of several parts says little, and would crowd out the cause.
-                if not holds and self._subformulas[parts[0]].parts:
-                    wanted.pop()
-            for part, value in wanted:
-                if self._has(part, value, step, step)[0]:
+            ranked = self._latest_first(wanted, step)
+            for part, value, onset in ranked:
+                if op == "implies" and not holds:
+                    is_told = part == parts[1] or self._tells(part, onset, ranked[0][2])
+                elif holds == (op == "and") and op in ("and", "or"):  # so every part is needed
+                    is_told = onset == ranked[0][2] or max(0, ranked[0][2] - RECENT) <= onset
+                else:
+                    is_told = True
+                if is_told:
                     yield part, step, value
         elif parts:
             yield from self._in_window(formula, step, holds)
+        else:
+            yield from self._within(position, holds, step)
 
     def _in_window(
         self, formula: Subformula, step: int, holds: bool
@@ -202,3 +286,21 @@ def _display(number: float, shown: Shown, recording: Recording) -> Any:
     if shown.kind == "int":
         return next((name for name, value in shown.members if value == number), int(number))
     return bool(number) if shown.kind == "bool" else number
+
+
+def compared(program: Program, part: Subformula, wanted: bool) -> Measure | None:
+    """The quantity and the limit of a comparison, with the relation under which it is `wanted`."""
+    instruction = program.instructions[node_of(part.reference)]
+    # Inside brackets, a relation belongs to another comparison.
+    flat = part.text
+    while (inner := re.sub(r"\([^()]*\)", lambda found: "_" * len(found[0]), flat)) != flat:
+        flat = inner
+    symbols = list(re.finditer("<=|>=|≤|≥|<|>", flat))
+    if part.op != "atom" or instruction.op not in ("LT", "LE") or len(symbols) != 1:
+        return None
+    relation = {"≤": "<=", "≥": ">="}.get(symbols[0][0], symbols[0][0])
+    texts = [part.text[: symbols[0].start()].strip(), part.text[symbols[0].end() :].strip()]
+    nodes = instruction.operand_nodes[:: 1 if relation[0] == "<" else -1]
+    if program.instructions[nodes[0]].op == "CONST":
+        texts, nodes, relation = texts[::-1], nodes[::-1], relation.translate(_MIRRORED)
+    return Measure(texts[0], nodes[0], relation if wanted else _NEGATED[relation], nodes[1])

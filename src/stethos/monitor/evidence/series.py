@@ -12,7 +12,7 @@ from stethos.monitor.engine.moments import lagging, operand_value
 from stethos.monitor.evidence import moment_values
 from stethos.monitor.result import Counts
 from stethos.runtime import _core
-from stethos.runtime.program import node_of
+from stethos.runtime.program import Measure, node_of
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -90,6 +90,20 @@ class Worst(NamedTuple):
     limit: float
     step: int
 
+    @property
+    def is_within(self) -> bool:
+        """Whether it keeps to its limit."""
+        if self.value == self.limit:
+            return "=" in self.relation
+        return (self.value < self.limit) == (self.relation[0] == "<")
+
+
+class Limited(NamedTuple):
+    """A limit, and where it applies: over some steps, or else while its premise holds."""
+
+    measure: Measure
+    steps: tuple[int, int] | None = None
+
 
 class Series(NamedTuple):
     steps: Samples
@@ -105,11 +119,19 @@ def replayed(
         yield steps.first, steps.length, {node: own[ends] for node, own in numbers.items()}
 
 
-def worst_values(result: "Result") -> dict[str, Worst]:
-    """For each requirement that sets a limit, the worst value while its premise holds."""
+def limits_of(result: "Result") -> dict[str, list[Limited]]:
+    """For each requirement, the limits that it sets wherever its premise holds."""
+    judged = (outcome for outcome in result.values() if outcome.status != "skipped")
+    return {outcome.name: list(map(Limited, outcome.requirement.measures)) for outcome in judged}
+
+
+def worst_values(result: "Result", limited: Mapping[str, Sequence[Limited]]) -> dict[str, Worst]:
+    """For each of these requirements, the value that fared worst against one of its limits."""
     program = result.program
-    judged = [o for o in result.values() if o.status != "skipped" and o.requirement.measures]
-    nodes = {n for o in judged for m in o.requirement.measures for n in (m.value, m.limit)}
+    judged = [result[name] for name, limits in limited.items() if limits]
+    if not judged:
+        return {}
+    nodes = {n for limits in limited.values() for m, _ in limits for n in (m.value, m.limit)}
     if result.recording.has_moments:
         lags = lagging(program.instructions)
         premises = (o.requirement.premise for o in judged)
@@ -119,7 +141,10 @@ def worst_values(result: "Result") -> dict[str, Worst]:
     for steps, numbers in moment_values(program, result.recording, nodes, result.steps):
         for outcome in judged:
             applies = _premise_holds(result, outcome.requirement.premise, steps, numbers)
-            for measure in outcome.requirement.measures:
+            for measure, span in limited[outcome.name]:
+                if span:
+                    step_of = steps.first + steps.step_of
+                    applies = (span[0] <= step_of) & (step_of <= span[1])
                 values = numbers[measure.value]
                 limits = numbers[measure.limit]
                 with np.errstate(invalid="ignore"):

@@ -2,7 +2,8 @@
 // A layout's `meta` may hold `modes` ([start, end, name]), `lanes` ([y, label]) and `thinned`.
 
 const NARROW = 600;
-const LETTER_WIDTH = 6.3;
+const LETTER_WIDTH = 6.5;
+const CAPITAL_WIDTH = 8.2;
 const CONFIG = {displaylogo: false, showSendToCloud: false, modeBarButtonsToRemove: ["lasso2d", "select2d"]};
 const AXIS = {gridcolor: "#eceef2", zeroline: false, automargin: true, exponentformat: "none"};
 const TEMPLATE = {layout: {
@@ -30,8 +31,7 @@ async function unpacked(element) {
 function shortened(text, most) {
   const letters = text.match(/&\w+;|[^]/gu) ?? [];
   if (letters.length <= most) return text;
-  const half = Math.max(1, Math.floor((most - 1) / 2));
-  return `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}`;
+  return `${letters.slice(0, Math.max(1, Math.floor(most) - 1)).join("")}…`;
 }
 
 function label(text, place) {
@@ -46,9 +46,9 @@ function addModes(layout, width) {
     const fillcolor = i % 2 ? "rgba(102, 112, 133, 0.1)" : "rgba(102, 112, 133, 0.02)";
     const band = {type: "rect", yref: "paper", y0: 0, y1: 1, layer: "below", line: {width: 0}};
     layout.shapes.push({...band, x0, x1, fillcolor});
-    const room = (x1 - x0) / (to - from) * width / (LETTER_WIDTH + 1);
+    const room = ((x1 - x0) / (to - from) * width - 6) / CAPITAL_WIDTH;
     const place = {x: x0, yref: "paper", y: 1, yanchor: "top", hovertext: name, opacity: 0.7};
-    if (room >= 4) layout.annotations.push(label(shortened(name, room), place));
+    if (room >= name.length) layout.annotations.push(label(name, place));
   });
 }
 
@@ -59,10 +59,22 @@ function addThinning(layout, width) {
   const hovertext = `thinned to the lowest and highest of each ${stretch}`;
   const text = width < NARROW ? "thinned" : hovertext;
   const place = {xref: "paper", x: 1, xanchor: "right", yref: "paper", y: 0, yshift: -32};
-  layout.annotations.push(label(text, {...place, hovertext, font: {size: 10, color: "#667085"}}));
+  layout.annotations.push(label(text, {...place, hovertext, font: {size: 11, color: "#667085"}}));
   if (!zoom) return;
   for (const [x0, x1] of exact)
     layout.shapes.push({type: "line", yref: "paper", y0: 0, y1: 0, x0, x1, line: {width: 4, color: "#667085"}});
+}
+
+// The range of y that the curves cover within the zoom, with the samples on either side of it.
+function rangeInZoom(data) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const {x, y} of data.filter(trace => !trace.yaxis))
+    y.forEach((value, i) => {
+      const isNear = (x[i + 1] ?? x[i]) >= zoom[0] && (x[i - 1] ?? x[i]) <= zoom[1];
+      if (value !== null && isNear) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    });
+  const margin = (high - low) * 0.12 || Math.abs(high) * 0.05 || 1;
+  return low <= high ? {range: [low - margin, high + margin]} : {};
 }
 
 function fitted(element, width) {
@@ -76,7 +88,10 @@ function fitted(element, width) {
   Object.assign(layout, {template: TEMPLATE, width, height});
   layout.shapes ??= [];
   layout.annotations ??= [];
-  if (isLinked && zoom) layout.xaxis = {...layout.xaxis, range: [...zoom]};
+  if (isLinked && zoom) {
+    layout.xaxis = {...layout.xaxis, range: [...zoom]};
+    if (!layout.yaxis?.range) layout.yaxis = {...layout.yaxis, ...rangeInZoom(figures.get(element).data)};
+  }
   if (width < NARROW && layout.yaxis?.ticktext && !isLinked)
     layout.yaxis.ticktext = layout.yaxis.ticktext.map(text => shortened(text, 17));
   const inner = width - 80;
@@ -130,13 +145,19 @@ async function start() {
   whole.onclick = () => zoomTo(null);
   for (const link of document.querySelectorAll("a[data-zoom]"))
     link.onclick = () => zoomTo(JSON.parse(link.dataset.zoom));
+  for (const link of document.querySelectorAll("a[data-moment]"))
+    link.onclick = () => {
+      const [from, to] = figures.get(firstPlot).layout.xaxis?.range ?? [0, 200];
+      const [moment, reach] = [Number(link.dataset.moment), (to - from) / 20];
+      zoomTo([moment - reach, moment + reach]);
+    };
   const redraw = () => inView.forEach(element => draw(element));
   addEventListener("resize", () => matchMedia("print").matches || redraw());
   addEventListener("afterprint", redraw);
   addEventListener("beforeprint", () => {
     zoom = null;  // paper must show the whole run
     whole.hidden = true;
-    elements.filter(element => element.checkVisibility()).forEach(element => draw(element, PAPER_WIDTH));
+    elements.filter(element => element.checkVisibility() && !element.closest(".on-screen")).forEach(element => draw(element, PAPER_WIDTH));
   });
   document.body.classList.add("ready");
 }

@@ -1,14 +1,14 @@
-// Sorts a table by the column that is clicked, filters long ones, and fits wide ones to paper.
+// Sorts a table by the column that is clicked, and filters long ones.
 
 const PAPER_WIDTH = 690;
 const SEVERITY = ["crashed", "unreadable", "fail", "warn", "undecided", "pass"];
+const NUMBER = /^[-+]?[\d,.]+(e[-+]?\d+)?(%|\s|$)/;
 const collator = new Intl.Collator("en", {numeric: true});
 
 function compareCells(a, b) {
-  if (!a || !b) return !a - !b;
   if (SEVERITY.includes(a) && SEVERITY.includes(b)) return SEVERITY.indexOf(a) - SEVERITY.indexOf(b);
-  const [x, y] = [a, b].map(text => parseFloat(text.replaceAll(",", "")));
-  return isNaN(x) || isNaN(y) ? collator.compare(a, b) : x - y;
+  const [x, y] = [a, b].map(text => NUMBER.test(text) ? parseFloat(text.replaceAll(",", "")) : NaN);
+  return x - y || collator.compare(a, b);
 }
 
 function sortBy(heading) {
@@ -18,25 +18,26 @@ function sortBy(heading) {
   heading.ariaSort = sign > 0 ? "ascending" : "descending";
   const text = row => row.cells[heading.cellIndex].textContent;
   const body = table.tBodies[0];
-  const rows = [...body.rows].sort((a, b) => sign * compareCells(text(a), text(b)));
+  const rows = [...body.rows].sort((a, b) => !text(a) - !text(b) || sign * compareCells(text(a), text(b)));
   rows.forEach(row => body.append(row));
 }
 
+// A long table's later rows are folded into a table of their own, which follows it.
 function filterBy(input) {
   const wanted = input.value.toLowerCase();
-  for (const row of input.nextElementSibling.querySelectorAll("tbody tr"))
+  const table = input.nextElementSibling;
+  const rest = table.nextElementSibling?.matches("details:has(table)") ? table.nextElementSibling : null;
+  for (const row of [table, rest].flatMap(part => [...part?.querySelectorAll("tbody tr") ?? []]))
     row.hidden = !row.textContent.toLowerCase().includes(wanted);
+  if (rest && wanted) rest.open = true;
+  history.replaceState(filters.map(filter => filter.value), "");
 }
 
-function fitToPaper(table) {
-  table.parentElement.style.width = `${PAPER_WIDTH}px`;
-  table.style.fontSize = "10px";
-  table.style.zoom = Math.min(1, PAPER_WIDTH / table.offsetWidth);
-  table.parentElement.style.width = "";
-}
-
-const tables = document.querySelectorAll("table");
+const filters = [...document.querySelectorAll(".filter")];
+const remembered = history.state ?? [];
 document.querySelectorAll("th").forEach(heading => heading.onclick = () => sortBy(heading));
-document.querySelectorAll(".filter").forEach(input => input.oninput = () => filterBy(input));
-addEventListener("beforeprint", () => tables.forEach(fitToPaper));
-addEventListener("afterprint", () => tables.forEach(table => table.removeAttribute("style")));
+filters.forEach((input, i) => {
+  input.oninput = () => filterBy(input);
+  input.value = remembered[i] ?? "";
+  if (input.value) filterBy(input);
+});

@@ -1,0 +1,63 @@
+"""The first reason for a violation is the part whose change turned the verdict."""
+
+import random
+
+import numpy as np
+import pytest
+
+from stethos import Monitor
+
+NAMES = "abcde"
+
+
+def formula(chance, depth):
+    if not depth:
+        return f"{chance.choice(NAMES)} > 0"
+    left, right = formula(chance, depth - 1), formula(chance, chance.randrange(depth))
+    forms = [f"({left}) {op} ({right})" for op in ("&&", "||", "->", "<->", "S[0,3]", "U[0,3]")]
+    forms += [f"{op}({left})" for op in ("!", "H[0,2]", "O[0,2]", "G[0,2]", "F[1,2]")]
+    return chance.choice(forms)
+
+
+def test_the_first_reason_names_the_signal_that_changed():
+    chance = random.Random(0)
+    tried = 0
+    while tried < 150:
+        text = formula(chance, chance.randint(1, 3))
+        monitor = Monitor.from_text(
+            f"INPUT {', '.join(NAMES)}: float; SPEC r: TAU > 15 -> ({text});"
+        )
+        log = {name: np.full(70, chance.choice([-1.0, 1.0])) for name in NAMES}
+        name = chance.choice(NAMES)
+        spoilt = log | {name: np.where(np.arange(70) < 35, log[name], -log[name])}
+        if monitor.run(log)["r"].counts.false or not (
+            violations := monitor.run(spoilt).explain(1)["r"]
+        ):
+            continue
+        tried += 1
+        assert name in violations[0].causes[0].values, (text, name, violations[0])
+
+
+def reasons(spec, **log):
+    return [cause.formula for cause in Monitor.from_text(spec).run(log).explain(1)["r"][0].causes]
+
+
+def test_a_timer_is_followed_down_to_its_signal_under_the_user_s_names():
+    spec = """RATE 1Hz; INPUT kind, error: float;
+        DEFINE held(c, time) := duration(c) >= time; lost := kind == 4 && held(error > 30, 2s);
+        SPEC r: !lost;"""
+    found = reasons(spec, kind=[4] * 8, error=[0, 0, 0, 50, 50, 50, 50, 50])
+    assert found == ["error > 30", "duration(error > 30) >= 2s"]
+
+
+def test_a_quantifier_s_variable_goes_by_its_item():
+    spec = "INPUT v: float[2]; SPEC r: foreach(cell: v)(cell > 3);"
+    assert reasons(spec, **{"v[0]": [4, 4], "v[1]": [4, 2]}) == ["v[1] > 3"]
+
+
+def test_the_worst_value_is_that_of_the_limit_that_failed():
+    spec = "INPUT volts, amps: float; SPEC r: volts <= 26 && amps <= 75 && F[0,3] amps <= 50;"
+    result = Monitor.from_text(spec).run(
+        {"volts": [25.9] * 9, "amps": [1, 60, 61, 62, 60, 1, 1, 1, 1]}
+    )
+    assert result.worst["r"][:4] == ("amps", pytest.approx(62), "<=", 50)
