@@ -28,18 +28,20 @@ NARROWEST = """Math.min(...[...document.querySelectorAll(".js-plotly-plot")]
 # The pairs of a plot's labels that overlap, and the labels that its edge cuts.
 CLASHES = """[...document.querySelectorAll(".js-plotly-plot")].flatMap(plot => {
     const frame = plot.getBoundingClientRect();
-    const labels = [...plot.querySelectorAll(".annotation-text, .legendtext, .xtitle, .ytitle, .ytick text")]
-        .map(label => [label.textContent, label.getBoundingClientRect()]).filter(([, box]) => box.width);
+    const kinds = ".annotation-text, .legendtext, .xtitle, .ytitle, .ytick text";
+    const labels = [...plot.querySelectorAll(kinds)]
+        .map(label => [label.textContent, label.getBoundingClientRect()])
+        .filter(([, box]) => box.width);
     const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
     return labels.flatMap(([text, box], i) => [
-        ...labels.slice(0, i).filter(([, other]) => overlap(box, other)).map(([other]) => `${text} | ${other}`),
+        ...labels.slice(0, i).filter(([, other]) => overlap(box, other))
+            .map(([other]) => `${text} | ${other}`),
         ...box.left < frame.left - 2 || box.right > frame.right + 2 || box.top < frame.top - 4
             || box.bottom > frame.bottom + 4 ? [`cut: ${text}`] : []]);
 })"""
-DRAW_ALL = (
-    """document.querySelectorAll(".figure").forEach(own => own.checkVisibility() && draw(own))"""
-)
+DRAW_ALL = """document.querySelectorAll(".figure")
+    .forEach(own => own.checkVisibility() && draw(own))"""
 SMALLEST_PRINT = """Math.min(...[...document.querySelectorAll("td, th, p, li, pre, .annotation-text")]
     .filter(own => own.checkVisibility()).map(own => parseFloat(getComputedStyle(own).fontSize)))"""
 RANGES = """[...document.querySelectorAll(".linked.js-plotly-plot")]

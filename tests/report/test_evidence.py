@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from flight import writers
@@ -7,6 +9,7 @@ from stethos import Monitor
 from stethos.evaluation.degradation.study import Level, Study, compare
 from stethos.flight import curves as flight_curves
 from stethos.report.monitor import monitor_page
+from stethos.report.style import who_won
 from stethos.trace import open_log
 
 
@@ -39,7 +42,7 @@ def test_every_sample_round_a_violation_is_kept_and_the_rest_is_said_to_be_thinn
 def test_the_part_that_failed_has_a_lane_and_a_plot():
     signals = {name: [True] * 4 for name in "abcd"} | {"e": [True, True, False, True]}
     html = page("INPUT a, b, c, d, e: bool; SPEC a && b && c && d && e;", **signals)
-    lanes = figures(html)[1]["layout"]["meta"]["lanes"]
+    lanes = figures(html)[-1]["layout"]["meta"]["lanes"]
     assert [label for _, label in lanes[1:]] == list("abcde")
     drawn = curves(html)
     assert "a" not in drawn
@@ -56,8 +59,35 @@ def test_unlike_quantities_have_their_own_axes_and_named_limits():
     limits = {
         name: own["figure"] for name, own in drawn.items() if " above " in name or " below " in name
     }
-    assert sorted(limits.values()) == [drawn["volts"]["figure"], *[drawn["amps"]["figure"]] * 2]
+    assert sorted(limits.values()) == [*[drawn["amps"]["figure"]] * 2, drawn["volts"]["figure"]]
     assert {"fails above 30", "warns above 20"} < set(limits)
+
+
+def test_a_limit_inside_a_temporal_operator_is_drawn_with_its_quantity_and_span():
+    spec = "INPUT a, b: float; SPEC a <= 75 && F[0,3] a - b <= 50;"
+    drawn = curves(page(spec, a=[1, 60, 61, 62, 60, 1, 1, 1, 1], b=[1] * 9))
+    assert drawn["a - b"]["figure"] == drawn["fails above 50"]["figure"]
+    assert "fails above 75" not in drawn
+    assert drawn["decides it"]["x"][:2] == [1, 4]
+
+
+def test_a_string_that_fails_is_drawn_by_its_values():
+    html = page('INPUT mode: string; SPEC mode != "fault";', mode=["idle", "run", "fault"])
+    layout = figures(html)[curves(html)["mode"]["figure"]]["layout"]
+    assert set(layout["yaxis"]["ticktext"]) == {"idle", "run", "fault"}
+
+
+def test_a_page_of_health_alone_says_what_changed(examples):
+    result = Monitor.from_file(examples / "tutorial/health.stx").run(
+        examples / "tutorial/telemetry.csv"
+    )
+    assert re.search(
+        r'class="summary">Most likely, main is \S+ since 4 s', monitor_page(result).html()
+    )
+
+
+def test_a_lead_from_a_few_runs_is_no_win():
+    assert who_won("A", "B", "utility", 0.52, 0.0, runs=2).startswith("No clear winner")
 
 
 def test_the_worst_violation_comes_first_and_the_others_can_be_opened():

@@ -42,7 +42,7 @@ def test_a_lone_sample_is_a_dot_and_an_infinity_is_mentioned():
 def test_a_crowded_lane_is_exact_round_a_violation_and_says_that_it_is_thinned():
     steps = np.arange(30_000)
     html = page("INPUT a, b: bool; SPEC a || b;", a=steps % 2 == 0, b=steps != 20_001)
-    lanes = figures(html)[1]
+    lanes = figures(html)[-1]
     assert lanes["layout"]["meta"]["thinned"]["exact"] == [[19_851, 20_151]]
     false_a = [trace for trace in lanes["data"] if trace["name"] == "false"][1]
     assert set(range(19_853, 20_151, 2)) < set(false_a["x"][::6])

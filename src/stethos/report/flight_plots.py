@@ -57,7 +57,7 @@ def describe_course(document: Document, result: FlightResult, at: Callable[[floa
         document.text("Drag across a plot to zoom all of them.")
     telling = _TELLING.get(result.causes[0].cause, ()) if result.causes else ()
     for rank, title in enumerate(
-        sorted(quantities, key=lambda title: not title.startswith(telling))
+        sorted(quantities, key=lambda title: [not title.startswith(name) for name in telling])
     ):
         arguments = result, title, quantities[title], moments, exact
         (document.page_only if rank < MAX_ON_PAPER else document.on_screen)(_over_time, *arguments)

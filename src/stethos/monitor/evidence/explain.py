@@ -9,6 +9,7 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from stethos.runtime.program import (
 )
 
 MAX_CAUSES = 4
-MAX_VISITS = 2000
+MAX_VISITS = 300  # of parts, for one violation
 LOOK_BACK = 1024  # steps, within which a part's last change is found
 RECENT = 100  # steps, within which two changes may belong together
 
@@ -104,6 +105,7 @@ class _Walker:
         self._subformulas = program.subformulas
         self._instructions = program.instructions
         self._engine = engine
+        self._visits = 0
         self._places = {part.reference: at for at, part in enumerate(program.subformulas)}
         # Of the ways in which one condition is written, the first is the innermost.
         self._by_node = {
@@ -112,22 +114,24 @@ class _Walker:
         }
 
     def causes(self, root: int, step: int) -> list[_Finding]:
-        found: dict[_Finding, None] = {}
-        waiting: list[tuple[int, int, bool] | _Finding] = [(root, step, False)]
-        for _ in range(MAX_VISITS):
-            if not waiting or len(found) == 3 * MAX_CAUSES:
-                break
-            item = waiting.pop()
-            if isinstance(item, _Finding):
-                found[item] = None
-                continue
-            position, at, holds = item
-            below = list(self._below(position, at, holds))
-            waiting += below[::-1] or [_Finding(self._subformulas[position], holds, at, at)]
-        findings = list(found) or [_Finding(self._subformulas[root], False, step, step)]
+        self._visits = 0
+        findings = self._reasons((root, step, False))
         findings = sorted(findings, key=self._held_all_along)[:MAX_CAUSES]
         during = self._subformulas[root].reference
         return [f._replace(during=during) if f.last == step else f for f in findings]
+
+    def _reasons(self, item: tuple[int, int, bool] | _Finding) -> list[_Finding]:
+        """The first reason of each part, then the second of each, so that none is crowded out."""
+        if isinstance(item, _Finding):
+            return [item]
+        position, step, holds = item
+        self._visits += 1
+        below = list(self._below(position, step, holds)) if self._visits < MAX_VISITS else []
+        by_part = [self._reasons(part) for part in below[: 2 * MAX_CAUSES]]
+        in_turn = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*by_part))))
+        return list(in_turn)[: 2 * MAX_CAUSES] or [
+            _Finding(self._subformulas[position], holds, step, step)
+        ]
 
     def _held_all_along(self, finding: _Finding) -> bool:
         position = self._places[finding.subformula.reference]
@@ -177,7 +181,7 @@ class _Walker:
         conditions = []
         waiting = list(self._instructions[node_of(formula.reference)].operand_nodes)
         seen: set[int] = set()
-        while waiting and len(seen) < MAX_VISITS:
+        while waiting and len(seen) < 10 * MAX_VISITS:
             node = waiting.pop()
             instruction = self._instructions[node]
             if node in seen:

@@ -107,7 +107,9 @@ function fitted(element, width) {
 function draw(element, width = element.clientWidth) {
   const isNew = !element.on;
   const displayModeBar = width < NARROW ? false : "hover";
-  Plotly.react(element, figures.get(element).data, fitted(element, width), {...CONFIG, displayModeBar});
+  const most = (width - 130) / (LETTER_WIDTH + 0.5);
+  const data = figures.get(element).data.map(trace => trace.name ? {...trace, name: shortened(trace.name, most)} : trace);
+  Plotly.react(element, data, fitted(element, width), {...CONFIG, displayModeBar});
   if (isNew && element.classList.contains("linked"))
     element.on("plotly_relayout", change => {
       if (change["xaxis.autorange"]) zoomTo(null);
