@@ -36,7 +36,7 @@ def test_what_would_be_ignored_is_refused(call, named):
 
 
 def test_an_analysis_that_was_cut_short_is_not_decided():
-    found = stethos.verify(FEED, nodes=3000, top_events="engine.pressure=low")
+    found = stethos.verify(FEED, nodes=1000, top_events="engine.pressure=low")
     assert found.cut_sets[0].total is None
     assert found.exit_status == 3
     assert not found

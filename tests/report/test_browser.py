@@ -42,7 +42,8 @@ CLASHES = """[...document.querySelectorAll(".js-plotly-plot")].flatMap(plot => {
 })"""
 DRAW_ALL = """document.querySelectorAll(".figure")
     .forEach(own => own.checkVisibility() && draw(own))"""
-SMALLEST_PRINT = """Math.min(...[...document.querySelectorAll("td, th, p, li, pre, .annotation-text")]
+SMALLEST_PRINT = """Math.min(...[
+    ...document.querySelectorAll("td, th, p, li, pre, .annotation-text")]
     .filter(own => own.checkVisibility()).map(own => parseFloat(getComputedStyle(own).fontSize)))"""
 RANGES = """[...document.querySelectorAll(".linked.js-plotly-plot")]
     .filter(plot => inView.has(plot)).map(plot => plot.layout.xaxis.range)"""

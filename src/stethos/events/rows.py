@@ -41,6 +41,8 @@ def decimal_text(number: Fraction) -> str:
 
 
 class Event(NamedTuple):
+    """One event of a component, at its exact time."""
+
     time: Fraction
     component: str
     event: str

@@ -115,8 +115,7 @@ class _Walker:
 
     def causes(self, root: int, step: int) -> list[_Finding]:
         self._visits = 0
-        findings = self._reasons((root, step, False))
-        findings = sorted(findings, key=self._held_all_along)[:MAX_CAUSES]
+        findings = self._reasons((root, step, False))[:MAX_CAUSES]
         during = self._subformulas[root].reference
         return [f._replace(during=during) if f.last == step else f for f in findings]
 
@@ -129,7 +128,8 @@ class _Walker:
         below = list(self._below(position, step, holds)) if self._visits < MAX_VISITS else []
         by_part = [self._reasons(part) for part in below[: 2 * MAX_CAUSES]]
         in_turn = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*by_part))))
-        return list(in_turn)[: 2 * MAX_CAUSES] or [
+        ranked = sorted(in_turn, key=self._held_all_along) if by_part[1:] else list(in_turn)
+        return ranked[: 2 * MAX_CAUSES] or [
             _Finding(self._subformulas[position], holds, step, step)
         ]
 
@@ -209,11 +209,15 @@ class _Walker:
             elif op == "implies":
                 wanted = [(parts[1], holds), (parts[0], not holds)]
             ranked = self._latest_first(wanted, step)
+            latest = ranked[0][2] if ranked else -1
+            if op == "implies" and self._subformulas[parts[1]].window != (0, 0):
+                # A request is always newer than the answer that it did not get.
+                ranked.sort(key=lambda entry: entry[0] != parts[1])
             for part, value, onset in ranked:
                 if op == "implies" and not holds:
-                    is_told = part == parts[1] or self._tells(part, onset, ranked[0][2])
+                    is_told = part == parts[1] or self._tells(part, onset, latest)
                 elif holds == (op == "and") and op in ("and", "or"):  # so every part is needed
-                    is_told = onset == ranked[0][2] or max(0, ranked[0][2] - RECENT) <= onset
+                    is_told = onset == latest or max(0, latest - RECENT) <= onset
                 else:
                     is_told = True
                 if is_told:
