@@ -41,7 +41,9 @@ def test_json(cli, files):
     takeoff = specs["takeoff"]
     assert [takeoff[key] for key in ("true", "false", "unknown")] == [4, 1, 0]
     assert (takeoff["violations"], takeoff["times"]) == ([[1, 1]], [[11, 11]])
-    assert takeoff["explanations"][0]["causes"][0] == {
+    request, answer = takeoff["explanations"][0]["causes"]
+    assert request["values"] == {"cmd": "takeoff"}
+    assert answer == {
         "formula": "alt >= 180",
         "holds": False,
         "first": 1,
