@@ -59,7 +59,7 @@ def cells(window=30):
         log = {"x": capacity[: (capacity < limit).argmax()]}
         if len(log["x"]) > window:
             monitor = stethos.Monitor.from_text(
-                f"INPUT x: float; DEFINE end := time_to(x, {limit}, {window} steps);"
+                f"INPUT x: float; DEFINE end := time_to(x < {limit}, {window} steps);"
                 "low := end.low; high := end.high; SPEC low > 0;"
             )
             ends = pd.DataFrame(monitor.definitions(log, monitor.run(log)))

@@ -84,6 +84,14 @@ def test_an_unknown_signal_costs_only_its_own_checks(detector):
     assert (incident.start, incident.signals) == (200, ("flow",))
 
 
+def test_a_sensor_that_comes_out_of_step_with_the_others_leaves_it_not_decided(detector):
+    frame = plant(3, 400)
+    apart = frame.assign(
+        flow=frame.flow.where(frame.index % 2 == 0), speed=frame.speed.where(frame.index % 2 == 1)
+    )
+    assert stethos.diagnose(detector, apart.convert_dtypes()).exit_status == 3
+
+
 def fan(seed, rows=3000, top=100):
     """A fan whose power goes with the cube of its set speed, and is halved in one mode."""
     generator = np.random.default_rng(seed)
@@ -112,6 +120,8 @@ def test_inputs_explain_curves_and_are_not_judged(tmp_path):
         found = stethos.diagnose(learned.path, unfamiliar)
         assert found.exit_status == 3
         assert "left what was learned" in found.not_decided[0]
+    excursion = pd.concat([fan(1, 200, top=95), fan(2, 200, top=400), fan(3, 400, top=95)])
+    assert stethos.diagnose(learned.path, excursion).exit_status == 3
     assert set(stethos.load_system(learned.path).catalog.fault_modes) == {"unknown"}
 
 

@@ -137,6 +137,15 @@ def test_withdrawn_units_lengthen_the_guess_from_age():
     assert guesses[0] < 30 < 50 < guesses[1]
 
 
+def test_a_failure_mode_of_a_quarter_of_the_units_is_learned():
+    def unit(seed):
+        worn, sound = pump(seed), pump(seed, wears=False)
+        return sound.assign(spare=worn.hum * 2, hum=sound.spare) if seed % 4 == 0 else worn
+
+    found = stethos.learn(pd.concat(map(unit, range(60))), by="unit", horizon=100, **BY_CYCLE)
+    assert found.product.monitor.run(unit(100)[:-5]).measures["remaining"] < 30
+
+
 def test_bad_lives_are_named():
     with pytest.raises(InputError, match="unit 1 of the data is the only unit"):
         stethos.learn(pump(1), by="unit", **BY_CYCLE)
@@ -150,7 +159,7 @@ def test_bad_lives_are_named():
 
 def trend(values, limit, window="50 steps", rate=""):
     fields = "; ".join(f"{name} := end.{name}" for name in ("remaining", "low", "high"))
-    text = f"{rate} INPUT x: float; DEFINE end := time_to(x, {limit}, {window}); {fields};"
+    text = f"{rate} INPUT x: float; DEFINE end := time_to(x {limit}, {window}); {fields};"
     text += "SPEC low >= 0;"
     monitor, log = Monitor.from_text(text), {"x": values}
     defined = monitor.definitions(log, monitor.run(log))
@@ -159,11 +168,12 @@ def trend(values, limit, window="50 steps", rate=""):
 
 def test_a_straight_trend_reaches_its_limit_on_time():
     falling = 100 - np.arange(300) / 2
-    remaining, low, high = trend(falling, 0)
+    remaining, low, high = trend(falling, "< 0")
     assert remaining[[60, 150, 250]].tolist() == pytest.approx([140, 50, 0])
     assert low[60] < 140 < high[60]
-    assert trend(falling, 0, "5s", "RATE 10Hz;")[0][60] == pytest.approx(14)
-    assert [ends[60] for ends in trend(falling, 200)] == [np.inf] * 3
+    assert trend(falling, "< 0", "5s", "RATE 10Hz;")[0][60] == pytest.approx(14)
+    assert [ends[60] for ends in trend(falling, "> 200")] == [np.inf] * 3
+    assert [ends[60] for ends in trend(falling, "< 200")] == [0] * 3
 
 
 def test_a_trend_s_interval_holds_for_random_walks():
@@ -172,7 +182,7 @@ def test_a_trend_s_interval_holds_for_random_walks():
     for _ in range(30):
         walk = np.cumsum(0.2 + 0.4 * generator.normal(size=500))
         end = (walk > 40).argmax()
-        _, low, high = trend(walk, 40)
+        _, low, high = trend(walk, "> 40")
         inside.append(low[end * 2 // 3] <= end - end * 2 // 3 <= high[end * 2 // 3])
     assert np.mean(inside) >= 0.8
 

@@ -1,6 +1,7 @@
 """A unit's remaining life in words, and over its life so far."""
 
 from stethos._base.document import Document, plot_text
+from stethos._base.units import SECONDS
 from stethos.monitor import Result
 from stethos.monitor.evidence.series import envelopes
 from stethos.report.monitor_plots import MAX_SIGNALS, POINTS, line, time_layout
@@ -16,7 +17,18 @@ def life_text(result: Result) -> str:
     estimate, low, high = (result.measures[name] for name in _NAMES)
     if estimate is None or low is None or high is None or estimate != estimate:
         return "The remaining life is not decided: the unit is unlike those that were learned from."
-    likely, interval = _rounded(estimate), f"{_rounded(low)} to {_rounded(high)}"
+    # With a RATE the clock was one of dates, and the measures are seconds.
+    unit = (
+        next((u for u in ("d", "h", "min") if high >= 5 * SECONDS[u]), "s")
+        if result.program.period
+        else ""
+    )
+    scale = float(SECONDS.get(unit, 1))
+    estimate, low, high = estimate / scale, low / scale, high / scale
+    likely, interval = (
+        f"{_rounded(estimate)} {unit}".strip(),
+        f"{_rounded(low)} to {_rounded(high)}",
+    )
     if result.measures.get("more_than"):
         likely, interval = f"more than {likely}", f"at least {_rounded(low)}"
     return f"Remaining life: {likely}, and {interval} nine times in ten."

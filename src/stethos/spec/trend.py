@@ -1,8 +1,8 @@
 """When a trending signal will reach a limit.
 
-The signal is taken for a random walk with a drift. The drift is the slope over the window, and the
-walk's spread comes from how far the signal has lately strayed from that slope's prediction. The
-interval ends where the limit enters and leaves the cone of 90% of such walks.
+Its distance from the limit is taken for a random walk with a drift. The drift is the slope over the
+window, and the walk's spread comes from how far it has lately strayed from that slope's prediction.
+The interval ends where the limit enters and leaves the cone of 90% of such walks.
 """
 
 import math
@@ -31,7 +31,12 @@ def _delayed(x: Term, steps: int) -> Term:
 
 
 def _time_to(call: Call) -> Struct:
-    x, limit, window = call.number(0), call.number(1), call.window(2)
+    ordering = call.scope.orderings.get(call.condition(0).serial)
+    if ordering is None:
+        raise call.node.error("write the end as one comparison, as in time_to(volts < 20, 10min)")
+    left, relation, right = ordering
+    x = _of("SUB", left, right) if relation[0] == "<" else _of("SUB", right, left)
+    window = call.window(1)
     if window < 2 * _PARTS:
         raise call.node.error(f"a trend needs a window of {2 * _PARTS} steps or more")
     part = window // _PARTS
@@ -46,12 +51,8 @@ def _time_to(call: Call) -> Struct:
         "MUL", _of("DIV", _of("MAX", strays, _of("DIV", noise, 2)), part), _DEVIATIONS**2
     )
 
-    # The signal has to cross the limit from the side on which it began.
-    start = Term("LATCH", "float", mean, Term("KNOWN", "int", mean), value=(1.0,))
-    side = select(logic("LT", start, limit), constant(1.0), constant(-1.0))
-    level = _of("ADD", mean, _of("MUL", slope, (part - 1) / 2))
-    gap = _of("MAX", _of("MUL", side, _of("SUB", limit, level)), 0)
-    speed = _of("MUL", side, slope)
+    gap = _of("MAX", _of("ADD", mean, _of("MUL", slope, (part - 1) / 2)), 0)
+    speed = _of("MUL", slope, -1)
 
     # (gap - speed t)² = variance (t + t² / span), for the walk and for the error of the slope.
     a = _of("SUB", _square(speed), _of("DIV", variance, span))
@@ -66,7 +67,7 @@ def _time_to(call: Call) -> Struct:
         "high": select(is_sure, _of("DIV", _of("ADD", b, root), a), never),
     }
     has_come = logic("LE", gap, constant(0.0))
-    is_in_steps = call.scope.term(*call.argument(2)).enum == STEPS
+    is_in_steps = call.scope.term(*call.argument(1)).enum == STEPS
     fields = {}
     for name, steps in times.items():
         steps = select(has_come, constant(0.0), steps)
@@ -76,4 +77,4 @@ def _time_to(call: Call) -> Struct:
     return Struct("trend", {**fields})
 
 
-FUNCTIONS = {"time_to": Function("time_to(x, limit, window)", 3, 3, _time_to)}
+FUNCTIONS = {"time_to": Function("time_to(x < limit, window)", 2, 2, _time_to)}

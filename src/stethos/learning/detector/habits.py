@@ -28,7 +28,6 @@ class Habits(NamedTuple):
     centre: float
     noise: float  # the least error that its readings are taken to have
     least_margin: float
-    is_lively: bool  # whether it changes at most steps, and so has a sample at each
     level: Range | None  # a counter has none
     trend: Range | None  # nor has a constant
     change: Range
@@ -67,12 +66,9 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     )
     bands = [limits.range_of(band) for band in powers.T if np.isfinite(band).any()]
     swings = _fit_swings(runs, limits, grain)
-    is_lively = bool(np.median(np.abs(changes)) > 0)
     if grain and np.median(np.abs(changes)) > noise:
         swings |= _frozen(values, grain)
-    return Habits(
-        centre, noise, least, is_lively, level, trend, change, swings, shapes, shape, bands
-    )
+    return Habits(centre, noise, least, level, trend, change, swings, shapes, shape, bands)
 
 
 def _resolution(values: Samples) -> float:

@@ -1,7 +1,7 @@
 """The user's logs, as runs of numbers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain, islice
 from statistics import median_low
@@ -67,6 +67,7 @@ class Recordings(NamedTuple):
     left_out: dict[str, str]  # column, to why
     row_seconds: float | None = None  # the usual time between rows
     has_many_rates: bool = False
+    dense: Collection[str] = ()  # the columns that have a sample in nearly every step
 
     def only(self, kept: Sequence[int]) -> "Recordings":
         """The same rows of these columns."""
@@ -132,8 +133,9 @@ def read_recordings(
             )
         spacing = spacing or seconds
     faults = list(positions)
+    dense = _dense(logs[0], requests_for(logs[0], kinds)) if period else []
     return Recordings(
-        columns, runs, faults, period, rows, left_out, spacing, logs[0].has_many_rates
+        columns, runs, faults, period, rows, left_out, spacing, logs[0].has_many_rates, dense
     )
 
 
@@ -161,6 +163,14 @@ def _period(log: Log, requests: Sequence[Request]) -> Fraction | None:
     # Rows that come unevenly, or with many gaps, are better taken as they are.
     is_usual = np.abs(intervals / np.median(intervals) - 1) <= _JITTER
     return row_period(log, requests, Fraction(1)) if is_usual.mean() >= _EVEN_SHARE else None
+
+
+def _dense(log: Log, requests: Sequence[Request]) -> list[str]:
+    if log.has_many_rates:
+        return []
+    opening = next(log.read(requests, needs_time=True))
+    steps = len(np.unique(opening.times)) if opening.times is not None else len(opening)
+    return [name for name, signal in opening.signals.items() if len(signal.values) >= 0.9 * steps]
 
 
 def _row_seconds(log: Log, requests: Sequence[Request]) -> float | None:

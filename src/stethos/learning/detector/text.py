@@ -45,14 +45,15 @@ _POINTS = ", ".join(
     f"delay(x, {at * tuning.SHAPE_STRIDE} steps)" if at else "x"
     for at in range(tuning.SHAPE_POINTS)
 )
+_ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
 _SYMPTOMS = f"""
   -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
-  from_zero(x) := if(Y true, x, 0.0);
+  from_zero(x) := if(Y true, counted(x), 0.0);
   trend(x, centre) := centre + lowpass(from_zero(x - centre), {tuning.TREND_STEPS} steps);
   lasting(x) := lowpass(from_zero(x), {tuning.OFFSET_STEPS} steps);
-  recent(x) := sqrt(lowpass(if(TAU < {PAST_STEPS}, 0.0, x * x), {tuning.JUMP_STEPS} steps));
+  recent(x) :=
+    sqrt(lowpass(if(TAU < {PAST_STEPS}, 0.0, counted(x * x)), {tuning.JUMP_STEPS} steps));
   swing(x, window) := max(x, window) - min(x, window);
-  once_known(score) := if(known(score), score, 0.0);
 """
 _SHAPES = f"""  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
   nearest(v, shapes) := sqrt(abs(min(product(shapes, v)) + sum({{x * x for x: v}})) / size(v));
@@ -95,11 +96,6 @@ def _below(symptom: str, limits: Range) -> str:
     return f"below({symptom}, {low}, {under})"
 
 
-def _worst(name: str, scores: list[str]) -> str:
-    joined = ",\n    ".join(scores)
-    return f"  {name} := {joined};" if len(scores) == 1 else f"  {name} := max({joined});"
-
-
 def specification(recordings: Recordings, fit: DetectorFit) -> str:
     """The text of the .stx file."""
     return "\n".join(_Writer(recordings, fit).lines()) + "\n"
@@ -111,16 +107,14 @@ class _Writer:
         self._fit = fit
         self._columns = recordings.columns
         self._kinds = {column.name: column.kind for column in self._columns}
-        taken = re.sub("--.*", "", _DEFINED + SCORES + _SYMPTOMS + _SHAPES + _FAULTS)
+        taken = re.sub("--.*", "", _DEFINED + SCORES + _ONCE_KNOWN + _SYMPTOMS + _SHAPES + _FAULTS)
         self._names = free_names(
             self._kinds, _SUFFIXES, re.findall(r"(\w+)\(", taken) + _DEFINED.split()
         )
         self._own_scores: list[str] = []
-        has_steady_rows = recordings.period and not recordings.has_many_rates
-        self._lively = [
-            self._name(at)
-            for at, habits in fit.habits.items()
-            if habits.is_lively and has_steady_rows
+        moving = (self._columns[at] for at in (*fit.roles.related, *fit.roles.explaining))
+        self._dense = [
+            self._names[c.name] for c in moving if c.name in recordings.dense and c.kind != "string"
         ]
 
     def _name(self, at: int) -> str:
@@ -146,14 +140,16 @@ class _Writer:
         yield from self._preamble()
         yield "\nINPUT"
         for column, kind in self._kinds.items():
-            is_kept = any(self._columns[at].name == column for at in fit.roles.inputs)
-            yield declaration(self._names[column], kind, column, is_kept)
+            yield declaration(self._names[column], kind, column, is_kept=kind == "string")
         period = self._recordings.period or self._recordings.row_seconds
-        yield "\nDEFINE" + scoring(period) + _SYMPTOMS
-        if any(habits.shape for habits in fit.habits.values()):
-            yield _SHAPES
+        yield "\nDEFINE" + scoring(period) + _ONCE_KNOWN
         yield from self._readings()
         yield from self._conditions()
+        # What signals do under strange conditions must not linger in filters and incidents.
+        yield f"  counted(x) := {'if(familiar, x, 0.0)' if fit.roles.explaining else 'x'};"
+        yield _SYMPTOMS
+        if any(habits.shape for habits in fit.habits.values()):
+            yield _SHAPES
         if fit.predictors:
             yield from self._predictions(fit.predictors)
         for at, habits in fit.habits.items():
@@ -192,9 +188,9 @@ class _Writer:
             if self._recordings.has_many_rates:  # a filter over no time is the mean of a step
                 reading = f"lowpass({reading}, 0 steps)"
             yield f"  {self._number(at)} := {reading};"
-        if self._lively:
+        if self._dense:
             yield "  -- A value that is held over a missing sample is no evidence."
-            yield from array("ages", (f"age({name})" for name in self._lively))
+            yield from array("ages", (f"age({name})" for name in self._dense))
             yield "  is_whole := sum(ages) == 0;"
             yield "  step(x) := change(x) * if(Y !is_whole, 0.0, 1.0);"
         else:
@@ -233,7 +229,7 @@ class _Writer:
                 centred.append(f"{number} - lowpass({number}, {tuning.DRIFT_STEPS} steps)")
             else:
                 centred.append(f"{number} - {centre:.15g}")
-        if self._lively:
+        if self._dense:
             centred[0] = f"if(is_whole, {centred[0]}, unknown)"
         yield "  -- A signal that drifts is taken relative to its own recent mean."
         yield from array("centred", centred)
@@ -275,7 +271,16 @@ class _Writer:
         for kind, parts in scores.items():
             if parts:
                 self._own_scores.append(f"{name}_{kind}")
-                yield _worst(f"{name}_{kind}", parts)
+                yield self._worst(f"{name}_{kind}", parts)
+
+    def _worst(self, name: str, scores: list[str]) -> str:
+        joined = ",\n    ".join(scores)
+        worst = joined if len(scores) == 1 else f"max({joined})"
+        return (
+            f"  {name} := counted({worst});"
+            if self._fit.roles.explaining
+            else f"  {name} := {worst};"
+        )
 
     def _related(self) -> list[int]:
         predictors = self._fit.predictors
@@ -291,7 +296,7 @@ class _Writer:
         if at in self._fit.offsets:
             offset = outside(f"{name}_offset", self._fit.offsets[at])
             jump = _above(f"{name}_jump", self._fit.jumps[at])
-            yield _worst(f"{name}_relation", [f"once_known({offset})", f"once_known({jump})"])
+            yield self._worst(f"{name}_relation", [f"once_known({offset})", f"once_known({jump})"])
 
     def _verdicts(self) -> Iterator[str]:
         fit = self._fit
@@ -315,6 +320,8 @@ class _Writer:
             verdict = (
                 f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
             )
+        if self._dense:  # without whole steps, relations are not being judged
+            verdict += f"\n    && (O[0, {tuning.STRETCH_STEPS // 5}] is_whole || unknown < 0)"
         yield "\nSPEC"
         yield f'  normal "There is no incident": {verdict};'
         yield '  warn unchanged "No signal has settled in a new state":'

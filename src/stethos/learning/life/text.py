@@ -16,7 +16,7 @@ FORMAT = 1
 _USED = """
     mode modes centres scales deviations first new rise rises hidden output layer share ends along
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
-    lowpass mean max min product argmax known change last abs if stuck
+    lowpass mean max min product argmax known change last abs if changed in_mode centre scale
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
@@ -72,17 +72,18 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     yield "\nINPUT"
     yield from (declaration(names[column], kind, column) for column, kind in kinds.items())
     yield f"\nDEFINE\n  horizon := {fit.horizon!r};"
-    mode = "0"
     if wear.modes is not None:
-        mode = "mode"
         yield f"  mode := argmax(product(modes, {', '.join(map(number, used))}));"
+    if wear.signals:
+        tests = [f"if(mode == {mode}, 1.0, 0.0)" for mode in range(len(wear.centres))]
+        yield from array("in_mode", ["1.0"] if wear.modes is None else tests)
+        yield "  centre := product(centres, in_mode);\n  scale := product(scales, in_mode);"
     yield "  -- A deviation is the distance from a new unit, in the signal's noise."
     signals = [names[lives.columns[at].name] for at in wear.signals]
     for place, (name, at) in enumerate(zip(signals, wear.signals, strict=True)):
         effects = zip(wear.effects[:, place].tolist(), wear.inputs, strict=True)
         plain = number(at) + "".join(f" - {effect:.9g} * {number(by)}" for effect, by in effects)
-        cell = f"[{place}][{mode}]"
-        yield f"  {name}_deviation := ({plain} - centres{cell}) / scales{cell};"
+        yield f"  {name}_deviation := ({plain} - centre[{place}]) / scale[{place}];"
     yield f"  new(x) := mean(x, TAU < {wear.new_steps} && known(x));"
     yield "  rise(x, time) := lowpass(if(Y true, x, 0.0), time) - new(x);"
     yield from (
@@ -109,7 +110,7 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
         # A frozen sensor would pass for a unit that has stopped wearing.
         window = _STILLNESS * max(_longest_still(unit.values[:, at]) for unit in lives.units)
         if lives.columns[at].kind == "float" and window < seen[:, -1].max():
-            tests.append(f"TAU <= {window} || !stuck({name}, {window} steps)")
+            tests.append(f"TAU <= {window} || O[0, {window - 2}] changed({name})")
     tests.append(f"TAU <= {(1 + _LEEWAY) * seen[:, -1].max():.0f}")
     if lives.clock:
         clock = names[lives.clock]

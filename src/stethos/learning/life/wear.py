@@ -95,7 +95,8 @@ def find_wear(lives: Lives) -> Wear:
         max(2, round(_NEW_SHARE * life)),
         constants,
     )
-    strength = np.nan_to_num(np.nanmedian([_change(every, unit) for unit in units], axis=0))
+    typical, few = np.nanquantile([_change(every, unit) for unit in units], [0.5, 0.85], axis=0)
+    strength = np.nan_to_num(np.maximum(typical, few / 2))  # some units may fail in their own way
     kept = [
         at for at in np.argsort(-strength)[:MAX_SIGNALS].tolist() if strength[at] > _WEAR_DEVIATIONS
     ]
