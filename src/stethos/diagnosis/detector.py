@@ -44,6 +44,7 @@ _WHAT = {
     "motion": "moved unusually",
     "quiet": "stopped moving",
     "relation": "left the others",
+    "balance": "breaks an equation",
     "offset": "left the others",
     "jump": "is erratic",
 }

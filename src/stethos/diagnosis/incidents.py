@@ -1,10 +1,12 @@
 """A detector's incidents, gathered from its verdicts and scores a chunk of steps at a time.
 
 It relies only on the names that `learn` writes for a person to read: the requirement `normal`, each
-signal's scores, and the string `likeliest`.
+signal's scores, and the string `likeliest`. One from equations has a score for each residual
+instead, and each fault's size and misfit.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -23,6 +25,9 @@ from stethos.trace.trace import Samples
 
 SCORE_KINDS = ("level", "motion", "quiet", "relation")
 MAX_LISTED_SIGNALS = 8
+TIE = 0.05
+"""Faults share a step's vote if their squared misfits, in units of the limits, are this close."""
+MAX_SIZES = 4096
 SETTLING_STEPS = 30
 SETTLING_WEIGHT = 0.1
 """A known fault is unlike its examples until the averages settle. So in this many first steps of an
@@ -45,6 +50,7 @@ class Score(NamedTuple):
     expected: int | None
     accepted: int | None = None  # the level at which it has settled
     limit: int | None = None  # in format 1, by which the node is divided
+    share: float = 1.0  # of the blame, where the symptom is one of several signals
 
     def at(self, numbers: Mapping[int, Samples], steps: slice) -> Samples:
         """Its values, counted from the level at which it has settled."""
@@ -85,15 +91,17 @@ class _Trouble:
     leads: dict[str, Lead] = field(default_factory=dict)
     weights: Counter[str] = field(default_factory=Counter)  # of each signal's part in it
     votes: dict[str, float] = field(default_factory=dict)
+    sizes: dict[str, Samples] = field(default_factory=dict)  # at the latest steps that chose each
 
     def incident(self) -> Incident:
         signals = tuple(name for name, _ in self.weights.most_common(MAX_LISTED_SIGNALS))
         worst = self.leads[signals[0]].measured if signals else math.nan
         fault = max(self.votes, key=self.votes.__getitem__)
-        named = None if fault == labels.UNKNOWN else fault
-        return Incident(
-            self.start, self.end, "fail", worst if math.isfinite(worst) else None, signals, named
-        )
+        is_shared = bool(self.sizes) and list(self.votes.values()).count(self.votes[fault]) > 1
+        named = None if fault == labels.UNKNOWN or is_shared else fault
+        size = float(np.median(self.sizes[named])) if named in self.sizes else None
+        known = worst if math.isfinite(worst) else None
+        return Incident(self.start, self.end, "fail", known, signals, named, size)
 
 
 class Incidents:
@@ -102,11 +110,18 @@ class Incidents:
     def __init__(self, program: Program) -> None:
         shown = {s.name: s.node for subformula in program.subformulas for s in subformula.shown}
         self.scores = _scores(program, shown) or _limits_of_format_1(program, shown)
+        self.scores += _balances(program, shown)
+        self._fits = {
+            fault: (shown[f"{fault}_misfit"], shown[f"{fault}_size"])
+            for fault in program.strings
+            if f"{fault}_misfit" in shown and f"{fault}_size" in shown
+        }
         self._strings = program.strings
         self._likeliest = shown.get("likeliest")
         named = ((signal.column, shown.get(f"{signal.name}_input")) for signal in program.inputs)
         self._inputs = {column: node for column, node in named if node is not None}
-        nodes = {node for score in self.scores for node in score[2:]} | {self._likeliest}
+        nodes = {node for score in self.scores for node in score[2:-1]} | {self._likeliest}
+        nodes |= {node for pair in self._fits.values() for node in pair}
         self.nodes = {node for node in (*nodes, *self._inputs.values()) if node is not None}
         names = [requirement.name for requirement in program.requirements]
         self.tap = Tap(names.index("normal"), self.nodes, self.take)
@@ -169,7 +184,8 @@ class Incidents:
     ) -> None:
         # On a logarithmic scale, a signal that strays in several ways outweighs one that only
         # follows it, and so does one that strays for long.
-        trouble.weights[score.signal] += float(np.log1p(np.minimum(values[is_over], 1e6)).sum())  # type: ignore[assignment]
+        weight = float(np.log1p(np.minimum(values[is_over], 1e6)).sum())
+        trouble.weights[score.signal] += score.share * weight  # type: ignore[assignment]
         at = int(np.nanargmax(values))
         earlier = trouble.leads.get(score.signal)
         since = min(
@@ -189,10 +205,25 @@ class Incidents:
         if self._likeliest is not None:
             codes = np.nan_to_num(numbers[self._likeliest][steps], nan=-1)
         is_settling = trouble.steps + np.arange(len(codes)) < SETTLING_STEPS
+        if self._fits:
+            is_named = np.isin(codes, [self._strings.index(fault) for fault in self._fits])
+            self._share_votes(trouble, numbers, np.arange(steps.start, steps.stop)[is_named])
+            codes, is_settling = codes[~is_named], is_settling[~is_named]
         for code in np.unique(codes).tolist():
             fault = labels.UNKNOWN if code < 0 else self._strings[int(code)]
             weights = np.where(is_settling & (fault == labels.UNKNOWN), SETTLING_WEIGHT, 1)
             trouble.votes[fault] = trouble.votes.get(fault, 0) + float(weights[codes == code].sum())
+
+    def _share_votes(self, trouble: _Trouble, numbers: Mapping[int, Samples], at: Samples) -> None:
+        """At each of these steps, among the faults that explain the residuals equally well."""
+        misfits = np.array([numbers[misfit][at] ** 2 for misfit, _ in self._fits.values()])
+        fits = misfits <= misfits.min(axis=0) + TIE
+        for (fault, (_, size)), is_chosen in zip(self._fits.items(), fits, strict=True):
+            if is_chosen.any():
+                shares = 1 / fits.sum(axis=0)[is_chosen]
+                trouble.votes[fault] = trouble.votes.get(fault, 0) + float(shares.sum())
+                sizes = [trouble.sizes.get(fault, np.empty(0)), numbers[size][at[is_chosen]]]
+                trouble.sizes[fault] = np.concatenate(sizes)[-MAX_SIZES:]
 
     def __len__(self) -> int:
         return len(self._troubles)
@@ -248,6 +279,22 @@ def _scores(program: Program, shown: Mapping[str, int]) -> list[Score]:
                 scores.append(
                     Score(signal.column, kind, node, inputs[position], expected, accepted.get(node))
                 )
+    return scores
+
+
+def _balances(program: Program, shown: Mapping[str, int]) -> list[Score]:
+    """A residual's score counts against each of the signals from which it is computed."""
+    scores = []
+    for name, node in shown.items():
+        if re.fullmatch(r"r\d+_balance", name):
+            needed = {node}
+            for at in range(node, -1, -1):
+                if at in needed:
+                    needed.update(program.instructions[at].operand_nodes)
+            inputs = [at for at in sorted(needed) if program.instructions[at].op == "INPUT"]
+            for at in inputs:
+                column = program.inputs[program.instructions[at].bound].column
+                scores.append(Score(column, "balance", node, at, None, share=1 / len(inputs)))
     return scores
 
 

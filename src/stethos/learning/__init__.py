@@ -58,6 +58,8 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
 
     For example, `stethos.learn("healthy.csv", "detector.stx").counts`.
     """
+    from stethos.spec.imports import has_equations
+
     listed = one_or_several(sources)
     kind = ".rules" if _asks_for_rules(listed, options) else ".stx"
     kind = kind if output is None else extension(output)
@@ -71,6 +73,8 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
         product_name = "a detector"
         if options.pop("to_failure", False):
             learner, product_name = "stethos.learning.life:learn_life", "remaining life"
+        elif any(map(has_equations, listed)):
+            learner, product_name = "stethos.equations.learning:learn_equations", "equations"
     function = resolve_name(learner)
     given = applicable(options, function, product_name)
     with collected() as warnings:

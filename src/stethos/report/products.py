@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from stethos._base.document import Cell, Document, listed
+from stethos._base.document import Cell, Document, counted, listed
 
 if TYPE_CHECKING:
     from stethos.bayes.inference import Inference
+    from stethos.equations.analysis import EquationsVerification
     from stethos.evaluation.simulate import Simulation
     from stethos.learning import Learned
     from stethos.targets.compilation import Compilation
@@ -55,6 +56,27 @@ def describe_inference(inference: "Inference") -> Document:
         document.text(f"The evidence has probability {inference.evidence_probability:.6g}")
     if best:
         document.text(f"The most probable explanation has probability {best.probability:.6g}")
+    return document
+
+
+def describe_equations(analysis: "EquationsVerification") -> Document:
+    """What the structure of some equations allows."""
+    detectable = len(analysis.faults) - len(analysis.undetectable)
+    headline = f"{detectable} of {counted(len(analysis.faults), 'fault')} can be detected."
+    document = Document("Equations", headline)
+    sets = analysis.redundant_sets
+    amount = "redundant sets were not counted" if sets is None else counted(sets, "minimal set")
+    document.text(f"Equations to spare: {analysis.redundancy} ({amount})")
+    if analysis.undetectable:
+        document.text(f"Cannot be detected: {', '.join(analysis.undetectable)}")
+    for group in analysis.groups:
+        document.text(f"Cannot be told apart: {', '.join(group)}")
+    if detectable > 1 and not analysis.groups:
+        document.text("Each can be told from the others.")
+    for unknown, place in analysis.underdetermined.items():
+        document.text(f"The equations do not determine {unknown} ({place}).")
+    if analysis.sensors:
+        document.text(f"To detect and tell apart more, also measure {listed(analysis.sensors)}.")
     return document
 
 
@@ -132,6 +154,10 @@ def describe_learned(learned: "Learned") -> Document:
         document.text(
             f"The limits are for one false incident in {facts['quiet_steps']:,} steps{hours}."
         )
+    if facts.get("parameters"):
+        document.table(["parameter", "value"], [list(x) for x in facts["parameters"].items()])
+    if facts.get("smallest"):
+        document.table(["fault", "shows from about"], [list(x) for x in facts["smallest"].items()])
     if facts.get("used_inputs"):
         document.text(f"Inputs, which are not judged: {listed(facts['used_inputs'])}")
     if facts.get("drifting"):

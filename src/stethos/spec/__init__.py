@@ -43,6 +43,9 @@ class Specification:
         self._text, self._options, self._file = text, options, file
         self._module = load(Source(file, text), dialect)
         checker = Checker(self._module, dialect, options, period)
+        if checker.is_empty and self._module.has("equation"):
+            cause = "equations are not monitored as they are; learn makes a detector of them"
+            raise InputError(cause, Location(file))
         if checker.is_empty:
             raise InputError("there is no requirement to monitor", Location(file))
         self.program = assemble(checker, file)

@@ -21,6 +21,11 @@ class SpecFile(NamedTuple):
     declarations: list[Node]
     imports: dict[Node, "SpecFile"]
 
+    def has(self, kind: str) -> bool:
+        """Whether it, or a file that it imports, has a declaration of this kind."""
+        is_here = any(node.kind == kind for node in self.declarations)
+        return is_here or any(module.has(kind) for module in self.imports.values())
+
     def statement(self, kind: str) -> Node | None:
         """Its RATE or MISSION, or else the one on which its imports agree."""
         own = [node for node in self.declarations if node.kind == kind]
@@ -41,6 +46,15 @@ class SpecFile(NamedTuple):
 def load(source: Source, dialect: Dialect) -> SpecFile:
     """Parse a specification and all that it imports."""
     return _Loader().load(source, dialect)
+
+
+def has_equations(path: object) -> bool:
+    """Whether this names a .stx file that describes a system by its equations."""
+    if not isinstance(path, str | os.PathLike) or extension(path) != ".stx":
+        return False
+    text = read_text(path, MAX_BYTES)
+    may_have = "EQUATION" in text or "IMPORT" in text  # most files are spared a second parse
+    return may_have and load(Source(str(path), text), "stx").has("equation")
 
 
 class _Loader:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 from stethos._base.files import PathLike, extension
@@ -22,11 +23,12 @@ _SPECIFICATION_KINDS = (".stx", ".stxi", ".c2po", ".mltl", ".json")
 
 def verify(
     subject: "System | Monitor | PathLike", **options: Any
-) -> "Verification | SpecVerification":
+) -> "Verification | SpecVerification | Any":
     """Check a model or a specification. This is what `stethos.verify(...)` calls.
 
     Args:
-        subject: A model, a system that converts to one, a specification, or the file of any.
+        subject: A model, a system that converts to one, a specification, or the file of any
+            of them or of equations.
         options: Those of `verify_model` or of `verify_spec`. One of the other kind is an error.
 
     Returns:
@@ -39,6 +41,11 @@ def verify(
     is_named = isinstance(subject, str | os.PathLike)
     if isinstance(subject, System) or (is_named and extension(subject) not in _SPECIFICATION_KINDS):
         return verify_model(subject, **applicable(options, verify_model, "a model"))  # type: ignore[arg-type]
+    from stethos.spec.imports import has_equations
+
+    if has_equations(subject):  # their package stands above this one, as it also learns
+        verify_equations = resolve_name("stethos.equations.analysis:verify_equations")
+        return verify_equations(subject, **applicable(options, verify_equations, "equations"))
     from stethos.verify.requirements import verify_spec
 
     return verify_spec(subject, **applicable(options, verify_spec, "a specification"))

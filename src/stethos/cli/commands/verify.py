@@ -89,6 +89,10 @@ def command(
     found = verify(model, **options.given())
     if isinstance(found, Verification):
         output.emit(found, describe_verification, as_json, report)
+    if hasattr(found, "redundant_sets"):
+        from stethos.report.products import describe_equations
+
+        output.emit(found, describe_equations, as_json, report)
     from stethos.report.verification import describe_requirements
 
     output.emit(found, describe_requirements, as_json, report)

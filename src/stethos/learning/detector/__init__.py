@@ -5,6 +5,7 @@ The product is an ordinary specification, which needs nothing of this package to
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -66,8 +67,9 @@ def learn_detector(
     if taken := {UNKNOWN, "none"}.intersection(recordings.faults):
         raise InputError(f"{taken.pop()!r} is one of a detector's own answers; rename that fault")
     recordings = _without_rare_faults(recordings, {name for _, name in logs if name})
+    step = recordings.period or recordings.row_seconds
     with one_thread():
-        fitted = fit(recordings, quiet_steps(false_alarms, recordings))
+        fitted = fit(recordings, quiet_steps(false_alarms, step))
     if fitted.healthy_rows < FEW_ROWS:
         warn(f"{fitted.healthy_rows:,} healthy rows are few, so the limits are rough")
     facts = _facts(recordings, fitted)
@@ -76,7 +78,7 @@ def learn_detector(
     return LearnedDetector(specification(recordings, fitted)), counts, facts
 
 
-def quiet_steps(false_alarms: float | str | None, recordings: Recordings) -> float | None:
+def quiet_steps(false_alarms: float | str | None, step: Fraction | float | None) -> float | None:
     """The steps for one false incident, from a rate such as "1/30d", or a chance for each step."""
     if false_alarms is None:
         return None
@@ -89,7 +91,6 @@ def quiet_steps(false_alarms: float | str | None, recordings: Recordings) -> flo
         raise InputError(f"write false incidents as in {option('false_alarms', '1/30d')}")
     if not span:
         return 1 / rate
-    step = recordings.period or recordings.row_seconds
     if not step:
         raise InputError("the log has no clock, so give the chance for each step, as in 0.00001")
     return float(parse_duration(span if span[0].isdigit() else f"1{span}") / step / rate)

@@ -27,18 +27,19 @@ _DEFINED = """
     symptoms swings argmax product conditions inputs ages age is_whole step
 """
 
-SCORES = """
+OUTSIDE = """
   -- A score is 0 at the edge of the healthy range, and 1 at the limit, a margin beyond it.
   above(x, high, margin) := (x - high) / margin;
   below(x, low, margin) := (low - x) / margin;
   outside(x, low, high, under, over) := max(below(x, low, under), above(x, high, over));
-
+"""
+SCORES = f"""{OUTSIDE}
   -- An incident begins past the limit, and ends in the healthy range. A change that lasts for
   -- `count` stretches is accepted, so that later incidents are seen against it.
-  settled(score, count) := accepted(score, {stretch} steps, count);
+  settled(score, count) := accepted(score, {{stretch}} steps, count);
   astray(score, count) :=
-    (O[0, {calm}] score > {release} + settled(score, count))
-    S[0, {stretch}] score > 1 + 2 * settled(score, count);
+    (O[0, {{calm}}] score > {{release}} + settled(score, count))
+    S[0, {{stretch}}] score > 1 + 2 * settled(score, count);
 """
 
 _POINTS = ", ".join(

@@ -1,0 +1,201 @@
+"""`learn` for equations: fit them, set their residuals' limits, and keep the telling ones."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from stethos._base.document import listed
+from stethos._base.files import PathLike
+from stethos._base.notices import warn
+from stethos._base.options import one_or_several
+from stethos._base.threads import one_thread
+from stethos.equations.algebra import Expr, Values
+from stethos.equations.fitting import Fit, fit, rms, with_more_noise
+from stethos.equations.reading import Equations
+from stethos.equations.residuals import Residual, candidates
+from stethos.equations.signals import TIMING, Clock, Sampled, Signals, read_signals
+from stethos.equations.text import Check, specification
+from stethos.errors import InputError, Location, NoEvidenceError, suggest
+from stethos.learning.detector import LearnedDetector, quiet_steps, tuning
+from stethos.learning.detector.limits import Limits
+from stethos.spec.imports import has_equations
+from stethos.trace import ReadOptions
+
+QUIET_LOGS = 100
+"""By default, limits are set for one false incident in this many times the healthy steps."""
+FILTERS_A_LOG = 200
+SMOOTHING_STEPS = (5, 20)
+"""The filters' time constant is that share of the healthy steps, within these bounds."""
+PROBE = 1e-4  # the size of fault with which a residual's response is tried
+GOOD_ENOUGH = 0.7
+"""A residual that is kept already serves, if it responds with this share of the best response."""
+
+
+def learn_equations(
+    sources: Sequence[Any],
+    faults: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+    false_alarms: float | str | None = None,
+    reading: ReadOptions | None = None,
+) -> tuple[LearnedDetector, dict[str, int], dict[str, Any]]:
+    """A detector from a file of equations and healthy logs, with counts and facts about it."""
+    files: list[PathLike] = [source for source in sources if has_equations(source)]
+    logs = [(source, None) for source in sources if not any(source is file for file in files)]
+    if len(files) > 1 or not logs:
+        raise InputError("name one file of equations, and at least one healthy log")
+    return learned(Equations(files[0]), logs, faults, false_alarms, reading)
+
+
+def learned(
+    model: Equations,
+    healthy_logs: Sequence[tuple[Any, str | None]],
+    faults: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+    false_alarms: float | str | None = None,
+    reading: ReadOptions | None = None,
+) -> tuple[LearnedDetector, dict[str, int], dict[str, Any]]:
+    """The same, from equations that have been read."""
+    logs = list(healthy_logs)
+    names = [fault.name for fault in model.faults]
+    for name, runs in faults.items() if isinstance(faults, Mapping) else faults:
+        if name not in names:
+            cause = f"there is no fault {name!r}{suggest(name, names)}"
+            raise InputError(cause, Location(model.file))
+        logs += [(log, name) for log in one_or_several(runs)]
+    residuals = candidates(model)
+    parts = [x for r in residuals for x in (r.expression, r.condition) if x is not None]
+    inputs = [symbol for symbol in model.inputs if any(part.has(symbol) for part in parts)]
+    signals, period = read_signals(model, inputs, logs, reading)
+    healthy = signals.get(None, {})
+    steps = min((int(np.isfinite(values).sum()) for values in healthy.values()), default=0)
+    clock = _clock(model, period, steps)
+    if steps < (least := max(tuning.LEAST_ROWS, 20 * clock.smoothing)):
+        raise NoEvidenceError(
+            f"it takes {least:,} healthy steps of each input, and one has {steps}"
+        )
+    quiet = quiet_steps(false_alarms, period) or QUIET_LOGS * steps
+    with one_thread(), np.errstate(all="ignore"):
+        fitted, checks = _checks(model, residuals, signals, clock, steps, quiet)
+    kept = _chosen(checks, list(model.faults))
+    facts = _facts(model, fitted, kept)
+    facts |= {"quiet_steps": round(quiet), "quiet_seconds": float(quiet * period)}
+    counts = {"rows": steps, "signals": len(inputs), "residuals": len(kept)}
+    counts["faults"] = len(facts["smallest"])
+    text = specification(model, fitted.parameters, kept, clock)
+    return LearnedDetector(text), counts, facts
+
+
+def _clock(model: Equations, period: Fraction, steps: int) -> Clock:
+    if (stated := model.constant("smoothing")) is not None:
+        return Clock(period, max(1, round(stated / period)))
+    return Clock(period, int(np.clip(steps // FILTERS_A_LOG, *SMOOTHING_STEPS)))
+
+
+def _checks(
+    model: Equations,
+    residuals: Sequence[Residual],
+    signals: Mapping[str | None, Signals],
+    clock: Clock,
+    steps: int,
+    quiet: float,
+) -> tuple[Fit, list[Check]]:
+    """The fit, and each residual that the healthy steps put to the test."""
+    healthy = signals[None]
+    no_faults = dict.fromkeys(model.faults, 0.0)
+    is_command = {symbol: np.mean(np.diff(x) == 0) > 0.8 for symbol, x in healthy.items()}
+    guesses = {**model.parameters, TIMING: 0.5}
+    usable = []
+    for residual in residuals:
+        sampled = Sampled(residual, clock, is_command)
+        if sampled.weights(healthy | no_faults | guesses).sum() >= 5 * clock.smoothing:
+            usable.append(sampled)
+        else:
+            warn(f"{listed(residual.equations)} seldom hold together in the logs, or have no value")
+    if not usable:
+        cause = (
+            "the equations seldom hold or have a value in the logs; check conditions and guesses"
+        )
+        raise NoEvidenceError(cause, Location(model.file))
+    fitted = fit(usable, guesses, healthy, no_faults, clock.smoothing)
+    limits = Limits(steps, quiet, 2 * len(usable))
+    return fitted, [_check(sampled, fitted, signals, no_faults, limits) for sampled in usable]
+
+
+def _check(
+    sampled: Sampled,
+    fitted: Fit,
+    signals: Mapping[str | None, Signals],
+    no_faults: Values,
+    limits: Limits,
+) -> Check:
+    healthy = signals[None]
+    values = {**healthy, **no_faults, **fitted.parameters}
+    weights = sampled.weights(values)
+    residual = sampled.filtered(values, weights)
+    held_out = [
+        np.array_split(sampled.filtered(values | parameters, weights), tuning.FOLDS)[block]
+        for block, parameters in enumerate(fitted.folds)
+    ]
+    # A log with a fault that cannot move this residual shows how it varies from day to day.
+    for fault in no_faults.keys() - sampled.residual.faults:
+        if fault.name in signals:
+            other = values | signals[fault.name]
+            held_out.append(sampled.filtered(other, sampled.weights(other)))
+    noise = rms(sampled.filtered(values | with_more_noise(healthy, 1), weights) - residual)
+    # The peaks of a few blocks can agree by chance, so the margin is never under two deviations.
+    seen = limits.range_of(np.concatenate(held_out), 2 * max(noise, rms(residual)))
+    seen = seen._replace(low=min(seen.low, residual.min()), high=max(seen.high, residual.max()))
+    reach = max(seen.high + seen.over, seen.under - seen.low)
+
+    # Equations that say something do far better on the signals than on the same out of step.
+    apart = {
+        x: np.roll(healthy[x], at * len(weights) // len(healthy)) for at, x in enumerate(healthy)
+    }
+    if rms(residual) > max(10 * noise, 0.5 * rms(sampled.filtered(values | apart, weights))):
+        names = listed(sampled.residual.equations)
+        warn(f"{names} do not hold together on the healthy logs, so their limits are wide")
+
+    responses = {}
+    for fault in sampled.residual.faults:
+        effect = rms(sampled.filtered(values | {fault: PROBE}, weights) - residual) / reach
+        if effect > 1e-10:  # and not mere rounding, as of an offset that is only differentiated
+            responses[fault] = effect / PROBE
+    return Check(sampled, seen, reach, responses)
+
+
+def _chosen(checks: Sequence[Check], faults: Sequence[Expr]) -> list[Check]:
+    """For each fault, one that responds well. The same for each pair, and each equation in one."""
+    kept: set[int] = set()
+    for fault, other in product(faults, [None, *faults]):
+        responses = {
+            at: check.responses[fault]
+            for at, check in enumerate(checks)
+            if fault in check.responses and other not in check.responses
+        }
+        best = max(responses, key=responses.__getitem__, default=None)
+        if best is not None and all(
+            responses.get(at, 0) < GOOD_ENOUGH * responses[best] for at in kept
+        ):
+            kept.add(best)
+    for at, check in enumerate(checks):
+        covered = {name for k in kept for name in checks[k].sampled.residual.equations}
+        if not covered.issuperset(check.sampled.residual.equations):
+            kept.add(at)
+    return [checks[at] for at in sorted(kept)]
+
+
+def _facts(model: Equations, fitted: Fit, checks: Sequence[Check]) -> dict[str, Any]:
+    undetermined = [symbol.name for symbol in fitted.undetermined if symbol in model.parameters]
+    if undetermined:
+        warn(f"the logs do not determine {listed(undetermined)}, so do not rely on such a value")
+    best = {f.name: max(check.responses.get(f, 0) for check in checks) for f in model.faults}
+    if unseen := [name for name, response in best.items() if not response]:
+        warn(f"no residual responds to a lasting {listed(unseen)}, so that will not be detected")
+    return {
+        "parameters": {symbol.name: fitted.parameters[symbol] for symbol in model.parameters},
+        "undetermined": undetermined,
+        "undetectable": unseen,
+        "smallest": {name: 1 / response for name, response in best.items() if response},
+        "equations": [list(check.sampled.residual.equations) for check in checks],
+    }

@@ -1,0 +1,212 @@
+"""Fitted residuals as an ordinary detector.
+
+Each residual is a function of the faults' sizes. At zero it gives the alarm. A little to either
+side it gives a parabola for each fault, along which the size that best explains all residuals is
+sought. The fault that leaves least unexplained is the likeliest.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from stethos.equations.algebra import FUNCTIONS, Expr, is_linear, printed
+from stethos.equations.reading import Equations
+from stethos.equations.signals import LARGEST, UNKNOWN_VALUE, Clock, Sampled, declaration
+from stethos.learning.detector import tuning
+from stethos.learning.detector.limits import Range
+from stethos.learning.detector.text import OUTSIDE, outside
+from stethos.learning.writing import array, comment, free_names, quoted
+from stethos.system.labels import UNKNOWN
+
+FORMAT = 1
+TOLERANCE = 0.2
+"""A fault explains the residuals if it leaves no more than their limits and this share of them."""
+LONGEST_PAUSE = 20
+"""A fault is watched for so many time constants after a condition of its residuals last held."""
+
+_FILTERS = """
+  root(x) := if(x < 0, -1, 1) * sqrt(abs(x));
+  der(x) := (x - delay(x, 1 steps)) / {seconds!r};
+  between(x, share) := share * x + (1 - share) * delay(x, 1 steps);
+  smoothed(x) := lowpass(x, {presmoothing} steps);
+  -- A residual counts where it holds and has a value. One with a derivative fades in.
+  usable(x) := known(x) && abs(x) < {largest};
+  weight(x, fade) := min(1.0, duration(usable(x)) / (fade * {seconds!r}));
+  filtered(x, share) :=
+    lowpass(lowpass(if(usable(x), share * x, 0.0), {smoothing} steps), {smoothing} steps);
+  -- A broken equation is never accepted as a new normal.
+  broken(score) := (O[0, {smoothing}] score > {release}) S score > 1;
+"""
+_SIZES = """
+  -- With a fault of size x, the residuals are z + x * slopes + x * x * bends.
+  dot(a, b) := sum({a[i] * b[i] for i: indices(a)});
+  left(z, slopes, bends, x) := {z[i] + x * (slopes[i] + x * bends[i]) for i: indices(z)};
+  tangent(slopes, bends, x) := {slopes[i] + 2 * x * bends[i] for i: indices(slopes)};
+  newton(z, slopes, x) := x - dot(z, slopes) / (dot(slopes, slopes) + 1e-12);
+  closer(z, a, b, x) := newton(left(z, a, b, x), tangent(a, b, x), x);
+  sized(z, a, b) := closer(z, a, b, closer(z, a, b, newton(z, a, 0.0)));
+  squared(z) := dot(z, z);
+"""
+_DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
+_DEFINED += " total normal explained"
+
+
+class Check(NamedTuple):
+    """A residual with its limits."""
+
+    sampled: Sampled
+    seen: Range
+    reach: float  # the farther limit
+    responses: dict[Expr, float]  # to a fault of size 1, in units of the reach
+
+
+def specification(
+    model: Equations, parameters: Mapping[Expr, float], checks: Sequence[Check], clock: Clock
+) -> str:
+    """The text of the .stx file."""
+    return "\n".join(_Writer(model, parameters, checks, clock).lines()) + "\n"
+
+
+class _Writer:
+    def __init__(
+        self, model: Equations, values: Mapping[Expr, float], checks: Sequence[Check], clock: Clock
+    ) -> None:
+        self._model, self._clock = model, clock
+        self._checks = {f"r{at}": check for at, check in enumerate(checks, start=1)}
+        used = set().union(*(check.sampled.expression.free_symbols for check in checks))
+        self._inputs = [symbol for symbol in model.inputs if symbol in used]
+        self._parameters = {symbol: value for symbol, value in values.items() if symbol in used}
+        self._faults = [f for f in model.faults if any(f in check.responses for check in checks)]
+        taken = [
+            *re.findall(r"(\w+)\(", OUTSIDE + _FILTERS + _SIZES),
+            *_DEFINED.split(),
+            *FUNCTIONS,
+        ]
+        for name in [*self._checks, *(fault.name for fault in self._faults)]:
+            endings = ("at", "weight", "balance", "slopes", "bends", "size", "left", "misfit")
+            taken += [f"{name}_{ending}" for ending in endings]
+        symbols = [*self._inputs, *self._parameters, *model.faults]
+        names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
+        self._names = {symbol: names[symbol.name] for symbol in symbols}
+
+    def lines(self) -> Iterator[str]:
+        period, smoothing = self._clock
+        yield f"-- Detector from equations, format {FORMAT}."
+        yield from comment(
+            f"Learned from {Path(self._model.file).name}. Each residual names its equations, and "
+            "its score has its healthy range and the margins beyond it, which can be edited."
+        )
+        yield "VERSION 3;"
+        is_rate = period.numerator == 1 < period.denominator
+        yield f"RATE {1 / period}Hz;" if is_rate else f"RATE {float(period):.12g}s;"
+        yield "\nINPUT"
+        yield from (declaration(self._model, x, self._names[x]) for x in self._inputs)
+        yield "\nDEFINE"
+        yield from (f"  {self._names[x]} := {value!r};" for x, value in self._parameters.items())
+        yield OUTSIDE + _FILTERS.format(
+            seconds=float(period),
+            smoothing=smoothing,
+            presmoothing=self._clock.presmoothing,
+            largest=LARGEST,
+            release=tuning.RELEASE,
+        )
+        yield "  -- A filter over no time is the mean of a step's samples."
+        for symbol in self._inputs:
+            name = self._names[symbol]
+            is_flag = self._model.inputs[symbol].children[1].value == "bool"
+            yield f"  {name}_mean := lowpass({f'if({name}, 1.0, 0.0)' if is_flag else name}, 0 steps);"
+        for name, check in self._checks.items():
+            yield from self._residual(name, check)
+        yield ""
+        yield from array("scores", (f"{name}_balance" for name in self._checks))
+        yield "  healthy := foreach(x: scores)(!broken(x));"
+        yield f"  watched := {' && '.join(self._watched())};"
+        if self._faults:
+            yield from self._isolation()
+        yield "\nSPEC"
+        yield '  normal "The equations hold": healthy && (watched || unknown < 0);'
+        if self._faults:
+            yield '  warn explained "One of the named faults explains each incident":'
+            yield f'    healthy || likeliest != "{UNKNOWN}"'
+            yield "      && foreach(x: sizes)(known(x)) && foreach(x: misfits)(known(x));"
+
+    def _arguments(self, check: Check) -> list[Expr]:
+        return [fault for fault in self._model.faults if fault in check.sampled.residual.faults]
+
+    def _at(self, name: str, fault: Expr | None = None, size: float = 0.0) -> str:
+        """A residual before its filter, if this fault had this size."""
+        sizes = (size if x == fault else 0.0 for x in self._arguments(self._checks[name]))
+        arguments = ", ".join(map(repr, sizes))
+        return f"{name}_at({arguments})" if arguments else f"{name}_at"
+
+    def _residual(self, name: str, check: Check) -> Iterator[str]:
+        names = self._names | {x: f"{self._names[x]}_mean" for x in self._inputs}
+        names[UNKNOWN_VALUE] = "unknown"
+        arguments = ", ".join(names[fault] for fault in self._arguments(check))
+        yield ""
+        yield from (
+            f"  {x}" for x in comment("From " + "; ".join(check.sampled.residual.equations))
+        )
+        yield f"  {name}_at{f'({arguments})' if arguments else ''} :="
+        yield f"    {printed(check.sampled.expression, names)};"
+        yield f"  {name}_weight := weight({self._at(name)}, {check.sampled.fade});"
+        yield f"  {name} := filtered({self._at(name)}, {name}_weight);"
+        yield f"  {name}_balance := {outside(name, check.seen)};"
+
+    def _watched(self) -> list[str]:
+        """Each input is known, and for each fault some residual that responds has held of late."""
+        tests = [f"known({self._names[symbol]})" for symbol in self._inputs]
+        for fault in self._faults or [None]:
+            live = []
+            for name, check in self._checks.items():
+                if fault is None or fault in check.responses:
+                    is_always = check.sampled.residual.condition is None
+                    pause = 1 if is_always else LONGEST_PAUSE
+                    live.append(f"O[0, {pause * self._clock.smoothing}] {name}_weight > 0")
+            tests.append(f"\n    (TAU < {self._clock.smoothing} || {' || '.join(live)})")
+        return list(dict.fromkeys(tests))
+
+    def _parabolas(self, fault: Expr) -> Iterator[str]:
+        """A fault's size and misfit. Its slopes are for a size at which it begins to show."""
+        unit = float(f"{0.25 / max(c.responses.get(fault, 0) for c in self._checks.values()):.2g}")
+        slopes, bends = [], []
+        for name, check in self._checks.items():
+            up, down = (
+                f"filtered({self._at(name, fault, x)}, {name}_weight)" for x in (unit, -unit)
+            )
+            if fault not in check.responses:
+                slope, bend = "0.0", "0.0"
+            elif is_linear(check.sampled.expression, [fault]):
+                slope, bend = f"({up} - {name}) / {check.reach:.4e}", "0.0"
+            else:
+                slope = f"({up} - {down}) / {2 * check.reach:.4e}"
+                bend = f"({up} + {down} - 2 * {name}) / {2 * check.reach:.4e}"
+            slopes.append(slope)
+            bends.append(bend)
+        yield from array(f"{fault}_slopes", slopes)
+        yield from array(f"{fault}_bends", bends)
+        parabolas = f"residuals, {fault}_slopes, {fault}_bends"
+        yield f"  {fault}_size := {unit!r} * sized({parabolas});"
+        yield f"  {fault}_left := squared(left({parabolas}, {fault}_size / {unit!r}));"
+
+    def _isolation(self) -> Iterator[str]:
+        yield _SIZES
+        checks = self._checks
+        yield from array("residuals", (f"{name} / {c.reach:.4e}" for name, c in checks.items()))
+        for fault in self._faults:
+            yield from self._parabolas(fault)
+        yield "  -- Faults that move the same residuals cannot be told apart."
+        moved = {f: [f in check.responses for check in checks.values()] for f in self._faults}
+        for fault in self._faults:
+            alike = ", ".join(f"{other}_left" for other in moved if moved[other] == moved[fault])
+            yield f"  {fault}_misfit := sqrt(min({{{alike}}}));"
+        yield from array("faults", (quoted(fault.name) for fault in self._faults))
+        yield from array("misfits", (f"{fault}_misfit" for fault in self._faults))
+        yield from array("sizes", (f"{fault}_size" for fault in self._faults))
+        yield "  best := argmin(misfits);"
+        yield "  total := sqrt(squared(residuals));"
+        explains = f"misfits[best] <= min(0.7 * total, 1 + {TOLERANCE} * total)"
+        yield f'  likeliest := if({explains}, faults[best], "{UNKNOWN}");'
+        yield "  fault_size := sizes[best];"
+        yield '  fault := if(healthy, "none", likeliest);'
