@@ -65,7 +65,7 @@ def verify_equations(
     warnings = ["its requirements were not verified"] if model.has_requirements else []
     count: int | None = 0
     deadline = time.monotonic() + budget
-    for count, _ in enumerate(structure.minimal_sets(), start=1):  # noqa: B007
+    for count, _ in enumerate(structure.minimal_sets(), start=1):
         if time.monotonic() > deadline:
             warnings.append(f"there are at least {count:,} redundant sets; see {option('budget')}")
             count = None

@@ -4,8 +4,9 @@ Each residual is measured against the noise that the sensors put into it, as in 
 So it gains nothing by shrinking a parameter that multiplies noise, or all of them at once.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from stethos.equations.signals import Sampled, Signals
 from stethos.learning.detector import tuning
 from stethos.trace.trace import Samples
 
-ROUNDS = 3
+MAX_STRIDE = 20
 MAX_EVALUATIONS = 40
 PULL = 0.1
 """A parameter that nothing else decides stays near its guess, as if known to ten times its size."""
@@ -48,36 +49,86 @@ def with_more_noise(signals: Signals, seed: int) -> Signals:
     return noisy
 
 
-class _Errors:
-    """The residuals in units of their noise, at every so many steps, for scaled parameters."""
+class _Problem:
+    """Least squares over each parameter's shift from its guess, in its own scale."""
 
     def __init__(
         self,
         residuals: Sequence[Sampled],
-        values: Values,
-        start: Values,
-        signals: Signals,
-        at: slice,
+        guesses: Mapping[Expr, float],
+        plain: Values,
+        noisy: Values,
     ) -> None:
-        self._values = {**values, **signals}
-        self._noisy = {**values, **with_more_noise(signals, 0)}
-        self._residuals, self._at, self._symbols = residuals, at, list(start)
-        self._weights = [residual.weights({**self._values, **start}) for residual in residuals]
-        self._uses = [[x.expression.has(symbol) for symbol in start] for x in residuals]
+        self._residuals, self._plain, self._noisy = residuals, plain, noisy
+        self._symbols = list(guesses)
+        lengths = np.array([[residual.clock.smoothing] for residual in residuals])
+        self._stride = min(int(lengths.min()), MAX_STRIDE)
+        # Filtered values are independent about once in four time constants.
+        self._overlap = np.sqrt(4 * lengths / self._stride)
+        self._first = np.array(list(guesses.values()))
+        self._scales = np.where(self._first == 0, 1, np.abs(self._first))
+        self._pulls = np.where(self._first == 0, 1e-6, PULL)
+        self._weights = [residual.weights({**plain, **guesses}) for residual in residuals]
+        self._uses = [[x.expression.has(symbol) for symbol in guesses] for x in residuals]
         # A step of a numerical derivative leaves most residuals as they were.
-        self._one = lru_cache(maxsize=8 * len(residuals))(self._one_anew)
+        self._filtered = lru_cache(maxsize=16 * len(residuals))(self._filtered_anew)
 
-    def _one_anew(self, at: int, numbers: tuple[float, ...]) -> Samples:
-        parameters = dict(zip(self._symbols, numbers, strict=True))
-        residual, weights = self._residuals[at], self._weights[at]
-        plain = residual.filtered(self._values | parameters, weights)
-        noisy = residual.filtered(self._noisy | parameters, weights)
-        return np.stack([plain[self._at], noisy[self._at]]) / rms(noisy - plain)
+    def parameters(self, shift: Samples) -> dict[Expr, float]:
+        return dict(zip(self._symbols, (self._first + shift * self._scales).tolist(), strict=True))
 
-    def __call__(self, numbers: Samples, is_noisy: bool = False) -> Samples:
-        """A row for each residual."""
-        keys = (tuple((numbers * uses).tolist()) for uses in self._uses)
-        return np.array([self._one(at, key)[int(is_noisy)] for at, key in enumerate(keys)])
+    def _filtered_anew(self, at: int, shift: tuple[float, ...], is_noisy: bool) -> Samples:
+        values = {**(self._noisy if is_noisy else self._plain), **self.parameters(np.array(shift))}
+        filtered = self._residuals[at].filtered(values, self._weights[at])
+        return np.asarray(filtered[:: self._stride] * (self._weights[at][:: self._stride] > 0))
+
+    def _rows(self, shift: Samples, is_noisy: bool = False) -> Samples:
+        keys = (tuple((shift * uses).tolist()) for uses in self._uses)
+        return np.array([self._filtered(at, key, is_noisy) for at, key in enumerate(keys)])
+
+    def _noise(self, shift: Samples) -> Samples:
+        return np.array([[rms(row)] for row in self._rows(shift, True) - self._rows(shift)])
+
+    def spreads(self, shift: Samples) -> Samples:
+        """How many times its noise each residual is. One that holds only roughly gets less say."""
+        return np.array([[max(rms(row), 1)] for row in self._rows(shift) / self._noise(shift)])
+
+    def objective(self, start: Samples, is_total: bool) -> Callable[..., Samples]:
+        """The errors to minimise. Unless `is_total`, the noise stays as it is at the start."""
+        spreads, noise = self.spreads(start), self._noise(start)
+
+        def errors(shift: Samples, is_noisy: bool = False) -> Samples:
+            units = self._overlap * spreads * (self._noise(shift) if is_total else noise)
+            rows = self._rows(shift, is_noisy) / units
+            return np.concatenate([rows.ravel(), self._pulls * shift])
+
+        return errors
+
+    def solved(self, rounds: Sequence[bool]) -> Samples:
+        """The shift after rounds of ordinary or total least squares."""
+        shift = np.zeros(len(self._first))
+        for is_total in rounds:
+            errors = self.objective(shift, is_total)
+            slopes = np.linalg.norm(_slopes(errors, shift), axis=0)
+            reach = np.minimum((1 + np.linalg.norm(errors(shift))) / slopes, 0.1 / self._pulls)
+            shift = (
+                shift
+                + reach
+                * least_squares(
+                    lambda step, at=shift, of=errors, by=reach: of(at + by * step),
+                    0 * shift,
+                    ftol=1e-3,
+                    max_nfev=MAX_EVALUATIONS,
+                ).x
+            )
+        return shift
+
+    def sizes(self, shift: Samples) -> Samples:
+        """Each parameter's size, or that of its guess if greater, in its own scale."""
+        return np.asarray(np.maximum(np.abs(self._first / self._scales + shift), self._first != 0))
+
+
+def _slopes(errors: Callable[[Samples], Samples], shift: Samples) -> Samples:
+    return np.asarray(approx_fprime(shift, errors).reshape(-1, len(shift)))
 
 
 def fit(
@@ -85,45 +136,29 @@ def fit(
     guesses: Mapping[Expr, float],
     signals: Signals,
     faults: Values,
-    smoothing: int,
 ) -> Fit:
     """Fit the parameters, starting from their guesses. `faults` gives each fault as zero."""
-    if not guesses:
-        return Fit({}, [{}] * tuning.FOLDS, [])
-    first = np.array(list(guesses.values()))
-    scales = np.where(first == 0, 1, np.abs(first))
-    pulls = np.where(first == 0, 1e-6, PULL)
-    shift = np.zeros(len(first))
-
-    def parameters(shift: Samples) -> dict[Expr, float]:
-        return dict(zip(guesses, (first + shift * scales).tolist(), strict=True))
-
-    def misfit(spreads: Samples, shift: Samples, is_noisy: bool = False) -> Samples:
-        weighed = errors(first + shift * scales, is_noisy) / spreads[:, None]
-        return np.concatenate([weighed.ravel(), pulls * shift])
-
-    for _ in range(ROUNDS):
-        # Equations that hold only roughly get less say, in each round by their latest error.
-        errors = _Errors(residuals, faults, parameters(shift), signals, slice(0, None, smoothing))
-        spreads = np.array([max(rms(row), 1) for row in errors(first + shift * scales)])
-        objective = partial(misfit, spreads)
-        result = least_squares(objective, shift, x_scale="jac", ftol=1e-4, max_nfev=MAX_EVALUATIONS)
-        shift = result.x
+    noisy = {**faults, **with_more_noise(signals, 0)}
+    problem = _Problem(residuals, guesses, {**faults, **signals}, noisy)
+    # Ordinary least squares finds its way from poor guesses, but may shrink everything to zero.
+    shifts = [problem.solved(rounds) for rounds in ([False] * 3 + [True] * 2, [True] * 2)]
+    shift = min(shifts, key=lambda shift: np.log(problem.spreads(shift)).sum())
+    objective = problem.objective(shift, is_total=True)
+    errors, slopes = objective(shift), _slopes(objective, shift)
 
     # One more Gauss-Newton step, without a block's rows, gives the parameters for that block.
-    steps = (len(result.fun) - len(first)) // len(residuals)
+    steps = (len(errors) - len(shift)) // len(residuals)
     blocks = np.tile(np.arange(steps) * tuning.FOLDS // steps, len(residuals))
-    blocks = np.concatenate([blocks, np.full(len(first), -1)])
+    blocks = np.concatenate([blocks, np.full(len(shift), -1)])
     folds = []
     for block in range(tuning.FOLDS):
         others = blocks != block
-        pull = np.where(blocks < 0, 0, result.fun)[others]
-        folds.append(parameters(shift - np.linalg.lstsq(result.jac[others], pull)[0]))
+        step = np.linalg.lstsq(slopes[others], errors[others])[0]
+        folds.append(problem.parameters(shift - step))
 
-    noisy = approx_fprime(shift, partial(objective, is_noisy=True)).reshape(result.jac.shape)
-    deviations = _deviations(result.jac, noisy - result.jac)
-    is_loose = deviations > UNDETERMINED * np.maximum(1, np.abs(first / scales + shift))
-    return Fit(parameters(shift), folds, [x for x, y in zip(guesses, is_loose, strict=True) if y])
+    of_noise = _slopes(partial(objective, is_noisy=True), shift) - slopes
+    is_loose = _deviations(slopes, of_noise) > UNDETERMINED * problem.sizes(shift)
+    return Fit(problem.parameters(shift), folds, list(compress(guesses, is_loose)))
 
 
 def _deviations(slopes: Samples, of_noise: Samples) -> Samples:
@@ -131,5 +166,4 @@ def _deviations(slopes: Samples, of_noise: Samples) -> Samples:
     norms = np.linalg.norm(slopes, axis=0)
     slopes, of_noise = slopes / norms, of_noise / norms
     sizes, directions = np.linalg.eigh(slopes.T @ slopes - 2 * of_noise.T @ of_noise)
-    # About four filtered values in a row are one independent one.
-    return np.asarray(np.sqrt(4 * directions**2 @ (1 / np.maximum(sizes, 1e-12))) / norms)
+    return np.asarray(np.sqrt(directions**2 @ (1 / np.maximum(sizes, 1e-12))) / norms)

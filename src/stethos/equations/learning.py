@@ -29,6 +29,7 @@ QUIET_LOGS = 100
 FILTERS_A_LOG = 200
 SMOOTHING_STEPS = (5, 20)
 """The filters' time constant is that share of the healthy steps, within these bounds."""
+FILTERS_A_FIT = 30
 PROBE = 1e-4  # the size of fault with which a residual's response is tried
 GOOD_ENOUGH = 0.7
 """A residual that is kept already serves, if it responds with this share of the best response."""
@@ -76,7 +77,7 @@ def learned(
         )
     quiet = quiet_steps(false_alarms, period) or QUIET_LOGS * steps
     with one_thread(), np.errstate(all="ignore"):
-        fitted, checks = _checks(model, residuals, signals, clock, steps, quiet)
+        fitted, checks = _checks(model, residuals, signals, clock, quiet)
     kept = _chosen(checks, list(model.faults))
     facts = _facts(model, fitted, kept)
     facts |= {"quiet_steps": round(quiet), "quiet_seconds": float(quiet * period)}
@@ -97,7 +98,6 @@ def _checks(
     residuals: Sequence[Residual],
     signals: Mapping[str | None, Signals],
     clock: Clock,
-    steps: int,
     quiet: float,
 ) -> tuple[Fit, list[Check]]:
     """The fit, and each residual that the healthy steps put to the test."""
@@ -105,21 +105,27 @@ def _checks(
     no_faults = dict.fromkeys(model.faults, 0.0)
     is_command = {symbol: np.mean(np.diff(x) == 0) > 0.8 for symbol, x in healthy.items()}
     guesses = {**model.parameters, TIMING: 0.5}
-    usable = []
+    usable, fitting = [], []
     for residual in residuals:
         sampled = Sampled(residual, clock, is_command)
-        if sampled.weights(healthy | no_faults | guesses).sum() >= 5 * clock.smoothing:
+        valid = int(sampled.weights(healthy | no_faults | guesses).sum())
+        if valid >= 5 * clock.smoothing:
             usable.append(sampled)
-        else:
-            warn(f"{listed(residual.equations)} seldom hold together in the logs, or have no value")
+            # Over few steps, a long filter would leave too little of the signals' variety to fit.
+            brisk = clock._replace(smoothing=min(clock.smoothing, max(2, valid // FILTERS_A_FIT)))
+            fitting.append(Sampled(residual, brisk, is_command))
     if not usable:
         cause = (
             "the equations seldom hold or have a value in the logs; check conditions and guesses"
         )
         raise NoEvidenceError(cause, Location(model.file))
-    fitted = fit(usable, guesses, healthy, no_faults, clock.smoothing)
-    limits = Limits(steps, quiet, 2 * len(usable))
-    return fitted, [_check(sampled, fitted, signals, no_faults, limits) for sampled in usable]
+    tested = {name for sampled in usable for name in sampled.residual.equations}
+    if untested := {name for residual in residuals for name in residual.equations} - tested:
+        warn(f"not checked, as they seldom hold or have a value: {listed(sorted(untested))}")
+    fitted = fit(fitting, guesses, healthy, no_faults)
+    # Each residual has two limits, and all of them share the false incidents.
+    quiet *= 2 * len(usable)
+    return fitted, [_check(sampled, fitted, signals, no_faults, quiet) for sampled in usable]
 
 
 def _check(
@@ -127,7 +133,7 @@ def _check(
     fitted: Fit,
     signals: Mapping[str | None, Signals],
     no_faults: Values,
-    limits: Limits,
+    quiet: float,
 ) -> Check:
     healthy = signals[None]
     values = {**healthy, **no_faults, **fitted.parameters}
@@ -138,13 +144,15 @@ def _check(
         for block, parameters in enumerate(fitted.folds)
     ]
     # A log with a fault that cannot move this residual shows how it varies from day to day.
-    for fault in no_faults.keys() - sampled.residual.faults:
-        if fault.name in signals:
+    for fault in no_faults:
+        if fault.name in signals and fault not in sampled.residual.faults:
             other = values | signals[fault.name]
             held_out.append(sampled.filtered(other, sampled.weights(other)))
     noise = rms(sampled.filtered(values | with_more_noise(healthy, 1), weights) - residual)
     # The peaks of a few blocks can agree by chance, so the margin is never under two deviations.
-    seen = limits.range_of(np.concatenate(held_out), 2 * max(noise, rms(residual)))
+    least = 2 * max(noise, rms(residual))
+    shown = np.concatenate(held_out)
+    seen = Limits(len(shown), quiet, 1).range_of(shown, least, len(held_out) == tuning.FOLDS)
     seen = seen._replace(low=min(seen.low, residual.min()), high=max(seen.high, residual.max()))
     reach = max(seen.high + seen.over, seen.under - seen.low)
 
@@ -196,6 +204,6 @@ def _facts(model: Equations, fitted: Fit, checks: Sequence[Check]) -> dict[str, 
         "parameters": {symbol.name: fitted.parameters[symbol] for symbol in model.parameters},
         "undetermined": undetermined,
         "undetectable": unseen,
-        "smallest": {name: 1 / response for name, response in best.items() if response},
+        "smallest": {name: float(1 / response) for name, response in best.items() if response},
         "equations": [list(check.sampled.residual.equations) for check in checks],
     }

@@ -59,12 +59,12 @@ def _blocks(
     uses = np.array([[variable in used for variable in variables] for used in symbols])
     matched = maximum_bipartite_matching(csr_array(uses), perm_type="column")
     if (matched < 0).any():
-        raise equations[matched.argmin()].node.error("this equation has nothing left to determine")
+        raise equations[int(matched.argmin())].node.error("this has nothing left to determine")
     needs = uses[:, matched]
     count, blocks = connected_components(csr_array(needs), connection="strong")
     earlier = {at: set(blocks[needs[blocks == at].any(axis=0)]) - {at} for at in range(count)}
     for block in TopologicalSorter(earlier).static_order():
-        rows = np.flatnonzero(blocks == block)
+        rows = np.flatnonzero(blocks == block).tolist()
         yield [equations[at] for at in rows], [variables[matched[at]] for at in rows]
 
 
@@ -116,7 +116,9 @@ def _residual(model: Equations, chosen: Collection[int]) -> Residual:
         raise errors[0] if errors else equations[0].node.error("no input is left in this balance")
     _, expression, values = min(ways, key=lambda way: way[0])
     condition = None
-    for equation in (equation for equation in equations if equation.condition is not None):
+    for equation in equations:
+        if equation.condition is None:
+            continue
         holds = equation.condition.xreplace(values).xreplace(healthy)
         if missing := [variable.name for variable in model.variables if holds.has(variable)]:
             raise equation.node.error(f"its condition needs {listed(missing)}; state it by inputs")

@@ -132,7 +132,7 @@ class Sampled:
     """A residual over steps. A derivative is a difference, so the rest is taken between steps."""
 
     def __init__(self, residual: Residual, clock: Clock, is_command: Mapping[Expr, bool]) -> None:
-        self.residual, self._clock, self._is_command = residual, clock, is_command
+        self.residual, self.clock, self._is_command = residual, clock, is_command
         self._is_rough = has_inner_derivative(residual.expression)
         self.order = order_of(residual.expression)
         self.expression = self._aligned(residual.expression, self.order)
@@ -140,7 +140,7 @@ class Sampled:
             self.expression = call("if", residual.condition, self.expression, UNKNOWN_VALUE)
         # A filter cancels the noise of differences only if it sees both ends, so they fade in.
         self.fade = clock.smoothing * (3 if self._is_rough else 1) if self.order else 1
-        operators = {
+        operators: dict[str, Any] = {
             "der": lambda x: (x - _before(x)) / float(clock.period),
             "between": lambda x, share: share * x + (1 - share) * _before(x),
             "smoothed": self._smoothed,
@@ -162,7 +162,7 @@ class Sampled:
         smooth = values.copy()
         if (is_known := np.isfinite(values)).any():
             known = values[is_known]
-            smooth[is_known] = _lowpass(known, self._clock.presmoothing, known[0])
+            smooth[is_known] = _lowpass(known, self.clock.presmoothing, known[0])
         return smooth
 
     def weights(self, values: Values) -> Samples:
@@ -173,7 +173,9 @@ class Sampled:
         return np.asarray(np.clip((steps - last_invalid - 1) / self.fade, 0, 1))
 
     def filtered(self, values: Values, weights: Samples) -> Samples:
-        """Its running mean, which sinks to zero where it does not hold."""
+        """Its running mean, which pauses where it does not hold."""
         raw = self._compute({UNKNOWN_VALUE: np.nan, **values})
-        weighted = np.where(np.abs(raw) < LARGEST, raw * weights, 0.0)
-        return _lowpass(_lowpass(weighted, self._clock.smoothing), self._clock.smoothing)
+        counts = weights > 0
+        weighted = np.where(np.abs(raw) < LARGEST, raw * weights, 0.0)[counts]
+        means = _lowpass(_lowpass(weighted, self.clock.smoothing), self.clock.smoothing)
+        return np.concatenate([[0.0], means])[np.cumsum(counts)]

@@ -107,7 +107,8 @@ class PhysicalSystem:
         given: dict[Expr, Samples] = {}
         for command in (symbol for symbol in model.inputs if symbol not in sensors):
             changes = np.cumsum(draw.integers(*HOLD_STEPS, STEPS))
-            levels = draw.uniform(*self._ranges.get(command, COMMANDS), STEPS)
+            low, high = self._ranges.get(command, COMMANDS)
+            levels: Samples = draw.uniform(low, high, STEPS)
             if model.inputs[command].children[1].value != "float":
                 levels = np.round(levels) if command in self._ranges else np.arange(STEPS) % 2.0
             given[command] = levels[np.searchsorted(changes, steps)]

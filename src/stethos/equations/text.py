@@ -33,16 +33,22 @@ _FILTERS = """
   -- A residual counts where it holds and has a value. One with a derivative fades in.
   usable(x) := known(x) && abs(x) < {largest};
   weight(x, fade) := min(1.0, duration(usable(x)) / (fade * {seconds!r}));
-  filtered(x, share) :=
-    lowpass(lowpass(if(usable(x), share * x, 0.0), {smoothing} steps), {smoothing} steps);
+  -- The filter starts from zero, and pauses while the residual does not count.
+  twice(x) := lowpass(lowpass(x, {smoothing} steps), {smoothing} steps);
+  paused(x, share) := if(share > 0, if(usable(x), share * x, 0.0), if(TAU == 0, 0.0, unknown));
+  filtered(x, share) := latch(twice(paused(x, share)), share > 0 || TAU == 0);
   -- A broken equation is never accepted as a new normal.
   broken(score) := (O[0, {smoothing}] score > {release}) S score > 1;
 """
 _SIZES = """
-  -- With a fault of size x, the residuals are z + x * slopes + x * x * bends.
+  -- A residual is known to within its limit and a share of its own size.
+  spread(x, limit) := limit + 0.2 * abs(x);
+  -- With a fault of size x, the residuals are z + a * x + b * x * x: a are slopes, b bends.
   dot(a, b) := sum({a[i] * b[i] for i: indices(a)});
-  left(z, slopes, bends, x) := {z[i] + x * (slopes[i] + x * bends[i]) for i: indices(z)};
-  tangent(slopes, bends, x) := {slopes[i] + 2 * x * bends[i] for i: indices(slopes)};
+  -- The more a parabola bends, the less it is trusted.
+  trust(bend, x) := 1 / (1 + abs(x * x * bend));
+  left(z, a, b, x) := {(z[i] + x * (a[i] + x * b[i])) * trust(b[i], x) for i: indices(z)};
+  tangent(a, b, x) := {(a[i] + 2 * x * b[i]) * trust(b[i], x) for i: indices(a)};
   newton(z, slopes, x) := x - dot(z, slopes) / (dot(slopes, slopes) + 1e-12);
   closer(z, a, b, x) := newton(left(z, a, b, x), tangent(a, b, x), x);
   sized(z, a, b) := closer(z, a, b, closer(z, a, b, newton(z, a, 0.0)));
@@ -84,7 +90,17 @@ class _Writer:
             *FUNCTIONS,
         ]
         for name in [*self._checks, *(fault.name for fault in self._faults)]:
-            endings = ("at", "weight", "balance", "slopes", "bends", "size", "left", "misfit")
+            endings = (
+                "at",
+                "weight",
+                "balance",
+                "slopes",
+                "bends",
+                "size",
+                "left",
+                "misfit",
+                "spread",
+            )
             taken += [f"{name}_{ending}" for ending in endings]
         symbols = [*self._inputs, *self._parameters, *model.faults]
         names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
@@ -115,7 +131,8 @@ class _Writer:
         for symbol in self._inputs:
             name = self._names[symbol]
             is_flag = self._model.inputs[symbol].children[1].value == "bool"
-            yield f"  {name}_mean := lowpass({f'if({name}, 1.0, 0.0)' if is_flag else name}, 0 steps);"
+            number = f"if({name}, 1.0, 0.0)" if is_flag else name
+            yield f"  {name}_mean := lowpass({number}, 0 steps);"
         for name, check in self._checks.items():
             yield from self._residual(name, check)
         yield ""
@@ -178,10 +195,10 @@ class _Writer:
             if fault not in check.responses:
                 slope, bend = "0.0", "0.0"
             elif is_linear(check.sampled.expression, [fault]):
-                slope, bend = f"({up} - {name}) / {check.reach:.4e}", "0.0"
+                slope, bend = f"({up} - {name}) / {name}_spread", "0.0"
             else:
-                slope = f"({up} - {down}) / {2 * check.reach:.4e}"
-                bend = f"({up} + {down} - 2 * {name}) / {2 * check.reach:.4e}"
+                slope = f"({up} - {down}) / 2 / {name}_spread"
+                bend = f"({up} + {down} - 2 * {name}) / 2 / {name}_spread"
             slopes.append(slope)
             bends.append(bend)
         yield from array(f"{fault}_slopes", slopes)
@@ -193,7 +210,8 @@ class _Writer:
     def _isolation(self) -> Iterator[str]:
         yield _SIZES
         checks = self._checks
-        yield from array("residuals", (f"{name} / {c.reach:.4e}" for name, c in checks.items()))
+        yield from (f"  {r}_spread := spread({r}, {c.reach:.4e});" for r, c in checks.items())
+        yield from array("residuals", (f"{name} / {name}_spread" for name in checks))
         for fault in self._faults:
             yield from self._parabolas(fault)
         yield "  -- Faults that move the same residuals cannot be told apart."

@@ -69,7 +69,7 @@ def simulate(
 ) -> Simulation:
     """Write seeded scenarios with injected faults, and the system's catalog.
 
-    Equations, and a model that describes its sensors, also get each scenario's telemetry, as a table.
+    Equations, and a model that describes its sensors, also get each scenario as a table.
 
     Args:
         system: A system, its file, or a built-in name such as "adapt-lite".

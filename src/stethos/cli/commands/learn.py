@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def command(
     cases: Annotated[
         list[Path],
-        Argument(metavar="SOURCES...", help="Healthy logs, healthy traces, or cases for rules."),
+        Argument(metavar="SOURCES...", help="Healthy logs, any equations, traces, or cases."),
     ],
     output: Annotated[
         Path,

@@ -11,9 +11,7 @@ from stethos.cli import options, output
 def command(
     model: Annotated[
         str,
-        typer.Argument(
-            metavar="MODEL", help="A model, a system that converts to one, or a specification."
-        ),
+        typer.Argument(metavar="MODEL", help="A model, a circuit, a specification, or equations."),
     ],
     properties: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A file of defverify forms.")

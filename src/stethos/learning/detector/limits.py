@@ -30,14 +30,16 @@ class Limits:
     def __init__(self, healthy_rows: int, quiet_steps: float, count: int) -> None:
         self._deviations = _GUMBEL_SCALE * max(0.0, math.log(count * quiet_steps / healthy_rows))
 
-    def range_of(self, symptom: Samples, least_margin: float = 0.0) -> Range:
+    def range_of(
+        self, symptom: Samples, least_margin: float = 0.0, may_drift: bool = True
+    ) -> Range:
         """From its values at consecutive healthy rows, of which some may be unknown."""
         known = symptom[np.isfinite(symptom)]
         blocks = np.array_split(known, min(tuning.PEAK_BLOCKS, len(known)))
         lows = np.array([block.min() for block in blocks])
         highs = np.array([block.max() for block in blocks])
         width = highs.max() - lows.min()
-        wandering = tuning.DRIFT_MARGIN * width * _wandering_share(known)
+        wandering = tuning.DRIFT_MARGIN * width * _wandering_share(known) if may_drift else 0.0
         under, over = (
             max(tuning.LEAST_MARGIN * width + self._beyond(peaks, wandering), least_margin, 1e-12)
             for peaks in (-lows, highs)

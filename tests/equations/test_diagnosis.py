@@ -1,0 +1,166 @@
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from targets.cases import Case, check_printed, needs
+
+import stethos
+from stethos.diagnosis.detector import Detector
+from stethos.errors import InputError
+
+TANKS = Path(__file__).parents[2] / "examples" / "tanks" / "tanks.stx"
+MOTOR = """
+INPUT volts, amps, speed: float;
+UNKNOWN i, w;
+PARAMETER R := 2; L := 0.05; K := 0.2; J := 0.004; b := 0.0005;
+FAULT winding, load, speed_gain;
+EQUATION
+  armature: volts == R * (1 + winding) * i + L * der(i) + K * w;
+  shaft: J * der(w) == K * i - b * w - load;
+  amps == i;
+  speed == w * (1 + speed_gain);
+"""
+TRUE = {"R": 1.2, "L": 0.08, "K": 0.1, "J": 0.002, "b": 0.001}
+
+
+def motor(seed, rows=1500, onset=500, **faults):
+    """A DC motor, integrated here so that the product's own simulator plays no part."""
+    draw = np.random.default_rng(seed)
+    volts = np.repeat(draw.uniform(6, 12, rows), 50)[:rows]
+    i = w = 0.0
+    table = []
+    for row in range(rows):
+        size = {name: faults.get(name, 0) * (row >= onset) for name in faults}.get
+        amps = i + size("amps_offset", 0)
+        table.append([row / 100, volts[row], amps, w * (1 + size("speed_gain", 0))])
+        for _ in range(20):
+            di = (volts[row] - 1.2 * (1 + size("winding", 0)) * i - 0.1 * w) / 0.08
+            i, w = i + di / 2000, w + (0.1 * i - 0.001 * w - size("load", 0)) / 0.002 / 2000
+    noise = draw.normal(size=(rows, 4)) * [0, 0, 0.01, 0.1]
+    return pd.DataFrame(table + noise, columns=["time", "volts", "amps", "speed"])
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("motor")
+    (folder / "motor.stx").write_text(MOTOR)
+    return stethos.learn([folder / "motor.stx", motor(0, 3000)], folder / "detector.stx")
+
+
+def test_parameters_are_found_from_poor_guesses(learned):
+    assert learned.to_json()["parameters"] == pytest.approx(TRUE, rel=0.05)
+    assert learned.warnings == []
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_healthy_run_is_all_clear(learned, seed):
+    assert stethos.diagnose(learned.path, motor(seed)).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "size"), [("winding", 0.3), ("load", 0.02), ("speed_gain", -0.1)]
+)
+def test_a_fault_is_named_sized_and_never_accepted(learned, fault, size):
+    (incident,) = stethos.diagnose(learned.path, motor(5, 4000, **{fault: size})).incidents
+    assert (incident.fault, incident.end) == (fault, None)
+    assert 5 <= incident.start < 6
+    assert incident.size == pytest.approx(size, rel=0.1)
+
+
+def test_a_pattern_that_fits_no_fault_is_unknown(write, tmp_path):
+    equations = write("m.stx", MOTOR.replace(" * (1 + speed_gain)", "").replace(", speed_gain", ""))
+    detector = stethos.learn([equations, motor(0)], tmp_path / "d.stx").path
+    findings = stethos.diagnose(detector, motor(1, winding=0.4, load=0.05))
+    assert list(findings.candidates[0].faults) == ["unknown"]
+    assert findings.incidents[0].fault is None
+
+
+def test_faults_that_look_alike_share_their_weight(write, tmp_path):
+    equations = write("m.stx", MOTOR.replace("- load", "- load - rub") + "FAULT rub;")
+    detector = stethos.learn([equations, motor(0)], tmp_path / "d.stx").path
+    findings = stethos.diagnose(detector, motor(1, load=0.03))
+    weights = {name: c.weight for c in findings.candidates for name in c.faults}
+    assert weights["load"] == weights["rub"] > 0.45
+    assert findings.incidents[0].fault is None
+
+
+def test_uneven_rows(write, tmp_path):
+    def thinned(frame):
+        return frame.sample(frac=0.85, random_state=0).sort_index()
+
+    equations = write("m.stx", MOTOR.replace("float;", "float timeout 1s;"))
+    detector = stethos.learn([equations, thinned(motor(0, 3000))], tmp_path / "d.stx").path
+    assert not stethos.diagnose(detector, thinned(motor(1))).incidents
+    assert stethos.diagnose(detector, thinned(motor(2, load=0.05))).incidents[0].fault == "load"
+
+
+def test_a_dead_sensor_is_no_all_clear(learned):
+    frame = motor(1)
+    frame.loc[300:, "amps"] = np.nan
+    assert stethos.diagnose(learned.path, frame).exit_status == 3
+
+
+def test_a_condition_that_never_holds_is_no_all_clear(write, tmp_path):
+    text = "INPUT x, y: float; PARAMETER k := 1; FAULT gain; EQUATION x > 0 -> y == (k + gain) * x;"
+    x = np.sin(np.arange(2000) / 30)
+    y = 2 * np.maximum(x, 0) + np.random.default_rng(0).normal(0, 0.01, len(x))
+    frame = pd.DataFrame({"time": np.arange(len(x)), "x": x, "y": y})
+    learned = stethos.learn([write("e.stx", text), frame], tmp_path / "d.stx")
+    assert learned.facts["parameters"]["k"] == pytest.approx(2, rel=0.01)
+    assert stethos.diagnose(learned.path, frame).exit_status == 0
+    assert stethos.diagnose(learned.path, frame.assign(x=-1 - x * x)).exit_status == 3
+
+
+def test_parameters_that_only_come_together_are_named(write):
+    equations = write("m.stx", MOTOR.replace("b * w", "(b + c) * w") + "PARAMETER c := 0.0005;")
+    assert stethos.learn([equations, motor(0)]).facts["undetermined"] == ["b", "c"]
+
+
+def test_wrong_equations_are_reported(write):
+    equations = write("m.stx", "INPUT volts, amps: float; EQUATION ohm: amps == 3 * volts;")
+    assert "do not hold" in stethos.learn([equations, motor(0)]).warnings[0]
+
+
+def test_an_equation_that_cannot_be_solved_is_named(write):
+    text = (
+        "INPUT volts, amps: float; UNKNOWN x;\nEQUATION a: volts == x + sin(x); amps == x * exp(x);"
+    )
+    with pytest.raises(InputError, match="cannot be solved for x") as error:
+        stethos.learn([write("m.stx", text), motor(0, 200)])
+    assert error.value.location.line == 2
+
+
+@pytest.fixture(scope="module")
+def tanks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tanks")
+    runs = stethos.simulate(TANKS, folder, count=11).telemetry
+    healthy = [path for path, faults in runs.items() if not faults]
+    return runs, stethos.learn([TANKS, *healthy[:2]], folder / "detector.stx")
+
+
+def test_the_tanks_from_simulation_to_diagnosis(tanks):
+    runs, learned = tanks
+    detector = Detector.from_file(learned.path)
+    for path, faults in runs.items():
+        named = [(x.fault, x.size) for x in stethos.diagnose(detector, path).incidents]
+        assert named == [(x.mode, pytest.approx(x.parameters["size"], rel=0.2)) for x in faults]
+
+
+def test_equations_are_not_diagnosed_before_they_are_fitted(tanks):
+    with pytest.raises(InputError, match="first learn"):
+        stethos.diagnose(TANKS, next(iter(tanks[0])))
+
+
+@needs("make", "cc")
+def test_exported_c_gives_the_same_verdicts(learned, cli, tmp_path):
+    assert cli("compile", learned.path, "--target", "c", "-o", tmp_path / "c").status == 0
+    subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)
+    frame = motor(5, 400, 200, load=0.05).drop(columns="time")
+    case = Case(learned.product.monitor, {name: frame[name].to_numpy() for name in frame}, "open")
+    ran = subprocess.run(
+        tmp_path / "c" / "monitor", input=case.csv(), capture_output=True, text=True
+    )
+    assert ran.returncode == 1
+    check_printed(case, ran.stdout)
