@@ -122,7 +122,7 @@ HALVED = "<ThisParameterOperand/><ValueOperand>2</ValueOperand><Operator>/</Oper
             110,
         ),
         (calibrated(f'<SplineCalibrator order="2">{POINTS}</SplineCalibrator>'), "04", None),
-        (calibrated(f"<MathOperationCalibrator>{HALVED}</MathOperationCalibrator>"), "05", None),
+        (calibrated(f"<MathOperationCalibrator>{HALVED}</MathOperationCalibrator>"), "05", 2.5),
         (integer("T", '<ValidRange maxInclusive="4"/>'), "05", None),
         (integer("B", bits=16) + '<FloatParameterType name="T" baseType="B"/>', "0102", 0x102),
     ],
@@ -152,7 +152,7 @@ def test_packets_of_different_layouts_are_read_together(read):
     ("inside", "values"),
     [
         (fixed("LocationInContainerInBits", 64, 'referenceLocation="containerStart"'), [12]),
-        (fixed("LocationInContainerInBits", 8, 'referenceLocation="containerEnd"'), [None]),
+        (fixed("LocationInContainerInBits", 8, 'referenceLocation="containerEnd"'), [13]),
         (fixed("LocationInContainerInBits", 8, 'referenceLocation="nextEntry"'), [None]),
         (f"<RepeatEntry>{dynamic('Count', 'N')}{fixed('Offset', 8)}</RepeatEntry>", [11, 13]),
     ],
@@ -189,6 +189,7 @@ def test_a_context_chooses_the_calibrator_and_the_alarm(read, check):
     assert (outcome.violations, outcome.counts.unknown) == ([(1, 1), (3, 3)], 1)
 
 
+RISE = '<ChangeAlarmRanges changeType="changePerSample"><CriticalRange maxInclusive="50"/>'
 BAND = '<Range level="critical" rangeForm="inside" minInclusive="130" maxInclusive="140"/>'
 
 
@@ -196,6 +197,7 @@ BAND = '<Range level="critical" rangeForm="inside" minInclusive="130" maxInclusi
     ("alarm", "violations"),
     [
         (f'<DefaultAlarm minViolations="2">{at_most(100)}', [(4, 4)]),
+        (f"<DefaultAlarm>{RISE}</ChangeAlarmRanges>", [(1, 1), (3, 3)]),
         (f"<DefaultAlarm><AlarmMultiRanges>{BAND}</AlarmMultiRanges>", [(4, 4)]),
         (
             f"<DefaultAlarm><AlarmConditions>{when('CriticalAlarm', 'T', 2)}</AlarmConditions>",
@@ -237,11 +239,8 @@ REFUSED = {
     "CustomAlgorithm": mission(
         T, entry("T", "<IncludeCondition><CustomAlgorithm/></IncludeCondition>")
     ),
-    **{tag: in_alarm(tag) for tag in ["CustomAlarm", "ChangeAlarmRanges", "StringAlarmList"]},
-    "ChangePerSecondAlarmRanges": in_alarm("ChangePerSecondAlarmRanges"),
-    "DiscreteLookupList": mission(
-        T, entry("T", "<RepeatEntry><Count><DiscreteLookupList/></Count></RepeatEntry>")
-    ),
+    "CustomAlarm": in_alarm("CustomAlarm"),
+    "ChangePerSecondAlarmRanges without a clock": in_alarm("ChangePerSecondAlarmRanges"),
     "FromBinaryTransformAlgorithm": mission(
         integer("T", ALARM, "<FromBinaryTransformAlgorithm/>"), entry("T")
     ),

@@ -80,6 +80,9 @@ Xtce = Annotated[
 Dbc = Annotated[
     str | None, Option(metavar="FILE", help="Read the log as CAN frames, which this DBC defines.")
 ]
+Container = Annotated[
+    str | None, Option(metavar="NAME", help="The XTCE container that starts every packet.")
+]
 PacketPrefix = Annotated[
     int | None, Option(metavar="BYTES", min=0, help="How many bytes stand before each packet.")
 ]
@@ -92,7 +95,7 @@ _TABLE_OPTIONS = {
     "header_line": HeaderLine,
 }
 _FLIGHT_OPTIONS = {"message_folders": MessageFolders, "vehicle": Vehicle, "xtce": Xtce}
-_FLIGHT_OPTIONS |= {"packet_prefix": PacketPrefix, "dbc": Dbc}
+_FLIGHT_OPTIONS |= {"container": Container, "packet_prefix": PacketPrefix, "dbc": Dbc}
 
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write an offline report.")]
 SolutionColumn = Annotated[

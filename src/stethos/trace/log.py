@@ -49,6 +49,7 @@ class ReadOptions(NamedTuple):
         message_folders: Folders of .msg files, for a ROS bag that lacks its definitions.
         vehicle: The system id to follow, where a MAVLink link is shared.
         xtce: The definition by which a log is read as CCSDS packets.
+        container: The XTCE container that starts every packet.
         packet_prefix: How many bytes stand before each packet.
 
     For example, `ReadOptions(time="stamp", time_unit="ms")`.
@@ -61,6 +62,7 @@ class ReadOptions(NamedTuple):
     message_folders: tuple[str, ...] = ()
     vehicle: int | None = None
     xtce: str | None = None
+    container: str | None = None
     packet_prefix: int | None = None
     header_line: int | None = None
     dbc: str | None = None

@@ -58,7 +58,7 @@ def read_packets(
     address: str, options: ReadOptions, expected: Collection[str], put: Put, stop: threading.Event
 ) -> None:
     """The source for `udp:HOST:PORT` with an XTCE file. A datagram holds whole packets."""
-    definition = Definition(str(options.xtce))
+    definition = Definition(str(options.xtce), options.container)
     framer = Framer(options.packet_prefix)
     # A member or an item is known by its parameter.
     wholes = [re.split(r"[.\[]", name)[0] for name in expected]

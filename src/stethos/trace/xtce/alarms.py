@@ -18,15 +18,19 @@ from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.runtime.program import UNREADABLE
 from stethos.trace.trace import Samples
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, required, whole
-from stethos.trace.xtce.values import UNKNOWN, Series, Values, is_within, limits
+from stethos.trace.xtce.calibration import is_within, limits
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, number, required, whole
+from stethos.trace.xtce.values import UNKNOWN, Series, Values
 
 LEVELS = ("watch", "warning", "distress", "critical", "severe")
 _WARNINGS = ("watch", "warning")
 _quoted = partial(json.dumps, ensure_ascii=False)
 _IS_INSIDE = {"outside": False, "inside": True}
-_LABELS = "EnumerationAlarmList"
-_JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextMatch", _LABELS)
+_IS_TIMED = {"changePerSample": False, "changePerSecond": True}
+_IS_RELATIVE = {"absoluteChange": False, "percentageChange": True}
+_CHANGES = ("ChangeAlarmRanges", "ChangePerSecondAlarmRanges")
+_JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextMatch", *_CHANGES)
+_JUDGED_LISTS = ("EnumerationAlarmList", "StringAlarmList")
 
 
 def _alarms(kind: Element) -> list[Element]:
@@ -41,7 +45,7 @@ def levels_of(kind: Element) -> list[str]:
         for part in alarm.iter():
             words.add(re.sub("(Range|Alarm)$", "", part.tag).lower())
             words.update(_level(part, key) for key in ("level", "alarmLevel", "defaultAlarmLevel"))
-        if any(part.tag not in _JUDGED for part in alarm):
+        if any(part.tag not in _JUDGED + _JUDGED_LISTS for part in alarm):
             words.add("critical")
     return [level for level in LEVELS if level in words]
 
@@ -103,22 +107,22 @@ def _plain_limits(signal: str, kind: Element, level: str) -> str:
         extent = required(alarm, f"StaticAlarmRanges/{level.title()}Range")
         if all(math.isfinite(limit) for _, limit in limits(extent)):
             within = " && ".join(f"{signal} {sign} {limit!r}" for sign, limit in limits(extent))
-            return f"!({within})" if within and _is_inside(extent) else within
+            return f"!({within})" if within and _is_inside(alarm[0]) else within
     return ""
 
 
-def _is_inside(extent: Element) -> bool:
-    form = extent.get("rangeForm") or extent.getparent().get("rangeForm", "outside")
-    return chosen(extent, form, _IS_INSIDE)
+def _is_inside(ranges: Element) -> bool:
+    return chosen(ranges, ranges.get("rangeForm", "outside"), _IS_INSIDE)
 
 
 class Alarm:
-    """One level of one signal's alarms."""
+    """One level of one signal's alarms. `clock` names the signal that gives the seconds."""
 
-    def __init__(self, values: Values, name: str, level: str) -> None:
+    def __init__(self, values: Values, name: str, level: str, clock: str | None) -> None:
         self._values = values
         self._name = name
         self._level = level
+        self._clock = clock
         self._keys, self._samples = values.series(name)
 
     def series(self) -> Series:
@@ -160,30 +164,67 @@ class Alarm:
                 tests = part.iterfind(f"{self._level.title()}Alarm")
                 truths = [self._values.holds(test, self._keys) for test in tests]
                 return truths[0] if truths else np.zeros(len(self._keys))
-            if part.tag not in _JUDGED:
+            if part.tag not in _JUDGED + _JUDGED_LISTS:
                 raise Unsupported(part)
-            raised = self._listed(alarm, part) if part.tag == _LABELS else self._out(part)
-            return np.where(self._samples != self._samples, UNKNOWN, raised)
+            samples = self._changes(part) if part.tag in _CHANGES else self._samples
+            raised = (
+                self._listed(alarm, part) if part.tag in _JUDGED_LISTS else self._out(part, samples)
+            )
+            return np.where(samples != samples, UNKNOWN, raised)
         except Unsupported as error:
             return self._unknown(error)
 
-    def _out(self, ranges: Element) -> Samples:
+    def _out(self, ranges: Element, samples: Samples) -> Samples:
         if ranges.get("timeUnits", "seconds") != "seconds":
             raise Unsupported(ranges, "is not in seconds")
-        raised = np.zeros(len(self._keys), np.bool_)
+        raised = np.zeros(len(samples), np.bool_)
         for extent in ranges:
-            if self._level in (_level(extent, "level"), extent.tag.removesuffix("Range").lower()):
-                raised |= is_within(extent, self._samples) == _is_inside(extent)
+            is_alone = extent.tag == "Range"
+            level = (
+                _level(extent, "level") if is_alone else extent.tag.removesuffix("Range").lower()
+            )
+            if level == self._level:
+                raised |= is_within(extent, samples) == _is_inside(extent if is_alone else ranges)
+        if ranges.tag in _CHANGES:
+            raised[self._are_opening] = False
         return raised
 
+    def _changes(self, ranges: Element) -> Samples:
+        """Each sample's change over the span of interest, or that for each second."""
+        samples = self._samples
+        is_timed = chosen(ranges, ranges.get("changeType", "changePerSecond"), _IS_TIMED)
+        if samples.dtype == object or (is_timed and not self._clock):
+            raise Unsupported(ranges, "needs numbers, and packets with a time in seconds")
+        earlier = np.arange(len(samples)) - max(1, whole(ranges, "spanOfInterestInSamples", 1))
+        times = self._values.latest(self._clock or "", self._keys) if is_timed else samples
+        if is_timed and (span := number(ranges, "spanOfInterestInSeconds", 0)):
+            earlier = np.searchsorted(times, times - span, "right") - 1
+        self._are_opening = earlier < 0
+        earlier = np.maximum(earlier, 0)
+        with np.errstate(all="ignore"):
+            changes = samples - samples[earlier]
+            if chosen(ranges, ranges.get("changeBasis", "absoluteChange"), _IS_RELATIVE):
+                changes = np.where(changes == 0, 0, 100 * changes / np.abs(samples[earlier]))
+            changes = changes / (times - times[earlier]) if is_timed else changes
+        return np.where(self._are_opening, 0, changes)
+
     def _listed(self, alarm: Element, listing: Element) -> Samples:
-        """Labels each have a level, and all others the default one."""
+        """Labels and patterns each have a level, and all other values the default one."""
         members = self._values.types[self._name].findall("EnumerationList/Enumeration")
         labels = {
-            item.get(key): item.get("label") for key in ("value", "label") for item in members
+            member.get(key): member.get("label") for key in ("value", "label") for member in members
         }
-        levels = dict.fromkeys(labels.values(), _level(alarm, "defaultAlarmLevel"))
+        levels: dict[str, set[str]] = {str(text): set() for text in set(self._samples.tolist())}
         for item in listing:
-            label = item.get("enumerationLabel", item.get("enumerationValue"))
-            levels[chosen(item, label, labels)] = _level(item, "alarmLevel")
-        return np.array([levels.get(label) == self._level for label in self._samples], np.bool_)
+            pattern = item.get("matchPattern")
+            if pattern is None:
+                label = item.get("enumerationLabel", item.get("enumerationValue"))
+                pattern = re.escape(chosen(item, label, labels) or "")
+            try:
+                for text in filter(re.compile(pattern).fullmatch, levels):
+                    levels[text].add(_level(item, "alarmLevel"))
+            except re.error:
+                raise Unsupported(item, "has a pattern that cannot be read") from None
+        default = {_level(alarm, "defaultAlarmLevel")}
+        raising = {text for text, reached in levels.items() if self._level in (reached or default)}
+        return np.fromiter(map(raising.__contains__, self._samples), np.bool_, len(self._samples))

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
+from stethos._base.options import option
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location
 from stethos.trace.xtce.elements import Element, Unsupported, whole
@@ -22,7 +23,8 @@ _DEFAULT_BITS = {"IntegerDataEncoding": 8, "FloatDataEncoding": 32}
 class Definition:
     """Each item is known by its kind and its full path, such as /Sat/EPS/VOLTS."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, container: str | None = None) -> None:
+        self._container = container
         self.path = path
         self.root = read_xml(path, MAX_BYTES)
         for element in list(self.root.iter("{*}*")):
@@ -86,15 +88,17 @@ class Definition:
     @cached_property
     def first_container(self) -> Element:
         """The container that starts every packet."""
-        containers = self._all("container").values()
-        roots = [item for item in containers if item.find("BaseContainer") is None]
+        name, containers = self._container, self._all("container")
+        roots = [item for item in containers.values() if item.find("BaseContainer") is None]
         roots = [item for item in roots if item not in self._parts] or roots
-        roots = [item for item in roots if self.heirs[item]] or roots
-        roots = [item for item in containers if item.get("name") == "CCSDSPacket"] or roots
-        if len(roots) != 1:
-            cause = f"one container must start every packet, and {len(roots)} could"
-            raise self.error(self.root, f"{cause}; name it CCSDSPacket")
-        return roots[0]
+        roots = [item for item in roots if item in self.heirs] or roots
+        suffix = "/" + (name or "CCSDSPacket").lstrip("/")
+        named = [item for path, item in containers.items() if path.endswith(suffix)]
+        if len(named) == 1 or (len(roots) == 1 and not name):
+            return named[0] if len(named) == 1 else roots[0]
+        cause = f"one container must start every packet, and {len(roots)} could"
+        cause = f"{len(named)} containers are called {name!r}" if name else cause
+        raise InputError(f"{cause}; name one with {option('container')}", Location(self.path))
 
     def _find(self, kind: str, reference: str, element: Element) -> Element | None:
         """A relative name is looked for in the element's own system, and then in those above."""

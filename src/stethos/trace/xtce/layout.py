@@ -148,13 +148,23 @@ class Layout(Values):
             offsets = self._integers(location, packets)
             anchor = location.get("referenceLocation", "previousEntry")
             anchors = {"previousEntry": self._positions, "containerStart": self._origins}
-            self._jump(packets, chosen(location, anchor, anchors)[packets] + offsets)
+            if anchor == "containerEnd" and not self._origins[packets].any():
+                # The location is then that of the entry's end.
+                self._jump(packets, self._bits[packets] - offsets - self._fixed_size(entry))
+            else:
+                self._jump(packets, chosen(location, anchor, anchors)[packets] + offsets)
         repeat = entry.find("RepeatEntry")
         counts = 1 if repeat is None else self._integers(required(repeat, "Count"), packets)
         for index, repeating in self._rounds(packets, counts):
             for offset in entry.iterfind("RepeatEntry/Offset") if index else ():
                 self._positions[repeating] += self._integers(offset, repeating)
             self._content(entry, repeating)
+
+    def _fixed_size(self, entry: Element) -> int:
+        kind = self.definition.type_of(self.definition.referred(entry)[0])
+        if kind.size is None or entry.find("RepeatEntry") is not None:
+            raise Unsupported(entry, "is placed by its end, and is not one number")
+        return int(kind.size)
 
     def _rounds(self, packets: Samples, counts: Samples | int) -> Iterator[tuple[int, Samples]]:
         """The packets of each round. One that is lost has one, which makes its values unknown."""

@@ -42,7 +42,7 @@ class Packets(Log):
     def __init__(self, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
         framer = Framer(options.packet_prefix)
-        definition = Definition(str(options.xtce))
+        definition = Definition(str(options.xtce), options.container)
         self._layout = Layout(definition, framer.frame(read_bytes(name, MAX_BYTES)))
         self.losses = self._layout.frames.losses
         self._kept = np.flatnonzero(self._layout.is_kept)
@@ -61,9 +61,11 @@ class Packets(Log):
             if kind.tag == "AbsoluteTimeParameterType" and is_in_seconds(kind)
             if np.array_equal(self._layout.series(name).packets, self._kept)
         ]
-        self._clock = clocks[0] if len(clocks) == 1 else None
+        self._clock = self._seconds = clocks[0] if len(clocks) == 1 else None
         if options.time:
             self._clock = None if has_no_clock(self) else self.columns[self.require(options.time)]
+        if self._clock and options.time_unit == "s":
+            self._seconds = self._clock
 
     def alarms(self) -> str:
         """The XTCE's alarms as a specification. The signals that it reads become columns."""
@@ -79,7 +81,7 @@ class Packets(Log):
         series = self._layout.series(name)
         losses = self._layout.losses(name, series)
         if level:
-            series = alarms.Alarm(self._layout, name, level).series()
+            series = alarms.Alarm(self._layout, name, level, self._seconds).series()
             losses = [loss._replace(topic=column) for loss in losses]
             losses += self._layout.losses(column, series)
         for loss in losses:

@@ -1,14 +1,14 @@
 """The calibrated values of parameters whose places are known, and conditions on them."""
 
-import operator
 from collections import defaultdict
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from stethos.trace.coverage import Loss
 from stethos.trace.trace import Samples
+from stethos.trace.xtce import calibration
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, required
 from stethos.trace.xtce.encodings import Bits, raw_values
@@ -18,9 +18,6 @@ from stethos.trace.xtce.frames import Frames
 UNKNOWN = 0.5
 ORDER_BITS = 24
 """A sample's key is its packet's number, and in these low bits its order within the packet."""
-_RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
-_RELATIONS |= {">": operator.gt, ">=": operator.ge}
-_LIMITS = {"minInclusive": ">=", "minExclusive": ">", "maxInclusive": "<=", "maxExclusive": "<"}
 _CONDITIONS = {"Comparison", "ComparisonList", "BooleanExpression", "Condition"}
 _CONDITIONS |= {"ANDedConditions", "ORedConditions"}
 
@@ -124,14 +121,17 @@ class Values:
         if raw.dtype == object:
             raise Unsupported(kind, "is encoded as text or binary data")
         if kind.tag == "EnumeratedParameterType":
-            return _labels(kind, raw)
+            return calibration.labels(kind, raw)
         if kind.tag == "BooleanParameterType":
             return np.sign(np.abs(raw))
+        calibrate = partial(
+            calibration.calibrate, raw=raw, operand=partial(self.numbers, keys=keys)
+        )
         default = kind.encoding.find("DefaultCalibrator")
-        values = raw if default is None else _calibrate(default, raw)
+        values = raw if default is None else calibrate(default)
         for context in reversed(kind.encoding.findall("ContextCalibratorList/*")):
             applies = self.holds(required(context, "ContextMatch"), keys)
-            special = _calibrate(required(context, "Calibrator"), raw)
+            special = calibrate(required(context, "Calibrator"))
             values = np.select([applies == 1, applies == 0], [special, values], np.nan)
         if (time := kind.find("Encoding")) is not None:
             values = values * number(time, "scale", 1) + number(time, "offset", 0)
@@ -145,7 +145,7 @@ class Values:
         if (extent := kind.find("ValidRange")) is not None:
             flag = "validRangeAppliesToCalibrated"
             is_calibrated = is_set(extent, flag, is_set(kind, flag, True))
-            is_valid &= is_within(extent, values if is_calibrated else raw)
+            is_valid &= calibration.is_within(extent, values if is_calibrated else raw)
         for condition in self.parameters[name].iterfind("ParameterProperties/ValidityCondition"):
             is_valid &= self.holds(condition, keys) == 1
         return is_valid
@@ -193,7 +193,13 @@ class Values:
             for line in source.iterfind("LinearAdjustment"):
                 values = values * number(line, "slope", 1) + number(line, "intercept", 0)
             return values
-        raise Unsupported(source)
+        values = np.full(len(keys), np.nan)
+        for lookup in reversed(source):
+            applies = self.holds(lookup, keys)
+            values = np.select(
+                [applies == 1, applies == 0], [number(lookup, "value"), values], np.nan
+            )
+        return values
 
     def holds(self, test: Element, keys: Samples) -> Samples:
         """Where a condition holds, for these samples. An element with several needs them all."""
@@ -240,54 +246,5 @@ def _truth_words(kind: Element) -> tuple[str, str]:
 
 
 def _related(test: Element, sign: str, left: Samples, right: Samples | float | str) -> Samples:
-    relation = chosen(test, sign, _RELATIONS)
+    relation = chosen(test, sign, calibration.RELATIONS)
     return np.where((left != left) | (right != right), UNKNOWN, relation(left, right))
-
-
-def _calibrate(calibrator: Element, raw: Samples) -> Samples:
-    """The values by a polynomial or a spline."""
-    method = required(calibrator, "*")
-    if method.tag == "SplineCalibrator":
-        return _spline(method, raw)
-    if method.tag != "PolynomialCalibrator":
-        raise Unsupported(method)
-    terms = (number(term, "coefficient") * raw ** number(term, "exponent") for term in method)
-    return sum(terms, 0 * raw)
-
-
-def _spline(spline: Element, raw: Samples) -> Samples:
-    order = number(spline, "order", 1)
-    points = sorted((number(point, "raw"), number(point, "calibrated")) for point in spline)
-    has_one_order = all(number(point, "order", order) == order for point in spline)
-    if order not in (0, 1) or not has_one_order or len(points) < 2:
-        raise Unsupported(spline, "is neither flat nor linear between two or more points")
-    xs, ys = np.array(points).T
-    left = np.clip(np.searchsorted(xs, raw, "right") - 1, 0, len(xs) - 1)
-    slopes = order * np.diff(ys) / np.diff(xs)
-    values = ys[left] + slopes[np.minimum(left, len(xs) - 2)] * (raw - xs[left])
-    is_covered = is_set(spline, "extrapolate") | (raw >= xs[0]) & (raw <= xs[-1])
-    return np.where(is_covered, values, np.nan)
-
-
-def _labels(kind: Element, raw: Samples) -> Samples:
-    """An enumeration's labels, with NaN for a number that it does not list."""
-    distinct, positions = np.unique(raw, return_inverse=True)
-    texts = np.full(len(distinct), np.nan, object)
-    for member in reversed(kind.findall("EnumerationList/Enumeration")):
-        low = number(member, "value")
-        high = number(member, "maxValue", low)
-        texts[(distinct >= low) & (distinct <= high)] = member.get("label")
-    return texts[positions]
-
-
-def limits(extent: Element) -> list[tuple[str, float]]:
-    """The comparisons that hold within a range."""
-    return [(sign, number(extent, name)) for name, sign in _LIMITS.items() if name in extent.attrib]
-
-
-def is_within(extent: Element, values: Samples) -> Samples:
-    """Where values lie in a range."""
-    if values.dtype == object:
-        raise Unsupported(extent, "is a range of what is no number")
-    tests = [_RELATIONS[sign](values, limit) for sign, limit in limits(extent)]
-    return np.asarray(np.all([values == values, *tests], axis=0))
