@@ -190,13 +190,16 @@ def test_a_context_chooses_the_calibrator_and_the_alarm(read, check):
 
 
 RISE = '<ChangeAlarmRanges changeType="changePerSample"><CriticalRange maxInclusive="50"/>'
-BAND = '<Range level="critical" rangeForm="inside" minInclusive="130" maxInclusive="140"/>'
+LEVEL = 'level="critical"'
+BAND = f'<Range {LEVEL} rangeForm="inside" minInclusive="130" maxInclusive="140"/>'
 
 
 @pytest.mark.parametrize(
     ("alarm", "violations"),
     [
         (f'<DefaultAlarm minViolations="2">{at_most(100)}', [(4, 4)]),
+        (f"<DefaultAlarm>{at_most(130).replace('Critical', 'Error')}", [(4, 4)]),
+        (f"<DefaultAlarm><AlarmMultiRanges>{BAND.replace(LEVEL, '')}</AlarmMultiRanges>", [(4, 4)]),
         (f"<DefaultAlarm>{RISE}</ChangeAlarmRanges>", [(1, 1), (3, 3)]),
         (f"<DefaultAlarm><AlarmMultiRanges>{BAND}</AlarmMultiRanges>", [(4, 4)]),
         (
@@ -217,6 +220,29 @@ def test_an_enumeration_raises_its_alarm_and_an_unlisted_number_costs_only_itsel
     checks = check(xtce, [[0, 1], [2, 1], [7, 150]])
     assert checks["MODE_severe"].counts == (1, 1, 1)
     assert checks["T_critical"].violations == [(2, 2)]
+
+
+def test_a_pattern_matches_a_text_without_its_padding(check):
+    kind = f"""<StringParameterType name="S"><StringDataEncoding><SizeInBits>{fixed("Fixed", 40)}
+    </SizeInBits></StringDataEncoding><DefaultAlarm><StringAlarmList><StringAlarm
+    alarmLevel="critical" matchPattern="FAIL"/></StringAlarmList></DefaultAlarm></StringParameterType>"""
+    checks = check(mission(kind, entry("S")), [b"OKAY\0", b"FAIL\0", b"FAIL ", b"FAILS"])
+    assert checks["S_critical"].violations == [(1, 2)]
+
+
+def test_a_lookup_list_gives_a_count(read):
+    lookups = when('DiscreteLookup', "N", 7).replace("Lookup>", 'Lookup value="2">', 1)
+    count = f"<RepeatEntry><Count><DiscreteLookupList>{lookups}</DiscreteLookupList></Count></RepeatEntry>"
+    xtce = mission(integer("N") + T, entry("N") + entry("T", count))
+    assert read(xtce, [[7, 1, 2], [8, 3, 4]]) == [1, 2, None]
+
+
+def test_the_first_container_can_be_named(read):
+    entries = entry("HEADER") + entry("N") + entry("T")
+    other = f'<SequenceContainer name="Other"><EntryList>{entries}</EntryList></SequenceContainer>'
+    xtce = mission(integer("N") + T, entry("T") + entry("N"), other)
+    assert read(xtce, [[1, 2]]) == [1]
+    assert read(xtce, [[1, 2]], container="Other") == [2]
 
 
 def in_alarm(tag):
@@ -252,6 +278,15 @@ REFUSED = {
     "instance": mission(T, entry("T", when("IncludeCondition", 'HEADER" instance="-1', 0))),
     "a type of another file": mission(T, entry("T")).replace('TypeRef="T"', 'TypeRef="/x/T"'),
     "an entry's new part": mission(T, entry("T", "<Novelty/>")),
+    "a type's new part": mission(integer("T", f"<Novelty/>{ALARM}"), entry("T")),
+    "an encoding's new part": mission(integer("T", ALARM, "<Novelty/>"), entry("T")),
+    "a misspelt limit": mission(T.replace("maxInclusive", "max"), entry("T")),
+    "a polynomial without terms": mission(
+        integer("T", ALARM, "<DefaultCalibrator><PolynomialCalibrator/></DefaultCalibrator>"), entry("T")
+    ),
+    "a change over more samples than there are": mission(
+        integer("T", f"<DefaultAlarm>{RISE}</ChangeAlarmRanges></DefaultAlarm>"), entry("T")
+    ).replace("changeType", 'spanOfInterestInSamples="5" changeType'),
     "a new calibrator": mission(
         integer("T", ALARM, "<DefaultCalibrator><Novelty/></DefaultCalibrator>"), entry("T")
     ),

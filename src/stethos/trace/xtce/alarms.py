@@ -43,8 +43,9 @@ def levels_of(kind: Element) -> list[str]:
     words = set()
     for alarm in _alarms(kind):
         for part in alarm.iter():
-            words.add(re.sub("(Range|Alarm)$", "", part.tag).lower())
-            words.update(_level(part, key) for key in ("level", "alarmLevel", "defaultAlarmLevel"))
+            is_range = part.tag.endswith("Range")
+            words.add(_range_level(part) if is_range else part.tag.removesuffix("Alarm").lower())
+            words.update(_level(part, key) for key in ("alarmLevel", "defaultAlarmLevel"))
         if any(part.tag not in _JUDGED + _JUDGED_LISTS for part in alarm):
             words.add("critical")
     return [level for level in LEVELS if level in words]
@@ -53,6 +54,12 @@ def levels_of(kind: Element) -> list[str]:
 def _level(element: Element, attribute: str) -> str:
     """One that the schema does not have counts as critical."""
     level = element.get(attribute, "normal").strip().lower()
+    return level if level in ("normal", *LEVELS) else "critical"
+
+
+def _range_level(extent: Element) -> str:
+    """That of its tag or its attribute. A range without a known level counts as critical."""
+    level = extent.get("level", extent.tag.removesuffix("Range")).strip().lower()
     return level if level in ("normal", *LEVELS) else "critical"
 
 
@@ -105,7 +112,8 @@ def _plain_limits(signal: str, kind: Element, level: str) -> str:
         return ""
     with suppress(Unsupported):
         extent = required(alarm, f"StaticAlarmRanges/{level.title()}Range")
-        if all(math.isfinite(limit) for _, limit in limits(extent)):
+        is_alone = sum(_range_level(other) == level for other in alarm[0]) == 1
+        if is_alone and all(math.isfinite(limit) for _, limit in limits(extent)):
             within = " && ".join(f"{signal} {sign} {limit!r}" for sign, limit in limits(extent))
             return f"!({within})" if within and _is_inside(alarm[0]) else within
     return ""
@@ -180,10 +188,7 @@ class Alarm:
         raised = np.zeros(len(samples), np.bool_)
         for extent in ranges:
             is_alone = extent.tag == "Range"
-            level = (
-                _level(extent, "level") if is_alone else extent.tag.removesuffix("Range").lower()
-            )
-            if level == self._level:
+            if _range_level(extent) == self._level:
                 raised |= is_within(extent, samples) == _is_inside(extent if is_alone else ranges)
         if ranges.tag in _CHANGES:
             raised[self._are_opening] = False
@@ -200,6 +205,8 @@ class Alarm:
         if is_timed and (span := number(ranges, "spanOfInterestInSeconds", 0)):
             earlier = np.searchsorted(times, times - span, "right") - 1
         self._are_opening = earlier < 0
+        if self._are_opening.all():
+            raise Unsupported(ranges, "spans more samples than there are")
         earlier = np.maximum(earlier, 0)
         with np.errstate(all="ignore"):
             changes = samples - samples[earlier]
@@ -221,10 +228,12 @@ class Alarm:
                 label = item.get("enumerationLabel", item.get("enumerationValue"))
                 pattern = re.escape(chosen(item, label, labels) or "")
             try:
-                for text in filter(re.compile(pattern).fullmatch, levels):
-                    levels[text].add(_level(item, "alarmLevel"))
+                matches = re.compile(pattern).fullmatch
             except re.error:
                 raise Unsupported(item, "has a pattern that cannot be read") from None
+            for text, reached in levels.items():
+                if matches(text) or matches(text.rstrip("\0 ")):  # a field of fixed size is padded
+                    reached.add(_level(item, "alarmLevel"))
         default = {_level(alarm, "defaultAlarmLevel")}
         raising = {text for text, reached in levels.items() if self._level in (reached or default)}
         return np.fromiter(map(raising.__contains__, self._samples), np.bool_, len(self._samples))

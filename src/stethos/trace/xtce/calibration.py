@@ -12,6 +12,7 @@ from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, nu
 RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 RELATIONS |= {">": operator.gt, ">=": operator.ge}
 LIMITS = {"minInclusive": ">=", "minExclusive": ">", "maxInclusive": "<=", "maxExclusive": "<"}
+_OF_A_RANGE = ("level", "rangeForm", "validRangeAppliesToCalibrated")
 
 _CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _UNARY: dict[str, Any] = {"ln": np.log, "log": np.log10, "e^x": np.exp, "1/x": np.reciprocal}
@@ -26,7 +27,7 @@ _SHUFFLES = {"swap": (2, [1, 0]), "drop": (1, []), "dup": (1, [0, 0]), "over": (
 def calibrate(calibrator: Element, raw: Samples, operand: Callable[[Element], Samples]) -> Samples:
     """`operand` gives the values of another parameter, at the same samples."""
     method = required(calibrator, "*")
-    if method.tag == "PolynomialCalibrator":
+    if method.tag == "PolynomialCalibrator" and len(method):
         terms = (number(term, "coefficient") * raw ** number(term, "exponent") for term in method)
         return sum(terms, 0 * raw)
     if method.tag == "SplineCalibrator":
@@ -83,6 +84,9 @@ def labels(kind: Element, raw: Samples) -> Samples:
 
 def limits(extent: Element) -> list[tuple[str, float]]:
     """The comparisons that hold within a range."""
+    for name in extent.attrib:
+        if name not in (*LIMITS, *_OF_A_RANGE):
+            raise Unsupported(extent, f"has {name[:40]!r}, which is not supported")
     return [(sign, number(extent, name)) for name, sign in LIMITS.items() if name in extent.attrib]
 
 

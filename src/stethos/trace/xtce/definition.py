@@ -156,6 +156,7 @@ class Type:
         self.element = ancestry[0]
         self.tag = ancestry[0].tag
         self.sourceline = ancestry[0].sourceline
+        self.parts = [part for kind in ancestry for part in kind]
         parts = (part for kind in ancestry for part in kind.iter("{*}*"))
         self.encoding = next((part for part in parts if part.tag.endswith("DataEncoding")), None)
         default = None if self.encoding is None else _DEFAULT_BITS.get(self.encoding.tag)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 Element = Any
@@ -21,6 +21,13 @@ def required(element: Element, path: str) -> Element:
     if (child := element.find(path)) is None:
         raise Unsupported(element, f"has no {path}")
     return child
+
+
+def refuse_others(parts: Iterable[Element], known: Collection[str]) -> None:
+    """A part that is passed over might have changed the value."""
+    for part in parts:
+        if part.tag not in known:
+            raise Unsupported(part)
 
 
 def number(element: Element, attribute: str = "", default: float | None = None) -> float:

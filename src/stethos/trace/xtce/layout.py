@@ -12,7 +12,7 @@ from stethos.trace.records import grouped
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import encodings
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, required, whole
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, refuse_others, required, whole
 from stethos.trace.xtce.frames import Frames
 from stethos.trace.xtce.values import ORDER_BITS, UNKNOWN, Place, Values
 
@@ -141,9 +141,7 @@ class Layout(Values):
 
     def _elaborate(self, entry: Element, packets: Samples) -> None:
         """An entry that may have a location and repeats."""
-        for part in entry:
-            if part.tag not in (*_ENTRY_PARTS, "TimeAssociation"):
-                raise Unsupported(part)
+        refuse_others(entry, (*_ENTRY_PARTS, "TimeAssociation"))
         for location in entry.iterfind("LocationInContainerInBits"):
             offsets = self._integers(location, packets)
             anchor = location.get("referenceLocation", "previousEntry")

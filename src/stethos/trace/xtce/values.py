@@ -10,7 +10,7 @@ from stethos.trace.coverage import Loss
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import calibration
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, required
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, refuse_others, required
 from stethos.trace.xtce.encodings import Bits, raw_values
 from stethos.trace.xtce.frames import Frames
 
@@ -20,6 +20,11 @@ ORDER_BITS = 24
 """A sample's key is its packet's number, and in these low bits its order within the packet."""
 _CONDITIONS = {"Comparison", "ComparisonList", "BooleanExpression", "Condition"}
 _CONDITIONS |= {"ANDedConditions", "ORedConditions"}
+_TYPE_PARTS = {f"{kind}DataEncoding" for kind in ("Integer", "Float", "String", "Binary")}
+_TYPE_PARTS |= {"Encoding", "ReferenceTime", "EnumerationList", "SizeRangeInCharacters"}
+_TYPE_PARTS |= {"ValidRange", "DefaultAlarm", "ContextAlarmList", "BinaryContextAlarmList"}
+_ENCODING_PARTS = {"SizeInBits", "Variable", "ByteOrderList", "ErrorDetectCorrect"}
+_ENCODING_PARTS |= {"DefaultCalibrator", "ContextCalibratorList", "ToBinaryTransformAlgorithm"}
 
 
 class Place(NamedTuple):
@@ -114,6 +119,8 @@ class Values:
         return Series(keys, np.where(is_valid, values, np.nan))
 
     def _converted(self, kind: Element, keys: Samples, raw: Samples) -> Samples:
+        refuse_others(kind.parts, _TYPE_PARTS)
+        refuse_others(kind.encoding, _ENCODING_PARTS)
         if kind.tag in ("StringParameterType", "BinaryParameterType"):
             return raw
         if kind.tag == "BooleanParameterType" and raw.dtype == object:
@@ -210,9 +217,7 @@ class Values:
             if test[-1].tag == "Value":
                 return self._compared(left, sign, test[-1], keys)
             return _related(test, sign, self.numbers(left, keys), self.numbers(test[-1], keys))
-        for part in test:
-            if part.tag not in _CONDITIONS:
-                raise Unsupported(part)
+        refuse_others(test, _CONDITIONS)
         parts = [self.holds(part, keys) for part in test]
         if test.tag == "ORedConditions":
             return reduce(np.maximum, parts, np.zeros(len(keys)))
