@@ -124,6 +124,15 @@ HALVED = "<ThisParameterOperand/><ValueOperand>2</ValueOperand><Operator>/</Oper
         (calibrated(f'<SplineCalibrator order="2">{POINTS}</SplineCalibrator>'), "04", None),
         (calibrated(f"<MathOperationCalibrator>{HALVED}</MathOperationCalibrator>"), "05", 2.5),
         (integer("T", '<ValidRange maxInclusive="4"/>'), "05", None),
+        (
+            calibrated(f"<MathOperationCalibrator>{HALVED}</MathOperationCalibrator>").replace(
+                "</IntegerParameterType>",
+                '<ValidRange maxInclusive="4" rangeAppliesToCalibrated="false"/>'
+                "</IntegerParameterType>",
+            ),
+            "05",
+            None,
+        ),
         (integer("B", bits=16) + '<FloatParameterType name="T" baseType="B"/>', "0102", 0x102),
     ],
 )
@@ -225,15 +234,16 @@ def test_an_enumeration_raises_its_alarm_and_an_unlisted_number_costs_only_itsel
 def test_a_pattern_matches_a_text_without_its_padding(check):
     kind = f"""<StringParameterType name="S"><StringDataEncoding><SizeInBits>{fixed("Fixed", 40)}
     </SizeInBits></StringDataEncoding><DefaultAlarm><StringAlarmList><StringAlarm
-    alarmLevel="critical" matchPattern="FAIL"/></StringAlarmList></DefaultAlarm></StringParameterType>"""
+    alarmLevel="critical" matchPattern="FAIL"/></StringAlarmList></DefaultAlarm>
+    </StringParameterType>"""
     checks = check(mission(kind, entry("S")), [b"OKAY\0", b"FAIL\0", b"FAIL ", b"FAILS"])
     assert checks["S_critical"].violations == [(1, 2)]
 
 
 def test_a_lookup_list_gives_a_count(read):
-    lookups = when('DiscreteLookup', "N", 7).replace("Lookup>", 'Lookup value="2">', 1)
-    count = f"<RepeatEntry><Count><DiscreteLookupList>{lookups}</DiscreteLookupList></Count></RepeatEntry>"
-    xtce = mission(integer("N") + T, entry("N") + entry("T", count))
+    lookups = when("DiscreteLookup", "N", 7).replace("Lookup>", 'Lookup value="2">', 1)
+    count = f"<Count><DiscreteLookupList>{lookups}</DiscreteLookupList></Count>"
+    xtce = mission(integer("N") + T, entry("N") + entry("T", f"<RepeatEntry>{count}</RepeatEntry>"))
     assert read(xtce, [[7, 1, 2], [8, 3, 4]]) == [1, 2, None]
 
 
@@ -282,7 +292,8 @@ REFUSED = {
     "an encoding's new part": mission(integer("T", ALARM, "<Novelty/>"), entry("T")),
     "a misspelt limit": mission(T.replace("maxInclusive", "max"), entry("T")),
     "a polynomial without terms": mission(
-        integer("T", ALARM, "<DefaultCalibrator><PolynomialCalibrator/></DefaultCalibrator>"), entry("T")
+        integer("T", ALARM, "<DefaultCalibrator><PolynomialCalibrator/></DefaultCalibrator>"),
+        entry("T"),
     ),
     "a change over more samples than there are": mission(
         integer("T", f"<DefaultAlarm>{RISE}</ChangeAlarmRanges></DefaultAlarm>"), entry("T")

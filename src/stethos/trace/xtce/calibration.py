@@ -12,7 +12,7 @@ from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, nu
 RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 RELATIONS |= {">": operator.gt, ">=": operator.ge}
 LIMITS = {"minInclusive": ">=", "minExclusive": ">", "maxInclusive": "<=", "maxExclusive": "<"}
-_OF_A_RANGE = ("level", "rangeForm", "validRangeAppliesToCalibrated")
+_OF_A_RANGE = ("level", "rangeForm", "validRangeAppliesToCalibrated", "rangeAppliesToCalibrated")
 
 _CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _UNARY: dict[str, Any] = {"ln": np.log, "log": np.log10, "e^x": np.exp, "1/x": np.reciprocal}

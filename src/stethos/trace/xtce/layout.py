@@ -12,7 +12,15 @@ from stethos.trace.records import grouped
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import encodings
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, refuse_others, required, whole
+from stethos.trace.xtce.elements import (
+    Element,
+    Unsupported,
+    chosen,
+    is_set,
+    refuse_others,
+    required,
+    whole,
+)
 from stethos.trace.xtce.frames import Frames
 from stethos.trace.xtce.values import ORDER_BITS, UNKNOWN, Place, Values
 

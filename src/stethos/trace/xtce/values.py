@@ -10,7 +10,15 @@ from stethos.trace.coverage import Loss
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import calibration
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, refuse_others, required
+from stethos.trace.xtce.elements import (
+    Element,
+    Unsupported,
+    chosen,
+    is_set,
+    number,
+    refuse_others,
+    required,
+)
 from stethos.trace.xtce.encodings import Bits, raw_values
 from stethos.trace.xtce.frames import Frames
 
@@ -152,6 +160,7 @@ class Values:
         if (extent := kind.find("ValidRange")) is not None:
             flag = "validRangeAppliesToCalibrated"
             is_calibrated = is_set(extent, flag, is_set(kind, flag, True))
+            is_calibrated = is_set(extent, "rangeAppliesToCalibrated", is_calibrated)  # in drafts
             is_valid &= calibration.is_within(extent, values if is_calibrated else raw)
         for condition in self.parameters[name].iterfind("ParameterProperties/ValidityCondition"):
             is_valid &= self.holds(condition, keys) == 1
