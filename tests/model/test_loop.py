@@ -53,7 +53,32 @@ def test_a_lasting_contradiction_names_its_place(lamp, write, every):
     assert {"lux.sensor": "unknown"} in [candidate.faults for candidate in findings.candidates]
 
 
-def test_wild_samples_never_add_up_to_a_fault(lamp, write):
+def test_a_plan_that_misses_a_credible_candidate_is_not_decided(write):
+    burnt = "(burnt :type :fault-mode :probability 0.008 :model (dark (light ?n))) (tripped :type"
+    model = LAMP.replace("(tripped :type", burnt).replace(
+        "(:settle", "(:commands (cmd l)) (:settle"
+    )
+    log = write("log.csv", table([("", 5 if t < 20 else 0) for t in range(40)]))
+    recovery = stethos.recover(write("lamp.mpl", model), log, goal="l.light=dim")
+    assert recovery.plan == [{"l.cmd": "off"}, {"l.cmd": "on"}]
+    assert recovery.exit_status == 3
+    assert "l burnt" in recovery.reason
+
+
+CATCH_ALL = LAMP.replace(
+    "(tripped :type", "(odd :type :fault-mode :probability 0.001) (tripped :type"
+)
+
+
+def test_a_stated_fault_without_constraints_is_named_while_its_symptoms_last(write):
+    rows = [("", 50 if 20 <= t < 40 else 5) for t in range(400)]
+    findings = stethos.diagnose(write("lamp.mpl", CATCH_ALL), write("log.csv", table(rows)))
+    assert (findings.exit_status, findings.candidates[0].faults) == (1, {"l": "odd"})
+
+
+@pytest.mark.parametrize("model", [LAMP, CATCH_ALL], ids=["plain", "catch-all"])
+def test_wild_samples_never_add_up_to_a_fault(model, write):
+    lamp = write("lamp.mpl", model)
     rows = [("", 50 if t % 40 == 7 else 5) for t in range(1500)]
     assert stethos.diagnose(lamp, write("log.csv", table(rows))).exit_status == 0
 

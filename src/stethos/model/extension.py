@@ -45,8 +45,8 @@ class Extension:
         self.stated = stated
         self.slow: dict[str, Lag] = {}
         """The lag of each slow observable."""
-        self.unknown: dict[str, str] = {}
-        """The mode that was added to each component and sensor."""
+        self.unknown: set[tuple[str, str]] = set()
+        """Each component and sensor with a mode of it that is an unknown fault."""
         self.sensors: dict[str, str] = {}
         """The component that stands for each observable's sensor."""
         self._signs: dict[str, tuple[str, str]] = {}
@@ -147,6 +147,8 @@ class Extension:
 
     def _add_unknown_faults(self) -> None:
         """A component with a fault mode in which anything can happen has one already."""
+        if any(sensor.misread for sensor in self.stated.sensors.values()):
+            self.unknown |= _catch_alls(self.stated)
         variables = dict(self.model.variables)
         components = dict(self.model.components)
         for name in self.stated.components:
@@ -157,7 +159,7 @@ class Extension:
                 modes = {**part.modes, mode: Mode(mode, rank)}
                 components[name] = replace(part, modes=modes)
                 variables[part.variable] = replace(variables[part.variable], values=tuple(modes))
-                self.unknown[name] = mode
+                self.unknown.add((name, mode))
         self.model = replace(self.model, variables=variables, components=components)
         builder = self._builder()
         for name in self.model.observables:
@@ -168,8 +170,33 @@ class Extension:
             sensor.mode("ok")
             sensor.fault(UNKNOWN, probability=10.0**-UNKNOWN_RANK)
             self.sensors[name] = title
-            self.unknown[title] = UNKNOWN
+            self.unknown.add((title, UNKNOWN))
         self._join(builder)
+
+
+def _catch_alls(model: Structure) -> set[tuple[str, str]]:
+    """The stated faults that no formula mentions, and that no transition enters or leaves.
+
+    Unless such a fault pays for as long as it lasts, it explains every wild sample for nothing.
+    """
+    mentioned: set[Formula] = set()
+
+    def note(atom: Formula) -> Formula:
+        mentioned.add(atom)
+        return atom
+
+    for fact in model.constraints:
+        with_atoms(fact.body, note)
+    for part in model.components.values():
+        for move in part.transitions:
+            with_atoms(move.guard, note)
+            if move.source != move.target:
+                mentioned |= {Is(part.variable, move.source), Is(part.variable, move.target)}
+    return {
+        (name, mode)
+        for name, mode in model.vague_faults
+        if Is(model.components[name].variable, mode) not in mentioned
+    }
 
 
 def _solver(model: Structure) -> Solver:

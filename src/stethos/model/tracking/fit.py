@@ -191,7 +191,7 @@ class StateFit:
         ]
         """The component, source and target of each timed transition."""
         names = list(map(states.fault_names, range(len(states.faults))))
-        self.unknown_faults = {names.index(fault) for fault in extension.unknown.items()}
+        self.unknown_faults = {names.index(fault) for fault in extension.unknown}
         self.stated_faults = sorted(set(range(len(names))) - self.unknown_faults)
         self.unknowns = lru_cache(_REMEMBERED)(self._unknowns)
         self.disturbing = lru_cache(_REMEMBERED)(self._disturbing)

@@ -148,7 +148,7 @@ class Adviser:
                 served.append(place)
         missed = _either(situations[place] for place in places if place not in served)
         if plan and served == curable and 0 in served:
-            return Advice(plan, f"no plan reaches the goal if the truth is {missed}", True, True)
+            return Advice(plan, f"no plan reaches the goal if the truth is {missed}", False, True)
         if plan and plan.steps:
             reason = f"this plan is safe, but misses the goal if the truth is {missed}"
             return Advice(plan, reason, False, True, 0 not in served)

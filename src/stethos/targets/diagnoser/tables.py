@@ -62,9 +62,7 @@ def component_tables(extension: Extension, states: States) -> list[Table]:
     machines = states.machines
     moves = [leaving for machine in machines for leaving in machine.moves]
     kinds = [
-        UNKNOWN_FAULT
-        if extension.unknown.get(machine.name) == mode
-        else int(place in machine.faults)
+        UNKNOWN_FAULT if (machine.name, mode) in extension.unknown else int(place in machine.faults)
         for machine in machines
         for place, mode in enumerate(machine.modes)
     ]
