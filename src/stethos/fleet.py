@@ -19,7 +19,8 @@ from stethos.flight.result import Account, FlightResult
 from stethos.monitor.evidence.series import Worst
 from stethos.monitor.run import Result, check_has_rows
 from stethos.parallel import Workers
-from stethos.trace import LOG_KINDS, is_log, kind_of, open_log
+from stethos.trace import LOG_KINDS, ReadOptions, is_log, kind_of, open_log
+from stethos.trace.applying import among_others, refuse_for_all
 from stethos.trace.flight.vehicles import Vehicle
 
 MAX_NAMED = 10
@@ -247,6 +248,7 @@ def run_fleet(
     strict: bool = False,
     explained: int = 10,
     digest: Callable[[Any], Any] | None = None,
+    reading: ReadOptions | None = None,
 ) -> Fleet:
     """Judge many logs alike. One that cannot be read stops no other.
 
@@ -260,6 +262,7 @@ def run_fleet(
         strict: Whether anything but a pass on complete data is a finding.
         explained: How many violations of each requirement are explained.
         digest: Takes what else is wanted from each result, since results are too large to keep.
+        reading: The options that `run` reads with. One that none of the logs heeds is refused.
 
     Returns:
         What is kept of each log's result.
@@ -267,6 +270,8 @@ def run_fleet(
     For example, `stethos.run_fleet(stethos.check, ["flights"]).worst_first`.
     """
     logs, passed_over = find_logs(paths, kinds, columns, outputs)
+    if reading:
+        refuse_for_all(logs, reading)
     judge = partial(_judge, run, strict, explained, digest)
     flights = list((workers or Workers()).map(judge, logs))
     return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
@@ -341,7 +346,8 @@ def _judge(
     log: str,
 ) -> Flight:
     try:
-        whole = run(log)
+        with among_others():
+            whole = run(log)
         result = whole.checks if isinstance(whole, FlightResult) else whole
         result.strict = strict
         check_has_rows(result)

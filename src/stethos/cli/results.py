@@ -18,7 +18,7 @@ from stethos.fleet import is_fleet, run_fleet
 from stethos.monitor import Result, Totals
 from stethos.monitor.run import check_has_rows
 from stethos.parallel import Workers
-from stethos.trace import is_live
+from stethos.trace import ReadOptions, is_live
 
 if TYPE_CHECKING:
     from stethos.flight.result import FlightResult
@@ -117,6 +117,7 @@ def emit_fleet(
     workers: Workers,
     asked: Outputs,
     describe: Callable[[Any, int], Document],
+    reading: ReadOptions,
     kinds: Collection[str] | None = None,
     columns: Collection[str] = (),
 ) -> NoReturn:
@@ -135,6 +136,7 @@ def emit_fleet(
         strict=asked.strict,
         explained=explained,
         digest=partial(_digest, asked, describe),
+        reading=reading,
     )
     for flight in fleet.flights:
         if flight.error:

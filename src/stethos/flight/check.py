@@ -14,6 +14,7 @@ from stethos.monitor.engine.batch import End
 from stethos.monitor.monitor import Monitor
 from stethos.spec.ready import ready_path
 from stethos.trace import ReadOptions, log_reader, open_log
+from stethos.trace.applying import refuse_for_log
 from stethos.trace.flight.topics import TopicLog
 from stethos.trace.flight.vehicles import Vehicle
 
@@ -86,6 +87,7 @@ def _check_packets(
     """The ready specification of CCSDS packets is their XTCE's alarms."""
     from stethos.trace.xtce.packets import Packets
 
+    refuse_for_log(log, reading)
     packets = Packets(str(log), reading)
     if spec is None:
         monitor = Monitor.from_text(packets.alarms(), constants=constants)

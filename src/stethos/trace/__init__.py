@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, cast
 
 from stethos._base.files import PathLike
+from stethos.trace.applying import refuse_for_log
 from stethos.trace.formats import LOG_KINDS, TABLES, is_log, kind_of, log_reader
 from stethos.trace.log import Log, ReadOptions, Request
 from stethos.trace.trace import Signal, Trace
@@ -33,6 +34,8 @@ def open_log(data: Any, expected: Collection[str] = (), options: ReadOptions | N
     """The log in a file or in memory. `expected` names columns, and helps to find a header."""
     if isinstance(data, Log):
         return data
+    if options:
+        refuse_for_log(data, options)
     if isinstance(data, str | os.PathLike):
         if options and options.xtce:
             from stethos.trace.xtce.packets import Packets

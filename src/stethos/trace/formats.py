@@ -20,6 +20,7 @@ ENTRY_POINTS = "stethos.readers"
 _DELIMITED = [".csv", ".tsv", ".tab", ".txt", ".lvm", ".dat"]
 _VAGUE = [".txt", ".dat", ".log", ".asc"]
 _JSON_LINES = [".jsonl", ".ndjson"]
+_WORKBOOKS = [".xlsx", ".xlsm", ".xls", ".ods"]
 _BAGS = [".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd"]
 _BAG_PART = re.compile(r"(.*)_(\d+)\.(db3|mcap)(\.zstd)?", re.I)
 
@@ -33,7 +34,7 @@ TABLES = {
     **dict.fromkeys(_DELIMITED + _gzipped(_DELIMITED), "tables.delimited.Delimited"),
     **dict.fromkeys(_JSON_LINES + _gzipped(_JSON_LINES), "tables.json_lines.JsonLines"),
     **dict.fromkeys([".parquet", ".pq"], "tables.parquet.Parquet"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "tables.workbook.Workbook"),
+    **dict.fromkeys(_WORKBOOKS, "tables.workbook.Workbook"),
 }
 LOGS = {
     **TABLES,
@@ -52,6 +53,20 @@ LOGS = {
 
 LOG_KINDS = tuple(kind for kind in LOGS if kind not in _VAGUE + _gzipped(_VAGUE))
 """The built-in kinds whose extension alone says that a file is a log."""
+
+OF_ROWS = ("time", "time_unit", "time_format", "decimal")
+_OWN_OPTIONS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(LOGS, ()),
+    **dict.fromkeys([*TABLES, ".scn"], OF_ROWS),
+    **dict.fromkeys(_DELIMITED + _gzipped(_DELIMITED) + _WORKBOOKS, (*OF_ROWS, "header_line")),
+    **dict.fromkeys(_BAGS, ("message_folders",)),
+    ".tlog": ("vehicle",),
+}
+
+
+def options_of(kind: str) -> tuple[str, ...] | None:
+    """The reading options that a kind of log heeds, or None if its reader is not built in."""
+    return None if kind == ".dat" and kind in _plugins() else _OWN_OPTIONS.get(kind)
 
 
 def kind_of(path: PathLike) -> str:

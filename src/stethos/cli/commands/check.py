@@ -73,6 +73,8 @@ def command(
         if spec:
             Monitor.from_file(spec, constants=values)  # so that it is refused once
         kinds = None if spec else READY_KINDS
-        results.emit_fleet(run, logs, Workers(jobs, scheduler), asked, describe_flight, kinds)
+        results.emit_fleet(
+            run, logs, Workers(jobs, scheduler), asked, describe_flight, reading, kinds
+        )
     describe = partial(describe_flight, shows_violations=explain is not None)
     results.emit_run(run(logs[0]), describe, asked)

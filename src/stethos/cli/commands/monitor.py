@@ -96,7 +96,9 @@ def command(
     if kind == "several logs":
         run = partial(monitor.run, end=end, reading=reading)
         workers = Workers(jobs, scheduler)
-        results.emit_fleet(run, logs, workers, asked, describe_run, columns=monitor.columns)
+        results.emit_fleet(
+            run, logs, workers, asked, describe_run, reading, columns=monitor.columns
+        )
     from stethos.cli.live import Watching, watch, watch_stages
 
     if bool(stage) != bool(stage_by):

@@ -12,6 +12,7 @@ import numpy as np
 
 from stethos._base.options import option
 from stethos.errors import InputError, Location
+from stethos.trace.applying import refuse_for_source
 from stethos.trace.coverage import Loss
 from stethos.trace.live.rows import Messages, Received, RowBlock, Rows, any_spelling, since_start
 from stethos.trace.live.shared_memory import Segment
@@ -28,6 +29,7 @@ def open_source(
     address: str, options: ReadOptions, expected: Collection[str], period: Fraction | None
 ) -> Source:
     """A source that has not started. Only its own libraries are imported."""
+    refuse_for_source(address, options)
     if options.xtce:
         from stethos.trace.live.links import read_packets
 
