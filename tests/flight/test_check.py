@@ -231,6 +231,17 @@ def test_only_the_autopilot_speaks_for_the_vehicle(write):
     assert "ATTITUDE.pitch" not in open_log(path).columns
 
 
+@pytest.mark.parametrize("components", [(1, 154, 1), (154, 1, 1)])
+def test_a_gimbals_attitude_is_not_mixed_with_the_vehicles(write, components):
+    content = writers.tlog([9] * 20)
+    for second, component in enumerate(components, 1_700_000_019):
+        sender = writers.mavlink.MAVLink(None, 1, component)
+        packet = sender.attitude_encode(0, 0, component, 0, 0, 0, 0).pack(sender)
+        content += struct.pack(">Q", second * 10**6) + packet
+    log = open_log(write("a.tlog", content))
+    assert log.samples(log.require("ATTITUDE.pitch"))[1].tolist() == [1, 1]
+
+
 @pytest.mark.parametrize(
     ("parameters", "angle"),
     [({}, 45), ({"MOT_ORDERING": 1}, 135), ({"SYS_AUTOSTART": 4900}, 45)],

@@ -200,7 +200,7 @@ class TelemetryLog(Collected):
         # The standard library has MAVLink's checksum, but for bits in the opposite order.
         mirrored = content.translate(MIRRORED)
         extras = {n: bytes([MIRRORED[k.crc_extra]]) for n, k in _dialect().mavlink_map.items()}
-        routes: dict[tuple[int, int], list[int] | None] = {}
+        routes: dict[tuple[int, bytes], list[int] | None] = {}  # by system and component
         while at < len(content) and (done or at < _SEARCHED_BYTES):
             start = at + _STAMP.size
             head = content[start : start + 10]
@@ -209,10 +209,10 @@ class TelemetryLog(Collected):
                 at += 1
                 continue
             if head[0] == _V1:
-                system, number, last = head[3], head[5], end - 2
+                sender, number, last = head[3:5], head[5], end - 2
             else:
-                system, number, last = (
-                    head[5],
+                sender, number, last = (
+                    head[5:7],
                     head[7] | head[8] << 8 | head[9] << 16,
                     start + 10 + head[1],
                 )
@@ -227,8 +227,8 @@ class TelemetryLog(Collected):
             if at > done:
                 gaps.append((done, at))
             lost += self._senders.lost_before(head)
-            if (places := routes.get((number, system))) is None:
-                places = routes[number, system] = self._route(content[at:end], number)
+            if (places := routes.get((number, sender))) is None:
+                places = routes[number, sender] = self._route(content[at:end], number)
             if places is not None:
                 places.append(start)
             at = done = end
