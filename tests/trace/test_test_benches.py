@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stethos import InputError, ReadOptions
+from stethos import InputError, Monitor, ReadOptions
 from stethos.trace import open_log
 
 DBC = 'VERSION ""\nBO_ 100 Power: 2 X\n SG_ volts : 0|16@1+ (0.5,0) [0|0] "V" X\n'
@@ -40,6 +40,39 @@ def test_tdms_channels_are_timed_or_named(tmp_path):
     log = open_log(tmp_path / "a.tdms")
     assert samples(log, "g.v") == [[0, 0.5, 1], [0, 1, 2]]
     assert "it has no times" in log.lacks("g.w")
+
+
+@pytest.mark.parametrize(("name", "stated"), [("time_ms", {}), ("Time", {"unit_string": "ms"})])
+def test_a_tdms_clock_has_its_unit(tmp_path, name, stated):
+    nptdms = pytest.importorskip("nptdms")
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        clock = nptdms.ChannelObject("g", name, 500 * np.arange(3.0), stated)
+        writer.write_segment([clock, nptdms.ChannelObject("g", "v", np.arange(3.0))])
+    assert samples(open_log(tmp_path / "a.tdms"), "g.v")[0] == [0, 0.5, 1]
+
+
+def status(path, column, reading=None):
+    monitor = Monitor.from_text(f'INPUT v: float from "{column}"; SPEC low: v < 100;')
+    return monitor.run(path, reading=reading).exit_status
+
+
+@pytest.mark.parametrize(("count", "expected"), [(10, 3), (100, 0)])
+def test_a_signal_that_stops_while_unread_ones_go_on_is_not_decided(write, count, expected):
+    asammdf, nptdms, _ = map(pytest.importorskip, ["asammdf", "nptdms", "cantools"])
+    lengths = {"v": count, "w": 100}
+    frames = (f"({at}.0) can0 {'064' if at < count else '065'}#1800\n" for at in range(100))
+    bus = write("bus.log", "".join(frames))
+    with asammdf.MDF() as file:
+        for name, length in lengths.items():
+            file.append([asammdf.Signal(np.ones(length), np.arange(float(length)), name=name)])
+        file.save(bus.with_suffix(".mf4"))
+    with nptdms.TdmsWriter(bus.with_suffix(".tdms")) as writer:
+        for name, length in lengths.items():
+            channel = nptdms.ChannelObject("g", name, np.ones(length), {"wf_increment": 1.0})
+            writer.write_segment([channel])
+    assert status(bus, "Power.volts", ReadOptions(dbc=str(write("a.dbc", DBC)))) == expected
+    assert status(bus.with_suffix(".mf4"), "v") == expected
+    assert status(bus.with_suffix(".tdms"), "g.v") == expected
 
 
 def test_a_blackbox_log(write):

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from stethos._base.options import option
+from stethos._base.units import SPELLINGS
 from stethos.errors import InputError, Location, import_extra
 from stethos.trace.flight.damage import Collected
 from stethos.trace.log import ReadOptions
-from stethos.trace.time import best_time_name
+from stethos.trace.time import PER_SECOND, best_time_name, unit_in_name
 from stethos.trace.trace import Samples
+
+_IN_TIME = 1  # the kind of an MDF's master channel that is no angle, distance or index
 
 
 class _Instrument(Collected):
@@ -19,6 +22,7 @@ class _Instrument(Collected):
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options, expected)
+        self._other_times: list[Samples] = []
         with self._parsing(self.kind):
             self._read()
         if not self._times:
@@ -26,6 +30,9 @@ class _Instrument(Collected):
             raise InputError("; ".join(["it holds no timed sample", *reasons]), Location(name))
         self._sort()
         self._finish()
+        # What is not read still shows how long the log is, and so that a signal fell silent.
+        for number, times in enumerate(self._other_times):
+            self._add(f"unread {number}", np.sort(times), [])
 
     def _read(self) -> None:
         raise NotImplementedError
@@ -52,9 +59,11 @@ class CanLog(_Instrument):
         )
         kinds = {(kind.frame_id, kind.is_extended_frame): kind for kind in database.messages}
         buses: dict[str, Any] = {}
+        times = []
         losses = Counter[tuple[str, str | None]]()
         with import_extra("can", "can").LogReader(self.name) as frames:
             for frame in frames:
+                times.append(frame.timestamp)
                 kind = kinds.get((frame.arbitration_id, frame.is_extended_id))
                 if kind is None or frame.is_error_frame or frame.is_remote_frame:
                     continue
@@ -66,6 +75,7 @@ class CanLog(_Instrument):
                     self._take(kind.name, frame.timestamp, fields)
                 except Exception:  # cantools raises several kinds on a bad frame
                     losses["its frames do not fit the DBC", kind.name] += 1
+        self._other_times.append(np.array(times))
         for (reason, topic), count in losses.items():
             self.leave_out(reason, "", count, topic)
 
@@ -81,10 +91,13 @@ class Mdf(_Instrument):
                 for group, index in places:
                     if index != file.masters_db.get(group) and self._keeps(name):
                         self._take_signal(name, file, group, index)
+            for group, index in file.masters_db.items():
+                if getattr(file.groups[group].channels[index], "sync_type", _IN_TIME) == _IN_TIME:
+                    self._other_times.append(file.get_master(group))
 
     def _take_signal(self, name: str, file: Any, group: int, index: int) -> None:
         signal = file.get(group=group, index=index, ignore_invalidation_bits=True)
-        if group not in file.masters_db or signal.master_metadata[1] != 1:
+        if group not in file.masters_db or signal.master_metadata[1] != _IN_TIME:
             self.leave_out("it is not sampled in time", "", len(signal), name)
             return
         values = signal.samples
@@ -107,25 +120,42 @@ class Tdms(_Instrument):
             if file.file_status.incomplete_final_segment:
                 self.leave_out("the last segment is cut short")
             for group in file.groups():
-                channels = group.channels()
-                clock = best_time_name([channel.name for channel in channels])
-                for channel in channels:
-                    name = f"{group.name}.{channel.name}"
-                    if self._keeps(name):
-                        self._take_timed(name, channel, None if clock is None else channels[clock])
+                self._take_group(group)
 
-    def _take_timed(self, name: str, channel: Any, clock: Any) -> None:
+    def _take_group(self, group: Any) -> None:
+        channels = group.channels()
+        clock = best_time_name([channel.name for channel in channels])
+        stamps = None if clock is None else self._stamps(channels[clock])
+        ends: dict[tuple[float, float], Samples] = {}
+        for channel in channels:
+            name = f"{group.name}.{channel.name}"
+            is_stamped = stamps is not None and len(stamps) == len(channel)
+            times = stamps if is_stamped else self._waveform_times(channel)
+            if times is not None and len(times):
+                ends[times[0], times[-1]] = times
+            if not self._keeps(name):
+                continue
+            if times is None:
+                self.leave_out("it has no times", "", len(channel), name)
+            else:
+                self._take_channel(name, times, channel[:])
+        self._other_times += ends.values()
+
+    def _stamps(self, clock: Any) -> Samples:
+        """A time channel in seconds, by its stated unit or else that in its name."""
+        stamps = clock[:]
+        unit = SPELLINGS.get(clock.properties.get("unit_string", "")) or unit_in_name(clock.name)
+        if unit and stamps.dtype.kind != "M":
+            return np.asarray(stamps / PER_SECOND[unit])
+        return self._seconds(stamps)
+
+    def _waveform_times(self, channel: Any) -> Samples | None:
         stated = channel.properties
-        if clock is not None and len(clock) == len(channel):
-            times = self._seconds(clock[:])
-        elif stated.get("wf_increment"):
-            start = self._seconds(np.array([stated.get("wf_start_time", 0)]))
-            offsets = stated["wf_increment"] * np.arange(len(channel))
-            times = start + stated.get("wf_start_offset", 0) + offsets
-        else:
-            self.leave_out("it has no times", "", len(channel), name)
-            return
-        self._take_channel(name, times, channel[:])
+        if not stated.get("wf_increment"):
+            return None
+        start = self._seconds(np.array([stated.get("wf_start_time", 0)]))
+        offsets = stated["wf_increment"] * np.arange(len(channel))
+        return np.asarray(start + stated.get("wf_start_offset", 0) + offsets)
 
     def _seconds(self, times: Samples) -> Samples:
         """Dates count from the first, since a double holds too few digits of a whole date."""
