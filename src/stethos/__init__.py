@@ -1,6 +1,6 @@
 """Stethos: health management for drones, spacecraft, robots, power systems and medical devices.
 
-Each command has a function of its name here. `monitor`, `blame` and `verify` are also packages.
+Each command has a function of its name here. Some, such as `monitor`, are also packages.
 """
 
 import lazy_loader

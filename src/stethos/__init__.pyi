@@ -3,6 +3,7 @@
 from . import blame as blame
 from . import monitor as monitor
 from . import verify as verify
+from . import watch as watch
 from ._base.outputs import overwriting as overwriting
 from .bayes import BayesNet as BayesNet
 from .bayes.inference import Inference as Inference

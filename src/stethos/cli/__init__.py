@@ -19,7 +19,7 @@ from stethos.errors import BudgetError, NoEvidenceError, StethosError, without_p
 
 # Each is a module in `commands`, whose function `command` imports the library when it runs.
 _BY_QUESTION = {
-    "Is something wrong?": ("check", "monitor", "signals"),
+    "Is something wrong?": ("check", "monitor", "watch", "signals"),
     "Which part, and what now?": ("learn", "diagnose", "infer", "recover", "blame"),
     "Is my model right, and how do I fly it?": ("verify", "compile"),
     "How good is my diagnoser?": ("simulate", "bench", "score", "degrade"),

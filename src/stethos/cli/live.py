@@ -22,12 +22,15 @@ from stethos.trace import ReadOptions
 
 @contextmanager
 def stopped_by_signals() -> Iterator[threading.Event]:
-    """An event that Ctrl-C and SIGTERM set.
+    """An event that Ctrl-C, SIGTERM and SIGHUP set.
 
     Stopping between samples, and not by an exception, leaves no verdict half reported.
     """
     stop = threading.Event()
-    stoppers = (signal.SIGINT, signal.SIGTERM)
+    stoppers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no SIGHUP, and under nohup it must stay ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        stoppers.append(signal.SIGHUP)
     before = [signal.signal(number, lambda *_: stop.set()) for number in stoppers]
     try:
         yield stop

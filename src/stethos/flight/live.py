@@ -15,6 +15,9 @@ from stethos.spec.ready import ready_path
 from stethos.trace import ReadOptions
 from stethos.trace.flight.mavlink import heartbeat_vehicle
 
+PACE_SECONDS = 1.0
+"""The ready checks are so many that judging one step costs nearly as much as judging a second's."""
+
 
 class LiveCheck:
     """Iterate it for the news until `stop` is set, and then read `account` and `live.totals`."""
@@ -31,10 +34,18 @@ class LiveCheck:
         reading: ReadOptions | None = None,
         stop: Event | None = None,
     ) -> None:
-        if spec is None:
+        if spec:
+            monitor = Monitor.from_file(spec, constants=constants)
+        elif reading and reading.xtce:
+            from stethos.trace.live.links import live_alarms
+
+            monitor = Monitor.from_text(live_alarms(reading), constants=constants)
+        else:
             constants = {"judges_the_end": 0, **(constants or {})}
-        monitor = Monitor.from_file(spec or ready_path("mavlink"), constants=constants)
-        self.live = monitor.follow(address, end, reading=reading, stop=stop)
+            monitor = Monitor.from_file(ready_path("mavlink"), constants=constants)
+        is_mavlink = not (spec or (reading and reading.xtce))
+        pace = PACE_SECONDS if is_mavlink else 0.0
+        self.live = monitor.follow(address, end, reading=reading, stop=stop, pace=pace)
         self.live.is_ready = True
         self._program = monitor.program
 

@@ -1,9 +1,10 @@
 """A monitor on a live source: the sampler's steps go to the streaming engine as they come."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +20,11 @@ from stethos.monitor.intake import MAX_NAMED_LOSSES, Intake
 from stethos.monitor.result import Blindness, Evidence, Totals, skip_unlogged
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, StreamOutcome, Verdict, require_bounded
 from stethos.runtime.program import Program, node_of
+from stethos.trace import Log
 from stethos.trace.steps import Steps
 from stethos.trace.steps.sampler import Sampler
+from stethos.trace.time.calendar import Calendar
 from stethos.trace.trace import Samples
-
-if TYPE_CHECKING:
-    from stethos.trace.live.log import LiveLog
 
 BACKLOG_STEPS = 1000
 """Where more steps than this arrive at once, a requirement's equal verdicts are reported as one."""
@@ -53,6 +53,28 @@ News = Verdict | HealthChange | str
 """What a live run reports as it goes. A string is a warning."""
 
 
+class Judged(NamedTuple):
+    """Steps that have been taken, with some nodes' values at each of their moments."""
+
+    steps: Steps
+    seconds: Samples  # of each step: the log's own, or else its number
+    values: dict[int, Samples]
+
+    def moments(self, first: int, last: int) -> slice:
+        """The moments of those of the steps `first` to `last` that are here."""
+        low = max(first - self.steps.first, 0)
+        high = max(last + 1 - self.steps.first, 0)
+        if self.steps.moments is None:
+            return slice(low, high)
+        return slice(*np.searchsorted(self.steps.moments, [low, high]).tolist())
+
+
+def excess(reading: Worst) -> float:
+    """How far a value is past its limit, as a share of the limit. Within it, that is negative."""
+    over = (reading.value - reading.limit) / (abs(reading.limit) or 1)
+    return over if reading.relation[0] == "<" else -over
+
+
 class Live:
     """One live run. Iterate it for the `News` until the source ends, and then read `totals`.
 
@@ -65,7 +87,7 @@ class Live:
         self,
         program: Program,
         blocks: Mapping[str, Block],
-        log: "LiveLog",
+        log: Log,
         end: End,
         silence: float,
     ) -> None:
@@ -79,7 +101,8 @@ class Live:
         self.has_more = False
         """Whether another verdict follows the latest at once, so that output can wait."""
         self._program = program
-        self._recent: deque[tuple[Steps, dict[int, Samples]]] = deque()
+        self._recent: deque[Judged] = deque()
+        self._measures_of = {checked.name: checked.measures for checked in program.requirements}
         self._blocks = blocks
         self._moments = Moments(program)
         self._folding = Folding(program)
@@ -90,24 +113,36 @@ class Live:
         self._watched = [node for network in program.networks for node in network.watched]
         self._silence = silence
         self._opened = time.monotonic()
-        self._is_silent = False
+        self.is_silent = False
+        self.levels = {checked.name: checked.level for checked in program.requirements}
+        self.backlog_steps = BACKLOG_STEPS
+        self.calendar = Calendar(log)
+        self.texts: dict[str, float] = {}
+        """The number that stands for each string."""
         self._notices = 0  # how many of the log's have been passed on
         self._losses = 0
         self.taps: list[Tap] = []
         self.has_times = program.period is not None
 
     def __iter__(self) -> Iterator[News]:
+        return (news for news in self.ticks() if not isinstance(news, Judged | None))
+
+    def ticks(self) -> Iterator[News | Judged | None]:
+        """The news, with each `Judged` after its verdicts, and None before each wait for more."""
         for _ in self.log.wait_for_columns():
             yield from self._silence_news()
+            yield None
         binding = Binding(self._program, self.log)
         binding.is_ready = self.is_ready
         intake = Intake(self._program, self.log, binding, self._blocks, _CHUNK_STEPS)
         sampler = intake.sampler
+        self.texts = intake.vocabulary.codes
         for piece in sampler.pieces():
             yield from self._silence_news()
             yield from self._new_warnings()
             yield from self._judge(intake, sampler.push(piece))
             yield from self._judge(intake, self._passing_time(sampler, self._silence))
+            yield None
         yield from self._judge(intake, self._passing_time(sampler, 0))
         yield from self._judge(intake, sampler.close())
         self.has_ended = True
@@ -144,7 +179,7 @@ class Live:
         """
         if self.log.now is not None:
             return sampler.advance(self.log.now)
-        if not self._is_silent or self.log.heard_at is None:
+        if not self.is_silent or self.log.heard_at is None:
             return ()
         return sampler.run_on(time.monotonic() - self.log.heard_at - grace)
 
@@ -155,36 +190,68 @@ class Live:
             summary["health"] = {name: health._asdict() for name, health in self.health.items()}
         return summary
 
-    def readings(self, name: str, step: int) -> list[Worst]:
-        """What a requirement compares with its limits at a recent step, where that is known."""
-        measures = [
-            m for own in self._program.requirements if own.name == name for m in own.measures
-        ]
-        readings = []
-        for steps, values in self._recent:
-            if steps.first <= step < steps.first + steps.length:
-                at = Frame(steps).ends[step - steps.first]
-                for own in measures:
-                    value = float(values[own.value][at])
-                    limit = float(values[own.limit][at])
-                    readings.append(Worst(own.text, value, own.relation, limit, step))
-        return [own for own in readings if not np.isnan(own.value + own.limit)]
+    def readings(self, name: str, first: int, last: int | None = None) -> list[Worst]:
+        """What a requirement compares with its limits, each at its worst in these recent steps."""
+        last = first if last is None else last
+        worst: dict[int, Worst] = {}
+        for judged in self._since(first):
+            moments = judged.moments(first, last)
+            for number, measure in enumerate(self._measures_of[name]):
+                values = judged.values[measure.value][moments]
+                limits = judged.values[measure.limit][moments]
+                if not len(values):
+                    break
+                at = _furthest(values, limits, measure.relation)
+                value, limit = float(values[at]), float(limits[at])
+                place = moments.start + at
+                step = place if judged.steps.moments is None else int(judged.steps.moments[place])
+                reading = Worst(
+                    measure.text, value, measure.relation, limit, judged.steps.first + step
+                )
+                if math.isnan(value) or math.isnan(limit):
+                    continue
+                if number not in worst or excess(reading) > excess(worst[number]):
+                    worst[number] = reading
+        return list(worst.values())
 
-    def _remember(self, steps: Steps, values: dict[int, Samples]) -> None:
-        self._recent.append((steps, values))
-        while (
-            self._recent[0][0].first + self._recent[0][0].length < steps.first - _REMEMBERED_STEPS
-        ):
+    def seconds(self, step: int) -> float:
+        """A step's time in the log's seconds. Without a RATE, it is exact only for recent steps."""
+        if self._program.period:
+            return round(self.stream.start + step * float(self._program.period), 6)
+        *_, judged = self._since(step)
+        return float(judged.seconds[max(step - judged.steps.first, 0)])
+
+    def sample(self, name: str, step: int) -> float:
+        """An input's last value in a recent step."""
+        *_, judged = self._since(step)
+        step = max(step, judged.steps.first)
+        return float(judged.steps.signals[name][judged.moments(step, step)][-1])
+
+    def utc(self, step: int) -> float:
+        """The same as Unix time."""
+        return float(self.calendar.utc(self.seconds(step)))
+
+    def _since(self, step: int) -> Iterator[Judged]:
+        """What is remembered from this step on, the latest first."""
+        for judged in reversed(self._recent):
+            yield judged
+            if judged.steps.first <= step:
+                return
+
+    def _remember(self, judged: Judged) -> None:
+        self._recent.append(judged)
+        oldest = judged.steps.first - _REMEMBERED_STEPS
+        while self._recent[0].steps.first + self._recent[0].steps.length < oldest:
             self._recent.popleft()
 
     def _silence_news(self) -> Iterator[News]:
-        was_silent = self._is_silent
-        self._is_silent = time.monotonic() - (self.log.heard_at or self._opened) > self._silence
-        if self._is_silent == was_silent:
+        was_silent = self.is_silent
+        self.is_silent = time.monotonic() - (self.log.heard_at or self._opened) > self._silence
+        if self.is_silent == was_silent:
             return
-        state = f"has been silent for {self._silence:g} s" if self._is_silent else "is back"
+        state = f"has been silent for {self._silence:g} s" if self.is_silent else "is back"
         news = Silence(f"the source {state}")
-        news.is_silent = self._is_silent
+        news.is_silent = self.is_silent
         news.step = self.stream.steps
         yield news
 
@@ -197,7 +264,7 @@ class Live:
         yield from notices
         yield from (f"{self.log.name}: left out {loss}" for loss in losses)
 
-    def _judge(self, intake: Intake, chunks: Iterable[Steps]) -> Iterator[News]:
+    def _judge(self, intake: Intake, chunks: Iterable[Steps]) -> Iterator[News | Judged]:
         posteriors = {node for watched in self._watched for node in watched.nodes}
         measures = [own for checked in self._program.requirements for own in checked.measures]
         compared = {node for own in measures for node in (own.value, own.limit)}
@@ -210,7 +277,10 @@ class Live:
             frame = Frame(steps)
             values = self._moments.feed(steps, self._folding.nodes | posteriors | compared)
             self._feed_taps(steps, values, frame, intake.sampler.start)
-            self._remember(steps, values)
+            seconds = times_of(steps, intake.sampler.start, self._program.period)
+            self.calendar.follow(seconds, bool(self._program.period) or steps.times is not None)
+            judged = Judged(steps, seconds, values)
+            self._remember(judged)
             columns = self._folding.inputs(values, frame)
             inputs = np.array(columns).reshape(len(columns), steps.length)
             tables = [
@@ -218,13 +288,14 @@ class Live:
                 for watched in self._watched
             ]
             first = 0
-            for end in _report_points(steps.length, tables):
+            for end in _report_points(steps.length, tables, self.backlog_steps):
                 verdicts = list(self.stream.take_rows(inputs.T[first:end]))
                 for place, verdict in enumerate(verdicts, 1):
                     self.has_more = place < len(verdicts)
                     yield verdict
                 yield from self._health_changes(tables, end - 1, steps.first)
                 first = end
+            yield judged
 
     def _feed_taps(
         self, steps: Steps, values: dict[int, Samples], frame: Frame, start: float
@@ -246,9 +317,18 @@ class Live:
                 yield HealthChange(watched.name, offset + step, health)
 
 
-def _report_points(steps: int, posteriors: list[Samples]) -> Iterable[int]:
+def _furthest(values: Samples, limits: Samples, relation: str) -> int:
+    """The place of the value that is furthest past its limit, or else nearest to it."""
+    if len(values) == 1:
+        return 0
+    with np.errstate(invalid="ignore"):
+        over = values - limits if relation[0] == "<" else limits - values
+    return int(np.fmax(over, -np.inf).argmax())
+
+
+def _report_points(steps: int, posteriors: list[Samples], backlog: int) -> Iterable[int]:
     """The steps before which to report: each, or in a backlog only where health may change."""
-    if steps <= BACKLOG_STEPS:
+    if steps <= backlog:
         return range(1, steps + 1)
     points = {steps}
     for table in posteriors:

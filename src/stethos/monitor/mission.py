@@ -9,10 +9,8 @@ from stethos.monitor.live import Live
 from stethos.monitor.monitor import Monitor
 from stethos.monitor.stream import require_bounded
 from stethos.trace import ReadOptions
-from stethos.trace.live.log import WAITING_MESSAGES, LiveLog, open_source
-from stethos.trace.live.sources import Stages, arrivals, shown
-
-_WAITING_BLOCKS = 2
+from stethos.trace.live.log import LiveLog, arrivals_at, open_source
+from stethos.trace.live.sources import Stages
 
 
 def follow_stages(
@@ -38,8 +36,7 @@ def follow_stages(
     expected = [column, *(name for monitor in monitors for name in monitor.columns)]
     period = min(filter(None, (monitor.program.period for monitor in monitors)), default=None)
     source = open_source(address, reading, expected, period)
-    capacity = _WAITING_BLOCKS if address == "-" else WAITING_MESSAGES
-    cut = Stages(arrivals(source, shown(address), stop, capacity), column, stages)
+    cut = Stages(arrivals_at(address, source, stop), column, stages)
     warn_at: float | None = time.monotonic() + silence
     begun: set[str | None] = set()
     while not cut.has_ended:

@@ -231,15 +231,20 @@ class Monitor:
         reading: ReadOptions | None = None,
         silence: float = 5.0,
         stop: "Event | None" = None,
+        pace: float = 0.0,
     ) -> "Live":
-        """Monitor a live source, such as "-" or "udp:127.0.0.1:14550", until `stop` is set."""
+        """Monitor a live source, such as "-" or "udp:127.0.0.1:14550", until `stop` is set.
+
+        With a `pace`, a link's messages gather for that many seconds before they are judged.
+        """
         from threading import Event
 
         from stethos.monitor.live import Live
         from stethos.trace.live.log import LiveLog
 
         reading = reading or ReadOptions()
-        log = LiveLog(address, reading, self.columns, stop or Event(), period=self.program.period)
+        period = self.program.period
+        log = LiveLog(address, reading, self.columns, stop or Event(), period=period, pace=pace)
         log.warn(*self.warnings)
         return Live(self.program, self.blocks, log, checked_end(end), silence)
 

@@ -1,8 +1,11 @@
 """A live run for a person to read: a line whenever something changes."""
 
+import time
+
 from stethos.monitor import Verdict, wording
 from stethos.monitor.live import HealthChange, Live, Silence
 from stethos.runtime.program import WARN_SUFFIX
+from stethos.trace.time.calendar import utc_text
 
 
 class StateChanges:
@@ -59,6 +62,8 @@ class StateChanges:
         return f"{self._time(change.step)}  {change.node} is {state or 'unknown'}{likely}"
 
     def _time(self, step: int) -> str:
-        if not self._live.stream.program.period:
-            return f"step {step}"
-        return f"{self._live.stream.times([(step, step)])[0][0]:7.1f} s"
+        live = self._live
+        date = utc_text(live.utc(step) if live.stream.steps else time.time())
+        if not live.stream.program.period:
+            return f"{date}  step {step}"
+        return f"{date}  {live.seconds(step):7.1f} s"

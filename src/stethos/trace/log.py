@@ -80,6 +80,9 @@ class Log(ABC):
     has_open_columns = False  # whether `columns` are only the names that may come
     has_many_rates = False  # so a row without a sample is normal, and no empty cell
     origin: str | None = None  # the date, as written, from which times count
+    heard_at: float | None = None  # when anything last came, on the monotonic clock
+    now: float | None = None  # the present in the traces' time, if that is arrival time
+    malformed = 0  # how many cells, rows and messages a live source lost
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
@@ -92,6 +95,10 @@ class Log(ABC):
     @abstractmethod
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         """Consecutive pieces of the log. Unless `needs_time`, its times only label the rows."""
+
+    def wait_for_columns(self) -> Iterator[None]:
+        """Yield at each tick until `columns` are settled, which a file's are at once."""
+        yield from ()
 
     def head(self, column: int) -> list[str]:
         """A column's first cells as trimmed text, by which the clock is told from the others."""

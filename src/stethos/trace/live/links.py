@@ -5,14 +5,17 @@ import socket
 import struct
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 from stethos._base.names import loose
 from stethos.errors import import_extra
+from stethos.runtime.program import UNREADABLE
 from stethos.trace.coverage import LinkLoss, Loss
 from stethos.trace.flight import mavlink
 from stethos.trace.live.sources import TICK, Content, Message, Notice, Put, absent_signals
 from stethos.trace.log import ReadOptions
+from stethos.trace.xtce import alarms
 from stethos.trace.xtce.definition import Definition
 from stethos.trace.xtce.frames import Framer
 from stethos.trace.xtce.layout import Layout
@@ -54,6 +57,30 @@ def _drops(listener: socket.socket) -> int:
         return 0
 
 
+def live_alarms(options: ReadOptions) -> str:
+    """The XTCE's alarms as a specification, before any packet has come."""
+    definition = Definition(str(options.xtce))
+    text = alarms.specification(Layout(definition, Framer(options.packet_prefix).frame(b"")))
+    # Only packets show where the parts of arrays and aggregates are, so theirs stay undecided.
+    references = definition.root.xpath("//Member/@typeRef | //ArrayParameterType/@arrayTypeRef")
+    of_parts = {reference.rpartition("/")[2] for reference in references}
+    kinds = definition.root.xpath("//ParameterTypeSet/*")
+    if any(kind.get("name") in of_parts and alarms.levels_of(kind) for kind in kinds):
+        title = "the alarms inside arrays and aggregates are judged only in a recording"
+        text += f'  parts "{title}": {UNREADABLE};\n'
+    return text
+
+
+def _alarm_messages(layout: Layout, columns: Collection[str]) -> Iterator[dict[str, Any]]:
+    """The columns NAME:LEVEL. An alarm that counts samples would span datagrams, and never comes."""
+    for column in columns:
+        name, _, level = column.rpartition(":")
+        kind = layout.types.get(name)
+        if kind is not None and not kind.xpath(".//*[@minViolations > 1 or @minConformance > 1]"):
+            raised = alarms.Alarm(layout, name, level).series().values
+            yield from ({column: value} for value in raised.tolist())
+
+
 def read_packets(
     address: str, options: ReadOptions, expected: Collection[str], put: Put, stop: threading.Event
 ) -> None:
@@ -61,14 +88,16 @@ def read_packets(
     definition = Definition(str(options.xtce), options.container)
     framer = Framer(options.packet_prefix)
     # A member or an item is known by its parameter.
-    wholes = [re.split(r"[.\[]", name)[0] for name in expected]
+    wholes = [re.split(r"[.\[:]", name)[0] for name in expected]
     put(absent_signals(wholes, definition.names.values(), "the XTCE"))
     wanted = {loose(name) for name in [*expected, options.time or ""]}
+    levels = [name for name in expected if name.rpartition(":")[2] in alarms.LEVELS]
     said: set[str] = set()
 
     def take(datagram: bytes) -> list[Content]:
         layout = Layout(definition, framer.frame(datagram))
         rows = messages(layout, [n for n in layout.places if not expected or loose(n) in wanted])
+        rows += _alarm_messages(layout, levels)
         notices = [Notice(text) for text in dict.fromkeys(layout.warnings) if text not in said]
         said.update(layout.warnings)
         losses = [loss._replace(place="") for loss in layout.frames.losses]

@@ -26,9 +26,16 @@ from stethos.trace.trace import Samples, Signal, Trace
 
 
 def open_source(
-    address: str, options: ReadOptions, expected: Collection[str], period: Fraction | None
+    address: str,
+    options: ReadOptions,
+    expected: Collection[str],
+    period: Fraction | None,
+    session: str = "",
 ) -> Source:
-    """A source that has not started. Only its own libraries are imported."""
+    """A source that has not started. Only its own libraries are imported.
+
+    With a `session`, an MQTT broker is waited for, and keeps messages under that name.
+    """
     refuse_for_source(address, options)
     if options.xtce:
         from stethos.trace.live.links import read_packets
@@ -43,7 +50,7 @@ def open_source(
     if address.startswith("mqtt"):
         from stethos.trace.live.mqtt import read_mqtt
 
-        return partial(read_mqtt, address)
+        return partial(read_mqtt, address, kept_as=session)
     if address.startswith("shm:"):
         return Segment(address, period, options.time, expected)
     if address.startswith("ros2:"):
@@ -68,14 +75,24 @@ def may_have_clock(address: str, options: ReadOptions, period: Fraction | None) 
 MAX_LISTED_LOSSES = 20  # later ones are only counted, since a link may run for months
 _ROWS_TO_TELL_CLOCKS = 3
 _WAITING_BLOCKS = 2  # of a pipe, whose writer can wait
-WAITING_MESSAGES = 10_000  # of a link, which cannot
+_WAITING_MESSAGES = 10_000  # of a link, which cannot
+
+
+def arrivals_at(
+    address: str, source: Source, stop: threading.Event, pace: float = 0.0
+) -> Iterator[list[Arrival]]:
+    """Start the source of this address, and give what arrives."""
+    if address == "-":
+        return arrivals(source, shown(address), stop, _WAITING_BLOCKS)
+    return arrivals(source, shown(address), stop, _WAITING_MESSAGES, pace)
 
 
 class LiveLog(Log):
     """Standard input, a link, a subscription or shared memory.
 
     Exhaust `wait_for_columns`, choose the requests, and then `read`. A bad cell, stamp or message
-    is a `Loss`. `losses` and `warnings` grow as it goes.
+    is a `Loss`. `losses` and `warnings` grow as it goes. It reads at most once in `pace` seconds.
+    Several logs can share one source, each through a `feed` of its arrivals.
     """
 
     is_live = True
@@ -88,6 +105,9 @@ class LiveLog(Log):
         stop: threading.Event,
         source: Source | None = None,
         period: Fraction | None = None,
+        *,
+        pace: float = 0.0,
+        feed: Iterator[list[Arrival]] | None = None,
     ) -> None:
         super().__init__(shown(address), options)
         self.columns = list(dict.fromkeys(expected))
@@ -96,13 +116,12 @@ class LiveLog(Log):
         self.has_many_rates = self.is_link
         self.is_table = False
         self.has_open_columns = True  # until a header comes, any name may
-        self.malformed = 0  # how many cells, rows and messages were lost
-        self.heard_at: float | None = None  # when anything last came, on the monotonic clock
-        self.now: float | None = None  # the present in the traces' time, if that is arrival time
+        self.sampled_at: float | None = None  # when a requested column last had a sample
         self._has_own_clock = may_have_clock(address, options, period)
-        source = source or open_source(address, options, expected, period)
-        capacity = WAITING_MESSAGES if self.is_link else _WAITING_BLOCKS
-        self._arrivals = arrivals(source, self.name, stop, capacity)
+        if feed is None:
+            source = source or open_source(address, options, expected, period)
+            feed = arrivals_at(address, source, stop, pace)
+        self._arrivals = feed
         self._layout: Layout | None = None
         self._rows: Rows = Messages()  # that wait to be read
         self._head: Rows = Messages()
@@ -243,6 +262,8 @@ class LiveLog(Log):
         elif self._start is not None and isinstance(rows, Messages):
             times = np.array([row.arrived for row in rows.received]) - self._start
         signals = {each.name: self._signal(rows, each, decimal) for each in requests}
+        if any(len(signal.values) for signal in signals.values()):
+            self.sampled_at = self.heard_at
         return Trace(signals, times, len(rows))
 
     def _mark(self, rows: Rows, columns: list[int]) -> DecimalMark:
@@ -291,6 +312,8 @@ class LiveLog(Log):
         if numbers is not None and np.all(cells.fits(numbers, request)):
             self._heard.add(request.column)
             return Signal(numbers)
+        if isinstance(rows, Messages) and rows.lack(self.columns[request.column]):
+            return _no_samples(request)
         column = self._cells(rows, request.column)
         signal, bad = cells.read_cells(column, request, decimal)
         name = self.columns[request.column]
@@ -327,4 +350,5 @@ def _numbers(rows: Rows, column: int, decimal: DecimalMark) -> Samples | None:
 
 
 def _no_samples(request: Request) -> Signal:
-    return Signal(cells.read_cells([], request)[0].values, np.empty(0, np.intp))
+    values = np.empty(0, object if request.kind == "string" else np.float64)
+    return Signal(values, np.empty(0, np.intp))

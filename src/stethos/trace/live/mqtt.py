@@ -1,5 +1,6 @@
 """MQTT, through paho."""
 
+import math
 import re
 import threading
 import time
@@ -16,16 +17,27 @@ _KEEP_ALIVE_SECONDS = 5  # so that a dead link is noticed within seconds
 _MAX_NAMED_RETAINED = 5
 
 
-def read_mqtt(address: str, put: Put, stop: threading.Event) -> None:
-    """The source for `mqtt[s]://[USER:PASSWORD@]HOST[:PORT]/FILTER`."""
-    session = Session(_checked_filter(topic_of(address) or "#"), put)
-    client = new_client()
+def read_mqtt(address: str, put: Put, stop: threading.Event, kept_as: str = "") -> None:
+    """The source for `mqtt[s]://[USER:PASSWORD@]HOST[:PORT]/FILTER`.
+
+    A session that is `kept_as` a name waits for its broker, which holds messages while it is away.
+    """
+    session = Session(_checked_filter(topic_of(address) or "#"), put, is_kept=bool(kept_as))
+    client = new_client(kept_as)
+
+    def on_message(client: Any, _: Any, message: Any) -> None:
+        session.on_message(client, _, message)
+        if not stop.is_set():  # or it is not judged, and the broker must send it again
+            client.ack(message.mid, message.qos)
+
+    client.manual_ack_set(True)
     client.on_connect = session.on_connect
     client.on_subscribe = session.on_subscribe
-    client.on_message = session.on_message
+    client.on_message = on_message
     client.on_disconnect = session.on_disconnect
-    connect(client, address)
-    deadline = time.monotonic() + _ANSWER_SECONDS
+    client.on_connect_fail = session.on_connect_fail
+    connect(client, address, waits=bool(kept_as))
+    deadline = math.inf if kept_as else time.monotonic() + _ANSWER_SECONDS
     while not (stop.wait(TICK) or session.refusal):
         if not session.has_subscribed and time.monotonic() > deadline:
             session.refusal = f"the broker has not answered in {_ANSWER_SECONDS} s"
@@ -36,10 +48,10 @@ def read_mqtt(address: str, put: Put, stop: threading.Event) -> None:
         raise ValueError(session.refusal)
 
 
-def new_client() -> Any:
-    """A paho client, not yet connected."""
+def new_client(kept_as: str = "") -> Any:
+    """A paho client, not yet connected. The broker keeps the session of one that has a name."""
     paho = import_extra("paho.mqtt.client", "mqtt")
-    return paho.Client(paho.CallbackAPIVersion.VERSION2)
+    return paho.Client(paho.CallbackAPIVersion.VERSION2, kept_as, clean_session=not kept_as)
 
 
 def topic_of(address: str) -> str:
@@ -47,8 +59,8 @@ def topic_of(address: str) -> str:
     return unquote(_url(address).path[1:])
 
 
-def connect(client: Any, address: str) -> None:
-    """Connect a client, and start its thread."""
+def connect(client: Any, address: str, waits: bool = False) -> None:
+    """Connect a client, and start its thread. If it `waits`, a broker that is down is no error."""
     url = _url(address)
     client.reconnect_delay_set(max_delay=_KEEP_ALIVE_SECONDS)
     if url.username:
@@ -56,7 +68,7 @@ def connect(client: Any, address: str) -> None:
     if url.scheme == "mqtts":
         client.tls_set()
     port = url.port or (8883 if url.scheme == "mqtts" else 1883)
-    client.connect(url.hostname, port, _KEEP_ALIVE_SECONDS)
+    (client.connect_async if waits else client.connect)(url.hostname, port, _KEEP_ALIVE_SECONDS)
     client.loop_start()  # it reconnects by itself
 
 
@@ -87,7 +99,9 @@ def _checked_filter(text: str) -> str:
 class Session:
     """The client's callbacks, with the arguments that paho gives them."""
 
-    def __init__(self, topic_filter: str, put: Put) -> None:
+    def __init__(self, topic_filter: str, put: Put, is_kept: bool = False) -> None:
+        self._is_kept = is_kept
+        self._has_waited = False
         self.refusal: str | None = None
         self.has_subscribed = False
         self.is_connected = False
@@ -100,7 +114,13 @@ class Session:
         if reason.is_failure:
             self.refusal = f"the broker refuses: {reason}"
         else:
-            client.subscribe(self._filter)
+            client.subscribe(self._filter, qos=int(self._is_kept))
+
+    def on_connect_fail(self, client: Any, _: Any) -> None:
+        """Say once that the broker is not up yet."""
+        if not (self._has_waited or self.has_subscribed):
+            self._has_waited = True
+            self._put([Notice("the broker cannot be reached yet, and is tried until it can")])
 
     def on_subscribe(self, client: Any, _: Any, number: int, reasons: Any, properties: Any) -> None:
         """Learn whether the broker grants the subscription."""
@@ -116,7 +136,7 @@ class Session:
         """Enter a lost connection as a loss, since what is published meanwhile never comes."""
         if self.is_connected:
             self._put([Loss("the connection to the broker is lost")])
-        elif not self.has_subscribed and not self.refusal:
+        elif not (self.has_subscribed or self.refusal or self._is_kept):
             self.refusal = "the broker closes the connection before it grants the subscription"
         self.is_connected = False
 

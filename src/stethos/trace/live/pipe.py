@@ -3,10 +3,12 @@
 import codecs
 import csv
 import io
+import json
 import os
 import sys
 import threading
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from stethos._base.names import loose
 from stethos.errors import InputError
@@ -72,7 +74,7 @@ class PipedText:
         if not (self._is_json or self._layout):
             self._is_json = any(line.lstrip().startswith("{") for line in self._waiting[:3])
         if self._is_json:
-            return [each for line in self._pop(len(self._waiting)) if (each := self._object(line))]
+            return self._objects(self._pop(len(self._waiting)))
         if not self._layout:
             self._layout = self._settled_layout(is_last)
             if not self._layout:
@@ -85,6 +87,15 @@ class PipedText:
         lines = self._waiting[:count]
         del self._waiting[:count]
         return lines
+
+    def _objects(self, lines: list[str]) -> list[Content]:
+        rows = _flat_objects(lines)
+        if rows is None:
+            return [content for line in lines if (content := self._object(line))]
+        first = self._line + 1
+        self._line += len(rows)
+        self._rows += len(rows)
+        return list(map(Message._make, zip(rows, range(first, self._line + 1), strict=True)))
 
     def _object(self, line: str) -> Content | None:
         self._line += 1
@@ -178,6 +189,21 @@ class PipedText:
         if not 0 < count <= MAX_REPEATED_ROWS:
             raise ValueError(f"@{through[1]} runs backwards, or is an outlier")
         return [cells[0][through.end() :], *cells[1:]], count
+
+
+def _flat_objects(lines: list[str]) -> list[dict[str, Any]] | None:
+    """All lines in one parse, if each is an object without a container or a repeated key."""
+    text = ",\n".join(lines)
+    if not (text.count("{") == text.count("},\n{") + 1 == len(lines)) or "[" in text:
+        return None
+    if not text.startswith("{") or " :" in text or "\t:" in text:
+        return None
+    try:
+        rows: list[dict[str, Any]] = json.loads(f"[{text}]")
+    except ValueError:
+        return None
+    # Each key ends in these two characters, so one that repeats leaves the objects short of them.
+    return rows if len(rows) == len(lines) and sum(map(len, rows)) == text.count('":') else None
 
 
 def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str] | None]]:

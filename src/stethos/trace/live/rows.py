@@ -4,7 +4,9 @@ Both kinds answer the same questions, so that one reader serves both.
 """
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -54,7 +56,27 @@ class Messages:
 
     def field(self, index: int, name: str) -> list[Any]:
         """A column's values. A message knows a column by its name."""
-        return [_field(message.fields, name) for message in self.received]
+        fields = [message.fields for message in self.received]
+        with suppress(KeyError):
+            return [message[name] for message in fields]
+        keys = self._keys_for(name)
+        return [None if keys.isdisjoint(message) else _field(message, name) for message in fields]
+
+    def lack(self, name: str) -> bool:
+        """Whether no message has this column."""
+        return not (self.received and name in self.received[0].fields) and not self._keys_for(name)
+
+    def _keys_for(self, name: str) -> set[str]:
+        """The keys that may be this column in another spelling, or a part of it."""
+        return self._keys.get(any_spelling(name), set())
+
+    @cached_property
+    def _keys(self) -> dict[str, set[str]]:
+        keys: dict[str, set[str]] = {}
+        for key in set().union(*(message.fields for message in self.received)):
+            for name in _wholes(key):
+                keys.setdefault(name, set()).add(key)
+        return keys
 
     def place(self, index: int) -> str:
         """Where a message stands, or when it came."""
@@ -81,6 +103,13 @@ class Messages:
             for message in self.received
             if not wanted.isdisjoint(map(any_spelling, message.fields))
         )
+
+
+@lru_cache(maxsize=4096)
+def _wholes(key: str) -> list[str]:
+    """In any spelling, a key and each list or object that it is a part of."""
+    ends = [mark.start() for mark in re.finditer(r"[.\[]", key)]
+    return [any_spelling(key[:end]) for end in [*ends, len(key)]]
 
 
 def _field(fields: dict[str, Any], name: str) -> Any:

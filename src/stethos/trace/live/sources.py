@@ -73,9 +73,12 @@ def absent_signals(expected: Collection[str], offered: Collection[str], what: st
 
 
 def arrivals(
-    source: Source, name: str, stop: threading.Event, capacity: int
+    source: Source, name: str, stop: threading.Event, capacity: int, pace: float = 0.0
 ) -> Iterator[list[Arrival]]:
-    """All that has arrived since the last time. After a tick without any, an empty arrival."""
+    """All that has arrived since the last time. After a tick without any, an empty arrival.
+
+    Arrivals gather for `pace` seconds, since judging many costs little more than judging one.
+    """
     queue: Queue[Arrival | Exception | None] = Queue(capacity)
 
     def enqueue(item: Arrival | Exception | None) -> None:
@@ -99,7 +102,7 @@ def arrivals(
 
     threading.Thread(target=work, daemon=True).start()
     while True:
-        is_stopped = stop.is_set()  # what came before a stop is still judged
+        is_stopped = stop.wait(pace)  # what came before a stop is still judged
         items = _waiting(queue)
         yield [item for item in items if isinstance(item, Arrival)]
         last = items[-1]

@@ -49,6 +49,7 @@ class Clock:
         self.is_numeric = not self._format and (not self._first or is_number(self._first))
         self._is_duration = not self._format and bool(dates.duration_sql("", self._first))
         self._per_second: float | None = None
+        self._is_unix_time = False
         self._origins: dict[int, int] = {}  # of each reading that has fitted so far
         self._latest: dict[int, int] = {}
         self._wrap: int | None = None
@@ -89,6 +90,15 @@ class Clock:
         """Whether the first stamp is in any spelling that is known."""
         return self.is_numeric or bool(self.readings_sql("", ""))
 
+    @property
+    def epoch(self) -> float | None:
+        """The Unix time of second 0, once a stamp has been read, if the stamps have dates."""
+        if self.is_numeric:
+            return 0.0 if self._is_unix_time else None
+        if self._is_duration or self._wrap or not self._origins:
+            return None
+        return next(iter(self._origins.values())) / 1e6
+
     def readings_sql(self, cell: str, day_cell: str) -> list[str]:
         """For a column that is not numeric, the SQL whose results `from_readings` takes."""
         if self.day_column is not None:
@@ -121,6 +131,7 @@ class Clock:
         if self._per_second is None and is_finite.any():
             self.unit = self._unit(ticks[is_finite][:100])
             self._per_second = PER_SECOND[self.unit or "s"]
+            self._is_unix_time = bool(1e9 <= ticks[is_finite][0] / self._per_second < 4e9)
         return ticks if self._per_second in (None, 1) else np.asarray(ticks / self._per_second)
 
     def _unit(self, ticks: Samples) -> str | None:

@@ -33,6 +33,10 @@ _JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextM
 _JUDGED_LISTS = ("EnumerationAlarmList", "StringAlarmList")
 
 
+class NoAlarmError(InputError):
+    """An XTCE file has nothing to judge by."""
+
+
 def _alarms(kind: Element) -> list[Element]:
     """The alarms of a type's contexts, and then its default one."""
     return [*kind.findall("*/ContextAlarm"), *kind.findall("DefaultAlarm")]
@@ -90,7 +94,7 @@ def specification(values: Values) -> str:
             requirements.append(f"  {keyword}{stem}_{level} {title}: {formula};")
     if not requirements:
         cause = f"it states no alarm; give a specification with {option('spec')}"
-        raise InputError(cause, Location(values.definition.path))
+        raise NoAlarmError(cause, Location(values.definition.path))
     return "\n".join(["INPUT", *inputs.values(), "SPEC", *requirements, ""])
 
 

@@ -1,0 +1,339 @@
+"""One watcher for each file. It tells its verdicts or diagnoses as stretches of trouble and calm."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+
+from stethos.diagnosis.incidents import Incidents
+from stethos.diagnosis.live import LiveDiagnosis, Observed
+from stethos.diagnosis.supervisor import DiagnosisChange
+from stethos.monitor import Monitor, Verdict, wording
+from stethos.monitor.evidence.series import Worst
+from stethos.monitor.live import Judged, Live, Silence, excess
+from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Program, Requirement, node_of
+from stethos.system import STEP
+from stethos.trace import Log
+from stethos.trace.steps import is_known
+from stethos.trace.time.calendar import Calendar
+from stethos.trace.trace import Samples
+from stethos.watch.board import Calm, Trouble
+from stethos.watch.samples import NO_SAMPLES, Window
+
+Told = Trouble | Calm | Window | str | None
+"""A string is a warning. A window follows its stretches, and None says that more must arrive."""
+
+_LONG_MEMORIES = ("LATCH", "INTEGRAL", "ACCEPTED", "BATTERY")
+
+
+class Watcher(ABC):
+    """What every kind of file shares: its latest samples, and the sensors that have gone stale."""
+
+    calendar: Calendar
+
+    def __init__(self, name: str, log: Log, silence: float) -> None:
+        self.name = name
+        self.log = log
+        self.states: dict[str, str] = {}
+        """Each check's: ok, warn, fail, or stale where it has no verdict."""
+        self.sensors: list[str] = []
+        self.window = NO_SAMPLES
+        self.steps = 0
+        self.is_starved = False
+        """Whether none of its signals is coming, so that what it holds is no evidence."""
+        self._silence = silence
+        self._unknown_since: dict[str, float] = {}
+
+    @abstractmethod
+    def tell(self) -> Iterator[Told]:
+        """All that happens until the source ends."""
+
+    @property
+    @abstractmethod
+    def is_covered(self) -> bool:
+        """Whether the evidence covered every check, once the source has ended."""
+
+    @abstractmethod
+    def parts(self) -> list[dict[str, Any]]:
+        """Each part's `name`, its likeliest `state`, and that state's `probability`."""
+
+    @property
+    def may_repeat(self) -> bool:
+        """Whether the same samples can come again, with the same times."""
+        is_link = getattr(self.log, "is_link", False)
+        return not self.log.is_live or (self.calendar.is_dated and not is_link)
+
+    def has_value(self, sensor: str) -> bool:
+        """Whether a sensor's latest sample is known, and still counts."""
+        latest = self.window.signals.get(sensor, NO_SAMPLES.times)[-1:]
+        return not self.is_starved and bool(is_known(latest).any())
+
+    def _sampled(self, latest: Window) -> Iterator[Told]:
+        """Take the next samples. A sensor is stale once it has been unknown for the silence."""
+        for sensor in self.sensors:
+            if self.is_starved:
+                self._unknown_since.pop(sensor, None)  # that is the source's incident
+            else:
+                yield from self._staleness(sensor, latest.times, is_known(latest.signals[sensor]))
+        self.window = self.window.followed_by(latest)
+        yield self.window
+
+    def _staleness(self, sensor: str, times: Samples, known: Samples) -> Iterator[Told]:
+        name = f"sensor {sensor}"
+        edges = [0, *(np.flatnonzero(known[1:] != known[:-1]) + 1).tolist(), len(known)]
+        for first, after in pairwise(edges):
+            start, end = float(times[first]), float(times[after - 1])
+            if known[first]:
+                self._unknown_since.pop(sensor, None)
+                yield Calm(name, start, end, may_repeat=self.may_repeat)
+            elif end - (since := self._unknown_since.setdefault(sensor, start)) >= self._silence:
+                text = f"{sensor} has no value"
+                yield Trouble(
+                    name, "stale", since, end, text, (sensor,), may_repeat=self.may_repeat
+                )
+
+
+class SpecWatcher(Watcher):
+    """A specification. A requirement and its warning level are one check."""
+
+    def __init__(
+        self, name: str, monitor: Monitor, log: Log, silence: float, names: Mapping[str, str]
+    ) -> None:
+        super().__init__(name, log, silence)
+        program = self._program = monitor.program
+        log.warn(*monitor.warnings)
+        self.live = Live(program, monitor.blocks, log, "open", silence if log.is_live else math.inf)
+        self.live.backlog_steps = 0
+        self.calendar = self.live.calendar
+        self._names = names
+        self._requirements = {checked.name: checked for checked in program.requirements}
+        self._waiting: dict[str, deque[Verdict]] = {name: deque() for name in self._requirements}
+        self._remembering = _remembering(program)
+        self._inputs = {s.name: s for s in program.inputs if s.role in ("level", "event")}
+        self.states = dict.fromkeys(names.values(), "stale")
+        # The others are inputs that a healthy source may lack.
+        self._needed = {
+            signal.name: signal.column
+            for signal in self._inputs.values()
+            if signal.role == "level" or signal.is_limit
+            if signal.default is None and not (signal.is_optional or signal.group)
+        }
+        self.sensors = list(dict.fromkeys(self._needed.values()))
+
+    def tell(self) -> Iterator[Told]:
+        for news in self.live.ticks():
+            if isinstance(news, Verdict):
+                self._waiting[news.name].append(news)
+            elif isinstance(news, Judged):
+                self.steps += news.steps.length
+                yield from self._stretches()
+                yield from self._sampled(self._window(news))
+            elif news is None or (isinstance(news, str) and not isinstance(news, Silence)):
+                yield news
+        yield from self._stretches()
+
+    @property
+    def is_covered(self) -> bool:
+        return self.live.totals.is_covered
+
+    def parts(self) -> list[dict[str, Any]]:
+        return [
+            {"name": node, "state": health.state, "probability": health.probability}
+            for node, health in list(self.live.health.items())
+        ]
+
+    def _window(self, judged: Judged) -> Window:
+        signals = {}
+        for name, signal in self._inputs.items():
+            values = judged.steps.signals[name]
+            if signal.kind == "string":
+                texts = np.array([*self.live.texts, None], object)
+                values = texts[np.nan_to_num(values, nan=-1).astype(np.intp)]
+            if signal.column not in signals or name in self._needed:
+                signals[signal.column] = values
+            # Of one that a source may lack, only a silence after a sample is trouble.
+            may_begin = signal.role == "level" and signal.column not in self.sensors
+            if may_begin and is_known(values).any():
+                self.sensors.append(signal.column)
+        return Window(self.calendar.utc(judged.seconds[judged.steps.step_of]), signals)
+
+    def _stretches(self) -> Iterator[Told]:
+        """Those of the steps at which both levels of a check have their verdicts."""
+        for name in self._names:
+            levels = [self._waiting[n] for n in (name, name + WARN_SUFFIX) if n in self._waiting]
+            while all(levels):
+                last = min(waiting[0].last for waiting in levels)
+                verdicts = [waiting.popleft() for waiting in levels]
+                for waiting, verdict in zip(levels, verdicts, strict=True):
+                    if verdict.last > last:
+                        waiting.appendleft(verdict._replace(first=last + 1))
+                broken = [verdict for verdict in verdicts if verdict.value is False]
+                yield from self._stretch(name, (broken or verdicts)[0]._replace(last=last))
+
+    def _stretch(self, check: str, verdict: Verdict) -> Iterator[Told]:
+        name = self._names[check]
+        requirement = self._requirements[verdict.name]
+        if verdict.value is None or (verdict.value and self.is_starved):
+            self.states[name] = "stale"
+            return
+        start, end = self.live.utc(verdict.first), self.live.utc(verdict.last)
+        present = self._reading(verdict.name, verdict.last, verdict.last)
+        value = present.value if present else None
+        trouble = None if verdict.value else self._trouble(name, requirement, verdict, start, end)
+        self.states[name] = trouble.level if trouble else "ok"
+        if trouble:
+            yield trouble._replace(present=value) if present else trouble
+        else:
+            yield Calm(name, start, end, value, check in self._remembering, self.may_repeat)
+
+    def _reading(self, name: str, first: int, last: int) -> Worst | None:
+        return max(self.live.readings(name, first, last), key=excess, default=None)
+
+    def _trouble(
+        self, name: str, requirement: Requirement, verdict: Verdict, start: float, end: float
+    ) -> Trouble | None:
+        text = requirement.title or requirement.text
+        columns = (self._inputs[n].column for n in requirement.inputs if n in self._inputs)
+        trouble = Trouble(
+            name, requirement.level, start, end, text, (*columns,), may_repeat=self.may_repeat
+        )
+        worst = self._reading(verdict.name, verdict.first, verdict.last)
+        if worst is None:
+            return trouble._replace(excess=-1e300)
+        first = self._reading(verdict.name, verdict.first, verdict.first)
+        return trouble._replace(
+            explanation=f"{text}: {worst.quantity} = {wording.worst(worst)}",
+            first=first.value if first else None,
+            worst=worst.value,
+            excess=excess(worst),
+            worst_at=self.live.utc(worst.step),
+        )
+
+
+def _remembering(program: Program) -> set[str]:
+    """The requirements whose verdicts can rest on all of the past, as a latch's do."""
+    remembers: list[bool] = []
+    for node in program.instructions:
+        is_long = node.op in _LONG_MEMORIES or (node.op == "SINCE" and node.bound >= UNBOUNDED)
+        remembers.append(is_long or any(remembers[below] for below in node.operand_nodes))
+    outputs = zip(program.requirements, program.outputs, strict=False)
+    return {checked.name for checked, output in outputs if remembers[node_of(output)]}
+
+
+class DetectorWatcher(SpecWatcher):
+    """A learned detector, whose `Incidents` say what went astray while `normal` is false."""
+
+    def __init__(
+        self, name: str, monitor: Monitor, log: Log, silence: float, names: Mapping[str, str]
+    ) -> None:
+        super().__init__(name, monitor, log, silence, names)
+        self._incidents = Incidents(monitor.program)
+        self._passed = 0  # how many of those are over
+        self.live.taps.append(self._incidents.tap)
+
+    def _reading(self, name: str, first: int, last: int) -> Worst | None:
+        return None if name == "normal" else super()._reading(name, first, last)  # only a score
+
+    def _trouble(
+        self, name: str, requirement: Requirement, verdict: Verdict, start: float, end: float
+    ) -> Trouble | None:
+        if requirement.name != "normal":
+            return super()._trouble(name, requirement, verdict, start, end)
+        first, last = self.live.seconds(verdict.first), self.live.seconds(verdict.last)
+        for incident in self._incidents.listed(self._passed):
+            if incident.end is not None and incident.end <= first:
+                self._passed += 1
+            elif incident.start <= last:
+                fault = f"{incident.fault}: " if incident.fault else ""
+                text = f"{fault}{', '.join(incident.signals) or 'a signal'} went astray"
+                trouble = Trouble(name, "fail", start, end, text, incident.signals)
+                values = self._values(incident.signals[:1], verdict)
+                # Of several stretches in one incident, the longest describes it.
+                return trouble._replace(
+                    first=values[0],
+                    worst=incident.worst,
+                    present=values[1],
+                    excess=last - incident.start,
+                    may_repeat=self.may_repeat,
+                )
+        return None
+
+    def _values(self, columns: tuple[str, ...], verdict: Verdict) -> list[float | None]:
+        """The most telling signal's, at the first and last steps."""
+        names = [name for name, signal in self._inputs.items() if signal.column in columns]
+        return [self.live.sample(names[0], step) if names else None for step in verdict[1:3]]
+
+
+class ModelWatcher(Watcher):
+    """A model. Its incident has the diagnosis and the plan, which is shown and never sent."""
+
+    def __init__(self, name: str, diagnosis: LiveDiagnosis, log: Log, silence: float) -> None:
+        super().__init__(name, log, silence)
+        self.calendar = Calendar(log)
+        self.states = {name: "stale"}
+        self.sensors = list(diagnosis.model.catalog.sensors)
+        self._diagnosis = diagnosis
+        self._change: DiagnosisChange | None = None
+        self._readings: dict[str, Any] = dict.fromkeys(self.sensors)
+
+    def tell(self) -> Iterator[Told]:
+        batch: list[Observed] = []
+        for news in self._diagnosis.ticks():
+            if isinstance(news, Observed):
+                batch.append(news)
+                continue
+            if batch:
+                yield from self._observed(batch)
+                batch = []
+            yield news
+        if batch:
+            yield from self._observed(batch)
+
+    def _observed(self, batch: list[Observed]) -> Iterator[Told]:
+        self.steps += len(batch)
+        seconds = np.array([observed.observation.time for observed in batch], float)
+        changes, rows = [], []
+        for observation, change in batch:
+            self._change = change or self._change
+            self._readings.update(observation.sensors)
+            changes.append(self._change)
+            rows.append([self._readings[sensor] for sensor in self.sensors])
+        self.calendar.follow(seconds, bool(self._change and self._change.time_unit != STEP))
+        times = self.calendar.utc(seconds)
+        for change, run in groupby(zip(changes, times.tolist(), strict=True), lambda pair: pair[0]):
+            moments = [moment for _, moment in run]
+            yield self._stretch(change, moments[0], moments[-1])
+        table = np.array(rows, object).reshape(len(rows), len(self.sensors))
+        yield from self._sampled(Window(times, dict(zip(self.sensors, table.T, strict=True))))
+
+    def _stretch(self, change: DiagnosisChange | None, start: float, end: float) -> Trouble | Calm:
+        if not (change and change.detected):
+            self.states[self.name] = "ok"
+            return Calm(self.name, start, end, None, remembers=True, may_repeat=self.may_repeat)
+        self.states[self.name] = "fail"
+        faults = self._faults()
+        text = ", ".join(f"{part} is {mode}" for part, mode in faults.items())
+        diagnosis = {"candidates": change.to_json()["candidates"], **change.recovery}
+        text = text or "the readings fit no known fault"
+        trouble = Trouble(self.name, "fail", start, end, text, tuple(self.sensors))
+        return trouble._replace(diagnosis=diagnosis, faults=len(faults), may_repeat=self.may_repeat)
+
+    def _faults(self) -> Mapping[str, str]:
+        change = self._change
+        return change.candidates[0].faults if change and change.candidates else {}
+
+    @property
+    def is_covered(self) -> bool:
+        return not self._diagnosis.findings.to_json()["not_decided"]
+
+    def parts(self) -> list[dict[str, Any]]:
+        faults = self._faults()
+        is_sure = bool(faults) or self.states[self.name] == "ok"
+        return [
+            {"name": part, "state": faults.get(part, "ok") if is_sure else None, "probability": None}
+            for part in self._diagnosis.model.catalog.components
+        ]
