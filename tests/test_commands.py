@@ -25,6 +25,10 @@ def folder(examples, tmp_path, monkeypatch):
 CALLS = {
     "check flight.bin": (["flight.bin"], {}),
     "monitor requirements.stx telemetry.csv": (["requirements.stx", "telemetry.csv"], {}),
+    "watch requirements.stx telemetry.csv --journal a.db": (
+        ["requirements.stx", "telemetry.csv"],
+        {"journal": "b.db"},
+    ),
     "signals telemetry.csv": (["telemetry.csv"], {}),
     "learn healthy.csv -o d.stx": (["healthy.csv", "d.stx"], {}),
     "diagnose cooler.mpl telemetry.csv --monitor readings.stx": (

@@ -77,7 +77,7 @@ def test_a_command_prints_its_functions_result(cli, tmp_path, line):
 
 
 def test_every_command_is_compared_with_its_function():
-    assert {line.split()[0] for line in PAIRS} | {"score"} == set(COMMANDS)
+    assert {line.split()[0] for line in PAIRS} | {"score", "watch"} == set(COMMANDS)
 
 
 def test_signals_gives_each_column_its_own_kind(write):

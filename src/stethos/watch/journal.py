@@ -235,7 +235,7 @@ class Journal:
     def entries(self, selection: str = "ORDER BY opened, id", *values: Any) -> list[Entry]:
         """The incidents that this end of a query selects."""
         rows = self._rows(f"SELECT * FROM incidents {selection}", *values)
-        return [Entry(*row, tuple(json.loads(a)), json.loads(b)) for *row, a, b in rows]  # type: ignore[call-arg,arg-type]
+        return [Entry(*row, tuple(json.loads(a)), json.loads(b)) for *row, a, b in rows]  # type: ignore[call-arg]
 
     def unacknowledged(self) -> int:
         """How many incidents nobody has acknowledged."""

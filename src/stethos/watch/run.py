@@ -229,7 +229,7 @@ class Watch:
         return watcher.log.sampled_at if isinstance(watcher.log, LiveLog) else self.ticked_at
 
     def _judge_silence(self) -> None:
-        """A source is silent for a file when none of the file's signals comes, whatever else may."""
+        """A source is silent for a file while none of its signals comes, whatever else may."""
         if not self._is_live:
             return
         ages = {w: self.ticked_at - (self.sampled_at(w) or self._started) for w in self.watchers}
@@ -264,7 +264,9 @@ class Watch:
         is_heard = any(map(self.sampled_at, self.watchers))
         states = {SOURCE: "ok" if is_heard else "stale"}
         for watcher in self.watchers:
-            states |= dict.fromkeys(watcher.states, "stale") if watcher.is_starved else watcher.states
+            states |= (
+                dict.fromkeys(watcher.states, "stale") if watcher.is_starved else watcher.states
+            )
             states |= {
                 f"sensor {sensor}": "ok" if watcher.has_value(sensor) else "stale"
                 for sensor in watcher.sensors

@@ -1,4 +1,4 @@
-"""One watcher for each file. It tells its verdicts or diagnoses as stretches of trouble and calm."""
+"""A watcher for each file tells its verdicts or diagnoses as stretches of trouble and calm."""
 
 import math
 from abc import ABC, abstractmethod
@@ -268,6 +268,10 @@ class DetectorWatcher(SpecWatcher):
         return [self.live.sample(names[0], step) if names else None for step in verdict[1:3]]
 
 
+def _faults(change: DiagnosisChange | None) -> Mapping[str, str]:
+    return change.candidates[0].faults if change and change.candidates else {}
+
+
 class ModelWatcher(Watcher):
     """A model. Its incident has the diagnosis and the plan, which is shown and never sent."""
 
@@ -315,25 +319,25 @@ class ModelWatcher(Watcher):
             self.states[self.name] = "ok"
             return Calm(self.name, start, end, None, remembers=True, may_repeat=self.may_repeat)
         self.states[self.name] = "fail"
-        faults = self._faults()
+        faults = _faults(change)
         text = ", ".join(f"{part} is {mode}" for part, mode in faults.items())
         diagnosis = {"candidates": change.to_json()["candidates"], **change.recovery}
         text = text or "the readings fit no known fault"
         trouble = Trouble(self.name, "fail", start, end, text, tuple(self.sensors))
         return trouble._replace(diagnosis=diagnosis, faults=len(faults), may_repeat=self.may_repeat)
 
-    def _faults(self) -> Mapping[str, str]:
-        change = self._change
-        return change.candidates[0].faults if change and change.candidates else {}
-
     @property
     def is_covered(self) -> bool:
-        return not self._diagnosis.findings.to_json()["not_decided"]
+        return not self._diagnosis.findings.not_decided
 
     def parts(self) -> list[dict[str, Any]]:
-        faults = self._faults()
+        faults = _faults(self._change)
         is_sure = bool(faults) or self.states[self.name] == "ok"
         return [
-            {"name": part, "state": faults.get(part, "ok") if is_sure else None, "probability": None}
+            {
+                "name": part,
+                "state": faults.get(part, "ok") if is_sure else None,
+                "probability": None,
+            }
             for part in self._diagnosis.model.catalog.components
         ]

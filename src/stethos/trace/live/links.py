@@ -72,7 +72,7 @@ def live_alarms(options: ReadOptions) -> str:
 
 
 def _alarm_messages(layout: Layout, columns: Collection[str]) -> Iterator[dict[str, Any]]:
-    """The columns NAME:LEVEL. An alarm that counts samples would span datagrams, and never comes."""
+    """The columns NAME:LEVEL. An alarm that counts samples spans datagrams, so it never comes."""
     for column in columns:
         name, _, level = column.rpartition(":")
         kind = layout.types.get(name)

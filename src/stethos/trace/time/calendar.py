@@ -6,8 +6,6 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import numpy as np
-
 from stethos.trace.log import Log
 from stethos.trace.trace import Samples
 
