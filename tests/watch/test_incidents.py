@@ -72,6 +72,13 @@ def test_a_dead_sensor_is_an_incident_and_closes_no_other(replay):
     ]
 
 
+def test_a_gap_in_a_log_is_one_incident_for_all_files(write, tmp_path):
+    rows = "".join(f"{NIGHT + at},12\n" for at in [*range(20), *range(100, 150)])
+    files = [write("a.stx", SPEC), write("b.stx", SPEC)]
+    history = stethos.watch(files, write("l.csv", f"time,volts\n{rows}"), journal=tmp_path / "j")
+    assert (spans(history), history.exit_status) == ([(19, 100)], 3)
+
+
 def test_all_clear_needs_evidence(replay, tmp_path):
     assert replay([12] * 20).exit_status == 0
     assert stethos.watch(journal=tmp_path / "j.db").exit_status == 0

@@ -30,7 +30,7 @@ BACKLOG_STEPS = 1000
 """Where more steps than this arrive at once, a requirement's equal verdicts are reported as one."""
 
 _CHUNK_STEPS = 1 << 14
-_REMEMBERED_STEPS = 256  # for the values behind a verdict that looks ahead
+_REMEMBERED_STEPS = 10_000  # at most, for the time and values behind a verdict that looks ahead
 
 
 class HealthChange(NamedTuple):
@@ -103,6 +103,7 @@ class Live:
         self._program = program
         self._recent: deque[Judged] = deque()
         self._measures_of = {checked.name: checked.measures for checked in program.requirements}
+        self._remembered_steps = min(program.reach + 1, _REMEMBERED_STEPS)
         self._blocks = blocks
         self._moments = Moments(program)
         self._folding = Folding(program)
@@ -240,7 +241,7 @@ class Live:
 
     def _remember(self, judged: Judged) -> None:
         self._recent.append(judged)
-        oldest = judged.steps.first - _REMEMBERED_STEPS
+        oldest = judged.steps.first - self._remembered_steps
         while self._recent[0].steps.first + self._recent[0].steps.length < oldest:
             self._recent.popleft()
 

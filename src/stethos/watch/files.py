@@ -19,10 +19,7 @@ from stethos.monitor.stream import require_bounded
 from stethos.runtime.program import WARN_SUFFIX
 from stethos.system.registry import load_system
 from stethos.trace import Log, ReadOptions, open_log
-from stethos.watch.watchers import DetectorWatcher, ModelWatcher, SpecWatcher, Watcher
-
-SOURCE = "source"
-"""The name of the incident that a silent source raises."""
+from stethos.watch.watchers import SOURCE, DetectorWatcher, ModelWatcher, SpecWatcher, Watcher
 
 _MODELS = (".mpl", ".lisp", ".xmpl")
 _SILENT_SECONDS = 5.0

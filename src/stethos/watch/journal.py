@@ -201,10 +201,13 @@ class Journal:
         return int(pages * self._value("PRAGMA page_size"))
 
     def _prune(self) -> bool:
-        """Drop the oldest evidence or, once that is gone, the oldest incidents that are closed."""
+        """Drop the oldest evidence, or else past events, or else incidents that are closed."""
         oldest = f"""SELECT evidence.rowid FROM evidence JOIN incidents ON id = incident
             WHERE closed NOT NULL ORDER BY incident LIMIT {_PRUNED_AT_ONCE}"""
         if self._write(f"DELETE FROM evidence WHERE rowid IN ({oldest})").rowcount:
+            return True
+        oldest = f"SELECT number FROM events WHERE NOT is_due ORDER BY 1 LIMIT {_PRUNED_AT_ONCE}"
+        if self._write(f"DELETE FROM events WHERE number IN ({oldest})").rowcount:
             return True
         oldest = f"""SELECT id FROM incidents WHERE closed NOT NULL
             ORDER BY acknowledged IS NULL, id LIMIT {_PRUNED_AT_ONCE}"""

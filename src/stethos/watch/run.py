@@ -21,11 +21,11 @@ from stethos.trace import ReadOptions, is_live
 from stethos.trace.live.log import LiveLog, arrivals_at, open_source
 from stethos.trace.live.sources import Arrival, shown
 from stethos.watch.board import Board, Calm, Trouble
-from stethos.watch.files import SOURCE, Files
+from stethos.watch.files import Files
 from stethos.watch.history import History
 from stethos.watch.journal import MEGABYTES, Event, Journal
 from stethos.watch.samples import Window
-from stethos.watch.watchers import Told, Watcher
+from stethos.watch.watchers import SOURCE, Told, Watcher
 
 HOLD_SECONDS = 30.0
 MAX_WARNINGS = 200  # a watch may run for months
@@ -102,6 +102,7 @@ class Watch:
         self._stretches: list[Trouble | Calm] = []
         self._started = self.ticked_at
         self._has_ended = False
+        self._speakers: dict[str, Watcher] = {}
         self._feeds: list[deque[list[Arrival] | None]] = []
         self.watchers = self._files.watchers(self._open_live, self.silence)
 
@@ -220,7 +221,11 @@ class Watch:
     def _enter(self, watcher: Watcher, window: Window) -> None:
         with self.board.locked():
             for stretch in self._stretches:
-                self.board.take(stretch, watcher)
+                # Of the files that read one sensor, the first to miss it speaks for it.
+                if isinstance(stretch, Trouble):
+                    self._speakers.setdefault(stretch.name, watcher)
+                if self._speakers.get(stretch.name, watcher) is watcher:
+                    self.board.take(stretch, watcher)
             self.board.gather(window, watcher)
         self._stretches.clear()
 

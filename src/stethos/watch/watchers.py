@@ -27,6 +27,10 @@ from stethos.watch.samples import NO_SAMPLES, Window
 Told = Trouble | Calm | Window | str | None
 """A string is a warning. A window follows its stretches, and None says that more must arrive."""
 
+SOURCE = "source"
+"""The name of the incident that a silent source raises."""
+
+_USUAL_PAUSES = 10  # that a recorded log must lack before it counts as silent
 _LONG_MEMORIES = ("LATCH", "INTEGRAL", "ACCEPTED", "BATTERY")
 
 
@@ -80,7 +84,25 @@ class Watcher(ABC):
             else:
                 yield from self._staleness(sensor, latest.times, is_known(latest.signals[sensor]))
         self.window = self.window.followed_by(latest)
+        if not self.log.is_live:
+            yield from self._gaps(len(latest.times))
         yield self.window
+
+    def _gaps(self, count: int) -> Iterator[Told]:
+        """The silences of a recorded log, before and among this many of the latest samples."""
+        times = self.window.times
+        pauses = np.diff(times)
+        if not pauses.any():
+            return
+        longest = max(self._silence, _USUAL_PAUSES * np.median(pauses[pauses > 0]))
+        first = max(len(pauses) - count, 0)
+        calm_from = float(times[first])
+        for at in first + np.flatnonzero(pauses[first:] > longest):
+            start, end = times[at : at + 2].tolist()
+            yield Calm(SOURCE, calm_from, start, may_repeat=True)
+            yield Trouble(SOURCE, "stale", start, end, "the log has a gap", may_repeat=True)
+            calm_from = end
+        yield Calm(SOURCE, calm_from, float(times[-1]), may_repeat=True)
 
     def _staleness(self, sensor: str, times: Samples, known: Samples) -> Iterator[Told]:
         name = f"sensor {sensor}"
