@@ -61,7 +61,9 @@ def week(folder):
             sizes.append(psutil.Process(run.process.pid).memory_info().rss)
         assert len(run.incidents()) == 8 * 24
     report("a week at 1 Hz: last day's memory / first day's", sizes[7] / sizes[1], "x", most=1.1)
-    report("a week at 1 Hz: last day's time a row / first day's", costs[7] / costs[1], "x", most=1.2)
+    report(
+        "a week at 1 Hz: last day's time a row / first day's", costs[7] / costs[1], "x", most=1.2
+    )
 
 
 def pipe(folder):

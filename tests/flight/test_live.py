@@ -10,7 +10,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
+from datetime import datetime
 
 import pytest
 from flight import writers
@@ -114,16 +116,22 @@ def test_standard_input_is_flushed_and_silence_is_reported(write):
     spec = write("s.stx", "INPUT p: bool; SPEC soon: F[0,1] p;")
     with monitoring(spec, "-", "--silence", "0.2") as process:
         print('{"p": 0}\n{"p": \n{"p": 1}\n{"p": "maybe"}', file=process.stdin, flush=True)
-        assert json.loads(process.stdout.readline()) == {
-            "spec": "soon",
-            "first": 0,
-            "last": 1,
-            "verdict": True,
-        }
+        line = json.loads(process.stdout.readline())
+        assert abs(datetime.fromisoformat(line.pop("time")).timestamp() - time.time()) < 120
+        assert line == {"spec": "soon", "first": 0, "last": 1, "verdict": True, "level": "fail"}
         assert any("silent" in line for line in iter(process.stderr.readline, ""))
         process.send_signal(signal.SIGINT)
         assert json.loads(process.stdout.readlines()[-1])["summary"]["malformed"] == 2
         assert process.wait() == 3
+
+
+def test_a_violation_has_its_date_level_and_values(write):
+    spec = write("s.stx", "INPUT volts: float; SPEC warn margin: volts > 11.5;")
+    with monitoring(spec, "-") as process:
+        text = "time,volts\n2026-03-01T03:00:00+01:00,12\n2026-03-01T03:00:01+01:00,9\n"
+        line = json.loads(process.communicate(text)[0].splitlines()[1])
+    assert (line["time"], line["level"]) == ("2026-03-01T02:00:01Z", "warn")
+    assert line["values"] == {"volts": 9}
 
 
 def test_timed_csv_on_standard_input_matches_the_file(cli, write):

@@ -176,7 +176,12 @@ def test_what_a_dead_webhook_missed_comes_in_the_next_run(replay, monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [{"serve": "0.0.0.0:0"}, {"serve": 0, "token": "short"}, {"webhook": "file:///x"}, {"goal": "a=b"}],
+    [
+        {"serve": "0.0.0.0:0"},
+        {"serve": 0, "token": "short"},
+        {"webhook": "file:///x"},
+        {"goal": "a=b"},
+    ],
 )
 def test_unsafe_or_idle_options_are_refused(replay, options):
     with pytest.raises(InputError):

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 import pytest
 from paho.mqtt import publish, subscribe
 from targets.cases import needs
-from tests.trace.live.test_mqtt import MOSQUITTO, needs_broker
 from watch.running import (
     SPEC,
     free_port,
@@ -23,6 +22,7 @@ from watch.running import (
 )
 
 import stethos
+from tests.trace.live.test_mqtt import MOSQUITTO, needs_broker
 
 BROWSER = "chromium-headless-shell"
 TOKEN = "a-token-for-this-test"
@@ -51,7 +51,9 @@ def test_the_life_cycle_and_who_may_touch_it(piped):
         bus = next(incident["id"] for incident in run.incidents() if incident["name"] == "bus")
         for foreign in ({"Origin": "http://localhost:1"}, {"Sec_Fetch_Site": "same-site"}):
             assert request(run.port, "/api/incidents", **foreign)[0] == 403
-            assert request(run.port, f"/api/incidents/{bus}/acknowledge", "POST", **foreign)[0] == 403
+            assert (
+                request(run.port, f"/api/incidents/{bus}/acknowledge", "POST", **foreign)[0] == 403
+            )
         assert request(run.port, "/api/incidents", Host="rebound.example")[0] == 403
         assert request(run.port, f"/api/incidents/{bus}/acknowledge")[0] == 405
         assert run.post("99/acknowledge")[0] == run.post(f"{bus}/shelve?seconds=nan")[0] == 400

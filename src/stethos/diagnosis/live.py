@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
@@ -16,7 +16,7 @@ from stethos.model.tables import Columns, column_names
 from stethos.model.tracking.recovery import Conditions
 from stethos.system import Observation, Scenario, System
 from stethos.system.registry import load_system
-from stethos.trace import ReadOptions
+from stethos.trace import Log, ReadOptions
 from stethos.trace.live.log import LiveLog
 from stethos.trace.steps.scenarios import Observations
 
@@ -26,11 +26,18 @@ if TYPE_CHECKING:
 MAX_WARNINGS = 200  # a link may run for months
 
 
+class Observed(NamedTuple):
+    """An observation that has been taken, and what it changed."""
+
+    observation: Observation
+    change: DiagnosisChange | None
+
+
 class LiveDiagnosis:
     """One live run. Iterate it for each `DiagnosisChange` and warning, and then read `findings`.
 
-    `address` is "-" or a link, and the run ends with it or when `stop` is set. The other arguments
-    are those of `diagnose`, and the `goal` and `keep` of `recover`.
+    `address` is "-", a link or an open log, and the run ends with it or when `stop` is set. The
+    others are those of `diagnose`, and the `goal` and `keep` of `recover`.
     """
 
     findings: Findings
@@ -38,7 +45,7 @@ class LiveDiagnosis:
     def __init__(
         self,
         system: System | PathLike,
-        address: str,
+        address: str | Log,
         *,
         goal: Conditions = (),
         keep: Conditions = (),
@@ -54,7 +61,7 @@ class LiveDiagnosis:
         model = Tolerances(settle, misread).applied_to(load_system(system))
         if not isinstance(model, Model):
             raise InputError("a live source needs a model in MPL or XMPL")
-        self._model = model
+        self.model = model
         self._limit = limit
         self._supervising = partial(
             Supervisor, model, goal=goal, keep=keep, limit=limit, budget=budget, history=history
@@ -70,11 +77,19 @@ class LiveDiagnosis:
             monitor = monitor if isinstance(monitor, Monitor) else Monitor.from_file(monitor)
             self._labelled = partial(LiveLabels, model, Labels(model, monitor), monitor)
             expected += monitor.columns
-        self._log = LiveLog(address, reading or ReadOptions(), expected, stop or Event())
+        if isinstance(address, str):
+            address = LiveLog(address, reading or ReadOptions(), expected, stop or Event())
+        self._log = address
         self._observed = ObservedCounts(model.catalog.sensors)
         self._warnings: dict[str, None] = {}
 
     def __iter__(self) -> Iterator[DiagnosisChange | str]:
+        for news in self.ticks():
+            if told := news.change if isinstance(news, Observed) else news:
+                yield told
+
+    def ticks(self) -> Iterator[Observed | str | None]:
+        """Each observation and warning, and None before each wait for more."""
         steps = self._changes()
         while True:
             with collected() as notices:
@@ -89,17 +104,17 @@ class LiveDiagnosis:
             yield from changes
         self.findings.warnings.extend(self._warnings)
 
-    def _changes(self) -> Iterator[list[DiagnosisChange]]:
+    def _changes(self) -> Iterator[list[Observed | None]]:
         """The changes of each row and of each idle moment, so that warnings come on time."""
         log = self._log
         for _ in log.wait_for_columns():
-            yield []
+            yield [None]
         batches: Iterable[list[Observation]]
         if self._labelled:
             batches = labelled = self._labelled(log)
             columns, source = labelled.columns, labelled.rows
         else:
-            columns = Columns(self._model, log)
+            columns = Columns(self.model, log)
             columns.check()
             batches = source = Observations(log, columns.requests, columns.interpret)
         for batch in batches:
@@ -111,16 +126,20 @@ class LiveDiagnosis:
             yield []
             for observation in batch:
                 self._observed.count(observation)
-                change = self.supervisor.observe(observation)
-                yield [change] if change else []
+                yield [Observed(observation, self.supervisor.observe(observation))]
+            yield [None]
         sensors = [
             request for request in columns.requests if request.name in self._observed.sensors
         ]
-        if log.has_open_columns and (silent := log.never_came(sensors)):
+        if (
+            isinstance(log, LiveLog)
+            and log.has_open_columns
+            and (silent := log.never_came(sensors))
+        ):
             log.warn(f"no sample ever came of {', '.join(map(repr, silent))}")
         time_unit = source.time_unit if self._observed.steps else None
         scenario = Scenario(log.name, [], (), time_unit, source.coverage())
         tracker, detected_at = self.supervisor.tracker, self.supervisor.detected_at
         self.findings = conclude(
-            self._model, scenario, tracker, self._limit, detected_at, self._observed
+            self.model, scenario, tracker, self._limit, detected_at, self._observed
         )

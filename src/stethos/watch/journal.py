@@ -33,7 +33,8 @@ CREATE TABLE incidents (
 CREATE INDEX by_name ON incidents (name, opened);
 CREATE INDEX outstanding ON incidents (closed, acknowledged);
 CREATE TABLE events (
-    number INTEGER PRIMARY KEY, incident INTEGER REFERENCES incidents ON DELETE CASCADE,
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    incident INTEGER REFERENCES incidents ON DELETE CASCADE,
     body TEXT NOT NULL, is_due INTEGER NOT NULL);
 CREATE INDEX by_incident ON events (incident);
 CREATE INDEX due ON events (number) WHERE is_due;
@@ -192,9 +193,12 @@ class Journal:
     def commit(self) -> None:
         """Put what was written on the disk, within the journal's size."""
         if self._database.in_transaction:
-            while self._used_bytes() > self._bytes and self._prune():
-                pass
+            self._keep_size()
             self._rows("COMMIT")
+
+    def _keep_size(self) -> None:
+        while self._used_bytes() > self._bytes and self._prune():
+            pass
 
     def _used_bytes(self) -> int:
         pages = self._value("PRAGMA page_count") - self._value("PRAGMA freelist_count")
@@ -248,6 +252,7 @@ class Journal:
         """Write an event. One that `is_due` waits for the webhook."""
         row = event.incident["id"], json.dumps(event.to_json()), is_due
         self._write("INSERT INTO events VALUES (NULL, ?, ?, ?)", *row)
+        self._keep_size()
 
     def next_due(self) -> tuple[int, str] | None:
         """The number and JSON of the oldest event that the webhook has not taken."""
@@ -267,6 +272,7 @@ class Journal:
         packed = zlib.compress(json.dumps(samples).encode(), 1)
         statement = "REPLACE INTO evidence SELECT id, ?, ? FROM incidents WHERE id = ?"
         self._write(statement, round, packed, incident)
+        self._keep_size()
 
     def evidence(self, incident: int) -> dict[str, Any]:
         """By what they are round, the samples' `times`, and their values under `signals`."""

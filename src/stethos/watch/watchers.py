@@ -19,7 +19,7 @@ from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Program, Requirement
 from stethos.system import STEP
 from stethos.trace import Log
 from stethos.trace.steps import is_known
-from stethos.trace.time.calendar import Calendar
+from stethos.trace.time.calendar import Calendar, utc_text
 from stethos.trace.trace import Samples
 from stethos.watch.board import Calm, Trouble
 from stethos.watch.samples import NO_SAMPLES, Window
@@ -31,6 +31,7 @@ SOURCE = "source"
 """The name of the incident that a silent source raises."""
 
 _USUAL_PAUSES = 10  # that a recorded log must lack before it counts as silent
+_ACCEPTED = "a change lasted so long that later samples are judged against the new state"
 _LONG_MEMORIES = ("LATCH", "INTEGRAL", "ACCEPTED", "BATTERY")
 
 
@@ -247,15 +248,30 @@ def _remembering(program: Program) -> set[str]:
 
 
 class DetectorWatcher(SpecWatcher):
-    """A learned detector, whose `Incidents` say what went astray while `normal` is false."""
+    """A learned detector, whose `Incidents` say what went astray while `normal` is false.
+
+    That it has accepted a lasting change is no second incident. The first says so, and the check
+    `unchanged` stays at warn.
+    """
 
     def __init__(
         self, name: str, monitor: Monitor, log: Log, silence: float, names: Mapping[str, str]
     ) -> None:
+        # `unchanged` comes first, so that the incident of the same steps can tell of it.
+        names = dict(sorted(names.items(), key=lambda pair: pair[0] != "unchanged"))
         super().__init__(name, monitor, log, silence, names)
+        self._accepted_at = math.inf
         self._incidents = Incidents(monitor.program)
         self._passed = 0  # how many of those are over
         self.live.taps.append(self._incidents.tap)
+
+    def _stretch(self, check: str, verdict: Verdict) -> Iterator[Told]:
+        if check != "unchanged" or verdict.value is not False:
+            yield from super()._stretch(check, verdict)
+        elif self.states[self._names[check]] != "warn":
+            self.states[self._names[check]] = "warn"
+            self._accepted_at = self.live.seconds(verdict.first)
+            yield f"{self.name}: at {utc_text(self.live.utc(verdict.first))}, {_ACCEPTED}"
 
     def _reading(self, name: str, first: int, last: int) -> Worst | None:
         return None if name == "normal" else super()._reading(name, first, last)  # only a score
@@ -272,6 +288,8 @@ class DetectorWatcher(SpecWatcher):
             elif incident.start <= last:
                 fault = f"{incident.fault}: " if incident.fault else ""
                 text = f"{fault}{', '.join(incident.signals) or 'a signal'} went astray"
+                is_accepted = incident.start <= self._accepted_at <= last
+                text += f", and {_ACCEPTED}" if is_accepted else ""
                 trouble = Trouble(name, "fail", start, end, text, incident.signals)
                 values = self._values(incident.signals[:1], verdict)
                 # Of several stretches in one incident, the longest describes it.
@@ -361,5 +379,5 @@ class ModelWatcher(Watcher):
                 "state": faults.get(part, "ok") if is_sure else None,
                 "probability": None,
             }
-            for part in self._diagnosis.model.catalog.components
+            for part in self._diagnosis.model.catalog.fault_modes
         ]

@@ -6,7 +6,8 @@ import warnings
 import numpy as np
 import pytest
 
-from stethos import Monitor
+from stethos import Monitor, watch
+from stethos.flight.live import LiveCheck
 from stethos.trace import ReadOptions, Request, open_log
 from tests.trace.live.satellite import XTCE, packet
 
@@ -79,6 +80,32 @@ def test_packets_come_over_udp(write):
     deadline.cancel()
     assert live.totals["powered"].counts.true == live.totals["powered"].counts.false > 0
     assert any("cut short" in text for text in said)
+
+
+def test_a_live_check_and_a_watch_follow_the_alarms(write, tmp_path):
+    reading = ReadOptions(xtce=str(write("sat.xml", XTCE)))
+    log = write("pass.bin", b"".join(map(packet, range(3), [24, 19.5, 24])))
+    history = watch((), log, journal=tmp_path / "j.db", reading=reading)
+    assert {i.name: i.worst for i in history.incidents}["BUS_critical"] == 19.5
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+    stop = threading.Event()
+
+    def send():
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+            for count in range(3000):
+                sender.sendto(packet(count, 19.5), address)
+                if stop.wait(0.02):
+                    break
+        stop.set()
+
+    threading.Thread(target=send, daemon=True).start()
+    check = LiveCheck(f"udp:127.0.0.1:{address[1]}", reading=reading, stop=stop)
+    for news in check:
+        if not isinstance(news, str):
+            stop.set()
+    assert check.live.totals["BUS_critical"].status == "fail"
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,8 @@ function headline(state) {
   const unseen = state.unacknowledged ? `, ${state.unacknowledged} to acknowledge` : "";
   const worst = ["fail", "warn", "stale"].find(level => open.some(incident => incident.level === level));
   if (worst) return [worst, `${count(open.length, "open incident")}${unseen}`];
+  const warning = Object.keys(state.checks).filter(name => state.checks[name] === "warn");
+  if (warning.length) return ["warn", `No open incident, but a warning stands: ${warning.join(", ")}${unseen}`];
   if (blind) return ["stale", `${count(blind, "check")} cannot be judged${unseen}`];
   return unseen ? ["warn", `Normal now${unseen}`] : ["ok", "All is normal"];
 }
