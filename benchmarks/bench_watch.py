@@ -27,7 +27,7 @@ DAY = 86_400
 
 def lines(first, count, period=1.0):
     """Telemetry in which the voltage dips once in 3,600 rows."""
-    noise = np.random.default_rng(first).normal(0, 0.1, (count, 3)) + [12, 2, 40]
+    noise = np.random.default_rng(first).normal([12, 2, 40], 0.1, (count, 3))
     return "".join(
         f'{{"time": {1.8e9 + at * period:.5f}, "volts": {9 if at % 3600 == 99 else v:.3f}, '
         f'"amps": {a:.3f}, "celsius": {c:.2f}}}\n'

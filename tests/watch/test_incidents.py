@@ -183,6 +183,7 @@ def test_what_a_dead_webhook_missed_comes_in_the_next_run(replay, monkeypatch):
         {"goal": "a=b"},
     ],
 )
-def test_unsafe_or_idle_options_are_refused(replay, options):
+def test_unsafe_or_idle_options_are_refused(replay, options, monkeypatch):
+    monkeypatch.delattr("socket.create_server")  # so that nothing listens, even if a guard fails
     with pytest.raises(InputError):
         replay([12], **options)

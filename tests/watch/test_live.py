@@ -157,10 +157,13 @@ def test_a_skab_run_reaches_a_webhook_through_prometheus(data, write, tmp_path):
             messages = [("pump", json.dumps(row), 1) for row in rows[400:]]
             publish.multiple(messages, hostname="127.0.0.1", port=mqtt)
             until(lambda: bodies, 120)
+        until(lambda: run.get("/api/state")["checks"]["pump.unchanged"] == "warn")
+        until(lambda: run.incidents()[0]["closed"])
         run.process.terminate()
         assert run.process.wait(60) == 1
     assert [alert["labels"]["name"] for alert in bodies[0]["alerts"]] == ["pump"]
     (incident,) = stethos.watch(journal=tmp_path / "j.db").to_json()["incidents"]
+    assert "judged against the new state" in incident["explanation"]
     stamps = [rows[at]["datetime"].replace(" ", "T") for at in (onset - 5, onset + 60)]
     assert stamps[0] < incident["opened"] < stamps[1]
 

@@ -7,9 +7,9 @@ tell only what the journal holds, so nothing that was shown can be lost.
 
 from stethos._base.options import call_package_as
 from stethos.watch.history import History
-from stethos.watch.journal import Entry, Event
+from stethos.watch.journal import Entry, IncidentEvent
 from stethos.watch.run import Watch, watch
 
-__all__ = ["Entry", "Event", "History", "Watch", "watch"]
+__all__ = ["Entry", "History", "IncidentEvent", "Watch", "watch"]
 
 call_package_as(__name__, watch)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from stethos.errors import InputError
 from stethos.system.incident import Level
-from stethos.watch.journal import Entry, Event, Journal
+from stethos.watch.journal import Entry, IncidentEvent, Journal
 from stethos.watch.samples import Window
 
 MAX_SHELVED_SECONDS = 7 * 86400
@@ -71,7 +71,7 @@ class Board:
         self._changed: dict[int, Entry] = {}
         self._wanted: dict[tuple[int, str], tuple[Entry, float, object]] = {}
         self._evidence: dict[tuple[int, str], Window] = {}
-        self._events: list[Event] = []
+        self._events: list[IncidentEvent] = []
         self._saved_at = -math.inf
         self._lock = threading.Lock()
 
@@ -165,7 +165,7 @@ class Board:
         self._announce("returned", entry.closed, entry)
 
     def _announce(self, kind: str, seconds: float, entry: Entry) -> None:
-        event = Event.of(kind, seconds, entry)
+        event = IncidentEvent.of(kind, seconds, entry)
         is_quiet = entry.is_shelved and kind in ("raised", "changed")
         self.journal.save(entry)
         self.journal.add_event(event, is_due=self._has_webhook and not is_quiet)
@@ -182,7 +182,7 @@ class Board:
             elif wanted_from is None:
                 del self._wanted[key]
 
-    def flush(self, is_last: bool = False) -> list[Event]:
+    def flush(self, is_last: bool = False) -> list[IncidentEvent]:
         """Write what is due, and give the events since the last time."""
         for entry in list(self.open.values()):
             if is_last and entry.returned is not None:

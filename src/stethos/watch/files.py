@@ -59,7 +59,7 @@ class Files:
             raise InputError(f"incidents go by their file's name, and {name!r} is taken")
         if isinstance(loaded, Monitor):
             require_bounded(loaded.program)
-            if not loaded.program.requirements:
+            if not (loaded.program.requirements or loaded.program.networks):
                 cause = "it has no requirement, so it can raise nothing"
                 cause += f"; a model's thresholds go with {option('monitor')}"
                 raise InputError(cause, Location(loaded.program.source))

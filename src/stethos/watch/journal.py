@@ -101,7 +101,7 @@ class Entry:
         return entry | {"signals": list(self.signals), **(self.diagnosis or {})}
 
 
-class Event(NamedTuple):
+class IncidentEvent(NamedTuple):
     """A step in an incident's life, with the incident as it then was."""
 
     id: str
@@ -110,7 +110,7 @@ class Event(NamedTuple):
     incident: dict[str, Any]
 
     @classmethod
-    def of(cls, kind: str, seconds: float, entry: Entry) -> "Event":
+    def of(cls, kind: str, seconds: float, entry: Entry) -> "IncidentEvent":
         """A new one, with an id that no other has."""
         return cls(str(uuid.uuid4()), kind, utc_text(seconds), entry.to_json())
 
@@ -248,7 +248,7 @@ class Journal:
         """How many incidents nobody has acknowledged."""
         return int(self._value("SELECT count(*) FROM incidents WHERE acknowledged IS NULL"))
 
-    def add_event(self, event: Event, is_due: bool) -> None:
+    def add_event(self, event: IncidentEvent, is_due: bool) -> None:
         """Write an event. One that `is_due` waits for the webhook."""
         row = event.incident["id"], json.dumps(event.to_json()), is_due
         self._write("INSERT INTO events VALUES (NULL, ?, ?, ?)", *row)

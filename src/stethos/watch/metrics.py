@@ -2,21 +2,38 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-if TYPE_CHECKING:
-    from stethos.watch.run import Watch
+from stethos.watch.board import Board
+from stethos.watch.watchers import Watcher
 
 _LEVELS = ("warn", "fail", "stale")
+
+
+class Running(Protocol):
+    """What the metrics and the page read of a `Watch`."""
+
+    board: Board
+    watchers: list[Watcher]
+    source: str
+    silence: float
+    ticked_at: float
+    warnings: list[str]
+
+    def states(self) -> dict[str, str]:
+        """Each check's."""
+
+    def sampled_at(self, watcher: Watcher) -> float | None:
+        """When one of its signals last came."""
 
 
 class Metrics:
     """Every series is there from the start, so that Prometheus sees a counter's first rise."""
 
-    def __init__(self, run: "Watch") -> None:
+    def __init__(self, run: Running) -> None:
         self._run = run
 
     def text(self) -> bytes:
@@ -67,6 +84,6 @@ class Metrics:
             if sampled_at := self._run.sampled_at(watcher):
                 ages.add_metric([watcher.name], time.monotonic() - sampled_at)
             for part in watcher.parts():
-                state = "stale" if watcher.is_starved else part["state"] or "unknown"
-                parts.add_metric([watcher.name, part["name"], state], 1)
+                state = "stale" if watcher.is_starved else part.state or "unknown"
+                parts.add_metric([watcher.name, part.name, state], 1)
         return iter([steps, lost, ages, parts])

@@ -23,7 +23,7 @@ from stethos.trace.live.sources import Arrival, shown
 from stethos.watch.board import Board, Calm, Trouble
 from stethos.watch.files import Files
 from stethos.watch.history import History
-from stethos.watch.journal import MEGABYTES, Event, Journal
+from stethos.watch.journal import MEGABYTES, IncidentEvent, Journal
 from stethos.watch.samples import Window
 from stethos.watch.watchers import SOURCE, Told, Watcher
 
@@ -41,7 +41,7 @@ class Serving(NamedTuple):
 
 
 class Watch:
-    """One run. Iterate it for each `Event`, `Serving` and warning, and then read `history`.
+    """One run. Iterate it for each `IncidentEvent`, `Serving` and warning, and then read `history`.
 
     Args:
         files: Specifications, detectors and models.
@@ -113,7 +113,7 @@ class Watch:
         period = self._files.period
         return LiveLog(self._address, self._reading, columns, self._stop, None, period, feed=feed)
 
-    def __iter__(self) -> Iterator[Event | Serving | str]:
+    def __iter__(self) -> Iterator[IncidentEvent | Serving | str]:
         with closing(Journal(self._journal, True, self._megabytes)) as journal:
             self.board = Board(journal, self._hold, bool(self._webhook))
             with ExitStack() as outlets:
@@ -172,7 +172,7 @@ class Watch:
         yield from arrivals_at(self._address, source, self._stop, _PACE_SECONDS)
         yield None
 
-    def _follow(self, publishers: list[Publisher]) -> Iterator[Event | str]:
+    def _follow(self, publishers: list[Publisher]) -> Iterator[IncidentEvent | str]:
         """Each batch goes to all the watchers in turn, on this one thread."""
         self._started = time.monotonic()
         running = {watcher: watcher.tell() for watcher in self.watchers}
@@ -196,7 +196,7 @@ class Watch:
                 break
         self._has_ended = not running
 
-    def _show(self, publishers: list[Publisher], events: list[Event]) -> None:
+    def _show(self, publishers: list[Publisher], events: list[IncidentEvent]) -> None:
         for publisher in publishers:
             with self.board.locked():
                 states = self.states()

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import uvicorn
 from jinja2 import Environment, FileSystemLoader
@@ -26,11 +26,9 @@ from stethos.errors import InputError
 from stethos.report import page
 from stethos.report.style import PALETTE
 from stethos.watch.history import History, unwatched
-from stethos.watch.metrics import Metrics
+from stethos.watch.metrics import Metrics, Running
 from stethos.watch.samples import AROUND, Window
-
-if TYPE_CHECKING:
-    from stethos.watch.run import Watch
+from stethos.watch.watchers import Part
 
 TOKEN_VARIABLE = "STETHOS_TOKEN"
 MIN_TOKEN_LETTERS = 16
@@ -70,7 +68,7 @@ def _listener(address: str, token: str | None) -> socket.socket:
 
 
 @contextmanager
-def serving(run: "Watch", address: str, token: str | None) -> Iterator[str]:
+def serving(run: Running, address: str, token: str | None) -> Iterator[str]:
     """Serve within the block, which is given the page's URL."""
     with _listener(address, token) as listener:
         app = _Site(run, token).app
@@ -91,7 +89,7 @@ def serving(run: "Watch", address: str, token: str | None) -> Iterator[str]:
 class _Site:
     """The routes. The page and its script hold no data, so they need no token."""
 
-    def __init__(self, run: "Watch", token: str | None) -> None:
+    def __init__(self, run: Running, token: str | None) -> None:
         self._run = run
         self._token = token
         incident = "/api/incidents/{number:int}"
@@ -179,7 +177,7 @@ class _Site:
             "outstanding": [entry.to_json() for entry in outstanding if entry.state != "normal"],
             "history": [entry.to_json() for entry in closed],
             "parts": [
-                part | {"state": "stale", "probability": None} if watcher.is_starved else part
+                (Part(part.name, "stale") if watcher.is_starved else part)._asdict()
                 for watcher in run.watchers
                 for part in watcher.parts()
             ],

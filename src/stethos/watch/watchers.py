@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,15 @@ SOURCE = "source"
 _USUAL_PAUSES = 10  # that a recorded log must lack before it counts as silent
 _ACCEPTED = "a change lasted so long that later samples are judged against the new state"
 _LONG_MEMORIES = ("LATCH", "INTEGRAL", "ACCEPTED", "BATTERY")
+
+
+class Part(NamedTuple):
+    """A component or a health node, in its likeliest state."""
+
+    name: str
+    state: str | None
+    probability: float | None = None
+    is_faulty: bool = False
 
 
 class Watcher(ABC):
@@ -63,8 +72,8 @@ class Watcher(ABC):
         """Whether the evidence covered every check, once the source has ended."""
 
     @abstractmethod
-    def parts(self) -> list[dict[str, Any]]:
-        """Each part's `name`, its likeliest `state`, and that state's `probability`."""
+    def parts(self) -> list[Part]:
+        """The health of each part that the file knows."""
 
     @property
     def may_repeat(self) -> bool:
@@ -129,6 +138,8 @@ class SpecWatcher(Watcher):
         super().__init__(name, log, silence)
         program = self._program = monitor.program
         log.warn(*monitor.warnings)
+        if not names:
+            log.warn(f"{name} raises no incident: write a requirement on a part's posterior")
         self.live = Live(program, monitor.blocks, log, "open", silence if log.is_live else math.inf)
         self.live.backlog_steps = 0
         self.calendar = self.live.calendar
@@ -161,12 +172,12 @@ class SpecWatcher(Watcher):
 
     @property
     def is_covered(self) -> bool:
-        return self.live.totals.is_covered
+        return bool(self._names) and self.live.totals.is_covered
 
-    def parts(self) -> list[dict[str, Any]]:
+    def parts(self) -> list[Part]:
         return [
-            {"name": node, "state": health.state, "probability": health.probability}
-            for node, health in list(self.live.health.items())
+            Part(node, state, probability, "ok" in states and state not in ("ok", None))
+            for node, (state, probability, states) in list(self.live.health.items())
         ]
 
     def _window(self, judged: Judged) -> Window:
@@ -370,14 +381,10 @@ class ModelWatcher(Watcher):
     def is_covered(self) -> bool:
         return not self._diagnosis.findings.not_decided
 
-    def parts(self) -> list[dict[str, Any]]:
+    def parts(self) -> list[Part]:
         faults = _faults(self._change)
         is_sure = bool(faults) or self.states[self.name] == "ok"
         return [
-            {
-                "name": part,
-                "state": faults.get(part, "ok") if is_sure else None,
-                "probability": None,
-            }
+            Part(part, faults.get(part, "ok") if is_sure else None, None, part in faults)
             for part in self._diagnosis.model.catalog.fault_modes
         ]

@@ -75,6 +75,7 @@ function headline(state) {
   const worst = ["fail", "warn", "stale"].find(level => open.some(incident => incident.level === level));
   if (worst) return [worst, `${count(open.length, "open incident")}${unseen}`];
   const warning = Object.keys(state.checks).filter(name => state.checks[name] === "warn");
+  warning.push(...state.parts.filter(part => part.is_faulty).map(part => part.name));
   if (warning.length) return ["warn", `No open incident, but a warning stands: ${warning.join(", ")}${unseen}`];
   if (blind) return ["stale", `${count(blind, "check")} cannot be judged${unseen}`];
   return unseen ? ["warn", `Normal now${unseen}`] : ["ok", "All is normal"];
@@ -84,8 +85,8 @@ function chip(name, state, colour) {
   return make("span", `chip ${colour}`, `${name} `, make("b", "", state));
 }
 
-function partChip({name, state, probability}) {
-  const colour = state === "ok" ? "ok" : [null, "stale"].includes(state) ? "stale" : "warn";
+function partChip({name, state, probability, is_faulty}) {
+  const colour = is_faulty ? "warn" : state === "ok" ? "ok" : "stale";
   return chip(name, `${state ?? "unknown"}${probability ? ` ${Math.round(100 * probability)}%` : ""}`, colour);
 }
 
