@@ -82,6 +82,7 @@ class Log(ABC):
     origin: str | None = None  # the date, as written, from which times count
     heard_at: float | None = None  # when anything last came, on the monotonic clock
     now: float | None = None  # the present in the traces' time, if that is arrival time
+    zero_at: float | None = None  # and then its second 0, on the monotonic clock
     malformed = 0  # how many cells, rows and messages a live source lost
 
     def __init__(self, name: str, options: ReadOptions) -> None:

@@ -111,7 +111,7 @@ def _describe_incident(document: Document, entry: Entry, evidence: dict[str, Any
     shown = entry.to_json()
     document.heading(f"{entry.name}, from {shown['opened']}", anchor=f"incident-{entry.id}")
     document.text(entry.explanation)
-    keys = ("first", "worst", "present", "count", "closed", "acknowledged")
+    keys = ("level", "first", "worst", "present", "count", "closed", "acknowledged")
     header = [key for key in keys if shown[key] is not None]
     document.table(header, [[shown[key] for key in header]])
     if candidates := shown.get("candidates"):

@@ -15,7 +15,7 @@ from stethos.diagnosis.supervisor import DiagnosisChange
 from stethos.monitor import Monitor, Verdict, wording
 from stethos.monitor.evidence.series import Worst
 from stethos.monitor.live import Judged, Live, Silence, excess
-from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Program, Requirement, node_of
+from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Input, Program, Requirement, node_of
 from stethos.system import STEP
 from stethos.trace import Log
 from stethos.trace.steps import is_known
@@ -150,10 +150,11 @@ class SpecWatcher(Watcher):
         self._inputs = {s.name: s for s in program.inputs if s.role in ("level", "event")}
         self.states = dict.fromkeys(names.values(), "stale")
         # The others are inputs that a healthy source may lack.
+        levels = {signal.column for signal in self._inputs.values() if signal.role == "level"}
         self._needed = {
-            signal.name: signal.column
+            signal.name: _label(signal)
             for signal in self._inputs.values()
-            if signal.role == "level" or signal.is_limit
+            if signal.role == "level" or (signal.is_limit and signal.column not in levels)
             if signal.default is None and not (signal.is_optional or signal.group)
         }
         self.sensors = list(dict.fromkeys(self._needed.values()))
@@ -187,8 +188,8 @@ class SpecWatcher(Watcher):
             if signal.kind == "string":
                 texts = np.array([*self.live.texts, None], object)
                 values = texts[np.nan_to_num(values, nan=-1).astype(np.intp)]
-            if signal.column not in signals or name in self._needed:
-                signals[signal.column] = values
+            if _label(signal) not in signals or name in self._needed:
+                signals[_label(signal)] = values
             # Of one that a source may lack, only a silence after a sample is trouble.
             may_begin = signal.role == "level" and signal.column not in self.sensors
             if may_begin and is_known(values).any():
@@ -231,7 +232,7 @@ class SpecWatcher(Watcher):
         self, name: str, requirement: Requirement, verdict: Verdict, start: float, end: float
     ) -> Trouble | None:
         text = requirement.title or requirement.text
-        columns = (self._inputs[n].column for n in requirement.inputs if n in self._inputs)
+        columns = (_label(self._inputs[n]) for n in requirement.inputs if n in self._inputs)
         trouble = Trouble(
             name, requirement.level, start, end, text, (*columns,), may_repeat=self.may_repeat
         )
@@ -246,6 +247,15 @@ class SpecWatcher(Watcher):
             excess=excess(worst),
             worst_at=self.live.utc(worst.step),
         )
+
+
+def _label(signal: Input) -> str:
+    """A level's column. An event has its test too, as its samples are not the column's values."""
+    source = signal.sources[0] if signal.role == "event" and signal.sources else None
+    if source is None or not source.test:
+        return signal.column
+    operand = f"{source.operand:g}" if isinstance(source.operand, float) else source.operand
+    return f"{signal.column} {source.test} {operand}"
 
 
 def _remembering(program: Program) -> set[str]:
@@ -315,7 +325,7 @@ class DetectorWatcher(SpecWatcher):
 
     def _values(self, columns: tuple[str, ...], verdict: Verdict) -> list[float | None]:
         """The most telling signal's, at the first and last steps."""
-        names = [name for name, signal in self._inputs.items() if signal.column in columns]
+        names = [name for name, signal in self._inputs.items() if _label(signal) in columns]
         return [self.live.sample(names[0], step) if names else None for step in verdict[1:3]]
 
 

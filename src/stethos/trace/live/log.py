@@ -223,6 +223,7 @@ class LiveLog(Log):
         if clock is None and self.is_link and isinstance(self._rows, Messages):
             del self.warnings[said:]  # rows are no steps here: arrival is the clock
             self._start = self._rows.received[0].arrived
+            self.zero_at = self._opened + self._start
         return clock
 
     def _ready_rows(self, clock: Clock | None, is_last: bool) -> Rows:

@@ -44,9 +44,9 @@ class Calendar:
             self._offset = epoch
         elif log.is_live:
             self._is_timed = is_timed
-            latest = log.now if log.now is not None else float(seconds[-1]) * is_timed
+            zero_at = log.zero_at or (log.heard_at or 0) - float(seconds[-1]) * is_timed
             # Time never runs back, not even for rows that come faster than their stamps.
-            self._offset = max(self._offset, time.time() - latest)
+            self._offset = max(self._offset, zero_at + time.time() - time.monotonic())
         elif self._offset == -math.inf:
             self._offset = os.path.getmtime(log.name) - float(seconds[0])
 
