@@ -21,6 +21,7 @@ from stethos.trace.xtce.frames import Framer
 from stethos.trace.xtce.layout import Layout
 from stethos.trace.xtce.packets import messages
 
+_SPANNING = ".//*[@minViolations > 1 or @minConformance > 1 or starts-with(name(), 'Change')]"
 _SO_MEMINFO = 55
 _MEMINFO = struct.Struct("9I")  # as in linux/sock_diag.h, where the drops come last
 
@@ -72,12 +73,12 @@ def live_alarms(options: ReadOptions) -> str:
 
 
 def _alarm_messages(layout: Layout, columns: Collection[str]) -> Iterator[dict[str, Any]]:
-    """The columns NAME:LEVEL. An alarm that counts samples spans datagrams, so it never comes."""
+    """The columns NAME:LEVEL. That of an alarm which spans datagrams never comes."""
     for column in columns:
         name, _, level = column.rpartition(":")
         kind = layout.types.get(name)
-        if kind is not None and not kind.xpath(".//*[@minViolations > 1 or @minConformance > 1]"):
-            raised = alarms.Alarm(layout, name, level).series().values
+        if kind is not None and not kind.xpath(_SPANNING):
+            raised = alarms.Alarm(layout, name, level, None).series().values
             yield from ({column: value} for value in raised.tolist())
 
 
