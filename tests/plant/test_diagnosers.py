@@ -125,7 +125,8 @@ def test_a_run_that_is_too_short_or_blind_is_not_called_healthy():
         diagnoser = LITE.diagnoser()
         for observation in run:
             diagnoser.observe(observation)
-        assert diagnoser.diagnosis()[::3] == (False, is_complete)
+        diagnosis = diagnoser.diagnosis()
+        assert (diagnosis.detected, diagnosis.complete) == (False, is_complete)
     with pytest.raises(InputError, match="no sensor 'E24O'; did you mean"):
         LITE.diagnoser().observe(Observation(0, {"E24O": 1.0}))
 

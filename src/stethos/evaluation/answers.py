@@ -232,7 +232,8 @@ def _fault_mode(component: str, mode: str, catalog: Catalog) -> str:
     modes = catalog.fault_modes.get(component, ())
     if mode not in modes and _ANY_FAULT in modes and _STUCK_AT.fullmatch(mode):
         return _ANY_FAULT
-    check_fault(component, mode, catalog)
+    if not catalog.is_unstated(component, mode):
+        check_fault(component, mode, catalog)
     return mode
 
 

@@ -261,7 +261,7 @@ def probes(suspicion: Mapping[str, float], broken: set[str], f: int) -> float:
     weights = {name: round(weight, _TIE) for name, weight in suspicion.items()}
     least = min(weights.get(name, 0.0) for name in broken)
     before = sum(weight > least for weight in weights.values())
-    tied = sum(weight == least for weight in weights.values()) if least else f - before
+    tied = sum(weight == least for weight in weights.values()) if least else max(f - before, 1)
     wanted = sum(weights.get(name, 0.0) == least for name in broken)
     return float(before + expected_tests(wanted, tied))
 

@@ -71,7 +71,7 @@ def isolation(candidate: Set[object], truth: Set[object], f: int) -> IsolationSc
 def _isolation(size: int, true_size: int, shared: int, f: int) -> IsolationScores:
     missed = true_size - shared
     accused = size - shared
-    sru = 1 - expected_tests(missed, f - size) / max(f, 1)
+    sru = 1 - expected_tests(missed, max(f - size, 0)) / max(f, 1)
     dru = 1 - expected_tests(accused, size) / max(f, 1)
     return IsolationScores(missed + accused, sru, dru)
 

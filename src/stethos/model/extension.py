@@ -12,8 +12,8 @@ from stethos.model.encoding import Encoding
 from stethos.model.formula import Formula, Is, Same, variables_of, with_atoms
 from stethos.model.parts import DUE, NOT_DUE, Command, Component, Delay, Mode, Settling, Transition
 from stethos.model.structure import Structure
+from stethos.system.labels import SENSOR_SUFFIX, UNKNOWN
 
-UNKNOWN = "unknown"
 UNKNOWN_RANK = 7
 """The rank of a fault that the model does not state, unless its component has a rarer one."""
 
@@ -163,9 +163,8 @@ class Extension:
         self.model = replace(self.model, variables=variables, components=components)
         builder = self._builder()
         for name in self.model.observables:
-            title = _unused(
-                f"{self.stated.column_of(name)}.sensor", components | builder.components
-            )
+            wanted = self.stated.column_of(name) + SENSOR_SUFFIX
+            title = _unused(wanted, components | builder.components)
             sensor = builder.component(title)
             sensor.mode("ok")
             sensor.fault(UNKNOWN, probability=10.0**-UNKNOWN_RANK)

@@ -109,6 +109,7 @@ def _check_faults(candidate: Candidate, catalog: Catalog) -> None:
     _require(candidate.faults, "a candidate has a fault")
     for component, mode in candidate.faults.items():
         is_known = mode in catalog.fault_modes.get(component, ())
+        is_known |= catalog.is_unstated(component, mode)
         _require(is_known, f"a fault is one of the catalog's, and {component} = {mode} is not")
 
 

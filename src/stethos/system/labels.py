@@ -6,7 +6,10 @@ COLUMNS = ("fault", "label", "anomaly")
 """The names under which a benchmark looks for it."""
 
 UNKNOWN = "unknown"
-"""A learned detector's name for a fault unlike any that it knows."""
+"""The name of a fault unlike any that a detector or a model knows."""
+
+SENSOR_SUFFIX = ".sensor"
+"""What follows a reading's name, in the name of the sensor that takes it."""
 
 _HEALTHY = {"", "0", "0_0", "false", "no", "none", "ok", "normal", "nominal", "healthy", "good"}
 

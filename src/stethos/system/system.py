@@ -9,6 +9,7 @@ from stethos._base.files import PathLike
 from stethos._base.typed import Kind
 from stethos.errors import InputError
 from stethos.system.diagnoser import Diagnoser
+from stethos.system.labels import SENSOR_SUFFIX, UNKNOWN
 from stethos.system.scenario import Observation, Scenario
 
 # What a diagnoser may know of any system: its parts, how they fail, and what it reports.
@@ -32,6 +33,11 @@ class Catalog:
     commands: Mapping[str, Port] = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)  # each component's, where known
     connections: tuple[tuple[str, str], ...] = ()
+
+    def is_unstated(self, component: str, mode: str) -> bool:
+        """Whether this is the unknown fault of a component or a sensor, which no catalog lists."""
+        is_part = component in self.fault_modes or component in self.types
+        return mode.startswith(UNKNOWN) and (is_part or SENSOR_SUFFIX in component)
 
 
 # The protocol of anything that can be diagnosed, and what a system may offer besides.
