@@ -247,6 +247,7 @@ def run_fleet(
     workers: Workers | None = None,
     strict: bool = False,
     explained: int = 10,
+    margins: bool = True,
     digest: Callable[[Any], Any] | None = None,
     reading: ReadOptions | None = None,
 ) -> Fleet:
@@ -261,6 +262,7 @@ def run_fleet(
         workers: Where the logs are judged.
         strict: Whether anything but a pass on complete data is a finding.
         explained: How many violations of each requirement are explained.
+        margins: Whether each log's JSON gives its requirements' margins, which take time.
         digest: Takes what else is wanted from each result, since results are too large to keep.
         reading: The options that `run` reads with. One that none of the logs heeds is refused.
 
@@ -272,7 +274,7 @@ def run_fleet(
     logs, passed_over = find_logs(paths, kinds, columns, outputs)
     if reading:
         refuse_for_all(logs, reading)
-    judge = partial(_judge, run, strict, explained, digest)
+    judge = partial(_judge, run, strict, explained, margins, digest)
     flights = list((workers or Workers()).map(judge, logs))
     return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
 
@@ -342,6 +344,7 @@ def _judge(
     run: Callable[[str], Result | FlightResult],
     strict: bool,
     explained: int,
+    margins: bool,
     digest: Callable[[Any], Any] | None,
     log: str,
 ) -> Flight:
@@ -362,6 +365,8 @@ def _judge(
             time = None if step is None else result.time_of(step)
             worst = result.worst.get(outcome.name)
             findings.append(Finding(outcome.name, outcome.status, step, time, worst))
+    kept = digest(whole) if digest else None
+    result.has_margins &= margins
     return Flight(
         log,
         error=None,
@@ -369,6 +374,6 @@ def _judge(
         findings=findings,
         status=result.exit_status,
         period=result.program.period,
-        digest=digest(whole) if digest else None,
+        digest=kept,
         account=whole.account if isinstance(whole, FlightResult) and whole.has_observers else None,
     )

@@ -125,7 +125,7 @@ def emit_fleet(
     from stethos.report.fleet import describe_fleet
     from stethos.report.junit import fleet_junit
 
-    explained = options.explained_in_data(asked.explain)
+    wants_json = asked.as_json or asked.export is not None
     fleet = run_fleet(
         run,
         logs,
@@ -134,7 +134,8 @@ def emit_fleet(
         outputs=[path for path in (asked.export, asked.junit, asked.report) if path],
         workers=workers,
         strict=asked.strict,
-        explained=explained,
+        explained=options.explained_in_data(asked.explain) if wants_json else 0,
+        margins=wants_json,
         digest=partial(_digest, asked, describe),
         reading=reading,
     )

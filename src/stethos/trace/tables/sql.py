@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -18,11 +19,20 @@ _DTYPES = {"g": np.float64, "c": np.int8, "l": np.int64}
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    """A database in memory that downloads nothing."""
+    """A connection of its own to this process's database, which takes 10 ms to make."""
+    return _database(os.getpid()).cursor()
+
+
+@cache
+def _database(process: int) -> duckdb.DuckDBPyConnection:
+    """It is in memory, and downloads nothing. A forked process cannot use its parent's."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     # Sharing subexpressions would compute a cell's slow spellings even where the usual one fits.
     lazy = {"disabled_optimizers": "common_subexpressions"}
-    return duckdb.connect(config={**offline, **lazy, "python_enable_replacements": False})
+    # One file must leave nothing behind for the next, which may be the same file rewritten.
+    forgetful = {"enable_external_file_cache": False, "disable_database_invalidation": True}
+    settings: dict[str, Any] = {**offline, **lazy, **forgetful, "python_enable_replacements": False}
+    return duckdb.connect(config=settings)
 
 
 def use_utc(connection: duckdb.DuckDBPyConnection) -> None:
