@@ -32,7 +32,7 @@ setup: $(VENV)/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.demo: EXTRAS = .[ardupilot]
+$(VENV)/.demo: EXTRAS = .
 $(VENV)/.dev: EXTRAS = .[all,dev]
 $(VENV)/.docs: EXTRAS = .[docs]
 $(VENV)/.bench: EXTRAS = .[all,bench]

@@ -7,13 +7,14 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stethos._base.files import naming
-from stethos.errors import InputError, Location, NoEvidenceError, import_extra
+from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.trace.coverage import Loss
 from stethos.trace.flight.damage import ByteRange, Recorded, damaged_bytes, is_padding
 from stethos.trace.flight.topics import BEFORE_THE_LOG, MODE_NAME, mode_names
@@ -216,7 +217,7 @@ class ArduPilotLog(Recorded):
         texts: Any = self._values("MSG", "Message")[:50] if "MSG.Message" in self.columns else []
         banner = " ".join(text for text in map(str, texts) if text.startswith(("Ardu", "APM:")))
         table = next((v for k, v in _VEHICLES.items() if k in banner), "mode_mapping_acm")
-        return dict(getattr(import_extra("pymavlink.mavutil", "ardupilot"), table))
+        return dict(getattr(import_module("pymavlink.mavutil"), table))
 
 
 class DataFlash(ArduPilotLog):
@@ -224,7 +225,7 @@ class DataFlash(ArduPilotLog):
 
     def __init__(self, name: str, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(name, options)
-        self._library = import_extra("pymavlink.DFReader", "ardupilot")
+        self._library = import_module("pymavlink.DFReader")
         with naming(name), open(name, "rb") as file:
             if MAGIC + bytes([FMT]) not in file.read(4096):
                 raise InputError("this is no DataFlash log", Location(name))

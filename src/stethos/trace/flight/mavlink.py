@@ -5,13 +5,14 @@ import struct
 from binascii import crc_hqx
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from stethos._base.files import naming
 from stethos._base.options import option
-from stethos.errors import InputError, Location, import_extra
+from stethos.errors import InputError, Location
 from stethos.trace.coverage import LinkLoss
 from stethos.trace.flight.damage import ByteRange, Collected, is_padding
 from stethos.trace.flight.topics import MODE_NAME, is_derived
@@ -51,7 +52,7 @@ _V1, _V2 = 0xFE, 0xFD
 
 
 def _dialect() -> Any:
-    return import_extra("pymavlink.dialects.v20.ardupilotmega", "ardupilot")
+    return import_module("pymavlink.dialects.v20.ardupilotmega")
 
 
 def parser() -> Any:
@@ -294,7 +295,7 @@ def heartbeat_vehicle(type: float | None, autopilot: float | None) -> Vehicle:
 
 
 def _mode_name(heartbeat: Any) -> str:
-    mavutil = import_extra("pymavlink.mavutil", "ardupilot")
+    mavutil = import_module("pymavlink.mavutil")
     name = None
     if heartbeat.autopilot == _ARDUPILOT:
         name = (mavutil.mode_mapping_bynumber(heartbeat.type) or {}).get(heartbeat.custom_mode)

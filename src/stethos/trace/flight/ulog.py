@@ -4,12 +4,13 @@ import io
 import mmap
 import re
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from stethos._base.files import naming
-from stethos.errors import InputError, Location, import_extra
+from stethos.errors import InputError, Location
 from stethos.trace.flight.damage import Recorded
 from stethos.trace.flight.topics import (
     AT_THE_END,
@@ -61,7 +62,7 @@ class ULog(Recorded):
         return ulog_vehicle(VehicleSurvey(self), self._information)
 
     def _parse(self, topics: list[str] | None) -> Any:
-        pyulog = import_extra("pyulog", "px4")
+        pyulog = import_module("pyulog")
         with naming(self.name), open(self.name, "rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
                 raise InputError("this is no ULog", Location(self.name))
