@@ -26,6 +26,12 @@ class Budget:
         """The seconds that are left, from 0 to infinity."""
         return math.inf if self._seconds is None else max(0.0, self._end - self._clock())
 
+    def share(self, part: float) -> "Budget":
+        """This part of what is left, so that one hard question leaves time for the next."""
+        shared = Budget(self._seconds, self.slices, self._clock)
+        shared._end = self._clock() + self.remaining * part
+        return shared
+
     def check(self) -> None:
         """Raise `BudgetError` if it has run out."""
         if self.slices <= 0:

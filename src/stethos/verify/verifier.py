@@ -29,6 +29,7 @@ from stethos.verify.symbolic import OUT_OF_BUDGET, Fault, Symbolic
 from stethos.verify.traces import Contradictions, Narrator, cited
 
 BUDGET = 60.0
+_SHARE = 0.75  # of what is left of a run's budget, for one check or analysis
 NODES = 2**25
 MIN_NODES = 100
 MAX_NODES = 2**30
@@ -40,7 +41,8 @@ class Verifier:
     """The checks and analyses of a model, or of any system that converts to one.
 
     `files` and `text` hold more `defverify` forms. With `standard`, the standard checks run even
-    where properties are given. Each check and each analysis may take `budget` seconds.
+    where properties are given. `run` may take `budget` seconds in all. So may each check or
+    analysis that is asked for alone.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class Verifier:
         ]
         self._bdds_made: Symbolic | None = None
         self._deadline = Budget(budget)
+        self._of_run: Budget | None = None
 
     def run(
         self,
@@ -88,6 +91,24 @@ class Verifier:
         `top_events` and `goals` add to the declared ones. With `strict`, the exit status is 1
         unless every property holds. `design` asks for further analyses.
         """
+        self._of_run = Budget(self._budget)
+        try:
+            return self._run(engine, top_events, goals, faults, strict, design)
+        finally:
+            self._of_run = None
+
+    def _share(self) -> Budget:
+        return self._of_run.share(_SHARE) if self._of_run else Budget(self._budget)
+
+    def _run(
+        self,
+        engine: Literal["builtin", "nusmv"],
+        top_events: Iterable[str | Formula],
+        goals: Iterable[str | Formula],
+        faults: bool,
+        strict: bool,
+        design: Design,
+    ) -> Verification:
         asked = [self._formula(goal) for goal in goals]
         events = [*self.declared.top_events, *map(self._formula, top_events)]
         needs = design.needs(self.model)
@@ -107,7 +128,7 @@ class Verifier:
             shown = needs_of(self.model, design.detect, design.separate)
             verification = verification._replace(placement=self.placement(needs, places, shown))
         if design.tracking:
-            losses = find_losses(self.model, design.limit, design.history, Budget(self._budget))
+            losses = find_losses(self.model, design.limit, design.history, self._share())
             verification = verification._replace(tracking=losses)
         if not faults:
             return verification
@@ -144,7 +165,7 @@ class Verifier:
     def _within_budget(
         self, job: Callable[[], Result], otherwise: Callable[[str], Result], anew: bool = True
     ) -> Result:
-        self._deadline = Budget(self._budget) if anew else self._deadline
+        self._deadline = self._share() if anew else self._deadline
         if self._bdds_made:
             self._bdds_made.deadline = self._deadline
         try:
@@ -234,7 +255,8 @@ class Verifier:
 
         formulas = [posed(asked.formula, asked.needs_one_start) for asked in self.properties]
         formulas += [weaker for asked in self.properties for _, weaker in asked.vacuity_tests()]
-        answers = run_nusmv(self.declared.watched, formulas, self._budget)
+        seconds = None if self._budget is None else self._share().remaining
+        answers = run_nusmv(self.declared.watched, formulas, seconds)
 
         def decide(formula: Formula, one_start: bool) -> bool:
             if posed(formula, one_start) not in answers:
@@ -315,7 +337,7 @@ class Verifier:
                 lambda: self._single.effects(fault, wanted), lambda _: blank, False
             )
 
-        self._deadline = Budget(self._budget)
+        self._deadline = self._of_run or Budget(self._budget)
         return [row(fault) for fault in self._faults]
 
     def cut_sets(self, top_event: str | Formula) -> CutSets:

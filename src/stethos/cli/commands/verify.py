@@ -67,7 +67,7 @@ def command(
         int, typer.Option(metavar="STEPS", min=1, help="That tracker's history.")
     ] = 128,
     budget: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="The time for each check.")
+        float, typer.Option(metavar="SECONDS", min=0, help="The time for the whole run.")
     ] = 60,
     nodes: Annotated[int, typer.Option(metavar="N", help="The most BDD nodes.")] = 2**25,
     end: Annotated[

@@ -28,7 +28,7 @@ def verify_spec(
     Args:
         specification: A `Monitor`, or a specification's file.
         end: How logs end. By default "finite" for R2U2's files, and otherwise "open".
-        budget: The seconds for each check.
+        budget: The seconds for all the checks together.
         strict: Whether a vacuous or undecided property is a finding too.
         traces: A folder for the example logs.
 

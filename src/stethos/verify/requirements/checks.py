@@ -23,12 +23,13 @@ from stethos.verify.result import Judgement, Status
 Finding = tuple[Status, str, list[str]]
 """A check's status, its reason, and the requirements at fault."""
 
-_SHARE_FOR_ADVICE = 0.1  # of the budget, for the checks that set no exit status
+_SHARE = 0.5  # of what is left of the budget: the most for one check
+_SHARE_FOR_ADVICE = 0.25  # of a check's time, for the searches that set no exit status
 _HOLDS: Finding = ("holds", "", [])
 
 
 class Checks:
-    """Each check has `budget` seconds. `is_invariant` asks a requirement to hold at every step."""
+    """The checks share `budget` seconds. `is_invariant` asks a requirement to hold always."""
 
     def __init__(self, monitor: Monitor, end: End, budget: float, is_invariant: bool) -> None:
         self.examples: list[Example] = []
@@ -36,7 +37,8 @@ class Checks:
         self._monitor = monitor
         self._program = program = monitor.program
         self._end: End = end
-        self._budget = budget
+        self._whole = Budget(budget)
+        self._budget = self._whole  # of the check that is under way
         self._is_invariant = is_invariant
         pairs = zip(program.requirements, program.outputs, strict=False)
         self._outputs = {r.name: out for r, out in pairs if not r.name.endswith(WARN_SUFFIX)}
@@ -45,10 +47,10 @@ class Checks:
     def verdicts(self) -> Iterator[Judgement]:
         """Those of each requirement alone, and then those of the sound ones together."""
         sound = []
-        for requirement in self._requirements.values():
+        for index, requirement in enumerate(self._requirements.values()):
             own = [
-                self._verdict(requirement, "can hold", partial(self._can_hold, requirement)),
-                self._verdict(requirement, "can fail", partial(self._can_fail, requirement)),
+                self._verdict(index, "can hold", partial(self._can_hold, requirement)),
+                self._verdict(index, "can fail", partial(self._can_fail, requirement)),
             ]
             yield from own
             if all(verdict.status != "fails" for verdict in own) and not requirement.is_unreadable:
@@ -58,18 +60,18 @@ class Checks:
             contradictory.update(verdict.conflict)
             yield verdict
         sound = [name for name in sound if name not in contradictory]
-        for requirement in self._requirements.values():
+        for index, requirement in enumerate(self._requirements.values()):
             others = self._related(requirement.name, sound) if requirement.name in sound else []
             if requirement.premise is not None:
                 check = partial(self._can_be_triggered, requirement, others)
-                yield self._verdict(requirement, "can be triggered", check)
+                yield self._verdict(index, "can be triggered", check)
             if others:
                 check = partial(self._is_needed, requirement, others)
-                yield self._verdict(requirement, "is needed", check)
+                yield self._verdict(index, "is needed", check)
 
-    def _verdict(
-        self, requirement: Requirement, kind: str, check: Callable[[], Finding]
-    ) -> Judgement:
+    def _verdict(self, index: int, kind: str, check: Callable[[], Finding]) -> Judgement:
+        requirement, *later = list(self._requirements.values())[index:]
+        self._budget = self._whole.share(_SHARE / (1 + len(later)))
         status, reason, conflict = _within_budget(check)
         holds = None if status == "undecided" else status == "holds"
         where = Location(self._program.source, requirement.line)
@@ -83,11 +85,11 @@ class Checks:
 
     def _joint_search(self, name: str) -> LogSearch:
         """Windows that are cut off at a log's last step would set sound requirements at odds."""
-        budget = Budget(self._budget * _SHARE_FOR_ADVICE)
+        budget = self._budget.share(_SHARE_FOR_ADVICE)
         return LogSearch(self._program, self._end_of(name, "open"), budget)
 
     def _search(self, name: str, end: End | None = None) -> LogSearch:
-        return LogSearch(self._program, end or self._end_of(name), Budget(self._budget))
+        return LogSearch(self._program, end or self._end_of(name), self._budget)
 
     def _can_hold(self, requirement: Requirement) -> Finding:
         name = requirement.name
@@ -104,7 +106,7 @@ class Checks:
         if (has_passing_log and not search.reach([output])) or not self._is_invariant:
             return holds
         with suppress(BudgetError):
-            conflict, steps = contradiction(self._program, [output], Budget(self._budget))
+            conflict, steps = contradiction(self._program, [output], self._budget)
             if conflict:
                 return "fails", f"it can hold at a step, but no log of {steps:,} steps keeps it", []
         return holds
@@ -188,6 +190,7 @@ class Checks:
         """A verdict for each contradiction, the smallest first, or else one that there is none."""
         is_first = True
         while names[1:]:
+            self._budget = self._whole.share(_SHARE)
             status, reason, conflict = _within_budget(partial(self._are_consistent, names))
             holds = None if status == "undecided" else status == "holds"
             subject = " and ".join(conflict) or "the requirements"
@@ -200,7 +203,7 @@ class Checks:
 
     def _are_consistent(self, names: list[str]) -> Finding:
         references = list(dict.fromkeys(self._outputs[name] for name in names))
-        conflict, steps = contradiction(self._program, references, Budget(self._budget))
+        conflict, steps = contradiction(self._program, references, self._budget)
         if not conflict:
             is_shown = bool(self._free_in(names)) and self._pass_together(names, steps)
             finding: Finding = ("holds", f"a log of {steps:,} steps breaks none", [])
@@ -211,7 +214,7 @@ class Checks:
     def _pass_together(self, names: list[str], steps: int) -> bool:
         """Whether the monitor confirms a log that breaks none of these."""
         references = [self._outputs[name] for name in names]
-        search = LogSearch(self._program, "open", Budget(self._budget), has_unknowns=False)
+        search = LogSearch(self._program, "open", self._budget, has_unknowns=False)
         goal = Goal([TRUE], references, least_steps=steps)
         witness = search.on_a_coarser_clock(goal) or search.of_length(goal, steps)
         return bool(witness and confirmed(self._monitor, names, witness, "open", is_failing=False))
