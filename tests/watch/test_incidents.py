@@ -95,6 +95,12 @@ def test_a_log_that_is_played_again_doubles_nothing(replay):
     assert spans(replay([12] * 40, start=1000)) == [(1, 4), (44, 1000)]
 
 
+def test_an_older_log_does_not_vanish_into_an_open_incident(replay):
+    replay([12, 9], start=1000)
+    with pytest.raises(InputError, match="use another journal"):
+        replay([12, 8, 12])
+
+
 def test_a_restart_does_not_clear_a_latch(replay):
     spec = "INPUT volts: float; SPEC never_low: !latch(volts < 11);"
     replay([12, 9, 12], spec)

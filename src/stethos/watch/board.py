@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from stethos.errors import InputError
+from stethos.errors import InputError, Location
 from stethos.system.incident import Level
 from stethos.watch.journal import Entry, IncidentEvent, Journal
 from stethos.watch.samples import Window
@@ -38,6 +38,7 @@ class Trouble(NamedTuple):
     worst_at: float | None = None
     diagnosis: Mapping[str, Any] | None = None
     faults: int = 0  # how many the best diagnosis has
+    is_ranked: bool = False  # whether its values are of whichever signal leads so far
     may_repeat: bool = False  # whether its source can be played again
 
 
@@ -55,7 +56,7 @@ class Calm(NamedTuple):
 class Board:
     """The open incidents. Use it and its journal only within `locked`."""
 
-    def __init__(self, journal: Journal, hold: float, has_webhook: bool) -> None:
+    def __init__(self, journal: Journal, hold: float, has_webhook: bool, is_replay: bool) -> None:
         self.journal = journal
         self.open = {entry.name: entry for entry in journal.entries("WHERE closed IS NULL")}
         self.raised: Counter[tuple[str, str]] = Counter()
@@ -63,6 +64,7 @@ class Board:
         self.troubled: set[Level] = set()
         """The levels of the trouble that this run has seen."""
         self._hold = hold
+        self._is_replay = is_replay
         self._has_webhook = has_webhook
         self._restored = {entry.id for entry in self.open.values()}
         for entry in self.open.values():
@@ -99,10 +101,14 @@ class Board:
         known = self._replayed.get(name)
         if known and known.opened <= trouble.start and trouble.end <= known.last:
             return True
-        same = "WHERE name = ? AND opened = ? AND first IS ? AND last >= ? AND closed NOT NULL"
-        for known in self.journal.entries(same, name, trouble.start, trouble.first, trouble.end):
-            self._replayed[name] = known
-            return True
+        same = "WHERE name = ? AND opened = ? AND last >= ? AND closed NOT NULL"
+        for known in self.journal.entries(same, name, trouble.start, trouble.end):
+            if trouble.is_ranked or known.first == trouble.first:
+                self._replayed[name] = known
+                return True
+        if self._is_replay and name in self.open and trouble.end < self.open[name].opened:
+            cause = f"the log is older than the open incident of {name}; use another journal"
+            raise InputError(cause, Location(self.journal.name))
         return False
 
     def _trouble(self, trouble: Trouble, origin: object) -> None:
@@ -132,6 +138,7 @@ class Board:
         entry.present, entry.diagnosis = trouble.present, trouble.diagnosis
         if trouble.diagnosis or (severity == entry.severity and trouble.excess > entry.excess):
             entry.excess, entry.worst = trouble.excess, trouble.worst
+            entry.first = trouble.first if trouble.is_ranked else entry.first
             entry.explanation, entry.signals = trouble.explanation, trouble.signals
             if trouble.worst_at is not None:
                 self._wanted[entry.id, "worst"] = entry, trouble.worst_at, origin

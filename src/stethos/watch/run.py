@@ -115,7 +115,7 @@ class Watch:
 
     def __iter__(self) -> Iterator[IncidentEvent | Serving | str]:
         with closing(Journal(self._journal, True, self._megabytes)) as journal:
-            self.board = Board(journal, self._hold, bool(self._webhook))
+            self.board = Board(journal, self._hold, bool(self._webhook), not self._is_live)
             with ExitStack() as outlets:
                 publishers = self._open_outlets(outlets)
                 with self.board.locked():

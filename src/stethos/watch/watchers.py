@@ -282,6 +282,7 @@ class DetectorWatcher(SpecWatcher):
         names = dict(sorted(names.items(), key=lambda pair: pair[0] != "unchanged"))
         super().__init__(name, monitor, log, silence, names)
         self._accepted_at = math.inf
+        self._onset: tuple[float, dict[str, float]] = math.nan, {}
         self._incidents = Incidents(monitor.program)
         self._passed = 0  # how many of those are over
         self.live.taps.append(self._incidents.tap)
@@ -312,21 +313,22 @@ class DetectorWatcher(SpecWatcher):
                 is_accepted = incident.start <= self._accepted_at <= last
                 text += f", and {_ACCEPTED}" if is_accepted else ""
                 trouble = Trouble(name, "fail", start, end, text, incident.signals)
-                values = self._values(incident.signals[:1], verdict)
+                if self._onset[0] != incident.start:
+                    self._onset = incident.start, self._values(verdict.first)
+                lead = next(iter(incident.signals), "")
                 # Of several stretches in one incident, the longest describes it.
                 return trouble._replace(
-                    first=values[0],
+                    first=self._onset[1].get(lead),
                     worst=incident.worst,
-                    present=values[1],
+                    present=self._values(verdict.last).get(lead),
+                    is_ranked=True,
                     excess=last - incident.start,
                     may_repeat=self.may_repeat,
                 )
         return None
 
-    def _values(self, columns: tuple[str, ...], verdict: Verdict) -> list[float | None]:
-        """The most telling signal's, at the first and last steps."""
-        names = [name for name, signal in self._inputs.items() if _label(signal) in columns]
-        return [self.live.sample(names[0], step) if names else None for step in verdict[1:3]]
+    def _values(self, step: int) -> dict[str, float]:
+        return {_label(signal): self.live.sample(n, step) for n, signal in self._inputs.items()}
 
 
 def _faults(change: DiagnosisChange | None) -> Mapping[str, str]:

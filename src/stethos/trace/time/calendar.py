@@ -34,7 +34,7 @@ class Calendar:
         self.is_dated = False
         self._log = log
         self._offset = -math.inf
-        self._is_timed = True
+        self._scale = 1.0
 
     def follow(self, seconds: Samples, is_timed: bool) -> None:
         """Take the next times. Unless `is_timed`, they are only the numbers of rows."""
@@ -43,8 +43,8 @@ class Calendar:
             self.is_dated = True
             self._offset = epoch
         elif log.is_live:
-            self._is_timed = is_timed
-            zero_at = log.zero_at or (log.heard_at or 0) - float(seconds[-1]) * is_timed
+            self._scale = 1.0 if is_timed else 1e-6  # rows that arrive together keep their order
+            zero_at = log.zero_at or (log.heard_at or 0) - float(seconds[-1]) * self._scale
             # Time never runs back, not even for rows that come faster than their stamps.
             self._offset = max(self._offset, zero_at + time.time() - time.monotonic())
         elif self._offset == -math.inf:
@@ -52,7 +52,7 @@ class Calendar:
 
     def utc(self, seconds: Any) -> Any:
         """The Unix time of one of the latest times, or of an array of them."""
-        return self._offset + seconds * self._is_timed
+        return self._offset + seconds * self._scale
 
 
 def _epoch(log: Log, first: float) -> float | None:
