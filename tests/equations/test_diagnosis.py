@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from equations.test_structure import TANKS as TWO_TANKS
 from targets.cases import Case, check_printed, needs
 
 import stethos
@@ -164,3 +165,31 @@ def test_exported_c_gives_the_same_verdicts(learned, cli, tmp_path):
     )
     assert ran.returncode == 1
     check_printed(case, ran.stdout)
+
+
+def two_tanks(seed, rows, clog=0.0, offset=0.0):
+    """Rows come 0.5 to 1.5 s apart, so a step may have none or two. Faults begin at row 200."""
+    draw = np.random.default_rng(seed)
+    pauses, pumps = draw.uniform(0.5, 1.5, rows), np.repeat(draw.uniform(0.4, 1, rows), 80)
+    h1, h2, table = 3.0, 2.0, []
+    for row, pause in enumerate(pauses):
+        has_fault = row >= 200
+        for _ in range(5):
+            flow, out = 0.6 * (1 - clog * has_fault) * (h1 - h2) ** 0.5, 0.45 * h2**0.5
+            h1, h2 = h1 + pause * (pumps[row] - flow) / 15, h2 + pause * (flow - out) / 15
+        table.append([pumps[row + 1], h1 + offset * has_fault, h2, 0.45 * h2**0.5])
+    noisy = table + draw.normal(size=(rows, 4)) * [0, 0.01, 0.01, 0.01]
+    frame = pd.DataFrame(noisy, columns=["pump", "level1", "level2", "outflow"])
+    return frame.assign(time=np.cumsum(pauses))
+
+
+def test_jittered_rows_and_faults_that_differ_only_over_time(write, tmp_path):
+    detector = stethos.learn([write("two.stx", TWO_TANKS), two_tanks(0, 2000)], tmp_path / "d.stx")
+
+    def named(**fault):
+        incidents = stethos.diagnose(detector.path, two_tanks(1, 1000, **fault)).incidents
+        return [(incident.fault, round(incident.size, 1)) for incident in incidents]
+
+    assert named() == []
+    assert named(clog=0.3) == [("clog", 0.3)]
+    assert named(offset=0.3) == [("level1_offset", 0.3)]

@@ -27,6 +27,8 @@ SCORE_KINDS = ("level", "motion", "quiet", "relation")
 MAX_LISTED_SIGNALS = 8
 TIE = 0.05
 """Faults share a step's vote if their squared misfits, in units of the limits, are this close."""
+RIVAL = 0.7
+"""Equations name no fault while another has this share of its votes."""
 MAX_SIZES = 4096
 SETTLING_STEPS = 30
 SETTLING_WEIGHT = 0.1
@@ -92,16 +94,42 @@ class _Trouble:
     weights: Counter[str] = field(default_factory=Counter)  # of each signal's part in it
     votes: dict[str, float] = field(default_factory=dict)
     sizes: dict[str, Samples] = field(default_factory=dict)  # at the latest steps that chose each
+    misfits: dict[str, int] = field(default_factory=dict)  # the node of each
+
+    def standings(self) -> dict[str, float]:
+        """The votes. Faults that come close share theirs anew, by how steady their sizes are."""
+        close = [fault for fault in _contenders(self.votes) if fault in self.sizes]
+        wandering = {fault: _wandering(self.sizes[fault]) for fault in close}
+        # Faults with one misfit are those that the equations cannot tell apart.
+        weights = {
+            fault: min(wandering[x] for x in close if self.misfits[x] == self.misfits[fault]) ** -2
+            for fault in close
+        }
+        total = sum(self.votes[fault] for fault in close)
+        return self.votes | {x: total * weights[x] / sum(weights.values()) for x in close}
 
     def incident(self) -> Incident:
         signals = tuple(name for name, _ in self.weights.most_common(MAX_LISTED_SIGNALS))
         worst = self.leads[signals[0]].measured if signals else math.nan
-        fault = max(self.votes, key=self.votes.__getitem__)
-        is_shared = bool(self.sizes) and list(self.votes.values()).count(self.votes[fault]) > 1
+        votes = self.standings()
+        fault = max(votes, key=votes.__getitem__, default=labels.UNKNOWN)
+        is_shared = bool(self.sizes) and len(_contenders(votes)) > 1
         named = None if fault == labels.UNKNOWN or is_shared else fault
         size = float(np.median(self.sizes[named])) if named in self.sizes else None
         known = worst if math.isfinite(worst) else None
         return Incident(self.start, self.end, "fail", known, signals, named, size)
+
+
+def _contenders(votes: Mapping[str, float]) -> list[str]:
+    return [fault for fault, count in votes.items() if count > RIVAL * max(votes.values())]
+
+
+def _wandering(sizes: Samples) -> float:
+    """How far a size strays from its median, in units of its own noise."""
+    if len(sizes) < 3:
+        return 1.0
+    noise = np.median(np.abs(np.diff(sizes, 2)))
+    return float((np.median(np.abs(sizes - np.median(sizes))) + 1e-100) / (noise + 1e-100))
 
 
 class Incidents:
@@ -158,7 +186,7 @@ class Incidents:
             if (is_over := values > 1).any():
                 worst = np.fmax(worst, values)
                 self._note(trouble, score, values, is_over, times, numbers, steps.start)
-        self._vote(trouble, numbers, steps)
+        self._vote(trouble, numbers, steps, worst > 1)
         trouble.steps += len(worst)
         gain = np.minimum(worst, _MOST_A_STEP).sum() if self._adds_up else _ALARMS_TO_DETECT
         self._excess = min(_ALARMS_TO_DETECT, self._excess + float(gain))
@@ -200,15 +228,17 @@ class Incidents:
         lead = Lead(score, float(values[at]), since, float(times[step]), measured, expected)
         trouble.leads[score.signal] = lead
 
-    def _vote(self, trouble: _Trouble, numbers: Mapping[int, Samples], steps: slice) -> None:
+    def _vote(
+        self, trouble: _Trouble, numbers: Mapping[int, Samples], steps: slice, is_over: Samples
+    ) -> None:
         codes = np.full(steps.stop - steps.start, -1.0)
         if self._likeliest is not None:
             codes = np.nan_to_num(numbers[self._likeliest][steps], nan=-1)
         is_settling = trouble.steps + np.arange(len(codes)) < SETTLING_STEPS
-        if self._fits:
+        if self._fits:  # residuals within their limits tell nothing of the fault
             is_named = np.isin(codes, [self._strings.index(fault) for fault in self._fits])
-            self._share_votes(trouble, numbers, np.arange(steps.start, steps.stop)[is_named])
-            codes, is_settling = codes[~is_named], is_settling[~is_named]
+            self._share_votes(trouble, numbers, steps.start + np.flatnonzero(is_over & is_named))
+            codes, is_settling = codes[is_over & ~is_named], is_settling[is_over & ~is_named]
         for code in np.unique(codes).tolist():
             fault = labels.UNKNOWN if code < 0 else self._strings[int(code)]
             weights = np.where(is_settling & (fault == labels.UNKNOWN), SETTLING_WEIGHT, 1)
@@ -218,12 +248,13 @@ class Incidents:
         """At each of these steps, among the faults that explain the residuals equally well."""
         misfits = np.array([numbers[misfit][at] ** 2 for misfit, _ in self._fits.values()])
         fits = misfits <= misfits.min(axis=0) + TIE
-        for (fault, (_, size)), is_chosen in zip(self._fits.items(), fits, strict=True):
+        for (fault, (misfit, size)), is_chosen in zip(self._fits.items(), fits, strict=True):
             if is_chosen.any():
                 shares = 1 / fits.sum(axis=0)[is_chosen]
                 trouble.votes[fault] = trouble.votes.get(fault, 0) + float(shares.sum())
                 sizes = [trouble.sizes.get(fault, np.empty(0)), numbers[size][at[is_chosen]]]
                 trouble.sizes[fault] = np.concatenate(sizes)[-MAX_SIZES:]
+                trouble.misfits[fault] = misfit
 
     def __len__(self) -> int:
         return len(self._troubles)
@@ -236,7 +267,9 @@ class Incidents:
         """The faults by their share of the incidents' steps, and whether the first is sure."""
         votes: dict[str, float] = {}
         for trouble in self._troubles:
-            votes |= {fault: votes.get(fault, 0) + count for fault, count in trouble.votes.items()}
+            votes |= {
+                fault: votes.get(fault, 0) + count for fault, count in trouble.standings().items()
+            }
         total = sum(votes.values())
         ranked = Candidates.of(
             Candidate({name: name}, count / total) for name, count in votes.items()

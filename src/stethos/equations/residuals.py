@@ -24,7 +24,8 @@ from stethos.errors import InputError, Location
 
 MAX_SETS = 5000
 SAMPLED_SETS = 300
-MAX_TRIED = 150
+MAX_WORK = 60_000
+"""Of solving, where a set costs the square of its size."""
 SMALLEST = 16
 """So many of the smallest sets are candidates, and larger ones only if they can tell more."""
 MAX_TERMS = 1000
@@ -148,12 +149,14 @@ def candidates(model: Equations) -> list[Residual]:
     residuals: list[Residual] = []
     served: set[tuple[int, int]] = set()
     failures: list[tuple[set[tuple[int, int]], InputError]] = []
+    work = 0
     for chosen in sorted(sets, key=lambda chosen: (len(chosen), sorted(chosen))):
         # A set checks each of its equations, and tells each fault in it from each fault outside.
         uses = {(at, at) for at in chosen}
         uses |= {(inside, outside) for inside in faulty & chosen for outside in faulty - chosen}
         is_wanted = len(residuals) < SMALLEST or not uses <= served
-        if is_wanted and len(residuals) + len(failures) < MAX_TRIED:
+        if is_wanted and work < MAX_WORK:
+            work += len(chosen) ** 2
             try:
                 residuals.append(_residual(model, chosen))
                 served |= uses

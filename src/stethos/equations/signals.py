@@ -21,8 +21,8 @@ from stethos.monitor.binding import Binding, converted
 from stethos.runtime.program import Program
 from stethos.spec import Options, Specification
 from stethos.system.labels import COLUMNS, fault_named
-from stethos.trace import ReadOptions, Request, open_log
-from stethos.trace.steps.matrix import opening_intervals, read_matrix
+from stethos.trace import Log, ReadOptions, Request, open_log
+from stethos.trace.steps.matrix import opening_intervals, read_matrix, row_period
 from stethos.trace.trace import Samples
 
 MAX_STEPS = 200_000
@@ -82,10 +82,7 @@ def read_signals(
             cause = f"{signal.name} is missing from {log.name}: {log.lacks(signal.column)}"
             raise model.inputs[sympy.Symbol(signal.name)].error(cause)
         requests = [request for request in binding.requests if not request.is_counted]
-        if period is None:
-            if not len(intervals := opening_intervals(log, requests)):
-                raise InputError("the log has no clock, so state a RATE", Location(model.file))
-            period = Fraction(f"{np.median(intervals):.3g}")
+        period = period or _usual_period(log, requests)
         read = [request.column for request in requests]
         labels = [at for at, name in enumerate(log.columns) if loose(name) in COLUMNS]
         label = [Request("", at, "string") for at in labels if at not in read and not fault][:1]
@@ -117,6 +114,14 @@ def read_signals(
         name: dict(zip(inputs, rows[:MAX_STEPS].T.copy(), strict=True))
         for name, rows in joined.items()
     }, period
+
+
+def _usual_period(log: Log, requests: Sequence[Request]) -> Fraction:
+    """The round period of regular rows, and otherwise about their median interval."""
+    if not len(intervals := opening_intervals(log, requests)):
+        raise InputError("there is no clock, so the equations need a RATE", Location(log.name))
+    usual, regular = np.median(intervals), row_period(log, requests, Fraction(1))
+    return regular if regular and abs(regular / usual - 1) < 0.1 else Fraction(f"{usual:.2g}")
 
 
 def _lowpass(values: Samples, steps: int, start: float = 0.0) -> Samples:

@@ -103,7 +103,7 @@ class PhysicalSystem:
         model = self.model
         slopes, sensors = self._solved
         steps = np.arange(-STEPS, STEPS)
-        times = steps * self._seconds
+        times = steps * self._millis / 1000
         given: dict[Expr, Samples] = {}
         for command in (symbol for symbol in model.inputs if symbol not in sensors):
             changes = np.cumsum(draw.integers(*HOLD_STEPS, STEPS))
@@ -115,7 +115,7 @@ class PhysicalSystem:
         for symbol in model.faults:
             given[symbol] = np.zeros(len(steps))
             if fault and fault.mode == symbol.name:
-                given[symbol][times >= fault.time] = fault.parameters["size"]
+                given[symbol][steps >= round(fault.time / self._millis)] = fault.parameters["size"]
         states = np.ones((len(slopes), len(steps)))
         jumps = np.flatnonzero(np.diff([0 * times, *given.values()]).any(axis=0)) + 1
         for first, last in pairwise(sorted({0, *jumps, len(steps) - 1}) if slopes else []):
@@ -145,10 +145,11 @@ class PhysicalSystem:
         return np.asarray(run.y)
 
     @property
-    def _seconds(self) -> float:
+    def _millis(self) -> float:
+        """The length of a step in the unit of scenario files."""
         if self.model.period is None:
             raise InputError("a simulation needs a RATE", Location(self.model.file))
-        return float(self.model.period)
+        return float(1000 * self.model.period)
 
     @cached_property
     def _deviations(self) -> dict[Expr, float]:
@@ -160,10 +161,10 @@ class PhysicalSystem:
             noise = {x: draw.normal(0, size, STEPS) for x, size in self._deviations.items()}
             columns = [values + noise.get(x, 0) for x, values in self._run(draw, fault).items()]
         observations = [
-            Observation(step * self._seconds, dict(zip(self.catalog.sensors, row, strict=True)))
+            Observation(step * self._millis, dict(zip(self.catalog.sensors, row, strict=True)))
             for step, row in enumerate(np.transpose(columns).tolist())
         ]
-        return Scenario(name, observations, [fault] if fault else [], "s")
+        return Scenario(name, observations, [fault] if fault else [], "ms")
 
     def scenarios(self, count: int, seed: int) -> Iterator[Scenario]:
         """The first run of every five is healthy. The faults take turns in the others."""
@@ -174,18 +175,19 @@ class PhysicalSystem:
             if number % HEALTHY_EVERY and faults:
                 symbol = faults[(number - number // HEALTHY_EVERY - 1) % len(faults)]
                 size = {"size": draw.uniform(*self._ranges.get(symbol, SIZES))}
-                time = int(draw.integers(STEPS // 4, STEPS // 2)) * self._seconds
+                time = int(draw.integers(STEPS // 4, STEPS // 2)) * self._millis
                 fault = Fault(time, symbol.name, symbol.name, size)
             yield self._scenario(f"{self.catalog.name}-{number + 1}", draw, fault)
 
     def measurements(self, scenario: Scenario) -> Measurements:
         """A run as a log, with the columns that the inputs are declared to come from."""
-        columns: dict[str, list[Any]] = {"time": [row.time for row in scenario.observations]}
+        columns: dict[str, list[Any]] = {"time": [row.time / 1000 for row in scenario.observations]}
         for signal in program_of(self.model, list(self.model.inputs)).inputs:
             source = signal.sources[0]
             values = (float(row.sensors[signal.name] or 0) for row in scenario.observations)
             columns[source.column] = [value * source.over / source.times for value in values]
-        return Measurements(columns, list(scenario.faults))
+        faults = [fault._replace(time=fault.time / 1000) for fault in scenario.faults]
+        return Measurements(columns, faults)
 
     def read_scenario(self, path: PathLike) -> Scenario:
         """A run that `simulate` wrote. A real log needs parameters and limits that fit it."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stethos.equations.algebra import FUNCTIONS, Expr, is_linear, printed
+from stethos.equations.analysis import structure_of
 from stethos.equations.reading import Equations
 from stethos.equations.signals import LARGEST, UNKNOWN_VALUE, Clock, Sampled, declaration
 from stethos.learning.detector import tuning
@@ -22,13 +23,15 @@ from stethos.system.labels import UNKNOWN
 FORMAT = 1
 TOLERANCE = 0.2
 """A fault explains the residuals if it leaves no more than their limits and this share of them."""
+CALM = 10
+"""An incident ends once the residuals have been healthy for so many time constants."""
 LONGEST_PAUSE = 20
 """A fault is watched for so many time constants after a condition of its residuals last held."""
 
 _FILTERS = """
   root(x) := if(x < 0, -1, 1) * sqrt(abs(x));
-  der(x) := (x - delay(x, 1 steps)) / {seconds!r};
-  between(x, share) := share * x + (1 - share) * delay(x, 1 steps);
+  der(x) := (x - prev(unknown, x)) / {seconds!r};
+  between(x, share) := share * x + (1 - share) * prev(unknown, x);
   smoothed(x) := lowpass(x, {presmoothing} steps);
   -- A residual counts where it holds and has a value. One with a derivative fades in.
   usable(x) := known(x) && abs(x) < {largest};
@@ -37,8 +40,9 @@ _FILTERS = """
   twice(x) := lowpass(lowpass(x, {smoothing} steps), {smoothing} steps);
   paused(x, share) := if(share > 0, if(usable(x), share * x, 0.0), if(TAU == 0, 0.0, unknown));
   filtered(x, share) := latch(twice(paused(x, share)), share > 0 || TAU == 0);
-  -- A broken equation is never accepted as a new normal.
-  broken(score) := (O[0, {smoothing}] score > {release}) S score > 1;
+  -- A broken equation is never accepted as a new normal. Some faults show only in transients,
+  -- so an incident outlasts a short calm.
+  broken(score) := (O[0, {calm}] score > {release}) S score > 1;
 """
 _SIZES = """
   -- A residual is known to within its limit and a share of its own size.
@@ -53,6 +57,9 @@ _SIZES = """
   closer(z, a, b, x) := newton(left(z, a, b, x), tangent(a, b, x), x);
   sized(z, a, b) := closer(z, a, b, closer(z, a, b, newton(z, a, 0.0)));
   squared(z) := dot(z, z);
+  -- What is not trusted counts as ordinary noise, so that a fault gains nothing by bending.
+  unexplained(z, a, b, x) :=
+    squared(left(z, a, b, x)) + 0.04 * sum({1 - (trust(bend, x) pow 2) for bend: b});
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
 _DEFINED += " total normal explained"
@@ -101,7 +108,7 @@ class _Writer:
                 "misfit",
                 "spread",
             )
-            taken += [f"{name}_{ending}" for ending in endings]
+            taken += [f"no_{name}", *(f"{name}_{ending}" for ending in endings)]
         symbols = [*self._inputs, *self._parameters, *model.faults]
         names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
         self._names = {symbol: names[symbol.name] for symbol in symbols}
@@ -124,15 +131,16 @@ class _Writer:
             seconds=float(period),
             smoothing=smoothing,
             presmoothing=self._clock.presmoothing,
+            calm=CALM * smoothing,
             largest=LARGEST,
             release=tuning.RELEASE,
         )
-        yield "  -- A filter over no time is the mean of a step's samples."
+        yield "  -- A filter over no time is the mean of a step's samples, once that step is over."
         for symbol in self._inputs:
             name = self._names[symbol]
             is_flag = self._model.inputs[symbol].children[1].value == "bool"
             number = f"if({name}, 1.0, 0.0)" if is_flag else name
-            yield f"  {name}_mean := lowpass({number}, 0 steps);"
+            yield f"  {name}_mean := prev(unknown, lowpass({number}, 0 steps));"
         for name, check in self._checks.items():
             yield from self._residual(name, check)
         yield ""
@@ -147,6 +155,8 @@ class _Writer:
             yield '  warn explained "One of the named faults explains each incident":'
             yield f'    healthy || likeliest != "{UNKNOWN}"'
             yield "      && foreach(x: sizes)(known(x)) && foreach(x: misfits)(known(x));"
+        for fault in self._faults:
+            yield f"  warn no_{fault}: healthy || likeliest != {quoted(fault.name)};"
 
     def _arguments(self, check: Check) -> list[Expr]:
         return [fault for fault in self._model.faults if fault in check.sampled.residual.faults]
@@ -205,7 +215,7 @@ class _Writer:
         yield from array(f"{fault}_bends", bends)
         parabolas = f"residuals, {fault}_slopes, {fault}_bends"
         yield f"  {fault}_size := {unit!r} * sized({parabolas});"
-        yield f"  {fault}_left := squared(left({parabolas}, {fault}_size / {unit!r}));"
+        yield f"  {fault}_left := unexplained({parabolas}, {fault}_size / {unit!r});"
 
     def _isolation(self) -> Iterator[str]:
         yield _SIZES
@@ -214,10 +224,13 @@ class _Writer:
         yield from array("residuals", (f"{name} / {name}_spread" for name in checks))
         for fault in self._faults:
             yield from self._parabolas(fault)
-        yield "  -- Faults that move the same residuals cannot be told apart."
-        moved = {f: [f in check.responses for check in checks.values()] for f in self._faults}
+        yield "  -- Faults that the equations cannot tell apart have one misfit."
+        places = {fault: self._model.fault_equations[fault] or 0 for fault in self._faults}
+        groups = {at: x for x in structure_of(self._model).alike(places.values()) for at in x}
         for fault in self._faults:
-            alike = ", ".join(f"{other}_left" for other in moved if moved[other] == moved[fault])
+            alike = ", ".join(
+                f"{x}_left" for x, at in places.items() if at in groups[places[fault]]
+            )
             yield f"  {fault}_misfit := sqrt(min({{{alike}}}));"
         yield from array("faults", (quoted(fault.name) for fault in self._faults))
         yield from array("misfits", (f"{fault}_misfit" for fault in self._faults))
