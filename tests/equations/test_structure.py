@@ -85,7 +85,7 @@ def test_an_underdetermined_part_is_named_with_its_place(write):
 
 def test_imports_functions_and_a_fault_in_two_equations(write):
     write("law.stx", "DEFINE drop(r, i) := r * i; PARAMETER R := 2;")
-    text = """IMPORT "law.stx" with R := 3; INPUT u, v, amps: float; UNKNOWN i; FAULT worn, bias;
+    text = """IMPORT "law.stx"; INPUT u, v, amps: float; UNKNOWN i; FAULT worn, bias;
         EQUATION
           -u == drop(R + worn, i); v == drop(R + worn, i); amps == i + bias;"""
     analysis = stethos.verify(write("ohm.stx", text))

@@ -44,17 +44,7 @@ def structure_of(model: Equations) -> Structure:
 def verify_equations(
     path: PathLike, *, budget: float = 60, strict: bool = False, sensors: bool = True
 ) -> EquationsVerification:
-    """Say from the structure alone what can be diagnosed.
-
-    Args:
-        path: A .stx file with equations.
-        budget: The seconds for counting the redundant sets.
-        strict: Whether faults that cannot be told apart are a finding too.
-        sensors: Whether to say which sensors to add.
-
-    Returns:
-        The undetectable faults, the groups that look alike, and the sensors that would help.
-    """
+    """What can be diagnosed. `budget` is the seconds for counting the redundant sets."""
     model = Equations(path)
     structure = structure_of(model)
     faulty = {f.name: at for f, at in model.fault_equations.items() if at is not None}

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from stethos._base.document import listed
-from stethos._base.files import PathLike
 from stethos._base.notices import warn
 from stethos._base.options import one_or_several
 from stethos._base.threads import one_thread
@@ -42,22 +41,11 @@ def learn_equations(
     reading: ReadOptions | None = None,
 ) -> tuple[LearnedDetector, dict[str, int], dict[str, Any]]:
     """A detector from a file of equations and healthy logs, with counts and facts about it."""
-    files: list[PathLike] = [source for source in sources if has_equations(source)]
-    logs = [(source, None) for source in sources if not any(source is file for file in files)]
+    files = [source for source in sources if has_equations(source)]
+    logs = [(source, None) for source in sources if not has_equations(source)]
     if len(files) > 1 or not logs:
         raise InputError("name one file of equations, and at least one healthy log")
-    return learned(Equations(files[0]), logs, faults, false_alarms, reading)
-
-
-def learned(
-    model: Equations,
-    healthy_logs: Sequence[tuple[Any, str | None]],
-    faults: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
-    false_alarms: float | str | None = None,
-    reading: ReadOptions | None = None,
-) -> tuple[LearnedDetector, dict[str, int], dict[str, Any]]:
-    """The same, from equations that have been read."""
-    logs = list(healthy_logs)
+    model = Equations(files[0])
     names = [fault.name for fault in model.faults]
     for name, runs in faults.items() if isinstance(faults, Mapping) else faults:
         if name not in names:
@@ -72,9 +60,7 @@ def learned(
     steps = min((int(np.isfinite(values).sum()) for values in healthy.values()), default=0)
     clock = _clock(model, period, steps)
     if steps < (least := max(tuning.LEAST_ROWS, 20 * clock.smoothing)):
-        raise NoEvidenceError(
-            f"it takes {least:,} healthy steps of each input, and one has {steps}"
-        )
+        raise NoEvidenceError(f"each input needs {least:,} healthy steps, and one has {steps}")
     quiet = quiet_steps(false_alarms, period) or QUIET_LOGS * steps
     with one_thread(), np.errstate(all="ignore"):
         fitted, checks = _checks(model, residuals, signals, clock, quiet)
@@ -115,9 +101,7 @@ def _checks(
             brisk = clock._replace(smoothing=min(clock.smoothing, max(2, valid // FILTERS_A_FIT)))
             fitting.append(Sampled(residual, brisk, is_command))
     if not usable:
-        cause = (
-            "the equations seldom hold or have a value in the logs; check conditions and guesses"
-        )
+        cause = "the equations seldom hold or have a value; check their conditions and guesses"
         raise NoEvidenceError(cause, Location(model.file))
     tested = {name for sampled in usable for name in sampled.residual.equations}
     if untested := {name for residual in residuals for name in residual.equations} - tested:
@@ -157,9 +141,8 @@ def _check(
     reach = max(seen.high + seen.over, seen.under - seen.low)
 
     # Equations that say something do far better on the signals than on the same out of step.
-    apart = {
-        x: np.roll(healthy[x], at * len(weights) // len(healthy)) for at, x in enumerate(healthy)
-    }
+    lag = len(weights) // len(healthy)
+    apart = {x: np.roll(healthy[x], at * lag) for at, x in enumerate(healthy)}
     if rms(residual) > max(10 * noise, 0.5 * rms(sampled.filtered(values | apart, weights))):
         names = listed(sampled.residual.equations)
         warn(f"{names} do not hold together on the healthy logs, so their limits are wide")
@@ -181,11 +164,9 @@ def _chosen(checks: Sequence[Check], faults: Sequence[Expr]) -> list[Check]:
             for at, check in enumerate(checks)
             if fault in check.responses and other not in check.responses
         }
-        best = max(responses, key=responses.__getitem__, default=None)
-        if best is not None and all(
-            responses.get(at, 0) < GOOD_ENOUGH * responses[best] for at in kept
-        ):
-            kept.add(best)
+        served = max((responses.get(at, 0) for at in kept), default=0)
+        if served < GOOD_ENOUGH * max(responses.values(), default=0):
+            kept.add(max(responses, key=responses.__getitem__))
     for at, check in enumerate(checks):
         covered = {name for k in kept for name in checks[k].sampled.residual.equations}
         if not covered.issuperset(check.sampled.residual.equations):
@@ -205,5 +186,4 @@ def _facts(model: Equations, fitted: Fit, checks: Sequence[Check]) -> dict[str, 
         "undetermined": undetermined,
         "undetectable": unseen,
         "smallest": {name: float(1 / response) for name, response in best.items() if response},
-        "equations": [list(check.sampled.residual.equations) for check in checks],
     }

@@ -62,17 +62,17 @@ class Equations:
         self._functions: dict[str, Node] = {}
         self._derivatives: dict[Expr, Expr] = {}
         self._terms = self._depth = 0
-        declarations = list(_flattened(module, {}))
-        for node, body in declarations:
-            self._declare(node, body)
+        declarations = list(_flattened(module))
+        for node in declarations:
+            self._declare(node)
         self.parameters = {
-            sympy.Symbol(node.children[0].value): self.number(body)
-            for node, body in declarations
+            sympy.Symbol(node.children[0].value): self.number(node.children[1])
+            for node in declarations
             if node.kind == "parameter"
         }
-        self.simulated = [node for node, _ in declarations if node.kind == "simulated"]
+        self.simulated = [node for node in declarations if node.kind == "simulated"]
         self.has_requirements = module.has("requirement")
-        for node, _ in declarations:
+        for node in declarations:
             if node.kind == "equation":
                 self._equation(node)
         self._check_uses()
@@ -92,7 +92,7 @@ class Equations:
             raise node.error(f"{node.text()} must be a constant number")
         return value
 
-    def _declare(self, node: Node, body: Node) -> None:
+    def _declare(self, node: Node) -> None:
         if node.kind == "function":
             self._functions[node.children[0].value] = node
         if node.kind not in ("input", "unknowns", "faults", "define", "parameter"):
@@ -107,7 +107,7 @@ class Equations:
             elif node.kind == "unknowns":
                 self.unknowns[symbol] = name
             elif node.kind == "define":
-                self._bodies[name.value] = body
+                self._bodies[name.value] = node.children[1]
             elif node.kind == "faults":
                 if fault_named(name.value) in (None, UNKNOWN):
                     raise name.error(f"{name.value!r} is one of a detector's own answers")
@@ -252,23 +252,14 @@ class Equations:
         return self._derivatives[of]
 
 
-def _flattened(module: SpecFile, overrides: Mapping[str, Node]) -> Iterator[tuple[Node, Node]]:
-    """Each declaration, with the value that it has once its importers have had their say."""
+def _flattened(module: SpecFile) -> Iterator[Node]:
+    """Its declarations, with those of each import in its place."""
     for node in module.declarations:
-        if node in module.imports:
-            changes = node.children[1:]
-            if dropped := [change for change in changes if change.kind == "dropped"]:
-                raise dropped[0].error("an import of equations cannot drop anything")
-            stated = {change.children[0].value: change.children[1] for change in changes}
-            imported = list(_flattened(module.imports[node], {**stated, **overrides}))
-            defined = {inner.children[0].value for inner, _ in imported if inner.children}
-            for name in stated.keys() - defined:
-                raise node.error(f"{node.children[0].value} does not define {name!r}")
-            yield from imported
-        elif node.kind in ("define", "parameter"):
-            yield node, overrides.get(node.children[0].value, node.children[1])
-        else:
-            yield node, node
+        if node.kind == "import" and node.children[1:]:
+            raise node.error(
+                "equations are imported as they are, so leave out `with` and `without`"
+            )
+        yield from _flattened(module.imports[node]) if node in module.imports else [node]
 
 
 def _bare(node: Node) -> Node:

@@ -16,7 +16,7 @@ from stethos._base.files import PathLike, extension
 from stethos.diagnosis.detector import Detector
 from stethos.equations.algebra import Expr, compiled
 from stethos.equations.analysis import structure_of
-from stethos.equations.learning import learned
+from stethos.equations.learning import learn_equations
 from stethos.equations.reading import Equations
 from stethos.equations.residuals import solution
 from stethos.equations.signals import program_of
@@ -203,8 +203,8 @@ class PhysicalSystem:
         logs = []
         for number in range(LEARNED_RUNS):
             run = self._scenario("", np.random.default_rng([number, 0, 2]), None)
-            logs.append((self.measurements(run)[0], None))
-        return Detector(learned(self.model, logs)[0].monitor)
+            logs.append(self.measurements(run)[0])
+        return Detector(learn_equations([self.model.file, *logs])[0].monitor)
 
     def diagnoser(self, budget: float | None = None) -> Diagnoser:
         """That of a detector which is learned from healthy simulated runs."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from stethos.equations.algebra import FUNCTIONS, Expr, is_linear, printed
+from stethos.equations.algebra import Expr, is_linear, printed
 from stethos.equations.analysis import structure_of
 from stethos.equations.reading import Equations
 from stethos.equations.signals import LARGEST, UNKNOWN_VALUE, Clock, Sampled, declaration
@@ -63,6 +63,7 @@ _SIZES = """
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
 _DEFINED += " total normal explained"
+_ENDINGS = "at weight balance spread slopes bends size left misfit"
 
 
 class Check(NamedTuple):
@@ -91,24 +92,9 @@ class _Writer:
         self._inputs = [symbol for symbol in model.inputs if symbol in used]
         self._parameters = {symbol: value for symbol, value in values.items() if symbol in used}
         self._faults = [f for f in model.faults if any(f in check.responses for check in checks)]
-        taken = [
-            *re.findall(r"(\w+)\(", OUTSIDE + _FILTERS + _SIZES),
-            *_DEFINED.split(),
-            *FUNCTIONS,
-        ]
+        taken = [*re.findall(r"(\w+)\(", OUTSIDE + _FILTERS + _SIZES), *_DEFINED.split()]
         for name in [*self._checks, *(fault.name for fault in self._faults)]:
-            endings = (
-                "at",
-                "weight",
-                "balance",
-                "slopes",
-                "bends",
-                "size",
-                "left",
-                "misfit",
-                "spread",
-            )
-            taken += [f"no_{name}", *(f"{name}_{ending}" for ending in endings)]
+            taken += [f"no_{name}", *(f"{name}_{ending}" for ending in _ENDINGS.split())]
         symbols = [*self._inputs, *self._parameters, *model.faults]
         names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
         self._names = {symbol: names[symbol.name] for symbol in symbols}
@@ -121,8 +107,7 @@ class _Writer:
             "its score has its healthy range and the margins beyond it, which can be edited."
         )
         yield "VERSION 3;"
-        is_rate = period.numerator == 1 < period.denominator
-        yield f"RATE {1 / period}Hz;" if is_rate else f"RATE {float(period):.12g}s;"
+        yield f"RATE {1 / period}Hz;" if period.numerator == 1 else f"RATE {float(period):.12g}s;"
         yield "\nINPUT"
         yield from (declaration(self._model, x, self._names[x]) for x in self._inputs)
         yield "\nDEFINE"
@@ -172,9 +157,7 @@ class _Writer:
         names[UNKNOWN_VALUE] = "unknown"
         arguments = ", ".join(names[fault] for fault in self._arguments(check))
         yield ""
-        yield from (
-            f"  {x}" for x in comment("From " + "; ".join(check.sampled.residual.equations))
-        )
+        yield from comment("From " + "; ".join(check.sampled.residual.equations))
         yield f"  {name}_at{f'({arguments})' if arguments else ''} :="
         yield f"    {printed(check.sampled.expression, names)};"
         yield f"  {name}_weight := weight({self._at(name)}, {check.sampled.fade});"
@@ -199,9 +182,8 @@ class _Writer:
         unit = float(f"{0.25 / max(c.responses.get(fault, 0) for c in self._checks.values()):.2g}")
         slopes, bends = [], []
         for name, check in self._checks.items():
-            up, down = (
-                f"filtered({self._at(name, fault, x)}, {name}_weight)" for x in (unit, -unit)
-            )
+            up = f"filtered({self._at(name, fault, unit)}, {name}_weight)"
+            down = f"filtered({self._at(name, fault, -unit)}, {name}_weight)"
             if fault not in check.responses:
                 slope, bend = "0.0", "0.0"
             elif is_linear(check.sampled.expression, [fault]):
@@ -228,9 +210,7 @@ class _Writer:
         places = {fault: self._model.fault_equations[fault] or 0 for fault in self._faults}
         groups = {at: x for x in structure_of(self._model).alike(places.values()) for at in x}
         for fault in self._faults:
-            alike = ", ".join(
-                f"{x}_left" for x, at in places.items() if at in groups[places[fault]]
-            )
+            alike = ", ".join(f"{x}_left" for x in places if places[x] in groups[places[fault]])
             yield f"  {fault}_misfit := sqrt(min({{{alike}}}));"
         yield from array("faults", (quoted(fault.name) for fault in self._faults))
         yield from array("misfits", (f"{fault}_misfit" for fault in self._faults))
