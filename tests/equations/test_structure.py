@@ -71,7 +71,7 @@ def test_verify_names_what_more_sensors_would_tell(write, cli):
     assert analysis.groups == [["leak", "clog", "level1_offset"]]
     assert analysis.redundant_sets == 1
     assert analysis.sensors
-    assert cli("verify", fewer, "--strict").status == 1
+    assert "Cannot be told apart: leak, clog" in cli("verify", fewer).out
 
 
 def test_an_underdetermined_part_is_named_with_its_place(write):

@@ -20,19 +20,17 @@ class EquationsVerification(NamedTuple):
     underdetermined: dict[str, str]  # each such unknown, to its place
     sensors: list[str]  # the unknowns to measure as well
     warnings: list[str]
-    strict: bool = False
 
     @property
     def exit_status(self) -> int:
         """1 if a fault is undetectable, an unknown undetermined or nothing redundant."""
-        is_blind = self.undetectable or self.underdetermined or not self.redundancy
-        if is_blind or (self.strict and self.groups):
+        if self.undetectable or self.underdetermined or not self.redundancy:
             return 1
         return 3 if self.redundant_sets is None else 0
 
     def to_json(self) -> dict[str, Any]:
         """What `stethos verify --json` prints."""
-        return {key: value for key, value in self._asdict().items() if key != "strict"}
+        return self._asdict()
 
 
 def structure_of(model: Equations) -> Structure:
@@ -42,7 +40,7 @@ def structure_of(model: Equations) -> Structure:
 
 
 def verify_equations(
-    path: PathLike, *, budget: float = 60, strict: bool = False, sensors: bool = True
+    path: PathLike, *, budget: float = 60, sensors: bool = True
 ) -> EquationsVerification:
     """What can be diagnosed. `budget` is the seconds for counting the redundant sets."""
     model = Equations(path)
@@ -69,5 +67,4 @@ def verify_equations(
         {name: place for name, place in unknowns.items() if not structure.determines(name)},
         structure.sensors_to_add(list(unknowns), faulty) if sensors else [],
         warnings,
-        strict,
     )

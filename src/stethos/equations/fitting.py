@@ -132,10 +132,7 @@ def _slopes(errors: Callable[[Samples], Samples], shift: Samples) -> Samples:
 
 
 def fit(
-    residuals: Sequence[Sampled],
-    guesses: Mapping[Expr, float],
-    signals: Signals,
-    faults: Values,
+    residuals: Sequence[Sampled], guesses: Mapping[Expr, float], signals: Signals, faults: Values
 ) -> Fit:
     """Fit the parameters, starting from their guesses. `faults` gives each fault as zero."""
     noisy = {**faults, **with_more_noise(signals, 0)}

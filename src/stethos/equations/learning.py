@@ -1,7 +1,6 @@
 """`learn` for equations: fit them, set their residuals' limits, and keep the telling ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
 from itertools import product
 from typing import Any
 
@@ -15,7 +14,7 @@ from stethos.equations.algebra import Expr, Values
 from stethos.equations.fitting import Fit, fit, rms, with_more_noise
 from stethos.equations.reading import Equations
 from stethos.equations.residuals import Residual, candidates
-from stethos.equations.signals import TIMING, Clock, Sampled, Signals, read_signals
+from stethos.equations.signals import TIMING, Clock, Logs, Sampled, read_signals
 from stethos.equations.text import Check, specification
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.learning.detector import LearnedDetector, quiet_steps, tuning
@@ -42,7 +41,7 @@ def learn_equations(
 ) -> tuple[LearnedDetector, dict[str, int], dict[str, Any]]:
     """A detector from a file of equations and healthy logs, with counts and facts about it."""
     files = [source for source in sources if has_equations(source)]
-    logs = [(source, None) for source in sources if not has_equations(source)]
+    logs: list[tuple[Any, str | None]] = [(x, None) for x in sources if not has_equations(x)]
     if len(files) > 1 or not logs:
         raise InputError("name one file of equations, and at least one healthy log")
     model = Equations(files[0])
@@ -58,7 +57,9 @@ def learn_equations(
     signals, period = read_signals(model, inputs, logs, reading)
     healthy = signals.get(None, {})
     steps = min((int(np.isfinite(values).sum()) for values in healthy.values()), default=0)
-    clock = _clock(model, period, steps)
+    clock = Clock(period, int(np.clip(steps // FILTERS_A_LOG, *SMOOTHING_STEPS)))
+    if (stated := model.constant("smoothing")) is not None:
+        clock = Clock(period, max(1, round(stated / period)))
     if steps < (least := max(tuning.LEAST_ROWS, 20 * clock.smoothing)):
         raise NoEvidenceError(f"each input needs {least:,} healthy steps, and one has {steps}")
     quiet = quiet_steps(false_alarms, period) or QUIET_LOGS * steps
@@ -73,18 +74,8 @@ def learn_equations(
     return LearnedDetector(text), counts, facts
 
 
-def _clock(model: Equations, period: Fraction, steps: int) -> Clock:
-    if (stated := model.constant("smoothing")) is not None:
-        return Clock(period, max(1, round(stated / period)))
-    return Clock(period, int(np.clip(steps // FILTERS_A_LOG, *SMOOTHING_STEPS)))
-
-
 def _checks(
-    model: Equations,
-    residuals: Sequence[Residual],
-    signals: Mapping[str | None, Signals],
-    clock: Clock,
-    quiet: float,
+    model: Equations, residuals: Sequence[Residual], signals: Logs, clock: Clock, quiet: float
 ) -> tuple[Fit, list[Check]]:
     """The fit, and each residual that the healthy steps put to the test."""
     healthy = signals[None]
@@ -112,13 +103,7 @@ def _checks(
     return fitted, [_check(sampled, fitted, signals, no_faults, quiet) for sampled in usable]
 
 
-def _check(
-    sampled: Sampled,
-    fitted: Fit,
-    signals: Mapping[str | None, Signals],
-    no_faults: Values,
-    quiet: float,
-) -> Check:
+def _check(sampled: Sampled, fitted: Fit, signals: Logs, no_faults: Values, quiet: float) -> Check:
     healthy = signals[None]
     values = {**healthy, **no_faults, **fitted.parameters}
     weights = sampled.weights(values)

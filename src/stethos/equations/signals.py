@@ -32,6 +32,7 @@ TIMING = sympy.Symbol("command timing")
 """The share of the step before a command's new value in which that value already acted."""
 
 Signals = dict[Expr, Samples]
+Logs = dict[str | None, Signals]  # by their fault
 
 
 class Clock(NamedTuple):
@@ -69,7 +70,7 @@ def read_signals(
     inputs: Sequence[Expr],
     sources: Sequence[tuple[Any, str | None]],
     reading: ReadOptions | None,
-) -> tuple[dict[str | None, Signals], Fraction]:
+) -> tuple[Logs, Fraction]:
     """The steps with each fault, or None, with an unknown step before each stretch. And a step."""
     program = program_of(model, inputs)
     wanted = [source.column for signal in program.inputs for source in signal.sources]
