@@ -100,8 +100,7 @@ def describe_simulation(simulation: "Simulation") -> Document:
     rows = []
     for path, faults in simulation.scenarios.items():
         injected = [
-            " ".join(dict.fromkeys([fault.component, fault.mode]))
-            + f" at {time_text(fault.time, simulation.time_unit)}"
+            f"{fault.component} {fault.mode} at {time_text(fault.time, simulation.time_unit)}"
             for fault in faults
         ]
         rows.append([path, ", ".join(injected) or "none"])
