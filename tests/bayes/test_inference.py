@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import stethos
 from stethos import BayesNet, InputError
 from stethos.bayes import ImpossibleEvidence
 
@@ -154,6 +155,14 @@ def test_published_posteriors(data):
                 assert posteriors[node] == pytest.approx(expected, abs=1e-9), (path, node)
 
 
+def test_a_query_of_munin_gives_the_published_posteriors(data):
+    network = BayesNet.from_file(data / "networks/bif/munin1.bif")
+    case = json.loads((data / "networks/expected/munin1.json").read_text())[0]
+    posteriors = stethos.infer(network, case["evidence"]).posteriors
+    for node, expected in case["posteriors"].items():
+        assert posteriors[node] == pytest.approx(expected, abs=1e-9), node
+
+
 def test_every_published_file_loads_or_is_refused_for_its_reason(data):
     reasons = {"OilWildcatter": "decision", "WasteIncinerator": "continuous", "StudFarm": "class"}
     for path in (data / "networks").glob("*/*"):
@@ -171,3 +180,23 @@ def test_the_formats_agree(data):
 
     for other in ("xdsl/win95pts.xdsl", "uai/win95pts.uai"):
         assert priors(other) == pytest.approx(priors("bif/win95pts.bif"), abs=1e-4)
+
+
+def test_a_network_that_is_too_large_is_answered_in_parts(examples, monkeypatch):
+    network = BayesNet.from_file(examples / "health" / "fluxgate.net")
+    leaf, node = list(network.variables.items())[-1]
+    evidence = {leaf.lower(): node.states[0]}
+    whole = stethos.infer(network, evidence)
+    compile_part = BayesNet.compile
+
+    def compile_no_whole(part):
+        return compile_part(part, 1 if len(part.variables) == len(network.variables) else 10**6)
+
+    monkeypatch.setattr(BayesNet, "compile", compile_no_whole)
+    in_parts = stethos.infer(network, evidence)
+    assert in_parts.evidence_probability == pytest.approx(whole.evidence_probability)
+    assert list(in_parts.posteriors) == list(whole.posteriors)
+    for name, posterior in whole.posteriors.items():
+        assert in_parts.posteriors[name] == pytest.approx(posterior)
+    with pytest.raises(InputError, match="too large"):
+        stethos.infer(network, evidence, mpe=True)

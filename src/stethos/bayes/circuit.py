@@ -70,11 +70,11 @@ class Circuit:
 
     def node(self, name: str) -> str:
         """A node's name as the network spells it."""
-        return _named(str(name), list(self.states), "there is no node")
+        return named(str(name), list(self.states), "there is no node")
 
     def state(self, node: str, name: object) -> str:
         """A state's name as the network spells it."""
-        return _named(str(name), self.states[node], f"{node} has no state")
+        return named(str(name), self.states[node], f"{node} has no state")
 
     def _run(self, likelihoods: Numbers, kernel: "_core.Kernel") -> tuple[Numbers, Numbers]:
         out, logs = np.empty_like(likelihoods), np.empty(len(likelihoods))
@@ -130,7 +130,7 @@ class Circuit:
         return [weight / max(weights) for weight in weights]
 
 
-def _named(name: str, known: Sequence[str], complaint: str) -> str:
+def named(name: str, known: Sequence[str], complaint: str) -> str:
     """A name as it stands, or else in another letter case."""
     found = find_name(name, known)
     if found is None:

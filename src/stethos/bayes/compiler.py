@@ -93,6 +93,10 @@ MAX_GATES = 30_000_000
 Slots = NDArray[np.int64]
 
 
+class TooLarge(InputError):
+    """A network's circuit would have too many gates."""
+
+
 class _Factor(NamedTuple):
     variables: tuple[int, ...]  # in rising order, as its axes are
     slots: Slots
@@ -158,7 +162,7 @@ def compile_network(variables: Sequence[BayesVariable], name: str, max_gates: in
     sizes = [len(each.states) for each in variables]
     # A cluster's entry takes about a product and a sum.
     order, _ = elimination_order(families, sizes, max_gates / 2)
-    too_large = InputError(
+    too_large = TooLarge(
         f"the network is too large to compile: it would take over {max_gates:,} gates",
         Location(name),
     )

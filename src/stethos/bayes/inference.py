@@ -1,10 +1,12 @@
 """`infer`: one query of a Bayesian network."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
-from stethos.bayes.circuit import Explanation
+from stethos.bayes.circuit import Explanation, ImpossibleEvidence, named
+from stethos.bayes.compiler import TooLarge
 from stethos.bayes.network import BayesNet
 
 
@@ -55,9 +57,53 @@ def infer(
     """
     if not isinstance(network, BayesNet):
         network = BayesNet.from_file(network)
-    circuit = network.compile()
     evidence = evidence or {}
+    with suppress(TooLarge):
+        return _at_once(network, evidence, query, mpe)
+    cut = network.cut_below(_observed_states(network, evidence))
+    try:
+        return _at_once(cut, evidence, query, mpe) if mpe else _in_parts(cut, evidence, query)
+    except ImpossibleEvidence:  # the cut network cannot tell which part of it is
+        raise ImpossibleEvidence("this evidence is impossible in the network") from None
+
+
+def _at_once(
+    network: BayesNet, evidence: Mapping[str, Any], query: Iterable[str] | None, mpe: bool
+) -> Inference:
+    circuit = network.compile()
     everything = circuit.posteriors(evidence)
     posteriors = {name: everything[name] for name in map(circuit.node, query or everything)}
     explanation = circuit.most_probable(evidence) if mpe else None
     return Inference(posteriors, bool(evidence), circuit.probability(evidence), explanation)
+
+
+def _observed_states(network: BayesNet, evidence: Mapping[str, Any]) -> dict[str, int]:
+    """The position of the state of each node that has hard evidence."""
+    positions = {}
+    for name, seen in evidence.items():
+        if isinstance(seen, str):
+            node = network.variables[_node(network, name)]
+            state = named(seen, node.states, f"{node.name} has no state")
+            positions[node.name] = node.states.index(state)
+    return positions
+
+
+def _node(network: BayesNet, name: str) -> str:
+    return named(str(name), list(network.variables), "there is no node")
+
+
+def _in_parts(
+    network: BayesNet, evidence: Mapping[str, Any], query: Iterable[str] | None
+) -> Inference:
+    """Each posterior from only the nodes above it and the evidence, which are often far fewer."""
+    observed = [_node(network, name) for name in evidence]
+    wanted = [_node(network, name) for name in query or network.variables]
+    parts = {name: network.above([name, *observed]) for name in wanted}
+    known: dict[str, dict[str, float]] = {}
+    # The largest parts come first, since they answer for the nodes above too.
+    for name in sorted(parts, key=lambda name: -len(parts[name].variables)):
+        if name not in known:
+            circuit = parts[name].compile()
+            known |= circuit.posteriors(evidence)
+    posteriors = {name: known[name] for name in wanted}
+    return Inference(posteriors, bool(evidence), circuit.probability(evidence), None)

@@ -1,6 +1,6 @@
 """A Bayesian network, apart from any inference on it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from numpy.typing import ArrayLike
@@ -52,6 +52,29 @@ class BayesNet:
         changed = checked(Declared(name, states, parents, table), self._states)
         copy.variables, copy._states = self.variables | {name: changed}, self._states
         return copy
+
+    def above(self, names: Iterable[str]) -> "BayesNet":
+        """These nodes and their ancestors. No other node changes their joint distribution."""
+        kept: set[str] = set()
+        waiting = list(names)
+        while waiting:
+            if (name := waiting.pop()) not in kept:
+                kept.add(name)
+                waiting += self.variables[name].parents
+        part = BayesNet(self.name)
+        part.variables = {name: node for name, node in self.variables.items() if name in kept}
+        part._states = {name: self._states[name] for name in part.variables}
+        return part
+
+    def cut_below(self, observed: Mapping[str, int]) -> "BayesNet":
+        """Without the arcs out of nodes whose states, by position, will be given as evidence."""
+        cut = BayesNet(self.name)
+        cut._states = self._states
+        for name, node in self.variables.items():
+            rows = tuple(observed.get(parent, slice(None)) for parent in node.parents)
+            parents = tuple(parent for parent in node.parents if parent not in observed)
+            cut.variables[name] = node._replace(parents=parents, table=node.table[rows])
+        return cut
 
     def _add_all(self, nodes: Iterable[Declared]) -> None:
         states = dict(self._states)
