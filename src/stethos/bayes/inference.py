@@ -1,7 +1,7 @@
 """`infer`: one query of a Bayesian network."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
@@ -62,7 +62,9 @@ def infer(
         return _at_once(network, evidence, query, mpe)
     cut = network.cut_below(_observed_states(network, evidence))
     try:
-        return _at_once(cut, evidence, query, mpe) if mpe else _in_parts(cut, evidence, query)
+        with nullcontext() if mpe else suppress(TooLarge):
+            return _at_once(cut, evidence, query, mpe)
+        return _in_parts(cut, evidence, query)
     except ImpossibleEvidence:  # the cut network cannot tell which part of it is
         raise ImpossibleEvidence("this evidence is impossible in the network") from None
 
