@@ -8,6 +8,7 @@ from equations.test_structure import TANKS as TWO_TANKS
 from targets.cases import Case, check_printed, needs
 
 import stethos
+from stethos.diagnosis.detector import Detector
 from stethos.errors import InputError
 
 TANKS = Path(__file__).parents[2] / "examples" / "tanks" / "tanks.stx"
@@ -132,9 +133,25 @@ def test_an_equation_that_cannot_be_solved_is_named(write):
     assert error.value.location.line == 2
 
 
-def test_equations_are_not_diagnosed_before_they_are_fitted():
-    with pytest.raises(InputError, match="learn makes a detector"):
-        stethos.diagnose(TANKS, motor(0, 10))
+@pytest.fixture(scope="module")
+def tanks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tanks")
+    runs = stethos.simulate(TANKS, folder, count=11).telemetry
+    healthy = [path for path, faults in runs.items() if not faults]
+    return runs, stethos.learn([TANKS, *healthy[:2]], folder / "detector.stx")
+
+
+def test_the_tanks_from_simulation_to_diagnosis(tanks):
+    runs, learned = tanks
+    detector = Detector.from_file(learned.path)
+    for path, faults in runs.items():
+        named = [(x.fault, x.size) for x in stethos.diagnose(detector, path).incidents]
+        assert named == [(x.mode, pytest.approx(x.parameters["size"], rel=0.2)) for x in faults]
+
+
+def test_equations_are_not_diagnosed_before_they_are_fitted(tanks):
+    with pytest.raises(InputError, match="first learn"):
+        stethos.diagnose(TANKS, next(iter(tanks[0])))
 
 
 @needs("make", "cc")

@@ -92,7 +92,7 @@ def test_imports_functions_and_a_fault_in_two_equations(write):
     assert (analysis.undetectable, analysis.redundancy) == ([], 2)
 
 
-@pytest.mark.parametrize("word", ["UNKNOWN", "PARAMETER", "FAULT", "EQUATION"])
+@pytest.mark.parametrize("word", ["UNKNOWN", "PARAMETER", "FAULT", "EQUATION", "SIMULATE"])
 def test_the_new_words_are_still_names(word):
     text = (
         f"INPUT {word}, p: bool; DEFINE q := {word}; SPEC {word} U[0,1] p; {word}\n && q; {word};"

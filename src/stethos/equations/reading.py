@@ -37,6 +37,11 @@ class Equation(NamedTuple):
     condition: Expr | None = None
     derivative: Expr | None = None  # where it says only that this variable is der(something)
 
+    @property
+    def differentiated(self) -> Expr:
+        """What its `derivative` is the derivative of."""
+        return (self.derivative - self.balance).args[0]
+
 
 class Equations:
     """What a file and its imports declare. The order of the declarations does not matter."""
@@ -65,6 +70,7 @@ class Equations:
             for node in declarations
             if node.kind == "parameter"
         }
+        self.simulated = [node for node in declarations if node.kind == "simulated"]
         self.has_requirements = module.has("requirement")
         for node in declarations:
             if node.kind == "equation":

@@ -73,7 +73,7 @@ def _blocks(
 def _solved_block(block: tuple[Equation, ...], variables: tuple[Expr, ...]) -> dict[Expr, Expr]:
     first = block[0]
     if first.derivative is not None and variables == (first.derivative,):
-        return {first.derivative: first.derivative - first.balance}
+        return {first.derivative: call("der", first.differentiated)}
     names = listed([variable.name for variable in variables])
     for equation in block:
         if equation.derivative is not None:

@@ -18,6 +18,7 @@ from stethos.equations.residuals import Residual, has_inner_derivative, order_of
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.learning.writing import quoted
 from stethos.monitor.binding import Binding, converted
+from stethos.runtime.program import Program
 from stethos.spec import Options, Specification
 from stethos.system.labels import COLUMNS, fault_named
 from stethos.trace import Log, ReadOptions, Request, open_log
@@ -54,6 +55,16 @@ def declaration(model: Equations, symbol: Expr, name: str) -> str:
     return f"  {name}: {' '.join(filter(None, parts))};"
 
 
+def program_of(model: Equations, inputs: Sequence[Expr]) -> Program:
+    """One that only reads these inputs, which tells their columns and scales."""
+    lines = " ".join(declaration(model, symbol, symbol.name) for symbol in inputs)
+    needs = " && ".join(f"known({symbol.name})" for symbol in inputs)
+    try:
+        return Specification(f"RATE 1Hz; INPUT {lines} SPEC {needs};", "stx", Options(), "").program
+    except InputError as error:
+        raise InputError(f"among the inputs: {error.cause}", Location(model.file)) from None
+
+
 def read_signals(
     model: Equations,
     inputs: Sequence[Expr],
@@ -61,10 +72,7 @@ def read_signals(
     reading: ReadOptions | None,
 ) -> tuple[Logs, Fraction]:
     """The steps with each fault, or None, with an unknown step before each stretch. And a step."""
-    lines = " ".join(declaration(model, symbol, symbol.name) for symbol in inputs)
-    needs = " && ".join(f"known({symbol.name})" for symbol in inputs)
-    text = f"RATE 1Hz; INPUT {lines} SPEC {needs};"  # which only reads the inputs
-    program = Specification(text, "stx", Options(), f"the inputs of {model.file}").program
+    program = program_of(model, inputs)
     wanted = [source.column for signal in program.inputs for source in signal.sources]
     period = model.period
     stretches: dict[str | None, list[Samples]] = {}

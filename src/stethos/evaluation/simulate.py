@@ -69,7 +69,7 @@ def simulate(
 ) -> Simulation:
     """Write seeded scenarios with injected faults, and the system's catalog.
 
-    A model that describes its sensors also gets each scenario's telemetry, as a table.
+    Equations, and a model that describes its sensors, also get each scenario as a table.
 
     Args:
         system: A system, its file, or a built-in name such as "adapt-lite".
@@ -106,6 +106,9 @@ def simulate(
             if isinstance(system, Model) and system.sensors:
                 log = path.with_suffix(".csv")
                 telemetry[str(log)] = _write_telemetry(measure(system, scenario, seed), log)
+            elif hasattr(system, "measurements"):
+                log = path.with_suffix(".csv")
+                telemetry[str(log)] = _write_telemetry(system.measurements(scenario), log)
     return Simulation(str(catalog_path(system, folder)), scenarios, time_unit, warnings, telemetry)
 
 
@@ -152,7 +155,8 @@ def _labels(times: Sequence[Any], faults: Sequence[Fault]) -> list[str]:
     for time in times:
         if waiting and waiting[0].time <= time:
             fault = waiting.pop(0)
-            latest = f"{fault.component}={fault.mode}"
+            is_named = fault.component == fault.mode  # as a detector's faults are
+            latest = fault.mode if is_named else f"{fault.component}={fault.mode}"
         cells.append(latest)
     return cells
 

@@ -100,7 +100,8 @@ def describe_simulation(simulation: "Simulation") -> Document:
     rows = []
     for path, faults in simulation.scenarios.items():
         injected = [
-            f"{fault.component} {fault.mode} at {time_text(fault.time, simulation.time_unit)}"
+            " ".join(dict.fromkeys([fault.component, fault.mode]))
+            + f" at {time_text(fault.time, simulation.time_unit)}"
             for fault in faults
         ]
         rows.append([path, ", ".join(injected) or "none"])

@@ -103,6 +103,8 @@ def load_system(name: PathLike | System, folder: Path | None = None) -> System:
     if str(name) in BUILT_IN:
         return cast(System, resolve_name(BUILT_IN[str(name)])())
     kind = "/" if os.path.isdir(name) else extension(name)
+    if kind == ".stx" and resolve_name("stethos.spec.imports:has_equations")(name):
+        return cast(System, resolve_name("stethos.equations.simulation:PhysicalSystem")(name))
     if kind in READERS:
         return cast(System, resolve_name(READERS[kind])(name))
     if _is_reference(str(name)):

@@ -11,7 +11,8 @@ from stethos.cli import options, output
 
 def command(
     model: Annotated[
-        str, typer.Argument(metavar="SYSTEM", help="A model, circuit, plant or built-in system.")
+        str,
+        typer.Argument(metavar="SYSTEM", help="A model, circuit, plant, equations or built-in."),
     ],
     folder: Annotated[
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the files go.")
