@@ -300,11 +300,11 @@ def test_a_guess_is_refused(monitor, case):
     assert cause in ran.err
 
 
-def test_a_repeated_key_is_refused_by_file_and_pipe(monitor, tmp_path):
+def test_a_repeated_key_is_refused_in_a_file_and_left_out_of_a_pipe(monitor, tmp_path):
     line = '{"heat": 1, "heat": 9}\n'
     assert "'heat' comes twice" in monitor(WARM, line, name="log.jsonl").err
-    ran = piped(tmp_path / "s.stx", line)
-    assert (ran.returncode, "'heat' comes twice" in ran.stderr) == (2, True)
+    ran = piped(tmp_path / "s.stx", line + '{"heat": 9}\n')
+    assert (ran.returncode, "'heat' comes twice" in ran.stderr) == (3, True)
 
 
 def test_a_default_that_stood_in_is_shown_beside_the_status(monitor):

@@ -1,5 +1,6 @@
 """Incidents and the journal, from recorded logs."""
 
+import os
 import random
 import shutil
 import sqlite3
@@ -12,7 +13,8 @@ from watch.running import SPEC, receiver
 import stethos
 from stethos import InputError
 from stethos.trace.time.calendar import utc_text
-from stethos.watch.journal import Journal
+from stethos.watch import Watch
+from stethos.watch.journal import IncidentEvent, Journal
 
 NIGHT = 1772330400  # 2026-03-01T02:00:00Z
 
@@ -193,3 +195,54 @@ def test_unsafe_or_idle_options_are_refused(replay, options, monkeypatch):
     monkeypatch.delattr("socket.create_server")  # so that nothing listens, even if a guard fails
     with pytest.raises(InputError):
         replay([12], **options)
+
+
+def test_an_undated_log_ends_when_its_file_was_changed(examples, tmp_path, monkeypatch):
+    shutil.copytree(examples / "tutorial", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    os.utime("telemetry.csv", (NIGHT, NIGHT))
+    files = ["requirements.stx", "cooler.mpl"]
+    history = stethos.watch(files, "telemetry.csv", journal="j.db", monitor="readings.stx")
+    assert max(incident.last for incident in history.incidents) == NIGHT
+    assert not history.warnings  # the model does not read `celsius`, but the requirements do
+
+
+@pytest.mark.parametrize("healthy", ["ok", "good"])
+def test_a_part_that_is_likely_faulty_is_one_incident(replay, write, healthy):
+    write(
+        "n.bif",
+        f"""network n {{ }}
+        variable cell {{ type discrete [ 2 ] {{ {healthy}, flat }}; }}
+        variable Low {{ type discrete [ 2 ] {{ false, true }}; }}
+        probability ( cell ) {{ table 0.5, 0.5; }}
+        probability ( Low | cell ) {{ ({healthy}) 0.9, 0.1; (flat) 0.1, 0.9; }}""",
+    )
+    spec = 'INPUT volts: float; HEALTH n from "n.bif" Low := volts < 11; watch cell;'
+    assert replay([12] * 5, spec).exit_status == 0
+    assert replay(["nan"] * 3, spec, start=5).exit_status == 3
+    history = replay([12, 9, 9, 12], spec, start=10)
+    (incident,) = history.incidents
+    assert (incident.name, incident.explanation) == ("s.cell", "cell is likely flat")
+    assert (spans(history), incident.worst) == ([(11, 13)], pytest.approx(0.9))
+    history = replay([12, 9, 12], f"{spec} SPEC sure: cell.flat < 0.8;", start=100)
+    assert [incident.name for incident in history.incidents] == ["s.cell", "sure"]
+
+
+def test_a_watch_that_is_held_up_says_nothing_is_ok(write, tmp_path):
+    log = write("l.csv", "volts\n9\n")
+    spec = write("s.stx", f"{SPEC} fine: volts > 0;")
+    run = Watch(spec, log, journal=tmp_path / "j.db", silence=60)
+    next(news for news in run if isinstance(news, IncidentEvent))
+    assert run.states()["fine"] == "ok"
+    run.ticked_at -= 61
+    assert "ok" not in run.states().values()
+
+
+def test_a_model_without_readings_is_not_ok(examples, write, tmp_path):
+    rows = "".join(f"{at},0,0,0\n" if at < 9 else f"{at},nan,nan,nan\n" for at in range(30))
+    log = write("l.csv", f"time,main_amps,spare_amps,litres_per_min\n{rows}")
+    model, labels = examples / "tutorial/cooler.mpl", examples / "tutorial/readings.stx"
+    run = Watch(model, log, journal=tmp_path / "j.db", monitor=labels)
+    list(run)
+    assert run.states()["cooler"] == "stale"
+    assert {part.state for part in run.watchers[0].parts()} == {None}

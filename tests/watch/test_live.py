@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import signal
+import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -204,3 +205,49 @@ def test_the_page_acknowledges_reloads_and_loses_and_regains_the_process(piped, 
             api.expect(card).to_contain_text("fail, acknowledged")
             api.expect(page.locator("#unwatched")).to_contain_text("the run was lost")
     assert not problems
+
+
+def test_a_sensor_that_speaks_once_and_a_repeated_key(write, tmp_path):
+    spec = write("s.stx", "INPUT a, b: float; SPEC first: a > 0; second: b > 0;")
+    with watching(spec, "-", "--journal", tmp_path / "j.db", "--silence", 0.5) as run:
+        run.send(a=1, b=1)
+        print('{"a": 1, "a": -1}', file=run.process.stdin, flush=True)
+        until(lambda: run.send(a=1) or "sensor b" in [i["name"] for i in run.incidents()], 10)
+        assert run.get("/api/state")["checks"]["second"] == "stale"
+        assert 'stethos_malformed_total{file="s"} 1' in request(run.port, "/metrics")[1]
+        until(lambda: run.send(a=1, b=1) or run.get("/api/state")["checks"]["second"] == "ok", 10)
+
+
+XTCE = """<SpaceSystem name="sat" xmlns="http://www.omg.org/spec/XTCE/20180204">
+<TelemetryMetaData><ParameterTypeSet>
+<IntegerParameterType name="head"><IntegerDataEncoding sizeInBits="48"/></IntegerParameterType>
+<IntegerParameterType name="volts"><IntegerDataEncoding sizeInBits="8"/>
+<DefaultAlarm minViolations="2"><StaticAlarmRanges><CriticalRange minInclusive="11"/>
+</StaticAlarmRanges></DefaultAlarm></IntegerParameterType>
+<EnumeratedParameterType name="mode"><IntegerDataEncoding sizeInBits="8"/><EnumerationList>
+<Enumeration value="0" label="RUN"/><Enumeration value="1" label="SAFE"/></EnumerationList>
+<DefaultAlarm><EnumerationAlarmList>
+<EnumerationAlarm alarmLevel="critical" enumerationLabel="SAFE"/>
+</EnumerationAlarmList></DefaultAlarm></EnumeratedParameterType></ParameterTypeSet>
+<ParameterSet><Parameter name="HEAD" parameterTypeRef="head"/>
+<Parameter name="BUS" parameterTypeRef="volts"/><Parameter name="MODE" parameterTypeRef="mode"/>
+</ParameterSet><ContainerSet><SequenceContainer name="CCSDSPacket"><EntryList>
+<ParameterRefEntry parameterRef="HEAD"/><ParameterRefEntry parameterRef="BUS"/>
+<ParameterRefEntry parameterRef="MODE"/></EntryList></SequenceContainer></ContainerSet>
+</TelemetryMetaData></SpaceSystem>"""
+
+
+def test_a_live_xtce_alarm_is_judged_unless_it_spans_datagrams(write, tmp_path):
+    port = free_port()
+    options = ["--xtce", write("sat.xml", XTCE), "--journal", tmp_path / "j.db"]
+    with (
+        watching(f"udp:127.0.0.1:{port}", *options) as run,
+        socket.socket(type=socket.SOCK_DGRAM) as link,
+    ):
+
+        def checks():
+            link.sendto(bytes([0, 1, 0xC0, 0, 0, 1, 9, 1]), ("127.0.0.1", port))
+            return run.get("/api/state")["checks"]
+
+        until(lambda: checks()["MODE_critical"] == "fail", 10)
+        assert checks()["BUS_critical"] == "stale"

@@ -17,13 +17,13 @@ from stethos.bayes import BayesNet
 from stethos.diagnosis.detector import Detector, is_detector
 from stethos.errors import InputError, Location, suggest
 from stethos.monitor import Monitor
+from stethos.monitor.health import HEALTHY
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Observation, System
 from stethos.system.registry import DiagnoserFactory
 
 MILLISECONDS = 1000
 LEAST_WEIGHT = 1e-3
 MAX_CANDIDATES = 64
-_HEALTHY = {"ok", "good", "healthy", "nominal", "normal"}
 
 
 class HealthDiagnoser:
@@ -104,7 +104,7 @@ def _components(monitor: Monitor, catalog: Catalog) -> dict[str, tuple[str, dict
             continue
         known = {loose(mode): mode for mode in catalog.fault_modes[component]}
         modes = {state: known.get(loose(state)) for state in node.states}
-        unclear = [s for s, mode in modes.items() if mode is None and loose(s) not in _HEALTHY]
+        unclear = [s for s, mode in modes.items() if mode is None and loose(s) not in HEALTHY]
         if (
             len(known) == 1
             and len(unclear) == 1

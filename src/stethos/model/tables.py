@@ -117,7 +117,8 @@ class Columns:
 
     def unused(self) -> list[str]:
         """The titles of the columns that nothing reads."""
-        monitored = [Request("", position, "float") for position in self._monitored]
+        positions = [*self._monitored, *map(self._log.find, self._log.read_elsewhere)]
+        monitored = [Request("", at, "float") for at in positions if at is not None]
         return scenarios.unused_columns(self._log, [*self.requests, *monitored])
 
     def check(self) -> None:

@@ -10,6 +10,7 @@ from stethos.runtime import _core
 from stethos.runtime.program import Instruction, Program
 from stethos.trace.trace import Samples
 
+HEALTHY = {"ok", "good", "healthy", "nominal", "normal"}  # the states that are no fault
 MAX_CHANGES = 1000
 _CELLS_AT_ONCE = 1 << 20
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,6 +120,7 @@ class Live:
         self.calendar = Calendar(log)
         self.texts: dict[str, float] = {}
         """The number that stands for each string."""
+        self.overdue: Callable[[], set[str]] = set
         self._notices = 0  # how many of the log's have been passed on
         self._losses = 0
         self.taps: list[Tap] = []
@@ -137,6 +138,7 @@ class Live:
         binding.is_ready = self.is_ready
         intake = Intake(self._program, self.log, binding, self._blocks, _CHUNK_STEPS)
         sampler = intake.sampler
+        self.overdue = sampler.overdue
         self.texts = intake.vocabulary.codes
         for piece in sampler.pieces():
             yield from self._silence_news()

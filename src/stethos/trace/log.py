@@ -84,6 +84,7 @@ class Log(ABC):
     now: float | None = None  # the present in the traces' time, if that is arrival time
     zero_at: float | None = None  # and then its second 0, on the monotonic clock
     malformed = 0  # how many cells, rows and messages a live source lost
+    read_elsewhere: Sequence[str] = ()  # the columns that a watch's other files read
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name

@@ -112,6 +112,7 @@ class Files:
             else:
                 log = open_live(columns)
             if isinstance(loaded, Model):
+                log.read_elsewhere = [c for m in self._monitors.values() for c in m.columns]
                 diagnosis = LiveDiagnosis(loaded, log, **self._modelling)
                 watchers.append(ModelWatcher(name, diagnosis, log, silence))
             else:

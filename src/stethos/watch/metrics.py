@@ -19,9 +19,11 @@ class Running(Protocol):
     board: Board
     watchers: list[Watcher]
     source: str
-    silence: float
-    ticked_at: float
     warnings: list[str]
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether nothing is being judged."""
 
     def states(self) -> dict[str, str]:
         """Each check's."""

@@ -115,6 +115,8 @@ class Watch:
 
     def __iter__(self) -> Iterator[IncidentEvent | Serving | str]:
         with closing(Journal(self._journal, True, self._megabytes)) as journal:
+            if not self._is_live:
+                self._find_end()
             self.board = Board(journal, self._hold, bool(self._webhook), not self._is_live)
             with ExitStack() as outlets:
                 publishers = self._open_outlets(outlets)
@@ -136,6 +138,16 @@ class Watch:
         self.history.warnings[:0] = self.warnings
         levels = self.board.troubled | {entry.level for entry in self.board.open.values()}
         self.history.exit_status = exit_status(has_finding="fail" in levels, is_covered=is_covered)
+
+    def _find_end(self) -> None:
+        """An undated log ends when its file was last changed, so a first pass finds its length."""
+        scouts = self._files.watchers(self._open_live, self.silence)
+        for scout in scouts:
+            for _ in scout.tell():
+                if scout.calendar.is_dated or self._stop.is_set():
+                    return
+        for watcher in self.watchers:
+            watcher.calendar.last_second = max(scout.calendar.last_second for scout in scouts)
 
     def _is_covered(self) -> bool:
         if not self._has_ended or "stale" in self.board.troubled:
@@ -264,6 +276,11 @@ class Watch:
             if entry.name not in names and all(watcher.steps for watcher in self.watchers):
                 self.board.take(Calm(entry.name, time.time(), math.inf))
 
+    @property
+    def is_stalled(self) -> bool:
+        """Whether nothing is being judged, as when nobody reads the command's output."""
+        return time.monotonic() - self.ticked_at > self.silence
+
     def states(self) -> dict[str, str]:
         """Each check's: the level of its open incident, or else ok, or stale without a verdict."""
         is_heard = any(map(self.sampled_at, self.watchers))
@@ -276,6 +293,8 @@ class Watch:
                 f"sensor {sensor}": "ok" if watcher.has_value(sensor) else "stale"
                 for sensor in watcher.sensors
             }
+        if self.is_stalled:
+            states = dict.fromkeys(states, "stale")
         return states | {name: entry.level for name, entry in self.board.open.items()}
 
 

@@ -173,7 +173,7 @@ class _Site:
         state |= {
             "source": run.source,
             "age": sampled_at and now - sampled_at,
-            "is_stalled": now - run.ticked_at > run.silence,
+            "is_stalled": run.is_stalled,
             "outstanding": [entry.to_json() for entry in outstanding if entry.state != "normal"],
             "history": [entry.to_json() for entry in closed],
             "parts": [

@@ -3,17 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from stethos._base.names import loose
 from stethos.diagnosis.incidents import Incidents
 from stethos.diagnosis.live import LiveDiagnosis, Observed
 from stethos.diagnosis.supervisor import DiagnosisChange
 from stethos.monitor import Monitor, Verdict, wording
 from stethos.monitor.evidence.series import Worst
+from stethos.monitor.health import HEALTHY
 from stethos.monitor.live import Judged, Live, Silence, excess
 from stethos.runtime.program import UNBOUNDED, WARN_SUFFIX, Input, Program, Requirement, node_of
 from stethos.system import STEP
@@ -61,6 +63,7 @@ class Watcher(ABC):
         """Whether none of its signals is coming, so that what it holds is no evidence."""
         self._silence = silence
         self._unknown_since: dict[str, float] = {}
+        self._overdue: set[str] = set()  # sensors that stopped before they had a rhythm
 
     @abstractmethod
     def tell(self) -> Iterator[Told]:
@@ -84,7 +87,7 @@ class Watcher(ABC):
     def has_value(self, sensor: str) -> bool:
         """Whether a sensor's latest sample is known, and still counts."""
         latest = self.window.signals.get(sensor, NO_SAMPLES.times)[-1:]
-        return not self.is_starved and bool(is_known(latest).any())
+        return not (self.is_starved or sensor in self._overdue) and bool(is_known(latest).any())
 
     def _sampled(self, latest: Window) -> Iterator[Told]:
         """Take the next samples. A sensor is stale once it has been unknown for the silence."""
@@ -92,7 +95,8 @@ class Watcher(ABC):
             if self.is_starved:
                 self._unknown_since.pop(sensor, None)  # that is the source's incident
             else:
-                yield from self._staleness(sensor, latest.times, is_known(latest.signals[sensor]))
+                known = is_known(latest.signals[sensor]) & (sensor not in self._overdue)
+                yield from self._staleness(sensor, latest.times, known)
         self.window = self.window.followed_by(latest)
         if not self.log.is_live:
             yield from self._gaps(len(latest.times))
@@ -116,8 +120,7 @@ class Watcher(ABC):
 
     def _staleness(self, sensor: str, times: Samples, known: Samples) -> Iterator[Told]:
         name = f"sensor {sensor}"
-        edges = [0, *(np.flatnonzero(known[1:] != known[:-1]) + 1).tolist(), len(known)]
-        for first, after in pairwise(edges):
+        for first, after in _runs(known):
             start, end = float(times[first]), float(times[after - 1])
             if known[first]:
                 self._unknown_since.pop(sensor, None)
@@ -138,17 +141,28 @@ class SpecWatcher(Watcher):
         super().__init__(name, log, silence)
         program = self._program = monitor.program
         log.warn(*monitor.warnings)
-        if not names:
-            log.warn(f"{name} raises no incident: write a requirement on a part's posterior")
         self.live = Live(program, monitor.blocks, log, "open", silence if log.is_live else math.inf)
         self.live.backlog_steps = 0
         self.calendar = self.live.calendar
         self._names = names
+        self._was_possible = True  # whether the health networks could explain all evidence
         self._requirements = {checked.name: checked for checked in program.requirements}
         self._waiting: dict[str, deque[Verdict]] = {name: deque() for name in self._requirements}
-        self._remembering = _remembering(program)
+        self._long_memories = _resting_on(program, _long_memories(program))
+        outputs = dict(zip(self._requirements, map(node_of, program.outputs), strict=False))
+        self._remembering = {name for name in outputs if outputs[name] in self._long_memories}
+        # A health node is a check of its own, unless a requirement says when it is in trouble.
+        self._nodes = {
+            f"{name}.{watched.name}": watched
+            for network in program.networks
+            for watched in network.watched
+            if HEALTHY.intersection(map(loose, watched.states))
+            if _resting_on(program, watched.nodes).isdisjoint(outputs.values())
+        }
         self._inputs = {s.name: s for s in program.inputs if s.role in ("level", "event")}
-        self.states = dict.fromkeys(names.values(), "stale")
+        self.states = dict.fromkeys([*names.values(), *self._nodes], "stale")
+        if not self.states:
+            log.warn(f"{name} raises no incident: write a requirement on a part's posterior")
         # The others are inputs that a healthy source may lack.
         levels = {signal.column for signal in self._inputs.values() if signal.role == "level"}
         self._needed = {
@@ -165,21 +179,54 @@ class SpecWatcher(Watcher):
                 self._waiting[news.name].append(news)
             elif isinstance(news, Judged):
                 self.steps += news.steps.length
+                overdue = self.live.overdue() if self.log.is_live else ()
+                self._overdue = {self._inputs[n].column for n in overdue if n in self._inputs}
                 yield from self._stretches()
-                yield from self._sampled(self._window(news))
+                window = self._window(news)
+                yield from self._health(news, window)
+                yield from self._sampled(window)
             elif news is None or (isinstance(news, str) and not isinstance(news, Silence)):
                 yield news
         yield from self._stretches()
 
     @property
     def is_covered(self) -> bool:
-        return bool(self._names) and self.live.totals.is_covered
+        return bool(self.states) and self._was_possible and self.live.totals.is_covered
 
     def parts(self) -> list[Part]:
         return [
-            Part(node, state, probability, "ok" in states and state not in ("ok", None))
+            Part(node, state, probability, _is_fault(state, states))
             for node, (state, probability, states) in list(self.live.health.items())
         ]
+
+    def _health(self, judged: Judged, window: Window) -> Iterator[Told]:
+        """A node is in trouble while it is more likely faulty than not."""
+        for name, watched in self._nodes.items():
+            faults = [state for state in watched.states if _is_fault(state, watched.states)]
+            nodes = [watched.nodes[watched.states.index(state)] for state in faults]
+            table = np.array([judged.values[node] for node in nodes]).reshape(-1, len(window.times))
+            chances = table.sum(axis=0)
+            remembers = watched.nodes[0] in self._long_memories
+            is_blind = np.isnan(chances)
+            self._was_possible &= not is_blind.any()
+            for sensor in self.sensors:
+                is_blind |= ~is_known(window.signals[sensor])
+            for first, after in _runs(np.where(chances > 0.5, 2, is_blind)):
+                start, end = window.times[[first, after - 1]].tolist()
+                at = first + int(chances[first:after].argmax())
+                onset, worst, present = chances[[first, at, after - 1]].tolist()
+                if worst > 0.5:
+                    self.states[name] = "fail"
+                    text = f"{watched.name} is likely {faults[table[:, at].argmax()]}"
+                    trouble = Trouble(name, "fail", start, end, text, (*window.signals,), onset)
+                    yield trouble._replace(
+                        worst=worst, present=present, excess=worst, may_repeat=self.may_repeat
+                    )
+                elif is_blind[first] or self.is_starved or self._overdue:
+                    self.states[name] = "stale"
+                else:
+                    self.states[name] = "ok"
+                    yield Calm(name, start, end, present, remembers, self.may_repeat)
 
     def _window(self, judged: Judged) -> Window:
         signals = {}
@@ -212,7 +259,9 @@ class SpecWatcher(Watcher):
     def _stretch(self, check: str, verdict: Verdict) -> Iterator[Told]:
         name = self._names[check]
         requirement = self._requirements[verdict.name]
-        if verdict.value is None or (verdict.value and self.is_starved):
+        columns = (self._inputs[n].column for n in requirement.inputs if n in self._inputs)
+        is_blind = self.is_starved or not self._overdue.isdisjoint(columns)
+        if verdict.value is None or (verdict.value and is_blind):
             self.states[name] = "stale"
             return
         start, end = self.live.utc(verdict.first), self.live.utc(verdict.last)
@@ -258,14 +307,31 @@ def _label(signal: Input) -> str:
     return f"{signal.column} {source.test} {operand}"
 
 
-def _remembering(program: Program) -> set[str]:
-    """The requirements whose verdicts can rest on all of the past, as a latch's do."""
-    remembers: list[bool] = []
-    for node in program.instructions:
-        is_long = node.op in _LONG_MEMORIES or (node.op == "SINCE" and node.bound >= UNBOUNDED)
-        remembers.append(is_long or any(remembers[below] for below in node.operand_nodes))
-    outputs = zip(program.requirements, program.outputs, strict=False)
-    return {checked.name for checked, output in outputs if remembers[node_of(output)]}
+def _runs(values: Samples) -> Iterator[tuple[int, int]]:
+    """The first place of each run of equal values, and the place after it."""
+    return pairwise([0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)])
+
+
+def _is_fault(state: str | None, states: Collection[str]) -> bool:
+    """Only a node with a healthy state has faults."""
+    healthy = {name for name in states if loose(name) in HEALTHY}
+    return bool(healthy and state) and state not in healthy
+
+
+def _long_memories(program: Program) -> Iterator[int]:
+    """The nodes whose values can rest on all of the past, as a latch's do."""
+    for number, node in enumerate(program.instructions):
+        if node.op in _LONG_MEMORIES or (node.op == "SINCE" and node.bound >= UNBOUNDED):
+            yield number
+
+
+def _resting_on(program: Program, nodes: Iterable[int]) -> set[int]:
+    """These nodes, and all that are computed from them."""
+    resting = set(nodes)
+    for number, node in enumerate(program.instructions):
+        if not resting.isdisjoint(node.operand_nodes):
+            resting.add(number)
+    return resting
 
 
 class DetectorWatcher(SpecWatcher):
@@ -379,7 +445,8 @@ class ModelWatcher(Watcher):
 
     def _stretch(self, change: DiagnosisChange | None, start: float, end: float) -> Trouble | Calm:
         if not (change and change.detected):
-            self.states[self.name] = "ok"
+            is_blind = None in self._readings.values()
+            self.states[self.name] = "stale" if is_blind else "ok"
             return Calm(self.name, start, end, None, remembers=True, may_repeat=self.may_repeat)
         self.states[self.name] = "fail"
         faults = _faults(change)

@@ -21,7 +21,10 @@ from stethos.trace.xtce.frames import Framer
 from stethos.trace.xtce.layout import Layout
 from stethos.trace.xtce.packets import messages
 
-_SPANNING = ".//*[@minViolations > 1 or @minConformance > 1 or starts-with(name(), 'Change')]"
+_SPANNING = (
+    "descendant-or-self::*"
+    "[@minViolations > 1 or @minConformance > 1 or starts-with(local-name(), 'Change')]"
+)
 _SO_MEMINFO = 55
 _MEMINFO = struct.Struct("9I")  # as in linux/sock_diag.h, where the drops come last
 
@@ -77,7 +80,7 @@ def _alarm_messages(layout: Layout, columns: Collection[str]) -> Iterator[dict[s
     for column in columns:
         name, _, level = column.rpartition(":")
         kind = layout.types.get(name)
-        if kind is not None and not kind.xpath(_SPANNING):
+        if kind is not None and not any(part.xpath(_SPANNING) for part in kind.parts):
             raised = alarms.Alarm(layout, name, level, None).series().values
             yield from ({column: value} for value in raised.tolist())
 

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from stethos._base.names import loose
-from stethos.errors import InputError
 from stethos.trace.coverage import Loss
 from stethos.trace.live.rows import RowBlock, plain_rows
 from stethos.trace.live.sources import MAX_MESSAGE, Content, Message, Notice, Put
@@ -104,7 +103,7 @@ class PipedText:
         try:
             row = parsed(line)
         except RepeatedKeyError as error:
-            raise InputError(f"line {self._line}: {error}") from None
+            return Loss(str(error), f"line {self._line}", 1)
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):

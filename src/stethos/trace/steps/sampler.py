@@ -146,6 +146,10 @@ class Sampler:
         seen = self.ledger.coverage(columns)
         return replace(seen, gaps=gaps, late=late, lapsed=lapsed, unjudged=frozenset(unjudged))
 
+    def overdue(self) -> set[str]:
+        """The signals that are held, though their next sample is long overdue."""
+        return self.staleness.overdue(self._end)
+
     def _moment(self, step: int, time: float) -> str:
         if self._first_time is None:
             return f"step {step}"

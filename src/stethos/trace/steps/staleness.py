@@ -124,6 +124,14 @@ class Staleness:
             if (length := watch.lapse(end, self._patience()))
         }
 
+    def overdue(self, end: float) -> set[str]:
+        """The signals whose lapse has not ended."""
+        return {
+            name
+            for name, length in self.lapses(self._watches, end).items()
+            if math.isclose(length, end - (self._watches[name].latest or 0))
+        }
+
     def gaps(self, in_use: Collection[str], end: float, start: float | None) -> tuple[Gap, ...]:
         """The silences up to the `end`. `start` is the log's first time, if it has a clock."""
         unit = float(self._period or 1) if start is not None else 1.0

@@ -27,11 +27,12 @@ def utc_text(seconds: float) -> str:
 class Calendar:
     """Dates a log's times: by its stamps if they have dates, and else by when they arrive.
 
-    A file without dates begins at the time at which it was last changed.
+    In a file without dates, the `last_second` is when the file was last changed.
     """
 
     def __init__(self, log: Log) -> None:
         self.is_dated = False
+        self.last_second = -math.inf
         self._log = log
         self._offset = -math.inf
         self._scale = 1.0
@@ -47,8 +48,10 @@ class Calendar:
             zero_at = log.zero_at or (log.heard_at or 0) - float(seconds[-1]) * self._scale
             # Time never runs back, not even for rows that come faster than their stamps.
             self._offset = max(self._offset, zero_at + time.time() - time.monotonic())
-        elif self._offset == -math.inf:
-            self._offset = os.path.getmtime(log.name) - float(seconds[0])
+        else:
+            self.last_second = max(self.last_second, float(seconds[-1]))
+            if self._offset == -math.inf:
+                self._offset = os.path.getmtime(log.name) - self.last_second
 
     def utc(self, seconds: Any) -> Any:
         """The Unix time of one of the latest times, or of an array of them."""
