@@ -8,6 +8,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from equations.test_diagnosis import MOTOR, motor
+from learning.test_life import BY_CYCLE, fleet, pump
 from watch.running import SPEC, receiver
 
 import stethos
@@ -246,3 +248,21 @@ def test_a_model_without_readings_is_not_ok(examples, write, tmp_path):
     list(run)
     assert run.states()["cooler"] == "stale"
     assert {part.state for part in run.watchers[0].parts()} == {None}
+
+
+def test_a_fault_of_equations_is_one_incident(write, tmp_path):
+    healthy = write("healthy.csv", motor(0, 3000).to_csv(index=False))
+    stethos.learn([write("equations.stx", MOTOR), healthy], tmp_path / "motor.stx")
+    log = write("l.csv", motor(1, winding=0.3).to_csv(index=False))
+    (incident,) = stethos.watch(tmp_path / "motor.stx", log, journal=tmp_path / "j").incidents
+    assert incident.explanation.startswith("winding")
+
+
+def test_a_learned_life_needs_a_requirement(write, tmp_path):
+    life = tmp_path / "life.stx"
+    stethos.learn(fleet(range(30)), life, by="unit", horizon=100, **BY_CYCLE)
+    log = write("l.csv", pump(100).to_csv(index=False))
+    options = {"journal": tmp_path / "j", "reading": BY_CYCLE["reading"]}
+    assert "remaining_low" in stethos.watch(life, log, **options).warnings[0]
+    life.write_text(f"{life.read_text()}\nSPEC overhaul: remaining_low > 20;")
+    assert [i.name for i in stethos.watch(life, log, **options).incidents] == ["overhaul"]

@@ -163,6 +163,8 @@ class SpecWatcher(Watcher):
         self.states = dict.fromkeys([*names.values(), *self._nodes], "stale")
         if not self.states:
             log.warn(f"{name} raises no incident: write a requirement on a part's posterior")
+        if list(names) == ["familiar"]:  # all that a learned life requires
+            log.warn(f"{name} raises no incident for wear: write a requirement on remaining_low")
         # The others are inputs that a healthy source may lack.
         levels = {signal.column for signal in self._inputs.values() if signal.role == "level"}
         self._needed = {
@@ -338,7 +340,7 @@ class DetectorWatcher(SpecWatcher):
     """A learned detector, whose `Incidents` say what went astray while `normal` is false.
 
     That it has accepted a lasting change is no second incident. The first says so, and the check
-    `unchanged` stays at warn.
+    `unchanged` stays at warn. Nor are the warnings that name each step's fault incidents.
     """
 
     def __init__(
@@ -347,6 +349,7 @@ class DetectorWatcher(SpecWatcher):
         # `unchanged` comes first, so that the incident of the same steps can tell of it.
         names = dict(sorted(names.items(), key=lambda pair: pair[0] != "unchanged"))
         super().__init__(name, monitor, log, silence, names)
+        self._naming = {"explained", *(f"no_{fault}" for fault in monitor.program.strings)}
         self._accepted_at = math.inf
         self._onset: tuple[float, dict[str, float]] = math.nan, {}
         self._incidents = Incidents(monitor.program)
@@ -354,7 +357,9 @@ class DetectorWatcher(SpecWatcher):
         self.live.taps.append(self._incidents.tap)
 
     def _stretch(self, check: str, verdict: Verdict) -> Iterator[Told]:
-        if check != "unchanged" or verdict.value is not False:
+        if check in self._naming and verdict.value is False:
+            self.states[self._names[check]] = "warn"
+        elif check != "unchanged" or verdict.value is not False:
             yield from super()._stretch(check, verdict)
         elif self.states[self._names[check]] != "warn":
             self.states[self._names[check]] = "warn"
