@@ -1,7 +1,8 @@
-"""Every kind of page in Chromium: on a desk, on a phone and on paper."""
+"""Every kind of page in Chromium, on a desk, on a phone and on paper, and in Firefox."""
 
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -100,6 +101,7 @@ KINDS = {
     "health": "monitor health/altimeter.stx",
     "requirements": "monitor tutorial/requirements.stx tutorial/telemetry.csv",
     "diagnosis": "diagnose feed/feed.mpl feed/stuck.csv",
+    "numbers": "diagnose wheels/wheels.mpl wheels/tripped.csv",
     "blame": "blame blame/pump.contracts blame/example4.csv",
     "verification": "verify feed/feed.mpl --properties feed/properties.mpl",
     "benchmark": "bench tutorial/cooler.mpl -n 3 -a default,tutorial/health.stx",
@@ -140,8 +142,8 @@ def made_inputs(kind, cli, folder):
     return []
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_it_fits_a_desk_a_phone_and_paper(kind, visit, cli, examples, logs, request, monkeypatch):
+@pytest.fixture
+def report(kind, cli, examples, logs, request, monkeypatch):
     monkeypatch.chdir(examples)
     arguments = [*KINDS[kind].split(), *(logs if kind == "fleet" else [])]
     arguments += made_inputs(kind, cli, logs[0].parent)
@@ -149,6 +151,50 @@ def test_it_fits_a_desk_a_phone_and_paper(kind, visit, cli, examples, logs, requ
         arguments.append(request.getfixturevalue("data") / "flights" / "copter-3.6-a.bin")
     report = logs[0].with_name("r.html")
     assert cli(*arguments, "--report", report).status in (0, 1)
+    return report
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """One whose every request goes to a closed port on loopback."""
+    marionette = pytest.importorskip("marionette_driver.marionette")
+    proxy = {"network.proxy.type": 1, "network.trr.mode": 5}
+    for scheme in ("http", "ssl"):
+        proxy |= {f"network.proxy.{scheme}": "127.0.0.1", f"network.proxy.{scheme}_port": 1}
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    browser = marionette.Marionette(
+        bin=shutil.which("firefox-esr"),
+        port=port,
+        headless=True,
+        prefs=proxy | {"network.proxy.failover_direct": False, "network.dns.disabled": True},
+        gecko_log=str(tmp_path_factory.mktemp("firefox") / "log"),
+    )
+    browser.start_session()
+    browser.timeout.implicit = 30
+    yield browser
+    browser.cleanup()
+
+
+@needs("firefox-esr")
+@pytest.mark.parametrize("kind", KINDS)
+def test_firefox_draws_every_plot(report, firefox):
+    firefox.navigate(report.as_uri())
+    assert firefox.find_element("css selector", ".summary").text.endswith(".")
+
+    def evaluate(expression):
+        return firefox.execute_script(f"return {expression}", sandbox=None)
+
+    if evaluate("document.querySelectorAll('.figure').length"):
+        firefox.find_element("css selector", "body.ready")
+        evaluate(DRAW_ALL)
+        firefox.find_element("css selector", ".js-plotly-plot .main-svg")
+        assert evaluate(NARROWEST) > 200
+        assert evaluate(CLASHES) == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_fits_a_desk_a_phone_and_paper(kind, report, visit):
     for width in (390, 1280):
         page = visit(report, width)
         assert page.locator(".summary").inner_text().endswith(".")

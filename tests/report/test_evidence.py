@@ -170,3 +170,36 @@ def test_logged_errors_are_decoded(write):
         "ERR 24-0, primary EKF: core 0 took over",
         "ERR 99-7, an unknown part: code 7",
     ]
+
+
+def test_a_diagnosis_of_dated_numbers_gives_the_date_and_draws_the_readings(cli, examples, write):
+    header, *rows = (examples / "wheels" / "tripped.csv").read_text().splitlines()
+    cells = (row.partition(",") for row in rows[:60])
+    dated = [f"2026-03-01T02:00:{int(time):02}Z,{rest}" for time, _, rest in cells]
+    log = write("run.csv", "\n".join([header, *dated]))
+    report = log.with_name("r.html")
+    ran = cli("diagnose", examples / "wheels" / "wheels.mpl", log, "--report", report, "--json")
+    assert ran.json["origin"] == "2026-03-01T02:00:00Z"
+    assert "Times count from 2026-03-01T02:00:00Z." in report.read_text()
+    drawn = [figure["layout"]["yaxis"].get("title") for figure in figures(report.read_text())]
+    assert drawn[:2] == [{"text": "x_amps"}, {"text": "x_rpm"}]
+
+
+def test_a_degradations_lead_is_the_difference_of_the_means_that_it_shows(cli, examples, tmp_path):
+    model, rival = (examples / "tutorial" / name for name in ("cooler.mpl", "health.stx"))
+    options = ["--count", 12, "--seed", 1, "--levels", "0,0.1,0.67", "--against", rival]
+    ran = cli("degrade", model, *options, "--repeats", 1, "--report", tmp_path / "r.html")
+    first, second = map(float, re.findall(r"its mean is ([\d.]+),", ran.out))
+    lead = float(re.search(r"quality by ([\d.]+),", ran.out)[1])
+    assert lead == pytest.approx(abs(first - second), abs=0.0011)
+    page = (tmp_path / "r.html").read_text()
+    assert "Quality runs from" in page
+    assert "Bands are" not in page
+
+
+def test_undecided_properties_are_not_said_to_hold(cli, examples, tmp_path):
+    model = examples / "tutorial" / "cooler.mpl"
+    cli("verify", model, "--report", tmp_path / "decided.html")
+    cli("verify", model, "--nodes", 100, "--report", tmp_path / "open.html")
+    assert "any length" in (tmp_path / "decided.html").read_text()
+    assert "any length" not in (tmp_path / "open.html").read_text()

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event
@@ -53,9 +54,7 @@ _WHAT = {
 class DetectorDescriber(Describer):
     """Which signals left their expected values, by how much, and since when."""
 
-    known = frozenset(
-        {"steps", "alarms", "unjudged", "since", "signals", "series", "settled", "origin"}
-    )
+    known = frozenset({"steps", "alarms", "unjudged", "since", "signals", "series", "settled"})
 
     def name(self, candidate: Candidate) -> str:
         """The fault's own name."""
@@ -71,8 +70,6 @@ class DetectorDescriber(Describer):
         self, document: Document, details: Mapping[str, Any], time_unit: str | None
     ) -> None:
         """Add the signals at fault, and their plots."""
-        if details.get("origin"):
-            document.text(f"Times count from {details['origin']}.")
         if details["settled"]:
             document.text("A change has lasted, and later steps are judged against the new state.")
         if details["signals"]:
@@ -194,10 +191,9 @@ class Detector:
         warn(*result.warnings)
         unit = "s" if result.recording.has_times else STEP
         findings = self.concluded(incidents, result, result.log_name, unit, limit)
-        findings.details["origin"] = result.origin
         if draws:
             findings.details["series"] = _series(result, incidents)
-        return findings
+        return replace(findings, scenario=replace(findings.scenario, origin=result.origin))
 
     def concluded(
         self, incidents: Incidents, totals: Totals[Any], name: str, unit: str, limit: int

@@ -195,6 +195,7 @@ class Findings:
             "detected": self.detected,
             "detected_at": self.detected_at,
             "time_unit": self.time_unit,
+            **({"origin": self.scenario.origin} if self.scenario.origin else {}),
             "isolated": self.isolated,
             "complete": self.complete,
             "count": self.count,

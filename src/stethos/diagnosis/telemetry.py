@@ -183,7 +183,8 @@ def scenario_from_telemetry(
         time = result.time_of(step)
         observations.append(observation._replace(time=step + 1 if time is None else time))
     time_unit = "s" if result.recording.has_times else STEP
-    return Scenario(Path(opened.name).stem, observations, (), time_unit, result.coverage)
+    name = Path(opened.name).stem
+    return Scenario(name, observations, (), time_unit, result.coverage, origin=result.origin)
 
 
 class LiveLabels:

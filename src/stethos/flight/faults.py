@@ -140,7 +140,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
             "Vibration averaged {mean_vibration:.3g} m/s² and reached {max_vibration:.3g}, "
             "where the limit is {shaking_limit:.3g}.",
             "It was highest on IMU {shaking_imu:.0f}.",
-            "An accelerometer clipped {clips:,.0f} times.",
+            "An accelerometer clipped {clips:,.0f} times before any tumble or impact.",
         ),
         "the propellers' balance, loose arms and motors, and the autopilot's mount",
         onset="shaking_time",
@@ -298,7 +298,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Battery", "low"): FaultState(
         "battery",
         "the battery ran low",
-        ("It fell from {max_volts:.2f} V to {min_volts:.2f} V.",),
+        ("It read {min_volts:.2f} V at its lowest, and {max_volts:.2f} V at its highest.",),
         "the battery's charge, its cells' balance and its resistance",
         checks=("battery", "battery_sag", "other_batteries"),
         upsets=("supply", "supply_swing", "motor_saturation", *_ALARMS),

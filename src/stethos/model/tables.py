@@ -150,6 +150,6 @@ def read_table(model: Structure, path: PathLike, reading: ReadOptions | None = N
     log = open_log(path, column_names(model), reading)
     columns = Columns(model, log)
     columns.check()
-    scenario = scenarios.read_rows(log, columns.requests, columns.interpret)
+    scenario = scenarios.read_rows(log, columns.requests, columns.interpret, keeps_numbers=True)
     columns.warn_of_gaps()
     return scenario

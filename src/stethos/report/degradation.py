@@ -15,6 +15,10 @@ _LABELS |= {"fp": "false alarm", "fn": "missed", "err": "errors"}
 _MAX_LISTED = 12
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 _SHARES = ("precision", "recall", "no_answer", "utl", "da")
+_QUALITY = (
+    "Quality runs from 0 to 1. It is 1 less the E-measure, which joins precision and recall. "
+    "Where there is a column of utility, quality is that instead."
+)
 
 
 def describe_degradation(degradation: Degradation) -> Document:
@@ -22,6 +26,7 @@ def describe_degradation(degradation: Degradation) -> Document:
     first = degradation.studies[0]
     document = Document(f"Degradation: {first.test}")
     document.page_only(Document.answer, _answer(degradation))
+    document.page_only(Document.text, _QUALITY)
     if degradation.comparison:
         document.page_only(_rivals, degradation.studies)
     document.page_only(Document.items, degradation.warnings)
@@ -74,7 +79,7 @@ def _rivals(document: Document, studies: Sequence[Study]) -> None:
     traces = []
     for position, study in enumerate(studies):
         traces += _band(study, "quality", position, study.name)
-    _plot(document, traces, "quality")
+    _plot(document, studies[0], traces, "quality")
 
 
 def _level_table(study: Study) -> TableBlock:
@@ -131,14 +136,15 @@ def _curves(document: Document, study: Study) -> None:
     traces = []
     for position, metric in enumerate(metrics):
         traces += _band(study, metric, position, _LABELS.get(metric, metric))
-    _plot(document, traces, "score")
+    _plot(document, study, traces, "score")
 
 
-def _plot(document: Document, traces: list[dict[str, Any]], what: str) -> None:
+def _plot(document: Document, study: Study, traces: list[dict[str, Any]], what: str) -> None:
     x_axis = {"title": {"text": "share corrupted"}, "tickformat": ".0%"}
     y_axis = {"title": {"text": what}, "range": [-0.02, 1.02]}
     document.figure(traces, {"xaxis": x_axis, "yaxis": y_axis}, height=360)
-    document.text("Bands are 95% confidence intervals over the repeats.")
+    if len(study.levels[0].repeats) > 1:
+        document.text("Bands are 95% confidence intervals over the repeats.")
 
 
 def _band(study: Study, metric: str, position: int, name: str) -> list[dict[str, Any]]:

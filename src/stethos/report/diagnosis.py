@@ -35,6 +35,8 @@ def describe_findings(findings: Findings) -> Document:
             document.folded("All that were never read", Document.text, unread)
     if findings.detected and findings.blind_spots:
         document.text(f"Not seen: {'; '.join(findings.blind_spots)}.")
+    if findings.detected and findings.scenario.origin:
+        document.text(f"Times count from {findings.scenario.origin}.")
     if findings.incidents:
         _incidents(document, findings)
     if _has_names(findings):

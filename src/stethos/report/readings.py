@@ -25,7 +25,20 @@ def describe_readings(document: Document, findings: Findings) -> None:
     """Add the readings that moved furthest from what was expected, and what changed when."""
     if findings.detected_at is not None and findings.expected:
         _against_expected(document, findings, findings.detected_at)
+    elif findings.detected_at is not None:
+        _convicting(document, findings, findings.detected_at)
     _history(document, findings)
+
+
+def _convicting(document: Document, findings: Findings, detected_at: float) -> None:
+    numbers = findings.scenario.numbers
+    shown = (name for incident in findings.incidents for name in incident.signals)
+    names = [name for name in dict.fromkeys(shown) if numbers.get(name)]
+    if names:
+        document.heading("The readings that show the fault")
+    for name in names[:MAX_PLOTTED]:
+        times, values = np.array(numbers[name]).T
+        _plot(document, findings, name, times, {"measured": values}, detected_at)
 
 
 def _numbers(scenario: Scenario, sensor: str) -> Samples:
@@ -50,7 +63,7 @@ def _against_expected(document: Document, findings: Findings, detected_at: float
             # Quantiles, since spikes and the moments of switching are no symptom.
             usual = np.quantile(before, 0.75) + 1e-3 * np.abs(levels).max() + 1e-9
             strangeness[sensor] = np.quantile(after, 0.75) / usual
-            curves[sensor] = times, measured, expected
+            curves[sensor] = times, {"measured": measured, "expected": expected}
     if not curves:
         return
     named = (
@@ -73,14 +86,13 @@ def _plot(
     findings: Findings,
     sensor: str,
     times: Samples,
-    measured: Samples,
-    expected: Samples,
+    lines: Mapping[str, Samples],
     detected_at: float,
 ) -> None:
     unit = findings.time_unit
     width = -(-2 * len(times) // POINTS)
     traces: list[dict[str, Any]] = []
-    for name, values in (("measured", measured), ("expected", expected)):
+    for name, values in lines.items():
         kept = extremes(values, width)
         x = [shown_time(time, unit) for time in times[kept].tolist()]
         line = {"width": 1.3} if name == "measured" else {"width": 2.5, "dash": "dash"}
@@ -98,7 +110,7 @@ def _plot(
             "line": dotted,
         }
     )
-    first, *_, last = (shown_time(own.time, unit) for own in findings.scenario.observations)
+    first, last = (shown_time(findings.scenario.observations[at].time, unit) for at in (0, -1))
     marker = {"type": "line", "x0": when, "x1": when, "yref": "paper", "y0": 0, "y1": 1}
     layout = {
         "xaxis": {"title": {"text": time_label(unit)}, "range": [first, last]},

@@ -46,6 +46,10 @@ class LogCoverage(Protocol):
         """The document under a result's `coverage`."""
 
 
+Sample = tuple[float, float]
+"""A time and a number."""
+
+
 @dataclass(frozen=True)
 class Scenario:
     """A run's observations and true faults."""
@@ -60,3 +64,7 @@ class Scenario:
     """If it was read from a log, what was missing there."""
     is_exact: bool = field(default=False, compare=False)
     """Whether a script or a simulation gave the readings, so that none is wrong or late."""
+    origin: str | None = field(default=None, compare=False)
+    """If its log has dates, the one from which its times count."""
+    numbers: Mapping[str, Sequence[Sample]] = field(default_factory=dict, compare=False)
+    """By column, the times and the numbers from which a model's readings were made."""

@@ -196,7 +196,12 @@ def compare(first: Study, second: Study) -> Comparison:
 
 def mean_lead(first: Study, second: Study) -> tuple[float, float | None]:
     """The first's lead in quality over all levels, and half its 95% interval over the repeats."""
-    mean, margin = _mean_and_margin(_leads(first, second).mean(axis=0))
+    leads = _leads(first, second)
+    levels = [level.level for level in first.levels[: len(leads)]]
+    # The mean height of each repeat's curve, as in `quality_value`.
+    span = levels[-1] - levels[0]
+    heights = np.trapezoid(leads, levels, axis=0) / span if span else leads[0]
+    mean, margin = _mean_and_margin(np.asarray(heights))
     return mean or 0.0, margin
 
 

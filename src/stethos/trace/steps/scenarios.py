@@ -83,6 +83,8 @@ class Observations:
         self.time_unit = time_unit
         """That of the observations' times. On a live source, it is known once one has come."""
         self.ledger = Ledger(log.losses)
+        self.kept: dict[str, list[tuple[float, float]]] = {}
+        """The times and the numbers of each request whose name is entered here."""
         self._log = log
         self._interpret = interpret
         self._requests = list(requests)
@@ -183,6 +185,8 @@ class Observations:
         self._mark_stale(np.array(times, np.float64) / self._units_a_second, rows)
         observations = []
         for time, cells in zip(times, rows, strict=True):
+            for name in self.kept.keys() & cells.keys():
+                self.kept[name].append((time, cells[name]))
             try:
                 observations.append(Observation(time, *self._interpret(cells)))
             except InputError as error:
@@ -199,9 +203,12 @@ def read_rows(
     interpret: Callable[[Cells], Row],
     time_unit: str | None = None,
     is_quiet: bool = False,
+    keeps_numbers: bool = False,
 ) -> Scenario:
     """The scenario in a log, as `Observations` reads it. Unless `is_quiet`, with its warnings."""
     source = Observations(log, requests, interpret, time_unit)
+    numeric = [request for request in requests if keeps_numbers and request.kind == "float"]
+    source.kept = {request.name: [] for request in numeric}
     observations = [observation for batch in source for observation in batch]
     if not observations:
         raise NoEvidenceError("the table has no rows", Location(log.name))
@@ -209,7 +216,14 @@ def read_rows(
         warn(*log.warnings)
         for loss in log.losses:
             warn(": ".join(filter(None, [log.name, loss.place, loss.reason])))
-    return Scenario(Path(log.name).stem, observations, (), source.time_unit, source.coverage())
+    return Scenario(
+        Path(log.name).stem,
+        observations,
+        time_unit=source.time_unit,
+        coverage=source.coverage(),
+        origin=log.origin,
+        numbers={log.columns[request.column]: source.kept[request.name] for request in numeric},
+    )
 
 
 def _find_counter(log: Log, requests: Sequence[Request]) -> int | None:
