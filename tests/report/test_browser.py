@@ -24,6 +24,8 @@ ATTACK = "</script><b id=injected>"
 OVERFLOW = """width => [...document.querySelectorAll("body > *, .main-svg, .xtitle, .legend")]
     .filter(own => own.getBoundingClientRect().right > width + 1)
     .map(own => own.outerHTML.slice(0, 80))"""
+SCROLLING_TABLES = """[...document.querySelectorAll(".table")]
+    .filter(table => table.scrollWidth > table.clientWidth + 1).length"""
 NARROWEST = """Math.min(...[...document.querySelectorAll(".js-plotly-plot")]
     .map(plot => plot._fullLayout._size.w), 9999)"""
 # The pairs of a plot's labels that overlap, and the labels that its edge cuts.
@@ -199,6 +201,7 @@ def test_it_fits_a_desk_a_phone_and_paper(kind, report, visit):
         page = visit(report, width)
         assert page.locator(".summary").inner_text().endswith(".")
         assert page.evaluate(OVERFLOW, width) == []
+        assert width > 390 or page.evaluate(SCROLLING_TABLES) == 0
         page.evaluate(DRAW_ALL)
         assert page.evaluate(NARROWEST) > 200
         assert page.evaluate(CLASHES) == []

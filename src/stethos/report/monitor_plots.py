@@ -310,7 +310,9 @@ def posteriors(document: Document, result: Result) -> None:
             document.figure(traces, layout, height=90 + 22 * len(ticks), linked=True)
         if max(len(network.watched), len(network.observed)) > MAX_PLOTTED:
             document.text(f"Only the first {MAX_PLOTTED} nodes of each kind are drawn.")
-    document.text("Below the posteriors is the evidence; a gap is none.")
+    document.text(
+        "The lower plot is the evidence that the network was given. In a gap, it had none."
+    )
 
 
 def expectations(document: Document, result: Result, violations: Iterable[Violation]) -> None:

@@ -33,6 +33,19 @@ function filterBy(input) {
   history.replaceState(filters.map(filter => filter.value), "");
 }
 
+// On a phone, a table that does not fit becomes cards, so that no column is out of view.
+function fitTables() {
+  for (const frame of document.querySelectorAll(".table:not(.wordy)")) {
+    if (frame.scrollWidth <= frame.clientWidth) continue;
+    const headings = frame.querySelectorAll("th");
+    frame.querySelectorAll("td").forEach(cell => cell.dataset.heading = headings[cell.cellIndex].textContent);
+    frame.classList.add("wordy");
+  }
+}
+
+fitTables();
+addEventListener("resize", fitTables);
+addEventListener("toggle", fitTables, true);
 const filters = [...document.querySelectorAll(".filter")];
 const remembered = history.state ?? [];
 document.querySelectorAll("th").forEach(heading => heading.onclick = () => sortBy(heading));
