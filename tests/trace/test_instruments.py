@@ -71,3 +71,12 @@ def test_a_wide_table_has_each_columns_own_range(write):
     listed = stethos.signals(write("a.csv", "\n".join(map(",".join, rows)) + "\n")).signals
     assert [(signal.samples, signal.high) for signal in listed[:3]] == [(2, 100), (1, 1), (2, 2)]
     assert [signal.low for signal in listed] == list(range(70))
+
+
+def test_a_series_whose_column_of_units_changes_is_refused(cli, write):
+    spec = write("s.stx", "INPUT v: float; SPEC v < 100;")
+    rows = "time,name,value,unit\n0,v,5,V\n0,w,1,A\n1,v,2,{}\n1,w,1,mA\n"
+    assert cli("monitor", spec, write("same.csv", rows.format("V"))).status == 0
+    ran = cli("monitor", spec, write("mixed.csv", rows.format("kV")))
+    assert ran.status == 2
+    assert "mixed.csv:4: 'v' changes its unit from V to kV" in ran.err

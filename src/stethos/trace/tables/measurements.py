@@ -64,12 +64,25 @@ class Measurements(Delimited):
             cause = f"it holds several series; read one by its name, such as {series[0]!r}"
             raise InputError(cause, Location(self.name))
         self.has_many_rates = bool(series)
+        self._refuse_mixed_units(requests)
         if not self._sorted and (column := find_clock(self, requests, needs_time)) is not None:
             steps = np.diff(self._seconds_of(column, self._layout.rows))
             is_newest_first = bool((steps < 0).sum() > 1 and (steps <= 0).all())
             if is_newest_first or series:
                 self._sort(column, is_newest_first)
         return super().read(requests, needs_time)
+
+    def _refuse_mixed_units(self, requests: Sequence[Request]) -> None:
+        """A series' numbers cannot be judged alike if its column of units changes."""
+        names = [loose(name) for name in self.columns[: self._layout.width]]
+        column = next((names.index(name) for name in ("unit", "units") if name in names), None)
+        if column is None or self._label is None or not self.has_many_rates:
+            return
+        wanted = {self.columns[request.column] for request in requests}
+        units: dict[str | None, str] = {}
+        for row, (series, unit) in enumerate(self.text_rows([self._label, column])):
+            if series in wanted and unit and units.setdefault(series, unit) != unit:
+                raise self.error(row, f"{series!r} changes its unit from {units[series]} to {unit}")
 
     def _seconds_of(self, column: int, rows: list[list[str]]) -> Samples:
         clock = Clock(self, column)
