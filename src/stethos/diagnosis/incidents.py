@@ -29,6 +29,8 @@ TIE = 0.05
 """Faults share a step's vote if their squared misfits, in units of the limits, are this close."""
 RIVAL = 0.7
 """Equations name no fault while another has this share of its votes."""
+STEADY = 0.03
+"""A size that strays by no more than this share of itself is as steady as any."""
 MAX_SIZES = 4096
 SETTLING_STEPS = 30
 SETTLING_WEIGHT = 0.1
@@ -97,16 +99,15 @@ class _Trouble:
     misfits: dict[str, int] = field(default_factory=dict)  # the node of each
 
     def standings(self) -> dict[str, float]:
-        """The votes. Faults that come close share theirs anew, by how steady their sizes are."""
+        """The votes. Of faults that come close, those whose sizes are steady share them all."""
         close = [fault for fault in _contenders(self.votes) if fault in self.sizes]
         wandering = {fault: _wandering(self.sizes[fault]) for fault in close}
         # Faults with one misfit are those that the equations cannot tell apart.
-        weights = {
-            fault: min(wandering[x] for x in close if self.misfits[x] == self.misfits[fault]) ** -2
-            for fault in close
-        }
+        steady = {self.misfits[x] for x in close if wandering[x] <= 2 * min(wandering.values())}
+        winners = [fault for fault in close if self.misfits[fault] in steady]
         total = sum(self.votes[fault] for fault in close)
-        return self.votes | {x: total * weights[x] / sum(weights.values()) for x in close}
+        others = {fault: count for fault, count in self.votes.items() if fault not in close}
+        return others | {fault: total / len(winners) for fault in winners}
 
     def incident(self) -> Incident:
         signals = tuple(name for name, _ in self.weights.most_common(MAX_LISTED_SIGNALS))
@@ -125,11 +126,9 @@ def _contenders(votes: Mapping[str, float]) -> list[str]:
 
 
 def _wandering(sizes: Samples) -> float:
-    """How far a size strays from its median, in units of its own noise."""
-    if len(sizes) < 3:
-        return 1.0
-    noise = np.median(np.abs(np.diff(sizes, 2)))
-    return float((np.median(np.abs(sizes - np.median(sizes))) + 1e-100) / (noise + 1e-100))
+    """How far a size strays from its median, as a share of that."""
+    middle = np.median(sizes)
+    return max(STEADY, float(np.median(np.abs(sizes - middle)) / (abs(middle) + 1e-100)))
 
 
 class Incidents:

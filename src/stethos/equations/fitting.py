@@ -31,6 +31,7 @@ class Fit(NamedTuple):
     parameters: dict[Expr, float]
     folds: list[dict[Expr, float]]
     undetermined: list[Expr]
+    unexcited: list[Expr]  # of those, each that acts on nothing but noise
 
 
 def rms(values: Samples) -> float:
@@ -155,7 +156,12 @@ def fit(
 
     of_noise = _slopes(partial(objective, is_noisy=True), shift) - slopes
     is_loose = _deviations(slopes, of_noise) > UNDETERMINED * problem.sizes(shift)
-    return Fit(problem.parameters(shift), folds, list(compress(guesses, is_loose)))
+    # Rows that jump about look like noise, but true noise would show in the errors too.
+    true_share = min(1, rms(errors) / rms(objective(shift, is_noisy=True) - errors))
+    signal, noise = (np.linalg.norm(x[blocks >= 0], axis=0) for x in (slopes, of_noise))
+    is_idle = is_loose & (signal <= 2 * true_share * noise)
+    loose, idle = (list(compress(guesses, marks)) for marks in (is_loose, is_idle))
+    return Fit(problem.parameters(shift), folds, loose, idle)
 
 
 def _deviations(slopes: Samples, of_noise: Samples) -> Samples:

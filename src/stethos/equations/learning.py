@@ -98,6 +98,11 @@ def _checks(
     if untested := {name for residual in residuals for name in residual.equations} - tested:
         warn(f"not checked, as they seldom hold or have a value: {listed(sorted(untested))}")
     fitted = fit(fitting, guesses, healthy, no_faults)
+    used = set().union(*(sampled.residual.expression.free_symbols for sampled in usable))
+    if idle := [symbol.name for symbol in fitted.unexcited if symbol in used]:
+        cause = f"the logs are too steady to determine {listed(idle)}; add one in which the "
+        cause += "commands move over their range, or put a known value under DEFINE"
+        raise NoEvidenceError(cause, Location(model.file))
     # Each residual has two limits, and all of them share the false incidents.
     quiet *= 2 * len(usable)
     return fitted, [_check(sampled, fitted, signals, no_faults, quiet) for sampled in usable]

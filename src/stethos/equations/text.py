@@ -55,11 +55,17 @@ _SIZES = """
   tangent(a, b, x) := {(a[i] + 2 * x * b[i]) * trust(b[i], x) for i: indices(a)};
   newton(z, slopes, x) := x - dot(z, slopes) / (dot(slopes, slopes) + 1e-12);
   closer(z, a, b, x) := newton(left(z, a, b, x), tangent(a, b, x), x);
-  sized(z, a, b) := closer(z, a, b, closer(z, a, b, newton(z, a, 0.0)));
+  -- A parabola's root is within twice its tangent's, so a search that ends elsewhere is lost.
+  within(x, first) := if(abs(x - first) <= abs(first), x, first);
+  refined(z, a, b, first) := within(closer(z, a, b, closer(z, a, b, first)), first);
+  sized(z, a, b) := refined(z, a, b, newton(z, a, 0.0));
   squared(z) := dot(z, z);
   -- What is not trusted counts as ordinary noise, so that a fault gains nothing by bending.
-  unexplained(z, a, b, x) :=
-    squared(left(z, a, b, x)) + 0.04 * sum({1 - (trust(bend, x) pow 2) for bend: b});
+  doubt(b, x) := 0.04 * sum({1 - (trust(bend, x) pow 2) for bend: b});
+  -- A parabola that has bent by a quarter is too rough to rule its fault out.
+  near(z, a, b, x) := {if(abs(x * b[i]) <= 0.25 * abs(a[i]), z[i], 0.0) for i: indices(z)};
+  unexplained(z, a, b, x) := min(squared(left(z, a, b, x)) + doubt(b, x),
+    squared(near(left(z, a, b, x), a, b, newton(z, a, 0.0))) + 0.02);
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
 _DEFINED += " total normal explained"
