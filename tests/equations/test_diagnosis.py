@@ -9,7 +9,7 @@ from targets.cases import Case, check_printed, needs
 
 import stethos
 from stethos.diagnosis.detector import Detector
-from stethos.errors import InputError
+from stethos.errors import InputError, NoEvidenceError
 
 TANKS = Path(__file__).parents[2] / "examples" / "tanks" / "tanks.stx"
 MOTOR = """
@@ -167,11 +167,13 @@ def test_exported_c_gives_the_same_verdicts(learned, cli, tmp_path):
     check_printed(case, ran.stdout)
 
 
-def two_tanks(seed, rows, clog=0.0, offset=0.0):
+def two_tanks(seed, rows, clog=0.0, offset=0.0, is_steady=False):
     """Rows come 0.5 to 1.5 s apart, so a step may have none or two. Faults begin at row 200."""
     draw = np.random.default_rng(seed)
     pauses, pumps = draw.uniform(0.5, 1.5, rows), np.repeat(draw.uniform(0.4, 1, rows), 80)
     h1, h2, table = 3.0, 2.0, []
+    if is_steady:
+        pumps[:], h1, h2 = 0.7, 3.781, 2.42
     for row, pause in enumerate(pauses):
         has_fault = row >= 200
         for _ in range(5):
@@ -183,13 +185,62 @@ def two_tanks(seed, rows, clog=0.0, offset=0.0):
     return frame.assign(time=np.cumsum(pauses))
 
 
-def test_jittered_rows_and_faults_that_differ_only_over_time(write, tmp_path):
-    detector = stethos.learn([write("two.stx", TWO_TANKS), two_tanks(0, 2000)], tmp_path / "d.stx")
+@pytest.fixture(scope="module")
+def two(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("two")
+    (folder / "two.stx").write_text(TWO_TANKS)
+    learned = stethos.learn([folder / "two.stx", two_tanks(0, 2000)], folder / "d.stx")
+    return Detector.from_file(learned.path)
 
-    def named(**fault):
-        incidents = stethos.diagnose(detector.path, two_tanks(1, 1000, **fault)).incidents
-        return [(incident.fault, round(incident.size, 1)) for incident in incidents]
 
-    assert named() == []
-    assert named(clog=0.3) == [("clog", 0.3)]
-    assert named(offset=0.3) == [("level1_offset", 0.3)]
+def named(detector, **fault):
+    incidents = stethos.diagnose(detector, two_tanks(1, 1000, **fault)).incidents
+    return [(incident.fault, incident.size and round(incident.size, 1)) for incident in incidents]
+
+
+def test_jittered_rows_and_faults_that_differ_only_over_time(two):
+    assert named(two) == []
+    assert named(two, clog=0.3) == [("clog", 0.3)]
+    assert named(two, offset=0.3) == [("level1_offset", 0.3)]
+
+
+def test_a_stored_detector_of_format_1_keeps_its_diagnosis():
+    stored = Path(__file__).parents[1] / "stored" / "equations-v1.stx"
+    assert stethos.diagnose(stored, two_tanks(1, 1000)).exit_status == 0
+    assert named(stored, clog=0.3) == [("clog", 0.3)]
+
+
+def test_an_offset_that_nearly_cancels_a_root_is_no_clog_and_has_no_wrong_size(two):
+    assert named(two, offset=-1) in ([(None, None)], [("level1_offset", None)])
+
+
+@pytest.mark.parametrize("offset", [-1, -0.5, 0.3])
+def test_at_one_operating_point_an_offset_and_a_clog_share_the_weight(two, offset):
+    findings = stethos.diagnose(two, two_tanks(1, 1000, offset=offset, is_steady=True))
+    weights = {name: c.weight for c in findings.candidates for name in c.faults}
+    assert weights["clog"] == weights["level1_offset"] > 0.4
+    assert findings.incidents[0].fault is None
+
+
+def test_a_steady_log_is_not_learned_from(write):
+    with pytest.raises(NoEvidenceError, match="too steady to determine area"):
+        stethos.learn([write("two.stx", TWO_TANKS), two_tanks(0, 2000, is_steady=True)])
+
+
+def test_a_log_that_ends_before_the_filters_fill_is_no_all_clear(two):
+    findings = stethos.diagnose(two, two_tanks(1, 400, clog=0.3)[-5:])
+    assert findings.exit_status == 3
+    assert "too few" in findings.not_decided[0]
+
+
+def test_a_frozen_logger_is_no_all_clear(two):
+    frame = pd.DataFrame({"time": range(600), "pump": 0.7, "level1": 3.781, "level2": 2.42})
+    assert stethos.diagnose(two, frame.assign(outflow=0.7)).exit_status == 3
+
+
+def test_rows_slower_than_the_rate_are_refused(two, write):
+    slow = two_tanks(1, 1000)[::3]
+    with pytest.raises(InputError, match="RATE that is no faster"):
+        stethos.diagnose(two, slow)
+    with pytest.raises(InputError, match="RATE that is no faster"):
+        stethos.learn([write("two.stx", TWO_TANKS), slow])

@@ -30,7 +30,12 @@ from stethos.system.describer import Describer, shown_time, time_label, time_tex
 from stethos.system.incident import Incident
 from stethos.system.labels import UNKNOWN
 from stethos.trace import Log, ReadOptions, open_log
-from stethos.trace.steps.matrix import are_spaced_alike, opening_intervals, read_matrix
+from stethos.trace.steps.matrix import (
+    are_spaced_alike,
+    check_no_slower,
+    opening_intervals,
+    read_matrix,
+)
 
 MAX_PLOTTED_SIGNALS = 4
 MAX_SHADED = 50
@@ -171,6 +176,8 @@ class Detector:
         if self.row_seconds and not log.has_many_rates:
             intervals = opening_intervals(log, Binding(self.program, log).requests)
             seconds = float(np.median(intervals)) if len(intervals) else None
+            if Incidents(self.program).warmth is not None:
+                check_no_slower(log, seconds, self.row_seconds)
             if not are_spaced_alike(seconds, self.row_seconds):
                 warn(
                     f"{log.name}: its rows are {seconds:.4g} s apart, and the detector was learned "
@@ -220,7 +227,7 @@ class Detector:
             timeline=[],
             warnings=[],
             observed=observed,
-            blind_spots=[] if totals["normal"].is_covered else spots,
+            blind_spots=[] if totals["normal"].is_covered and not incidents.is_cold else spots,
             incidents=answer.incidents,
         )
 

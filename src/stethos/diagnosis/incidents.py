@@ -31,6 +31,8 @@ RIVAL = 0.7
 """Equations name no fault while another has this share of its votes."""
 STEADY = 0.03
 """A size that strays by no more than this share of itself is as steady as any."""
+UNSTEADY = 0.25
+"""One that strays by more than this share is not stated."""
 MAX_SIZES = 4096
 SETTLING_STEPS = 30
 SETTLING_WEIGHT = 0.1
@@ -116,7 +118,8 @@ class _Trouble:
         fault = max(votes, key=votes.__getitem__, default=labels.UNKNOWN)
         is_shared = bool(self.sizes) and len(_contenders(votes)) > 1
         named = None if fault == labels.UNKNOWN or is_shared else fault
-        size = float(np.median(self.sizes[named])) if named in self.sizes else None
+        has_size = named in self.sizes and _wandering(self.sizes[named]) <= UNSTEADY
+        size = float(np.median(self.sizes[fault])) if has_size else None
         known = worst if math.isfinite(worst) else None
         return Incident(self.start, self.end, "fail", known, signals, named, size)
 
@@ -145,9 +148,12 @@ class Incidents:
         }
         self._strings = program.strings
         self._likeliest = shown.get("likeliest")
+        self.warmth = shown.get("warmth")  # which only one from equations has
+        self.is_cold = False  # whether its filters have yet to fill
         named = ((signal.column, shown.get(f"{signal.name}_input")) for signal in program.inputs)
         self._inputs = {column: node for column, node in named if node is not None}
         nodes = {node for score in self.scores for node in score[2:-1]} | {self._likeliest}
+        nodes.add(self.warmth)
         nodes |= {node for pair in self._fits.values() for node in pair}
         self.nodes = {node for node in (*nodes, *self._inputs.values()) if node is not None}
         names = [requirement.name for requirement in program.requirements]
@@ -163,6 +169,8 @@ class Incidents:
     def take(self, times: Samples, verdicts: Samples, numbers: Mapping[int, Samples]) -> None:
         """Follow the next steps."""
         self.steps += len(times)
+        if self.warmth is not None and len(times):
+            self.is_cold = bool(numbers[self.warmth][-1] < 1)
         if unjudged := np.count_nonzero(verdicts == UNKNOWN):
             self.unjudged += int(unjudged)
             self._unfamiliar |= {
@@ -293,6 +301,8 @@ class Incidents:
     def blind_spots(self) -> list[str]:
         """Why some steps have no verdict."""
         steps = counted(self.unjudged, "step")
+        if self.is_cold:
+            return [f"{counted(self.steps, 'step')} are too few for the residuals' filters"]
         if self._unfamiliar:
             inputs = listed(list(self._unfamiliar))
             return [f"{inputs} left what was learned, so {steps} could not be judged"]

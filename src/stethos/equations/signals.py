@@ -22,7 +22,7 @@ from stethos.runtime.program import Program
 from stethos.spec import Options, Specification
 from stethos.system.labels import COLUMNS, fault_named
 from stethos.trace import Log, ReadOptions, Request, open_log
-from stethos.trace.steps.matrix import opening_intervals, read_matrix, row_period
+from stethos.trace.steps.matrix import check_no_slower, opening_intervals, read_matrix, row_period
 from stethos.trace.trace import Samples
 
 MAX_STEPS = 200_000
@@ -84,6 +84,8 @@ def read_signals(
             raise model.inputs[sympy.Symbol(signal.name)].error(cause)
         requests = [request for request in binding.requests if not request.is_counted]
         period = period or _usual_period(log, requests)
+        if not log.has_many_rates and len(intervals := opening_intervals(log, requests)):
+            check_no_slower(log, float(np.median(intervals)), float(period))
         read = [request.column for request in requests]
         labels = [at for at, name in enumerate(log.columns) if loose(name) in COLUMNS]
         label = [Request("", at, "string") for at in labels if at not in read and not fault][:1]

@@ -27,6 +27,8 @@ CALM = 10
 """An incident ends once the residuals have been healthy for so many time constants."""
 LONGEST_PAUSE = 20
 """A fault is watched for so many time constants after a condition of its residuals last held."""
+WARM_UP = 4
+"""A run of fewer time constants than this can end before a fault has come through the filters."""
 
 _FILTERS = """
   root(x) := if(x < 0, -1, 1) * sqrt(abs(x));
@@ -68,7 +70,7 @@ _SIZES = """
     squared(near(left(z, a, b, x), a, b, newton(z, a, 0.0))) + 0.02);
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
-_DEFINED += " total normal explained"
+_DEFINED += " total normal explained warmth"
 _ENDINGS = "at weight balance spread slopes bends size left misfit"
 
 
@@ -137,6 +139,7 @@ class _Writer:
         yield ""
         yield from array("scores", (f"{name}_balance" for name in self._checks))
         yield "  healthy := foreach(x: scores)(!broken(x));"
+        yield f"  warmth := TAU / {float(WARM_UP * smoothing)};"
         yield f"  watched := {' && '.join(self._watched())};"
         if self._faults:
             yield from self._isolation()
@@ -171,8 +174,13 @@ class _Writer:
         yield f"  {name}_balance := {outside(name, check.seen)};"
 
     def _watched(self) -> list[str]:
-        """Each input is known, and for each fault some residual that responds has held of late."""
-        tests = [f"known({self._names[symbol]})" for symbol in self._inputs]
+        """Each input is known, not all are frozen, and each fault has a residual that holds."""
+        names = [self._names[symbol] for symbol in self._inputs]
+        tests = [f"known({name})" for name in names]
+        moves = " || ".join(f"der({name}_mean) != 0" for name in names)
+        tests.append(
+            f"\n    (warmth < 1 || O[0, {LONGEST_PAUSE * self._clock.smoothing}] ({moves}))"
+        )
         for fault in self._faults or [None]:
             live = []
             for name, check in self._checks.items():
@@ -180,7 +188,7 @@ class _Writer:
                     is_always = check.sampled.residual.condition is None
                     pause = 1 if is_always else LONGEST_PAUSE
                     live.append(f"O[0, {pause * self._clock.smoothing}] {name}_weight > 0")
-            tests.append(f"\n    (TAU < {self._clock.smoothing} || {' || '.join(live)})")
+            tests.append(f"\n    (warmth < 1 || {' || '.join(live)})")
         return list(dict.fromkeys(tests))
 
     def _parabolas(self, fault: Expr) -> Iterator[str]:
