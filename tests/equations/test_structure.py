@@ -118,3 +118,14 @@ def test_bad_equations_are_named_with_their_place(write, more, message):
     with pytest.raises(InputError, match=message) as error:
         stethos.verify(write("bad.stx", TANKS + more))
     assert error.value.location.line == 15
+
+
+@pytest.mark.parametrize(
+    "modes", [("u > 0", "u <= 0"), ("u == 1", "u == 2"), ("u > y", "!(u > y)")]
+)
+def test_equations_that_never_hold_together_are_not_redundant(write, modes):
+    text = "INPUT u, y: float; UNKNOWN q; FAULT f; EQUATION {} -> q == u + f; {} -> q == 0;"
+    analysis = stethos.verify(write("e.stx", text.format(*modes)))
+    assert (analysis.undetectable, analysis.redundant_sets, analysis.exit_status) == (["f"], 0, 1)
+    analysis = stethos.verify(write("e.stx", text.format(*modes) + "y == q;"))
+    assert (analysis.undetectable, analysis.redundant_sets, analysis.exit_status) == ([], 2, 0)

@@ -1,10 +1,16 @@
 """`verify` for equations: which faults they can detect and tell apart."""
 
 import time
+from collections import Counter
+from itertools import combinations
 from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
 
 from stethos._base.files import PathLike
 from stethos._base.options import option
+from stethos.equations.algebra import compiled
 from stethos.equations.reading import Equations
 from stethos.equations.structure import Structure
 
@@ -39,6 +45,23 @@ def structure_of(model: Equations) -> Structure:
     return Structure([[x.name for x in model.variables if x in used] for used in uses])
 
 
+def _exclusive_pairs(model: Equations) -> list[set[int]]:
+    """Equations whose conditions each hold, but never both, on values near their own constants."""
+    conditions = {
+        at: x.condition for at, x in enumerate(model.equations) if x.condition is not None
+    }
+    numbers = {float(x) for condition in conditions.values() for x in condition.atoms(sympy.Number)}
+    pool = [x + (1 + abs(x)) * by for x in sorted(numbers | {0}) for by in (-1, -1e-6, 0, 1e-6, 1)]
+    draw = np.random.default_rng(0)
+    symbols = [*model.inputs, *model.variables]
+    values = {symbol: draw.choice(pool, 10_000) for symbol in symbols} | model.parameters
+    values |= dict.fromkeys(model.faults, 0.0)
+    with np.errstate(all="ignore"):
+        holds = {at: np.asarray(compiled(x, {})(values) == 1) for at, x in conditions.items()}
+    possible = [at for at in holds if holds[at].any()]
+    return [{a, b} for a, b in combinations(possible, 2) if not (holds[a] & holds[b]).any()]
+
+
 def verify_equations(
     path: PathLike, *, budget: float = 60, sensors: bool = True
 ) -> EquationsVerification:
@@ -46,23 +69,35 @@ def verify_equations(
     model = Equations(path)
     structure = structure_of(model)
     faulty = {f.name: at for f, at in model.fault_equations.items() if at is not None}
-    classes = sorted(structure.alike(faulty.values()), key=min)
-    groups = [[name for name, at in faulty.items() if at in alike] for alike in classes]
+    classes = structure.alike(faulty.values())
     faults = [fault.name for fault in model.faults]
     unknowns = {unknown.name: str(node.location) for unknown, node in model.unknowns.items()}
     warnings = ["its requirements were not verified"] if model.has_requirements else []
-    count: int | None = 0
+    exclusive = _exclusive_pairs(model)
+    sets: Counter[frozenset[int]] = Counter()  # by their faulty equations
+    count = None
     deadline = time.monotonic() + budget
-    for count, _ in enumerate(structure.minimal_sets(), start=1):
+    for chosen in structure.minimal_sets():
+        if not any(pair <= chosen for pair in exclusive):
+            sets[chosen.intersection(faulty.values())] += 1
         if time.monotonic() > deadline:
-            warnings.append(f"there are at least {count:,} redundant sets; see {option('budget')}")
-            count = None
+            warnings.append(
+                f"there are at least {sets.total():,} redundant sets; see {option('budget')}"
+            )
             break
+    else:
+        count = sets.total()
+    if exclusive and count is not None:
+        shown = {at: {x for x in sets if at in x} for at in faulty.values()}
+        classes = {
+            frozenset(x for x in shown if shown[x] == where) for where in shown.values() if where
+        }
+    groups = [[name for name, at in faulty.items() if at in x] for x in sorted(classes, key=min)]
     return EquationsVerification(
         faults,
         [name for name in faults if not any(name in group for group in groups)],
         [group for group in groups if len(group) > 1],
-        structure.redundancy,
+        0 if count == 0 else structure.redundancy,
         count,
         {name: place for name, place in unknowns.items() if not structure.determines(name)},
         structure.sensors_to_add(list(unknowns), faulty) if sensors else [],
