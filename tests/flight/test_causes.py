@@ -238,6 +238,8 @@ def test_a_fleet_has_the_worst_first_and_each_vehicles_history(cli, write):
     ]
     rows = cli("check", sound, spent, crashed).out.splitlines()
     assert "the motors were stopped in the air" in rows[2]
+    nudged = flown("d.bin", 400, 0.25001)
+    assert "0.25001" in cli("check", sound, nudged).out
 
 
 def descent(speed):

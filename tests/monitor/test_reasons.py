@@ -61,3 +61,26 @@ def test_the_worst_value_is_that_of_the_limit_that_failed():
         {"volts": [25.9] * 9, "amps": [1, 60, 61, 62, 60, 1, 1, 1, 1]}
     )
     assert result.worst["r"][:4] == ("amps", pytest.approx(62), "<=", 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "amps"),
+    [
+        ("F[0,1] amps < 50", [500, 1, 60, 60, 1, 60, 60, 90, 1]),  # in a later violation
+        ("(load > 0 -> amps < 50)", [500, 60, 60, 90, 60, 60, 60, 60, 60]),  # not the premise
+        ("(load > 1 -> G[0,3] amps < 50)", [500, 1, 1, 60, 1, 90, 1, 99, 1]),
+        ("(load > 1 -> H[0,1] amps < 50)", [500, 90, 60, 1, 1, 1, 1, 1, 1]),
+    ],
+)
+def test_the_worst_value_is_the_worst_that_broke_the_requirement(text, amps):
+    spec = f"INPUT volts, load, amps: float; SPEC r: volts > 1 && {text};"
+    log = {"volts": [12] * 9, "load": [0, 0, 2, 1, 1, 0, 0, 0, 0], "amps": amps}
+    assert Monitor.from_text(spec).run(log).worst["r"][:4] == ("amps", 90, "<", 50)
+
+
+def test_a_reason_s_values_begin_with_those_that_it_names():
+    spec = """INPUT x, a, b: float; DEFINE calm := a + b > 0; spare := 2 * x;
+        SPEC r: spare <= if(calm, a - b, a + b) + 1;"""
+    result = Monitor.from_text(spec).run({"x": [0, 9], "a": [2, 2], "b": [1, 1]})
+    names = list(result.explain(1)["r"][0].causes[0].values)
+    assert names[-1] == "x"

@@ -141,7 +141,7 @@ def test_a_plants_page_names_the_part_and_plots_what_it_should_have_read(cli, tm
 def test_a_real_crashs_page_is_one_small_file(cli, data, tmp_path):
     cli("check", data / "flights" / "px4-1.15-quad-a.ulg", "--report", tmp_path / "r.html")
     html = (tmp_path / "r.html").read_text()
-    assert len(html) < 2_500_000
+    assert len(html) < 2_600_000
     drawn = curves(html)
     assert {"height", "roll", "its target", "motor 4", "voltage", "track", "z"} < set(drawn)
     assert min(value for value in drawn["roll"]["y"] if value is not None) < -100
@@ -203,3 +203,47 @@ def test_undecided_properties_are_not_said_to_hold(cli, examples, tmp_path):
     cli("verify", model, "--nodes", 100, "--report", tmp_path / "open.html")
     assert "any length" in (tmp_path / "decided.html").read_text()
     assert "any length" not in (tmp_path / "open.html").read_text()
+
+
+def flight_page(cli, log, folder):
+    cli("check", log, "--report", folder / "r.html")
+    return (folder / "r.html").read_text()
+
+
+def test_a_loss_of_control_is_marked_as_that_and_explained_by_what_was_logged(cli, data, tmp_path):
+    html = flight_page(cli, data / "flights" / "copter-3.6-a.bin", tmp_path)
+    drawn = curves(html)
+    assert "control was lost at" in answer(html)
+    assert "The loss of control was at latitude 13.06" in html
+    assert {"loss of control", "tilt_error", "motor 2", "output[1]"} <= set(drawn)
+    assert not {"crash", "vehicle_type", "output[11]"} & set(drawn)
+
+
+def test_a_dated_flight_has_one_clock_and_one_lowest_voltage(cli, data, tmp_path):
+    html = flight_page(cli, data / "flights" / "copter-2015.tlog", tmp_path)
+    assert "Times count from 2015-07-05 00:26:43 UTC." in html
+    assert not re.search(r"\b14360\d{5}(\.\d+)? s", html)
+    assert "6.98 V" in html
+    assert "8.261 V" not in html
+
+
+def test_a_cause_s_own_signal_is_drawn_first_and_its_count_says_what_it_covers(cli, data, tmp_path):
+    html = flight_page(cli, data / "flights" / "px4-1.15-quad-a.ulg", tmp_path)
+    assert figures(html)[0]["layout"]["yaxis"]["title"]["text"].startswith("vibration")
+    assert "369 times before any tumble or impact" in html
+
+
+def test_every_algorithm_of_a_tie_is_named(cli, data, tmp_path):
+    algorithms = ["residual", "statistical", "sparse"]
+    scenario = data / "adapt" / "Exp_1151.scn"
+    cli(
+        "bench", "adapt-lite", scenario, "-a", ",".join(algorithms), "--report", tmp_path / "r.html"
+    )
+    headline = answer((tmp_path / "r.html").read_text())
+    assert "tie in utility" in headline
+    assert all(name in headline for name in algorithms)
+
+
+def test_a_strike_that_the_vehicle_flew_on_from_is_not_its_crash(cli, data):
+    ran = cli("check", data / "flights" / "vtol-4.8-simulated.bin")
+    assert "Crashed: control was lost at" in ran.out

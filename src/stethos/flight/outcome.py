@@ -63,6 +63,7 @@ class Ending(NamedTuple):
     time: float | None  # of a crash
     summary: str  # a clause that starts a sentence
     detail: str = ""  # sentences
+    event: str = "crash"  # what happened at that time
 
 
 def ending_of(observed: FlightEvidence) -> Ending:
@@ -99,9 +100,8 @@ def _crash(observed: FlightEvidence, state: FlightState) -> Ending:
     if struck is None:
         lost = state.height_lost or 0
         detail = f"The log ends before it reaches the ground, {lost:.0f} m below the highest point."
-        return Ending(
-            "crashed", observed.clock(state.trouble_time), "Crashed: control was lost", detail
-        )
+        lost_at = observed.clock(state.trouble_time)
+        return Ending("crashed", lost_at, "Crashed: control was lost", detail, "loss of control")
     sentences = []
     if (sink := state.strike_sink_rate or 0) >= 1:
         sentences.append(f"It came down at {sink:.0f} m/s.")

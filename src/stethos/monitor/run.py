@@ -14,7 +14,7 @@ from stethos.monitor.binding import Binding
 from stethos.monitor.engine import StepEngine, planes
 from stethos.monitor.engine.batch import End
 from stethos.monitor.evidence import Recording, Tap, times_of
-from stethos.monitor.evidence.explain import Cause, compared, explain
+from stethos.monitor.evidence.explain import Cause, compared, demands, explain
 from stethos.monitor.evidence.measures import measure_run
 from stethos.monitor.evidence.robustness import is_only_true_or_false, magnitudes
 from stethos.monitor.evidence.series import Limited, Verdicts, Worst, limits_of, worst_values
@@ -32,14 +32,13 @@ from stethos.monitor.result import (
 )
 from stethos.runtime.program import Program
 from stethos.trace import Log
-from stethos.trace.coverage import Coverage
+from stethos.trace.coverage import Coverage, clock_zero
 
 MAX_MARGIN_STEPS = 50_000_000
 """Robustness takes eight bytes a step for each comparison, so JSON leaves it out past this."""
 
-DATE_SECONDS = 1e8
-"""A clock that is past this counts from 1970, and not from a boot."""
 
+_MAX_SEARCHED = 200  # violations, for the worst value of a limit inside a temporal operator
 _MARGIN_STEPS_PER_ROW = 1000  # so that a leap of the clock costs none
 
 
@@ -169,6 +168,10 @@ def _pairs(columns: NDArray[Any]) -> list[tuple[Any, Any]]:
     return list(zip(columns[:, 0].tolist(), columns[:, 1].tolist(), strict=True))
 
 
+def _longest(ranges: NDArray[np.intp]) -> NDArray[np.intp]:
+    return ranges[np.argsort(ranges[:, 0] - ranges[:, 1], kind="stable")[:_MAX_SEARCHED]]
+
+
 class Result(Totals[BatchOutcome]):
     """A batch run's outcomes, by requirement. `Monitor.run` makes one."""
 
@@ -182,10 +185,8 @@ class Result(Totals[BatchOutcome]):
         self.health = run.health
         self.log_name = log.name
         self.origin = log.origin
-        self.zero = 0.0
+        self.zero = clock_zero(run.recording.start, log.has_many_rates)
         """From where reports count: a vehicle's clock may be a date, which is hard to read."""
-        if log.has_many_rates and DATE_SECONDS < run.recording.start < 1000 * DATE_SECONDS:
-            self.zero = run.recording.start
         self.modes = log.modes()
         self.messages = log.messages()
         self.sources = {name: source.column for name, source in binding.sources.items()}
@@ -219,16 +220,24 @@ class Result(Totals[BatchOutcome]):
         others = [
             name for name, value in worst.items() if self[name].counts.false and value.is_within
         ]
-        causes = self.explain_ranges({name: self[name].ranges[:1] for name in others})
-        blamed = {name: self._blamed_limits(causes[name][0].causes) for name in others}
+        explained = self.explain_ranges({name: _longest(self[name].ranges) for name in others})
+        blamed = {name: self._blamed_limits(name, explained[name]) for name in others}
         return {name: worst[name] for name in worst if name not in others} | worst_values(
             self, blamed
         )
 
-    def _blamed_limits(self, causes: list[Cause]) -> list[Limited]:
-        parts = {part.text: part for part in self.program.subformulas}
-        measures = ((compared(self.program, parts[c.formula], not c.holds), c) for c in causes)
-        return [Limited(measure, (c.first, c.last)) for measure, c in measures if measure][:1]
+    def _blamed_limits(self, name: str, violations: list[Violation]) -> list[Limited]:
+        """Each violation's first broken limit, over the steps that keep that violation going."""
+        asked = demands(self.program, self[name].requirement.subformula)
+        limits = []
+        for first, last, causes in violations:
+            for cause in (cause for cause in causes if cause.formula in asked):
+                part, window = asked[cause.formula]
+                start, end = window or (cause.first - first, cause.last - first)
+                if measure := compared(self.program, part, not cause.holds):
+                    limits.append(Limited(measure, (first + start, last + end)))
+                    break
+        return limits
 
     def time_of(self, step: int) -> float | None:
         """A step's time in seconds, where steps have times."""

@@ -89,7 +89,7 @@ def cause(result: Result, found: Cause) -> str:
     when = span(result, found.first, found.last)
     values = ", ".join(
         f"{k} = {value(v)}"
-        for k, v in list(found.values.items())[:MAX_VALUES]
+        for k, v in sorted(found.values.items(), key=lambda item: item[1] is None)[:MAX_VALUES]
         if k != found.formula or v not in (0, 1)
     )
     if found.first == found.last:

@@ -13,9 +13,8 @@ from stethos.flight.faults import Check
 from stethos.flight.outcome import END_CHECKS
 from stethos.flight.result import Account, FlightResult
 from stethos.monitor import BatchOutcome, Result, Totals, wording
-from stethos.monitor.run import DATE_SECONDS
 from stethos.report.monitor import describe_check, describe_details, describe_violations
-from stethos.trace.coverage import MAX_NAMED, Gap
+from stethos.trace.coverage import DATE_SECONDS, MAX_NAMED, Gap
 from stethos.trace.flight.vehicles import Vehicle
 
 WIDTH = 100

@@ -44,7 +44,7 @@ def describe_course(document: Document, result: FlightResult, at: Callable[[floa
         return
     moments = {cause.since: "cause" for cause in result.causes[:1] if cause.cause != "unknown"}
     if (crashed_at := result.account.ending.time) is not None:
-        moments[crashed_at] = "crash"
+        moments[crashed_at] = result.account.ending.event
     zero = result.checks.zero
     exact = [_round(time - zero) for time, _ in _events(result)]
     if quantities := dict(curves.quantities(log)):
@@ -89,7 +89,7 @@ def _events(result: FlightResult) -> list[tuple[float, str]]:
         events += [] if cause.cause == "unknown" else [(cause.since, cause.summary)]
         events += [(effect.since, effect.summary) for effect in cause.chain]
     if (crashed_at := result.account.ending.time) is not None:
-        events.append((crashed_at, "the crash"))
+        events.append((crashed_at, f"the {result.account.ending.event}"))
     return sorted(events)
 
 
@@ -122,7 +122,7 @@ def _over_time(
     if stretch:
         layout["meta"]["thinned"] = {"stretch": f"{stretch:.2g} s", "exact": exact}
     for time, name in moments.items():
-        line = {"color": "#1d2433", "width": 1, "dash": "dash" if name == "crash" else "dot"}
+        line = {"color": "#1d2433", "width": 1, "dash": "dot" if name == "cause" else "dash"}
         marker = {
             "type": "line",
             "x0": time - zero,
@@ -149,7 +149,7 @@ def _track(
     path = {"name": "track", "mode": "lines", "line": {"width": 1.5, "color": PALETTE[0]}}
     traces = [place(times) | path | {"text": list(map(at, times)), "hoverinfo": "text"}]
     firsts = [(own, own.times[0][0]) for own in result.by_first_failure() if own.times]
-    crashed_at = result.account.ending.time
+    crashed_at, event = result.account.ending.time, result.account.ending.event
     marks = [
         ("start", "square-open", "#1d2433", {"start": times[0]}),
         *(
@@ -161,7 +161,7 @@ def _track(
             )
             for level, symbol in (("warn", "triangle-up-open"), ("fail", "circle-open"))
         ),
-        ("crash", "x", "#1d2433", {} if crashed_at is None else {"crash": crashed_at}),
+        (event, "x", "#1d2433", {} if crashed_at is None else {event: crashed_at}),
     ]
     # Open marks of falling sizes stay visible where several lie on one spot.
     for (name, symbol, colour, own), size in zip(marks, (10, 24, 16, 9), strict=True):
@@ -183,7 +183,7 @@ def _track(
         latitude, longitude = (
             float(np.interp(crashed_at, track.times, axis)) for axis in track.degrees
         )
-        document.text(f"At the crash it was at latitude {latitude:.6f}, longitude {longitude:.6f}.")
+        document.text(f"The {event} was at latitude {latitude:.6f}, longitude {longitude:.6f}.")
     document.text("A mark is where a check first fails or warns. Point at it for the name.")
 
 

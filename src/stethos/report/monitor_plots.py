@@ -1,6 +1,7 @@
 """The plots of a monitor's run: lanes of verdicts, posteriors, and what they share."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -111,10 +112,12 @@ def _limited(result: Result, outcome: BatchOutcome) -> list[Panel]:
 def _signals(result: Result, part: Subformula) -> list[Panel]:
     instructions = result.program.instructions
     states = {"bool": ["false", "true"], "string": result.recording.strings}
+    unlogged = {signal.name for signal in result.program.inputs} - result.sources.keys()
     return [
         Panel(signal.name, signal.node, [], states.get(signal.kind, ()))
         for signal in part.shown
         if instructions[signal.node].op != "CONST"
+        and unlogged.isdisjoint(re.findall(r"[\w.\[\]]+", signal.name))
     ]
 
 

@@ -237,6 +237,8 @@ def _subformulas(
             members = tuple(checker.scope.enums.get(term.enum, {}).items())
             kind = "float" if term.type == "duration" else term.type
             values.insert(0, Shown(term.text, node_of(lowering[term]), kind, members))
+        # What the formula itself names comes before the insides of definitions.
+        values.sort(key=lambda value: value.name not in term.text)
         by_node = {value.node: value for value in reversed(values)}
         nodes = list(dict.fromkeys(value.node for value in values))[:MAX_SHOWN]
         shown[term.serial] = tuple(by_node[node] for node in nodes)

@@ -148,6 +148,13 @@ class SilenceWatch:
 
 
 MAX_NAMED = 3
+DATE_SECONDS = 1e8
+"""A clock that is past this counts from 1970, and not from a boot."""
+
+
+def clock_zero(start: float, has_many_rates: bool) -> float:
+    """The stamp from which reports count a log's times."""
+    return start if has_many_rates and DATE_SECONDS < start < 1000 * DATE_SECONDS else 0.0
 
 
 class Loss(NamedTuple):
@@ -186,6 +193,7 @@ class Gap(NamedTuple):
     silences: Silences
     unit: str  # "s", or "steps" in a log without times
     is_whole_log: bool  # no row came at all
+    zero: float = 0.0  # from which its words count
 
     def __str__(self) -> str:
         first, last = max(self.silences.spans, key=lambda span: span[1] - span[0])
@@ -201,7 +209,7 @@ class Gap(NamedTuple):
         return f"{subject} {self.silences.number:,} times, for {total} in all and longest {span}"
 
     def _moment(self, time: float) -> str:
-        return f"{round(time, 3):.15g} s" if self.unit == "s" else f"step {time:.0f}"
+        return f"{round(time - self.zero, 3):.15g} s" if self.unit == "s" else f"step {time:.0f}"
 
 
 def lapse_text(name: str, length: float, unit: str) -> str:

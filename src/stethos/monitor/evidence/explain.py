@@ -296,6 +296,27 @@ def _display(number: float, shown: Shown, recording: Recording) -> Any:
     return bool(number) if shown.kind == "bool" else number
 
 
+def demands(program: Program, root: int) -> dict[str, tuple[Subformula, tuple[int, int] | None]]:
+    """By their text, a formula's parts outside its premises.
+
+    One that must hold throughout a window comes with it, as steps from the verdict's own.
+    """
+    asked: dict[str, tuple[Subformula, tuple[int, int] | None]] = {}
+    waiting: list[tuple[int, bool, tuple[int, int] | None]] = [(root, True, None)]
+    while waiting:
+        position, is_now, window = waiting.pop()
+        formula = program.subformulas[position]
+        if formula.text in asked:
+            continue
+        asked[formula.text] = formula, window
+        low, high = formula.window
+        if formula.op != "and":
+            window = {"G": (low, high), "H": (-high, -low)}.get(formula.op) if is_now else None
+        parts = formula.parts[1:] if formula.op == "implies" else formula.parts
+        waiting += [(part, is_now and not high and formula.op != "not", window) for part in parts]
+    return asked
+
+
 def compared(program: Program, part: Subformula, wanted: bool) -> Measure | None:
     """The quantity and the limit of a comparison, with the relation under which it is `wanted`."""
     instruction = program.instructions[node_of(part.reference)]

@@ -142,6 +142,8 @@ def worst_values(result: "Result", limited: Mapping[str, Sequence[Limited]]) -> 
         for outcome in judged:
             applies = _premise_holds(result, outcome.requirement.premise, steps, numbers)
             for measure, span in limited[outcome.name]:
+                if span and (span[1] < steps.first or span[0] >= steps.first + steps.length):
+                    continue
                 if span:
                     step_of = steps.first + steps.step_of
                     applies = (span[0] <= step_of) & (step_of <= span[1])

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from stethos._base.options import option
-from stethos.trace.coverage import Coverage, Ledger, lapse_text
+from stethos.trace.coverage import Coverage, Ledger, clock_zero, lapse_text
 from stethos.trace.log import Log, Request
 from stethos.trace.steps import Filling, Slots, Steps, held, is_known, moment_starts, unknown_like
 from stethos.trace.steps.staleness import Staleness
@@ -136,6 +136,7 @@ class Sampler:
             for name in sorted(staleness.late().intersection(columns))
         }
         gaps = staleness.gaps(columns, self._end, self._first_time)
+        gaps = tuple(gap._replace(zero=self._zero) for gap in gaps)
         unjudged = staleness.silent_events(gaps)
         unjudged.update(filter(staleness.is_watched, columns) if has_gap else ())
         seconds = None if self._first_time is None else float(self.period or 1)
@@ -153,7 +154,11 @@ class Sampler:
     def _moment(self, step: int, time: float) -> str:
         if self._first_time is None:
             return f"step {step}"
-        return f"{round(self._first_time + time * float(self.period or 1), 3):.15g} s"
+        return f"{round(self._first_time - self._zero + time * float(self.period or 1), 3):.15g} s"
+
+    @property
+    def _zero(self) -> float:
+        return 0.0 if self.log.is_live else clock_zero(self.start, self.log.has_many_rates)
 
     @property
     def warnings(self) -> list[str]:
