@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from learning.loops import alarms, loop
+from report.pages import answer
 from targets.cases import Case, check_printed, needs
 
 import stethos
@@ -229,3 +230,12 @@ def test_stored_detectors_keep_their_verdicts(version):
     assert stethos.diagnose(stored, loop(7, 2000)).exit_status == 0
     (incident,) = stethos.diagnose(stored, loop(7, 300, "clog", onset=100)).incidents
     assert (incident.start, incident.end, incident.fault) == (100, None, "clog")
+
+
+def test_a_page_gives_each_incident_its_own_time_and_signal(detector, cli, tmp_path):
+    frame = changed(plant(3, 3000), "casing", 800, lambda x: x + 100, end=810)
+    changed(frame, "casing", 2000, lambda x: x - 100).to_csv(tmp_path / "run.csv", index=False)
+    ran = cli("diagnose", detector, tmp_path / "run.csv", "--report", tmp_path / "r.html")
+    assert answer((tmp_path / "r.html").read_text()).endswith("800 s: 2 incidents, of casing.")
+    rows = [line.split() for line in ran.out.splitlines()[2:4]]
+    assert [(row[0], row[4]) for row in rows] == [("800", "casing,"), ("2000", "casing,")]
