@@ -5,7 +5,7 @@ import re
 
 from stethos import Monitor
 
-# R2U2's verdict where the definition gives another, which docs/r2u2.md explains.
+# R2U2's verdict where the definition gives another, which docs/reference/r2u2.md explains.
 DIFFERENCES = {
     ("booleanizer_operators.log", 3, 3): "?",
     ("booleanizer_operators.log", 4, 3): "?",

@@ -1,7 +1,7 @@
 """Which components broke their contracts, and which of those caused a system failure.
 
 After Wang, Ayoub, Kim, Gössler, Sokolsky and Lee, "A Causality Analysis Framework for
-Component-based Real-time Systems" (RV 2013). docs/blame.md gives the semantics.
+Component-based Real-time Systems" (RV 2013). docs/reference/contracts.md gives the semantics.
 
 >>> contracts = Contracts.from_text('''
 ...     input Client.request

@@ -1,4 +1,4 @@
-"""A `Program` as bytes. docs/image.md gives the format, and core/image.c checks it."""
+"""A `Program` as bytes. docs/reference/image.md gives the format, and core/image.c checks it."""
 
 import json
 import math

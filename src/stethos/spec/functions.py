@@ -1,4 +1,4 @@
-"""The functions that a specification can call. docs/language.md says what each means."""
+"""The functions that a specification can call. docs/reference/language.md says what each means."""
 
 import math
 from collections.abc import Callable

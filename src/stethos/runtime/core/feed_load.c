@@ -1,4 +1,4 @@
-/* Lays a feed out in its caller's memory. docs/image.md describes an image's timed part. */
+/* Lays a feed out in its caller's memory. docs/reference/image.md describes an image's timed part. */
 #include <math.h>
 #include <string.h>
 

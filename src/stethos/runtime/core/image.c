@@ -1,5 +1,5 @@
 /* Checks an image and lays its program out in the caller's memory.
- * docs/image.md gives the format. */
+ * docs/reference/image.md gives the format. */
 #include <string.h>
 
 #include "blocks.h"

@@ -28,7 +28,7 @@
 #define MAX_GAP_STEPS 2e7
 #define DAY 86400.0
 
-/* The fields of each kind of port, after its tag. docs/image.md describes them. */
+/* The fields of each kind of port, after its tag. docs/reference/image.md describes them. */
 enum { TAG, NAME, KIND, POSITION, ORDER, DEFAULT, FIELDS };
 enum { TIMES = 2, OVER, TEST, OPERAND };
 enum { VALUE = 2, LEVEL, CONTRACT_STATE, CONTRACT };

@@ -5,7 +5,7 @@
 #include "field.h"
 #include "stethos_msg.h"
 
-/* The fields of each kind of port, after its tag. docs/image.md describes them. */
+/* The fields of each kind of port, after its tag. docs/reference/image.md describes them. */
 enum { TAG, NAME, KIND, POSITION, ORDER, DEFAULT, PORT_FIELDS };
 enum { TIMES = 2, OVER, TEST, OPERAND };
 enum { NUMBER = 2, LEVEL };

@@ -1,4 +1,4 @@
-// A specification's observers, side by side. docs/fpga.md describes the ports.
+// A specification's observers, side by side. docs/reference/fpga.md describes the ports.
 // Inside, a verdict is {sure, possible}, and a temporal observer runs once for each of the two.
 `include "sizes.vh"
 

@@ -1,7 +1,7 @@
 """The monitor processor. It runs its instructions in order, once a step.
 
 Each instruction has a row of state. Verdicts pass through queues of merged runs in one memory, as
-in the C core, and moving windows lie in another. docs/fpga.md describes the ports.
+in the C core, and moving windows lie in another. docs/reference/fpga.md describes the ports.
 """
 
 from typing import Any
