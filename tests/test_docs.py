@@ -11,7 +11,9 @@ from stethos import Monitor
 from stethos.cli import COMMANDS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+OTHERS = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", ROOT / "benchmarks" / "RESULTS.md"]
+EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page, language):
@@ -26,21 +28,31 @@ def checkout(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize(("page", "count"), [("README.md", 6), ("docs/tutorial.md", 16)])
-def test_the_output_that_is_shown(cli, checkout, monkeypatch, page, count):
-    monkeypatch.chdir("examples/tutorial")
-    steps = re.split(r"^\$ stethos ", "".join(blocks(ROOT / page, "console")), flags=re.M)[1:]
-    assert len(steps) == count
-    for command, *shown in map(str.splitlines, steps):
-        ran = cli(*shlex.split(command))
-        assert ran.status in (0, 1), ran.err
-        for line in shown:
-            assert " ".join(line.split()) in " ".join(ran.out.split()), command
+def stated_status(line):
+    """A command exits with 0 unless its comment says otherwise."""
+    stated = re.search(r"#.*exits with (\d)", line)
+    return int(stated[1]) if stated else 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@EACH_PAGE
+def test_sessions(cli, checkout, monkeypatch, page):
+    """A page's `console` blocks are one session, which prints what is shown."""
+    text = "".join(blocks(page, "console")).replace("\\\n", " ")
+    for line, *shown in map(str.splitlines, re.split(r"^\$ ", text, flags=re.M)[1:]):
+        program, *words = shlex.split(line, comments=True)
+        if program == "cd":
+            monkeypatch.chdir(words[0])
+            continue
+        assert program == "stethos"
+        ran = cli(*words)
+        assert ran.status == stated_status(line), (line, ran.err)
+        for expected in shown:
+            assert " ".join(expected.split()) in " ".join(ran.out.split()), line
+
+
+@EACH_PAGE
 def test_commands(cli, checkout, monkeypatch, page):
-    """Every option exists, and a command on the shipped examples runs."""
+    """Every option in an `sh` block exists, and a command on the shipped examples runs."""
     for block in blocks(page, "sh"):
         monkeypatch.chdir(checkout)
         is_in_examples = False
@@ -57,10 +69,10 @@ def test_commands(cli, checkout, monkeypatch, page):
                 is_shipped = is_in_examples or words[1].startswith("examples/")
                 if is_shipped and ">" not in words and "verilog" not in words:
                     ran = cli(*words)
-                    assert ran.status in (0, 1), (line, ran.err)
+                    assert ran.status == stated_status(line), (line, ran.err)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@EACH_PAGE
 def test_python(checkout, page):
     """A block that starts with its imports is whole, and runs. Any other must still parse."""
     for block in blocks(page, "python"):
@@ -76,15 +88,18 @@ def test_specifications():
         assert Monitor.from_text(text).program.requirements
 
 
-def test_links_lead_somewhere_and_every_page_and_command_is_listed():
-    for page in PAGES:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
-            slugs = [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
-            assert anchor in slugs, (page.name, path, anchor)
+@pytest.mark.parametrize("page", [*PAGES, *OTHERS], ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
+        slugs = [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert anchor in slugs, (path, anchor)
+
+
+def test_the_readme_lists_every_page_and_command():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
     assert [name for name in COMMANDS if f"`{name}`" not in readme] == []
