@@ -1,6 +1,7 @@
 """The manual's examples run as they are written."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -103,3 +104,15 @@ def test_the_readme_lists_every_page_and_command():
     readme = PAGES[0].read_text("utf-8")
     assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
     assert [name for name in COMMANDS if f"`{name}`" not in readme] == []
+
+
+def test_the_page_of_commands_is_what_their_help_says():
+    script = runpy.run_path(ROOT / "docs" / "site" / "commands.py")
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run docs/site/commands.py"
+
+
+def test_guides_are_short_and_open_with_an_example():
+    for page in (ROOT / "docs" / "guides").iterdir():
+        text = page.read_text("utf-8")
+        assert len(re.findall(r"\S*\w\S*", text)) <= 700, page.name
+        assert re.search(r"```(\w*)", text)[1] == "console", page.name

@@ -7,6 +7,7 @@ release = __version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
 root_doc = "docs/site/index"
 include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**"]
+include_patterns += ["benchmarks/RESULTS.md"]
 exclude_patterns = [".*", "build", "src", "tests"]  # only so that they are not searched
 html_theme = "furo"
 html_show_copyright = False
