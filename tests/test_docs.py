@@ -1,5 +1,6 @@
 """The manual's examples run as they are written."""
 
+import contextlib
 import re
 import runpy
 import shlex
@@ -45,7 +46,11 @@ def test_sessions(cli, checkout, monkeypatch, page):
             monkeypatch.chdir(words[0])
             continue
         assert program == "stethos"
-        ran = cli(*words)
+        with contextlib.ExitStack() as files:
+            if "<" in words:
+                *words, _, piped = words
+                monkeypatch.setattr("sys.stdin", files.enter_context(open(piped)))
+            ran = cli(*words)
         assert ran.status == stated_status(line), (line, ran.err)
         for expected in shown:
             assert " ".join(expected.split()) in " ".join(ran.out.split()), line
