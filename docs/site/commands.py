@@ -10,9 +10,9 @@ PAGE = Path(__file__).parent.parent / "reference" / "commands.md"
 OPENING = """\
 # Commands
 
-This page is what `stethos COMMAND --help` prints, and `python docs/site/commands.py` writes it. Every
-command has the same [exit statuses](../concepts.md#exit-status), and a [Python function](python.md) of its
-name. An option that does not apply to the files that you give is refused.
+This page is what `stethos COMMAND --help` prints, and `python docs/site/commands.py` writes it.
+Every command has the same [exit statuses](../concepts.md#exit-status), and a
+[Python function](python.md) of its name. An option that does not apply to your files is refused.
 """
 
 
