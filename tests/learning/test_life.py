@@ -101,9 +101,11 @@ def test_a_requirement_on_it_gives_the_same_verdicts_in_c(learned, cli, tmp_path
     check_printed(case, ran.stdout)
 
 
-def test_dated_rows_at_another_pace_give_the_same_life():
+@pytest.mark.parametrize("hours_late", [0, 5])
+def test_dated_rows_at_another_pace_give_the_same_life(hours_late):
     def dated(units):
         dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(units.cycle, "D")
+        dates += pd.to_timedelta(units.cycle % 2 * hours_late, "h")
         return units.drop(columns="cycle").assign(date=dates)
 
     monitor = stethos.learn(dated(fleet(range(20))), to_failure=True, by="unit").product.monitor

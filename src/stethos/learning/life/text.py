@@ -67,8 +67,8 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
         f"a row each {lives.step:.4g} on its clock. The interval holds nine times in ten."
     )
     yield "VERSION 3;"
-    if lives.period:
-        yield f"RATE {lives.period:.9g}s;"
+    if lives.is_dated:  # so that a unit's age does not depend on how often it was logged
+        yield f"RATE {lives.step:.9g}s;"
     yield "\nINPUT"
     yield from (declaration(names[column], kind, column) for column, kind in kinds.items())
     yield f"\nDEFINE\n  horizon := {fit.horizon!r};"

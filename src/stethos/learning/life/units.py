@@ -39,7 +39,7 @@ class Lives(NamedTuple):
     units: list[Unit]
     left_out: dict[str, str]
     clock: str | None  # its column, if that holds numbers
-    period: float | None  # in seconds, if the clock holds evenly spaced dates
+    is_dated: bool  # whether the clock holds dates, and so counts seconds
 
     @property
     def step(self) -> float:
@@ -71,9 +71,8 @@ def read_lives(
     if len(failed) < 2:
         hint = "" if by else f", or name the column of units with {option('by')}"
         raise InputError(f"{failed[0]} is the only unit that failed; give two or more{hint}")
-    gaps = np.concatenate([np.diff(unit.clock) for unit in units]).round(6)
-    has_period = clock and not clock.is_numeric and gaps.min() == gaps.max()
-    return Lives(columns, units, left_out, clock_column, float(gaps[0]) if has_period else None)
+    is_dated = clock is not None and not clock.is_numeric
+    return Lives(columns, units, left_out, clock_column, is_dated)
 
 
 def _units(log: Log, columns: Sequence[Column], by: str | None, has_failed: bool) -> Iterator[Unit]:
