@@ -151,7 +151,8 @@ class Detector:
 
     def read_scenario(self, path: Any, reading: ReadOptions | None = None) -> Scenario:
         """Any log, with an observation for each of the detector's steps."""
-        log = self._opened(path, reading)
+        log = open_log(path, self.monitor.columns, reading)
+        self._check_spacing(log)
         requests = [r for r in Binding(self.program, log).requests if not r.is_counted]
         inputs = {signal.name: signal for signal in self.levels}
         signals = [inputs[request.name] for request in requests if request.kind != "string"]
@@ -171,19 +172,22 @@ class Detector:
             raise NoEvidenceError("the log has no rows", Location(log.name))
         return Scenario(Path(log.name).stem, observations, time_unit=unit)
 
-    def _opened(self, path: Any, reading: ReadOptions | None) -> Log:
-        log = open_log(path, self.monitor.columns, reading)
-        if self.row_seconds and not log.has_many_rates:
-            intervals = opening_intervals(log, Binding(self.program, log).requests)
-            seconds = float(np.median(intervals)) if len(intervals) else None
-            if Incidents(self.program).warmth is not None:
-                check_no_slower(log, seconds, self.row_seconds)
-            if not are_spaced_alike(seconds, self.row_seconds):
-                warn(
-                    f"{log.name}: its rows are {seconds:.4g} s apart, and the detector was learned "
-                    f"from rows {self.row_seconds:.4g} s apart, so its limits may not hold"
-                )
-        return log
+    def _check_spacing(self, log: Log) -> list[str]:
+        """Warn if the rows come at another pace than was learned, and give that doubt."""
+        if not self.row_seconds or log.has_many_rates:
+            return []
+        intervals = opening_intervals(log, Binding(self.program, log).requests)
+        seconds = float(np.median(intervals)) if len(intervals) else None
+        if Incidents(self.program).warmth is not None:
+            check_no_slower(log, seconds, self.row_seconds)
+        if are_spaced_alike(seconds, self.row_seconds):
+            return []
+        doubt = (
+            f"its rows are {seconds:.4g} s apart, and the detector was learned "
+            f"from rows {self.row_seconds:.4g} s apart, so its limits may not hold"
+        )
+        warn(f"{log.name}: {doubt}")
+        return [doubt]
 
     def diagnoser(self, budget: float | None = None) -> "DetectorDiagnoser":
         """A fresh diagnoser. Its steps take microseconds, so it needs no budget."""
@@ -192,7 +196,8 @@ class Detector:
     def findings(self, log: Any, reading: ReadOptions | None, limit: int, draws: bool) -> Findings:
         """Those of a whole log, from the run that `monitor` makes. With `draws`, for a page."""
         incidents = Incidents(self.program)
-        opened = self._opened(log, reading)
+        opened = open_log(log, self.monitor.columns, reading)
+        doubts = self._check_spacing(opened)
         result = self.monitor.run(opened, chunk_steps=_CHUNK_STEPS, tap=incidents.tap)
         check_has_rows(result)
         warn(*result.warnings)
@@ -200,7 +205,8 @@ class Detector:
         findings = self.concluded(incidents, result, result.log_name, unit, limit)
         if draws:
             findings.details["series"] = _series(result, incidents)
-        return replace(findings, scenario=replace(findings.scenario, origin=result.origin))
+        scenario = replace(findings.scenario, origin=result.origin)
+        return replace(findings, scenario=scenario, blind_spots=[*findings.blind_spots, *doubts])
 
     def concluded(
         self, incidents: Incidents, totals: Totals[Any], name: str, unit: str, limit: int
