@@ -342,6 +342,17 @@ def test_a_packet_that_fails_its_crc_is_left_out(read, size, crc, compute):
     assert read(mission(T + guard, entry("T") + entry("C")), b"".join(packets)) == [0, 2]
 
 
+def test_a_checksum_that_cannot_be_checked_gives_no_all_clear(cli, write):
+    check = '<ErrorDetectCorrect><Checksum name="custom"/></ErrorDetectCorrect>'
+    xtce = write("sat.xml", mission(T + integer("C", "", check, 8), entry("T") + entry("C")))
+    log = write("pass.bin", b"".join(framed(bytes([value, 0]), value) for value in range(3)))
+    for limit, status in ((9, 3), (1, 1)):
+        spec = write("s.stx", f"INPUT T: float; SPEC T < {limit};")
+        ran = cli("monitor", spec, log, "--xtce", xtce)
+        assert ran.status == status
+        assert "not checked" in ran.out + ran.err
+
+
 def test_prefixes_versions_and_segments(read):
     xtce = mission(T, entry("T"))
     packets = [framed(bytes([value]), value) for value in range(3)]

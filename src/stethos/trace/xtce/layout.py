@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from stethos.trace.coverage import Loss
 from stethos.trace.records import grouped
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import encodings
@@ -133,7 +134,7 @@ class Layout(Values):
     def _entries(self, container: Element, packets: Samples) -> None:
         for part in container.iterfind("BinaryEncoding/*"):
             if part.tag == "ErrorDetectCorrect":
-                self.warnings.append(str(Unsupported(part, "is not checked")))
+                self._leave_unchecked(str(Unsupported(part, "is not checked")), packets)
             elif part.tag != "SizeInBits":
                 self._lose(packets, Unsupported(part))
         for entry in container.iterfind("EntryList/*"):
@@ -275,4 +276,9 @@ class Layout(Values):
                 self.is_kept[damaged] = False
                 self.frames.leave_out(f"a packet of APID {{}} fails its {check.tag}", damaged)
             except Unsupported as error:
-                self.warnings.append(f"{error}, so it is not checked")
+                self._leave_unchecked(f"{error}, so it is not checked", place.packets)
+
+    def _leave_unchecked(self, reason: str, packets: Samples) -> None:
+        """Such packets are judged, but they may be damaged, so they give no all-clear."""
+        if len(packets):
+            self.frames.losses.append(Loss(reason, "", None))
