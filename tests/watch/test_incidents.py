@@ -263,6 +263,7 @@ def test_a_learned_life_needs_a_requirement(write, tmp_path):
     stethos.learn(fleet(range(30)), life, by="unit", horizon=100, **BY_CYCLE)
     log = write("l.csv", pump(100).to_csv(index=False))
     options = {"journal": tmp_path / "j", "reading": BY_CYCLE["reading"]}
-    assert "remaining_low" in stethos.watch(life, log, **options).warnings[0]
+    with pytest.raises(InputError, match="remaining_low"):
+        stethos.watch(life, log, **options)
     life.write_text(f"{life.read_text()}\nSPEC overhaul: remaining_low > 20;")
     assert [i.name for i in stethos.watch(life, log, **options).incidents] == ["overhaul"]

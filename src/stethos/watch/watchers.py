@@ -13,6 +13,7 @@ from stethos._base.names import loose
 from stethos.diagnosis.incidents import Incidents
 from stethos.diagnosis.live import LiveDiagnosis, Observed
 from stethos.diagnosis.supervisor import DiagnosisChange
+from stethos.errors import InputError
 from stethos.monitor import Monitor, Verdict, wording
 from stethos.monitor.evidence.series import Worst
 from stethos.monitor.health import HEALTHY
@@ -161,10 +162,11 @@ class SpecWatcher(Watcher):
         }
         self._inputs = {s.name: s for s in program.inputs if s.role in ("level", "event")}
         self.states = dict.fromkeys([*names.values(), *self._nodes], "stale")
+        # A file that can raise no incident would show as in order, whatever happens.
         if not self.states:
-            log.warn(f"{name} raises no incident: write a requirement on a part's posterior")
+            raise InputError(f"{name} raises no incident: write a requirement on a posterior")
         if list(names) == ["familiar"]:  # all that a learned life requires
-            log.warn(f"{name} raises no incident for wear: write a requirement on remaining_low")
+            raise InputError(f"{name} raises no incident: write a requirement on remaining_low")
         # The others are inputs that a healthy source may lack.
         levels = {signal.column for signal in self._inputs.values() if signal.role == "level"}
         self._needed = {
