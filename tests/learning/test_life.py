@@ -75,6 +75,7 @@ def test_a_young_unit_has_more_than_the_horizon(learned, cli, tmp_path):
         lambda unit: unit.assign(hum=unit.hum.where(unit.index < 60, 0.5)),
         lambda unit: unit[70:],
         lambda unit: unit[::3],
+        lambda unit: unit[:-12:4].assign(cycle=lambda fast: (fast.cycle - 2) // 4 + 2),
         lambda unit: unit.assign(hum=unit.hum.where(unit.index < 60)),
     ],
 )

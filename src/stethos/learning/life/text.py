@@ -1,14 +1,16 @@
 """A fitted estimator of remaining life as a specification."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from stethos._base import stats
 from stethos.learning.life.estimator import KNOTS, Estimator
 from stethos.learning.life.units import Lives
-from stethos.learning.life.wear import Wear
+from stethos.learning.life.wear import Wear, first_level
 from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
 from stethos.trace.trace import Samples
 
@@ -17,8 +19,10 @@ _USED = """
     mode modes centres scales deviations first new rise rises hidden output layer share ends along
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
+    wearing all_wear worn most_worn
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
+_AGES = 16  # at which the wear of the fastest unit is noted, over a typical life
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
 
@@ -46,6 +50,39 @@ def _longest_still(values: Samples) -> int:
     """The most rows in which a signal kept one value, or was unknown."""
     changes = np.flatnonzero(np.abs(np.diff(values)) > 0)
     return max(2, int(np.diff([-1, *changes, len(values) - 1]).max()))
+
+
+def _pace_of_wear(lives: Lives, wear: Wear, signals: list[str]) -> tuple[list[str], str]:
+    """Definitions, and the test that a unit has not worn far sooner than any that was seen.
+
+    The estimate starts from a unit's own level while new, which would hide wear that comes so soon.
+    """
+    count, fastest = len(signals), wear.time_constants[0]
+    ends = [wear.features(u.values)[-1, count : 2 * count] for u in lives.units if u.has_failed]
+    direction = np.nansum(ends, axis=0)
+    direction /= max(float(np.linalg.norm(direction)), 1e-12)
+    opening = max(2, wear.new_steps // 4)
+    worn, ages = [], []
+    for unit in lives.units:
+        index = wear.deviations(unit.values) @ direction[:, None]
+        worn.append((stats.lowpass(index, fastest) - first_level(index, opening))[:, 0])
+        ages.append(np.arange(len(index)))
+    stride = math.ceil(np.median([len(unit.values) for unit in lives.units]) / _AGES)
+    limits = []
+    for age in range(stride, stride * _AGES + 1, stride):
+        is_as_young = np.concatenate(ages) <= max((1 + _LEEWAY) * age, wear.new_steps)
+        most = np.nanmax(np.concatenate(worn)[is_as_young], initial=1.0)
+        limits.append(f"{(1 + _LEEWAY) * most:.4g}")
+    terms = (
+        f"{weight:.4g} * {name}_deviation" for weight, name in zip(direction, signals, strict=True)
+    )
+    lines = [*array("wearing", terms), "  all_wear := sum(wearing);"]
+    lines.append(
+        f"  worn := lowpass(all_wear, {fastest} steps)"
+        f" - mean(all_wear, TAU < {opening} && known(all_wear));"
+    )
+    lines += array("most_worn", limits)
+    return lines, f"TAU >= {_AGES * stride} || !known(worn) || worn <= most_worn[TAU / {stride}]"
 
 
 def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
@@ -104,6 +141,10 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     tests = [_within(f"{name}_wear", seen[:, len(signals) + at]) for at, name in enumerate(signals)]
     # At first a unit's own level is that of a single noisy row.
     tests += [_within(f"new({name}_deviation)", seen[:, at]) for at, name in enumerate(signals)]
+    if signals:
+        definitions, is_not_too_soon = _pace_of_wear(lives, wear, signals)
+        yield from definitions
+        tests.append(is_not_too_soon)
     everything = np.concatenate([unit.values for unit in lives.units])
     tests += [_within(number(at), everything[:, at]) for at in wear.inputs]
     for name, at in zip(signals, wear.signals, strict=True):

@@ -53,11 +53,16 @@ class Wear(NamedTuple):
     def features(self, values: Samples) -> Samples:
         """For each row: the unit's first levels, each filter's rise since, and last its age."""
         deviations = self.deviations(values)
-        is_new = np.isfinite(deviations) & (np.arange(len(values)) < self.new_steps)[:, None]
-        with np.errstate(invalid="ignore"):
-            first = np.cumsum(np.where(is_new, deviations, 0), axis=0) / np.cumsum(is_new, axis=0)
+        first = first_level(deviations, self.new_steps)
         rises = [stats.settled(deviations, steps) - first for steps in self.time_constants]
         return np.column_stack([first, *rises, np.arange(len(values))])
+
+
+def first_level(values: Samples, steps: int) -> Samples:
+    """For each row, each column's mean so far over the known values of the first steps."""
+    counts = np.isfinite(values) & (np.arange(len(values)) < steps)[:, None]
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.cumsum(np.where(counts, values, 0), axis=0) / counts.cumsum(axis=0))
 
 
 def find_wear(lives: Lives) -> Wear:
