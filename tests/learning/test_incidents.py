@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from learning.loops import alarms, loop
 from report.pages import answer
+from scipy.signal import lfilter
 from targets.cases import Case, check_printed, needs
 
 import stethos
@@ -124,6 +125,39 @@ def test_inputs_explain_curves_and_are_not_judged(tmp_path):
     excursion = pd.concat([fan(1, 200, top=95), fan(2, 200, top=400), fan(3, 400, top=95)])
     assert stethos.diagnose(learned.path, excursion).exit_status == 3
     assert set(stethos.load_system(learned.path).catalog.fault_modes) == {"unknown"}
+
+
+def heater(seed, rows, overload=slice(0)):
+    generator = np.random.default_rng(seed)
+    load = np.repeat(generator.uniform(20, 60, rows // 150), 150)
+    load[overload] = 150
+    temperature = 40 + lfilter([1 / 60], [1, 1 / 60 - 1], load - 40)
+    noise = generator.normal(0, 0.1, rows)
+    return pd.DataFrame({"time": np.arange(rows), "load": load, "temperature": temperature + noise})
+
+
+def test_a_slow_signal_that_comes_back_from_strange_conditions_is_not_decided(tmp_path):
+    path = stethos.learn(heater(0, 12000), tmp_path / "d.stx", inputs="load").path
+    assert stethos.diagnose(path, heater(1, 3000)).exit_status == 0
+    overloaded = heater(1, 3000, slice(100, 500))
+    assert stethos.diagnose(path, overloaded).exit_status == 3
+    assert stethos.monitor(path, overloaded).exit_status == 3
+    faulty = changed(overloaded, "temperature", 2000, lambda x: x + 60)
+    assert [incident.start for incident in stethos.diagnose(path, faulty).incidents] == [2000]
+
+
+@pytest.mark.parametrize(
+    "blind",
+    [
+        lambda rows: rows[:5],
+        lambda rows: rows[:600:2],
+        lambda rows: changed(rows[:600], "casing", 20, lambda x: np.nan, end=200),
+    ],
+)
+def test_a_log_that_is_short_slow_or_blind_early_is_not_decided_by_any_command(detector, blind):
+    for command in (stethos.monitor, stethos.diagnose):
+        assert command(detector, plant(1)[:600]).exit_status == 0
+        assert command(detector, blind(plant(1))).exit_status == 3
 
 
 def pulses(rows, odd_at=None):

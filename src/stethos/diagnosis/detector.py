@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stethos._base.document import Cell, Document, plot_text
+from stethos._base.document import Cell, Document, counted, plot_text
 from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
 from stethos._base.options import option
@@ -218,6 +218,10 @@ class Detector:
         counts = ((signal.column, coverage.signals[signal.name].judged) for signal in self.levels)
         observed.readings.update({column: count for column, count in counts if count})
         spots = [*incidents.blind_spots(), *filter(None, [coverage.summary()])]
+        if totals["normal"].is_covered:
+            spots = []
+        if "long_enough" in totals and not totals["long_enough"].is_covered:
+            spots.append(f"{counted(totals.steps, 'step')} are too few for the detector's filters")
         is_settled = "unchanged" in totals and bool(totals["unchanged"].counts.false)
         return Findings(
             system=self.catalog.name,
@@ -233,7 +237,7 @@ class Detector:
             timeline=[],
             warnings=[],
             observed=observed,
-            blind_spots=[] if totals["normal"].is_covered and not incidents.is_cold else spots,
+            blind_spots=spots,
             incidents=answer.incidents,
         )
 

@@ -149,11 +149,9 @@ class Incidents:
         self._strings = program.strings
         self._likeliest = shown.get("likeliest")
         self.warmth = shown.get("warmth")  # which only one from equations has
-        self.is_cold = False  # whether its filters have yet to fill
         named = ((signal.column, shown.get(f"{signal.name}_input")) for signal in program.inputs)
         self._inputs = {column: node for column, node in named if node is not None}
         nodes = {node for score in self.scores for node in score[2:-1]} | {self._likeliest}
-        nodes.add(self.warmth)
         nodes |= {node for pair in self._fits.values() for node in pair}
         self.nodes = {node for node in (*nodes, *self._inputs.values()) if node is not None}
         names = [requirement.name for requirement in program.requirements]
@@ -169,8 +167,6 @@ class Incidents:
     def take(self, times: Samples, verdicts: Samples, numbers: Mapping[int, Samples]) -> None:
         """Follow the next steps."""
         self.steps += len(times)
-        if self.warmth is not None and len(times):
-            self.is_cold = bool(numbers[self.warmth][-1] < 1)
         if unjudged := np.count_nonzero(verdicts == UNKNOWN):
             self.unjudged += int(unjudged)
             self._unfamiliar |= {
@@ -301,8 +297,6 @@ class Incidents:
     def blind_spots(self) -> list[str]:
         """Why some steps have no verdict."""
         steps = counted(self.unjudged, "step")
-        if self.is_cold:
-            return [f"{counted(self.steps, 'step')} are too few for the residuals' filters"]
         if self._unfamiliar:
             inputs = listed(list(self._unfamiliar))
             return [f"{inputs} left what was learned, so {steps} could not be judged"]

@@ -17,7 +17,7 @@ from stethos.equations.signals import LARGEST, UNKNOWN_VALUE, Clock, Sampled, de
 from stethos.learning.detector import tuning
 from stethos.learning.detector.limits import Range
 from stethos.learning.detector.text import OUTSIDE, outside
-from stethos.learning.writing import array, comment, free_names, quoted
+from stethos.learning.writing import array, comment, free_names, long_enough, quoted
 from stethos.system.labels import UNKNOWN
 
 FORMAT = 1
@@ -145,6 +145,7 @@ class _Writer:
             yield from self._isolation()
         yield "\nSPEC"
         yield '  normal "The equations hold": healthy && (watched || unknown < 0);'
+        yield long_enough(WARM_UP * smoothing)
         if self._faults:
             yield '  warn explained "One of the named faults explains each incident":'
             yield f'    healthy || likeliest != "{UNKNOWN}"'

@@ -11,7 +11,7 @@ _WORDS = """
     true false G F H O U R S T W X Y M TAU LAST until xor pow inf for from or timeout set warn pi
     foreach forsome forexactly foratleast foratmost watch as with without contains steps unknown
     INPUT DEFINE SPEC FTSPEC PTSPEC STRUCT ENUM RATE MISSION HEALTH VERSION IMPORT MEASURE TABLE
-    on x i v
+    on x i v long_enough
 """.split()  # noqa: SIM905
 
 
@@ -46,6 +46,12 @@ def declaration(name: str, kind: str, column: str, is_kept: bool = False) -> str
     """An input's line. One that `is_kept` holds its value however long it is silent."""
     source = "" if name == column else f" from {quoted(column)}"
     return f"  {name}: {kind}{source}{' on change' if is_kept else ''};"
+
+
+def long_enough(steps: int) -> str:
+    """The requirement that leaves a run undecided if it ends before its filters have filled."""
+    title = f"The run has the {steps:,} steps that the filters need"
+    return f'  long_enough "{title}": !LAST || TAU >= {steps - 1} || unknown < 0;'
 
 
 def array(name: str, items: Iterable[str]) -> list[str]:

@@ -49,10 +49,21 @@ def _if(call: Call) -> Term:
     a, b = (call.scope.term(*call.argument(i)) for i in (1, 2))
     like = _common_type(call, a, b)
     if like.type != "bool":
-        return Term("SELECT", like.type, call.flag(0), a, b, enum=like.enum)
+        flag = call.flag(0)
+        chosen = Term("SELECT", like.type, flag, a, b, enum=like.enum)
+        if _tests_for_a_value(flag) and a.warm_up <= flag.warm_up:
+            chosen.warm_up = b.warm_up  # which stands in while the windows of `a` fill
+        return chosen
     c = call.scope.condition(*call.argument(0))
     either = logic("or", logic("and", c, a), logic("and", logic("not", c), b))
     return logic("atom", either, text=call.text)
+
+
+def _tests_for_a_value(condition: Term) -> bool:
+    """Whether it is `known(...)` and no more."""
+    while condition.op in ("NUMBER", "atom"):
+        condition = condition.args[0]
+    return condition.op == "LT" and condition.args[1].op == "KNOWN"
 
 
 def _known(call: Call) -> Term:

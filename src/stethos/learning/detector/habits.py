@@ -36,6 +36,13 @@ class Habits(NamedTuple):
     shape: Range | None  # of the distance to the nearest of those
     bands: list[Range]  # of the logarithm of each band's power
 
+    @property
+    def steps_to_fill(self) -> int:
+        """How long a run must be to show the signal's trend, shape and spectrum."""
+        if self.bands:
+            return tuning.SPECTRUM_STEPS
+        return _SHAPE_STEPS if self.shape else tuning.TREND_STEPS
+
 
 def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast: bool) -> Habits:
     """From a signal's runs of healthy rows. One that `is_alone` has few others to check it."""

@@ -14,7 +14,15 @@ from stethos.learning.detector.habits import LEAST_POWER, Habits, band_edges
 from stethos.learning.detector.limits import Range
 from stethos.learning.detector.recordings import Recordings
 from stethos.learning.detector.relations import PAST_STEPS, Predictors
-from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
+from stethos.learning.writing import (
+    array,
+    comment,
+    declaration,
+    free_names,
+    long_enough,
+    quoted,
+    table,
+)
 from stethos.system.labels import UNKNOWN
 
 FORMAT = 2
@@ -24,7 +32,7 @@ _DEFINED = """
     centred now before unexplained unforeseen features evidence distances best strongest likeliest
     fault faults healthy familiar known_fault relations dynamics sizes strange fault_evidence
     fault_distances own_scores relation_scores normal unchanged row_seconds change bandpower
-    symptoms swings argmax product conditions inputs ages age is_whole step
+    symptoms swings argmax product inputs ages age is_whole step drivers driven recovering
 """
 
 OUTSIDE = """
@@ -68,11 +76,14 @@ _FAULTS = f"""
 """
 
 
-def scoring(period: Fraction | float | None) -> str:
+def _stretch(period: Fraction | float | None) -> int:
+    return max(tuning.STRETCH_STEPS, round(tuning.STRETCH_SECONDS / period) if period else 0)
+
+
+def _scoring(period: Fraction | float | None) -> str:
     """The functions from symptoms to incidents, at this many seconds a step."""
-    stretch = max(tuning.STRETCH_STEPS, round(tuning.STRETCH_SECONDS / period) if period else 0)
     calm = max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
-    return SCORES.format(stretch=stretch, calm=calm, release=tuning.RELEASE)
+    return SCORES.format(stretch=_stretch(period), calm=calm, release=tuning.RELEASE)
 
 
 def _side(end: float, margin: float) -> tuple[float, float]:
@@ -107,6 +118,7 @@ class _Writer:
         self._recordings = recordings
         self._fit = fit
         self._columns = recordings.columns
+        self._seconds = recordings.period or recordings.row_seconds
         self._kinds = {column.name: column.kind for column in self._columns}
         taken = re.sub("--.*", "", _DEFINED + SCORES + _ONCE_KNOWN + _SYMPTOMS + _SHAPES + _FAULTS)
         self._names = free_names(
@@ -142,8 +154,7 @@ class _Writer:
         yield "\nINPUT"
         for column, kind in self._kinds.items():
             yield declaration(self._names[column], kind, column, is_kept=kind == "string")
-        period = self._recordings.period or self._recordings.row_seconds
-        yield "\nDEFINE" + scoring(period) + _ONCE_KNOWN
+        yield "\nDEFINE" + _scoring(self._seconds) + _ONCE_KNOWN
         yield from self._readings()
         yield from self._conditions()
         # What signals do under strange conditions must not linger in filters and incidents.
@@ -198,9 +209,7 @@ class _Writer:
             yield "  step(x) := change(x);"
 
     def _conditions(self) -> Iterator[str]:
-        """An input that explains signals leaves its mark on their filters for a while."""
         scores: dict[str, str] = {}
-        tests = {}
         for at, seen in self._fit.conditions.items():
             name = self._name(at)
             scores[name] = outside(self._number(at), seen)
@@ -208,16 +217,28 @@ class _Writer:
                 states = (c.state for c in self._columns if c.name == self._columns[at].name)
                 is_seen = " || ".join(f"{name} == {quoted(state or '')}" for state in states)
                 scores[name] = f"if({is_seen}, 0.0, 2.0)"
-            lingering = (
-                f"H[0, {tuning.SWING_STEPS[0]}] " if at in self._fit.roles.explaining else ""
-            )
-            tests[name] = f"{lingering}once_known({name}_input) <= 1"
-        if scores:
-            yield "  -- Where an input leaves what was seen of it, nothing is decided."
-            yield from (f"  {name}_input := {score};" for name, score in scores.items())
-            yield from array("conditions", tests.values())
-            yield "  familiar := foreach(x: conditions)(x);"
-            yield from array("inputs", (f"{name}_input" for name in scores))
+        if not scores:
+            return
+        yield "  -- Where an input leaves what was seen of it, nothing is decided."
+        yield from (f"  {name}_input := {score};" for name, score in scores.items())
+        yield from array("inputs", (f"{name}_input" for name in scores))
+        familiar = "foreach(x: inputs)(once_known(x) <= 1)"
+        if self._fit.roles.explaining:
+            yield from self._recovery()
+            familiar += f" && H[0, {tuning.SWING_STEPS[0]}] !recovering"
+        yield f"  familiar := {familiar};"
+
+    def _recovery(self) -> Iterator[str]:
+        """An input that explains signals leaves its mark on them, and then on their filters."""
+        names = dict.fromkeys(self._name(at) for at in self._fit.roles.explaining)
+        yield from array("drivers", (f"{name}_input" for name in names))
+        ranges = {at: self._fit.habits[at].level for at in self._related()}
+        levels = [outside(self._number(at), seen) for at, seen in ranges.items() if seen]
+        yield "  -- Nor is it while signals that the input drove out of their range come back."
+        yield from array("driven", levels or ["0.0"])
+        longest = tuning.STRETCHES_TO_ACCEPT_RELATION * _stretch(self._seconds)
+        yield "  recovering := forsome(x: driven)(once_known(x) > 0)"
+        yield f"    S[0, {longest}] forsome(x: drivers)(once_known(x) > 1);"
 
     def _predictions(self, predictors: Predictors) -> Iterator[str]:
         variables = predictors.variables
@@ -321,8 +342,9 @@ class _Writer:
             verdict = (
                 f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
             )
-        if self._dense:  # without whole steps, relations are not being judged
-            verdict += f"\n    && (O[0, {tuning.STRETCH_STEPS // 5}] is_whole || unknown < 0)"
+        if self._dense:  # motion and relations are judged only over whole steps in a row
+            is_paced = f"O[0, {tuning.TREND_STEPS}] H[0, {PAST_STEPS}] is_whole"
+            verdict += f"\n    && ({is_paced} || unknown < 0)"
         yield "\nSPEC"
         yield f'  normal "There is no incident": {verdict};'
         yield '  warn unchanged "No signal has settled in a new state":'
@@ -331,6 +353,7 @@ class _Writer:
             + " && ".join(f"foreach(x: {g})(settled(x, {n}) == 0)" for g, n in groups.items())
             + ";"
         )
+        yield long_enough(max(habits.steps_to_fill for habits in fit.habits.values()))
         if self._recordings.row_seconds and not self._recordings.period:
             title = quoted("The time between the rows that it learned from (s)")
             yield f"\nMEASURE row_seconds {title} := {self._recordings.row_seconds:.4g};"
