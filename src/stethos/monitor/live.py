@@ -284,7 +284,8 @@ class Live:
             self.calendar.follow(seconds, bool(self._program.period) or steps.times is not None)
             judged = Judged(steps, seconds, values)
             self._remember(judged)
-            columns = self._folding.inputs(values, frame)
+            positions = range(len(self._folding.program.inputs))
+            columns = [self._folding.input(values, frame, position) for position in positions]
             inputs = np.array(columns).reshape(len(columns), steps.length)
             tables = [
                 np.array([values[node][frame.ends] for node in watched.nodes])

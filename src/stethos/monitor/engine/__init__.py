@@ -1,6 +1,7 @@
 """The batch engine over the sampler's steps, whether or not they have several moments."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 from stethos.monitor.engine import planes
 from stethos.monitor.engine.batch import Batch, End, SplitBatch
@@ -53,7 +54,7 @@ class StepEngine:
         moments, folding = self._folded
         frame = Frame(steps)
         values = moments.feed(steps, {*folding.nodes, *shown})
-        self._batch.feed(folding.inputs(values, frame), steps.length)
+        self._batch.feed(partial(folding.input, values, frame), steps.length)
         return {node: values[node][frame.ends] for node in shown}
 
     def close(self, end: End) -> None:

@@ -46,6 +46,7 @@ def multiplied(product: Instruction, signals: list[Samples], steps: int) -> Samp
 
 End = Literal["open", "finite"]
 
+_Inputs = Sequence[Samples] | Callable[[int], Samples]  # by their positions
 _FOREVER = 2**60
 _NOTHING = np.zeros(1)
 
@@ -96,9 +97,7 @@ class Batch:
         """The same for each of the program's outputs."""
         return [self.whole(reference) for reference in self._outputs]
 
-    def feed(
-        self, inputs: Sequence[Samples], steps: int, shown: Collection[int] = ()
-    ) -> dict[int, Samples]:
+    def feed(self, inputs: _Inputs, steps: int, shown: Collection[int] = ()) -> dict[int, Samples]:
         """Take the next steps, and give the `shown` nodes' numbers for them."""
         first, self.steps = self.steps, self.steps + steps
         numbers: dict[int, Any] = dict(self._constants)
@@ -129,7 +128,7 @@ class Batch:
         i: int,
         node: Instruction,
         operands: list[Any],
-        inputs: Sequence[Samples],
+        inputs: _Inputs,
         first: int,
         steps: int,
     ) -> Any:
@@ -140,7 +139,7 @@ class Batch:
         if node.op in PRODUCT_OPS:
             return product_step(node, operands, steps)
         if node.op == "INPUT":
-            return inputs[node.bound]
+            return inputs(node.bound) if callable(inputs) else inputs[node.bound]
         if node.op == "NUMBER":
             verdicts = self.read(node.operands[0], first - node.bound, steps)
             return planes.AS_NUMBER[planes.unpacked(verdicts, steps)]
@@ -261,9 +260,7 @@ class SplitBatch:
             for part in self._slices
         ]
 
-    def feed(
-        self, inputs: Sequence[Samples], steps: int, shown: Collection[int] = ()
-    ) -> dict[int, Samples]:
+    def feed(self, inputs: _Inputs, steps: int, shown: Collection[int] = ()) -> dict[int, Samples]:
         """Take the next steps, and give the `shown` posteriors for them."""
         self.steps += steps
         moved = self._slices[0].nodes

@@ -82,7 +82,8 @@ class Folding:
         self.every = {reference: self._all_moments(reference) for reference in references}
         """For each wanted reference, the second program's for "at every moment"."""
         self.nodes = {node_of(each) for reading in self._readings for each in reading[:2]}
-        """The first program's nodes that `inputs` needs."""
+        """The first program's nodes that `input` needs."""
+        self._by_position = list(self._readings)
         names = [str(position) for position in range(len(self._readings))]
         self.program = program._replace(
             instructions=sized(tuple(self._known)),
@@ -93,17 +94,18 @@ class Folding:
             written=None,
         )
 
-    def inputs(self, verdicts: Mapping[int, Samples], frame: Frame) -> list[Samples]:
-        """The second program's inputs, from the verdicts of `nodes` at each moment."""
-        inputs = []
-        for either, other, when in self._readings:
-            if when >= When.IS_ON_TIME:
-                codes = np.where(frame.leads, planes.UNKNOWN, planes.TRUE)
-            else:
-                codes = np.maximum(operand_value(verdicts, either), operand_value(verdicts, other))
-            is_of_last = when in (When.AT_THE_LAST_MOMENT, When.ENDS_ON_TIME)
-            inputs.append(planes.AS_NUMBER[codes[frame.ends] if is_of_last else frame.least(codes)])
-        return inputs
+    def input(self, verdicts: Mapping[int, Samples], frame: Frame, position: int) -> Samples:
+        """One of the second program's inputs, from the verdicts of `nodes` at each moment.
+
+        There may be thousands, so each is computed only when it is read.
+        """
+        either, other, when = self._by_position[position]
+        if when >= When.IS_ON_TIME:
+            codes = np.where(frame.leads, planes.UNKNOWN, planes.TRUE)
+        else:
+            codes = np.maximum(operand_value(verdicts, either), operand_value(verdicts, other))
+        is_of_last = when in (When.AT_THE_LAST_MOMENT, When.ENDS_ON_TIME)
+        return np.asarray(planes.AS_NUMBER[codes[frame.ends] if is_of_last else frame.least(codes)])
 
     def timed_part(self) -> bytes:
         """Both programs and the readings between them, as an image holds them."""
