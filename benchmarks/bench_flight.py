@@ -58,7 +58,7 @@ def dataflash_records(content: bytes) -> tuple[bytes, list[tuple[bytes, int]]]:
     return b"".join(head), records
 
 
-def repeat_flight(log: Path, large: Path) -> None:
+def repeat_flight(log: Path, large: Path, size: int = LARGE_BYTES) -> None:
     """Write the same flight again and again, with all its topics at their own rates."""
     split = ulog_records if log.suffix == ".ulg" else dataflash_records
     head, records = split(log.read_bytes())
@@ -69,7 +69,7 @@ def repeat_flight(log: Path, large: Path) -> None:
     with large.open("wb") as file:
         file.write(head)
         shift = 0
-        while file.tell() < LARGE_BYTES:
+        while file.tell() < size:
             for (record, at), stamp in zip(records, stamps, strict=True):
                 moved = struct.pack("<Q", max(stamp, first) + shift)
                 file.write(record[:at] + moved + record[at + 8 :])

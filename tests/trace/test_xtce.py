@@ -1,13 +1,18 @@
 import binascii
 import random
+import re
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
+from lxml import etree
 
 import stethos
 from stethos.errors import InputError
 from stethos.trace import ReadOptions, Request, open_log
+from stethos.trace import xtce as xtce_package
+from stethos.trace.xtce.vocabulary import INERT_ELEMENTS, foreign_parts
 from tests.trace.live.satellite import (
     ALARM,
     CELLS,
@@ -207,7 +212,7 @@ BAND = f'<Range {LEVEL} rangeForm="inside" minInclusive="130" maxInclusive="140"
     ("alarm", "violations"),
     [
         (f'<DefaultAlarm minViolations="2">{at_most(100)}', [(4, 4)]),
-        (f"<DefaultAlarm>{at_most(130).replace('Critical', 'Error')}", [(4, 4)]),
+        (f'<DefaultAlarm minConformance="2">{at_most(100)}', [(1, 4)]),
         (f"<DefaultAlarm><AlarmMultiRanges>{BAND.replace(LEVEL, '')}</AlarmMultiRanges>", [(4, 4)]),
         (f"<DefaultAlarm>{RISE}</ChangeAlarmRanges>", [(1, 1), (3, 3)]),
         (f"<DefaultAlarm><AlarmMultiRanges>{BAND}</AlarmMultiRanges>", [(4, 4)]),
@@ -240,6 +245,14 @@ def test_a_pattern_matches_a_text_without_its_padding(check):
     assert checks["S_critical"].violations == [(1, 2)]
 
 
+@pytest.mark.parametrize(("initial", "value"), [("ON", 2), ("OFF", 1)])
+def test_a_constant_has_the_initial_value_of_its_type(read, initial, value):
+    kinds = MODE.replace('"MODE"', f'"MODE" initialValue="{initial}"') + integer("N") + T
+    xtce = mission(kinds, entry("N", when("IncludeCondition", "MODE", "ON")) + entry("T"))
+    constant = 'TypeRef="MODE"><ParameterProperties dataSource="constant"/></Parameter>'
+    assert read(xtce.replace('TypeRef="MODE"/>', constant), [[1, 2]]) == [value]
+
+
 def test_a_lookup_list_gives_a_count(read):
     lookups = when("DiscreteLookup", "N", 7).replace("Lookup>", 'Lookup value="2">', 1)
     count = f"<Count><DiscreteLookupList>{lookups}</DiscreteLookupList></Count>"
@@ -269,7 +282,7 @@ def time_type(inside):
 OUTPUT = """<AlgorithmSet><CustomAlgorithm name="a"><OutputSet>
 <OutputParameterRef parameterRef="T"/></OutputSet></CustomAlgorithm></AlgorithmSet>"""
 ENTRIES = ["ParameterSegmentRefEntry", "ContainerSegmentRefEntry", "StreamSegmentEntry"]
-# With the tests above, these are the schema's elements that bear on a value of telemetry.
+TAG = '<TimeAssociation parameterRef="HEADER" offset="5"/>'
 REFUSED = {
     **{tag: mission(T, f"<{tag}/>{entry('T')}") for tag in [*ENTRIES, "IndirectParameterRefEntry"]},
     "CustomAlgorithm": mission(
@@ -290,6 +303,17 @@ REFUSED = {
     "an entry's new part": mission(T, entry("T", "<Novelty/>")),
     "a type's new part": mission(integer("T", f"<Novelty/>{ALARM}"), entry("T")),
     "an encoding's new part": mission(integer("T", ALARM, "<Novelty/>"), entry("T")),
+    "TimeAssociation": mission(T, entry("T", TAG)),
+    "a parameter's TimeAssociation": mission(T, entry("T")).replace(
+        'TypeRef="T"/>', f'TypeRef="T"><ParameterProperties>{TAG}</ParameterProperties></Parameter>'
+    ),
+    "a negative count": mission(T, entry("T", f"<RepeatEntry>{fixed('Count', -1)}</RepeatEntry>")),
+    "a container's byte order": mission(T, entry("T")).replace(
+        "<EntryList>", f"<BinaryEncoding {LITTLE}/><EntryList>"
+    ),
+    "a range of another level": mission(T.replace("Critical", "Error"), entry("T")),
+    "a misspelt alarm": mission(T.replace("DefaultAlarm", "Alarm"), entry("T")),
+    "a second valid range": mission(integer("T", "<ValidRange/>" * 2 + ALARM), entry("T")),
     "a misspelt limit": mission(T.replace("maxInclusive", "max"), entry("T")),
     "a polynomial without terms": mission(
         integer("T", ALARM, "<DefaultCalibrator><PolynomialCalibrator/></DefaultCalibrator>"),
@@ -309,6 +333,116 @@ def test_what_is_not_understood_is_not_decided(check, element):
     checks = check(REFUSED[element], [[1], [2]])
     assert checks.exit_status == 3
     assert [outcome.status for outcome in checks.values()] == ["undecided"]
+
+
+def schema_parts():
+    """Each element of telemetry in the schema of XTCE 1.2, with its attributes and children."""
+    library = pytest.importorskip("space_packet_parser")
+    path = Path(library.__file__).parent / "xtce" / "schemas" / "SpaceSystem.xsd"
+    schema = etree.parse(path).getroot()
+    named = {(item.tag, item.get("name")): item for item in schema.iterchildren("{*}*")}
+
+    def declared(holder):
+        for part in holder.iterchildren("{*}*"):
+            kind = part.tag.rpartition("}")[2]
+            target = part.get("base", part.get("ref", "")).rpartition(":")[2]
+            if kind in ("attribute", "element"):
+                yield named.get((part.tag, target), part)
+            elif kind != "annotation":
+                yield from declared(part)
+                yield from declared(complex_type(target))
+
+    def complex_type(name):
+        key = "{http://www.w3.org/2001/XMLSchema}complexType", name.rpartition(":")[2]
+        return named.get(key, etree.Element("none"))
+
+    waiting, seen = [schema.find("{*}element[@name='SpaceSystem']")], set()
+    while waiting:
+        element = waiting.pop()
+        for part in [*declared(element), *declared(complex_type(element.get("type", "")))]:
+            sample = etree.Element(element.get("name"))
+            if part.get("name") in (None, *INERT_ELEMENTS):
+                continue
+            if is_element := part.tag.endswith("element"):
+                etree.SubElement(sample, part.get("name"))
+            else:
+                sample.set(part.get("name"), part.get("default", "1"))
+            is_refused = any(foreign_parts(sample, sample))
+            yield part.get("name"), is_refused
+            is_run = "Algorithm" not in part.get("name") and part.get("name") != "CustomAlarm"
+            if is_element and is_run and not is_refused and part not in seen:
+                seen.add(part)
+                waiting.append(part)
+
+
+def test_each_part_of_the_schema_is_read_or_refused_or_inert():
+    parts = set(schema_parts())
+    assert {name for name, is_refused in parts if is_refused} == {
+        *ENTRIES,
+        *["IndirectParameterRefEntry", "NextContainer", "ParameterRef", "restrictionPattern"],
+        *["Checksum", "Parity", "CustomAlgorithm", "FromBinaryTransformAlgorithm"],
+    }
+    source = "".join(path.read_text() for path in Path(xtce_package.__file__).parent.glob("*.py"))
+    read = set(re.findall(r"\w+", source))
+    unread = {name for name, is_refused in parts if not is_refused and name not in read}
+    # The reader makes some names of their halves, and takes the children of a list as they come.
+    by_rule = r"(Watch|Warning|Distress|Critical|Severe)(Alarm|Range)|\w+(ParameterType|List)"
+    assert {name for name in unread if not re.fullmatch(by_rule, name)} == {
+        *["ANDedConditions", "BooleanExpression", "DiscreteLookup", "ParameterInstanceRefOperand"],
+        *["AlarmMultiRanges", "EnumerationAlarm", "StringAlarm", "SequenceContainer"],
+        *["ContextCalibrator", "MathOperationCalibrator", "SplinePoint", "Term", "AlgorithmSet"],
+        *["instance", "timeUnits"],  # which are refused unless they have their default
+        *["Epoch", "interpolateTime", "changeThreshold", "characterWidth", "idlePattern"],  # inert
+        *["operationalStatus", "persistence", "readOnly", "shortDescription"],
+    }
+
+
+def test_a_new_attribute_or_child_anywhere_gives_no_all_clear(check):
+    alarms = f"<ContextAlarmList><ContextAlarm>{at_most(50)}{when('ContextMatch', 'T', 20)}"
+    spline = f"<DefaultCalibrator><SplineCalibrator>{POINTS}</SplineCalibrator></DefaultCalibrator>"
+    kind = integer("T", f"{ALARM}{alarms}</ContextAlarm></ContextAlarmList>", spline)
+    repeat = f"<RepeatEntry>{dynamic('Count', 'MODE')}</RepeatEntry>"
+    xtce = mission(MODE + kind, entry("MODE") + entry("T", repeat))
+    assert check(xtce, [[1, 2], [1, 3]]).exit_status == 0
+    for place, _ in enumerate(etree.fromstring(xtce).iter()):
+        for is_child in (False, True):
+            root = etree.fromstring(xtce)
+            element = list(root.iter())[place]
+            etree.SubElement(element, "Novelty") if is_child else element.set("novelty", "1")
+            text = etree.tostring(root).decode()
+            if 'name="HEADER"' not in etree.tostring(element).decode().partition(">")[0]:
+                assert check(text, [[1, 2], [1, 3]]).exit_status == 3, (element.tag, is_child)
+
+
+def test_an_alarm_comes_and_goes_after_its_counts_of_samples(check):
+    generator = random.Random(3)
+    for to_raise, to_clear in [(1, 3), (3, 1), (2, None), (2, 3)]:
+        counts = f'minViolations="{to_raise}"' + f' minConformance="{to_clear}"' * bool(to_clear)
+        kind = integer("T", ALARM.replace("Alarm>", f"Alarm {counts}>", 1))
+        values = [generator.choice([1, 200]) for _ in range(80)]
+        is_raised, raised = False, []
+        for end in range(1, len(values) + 1):
+            count, value = (to_clear or to_raise, 1) if is_raised else (to_raise, 200)
+            is_raised ^= values[:end][-count:] == [value] * count
+            raised += [end - 1] * is_raised
+        outcome = check(mission(kind, entry("T")), [[value] for value in values])["T_critical"]
+        assert [at for first, last in outcome.violations for at in range(first, last + 1)] == raised
+
+
+def test_a_time_of_two_parts_is_the_clock_of_the_samples_that_name_it(files):
+    def time(name, scale, origin):
+        return f"""<AbsoluteTimeParameterType name="{name}"><Encoding scale="{scale}">
+        <IntegerDataEncoding/></Encoding><ReferenceTime>{origin}</ReferenceTime>
+        </AbsoluteTimeParameterType>"""
+
+    types = time("S", 1, "<Epoch>TAI</Epoch>") + time("F", 0.25, '<OffsetFrom parameterRef="S"/>')
+    tagged = entry("T", '<TimeAssociation parameterRef="F"/>')
+    path, reading = files(
+        mission(types + T, entry("S") + entry("F") + tagged), [[7, 2, 1], [8, 1, 5]]
+    )
+    log = open_log(path, (), reading)
+    (trace,) = log.read([Request("T", log.require("T"), "float")], needs_time=True)
+    assert (trace.times.tolist(), trace.signals["T"].values.tolist()) == ([7.5, 8.25], [1, 5])
 
 
 def test_a_stated_location_recovers_from_a_size_that_is_unknown(check):

@@ -21,6 +21,7 @@ from stethos.trace.flight.topics import BEFORE_THE_LOG, MODE_NAME, mode_names
 from stethos.trace.flight.vehicles import Vehicle, VehicleSurvey
 from stethos.trace.flight.vehicles.ardupilot import dataflash_vehicle, error_text
 from stethos.trace.log import ReadOptions
+from stethos.trace.records import by_instance, gather
 from stethos.trace.trace import Samples
 
 # Finds a DataFlash log's sound records, where pymavlink would stop or misread.
@@ -143,16 +144,15 @@ class ArduPilotLog(Recorded):
             if format.name == "PARM" and {"Name", "Value"} <= set(format.columns):
                 self._add_parameters(format, offsets, stamps)
                 continue
-            instances = np.zeros(len(offsets), int)
-            if format.instance_field in _readable(format):
-                instances = self._field(format, offsets, format.instance_field)
-            for instance in np.unique(instances):
+            has_instances = format.instance_field in _readable(format)
+            labels = self._field(format, offsets, format.instance_field) if has_instances else None
+            for instance, rows in by_instance(labels):
                 topic = f"{format.name}[{instance}]" if instance else format.name
-                self._records[topic] = format, offsets[instances == instance]
+                self._records[topic] = format, offsets[rows]
                 fields = _readable(format) + self._items(format)
                 if topic == self.mode_topic and "Mode" in _readable(format, without="anNZ"):
                     fields = [*fields, MODE_NAME]
-                self._add(topic, stamps[instances == instance], fields)
+                self._add(topic, stamps[rows], fields)
 
     def _counted_clock(self, indexed: Indexed) -> list[tuple[Samples, Samples]]:
         """Firmware before 3.1 stamps no record, and writes CTUN ten times a second while armed."""
@@ -166,10 +166,10 @@ class ArduPilotLog(Recorded):
     def _add_parameters(self, format: Any, offsets: Samples, stamps: Samples) -> None:
         names = self._field(format, offsets, "Name")
         for name in dict.fromkeys(names):
-            own = np.flatnonzero(names == name)
-            self._records[f"param.{name}"] = format, offsets[own]
+            rows = np.flatnonzero(names == name)
+            self._records[f"param.{name}"] = format, offsets[rows]
             # The log opens with every parameter, so the first value held from the start.
-            self._add(f"param.{name}", [BEFORE_THE_LOG, *stamps[own[1:]]], [""])
+            self._add(f"param.{name}", [BEFORE_THE_LOG, *stamps[rows[1:]]], [""])
 
     def _own_stamps(self, format: Any, offsets: Samples) -> Samples | None:
         numeric = _readable(format, without="anNZ")
@@ -287,7 +287,7 @@ class DataFlash(ArduPilotLog):
         codes = [self._library.FORMAT_TO_STRUCT[each][0] for each in format.format]
         start = HEADER_BYTES + struct.calcsize("<" + "".join(codes[:position]))
         size = struct.calcsize("<" + codes[position])
-        raw = np.asarray(self._bytes[offsets[:, None] + start + np.arange(size)])
+        raw = gather(self._bytes, offsets + start, size)
         if index:
             return raw.view("<i2")[:, int(index[:-1])]
         if codes[position].endswith("s"):

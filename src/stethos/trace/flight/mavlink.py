@@ -2,9 +2,9 @@
 
 import re
 import struct
-from binascii import crc_hqx
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -15,11 +15,12 @@ from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.trace.coverage import LinkLoss
 from stethos.trace.flight.damage import ByteRange, Collected, is_padding
-from stethos.trace.flight.topics import MODE_NAME, is_derived
+from stethos.trace.flight.framing import PADDING, STAMP_BYTES, V1, V2, Packets, sound_packets
+from stethos.trace.flight.topics import MODE_NAME
 from stethos.trace.flight.vehicles import MAV_TYPES, Vehicle, VehicleSurvey, marks_of
 from stethos.trace.flight.vehicles.ardupilot import airframe
 from stethos.trace.log import ReadOptions
-from stethos.trace.records import MIRRORED, gather, grouped, numbers_at
+from stethos.trace.records import by_instance, gather, grouped, numbers_at
 from stethos.trace.tables import flattened
 from stethos.trace.trace import Samples
 
@@ -36,8 +37,8 @@ _PX4_MODES = {(1, 0): "Manual", (2, 0): "Altitude", (3, 0): "Position", (3, 1): 
 _PX4_MODES |= {(4, 2): "Takeoff", (4, 3): "Hold", (4, 4): "Mission", (4, 5): "Return"}
 _PX4_MODES |= {(4, 6): "Land", (4, 8): "Follow", (4, 9): "Precision land", (5, 0): "Acro"}
 _PX4_MODES |= {(6, 0): "Offboard", (7, 0): "Stabilized", (10, 0): "Termination"}
+_HEARTBEAT, _PARAM_VALUE = 0, 22  # the messages' ids
 _ARMED_BIT = 128  # of base_mode
-_SURVEYED = ("param.", "HEARTBEAT.", "SERVO_OUTPUT_RAW.", "AUTOPILOT_VERSION.")
 # Of MAV_TYPE: a ground station, a companion computer, a gimbal, ADS-B, a camera and the like
 _PERIPHERALS = {6, 18, 26, 27, *range(30, 35), *range(36, 43), 44, 45}
 _VEHICLE_STATE = {"ATTITUDE", "ATTITUDE_QUATERNION", "GLOBAL_POSITION_INT", "GPS_RAW_INT"}
@@ -45,12 +46,9 @@ _VEHICLE_STATE |= {"HIGHRES_IMU", "RAW_IMU", "SCALED_PRESSURE", "SYS_STATUS", "V
 _VEHICLE_STATE |= {"PARAM_VALUE", "SERVO_OUTPUT_RAW", "VIBRATION", "AUTOPILOT_VERSION"}
 """What only the autopilot can say of the vehicle. A gimbal sends these of itself."""
 _INTEGER_PARAMETERS = {1: "<B", 2: "<b", 3: "<H", 4: "<h", 5: "<I", 6: "<i"}  # MAV_PARAM_TYPE
-_SEARCHED_BYTES = 1 << 16  # for a first packet
-_STAMP = struct.Struct(">Q")
-_MAX_PAYLOAD = 255
-_V1, _V2 = 0xFE, 0xFD
 
 
+@cache
 def _dialect() -> Any:
     return import_module("pymavlink.dialects.v20.ardupilotmega")
 
@@ -70,18 +68,20 @@ class Senders:
 
     def lost_before(self, packet: bytes) -> int:
         """How many of the autopilot's messages are missing before this one, up to 254."""
-        number, system, component = packet[2:5] if packet[0] == _V1 else packet[4:7]
+        number, system, component = packet[2:5] if packet[0] == V1 else packet[4:7]
         latest = self._sequences.get((system, component), number)
         self._sequences[system, component] = number
-        if number == latest + 1:
-            return 0
+        missing = (number - latest - 1) % 256 if number != latest else 0
+        return missing if missing and self.is_counted(system, component) else 0
+
+    def is_counted(self, system: int, component: int) -> bool:
+        """Whether a gap in this sender's sequence numbers is a loss of the vehicle's messages."""
         is_vehicle = system in self.heartbeats or not (
             self.heartbeats or system in _GROUND_STATION_IDS
         )
         is_followed = system == self._chosen or (self._chosen is None and is_vehicle)
         # A camera or a companion computer also numbers its messages to others.
-        is_followed &= self._is_autopilot(system, component)
-        return (number - latest - 1) % 256 if is_followed and number != latest else 0
+        return is_followed and self._is_autopilot(system, component)
 
     def _is_autopilot(self, system: int, component: int) -> bool:
         heartbeat = self.heartbeats.get(system)
@@ -138,7 +138,7 @@ class Senders:
             return value
         # The float itself would not do: converting a NaN can change its bits.
         packet = bytes(message.get_msgbuf())
-        payload = packet[6 if packet[0] == _V1 else 10 :]
+        payload = packet[6 if packet[0] == V1 else 10 :]
         return float(struct.unpack_from(code, payload)[0])
 
 
@@ -150,31 +150,20 @@ class TelemetryLog(Collected):
     mode_topic = "HEARTBEAT"
 
     def __init__(self, name: str, options: ReadOptions, expected: Sequence[str]) -> None:
-        always = [f"{self.mode_topic}.{MODE_NAME}", *self.message_columns]
-        super().__init__(name, options, [*expected, *always] if expected else [])
-        self._is_surveyed = any(map(is_derived, expected))
+        super().__init__(name, options, ())
         with naming(name), open(name, "rb") as file:
-            content = file.read()
+            self._content = file.read() + PADDING
         self._senders = Senders(options.vehicle)
         self._decoder = parser()
-        self._places: dict[int, list[int]] = defaultdict(list)  # of packets of numbers, by their id
-        gaps = self._read(content)
-        data = np.frombuffer(content + bytes(_MAX_PAYLOAD), np.uint8)
-        for number, starts in self._places.items():
-            self._take_arrays(_dialect().mavlink_map[number], data, np.array(starts))
-        self._name_losses(content, gaps)
+        self._read()
+        del self._content
         self._senders.require_one(name)
         if options.vehicle is not None and options.vehicle not in self._senders.heartbeats:
-            cause = (
-                f"it has no vehicle {options.vehicle}; its system ids are {self._senders.listed}"
-            )
-            raise InputError(cause, Location(name))
+            cause = f"it has no vehicle {options.vehicle}; its system ids are"
+            raise InputError(f"{cause} {self._senders.listed}", Location(name))
         if not self._times:
             raise InputError("this is no MAVLink telemetry log", Location(name))
         self._finish()
-
-    def _keeps(self, name: str) -> bool:
-        return super()._keeps(name) or (self._is_surveyed and name.startswith(_SURVEYED))
 
     def _survey(self) -> Vehicle:
         survey = VehicleSurvey(self)
@@ -194,79 +183,77 @@ class TelemetryLog(Collected):
             facts["firmware"] = f"{facts['firmware']} {major}.{minor}.{patch}"
         return survey.finish(armed, **{**facts, "age": self.span[0]})
 
-    def _read(self, content: bytes) -> list[ByteRange]:
-        """Take every sound packet, and give the ranges between them."""
-        gaps = []
-        at = done = lost = 0
-        # The standard library has MAVLink's checksum, but for bits in the opposite order.
-        mirrored = content.translate(MIRRORED)
-        extras = {n: bytes([MIRRORED[k.crc_extra]]) for n, k in _dialect().mavlink_map.items()}
-        routes: dict[tuple[int, bytes], list[int] | None] = {}  # by system and component
-        while at < len(content) and (done or at < _SEARCHED_BYTES):
-            start = at + _STAMP.size
-            head = content[start : start + 10]
-            end = start + _packet_size(head)
-            if end == start or end > len(content):
-                at += 1
-                continue
-            if head[0] == _V1:
-                sender, number, last = head[3:5], head[5], end - 2
-            else:
-                sender, number, last = (
-                    head[5:7],
-                    head[7] | head[8] << 8 | head[9] << 16,
-                    start + 10 + head[1],
-                )
-            if number in extras:
-                checksum = crc_hqx(mirrored[start + 1 : last] + extras[number], 0xFFFF)
-                is_sound = checksum == mirrored[last] << 8 | mirrored[last + 1]
-            else:  # its checksum cannot be checked, so after damage it may be noise
-                is_sound = at == done
-            if not is_sound:
-                at += 1
-                continue
-            if at > done:
-                gaps.append((done, at))
-            lost += self._senders.lost_before(head)
-            if (places := routes.get((number, sender))) is None:
-                places = routes[number, sender] = self._route(content[at:end], number)
-            if places is not None:
-                places.append(start)
-            at = done = end
+    def _read(self) -> None:
+        data = np.frombuffer(self._content, np.uint8)
+        kinds = _dialect().mavlink_map
+        packets = sound_packets(data, {number: kind.crc_extra for number, kind in kinds.items()})
+        # The heartbeats say whose messages count, and their id comes first.
+        for number, rows in grouped(packets.ids):
+            if number in (_HEARTBEAT, _PARAM_VALUE):
+                self._take_singly(data, packets.at(rows))
+            elif number in kinds:
+                self._take_arrays(kinds[number], data, self._followed(packets.at(rows)))
+        lost = 0
+        for sender, rows in grouped(packets.senders):
+            if self._senders.is_counted(*divmod(sender, 256)):
+                steps = np.diff(packets.sequences[rows])
+                lost += int(steps.sum()) - int(np.count_nonzero(steps))
         if lost:
             self.losses.append(LinkLoss(SKIPPED_NUMBERS, samples=lost))
-        tail = content[done:]
-        size = _packet_size(tail[_STAMP.size : _STAMP.size + 3])
-        if len(tail) >= _STAMP.size + max(size, 3) and not is_padding(tail):
-            gaps.append((done, len(content)))
+        self._name_losses(self._content, self._gaps(packets))
+
+    def _gaps(self, packets: Packets) -> list[ByteRange]:
+        """The bytes outside these packets. A file that ends within a packet is not damaged."""
+        ends, stamps = np.append(0, packets.ends), packets.starts - STAMP_BYTES
+        at = np.flatnonzero(stamps > ends[:-1])
+        gaps = list(zip(ends[at].tolist(), stamps[at].tolist(), strict=True))
+        done = int(ends[-1])
+        tail = self._content[done : -len(PADDING)]
+        size = _packet_size(tail[STAMP_BYTES : STAMP_BYTES + 3])
+        if len(tail) >= STAMP_BYTES + max(size, 3) and not is_padding(tail):
+            gaps.append((done, done + len(tail)))
         return gaps
 
-    def _route(self, stamped: bytes, number: int) -> list[int] | None:
-        """Where such packets wait to be read as arrays. Or else this one is taken now."""
-        message = self._decoder.decode(bytearray(stamped[_STAMP.size :]))
-        if not self._senders.is_followed(message):
-            return None if message.get_type() == "HEARTBEAT" else []
-        if message.get_type() != "HEARTBEAT" and "char" not in message.fieldtypes:
-            return self._places[number]
-        topic, fields = self._senders.topic_and_fields(message)
-        self._take(topic, _STAMP.unpack_from(stamped)[0] / 1e6, fields)
-        return None
+    def _message(self, packets: Packets, row: int) -> Any:
+        packet = self._content[packets.starts[row] : packets.ends[row]]
+        return self._decoder.decode(bytearray(packet))
 
-    def _take_arrays(self, kind: Any, data: Samples, starts: Samples) -> None:
+    def _followed(self, packets: Packets) -> Packets:
+        """Of packets with one id, those that are the vehicle's."""
+        is_followed = np.zeros(len(packets.senders), np.bool_)
+        for _, rows in grouped(packets.senders):
+            is_followed[rows] = self._senders.is_followed(self._message(packets.at(rows), 0))
+        return packets if is_followed.all() else packets.at(is_followed)
+
+    def _take_singly(self, data: Samples, packets: Packets) -> None:
+        """Messages whose meaning depends on their values. Most repeat an earlier one."""
+        meanings: dict[tuple[int, bytes], Any] = {}
+        stops = packets.payloads + data[packets.starts + 1]
+        columns = _seconds(data, packets), packets.senders, packets.payloads, stops
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for row, (time, sender, payload, stop) in enumerate(rows):
+            if (key := (sender, self._content[payload:stop])) not in meanings:
+                message = self._message(packets, row)
+                is_followed = self._senders.is_followed(message)
+                meanings[key] = is_followed and self._senders.topic_and_fields(message)
+            if meanings[key]:
+                topic, fields = meanings[key]
+                self._take(topic, time, fields)
+
+    def _take_arrays(self, kind: Any, data: Samples, packets: Packets) -> None:
         """All packets of one kind. Version 2 leaves off a payload's last zeros."""
-        size = kind.unpacker.size
-        payloads = gather(data, starts + np.where(data[starts] == _V1, 6, 10), size)
-        payloads *= np.arange(size) < data[starts + 1, None]
+        size, lengths = kind.unpacker.size, data[packets.starts + 1]
+        payloads = gather(data, packets.payloads, size)
+        if (lengths < size).any():
+            payloads *= np.arange(size, dtype=np.uint8) < lengths[:, None]
         codes = re.findall(r"(\d*)(\w)", kind.unpacker.format)
-        layout = zip(kind.ordered_fieldnames, codes, strict=True)
-        records = payloads.view([(name, f"{count}<{code}") for name, (count, code) in layout])[:, 0]
-        times = numbers_at(data, starts - _STAMP.size, ">u8") / 1e6
-        instances = records[kind.instance_field] if kind.instance_field else 0 * starts
-        for instance, rows in grouped(instances):
+        types = [f"S{count or 1}" if code in "sc" else f"{count}<{code}" for count, code in codes]
+        records = payloads.view(list(zip(kind.ordered_fieldnames, types, strict=True)))[:, 0]
+        columns = {name: _values(records[name]) for name in kind.fieldnames}
+        times = _seconds(data, packets)
+        for instance, rows in by_instance(columns.get(kind.instance_field)) if len(times) else ():
             topic = f"{kind.msgname}[{instance}]" if instance else kind.msgname
-            chosen = records[rows]
-            columns = {name: chosen[name] for name in kind.fieldnames}
-            fields = {name: list(c.T) if c.ndim > 1 else c for name, c in columns.items()}
+            fields = {n: list(c[rows].T) if c.ndim > 1 else c[rows] for n, c in columns.items()}
             self._take_all(topic, times[rows], {name: c for name, _, c in flattened(fields)})
 
     def _name_losses(self, content: bytes, gaps: list[ByteRange]) -> None:
@@ -275,9 +262,9 @@ class TelemetryLog(Collected):
         But a single one from the autopilot may be any message, with a damaged id.
         """
         packets = {gap: _whole_packets(content[gap[0] : gap[1]]) for gap in gaps}
-        failed = [packet for found in packets.values() for packet in found]
+        failed = [packet for run in packets.values() for packet in run]
         counts = Counter(name for name, _ in failed)
-        autopilots = {each.get_srcComponent() for each in self._senders.heartbeats.values()}
+        autopilots = {beat.get_srcComponent() for beat in self._senders.heartbeats.values()}
         read = {topic.partition("[")[0] for topic in self._times}
         if any(topic.startswith("param.") for topic in read):
             read.add("PARAM_VALUE")
@@ -285,8 +272,21 @@ class TelemetryLog(Collected):
         foreign -= read
         for name in sorted(foreign - {""}):
             self.leave_out("its messages fail their checksum", "", counts[name], name)
-        names = {gap: {name for name, _ in found} for gap, found in packets.items()}
+        names = {gap: {name for name, _ in run} for gap, run in packets.items()}
         self._leave_out_bytes([gap for gap in gaps if not (names[gap] and names[gap] <= foreign)])
+
+
+def _seconds(data: Samples, packets: Packets) -> Samples:
+    return numbers_at(data, packets.starts - STAMP_BYTES, ">u8") / 1e6
+
+
+def _values(column: Samples) -> Samples:
+    """Numbers stay as they are, and a text ends at its first zero."""
+    if column.dtype.kind != "S":
+        return column
+    distinct, places = np.unique(column, return_inverse=True)
+    texts = [text.partition(b"\0")[0].decode("ascii", "replace") for text in distinct.tolist()]
+    return np.array(texts, object)[places]
 
 
 def heartbeat_vehicle(type: float | None, autopilot: float | None) -> Vehicle:
@@ -310,19 +310,19 @@ def _whole_packets(data: bytes) -> list[tuple[str, int]]:
     packets = []
     at = 0
     while at < len(data):
-        head = data[at + _STAMP.size : at + _STAMP.size + 10]
+        head = data[at + STAMP_BYTES : at + STAMP_BYTES + 10]
         size = _packet_size(head)
-        at += _STAMP.size + size
+        at += STAMP_BYTES + size
         if not size or at > len(data):
             return []
-        number = head[5] if head[0] == _V1 else int.from_bytes(head[7:10], "little")
-        component = head[4] if head[0] == _V1 else head[6]
+        number = head[5] if head[0] == V1 else int.from_bytes(head[7:10], "little")
+        component = head[4] if head[0] == V1 else head[6]
         packets.append((known[number].msgname if number in known else "", component))
     return packets
 
 
 def _packet_size(head: bytes) -> int:
-    if len(head) < 3 or head[0] not in (_V1, _V2):
+    if len(head) < 3 or head[0] not in (V1, V2):
         return 0
     is_signed = head[2] & 1
-    return head[1] + (8 if head[0] == _V1 else 12 + 13 * is_signed)
+    return head[1] + (8 if head[0] == V1 else 12 + 13 * is_signed)

@@ -70,6 +70,7 @@ class ULog(Recorded):
                 return self._decode(pyulog, SoundCopy(data, topics))
 
     def _decode(self, pyulog: Any, copy: SoundCopy) -> Any:
+        self._unread = copy.unread_columns()
         for loss in copy.losses:
             self.leave_out(*loss)
         with self._parsing("ULog"):
@@ -123,7 +124,7 @@ class ULog(Recorded):
         return np.asarray(self._data[topic][field])
 
     def _all_columns(self) -> list[str]:
-        return ULog(self.name, self.options, ()).columns
+        return [*self.columns, *self._unread]
 
 
 def _texts(topic: Any) -> dict[str, Samples]:

@@ -54,6 +54,7 @@ class SoundCopy:
         self._kept = [data[:_FILE_HEADER_BYTES]]
         self._places: dict[int, array[int]] = {}  # of each kept topic's data
         self._copied: dict[int, int] = {}  # the latest of those that is in the copy
+        self._unread: set[int] = set()  # the other topics that have data
         self._damaged: list[ByteRange] = []
         self._dropped = Counter[tuple[str | None, str]]()
         start = _FILE_HEADER_BYTES
@@ -85,6 +86,8 @@ class SoundCopy:
                         places[number] = array("q")
                         self._kept.append(data[at:after])
                     places[number].append(at)
+                else:
+                    self._unread.add(number)
             elif self._is_sound(at, end):
                 if kind in _UNSTAMPED:
                     self._repeat_latest()
@@ -109,6 +112,12 @@ class SoundCopy:
         starts = np.frombuffer(self._places[number], np.int64) + _HEADER.size
         content = np.frombuffer(self._data, np.uint8)
         return gather(content, starts, dtype.itemsize).view(dtype).ravel()
+
+    def unread_columns(self) -> list[str]:
+        """The fields of the topics that were not wanted, as hints for a misspelt name."""
+        topics = [self._topics[number].name for number in sorted(self._unread)]
+        formats = {topic: self._formats.get(topic.partition("[")[0], []) for topic in topics}
+        return [f"{t}.{name}{'[0]' if n else ''}" for t in topics for _, n, name in formats[t]]
 
     def _pass_over(self, kind: int, topic: _Topic | None, at: int, after: int) -> None:
         """A whole record that cannot be used. The format lets later versions add types."""

@@ -80,7 +80,9 @@ def _alarm_messages(layout: Layout, columns: Collection[str]) -> Iterator[dict[s
     for column in columns:
         name, _, level = column.rpartition(":")
         kind = layout.types.get(name)
-        if kind is not None and not any(part.xpath(_SPANNING) for part in kind.parts):
+        if kind is None or layout.time_tags[name]:
+            continue
+        if not any(part.xpath(_SPANNING) for part in kind.parts):
             raised = alarms.Alarm(layout, name, level, None).series().values
             yield from ({column: value} for value in raised.tolist())
 
@@ -100,8 +102,8 @@ def read_packets(
 
     def take(datagram: bytes) -> list[Content]:
         layout = Layout(definition, framer.frame(datagram))
-        rows = messages(layout, [n for n in layout.places if not expected or loose(n) in wanted])
-        rows += _alarm_messages(layout, levels)
+        names = [name for name in layout.places if not expected or loose(name) in wanted]
+        rows = [*messages(layout, names, options.time), *_alarm_messages(layout, levels)]
         notices = [Notice(text) for text in dict.fromkeys(layout.warnings) if text not in said]
         said.update(layout.warnings)
         losses = [loss._replace(place="") for loss in layout.frames.losses]

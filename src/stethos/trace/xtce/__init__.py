@@ -5,4 +5,5 @@ containers once for all packets together, and notes where each parameter lies. `
 `values` then turn those bits into values, for the parameters in use alone.
 
 What is not understood raises `Unsupported`, which makes the values that depend on it unknown.
+`vocabulary` lists all that is understood, so an element or attribute is refused by default.
 """

@@ -7,12 +7,10 @@ judged here at each sample, and the requirement reads that as a signal such as `
 import json
 import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from stethos._base.options import option
 from stethos.errors import InputError, Location
@@ -21,6 +19,7 @@ from stethos.trace.trace import Samples
 from stethos.trace.xtce.calibration import is_within, limits
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, number, required, whole
 from stethos.trace.xtce.values import UNKNOWN, Series, Values
+from stethos.trace.xtce.vocabulary import foreign_parts
 
 LEVELS = ("watch", "warning", "distress", "critical", "severe")
 _WARNINGS = ("watch", "warning")
@@ -29,8 +28,7 @@ _IS_INSIDE = {"outside": False, "inside": True}
 _IS_TIMED = {"changePerSample": False, "changePerSecond": True}
 _IS_RELATIVE = {"absoluteChange": False, "percentageChange": True}
 _CHANGES = ("ChangeAlarmRanges", "ChangePerSecondAlarmRanges")
-_JUDGED = ("StaticAlarmRanges", "AlarmMultiRanges", "AlarmConditions", "ContextMatch", *_CHANGES)
-_JUDGED_LISTS = ("EnumerationAlarmList", "StringAlarmList")
+_LISTS = ("EnumerationAlarmList", "StringAlarmList")
 
 
 class NoAlarmError(InputError):
@@ -50,7 +48,7 @@ def levels_of(kind: Element) -> list[str]:
             is_range = part.tag.endswith("Range")
             words.add(_range_level(part) if is_range else part.tag.removesuffix("Alarm").lower())
             words.update(_level(part, key) for key in ("alarmLevel", "defaultAlarmLevel"))
-        if any(part.tag not in _JUDGED + _JUDGED_LISTS for part in alarm):
+        if alarm.find("CustomAlarm") is not None or any(foreign_parts(alarm, alarm)):
             words.add("critical")
     return [level for level in LEVELS if level in words]
 
@@ -73,9 +71,16 @@ def specification(values: Values) -> str:
     requirements = []
     stems: set[str] = set()
     computed = values.definition.computed()
-    for name in sorted(values.flaws.keys() - values.types.keys()):  # its type may have alarms
-        requirements.append(f"  {_quoted(name)} {_quoted(values.flaws[name])}: {UNREADABLE};")
-    for name, kind in _alarmed(values):
+    kinds = _types(values)
+    unread = {name: flaw for name, flaw in values.flaws.items() if name not in values.types}
+    for name, kind in kinds.items():
+        for error in filter(None, map(values.definition.foreign.get, kind.ancestry)):
+            unread[name] = str(error)
+    for name, flaw in sorted(unread.items()):  # its type may have alarms
+        requirements.append(f"  {_quoted(name)} {_quoted(flaw)}: {UNREADABLE};")
+    for name, kind in kinds.items():
+        if name in unread or not _alarms(kind):
+            continue
         stem = re.sub(r"[^A-Za-z0-9]+", "_", name).rstrip("_")
         stem = stem if stem[:1].isalpha() else f"tm_{stem}"
         stem += f"_{len(stems)}" if stem in stems else ""
@@ -98,21 +103,23 @@ def specification(values: Values) -> str:
     return "\n".join(["INPUT", *inputs.values(), "SPEC", *requirements, ""])
 
 
-def _alarmed(values: Values) -> Iterator[tuple[str, Element]]:
-    """The signals that have alarms, and then the parameters with alarms that no packet has."""
+def _types(values: Values) -> dict[str, Element]:
+    """Those of the signals, and then of the parameters that no packet has."""
     kinds = dict(values.types)
     placed = set(values.parameters.values())
     for parameter, name in values.definition.names.items():
         with suppress(Unsupported):
             kinds |= {} if parameter in placed else {name: values.definition.type_of(parameter)}
-    return ((name, kind) for name, kind in kinds.items() if _alarms(kind))
+    return kinds
 
 
 def _plain_limits(signal: str, kind: Element, level: str) -> str:
     """What holds while there is no alarm, if the type has static ranges alone."""
     *contexts, alarm = _alarms(kind)
     is_numeric = kind.tag in ("IntegerParameterType", "FloatParameterType")
-    if contexts or not is_numeric or alarm.get("minViolations", "1") != "1" or len(alarm) != 1:
+    is_prompt = all(alarm.get(count, "1") == "1" for count in ("minViolations", "minConformance"))
+    is_plain = len(alarm) == 1 and "defaultAlarmLevel" not in alarm.attrib
+    if contexts or not (is_numeric and is_prompt and is_plain) or any(foreign_parts(alarm, alarm)):
         return ""
     with suppress(Unsupported):
         extent = required(alarm, f"StaticAlarmRanges/{level.title()}Range")
@@ -125,6 +132,13 @@ def _plain_limits(signal: str, kind: Element, level: str) -> str:
 
 def _is_inside(ranges: Element) -> bool:
     return chosen(ranges, ranges.get("rangeForm", "outside"), _IS_INSIDE)
+
+
+def _run_end(holds: Samples, count: int) -> Samples:
+    """For each sample, the latest one at which this had held `count` times running, or -1."""
+    places = np.arange(len(holds))
+    lengths = places - np.maximum.accumulate(np.where(holds, -1, places))
+    return np.maximum.accumulate(np.where(lengths >= max(1, count), places, -1))
 
 
 class Alarm:
@@ -155,14 +169,20 @@ class Alarm:
         return Series(self._keys[firsts], np.where(worst == UNKNOWN, np.nan, worst))
 
     def _of(self, alarm: Element) -> Samples:
-        parts = [self._part(alarm, part) for part in alarm if part.tag != "ContextMatch"]
-        raised = np.max([np.zeros(len(self._keys)), *parts], axis=0)
         try:
-            count = min(max(1, whole(alarm, "minViolations", 1)), len(raised) + 1)
+            self._values.definition.vet(alarm)
+            if _level(alarm, "defaultAlarmLevel") != "normal" and not list(alarm.iter(*_LISTS)):
+                raise Unsupported(alarm, "has a default level, but no list of the others")
+            to_raise = whole(alarm, "minViolations", 1)
+            usual = 1 if self._values.definition.is_version_1_1 else to_raise
+            to_clear = whole(alarm, "minConformance", usual)
         except Unsupported as error:
             return self._unknown(error)
-        before = np.concatenate([np.zeros(count), raised])
-        return np.asarray(sliding_window_view(before, count).min(1)[1:])
+        parts = [self._part(alarm, part) for part in alarm if part.tag != "ContextMatch"]
+        is_out = np.max([np.zeros(len(self._keys)), *parts], axis=0)
+        surely = _run_end(is_out == 1, to_raise) > _run_end(is_out < 1, to_clear)
+        possibly = _run_end(is_out > 0, to_raise) > _run_end(is_out == 0, to_clear)
+        return np.select([surely, possibly], [1, UNKNOWN], 0)
 
     def _unknown(self, error: Unsupported) -> Samples:
         self._values.flaws[f"{self._name}:{self._level}"] = str(error)
@@ -170,25 +190,22 @@ class Alarm:
 
     def _part(self, alarm: Element, part: Element) -> Samples:
         try:
+            self._values.definition.vet(alarm)
             if part.tag == "ContextMatch":
                 return self._values.holds(part, self._keys)
             if part.tag == "AlarmConditions":
                 tests = part.iterfind(f"{self._level.title()}Alarm")
                 truths = [self._values.holds(test, self._keys) for test in tests]
                 return truths[0] if truths else np.zeros(len(self._keys))
-            if part.tag not in _JUDGED + _JUDGED_LISTS:
+            if part.tag == "CustomAlarm":
                 raise Unsupported(part)
             samples = self._changes(part) if part.tag in _CHANGES else self._samples
-            raised = (
-                self._listed(alarm, part) if part.tag in _JUDGED_LISTS else self._out(part, samples)
-            )
+            raised = self._listed(alarm, part) if part.tag in _LISTS else self._out(part, samples)
             return np.where(samples != samples, UNKNOWN, raised)
         except Unsupported as error:
             return self._unknown(error)
 
     def _out(self, ranges: Element, samples: Samples) -> Samples:
-        if ranges.get("timeUnits", "seconds") != "seconds":
-            raise Unsupported(ranges, "is not in seconds")
         raised = np.zeros(len(samples), np.bool_)
         for extent in ranges:
             is_alone = extent.tag == "Range"

@@ -12,7 +12,6 @@ from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, nu
 RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 RELATIONS |= {">": operator.gt, ">=": operator.ge}
 LIMITS = {"minInclusive": ">=", "minExclusive": ">", "maxInclusive": "<=", "maxExclusive": "<"}
-_OF_A_RANGE = ("level", "rangeForm", "validRangeAppliesToCalibrated", "rangeAppliesToCalibrated")
 
 _CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _UNARY: dict[str, Any] = {"ln": np.log, "log": np.log10, "e^x": np.exp, "1/x": np.reciprocal}
@@ -33,7 +32,7 @@ def calibrate(calibrator: Element, raw: Samples, operand: Callable[[Element], Sa
     if method.tag == "SplineCalibrator":
         return _spline(method, raw)
     stack: list[Samples] = []
-    for step in method if method.tag == "MathOperationCalibrator" else ():
+    for step in method:
         if step.tag == "Operator":
             _operate(step, stack)
         elif step.tag == "ValueOperand":
@@ -84,9 +83,6 @@ def labels(kind: Element, raw: Samples) -> Samples:
 
 def limits(extent: Element) -> list[tuple[str, float]]:
     """The comparisons that hold within a range."""
-    for name in extent.attrib:
-        if name not in (*LIMITS, *_OF_A_RANGE):
-            raise Unsupported(extent, f"has {name[:40]!r}, which is not supported")
     return [(sign, number(extent, name)) for name, sign in LIMITS.items() if name in extent.attrib]
 
 

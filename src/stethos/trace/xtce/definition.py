@@ -9,12 +9,11 @@ from stethos._base.options import option
 from stethos._base.xml import read_xml
 from stethos.errors import InputError, Location
 from stethos.trace.xtce.elements import Element, Unsupported, whole
+from stethos.trace.xtce.vocabulary import INERT_ELEMENTS, foreign_parts
 
 MAX_BYTES = 1 << 27
 MAX_DEPTH = 50
 
-# These say nothing of where a value lies, what it is or whether it is in alarm.
-_DESCRIPTIVE = ("LongDescription", "AliasSet", "AncillaryDataSet", "UnitSet", "ToString")
 _SETS = {"ParameterTypeSet": "type", "ParameterSet": "parameter", "ContainerSet": "container"}
 _TYPE_ATTRIBUTES = {"Parameter": "parameterTypeRef", "Member": "typeRef"}
 _DEFAULT_BITS = {"IntegerDataEncoding": 8, "FloatDataEncoding": 32}
@@ -27,12 +26,18 @@ class Definition:
         self._container = container
         self.path = path
         self.root = read_xml(path, MAX_BYTES)
+        self.is_version_1_1 = self.root.tag.startswith("{http://www.omg.org/space/xtce}")
         for element in list(self.root.iter("{*}*")):
             element.tag = element.tag.rpartition("}")[2]
         if self.root.tag != "SpaceSystem":
             raise InputError("this is no XTCE: it has no SpaceSystem", Location(path))
-        for element in list(self.root.iter(*_DESCRIPTIVE)):
+        for element in list(self.root.iter(*INERT_ELEMENTS)):
             element.getparent().remove(element)
+        # Drafts of 1.2 let a member have properties.
+        for element in self.root.xpath("//Member/ParameterProperties[not(*)]"):
+            element.getparent().remove(element)
+        self.foreign = dict(foreign_parts(self.root, self.root))
+        """The scopes that hold a part which is not understood."""
         self._items: dict[tuple[str, str], Element] = {}
         self._systems: dict[Element, str] = {}
         self._types: dict[Element, Element] = {}
@@ -52,6 +57,12 @@ class Definition:
 
     def error(self, element: Element, cause: str) -> InputError:
         return InputError(cause, Location(self.path, element.sourceline))
+
+    def vet(self, *scopes: Element) -> None:
+        """Raise `Unsupported` if one of these holds a part that is not understood."""
+        for scope in scopes if self.foreign else ():
+            if scope in self.foreign:
+                raise self.foreign[scope].with_traceback(None)
 
     def _all(self, kind: str) -> dict[str, Element]:
         return {path: item for (its_kind, path), item in self._items.items() if its_kind == kind}
@@ -152,7 +163,7 @@ class Type:
     """Reads as its element does, but falls back on its base types."""
 
     def __init__(self, ancestry: list[Element]) -> None:
-        self._ancestry = ancestry
+        self.ancestry = ancestry
         self.element = ancestry[0]
         self.tag = ancestry[0].tag
         self.sourceline = ancestry[0].sourceline
@@ -163,11 +174,11 @@ class Type:
         self.size = default and whole(self.encoding, "sizeInBits", default)  # of a number
 
     def get(self, attribute: str, default: str | None = None) -> str | None:
-        values = (kind.get(attribute) for kind in self._ancestry)
+        values = (kind.get(attribute) for kind in self.ancestry)
         return next((value for value in values if value is not None), default)
 
     def findall(self, path: str) -> list[Element]:
-        return next(filter(None, (kind.findall(path) for kind in self._ancestry)), [])
+        return next(filter(None, (kind.findall(path) for kind in self.ancestry)), [])
 
     def find(self, path: str) -> Element | None:
         return next(iter(self.findall(path)), None)

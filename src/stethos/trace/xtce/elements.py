@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 Element = Any
 Choice = TypeVar("Choice")
+_TRUTHS = {"false": False, "0": False, "true": True, "1": True}
 
 
 class Unsupported(Exception):
@@ -21,13 +22,6 @@ def required(element: Element, path: str) -> Element:
     if (child := element.find(path)) is None:
         raise Unsupported(element, f"has no {path}")
     return child
-
-
-def refuse_others(parts: Iterable[Element], known: Collection[str]) -> None:
-    """A part that is passed over might have changed the value."""
-    for part in parts:
-        if part.tag not in known:
-            raise Unsupported(part)
 
 
 def number(element: Element, attribute: str = "", default: float | None = None) -> float:
@@ -54,7 +48,7 @@ def whole(element: Element, attribute: str = "", default: int | None = None) -> 
 
 def is_set(element: Element, attribute: str, default: bool = False) -> bool:
     """A boolean attribute."""
-    return bool(element.get(attribute, str(default)).strip().lower() in ("true", "1"))
+    return chosen(element, element.get(attribute, str(default)).lower(), _TRUTHS)
 
 
 def chosen(element: Element, key: str | None, choices: Mapping[str, Choice]) -> Choice:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stethos.trace.records import MIRRORED, gather, numbers_at
+from stethos.trace.records import gather, numbers_at
 from stethos.trace.trace import Samples
 from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, whole
 
 _USUAL_BIT_ORDER = "mostSignificantBitFirst"
-_MIRRORED_BYTES = np.frombuffer(MIRRORED, np.uint8)
+_MIRRORED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 _CODECS = {name: name for name in ("US-ASCII", "ISO-8859-1", "Windows-1252", "UTF-8")}
 _CODECS |= {f"UTF-{n}{end}": f"UTF-{n}{end or 'BE'}" for n in (16, 32) for end in ("", "LE", "BE")}
 
@@ -154,7 +154,7 @@ def passes_check(check: Element, bits: Bits) -> Samples:
     """Whether the CRC at this bit of each packet is that of the bytes before it."""
     data, starts, at, size = bits
     first = whole(check, "bitsFromReference", 0)
-    if check.get("reference", "start") != "start" or first % 8 or at % 8 or first >= at:
+    if whole(check, "width", size) != size or first % 8 or at % 8 or first >= at:
         raise Unsupported(check, "does not cover whole bytes before it")
     stated = _words(check.getparent().getparent(), bits)
     rows = gather(data, starts + first // 8, (at - first) // 8)

@@ -13,21 +13,13 @@ from stethos.trace.records import grouped
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import encodings
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import (
-    Element,
-    Unsupported,
-    chosen,
-    is_set,
-    refuse_others,
-    required,
-    whole,
-)
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, required, whole
 from stethos.trace.xtce.frames import Frames
 from stethos.trace.xtce.values import ORDER_BITS, UNKNOWN, Place, Values
 
 MAX_FIELDS = 100_000
+_MOST = 2**31
 _SPAN_BASE = 1 << 20  # more than the bits of a packet
-_ENTRY_PARTS = ("LocationInContainerInBits", "RepeatEntry", "IncludeCondition", "DimensionList")
 
 
 class Layout(Values):
@@ -45,6 +37,10 @@ class Layout(Values):
         self._is_unmatched = ~self.is_kept
         self._fields = 0
         self._depth = 0
+        self._time_tags: list[Element] = []  # of the entries that hold the present field
+        for scope, error in definition.foreign.items():
+            if scope.tag == "SpaceSystem":  # it may define anything
+                self._leave_unchecked(str(error), self.is_kept)
         self._whole(definition.first_container, np.arange(len(self._bits)))
         self._is_finished = True
         self._series.clear()
@@ -67,14 +63,14 @@ class Layout(Values):
         self._reach[packets] = np.maximum(self._reach[packets], self._positions[packets])
         self._positions[packets] = positions
 
-    def _integers(self, holder: Element, packets: Samples) -> Samples:
+    def _integers(self, holder: Element, packets: Samples, least: int = -_MOST) -> Samples:
         """Each packet's value of a size, count or location. One that has none is lost."""
         try:
             values = self.integers(holder, packets << ORDER_BITS | self._fields)
-            cause = Unsupported(holder, "has no whole value here")
+            cause = Unsupported(holder, "has no possible value here")
         except Unsupported as error:
             values, cause = np.full(len(packets), np.nan), error
-        is_whole = (np.abs(values) < 2**31) & (values == np.trunc(values))
+        is_whole = (least <= values) & (values < _MOST) & (values == np.trunc(values))
         self._lose(packets[~is_whole], cause)
         return np.where(is_whole, values, np.nan)
 
@@ -83,6 +79,7 @@ class Layout(Values):
         if test is None:
             return packets
         try:
+            self.definition.vet(test)
             truth = self.holds(test, packets << ORDER_BITS | self._fields)
             cause = Unsupported(test, "has no value here")
         except Unsupported as error:
@@ -106,7 +103,7 @@ class Layout(Values):
             self._entries(base, packets)
         self._container(container, packets)
         if (size := container.find("BinaryEncoding/SizeInBits")) is not None:
-            self._jump(packets, starts + self._integers(size, packets))
+            self._jump(packets, starts + self._integers(size, packets, 0))
         self._origins[packets] = outer
 
     def _container(self, container: Element, packets: Samples) -> None:
@@ -132,25 +129,28 @@ class Layout(Values):
         self._depth -= 1
 
     def _entries(self, container: Element, packets: Samples) -> None:
-        for part in container.iterfind("BinaryEncoding/*"):
-            if part.tag == "ErrorDetectCorrect":
-                self._leave_unchecked(str(Unsupported(part, "is not checked")), packets)
-            elif part.tag != "SizeInBits":
-                self._lose(packets, Unsupported(part))
+        for check in container.iterfind("BinaryEncoding/ErrorDetectCorrect"):
+            self._leave_unchecked(str(Unsupported(check, "is not checked")), packets)
+        if error := self.definition.foreign.get(container):  # it may hold any parameter
+            self.frames.leave_out(f"{error}, in APID {{}}", packets)
+            self._lose(packets, error)
         for entry in container.iterfind("EntryList/*"):
-            if not len(entry):
+            if not len(entry) and entry not in self.definition.foreign:
                 self._content(entry, packets)
                 continue
-            included = self._where(entry.find("IncludeCondition"), packets)
+            included, outer_tags = packets, self._time_tags
+            self._time_tags = [*outer_tags, *entry.iterfind("TimeAssociation")]
             try:
+                self.definition.vet(entry)
+                included = self._where(entry.find("IncludeCondition"), packets)
                 self._elaborate(entry, included)
             except Unsupported as error:
                 self._lose(included, error)
                 self._content(entry, included)
+            self._time_tags = outer_tags
 
     def _elaborate(self, entry: Element, packets: Samples) -> None:
         """An entry that may have a location and repeats."""
-        refuse_others(entry, (*_ENTRY_PARTS, "TimeAssociation"))
         for location in entry.iterfind("LocationInContainerInBits"):
             offsets = self._integers(location, packets)
             anchor = location.get("referenceLocation", "previousEntry")
@@ -161,7 +161,7 @@ class Layout(Values):
             else:
                 self._jump(packets, chosen(location, anchor, anchors)[packets] + offsets)
         repeat = entry.find("RepeatEntry")
-        counts = 1 if repeat is None else self._integers(required(repeat, "Count"), packets)
+        counts = 1 if repeat is None else self._integers(required(repeat, "Count"), packets, 0)
         for index, repeating in self._rounds(packets, counts):
             for offset in entry.iterfind("RepeatEntry/Offset") if index else ():
                 self._positions[repeating] += self._integers(offset, repeating)
@@ -207,6 +207,8 @@ class Layout(Values):
         self._enter(holder)
         try:
             kind = self.definition.type_of(holder)
+            # What else a single value's type holds does not change its size.
+            self.definition.vet(*kind.ancestry if kind.encoding is None else [kind.encoding])
             if kind.tag == "ArrayParameterType":
                 dimensions = dimensions or kind.findall("DimensionList/Dimension")
                 self._items(name, kind.element, packets, dimensions)
@@ -227,7 +229,7 @@ class Layout(Values):
         if not dimensions:
             raise Unsupported(array, "has no dimensions")
         first = whole(required(dimensions[0], "StartingIndex/FixedValue"))
-        lasts = self._integers(required(dimensions[0], "EndingIndex"), packets)
+        lasts = self._integers(required(dimensions[0], "EndingIndex"), packets, first - 1)
         for index, holding in self._rounds(packets, lasts - first + 1):
             if dimensions[1:]:
                 self._items(f"{name}[{first + index}]", array, holding, dimensions[1:])
@@ -241,8 +243,16 @@ class Layout(Values):
         size = next(kind.encoding.iterchildren("SizeInBits", "Variable"), kind.encoding)
         # The schema demands a size even of a string that marks its own end. Yamcs writes this.
         is_unsized = size.find("DynamicValue/*[@parameterRef='_yamcs_ignore']") is not None
-        if not is_unsized and required(size, "*").tag not in ("TerminationChar", "LeadingSize"):
-            return self._integers(size, packets)
+        if is_unsized or required(size, "*").tag in ("TerminationChar", "LeadingSize"):
+            sizes = self._marked_sizes(kind, packets)
+        else:
+            sizes = self._integers(size, packets, 0)
+        is_too_long = sizes > whole(size, "maxSizeInBits", _MOST - 1)
+        self._lose(packets[is_too_long], Unsupported(size, "is over its greatest size here"))
+        return sizes
+
+    def _marked_sizes(self, kind: Element, packets: Samples) -> Samples:
+        """Those of strings that mark their own ends."""
         if (self._positions[packets] % 8).any():
             raise Unsupported(kind.encoding, "does not start at a known byte")
         starts = self.frames.starts[packets] + self._positions[packets].astype(int) // 8
@@ -252,6 +262,7 @@ class Layout(Values):
 
     def _place(self, name: str, packets: Samples, sizes: Samples | int) -> None:
         self.parameters[name] = self._parameter
+        self.time_tags[name].update(self._time_tags, self._parameter.iter("TimeAssociation"))
         # Most fields are in all packets, and a slice is quicker than a list of them.
         at = slice(None) if len(packets) == len(self._bits) else packets
         spans = self._positions[at] * _SPAN_BASE + sizes
@@ -272,6 +283,7 @@ class Layout(Values):
     def _check(self, encoding: Element, place: Place) -> None:
         for check in encoding.iterfind("ErrorDetectCorrect/*") if len(encoding) else ():
             try:
+                self.definition.vet(check.getparent())
                 damaged = place.packets[~encodings.passes_check(check, self.bits(place))]
                 self.is_kept[damaged] = False
                 self.frames.leave_out(f"a packet of APID {{}} fails its {check.tag}", damaged)

@@ -21,11 +21,11 @@ from stethos.trace.xtce.values import ORDER_BITS, Series, is_in_seconds
 MAX_BYTES = 1 << 30
 
 
-def messages(layout: Layout, names: Collection[str]) -> list[dict[str, Any]]:
+def messages(layout: Layout, names: Collection[str], clock: str | None) -> list[dict[str, Any]]:
     """Each packet's values of these signals. A signal that repeats goes on in further messages."""
     rows: dict[tuple[int, int], dict[str, Any]] = {}
     for name in names:
-        series = layout.series(name)
+        series = layout.at_packet_time(name, layout.series(name), clock)
         layout.frames.losses.extend(layout.losses(name, series))
         repeats = np.arange(len(series.keys)) - np.searchsorted(series.packets, series.packets)
         for *row, value in zip(series.packets, repeats, series.values.tolist(), strict=True):
@@ -53,12 +53,14 @@ class Packets(Log):
         self.columns = sorted(places, key=lambda name: min(p.packets[0] for p in places[name]))
         self._alarms: dict[str, tuple[str, str]] = {}
         self.warn(*self._layout.warnings)
-        if definition.root.find(".//TimeAssociation") is not None:
-            self.warn("TimeAssociation is not applied: each sample has the time of its packet")
+        # A time that another is an offset from is only its coarse part.
+        origins = [kind.find("ReferenceTime/OffsetFrom") for kind in self._layout.types.values()]
+        coarse = {o.get("parameterRef", "").rpartition("/")[2] for o in origins if o is not None}
         clocks = [
             name
             for name, kind in self._layout.types.items()
             if kind.tag == "AbsoluteTimeParameterType" and is_in_seconds(kind)
+            if name not in coarse
             if np.array_equal(self._layout.series(name).packets, self._kept)
         ]
         self._clock = self._seconds = clocks[0] if len(clocks) == 1 else None
@@ -78,10 +80,11 @@ class Packets(Log):
 
     def _series(self, column: str) -> Series:
         name, level = self._alarms.get(column, (column, ""))
-        series = self._layout.series(name)
+        series = self._layout.at_packet_time(name, self._layout.series(name), self._clock)
         losses = self._layout.losses(name, series)
         if level:
             series = alarms.Alarm(self._layout, name, level, self._seconds).series()
+            series = self._layout.at_packet_time(name, series, self._clock)
             losses = [loss._replace(topic=column) for loss in losses]
             losses += self._layout.losses(column, series)
         for loss in losses:

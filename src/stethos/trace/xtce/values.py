@@ -10,15 +10,7 @@ from stethos.trace.coverage import Loss
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import calibration
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import (
-    Element,
-    Unsupported,
-    chosen,
-    is_set,
-    number,
-    refuse_others,
-    required,
-)
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, number, required
 from stethos.trace.xtce.encodings import Bits, raw_values
 from stethos.trace.xtce.frames import Frames
 
@@ -26,13 +18,7 @@ from stethos.trace.xtce.frames import Frames
 UNKNOWN = 0.5
 ORDER_BITS = 24
 """A sample's key is its packet's number, and in these low bits its order within the packet."""
-_CONDITIONS = {"Comparison", "ComparisonList", "BooleanExpression", "Condition"}
-_CONDITIONS |= {"ANDedConditions", "ORedConditions"}
-_TYPE_PARTS = {f"{kind}DataEncoding" for kind in ("Integer", "Float", "String", "Binary")}
-_TYPE_PARTS |= {"Encoding", "ReferenceTime", "EnumerationList", "SizeRangeInCharacters"}
-_TYPE_PARTS |= {"ValidRange", "DefaultAlarm", "ContextAlarmList", "BinaryContextAlarmList"}
-_ENCODING_PARTS = {"SizeInBits", "Variable", "ByteOrderList", "ErrorDetectCorrect"}
-_ENCODING_PARTS |= {"DefaultCalibrator", "ContextCalibratorList", "ToBinaryTransformAlgorithm"}
+_CALIBRATORS = ("DefaultCalibrator", "ContextCalibratorList")
 
 
 class Place(NamedTuple):
@@ -64,6 +50,7 @@ class Values:
         self.places: dict[str, list[Place]] = defaultdict(list)
         self.types: dict[str, Element] = {}
         self.parameters: dict[str, Element] = {}
+        self.time_tags: dict[str, set[Element]] = defaultdict(set)
         self.flaws: dict[str, str] = {}
         """Why a signal that has been decoded has unknown samples."""
         self.is_kept = np.ones(len(frames.starts), np.bool_)
@@ -95,6 +82,18 @@ class Values:
         count = int((series.values != series.values).sum()) if name in self.flaws else 0
         return [Loss(self.flaws[name], "", count, name)] if count else []
 
+    def at_packet_time(self, name: str, series: Series, clock: str | None) -> Series:
+        """A sample is judged at its packet's time, so one that has another time is unknown."""
+        for tag in self.time_tags[name]:
+            try:
+                self.definition.vet(tag)
+                if self.definition.referred(tag)[1] != clock or number(tag, "offset", 0):
+                    raise Unsupported(tag, "gives a sample another time than its packet's")
+            except Unsupported as error:
+                self.flaws[name] = str(error)
+                return Series(series.keys, np.full(len(series.keys), np.nan))
+        return series
+
     def _raw(self, name: str, places: list[Place]) -> Series:
         keys = [np.empty(0, np.int64)]
         parts = [np.empty(0)]
@@ -116,6 +115,7 @@ class Values:
         if name not in self.types or self.types[name].encoding is None:
             return Series(keys, raw)
         try:
+            self.definition.vet(self.parameters[name])
             values = self._converted(self.types[name], keys, raw)
             is_valid = self._is_valid(name, keys, raw, values)
         except Unsupported as error:
@@ -127,8 +127,10 @@ class Values:
         return Series(keys, np.where(is_valid, values, np.nan))
 
     def _converted(self, kind: Element, keys: Samples, raw: Samples) -> Samples:
-        refuse_others(kind.parts, _TYPE_PARTS)
-        refuse_others(kind.encoding, _ENCODING_PARTS)
+        calibrators = list(kind.encoding.iterchildren(*_CALIBRATORS))
+        self.definition.vet(*kind.ancestry, *calibrators)
+        if calibrators and not kind.tag.startswith(("Integer", "Float", "Absolute", "Relative")):
+            raise Unsupported(calibrators[0], "calibrates what is no number")
         if kind.tag in ("StringParameterType", "BinaryParameterType"):
             return raw
         if kind.tag == "BooleanParameterType" and raw.dtype == object:
@@ -151,7 +153,10 @@ class Values:
         if (time := kind.find("Encoding")) is not None:
             values = values * number(time, "scale", 1) + number(time, "offset", 0)
         if (origin := kind.find("ReferenceTime/OffsetFrom")) is not None:
-            raise Unsupported(origin)
+            base = self.definition.type_of(self.definition.referred(origin)[0])
+            if kind.tag.startswith("Relative") or not (is_in_seconds(kind) and is_in_seconds(base)):
+                raise Unsupported(origin, "does not join absolute times in seconds")
+            values = values + self.numbers(origin, keys)
         return values
 
     def _is_valid(self, name: str, keys: Samples, raw: Samples, values: Samples) -> Samples:
@@ -162,6 +167,9 @@ class Values:
             is_calibrated = is_set(extent, flag, is_set(kind, flag, True))
             is_calibrated = is_set(extent, "rangeAppliesToCalibrated", is_calibrated)  # in drafts
             is_valid &= calibration.is_within(extent, values if is_calibrated else raw)
+        if (extent := kind.find("SizeRangeInCharacters")) is not None:
+            lengths = [len(str(text).rstrip("\0")) for text in values]
+            is_valid &= calibration.is_within(extent, np.array(lengths))
         for condition in self.parameters[name].iterfind("ParameterProperties/ValidityCondition"):
             is_valid &= self.holds(condition, keys) == 1
         return is_valid
@@ -172,21 +180,32 @@ class Values:
         Until the layout is whole, an earlier packet may not have been placed, and is not used.
         """
         series = self.series(name, is_calibrated)
-        values = np.concatenate([[np.nan], series.values])
         packets = keys >> ORDER_BITS
+        if np.array_equal(series.packets, packets) and np.diff(packets).all():
+            return series.values  # each packet has one sample, as most have
+        values = np.concatenate([[np.nan], series.values])
         sources = np.concatenate([[-1], series.packets, [-1]])
         at = np.searchsorted(series.keys, keys, "right")
         at += (sources[at] != packets) & (sources[at + 1] == packets)
         return values[at if self._is_finished else np.where(sources[at] == packets, at, 0)]
 
     def _operand(self, reference: Element, keys: Samples, may_calibrate: bool = True) -> Samples:
-        if number(reference, "instance", 0):
-            raise Unsupported(reference, "refers to another instance than the present one")
         parameter, name = self.definition.referred(reference)
-        if parameter.find("ParameterProperties[@dataSource='constant']") is not None:
-            return np.full(len(keys), number(parameter, "initialValue"))
         is_calibrated = may_calibrate and is_set(reference, "useCalibratedValue", True)
+        if parameter.find("ParameterProperties[@dataSource='constant']") is not None:
+            return np.repeat(self._constant(parameter, is_calibrated), len(keys))
         return self.latest(name, keys, is_calibrated)
+
+    def _constant(self, parameter: Element, is_calibrated: bool) -> Samples:
+        """Its initial value, or else its type's."""
+        kind = self.definition.type_of(parameter)
+        self.definition.vet(parameter, *kind.ancestry)
+        holder = parameter if parameter.get("initialValue") else kind
+        for member in kind.findall("EnumerationList/Enumeration"):
+            if member.get("label") == holder.get("initialValue"):
+                raw = np.array([number(member, "value")])
+                return calibration.labels(kind, raw) if is_calibrated else raw
+        return np.array(number(holder, "initialValue"))
 
     def numbers(self, reference: Element, keys: Samples) -> Samples:
         """The values that a reference stands for. An enumeration gives its numbers."""
@@ -226,7 +245,6 @@ class Values:
             if test[-1].tag == "Value":
                 return self._compared(left, sign, test[-1], keys)
             return _related(test, sign, self.numbers(left, keys), self.numbers(test[-1], keys))
-        refuse_others(test, _CONDITIONS)
         parts = [self.holds(part, keys) for part in test]
         if test.tag == "ORedConditions":
             return reduce(np.maximum, parts, np.zeros(len(keys)))
