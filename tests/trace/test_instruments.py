@@ -31,6 +31,13 @@ def contents(path, name="v", expected=(), **options):
         "time,v\n0,1 °C\n0.5,4.0 °C\n1,2 °C\n",
         "time,v,b\n" + "".join(reversed(DATED.splitlines(keepends=True))),
         "Series;Time;Value\nw;0;60\nw;0.5;60\nw;1;60\nv;0;1\nv;0.5;4\nv;1;2\n",
+        "time,name,value\n0,w,9 A\n0,v,1 V\n0.5,v,4 V\n1,w,9 A\n1,v,2 V\n",
+        "time,TagName,Value\n0,v,1\n0.2,w,9\n0.5,v,4\n0.7,w,9\n1,v,2\n",
+        "time,what,reading\n0,v,1\n0,w,9\n0.5,v,4\n0.5,w,9\n1,v,2\n",
+        "time,v\n0,1 ppm\n0.5,4 ppm\n1,2 ppm\n",
+        "Second,v\n" + ROWS,
+        '"TOA5","Rig"\n"TIMESTAMP","v"\n"TS","ppm"\n"","Avg"\n' + DATED.replace(",7", ""),
+        "Samples,2\nX0,0\nX_Value,v\n0,1\n0.5,4\n\nSamples,1\nX0,1\nX_Value,v\n1,2\n",
         "_time,_field,_value\n0,v,1\n0,w,9\n0.5,v,4\n0.5,w,9\n1,v,2\n",
     ],
 )
@@ -64,6 +71,36 @@ def test_several_series_are_not_judged_as_one(write):
         Monitor.from_text("INPUT Value: float; SPEC change(Value) < 5;").run(path)
     by_label = 'INPUT Value: float; Series: string; SPEC Series == "a" -> Value < 30;'
     assert Monitor.from_text(by_label).run(path).exit_status == 0
+
+
+def test_a_second_column_of_labels_parts_a_series(write):
+    rows = "".join(f"{time},a,v,{time}\n{time},b,v,9\n{time},a,w,5\n" for time in range(3))
+    path = write("log.csv", "time,host,metric,value\n" + rows)
+    assert contents(path, "v/a") == ([0, 1, 2], [0, 1, 2])
+    assert contents(path, "w")[1] == [5, 5, 5]
+    with pytest.raises(InputError, match="v/a, v/b, w"):
+        contents(path)
+
+
+def test_a_label_in_two_spellings_gives_no_all_clear(write):
+    path = write("log.csv", "time,name,value\n0,temp,1\n1,Temp,99\n2,temp,1\n")
+    assert Monitor.from_text("INPUT temp: float; SPEC temp < 5;").run(path).exit_status == 3
+
+
+def test_a_state_beside_other_signals_is_no_long_format(write):
+    rows = "".join(f"{time},{name},1,{time}\n" for name in "ab" for time in range(3))
+    path = write("log.csv", "time,name,state,x\n" + rows)
+    assert open_log(path, ()).columns == ["time", "name", "state", "x"]
+
+
+def test_a_preamble_that_comes_again_with_another_unit_is_refused(write):
+    with pytest.raises(InputError, match=r"log\.csv:5"):
+        contents(write("log.csv", "Unit,V\ntime,v\n0,1\n1,1\nUnit,kV\ntime,v\n2,1\n"))
+
+
+def test_a_series_in_two_units_is_refused_at_the_second(write):
+    with pytest.raises(InputError, match=r"log.csv:4: 'v' holds '2 kV'.* have the same one"):
+        contents(write("log.csv", "time,name,value\n0,v,5 V\n0,w,1 A\n1,v,2 kV\n"))
 
 
 def test_a_wide_table_has_each_columns_own_range(write):

@@ -102,6 +102,7 @@ def add_cell(design: FlatCircuit, kind: str, name: str, pins: Pins, where: Locat
     """Add an instance of a known cell. Without a name, it has its output's."""
     pins = {pin.upper(): net for pin, net in pins.items() if pin.upper() not in _SUPPLY_PINS}
     kind = kind.rpartition("__")[2] or kind  # without its library, as in sky130_fd_sc_hd__nand2_1
+    kind = re.sub(r"^(?:clk(?=inv|buf)|([ao])(\d+)([ao]i))", r"\1\3\2", kind)  # a21oi is aoi21
     cell = _Cell(kind, pins, where)
     storage = _YOSYS_STORAGE.fullmatch(kind)
     if kind in _YOSYS_GATES:

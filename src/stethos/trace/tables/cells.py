@@ -242,6 +242,8 @@ def complaint(cell: Any, column: str, request: Request) -> str:
     text, hint = str(cell).strip(), ""
     if text.lower() in ("null", "none", "-", "?"):
         hint = "; write nan for an unknown value, or leave the cell empty to hold the last one"
+    elif request.kind != "bool" and re.fullmatch(r"[-+−]?[\d.,]*\d\s?[^\W\d]\D*", text):
+        hint = "; a unit may follow the numbers only if all of a signal's cells have the same one"
     elif request.kind != "bool" and any(map(str.isdigit, text)) and set(text) & {",", "."}:
         hint = f"; if the decimal mark is in doubt, state it with {option('decimal')}"
         hint = "" if request.kind == "int" and "," not in text else hint

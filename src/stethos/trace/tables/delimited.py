@@ -96,6 +96,7 @@ class Delimited(TextTable):
         firsts = [row[0] for row in (layout.header, layout.units) if row and layout.width > 1]
         is_first = " OR ".join(f"coalesce(c0, '') = {cells.quoted(each)}" for each in firsts)
         may_repeat = f"({is_first or 'false'}) AND {self._may_repeat_sql()}"
+        may_repeat += "".join(f" OR c0 = {cells.quoted(key)}" for key, *_ in layout.preamble)
         return (
             f"{rows} WHERE CASE WHEN {_USUAL_ROW} THEN true "
             f"WHEN regexp_matches(c0, '^@[0-9]+\\s') OR {may_repeat} "
@@ -126,6 +127,10 @@ class Delimited(TextTable):
 
     def head(self, column: int) -> list[str]:
         return self._layout.head(column)
+
+    def lacks(self, name: str) -> str:
+        hint = f"; no header was found, and {option('header_line')} names its line"
+        return super().lacks(name) + ("" if self.has_header else hint)
 
     def decimal_mark(self, columns: list[int]) -> DecimalMark:
         if self.options.decimal:
@@ -201,7 +206,7 @@ class Delimited(TextTable):
             elif len(record) != width:
                 against = "the header has" if self.has_header else "the others have"
                 cause = f"the row has {len(record)} cells, but {against} {width}"
-                if line <= self._layout.skip + 1:
+                if line <= self._layout.skip + 1 or not self.has_header:
                     cause += f"; {option('header_line')} names the header's line"
                 raise InputError(cause, Location(self.name, line))
             elif count == 1:

@@ -16,7 +16,7 @@ from stethos._base.names import loose
 from stethos._base.units import unit_of
 from stethos.trace.coverage import Loss
 from stethos.trace.tables.cells import GROUPED, WORDS
-from stethos.trace.time import name_rank
+from stethos.trace.time import best_time_name, name_rank
 
 HEAD_LINES = 200
 # R2U2's "@T v,...", which holds its values through step T.
@@ -48,6 +48,7 @@ class Layout(NamedTuple):
     above: tuple[int, ...] = ()  # the lines of rows of data that stand above the header
     has_blank_rows: bool = False  # whether a blank line is a row, as in a table of one column
     optional: int = 0  # the last columns, which rows may leave out
+    preamble: frozenset[tuple[str, ...]] = frozenset()  # the words of each line above the header
 
     def fitted(self, cells: list[str]) -> list[str]:
         """A row's cells, with empty ones for the columns that it may leave out."""
@@ -65,7 +66,12 @@ class Layout(NamedTuple):
         return is_row and not any(cell.strip() for cell in cells)
 
     def repeats_header(self, cells: list[str]) -> bool:
-        """Whether a line is the header again, or its units, as where a logger restarts."""
+        """Whether a line is the header again, or its units, as where a logger restarts.
+
+        A line of the preamble may come again too, with other numbers and dates.
+        """
+        if self.preamble and not has_value(cells[:1]) and _words(cells) in self.preamble:
+            return True
         return self.width > 1 and [cell.strip() for cell in cells] in (self.header, self.units)
 
     @property
@@ -157,6 +163,8 @@ def _read_with(
         layout = _without_header(filled, separator, _usual_width(rows_by_line or filled))
     else:
         layout = _under_header(filled, separator, header_line)
+    if "value" in map(loose, layout.header or ()):  # in long format, names stand in the rows
+        matches += len(wanted & {loose(cell) for row in layout.rows for cell in row})
     even_share = fmean([len(layout.fitted(row)) == layout.width for row in layout.rows] or [1])
     rows = [row for row in layout.rows if not layout.repeats_header(row)]
     above = {at + 1: cells for at, cells in filled.items() if at < (header_line or 0)}
@@ -219,17 +227,29 @@ def _under_header(filled: _Lines, separator: str, header_line: int) -> Layout:
     below = _rows_from(filled, header_line + 1, len(header))
     rows = list(below.values())
     units = None
-    if rows and _are_units(header, rows[0], rows[1:]):
+    above = [cells for at, cells in filled.items() if at < header_line]
+    if rows and _are_units(header, rows[0], rows[1:], bool(above)):
         units = [cell.strip() for cell in rows.pop(0)]
-        if rows[1:] and _is_text(rows[0]) and not rows[0][0].strip() and has_value(rows[1][:1]):
+        is_stamped = bool(rows[1:]) and any(map(str.isdigit, rows[1][0]))
+        if is_stamped and _is_text(rows[0]) and not rows[0][0].strip():
             rows.pop(0)
     skip = [header_line, *below][len(below) - len(rows)] + 1
+    # Where rows start with a value, a line that starts with a key is surely none of them.
+    keyed = [cells for cells in above if cells[0].strip() and not has_value(cells[:1])]
+    preamble = frozenset(map(_words, keyed if rows and has_value(rows[0][:1]) else ()))
+    if preamble:
+        rows = [row for row in rows if has_value(row[:1]) or _words(row) not in preamble]
     if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows):
         header = [*header, ""]
     # An instrument, which writes more than a header, may name columns that most rows leave out.
     usual = max(2, median_low(map(len, rows))) if rows and skip > 1 else len(header)
     optional = max(len(header) - usual, int(not header[-1]))
-    return Layout(separator, skip, header, len(header), rows, units, optional=optional)
+    layout = Layout(separator, skip, header, len(header), rows, units)
+    return layout._replace(optional=optional, preamble=preamble)
+
+
+def _words(cells: list[str]) -> tuple[str, ...]:
+    return tuple(cell.strip() for cell in cells if cell.strip() and not has_value([cell]))
 
 
 def may_be_units(cells: list[str]) -> bool:
@@ -246,7 +266,9 @@ def is_unit(cell: str) -> bool:
     return bool(unit_of(cell) or _UNIT.fullmatch(cell.strip()))
 
 
-def _are_units(header: list[str], cells: list[str], below: list[list[str]]) -> bool:
+def _are_units(
+    header: list[str], cells: list[str], below: list[list[str]], has_title: bool
+) -> bool:
     """Whether a row has no values in the table's columns, and has units above values.
 
     In a unit that is not known, it shows by a word in the clock's column.
@@ -254,9 +276,11 @@ def _are_units(header: list[str], cells: list[str], below: list[list[str]]) -> b
     row = next(filter(has_value, below[:2]), [])
     above_values = [cell for cell, value in zip(cells, row, strict=False) if has_value([value])]
     width = max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=len(cells))
-    has_clock = name_rank(header[0]) is not None and has_value(row[:1]) and bool(cells[0].strip())
+    clock = best_time_name(header[: min(len(cells), len(row))])
+    has_clock = clock is not None and has_value([row[clock]]) and bool(cells[clock].strip())
+    is_wide = len(above_values) > (1 if has_title else 2)
     is_known = any(map(is_unit, above_values)) or _are_dashes(cells)
-    return not has_value(cells[:width]) and (is_known or (has_clock and len(above_values) > 2))
+    return not has_value(cells[:width]) and (is_known or (has_clock and is_wide))
 
 
 def _rows_of_data(above: dict[int, list[str]], rows: list[list[str]]) -> tuple[int, ...]:
@@ -320,6 +344,7 @@ def _header_line(filled: _Lines, rows: _Lines, wanted: set[str]) -> tuple[int | 
             seen.append(names)
             firsts = _under_header(filled, ",", at).rows[:1] if rows else []
             heads_the_rows = _is_text(cells) and any(row in rows.values() for row in firsts)
+            heads_the_rows |= at == 0 and name_rank(names[0]) is not None
             count = sum(map(bool, names[1:width])) if is_wide else -1
             merits[at] = _HeaderMerit(matches, count, heads_the_rows, not cells[0].startswith("#"))
         # Values in two lines running are the table, not a title's date or serial number.

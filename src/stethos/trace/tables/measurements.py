@@ -1,24 +1,32 @@
 """Tables as instruments and dashboards export them: out of order, long, or with units in cells."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
 from stethos._base.names import loose
 from stethos.errors import InputError, Location
-from stethos.trace.log import HEAD_ROWS, ReadOptions, Request
+from stethos.trace.log import HEAD_ROWS, DecimalMark, ReadOptions, Request
 from stethos.trace.tables.cells import quoted
 from stethos.trace.tables.delimited import Delimited
-from stethos.trace.tables.layout import is_unit
-from stethos.trace.time.find import find_clock
+from stethos.trace.tables.layout import has_value, is_unit
+from stethos.trace.time import words
+from stethos.trace.time.find import find_clock, possible_clocks
 from stethos.trace.time.read import Clock
 from stethos.trace.trace import Samples, Trace
 
 MAX_SERIES = 2000
+_VALUES = ("value", "val", "reading", "state")
 _LABELS = ("series", "field", "metric", "signal", "sensor", "channel", "tag", "variable", "name")
-_UNIT_AFTER_NUMBER = re.compile(r"[-+−]?[\d.,]*\d(?:[eE][-+]?\d+)?\s?(.*)")
+_LABELS_IF_REPEATED = (*_LABELS, "parameter", "entity", "topic", "point", "key", "device")
+_PROBED_ROWS = 20_000
+_Labels = tuple[str | None, ...]
+_UNIT_AFTER_NUMBER = re.compile(r"[-+−]?[\d.,]*\d(?:[eE][-+]?\d+)?(\s?)(.*)")
 
 
 class Measurements(Delimited):
@@ -26,6 +34,7 @@ class Measurements(Delimited):
 
     _sorted: Sequence[tuple[int, int, list[str]]] = ()
     _spacing: Sequence[float] = (0, 1)
+    _keys: Sequence[int] = ()  # the columns that say which series a row is of
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options, expected)
@@ -34,37 +43,105 @@ class Measurements(Delimited):
         with suppress(ValueError, KeyError):
             self._spacing = [float(self.units[names.index(key)]) for key in ("start", "increment")]
             self.units[0] = "s"
-        self._label = next((names.index(label) for label in _LABELS if label in names), None)
-        if self._label is not None and "value" in names:
-            self._value = names.index("value")
-            labels = dict.fromkeys(label for (label,) in self.text_rows([self._label]) if label)
-            self.columns = [*self.columns, *(labels if 1 < len(labels) <= MAX_SERIES else ())]
-        wanted = set(map(loose, expected))
-        self._mixes_series = "value" in wanted and wanted.isdisjoint(_LABELS)
+        self._series: dict[_Labels, str] = {}  # each with its first value
+        if (value := self._value_column()) is not None:
+            self._value = value
+            self._find_series(set(map(loose, expected)))
+
+    def _value_column(self) -> int | None:
+        """That called `value`, or one of a like name if no other column has changing numbers."""
+        if "value" in (names := list(map(loose, self.columns))):
+            return names.index("value")
+        alike = [at for at, name in enumerate(self.columns) if words(name)[-1] in _VALUES]
+        if len(alike) != 1:
+            return None
+        others = set(range(len(names))) - {*alike, *possible_clocks(self, (), needs_time=True)}
+        has_signals = any(len(set(head)) > 1 and has_value(head) for head in map(self.head, others))
+        return None if has_signals else alike[0]
+
+    def _find_series(self, wanted: set[str]) -> None:
+        self._is_value_wanted = loose(self.columns[self._value]) in wanted
+        self._keys = self._key_columns()
+        for *labels, value in self.text_rows([*self._keys, self._value]) if self._keys else ():
+            if labels[0] and not self._series.get(tuple(labels)):
+                self._series[tuple(labels)] = value or ""
+        # A series has the labels of its further keys only where its first is not enough.
+        uses = Counter(labels[0] for labels in self._series)
+        names = ["/".join(filter(None, s if uses[s[0]] > 1 else s[:1])) for s in self._series]
+        is_lone = len(names) == 1 and loose(names[0]) not in wanted
+        if is_lone or len(names) > MAX_SERIES:
+            self._series, names = {}, []
+        self._is_told_apart = any(loose(self.columns[key]) in wanted for key in self._keys)
+        self.columns = [*self.columns, *names]
+
+    def _key_columns(self) -> list[int]:
+        """Those that are named like a label, and those of text that tell rows of one time apart."""
+        names = list(map(loose, self.columns))
+        is_value = names[self._value] == "value" or not self._is_value_wanted
+        keys = [names.index(label) for label in _LABELS if label in names and is_value][:1]
+        clock = next(iter(possible_clocks(self, (), needs_time=True)), None)
+        others = [at for at in range(len(names)) if at not in (*keys, clock, self._value)]
+        named = [at for at in others if set(words(self.columns[at])) & set(_LABELS_IF_REPEATED)]
+        texts = [at for at in others if not has_value(self.head(at) or [""])]
+        rows = list(islice(self.text_rows(), _PROBED_ROWS)) if named or texts else []
+
+        def distinct(*columns: int) -> int:
+            return len(set(map(itemgetter(*columns), rows)))
+
+        for column in dict.fromkeys(named + texts):
+            if not 1 < distinct(column) <= len(rows) / 2:
+                continue
+            if column in named and is_value:
+                keys.append(column)
+            elif clock is not None:
+                moments = distinct(clock, *keys)
+                told_apart = distinct(clock, *keys, column) - moments
+                if told_apart >= max(2, (len(rows) - moments) / 2):
+                    keys.append(column)
+        return keys
+
+    def _labels(self, column: int) -> _Labels:
+        return list(self._series)[column - self._layout.width]
 
     def _text_sql(self, column: int) -> str:
         if column < self._layout.width:
             return super()._text_sql(column)
-        is_its_row = f"trim(c{self._label}) = {quoted(self.columns[column])}"
-        return f"CASE WHEN {is_its_row} THEN c{self._value} END"
+        labels = zip(self._keys, self._labels(column), strict=True)
+        tests = (
+            f"coalesce({self._string_sql(at)}, '') = {quoted(text or '')}" for at, text in labels
+        )
+        return f"CASE WHEN {' AND '.join(tests)} THEN c{self._value} END"
+
+    def head(self, column: int) -> list[str]:
+        is_series = column >= self._layout.width
+        return [self._series[self._labels(column)]] if is_series else super().head(column)
+
+    def decimal_mark(self, columns: list[int]) -> DecimalMark:
+        return super().decimal_mark([c if c < self._layout.width else self._value for c in columns])
 
     def _number_text_sql(self, column: int) -> str:
-        """Without the unit that all of the first cells have. Another unit makes no number."""
+        """Without the unit of the first cell, if the next have one too. Another is no number."""
         text = self._text_sql(column)
-        parts = map(_UNIT_AFTER_NUMBER.fullmatch, self.head(column))
-        units = {part[1] for part in parts if part}
-        if len(units) != 1 or not is_unit(unit := units.pop()):
+        parts = list(filter(None, map(_UNIT_AFTER_NUMBER.fullmatch, self.head(column))))
+        if not parts or not all(part[2] for part in parts):
+            return text
+        space, unit = parts[0].groups()
+        if not (is_unit(unit) or (space and re.fullmatch(r"[^\W\d]\S*", unit))):
             return text
         ending = quoted(rf"\Q{unit}\E\s*$")
         return f"regexp_replace({text}, {ending}, '')"
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         series = self.columns[self._layout.width :]
-        if series and self._mixes_series:
+        if series[1:] and self._is_value_wanted and not self._is_told_apart:
             cause = f"it holds several series; read one by its name, such as {series[0]!r}"
             raise InputError(cause, Location(self.name))
         self.has_many_rates = bool(series)
         self._refuse_mixed_units(requests)
+        for name in {self.columns[request.column] for request in requests}.intersection(series):
+            for twin in series if len(name) > 2 else ():  # T and t are two quantities
+                if twin != name and loose(twin) == loose(name):
+                    self.leave_out(f"some rows spell it {twin!r}", topic=name)
         if not self._sorted and (column := find_clock(self, requests, needs_time)) is not None:
             steps = np.diff(self._seconds_of(column, self._layout.rows))
             is_newest_first = bool((steps < 0).sum() > 1 and (steps <= 0).all())
@@ -76,12 +153,14 @@ class Measurements(Delimited):
         """A series' numbers cannot be judged alike if its column of units changes."""
         names = [loose(name) for name in self.columns[: self._layout.width]]
         column = next((names.index(name) for name in ("unit", "units") if name in names), None)
-        if column is None or self._label is None or not self.has_many_rates:
+        if column is None or not self.has_many_rates:
             return
-        wanted = {self.columns[request.column] for request in requests}
-        units: dict[str | None, str] = {}
-        for row, (series, unit) in enumerate(self.text_rows([self._label, column])):
-            if series in wanted and unit and units.setdefault(series, unit) != unit:
+        columns = [request.column for request in requests if request.column >= self._layout.width]
+        wanted = {self._labels(at): self.columns[at] for at in columns}
+        units: dict[str, str] = {}
+        for row, (*labels, unit) in enumerate(self.text_rows([*self._keys, column])):
+            series = wanted.get(tuple(labels))
+            if series and unit and units.setdefault(series, unit) != unit:
                 raise self.error(row, f"{series!r} changes its unit from {units[series]} to {unit}")
 
     def _seconds_of(self, column: int, rows: list[list[str]]) -> Samples:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stethos._base.names import loose
 from stethos._base.options import option
 from stethos.errors import InputError, Location
 from stethos.trace.log import Log, Request
@@ -92,7 +93,8 @@ def possible_clocks(log: Log, requests: Sequence[Request], needs_time: bool) -> 
         if column in taken or is_temperature:
             continue
         is_named = name_rank(name) is not None or is_likely_name(name)
-        is_axis = column == 0 and unit_in_name(f"time {log.units.get(0, '')}") is not None
+        unit = name if loose(name) == "second" else log.units.get(0, "")
+        is_axis = column == 0 and unit_in_name(f"time {unit}") is not None
         if is_named or is_axis or _holds_dates(log, column):
             found.append(column)
     return found
