@@ -65,9 +65,7 @@ def network(name: str, target: int) -> None:
     )
     report(f"{name}: pyAgrum, the faster of its two engines", peer_rate, "queries/s")
     report(f"{name}: a batch against it", CASES / batch / peer_rate, "x", least=target)
-    report(
-        f"{name}: single calls against it", CASES / single / peer_rate, "x", least=10 * (target > 8)
-    )
+    report(f"{name}: single calls against it", CASES / single / peer_rate, "x", least=100)
 
 
 def battery(cell: str) -> None:

@@ -1,6 +1,7 @@
 """A compiled network, and the questions that it answers."""
 
 import math
+from array import array
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -35,37 +36,43 @@ class Circuit:
     def __init__(
         self, states: Mapping[str, tuple[str, ...]], constants: Numbers, gates: NDArray[np.uint64]
     ) -> None:
-        self.states, self.constants, self.gates = dict(states), constants, gates
+        self.states = {name: tuple(names) for name, names in states.items()}
+        self.constants, self.gates = constants, gates
         edges = list(accumulate(map(len, states.values()), initial=0))
         self.columns = {
             name: slice(*ends) for name, ends in zip(states, pairwise(edges), strict=True)
         }
         """Where each node's states lie in a row of `posterior_table`."""
-        self._width = edges[-1]
+        self._no_evidence = array("d", [1.0] * edges[-1])
         self._hard = {
-            name: {state: [float(state == each) for each in own] for state in own if len(own) < 256}
-            for name, own in states.items()
+            name: {seen: array("d", [seen == state for state in names]) for seen in names}
+            for name, names in states.items()
+            if len(names) < 256
         }
 
     def posteriors(self, evidence: Evidence | None = None) -> dict[str, dict[str, float]]:
         """Every node's distribution, given the evidence."""
-        values = iter(self._evaluate(evidence or {}, _core.marginals)[0].tolist())
-        return {name: dict(zip(own, values, strict=False)) for name, own in self.states.items()}
+        return _core.distributions(self.states, self._evaluate(evidence or {}, _core.marginals)[0])
 
     def posterior_table(self, cases: Sequence[Evidence]) -> Numbers:
         """A row for each case, and a column for each state. An impossible case's row is NaN."""
-        likelihoods = np.array([self._likelihoods(case) for case in cases])
-        return self._run(likelihoods.reshape(-1, self._width), _core.marginals)[0]
+        likelihoods = b"".join(map(self._likelihoods, cases))
+        table = np.empty((len(cases), len(self._no_evidence)))
+        _core.marginals(self.constants, self.gates, likelihoods, table, np.empty(len(cases)))
+        return table
 
     def probability(self, evidence: Evidence) -> float:
         """Of the evidence. Soft evidence counts with its largest likelihood as 1."""
-        return math.exp(self._run(np.array([self._likelihoods(evidence)]), _core.marginals)[1][0])
+        return math.exp(self._run(evidence, _core.marginals)[1])
 
     def most_probable(self, evidence: Evidence | None = None) -> Explanation:
         """The most probable explanation: a state for every node at once."""
         chosen, log_joint = self._evaluate(evidence or {}, _core.most_probable)
         log_evidence = self._evaluate(evidence or {}, _core.marginals)[1]
-        states = {k: own[int(chosen[self.columns[k]].argmax())] for k, own in self.states.items()}
+        states = {
+            node: max(marks, key=marks.__getitem__)
+            for node, marks in _core.distributions(self.states, chosen).items()
+        }
         return Explanation(states, min(1.0, math.exp(log_joint - log_evidence)))
 
     def node(self, name: str) -> str:
@@ -76,29 +83,30 @@ class Circuit:
         """A state's name as the network spells it."""
         return named(str(name), self.states[node], f"{node} has no state")
 
-    def _run(self, likelihoods: Numbers, kernel: "_core.Kernel") -> tuple[Numbers, Numbers]:
-        out, logs = np.empty_like(likelihoods), np.empty(len(likelihoods))
-        kernel(self.constants, self.gates, likelihoods, out, logs)
-        return out, logs
+    def _run(self, evidence: Evidence, kernel: "_core.Kernel") -> tuple["array[float]", float]:
+        """A value for each state, and the logarithm of a probability."""
+        values, logs = self._no_evidence[:], array("d", [0.0])
+        kernel(self.constants, self.gates, self._likelihoods(evidence), values, logs)
+        return values, logs[0]
 
-    def _evaluate(self, evidence: Evidence, kernel: "_core.Kernel") -> tuple[Numbers, float]:
-        out, logs = self._run(np.array([self._likelihoods(evidence)]), kernel)
-        if logs[0] == -math.inf:
+    def _evaluate(self, evidence: Evidence, kernel: "_core.Kernel") -> tuple["array[float]", float]:
+        values, logarithm = self._run(evidence, kernel)
+        if logarithm == -math.inf:
             clash = ", ".join(f"{name}={evidence[name]}" for name in self._clash(evidence))
             raise ImpossibleEvidence(f"this evidence is impossible in the network: {clash}")
-        return out[0], float(logs[0])
+        return values, logarithm
 
     def _clash(self, evidence: Evidence) -> list[str]:
         """A part of impossible evidence that is still impossible, and would not be if smaller."""
         kept = dict(evidence)
         for name in evidence:
             rest = {key: value for key, value in kept.items() if key != name}
-            if np.isnan(self.posterior_table([rest])[0, 0]):
+            if self._run(rest, _core.marginals)[1] == -math.inf:
                 kept = rest
         return list(kept)
 
-    def _likelihoods(self, evidence: Evidence) -> list[float]:
-        row = [1.0] * self._width
+    def _likelihoods(self, evidence: Evidence) -> "array[float]":
+        row = self._no_evidence[:]
         for name, seen in evidence.items():
             try:
                 row[self.columns[name]] = self._hard[name][seen]  # type: ignore[index]
@@ -107,7 +115,7 @@ class Circuit:
                 if node != name and node in evidence:
                     raise InputError(f"{node} is given twice") from None
                 if seen is not None:
-                    row[self.columns[node]] = self._weights(node, seen)
+                    row[self.columns[node]] = array("d", self._weights(node, seen))
         return row
 
     def _weights(self, node: str, seen: object) -> list[float]:

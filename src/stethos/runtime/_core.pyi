@@ -1,5 +1,6 @@
 """The C core. Planes are two rows of 64-bit words: the steps that are sure, and possible."""
 
+from array import array
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -95,11 +96,17 @@ def sign_margins(margins: _Numbers, verdicts: _Planes, out: _Numbers, /) -> None
 def multiply(weights: _Numbers, signals: tuple[_Numbers, ...], out: _Numbers, /) -> None:
     """A matrix, whose rows end with a constant term, times signals. `out` has a row for each."""
 
-Kernel = Callable[[_Numbers, NDArray[np.uint64], _Numbers, _Numbers, _Numbers], None]
+_Doubles = _Numbers | array[float] | bytes
+Kernel = Callable[[_Numbers, NDArray[np.uint64], _Doubles, _Doubles, _Doubles], None]
 """Takes constants, gates and a row of likelihoods a case. Fills a row and a logarithm a case."""
 
 marginals: Kernel
 most_probable: Kernel
+
+def distributions(
+    states: dict[str, tuple[str, ...]], values: _Doubles, /
+) -> dict[str, dict[str, float]]:
+    """For each node, its states with their values, which come in that order."""
 
 class Machine:
     def layout(self, node: int, /) -> tuple[int, int, int, int, int]:

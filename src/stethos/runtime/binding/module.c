@@ -258,13 +258,14 @@ static PyObject *multiply(PyObject *module, PyObject *args) {
 typedef double circuit_pass(const stx_circuit *, const double *, double *, double *);
 
 static int is_acyclic(const stx_circuit *c) {
-    const size_t leaves = c->states + c->constant_count;
-    int is_sound = c->gate_count > 0;
-    for (size_t i = 0; i < c->gate_count; i++) {
+    const uint64_t leaves = c->states + c->constant_count;
+    /* An operand that lies before its gate gives a negative difference. This form vectorises. */
+    uint64_t signs = c->gate_count ? UINT64_MAX : 0;
+    for (uint64_t i = 0; i < c->gate_count; i++) {
         const stx_gate gate = stx_gate_at(c->gates, i);
-        is_sound &= (gate.a < leaves + i) & (gate.b < leaves + i);
+        signs &= (gate.a - leaves - i) & (gate.b - leaves - i);
     }
-    return is_sound;
+    return signs >> 63;
 }
 
 static PyObject *each_case(PyObject *args, circuit_pass *pass) {
@@ -288,6 +289,35 @@ static PyObject *marginals(PyObject *module, PyObject *args) {
 
 static PyObject *most_probable(PyObject *module, PyObject *args) {
     return each_case(args, stx_most_probable);
+}
+
+/* One node's states, each with its value from `*next` on. Gives NULL after an error. */
+static PyObject *distribution(PyObject *states, const double **next, const double *end) {
+    const Py_ssize_t count = PyTuple_Size(states);
+    if (count > end - *next) PyErr_SetString(PyExc_ValueError, "there are too few values");
+    PyObject *of_state = PyErr_Occurred() ? NULL : PyDict_New();
+    for (Py_ssize_t i = 0; of_state && i < count; i++) {
+        PyObject *value = PyFloat_FromDouble(*(*next)++);
+        if (!value || PyDict_SetItem(of_state, PyTuple_GetItem(states, i), value) < 0)
+            Py_CLEAR(of_state);
+        Py_XDECREF(value);
+    }
+    return of_state;
+}
+
+static PyObject *distributions(PyObject *module, PyObject *args) {
+    PyObject *nodes, *name, *states;
+    Py_buffer values;
+    if (!PyArg_ParseTuple(args, "O!y*", &PyDict_Type, &nodes, &values)) return NULL;
+    const double *next = values.buf, *end = next + items(&values);
+    PyObject *of_node = PyDict_Copy(nodes);
+    for (Py_ssize_t at = 0; of_node && PyDict_Next(nodes, &at, &name, &states);) {
+        PyObject *of_state = distribution(states, &next, end);
+        if (!of_state || PyDict_SetItem(of_node, name, of_state) < 0) Py_CLEAR(of_node);
+        Py_XDECREF(of_state);
+    }
+    PyBuffer_Release(&values);
+    return of_node;
 }
 
 static long reference_of(const stx_monitor *monitor, const stx_link *link) {
@@ -344,6 +374,7 @@ static PyMethodDef functions[] = {
     {"sign_margins", sign_margins, METH_VARARGS, NULL},
     {"multiply", multiply, METH_VARARGS, NULL},
     {"marginals", marginals, METH_VARARGS, NULL},
+    {"distributions", distributions, METH_VARARGS, NULL},
     {"most_probable", most_probable, METH_VARARGS, NULL},
     {NULL},
 };
