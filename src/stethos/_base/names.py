@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection
+from functools import lru_cache
 
 # A hyphen between two words only joins them, and is no sign.
 _SIGN = re.compile(r"\+|(?<![^\W_])-(?=[^\W_])|(?<=[^\W_])-(?![^\W_])")
@@ -17,6 +18,7 @@ def caseless(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
+@lru_cache(1 << 14)  # a flight log has thousands of columns, and a fleet repeats them
 def loose(name: str) -> str:
     """A name without its case and punctuation: "Bus Voltage" is bus_voltage."""
     return re.sub(r"[\W_]+", "_", caseless(name)).strip("_")

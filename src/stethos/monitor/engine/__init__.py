@@ -5,7 +5,7 @@ from functools import partial
 
 from stethos.monitor.engine import planes
 from stethos.monitor.engine.batch import Batch, End, SplitBatch
-from stethos.monitor.engine.folding import Folding
+from stethos.monitor.engine.folding import Folding, folding_for
 from stethos.monitor.engine.moments import Frame, Moments
 from stethos.runtime.program import Program, node_of
 from stethos.trace.steps import Steps
@@ -28,7 +28,7 @@ class StepEngine:
             2 * node + sign: 2 * node + sign for node in kept or () for sign in (0, 1)
         }
         if has_moments:
-            folding = Folding(program, kept or ())
+            folding = folding_for(program, kept or ())
             self._folded = Moments(program), folding
             self._references = folding.every
             program = folding.program

@@ -12,9 +12,10 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from stethos.monitor.engine import planes
+from stethos.monitor.engine.plan import plan_for
 from stethos.monitor.engine.planes import FALSE, TRUE, UNKNOWN, Planes, Tape
 from stethos.monitor.health import health_step
-from stethos.runtime import _core, image
+from stethos.runtime import _core
 from stethos.runtime.program import UNBOUNDED, Instruction, Program, is_negated, node_of
 from stethos.spec.slices import shares, sliced
 from stethos.trace.trace import Samples
@@ -42,49 +43,36 @@ def multiplied(product: Instruction, signals: list[Samples], steps: int) -> Samp
     return out
 
 
-# The batch engine: a `Program` over chunks of steps, an instruction at a time.
-
 End = Literal["open", "finite"]
 
 _Inputs = Sequence[Samples] | Callable[[int], Samples]  # by their positions
 _FOREVER = 2**60
-_NOTHING = np.zeros(1)
+_NO_OPERANDS = (np.zeros(1),) * 3
 
 
 class Batch:
-    """The tapes of the nodes in `kept` stay: whole, or wherever `is_wanted(first, end)` says so."""
+    """The tapes of the nodes in `kept` stay: whole, or wherever `is_wanted(first, end)` says so.
+
+    With `only`, it computes just what those nodes need.
+    """
 
     def __init__(
         self,
         program: Program,
         kept: Collection[int],
         is_wanted: Callable[[int, int], bool] | None = None,
+        only: Collection[int] | None = None,
     ) -> None:
         self.steps = 0
-        self._instructions = nodes = program.instructions
+        self._instructions = program.instructions
         self._outputs = program.outputs
-        self._machine = machine_for(program)
+        self._plan = plan = plan_for(program, only)
+        self._machine = plan.machine()
         self._kept, self._is_wanted = kept, is_wanted
-        self._tapes = {i: Tape() for i, node in enumerate(nodes) if node.is_verdict}
-        self._carried = {i: np.zeros(2, np.int64) for i, n in enumerate(nodes) if n.op == "SINCE"}
-        self._readers: list[list[int]] = [[] for _ in nodes]
-        for i, node in enumerate(nodes):
-            for operand in node.operands:
-                self._readers[node_of(operand)].append(i)
-        self._constants = {
-            i: np.array(node.parameters) for i, node in enumerate(nodes) if node.op == "CONST"
-        }
-        # Each other instruction, with its operands and those of them that nothing later reads.
-        self._plan = [
-            (
-                i,
-                node,
-                node.operand_nodes,
-                [at for at in node.operand_nodes if self._readers[at][-1] == i],
-            )
-            for i, node in enumerate(nodes)
-            if i not in self._constants
-        ]
+        self._tapes = {task.at: Tape() for task in plan.tasks if task.node.is_verdict}
+        self._carried = {t.at: np.zeros(2, np.int64) for t in plan.tasks if t.node.op == "SINCE"}
+        self.constants = dict(plan.constants)
+        """By their positions. A caller may put others in their place."""
 
     def read(self, reference: int, first: int, steps: int, outside: int = UNKNOWN) -> Planes:
         return self._tapes[node_of(reference)].read(first, steps, is_negated(reference), outside)
@@ -100,8 +88,8 @@ class Batch:
     def feed(self, inputs: _Inputs, steps: int, shown: Collection[int] = ()) -> dict[int, Samples]:
         """Take the next steps, and give the `shown` nodes' numbers for them."""
         first, self.steps = self.steps, self.steps + steps
-        numbers: dict[int, Any] = dict(self._constants)
-        for i, node, operands, spent in self._plan:
+        numbers: dict[int, Any] = dict(self.constants)
+        for i, node, operands, spent in self._plan.tasks:
             if i not in self._tapes:
                 numbers[i] = self._number(
                     i, node, [numbers.get(at) for at in operands], inputs, first, steps
@@ -134,7 +122,7 @@ class Batch:
     ) -> Any:
         """Samples, except inside a network or a matrix product."""
         if node.op in ("EVIDENCE", "HEALTH", "POSTERIOR"):
-            wanted = [self._instructions[reader].bound for reader in self._readers[i]]
+            wanted = [self._instructions[reader].bound for reader in self._plan.readers[i]]
             return health_step(node, operands, wanted, steps)
         if node.op in PRODUCT_OPS:
             return product_step(node, operands, steps)
@@ -198,7 +186,7 @@ class Batch:
     def _next_read(self, operand: int) -> int:
         """The earliest of its steps that a reader will yet ask for."""
         earliest = _FOREVER
-        for reader in self._readers[operand]:
+        for reader in self._plan.readers[operand]:
             node = self._instructions[reader]
             step = self.steps if node.op == "NUMBER" else self._tapes[reader].end
             if node.op in ("NUMBER", "BEFORE"):
@@ -208,21 +196,12 @@ class Batch:
         return earliest
 
 
-def machine_for(program: Program) -> _core.Machine:
-    """The C core with a program loaded, for arithmetic alone."""
-    without_queues = tuple(
-        node._replace(capacity=0) if node.capacity else node for node in program.instructions
-    )
-    return _core.Machine(image.encode(program._replace(instructions=without_queues), names=False))
-
-
 def computed(
     machine: _core.Machine, node: int, first: int, steps: int, operands: Sequence[Samples]
 ) -> Samples:
     """A numeric instruction's values. An operand of length 1 stands for all steps."""
-    a, b, c, *_ = [*map(_doubles, operands), _NOTHING, _NOTHING, _NOTHING]
     out = np.empty(steps)
-    machine.compute(node, first, out, a, b, c)
+    machine.compute(node, first, out, *map(_doubles, operands), *_NO_OPERANDS[len(operands) :])
     return out
 
 

@@ -13,13 +13,14 @@ import math
 import struct
 from collections.abc import Collection, Mapping
 from enum import IntEnum
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from stethos.monitor.engine import planes
-from stethos.monitor.engine.moments import Frame, lagging, operand_value
+from stethos.monitor.engine.moments import Frame, operand_value
+from stethos.monitor.engine.plan import SameProgram, plan_for
 from stethos.runtime import image
 from stethos.runtime.program import (
     FALSE,
@@ -60,7 +61,7 @@ class Folding:
     def __init__(self, program: Program, wanted: Collection[int] = ()) -> None:
         self._first = program
         self._nodes = program.instructions
-        self._lags = lagging(self._nodes)
+        self._lags = plan_for(program).lags
         self._follows_event = _following_events(program)
         self._known: dict[Instruction, int] = {Instruction("ALWAYS"): TRUE}
         self._readings: dict[Reading, int] = {}
@@ -70,9 +71,8 @@ class Folding:
         self._every: dict[int, int] = {}
         self._last: dict[int, int] = {}
         self._final: set[int] = set()  # references that can hold only at the log's last moment
-        for i, node in enumerate(self._nodes):
-            if self._lags[i]:
-                self._fold(2 * i, node)
+        for i in sorted(self._lags):
+            self._fold(2 * i, self._nodes[i])
         premises = {requirement.premise for requirement in program.requirements}
         outputs = tuple(
             self._some(reference) if position in premises else self._all_moments(reference)
@@ -234,7 +234,7 @@ class Folding:
         return self._read(Reading(TRUE, TRUE, when))
 
     def _all_moments(self, reference: int) -> int:
-        if self._lags[node_of(reference)]:
+        if node_of(reference) in self._lags:
             return self._every[reference]
         return self._read(Reading(reference, reference, When.AT_EVERY_MOMENT))
 
@@ -242,7 +242,7 @@ class Folding:
         return opposite(self._all_moments(opposite(reference)))
 
     def _last_moment(self, reference: int) -> int:
-        if self._lags[node_of(reference)]:
+        if node_of(reference) in self._lags:
             return self._last[reference]
         plain = reference & ~1
         return self._read(Reading(plain, plain, When.AT_THE_LAST_MOMENT)) ^ is_negated(reference)
@@ -252,7 +252,7 @@ class Folding:
         return self._between(self._all_moments(reference), self._some(reference))
 
     def _either_at_all_moments(self, p: int, q: int) -> int:
-        if not (self._lags[node_of(p)] or self._lags[node_of(q)]):
+        if not (node_of(p) in self._lags or node_of(q) in self._lags):
             return self._read(Reading(p, q, When.AT_EVERY_MOMENT))
         surely = self._or(self._all_moments(p), self._all_moments(q))
         possibly = self._or(self._last_moment(p), self._last_moment(q))
@@ -285,6 +285,16 @@ class Folding:
     ) -> int:
         instruction = Instruction(op, operands, bound, parameters)
         return self._known.setdefault(instruction, 2 * len(self._known))
+
+
+def folding_for(program: Program, wanted: Collection[int] = ()) -> Folding:
+    """A `Folding`, which the logs of a fleet share."""
+    return _folding(SameProgram(program), tuple(wanted))
+
+
+@lru_cache(8)
+def _folding(key: SameProgram, wanted: tuple[int, ...]) -> Folding:
+    return Folding(key.program, wanted)
 
 
 def _following_events(program: Program) -> list[bool]:

@@ -5,7 +5,9 @@ together with the values that the other signals had then. core/moments.c has the
 remember, which an exported program runs too.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,18 +18,17 @@ from stethos.monitor.engine.batch import (
     Batch,
     compared,
     computed,
-    machine_for,
     product_step,
 )
+from stethos.monitor.engine.plan import plan_for
 from stethos.monitor.engine.planes import TRUE
 from stethos.monitor.health import health_step
+from stethos.runtime._core import OPS
 from stethos.runtime.program import (
-    LAGGING,
     ON_SAMPLES,
     Instruction,
     Program,
     is_block,
-    is_negated,
     node_of,
 )
 from stethos.trace.steps import Steps
@@ -35,24 +36,16 @@ from stethos.trace.trace import Samples
 
 _COMPARISONS = ("LT", "LE", "EQ")
 _HEALTH = ("EVIDENCE", "HEALTH", "POSTERIOR")
+_ARITHMETIC = {op for op in OPS if not (is_block(op) or Instruction(op).is_verdict)}
+_ARITHMETIC -= {"NUMBER", "TAU", *_HEALTH, *PRODUCT_OPS}
 _COURSE_NUMBERS = 4  # of a stx_course, and as many for a since's state
 _NO_COURSES = np.empty(0)
 
 
-def lagging(instructions: Sequence[Instruction]) -> list[bool]:
-    """For each instruction, whether its verdict can depend on a later step."""
-    lags: list[bool] = []
-    for node in instructions:
-        reads_one = node.is_verdict and any(lags[below] for below in node.operand_nodes)
-        lags.append(node.op in LAGGING or reads_one)
-    return lags
-
-
 def operand_value(values: Mapping[int, Any], reference: int) -> Any:
     """The value that a reference stands for, which may be a node's verdicts negated."""
-    return (
-        TRUE - values[node_of(reference)] if is_negated(reference) else values[node_of(reference)]
-    )
+    node, is_negated = divmod(reference, 2)
+    return TRUE - values[node] if is_negated else values[node]
 
 
 class Frame:
@@ -75,56 +68,59 @@ class Frame:
 
 
 class Moments:
-    """Computes the instructions that do not look ahead. A verdict is FALSE, UNKNOWN or TRUE."""
+    """Computes the instructions that do not look ahead. A verdict is FALSE, UNKNOWN or TRUE.
 
-    def __init__(self, program: Program) -> None:
-        self._nodes = nodes = program.instructions
+    With `only`, it computes just what those nodes need.
+    """
+
+    def __init__(self, program: Program, only: Collection[int] | None = None) -> None:
+        self._nodes = program.instructions
         self._inputs = program.inputs
-        self._lags = lagging(nodes)
-        self._machine = machine_for(program)
+        plan = plan_for(program, only)
+        self._readers = plan.readers
+        self.constants = dict(plan.constants)
+        """By their positions. A caller may put others in their place."""
+        self._machine = plan.machine()
         self._machine.mark_events(bytes(signal.feed_role for signal in program.inputs))
-        self._readers: list[list[int]] = [[] for _ in nodes]
-        for i, node in enumerate(nodes):
-            for operand in node.operands:
-                self._readers[node_of(operand)].append(i)
-        self._memories = {
-            i: np.zeros(_COURSE_NUMBERS)
-            for i, node in enumerate(nodes)
-            if node.op in ("SINCE", "BEFORE", "DELAY")
-        }
+        self._memories: dict[int, Samples] = defaultdict(partial(np.zeros, _COURSE_NUMBERS))
         self._courses: dict[int, Samples] = {}  # of the sinces that a shift is about to read
         # Evidence that looks ahead is a number that comes late, which only a whole run can give.
-        self._delayed = {i for i, node in enumerate(nodes) if node.op == "NUMBER" and node.bound}
-        self._batch = Batch(program, ()) if self._delayed else None
+        self._delayed = {t.at for t in plan.tasks if t.node.op == "NUMBER" and t.node.bound}
+        self._batch = Batch(program, (), only=self._delayed) if self._delayed else None
+        self._tasks = plan.tasks
+        self._skipped = plan.lags | self._delayed
 
     def feed(self, steps: Steps, shown: Collection[int]) -> dict[int, Samples]:
         """Take the next steps, and give the `shown` nodes' values at each of their moments."""
         frame = Frame(steps)
         inputs = list(steps.signals.values())
-        values: dict[int, Any] = {}
+        values: dict[int, Any] = dict(self.constants)
         if self._batch is not None:
+            self._batch.constants = self.constants
             last_samples = [samples[frame.ends] for samples in inputs]
             delayed = self._batch.feed(last_samples, steps.length, self._delayed)
-            values = {i: numbers[frame.step_of] for i, numbers in delayed.items()}
-        for i, node in enumerate(self._nodes):
+            values |= {i: numbers[frame.step_of] for i, numbers in delayed.items()}
+        for i, node, _, spent in self._tasks:
             if node.op == "INPUT":
                 values[i] = np.asarray(inputs[node.bound], np.float64)
-            elif not (self._lags[i] or i in self._delayed):
+            elif i not in self._skipped:
                 operands = [operand_value(values, operand) for operand in node.operands]
-                if node.op in ON_SAMPLES and node.bound:
-                    sampled = (steps.sampled or {}).get(self._inputs[node.bound - 1].name)
-                    operands.append(frame.steps if sampled is None else sampled)
-                compute = self._verdict if node.is_verdict else self._number
-                values[i] = compute(i, node, operands, frame)
-            for operand in node.operands:
-                if self._readers[node_of(operand)][-1] == i and node_of(operand) not in shown:
-                    values.pop(node_of(operand), None)
+                if node.op in _ARITHMETIC:
+                    values[i] = computed(self._machine, i, 0, frame.count, operands)
+                elif node.is_verdict:
+                    values[i] = self._verdict(i, node, operands, frame)
+                else:
+                    if node.op in ON_SAMPLES and node.bound:
+                        sampled = (steps.sampled or {}).get(self._inputs[node.bound - 1].name)
+                        operands.append(frame.steps if sampled is None else sampled)
+                    values[i] = self._number(i, node, operands, frame)
+            for operand in spent:
+                if operand not in shown:
+                    values.pop(operand, None)
         self._courses.clear()
         return {i: np.broadcast_to(values[i], frame.count) for i in shown}
 
     def _number(self, i: int, node: Instruction, operands: list[Any], frame: Frame) -> Any:
-        if node.op == "CONST":
-            return np.array(node.parameters)
         if node.op == "NUMBER":
             return planes.AS_NUMBER[operands[0]]
         if node.op == "TAU":
@@ -134,8 +130,6 @@ class Moments:
             return health_step(node, operands, wanted, frame.count)
         if node.op in PRODUCT_OPS:
             return product_step(node, operands, frame.count)
-        if not is_block(node.op):
-            return computed(self._machine, i, 0, frame.count, operands)
         x, y = (np.ascontiguousarray(own, np.float64) for own in (operands[0], operands[-1]))
         numbers = np.empty(frame.count)
         if node.op == "DELAY":

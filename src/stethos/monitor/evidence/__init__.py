@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from fractions import Fraction
 from typing import IO, Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from stethos.monitor.engine.batch import Batch
 from stethos.monitor.engine.moments import Moments
-from stethos.runtime.program import Instruction, Program
+from stethos.runtime.program import Program
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -124,18 +124,21 @@ def seconds_at(steps: Samples, start: float, period: Fraction) -> Samples:
 
 # A recorded run, computed again for the values of some of its instructions.
 
-_UNUSED = Instruction("CONST", parameters=(0.0,))
-
 
 def moment_values(
-    program: Program, recording: Recording, nodes: Collection[int], end: int
+    program: Program,
+    recording: Recording,
+    nodes: Collection[int],
+    end: int,
+    constants: Mapping[int, Samples] | None = None,
 ) -> Iterator[tuple[Steps, dict[int, Samples]]]:
     """Each chunk up to step `end`, and these nodes' values at each of its moments.
 
     Only a recording that `has_moments` gives verdicts too, and only those that do not look ahead.
+    The `constants` stand in place of the program's own at their positions.
     """
-    program = _pruned(program, nodes)
-    engine = Moments(program) if recording.has_moments else Batch(program, ())
+    engine = Moments(program, nodes) if recording.has_moments else Batch(program, (), only=nodes)
+    engine.constants |= constants or {}
     for steps in recording.replay(end):
         if not nodes:
             yield steps, {}
@@ -143,15 +146,3 @@ def moment_values(
             yield steps, engine.feed(steps, nodes)
         else:
             yield steps, engine.feed(list(steps.signals.values()), steps.length, nodes)
-
-
-def _pruned(program: Program, nodes: Collection[int]) -> Program:
-    """The program with only what these nodes need. They keep their positions."""
-    needed = {0, *nodes}
-    instructions = list(program.instructions[: max(needed) + 1])
-    for i in reversed(range(len(instructions))):
-        if i in needed:
-            needed.update(instructions[i].operand_nodes)
-        else:
-            instructions[i] = _UNUSED
-    return program._replace(instructions=tuple(instructions), outputs=())

@@ -16,7 +16,8 @@ import numpy as np
 
 from stethos.monitor.engine import StepEngine, planes
 from stethos.monitor.engine.batch import End
-from stethos.monitor.engine.moments import lagging, operand_value
+from stethos.monitor.engine.moments import operand_value
+from stethos.monitor.engine.plan import plan_for
 from stethos.monitor.engine.planes import FALSE, TRUE
 from stethos.monitor.evidence import Recording, moment_values
 from stethos.runtime.program import (
@@ -260,11 +261,11 @@ def _values(
     program: Program, recording: Recording, findings: list[_Finding]
 ) -> dict[_Finding, dict[int, float]]:
     """The numbers that each finding shows, at the moment of its last step that bears it out."""
-    lags = lagging(program.instructions)
+    lags = plan_for(program).lags
     nodes = {shown.node for finding in findings for shown in finding.subformula.shown}
     if recording.has_moments:
         references = (r for f in findings for r in (f.subformula.reference, f.during or 0))
-        nodes |= {node_of(reference) for reference in references if not lags[node_of(reference)]}
+        nodes |= {node_of(reference) for reference in references if node_of(reference) not in lags}
     end = max((finding.last for finding in findings), default=-1) + 1
     values = {}
     for steps, numbers in moment_values(program, recording, nodes, end):

@@ -4,15 +4,18 @@ A statistic may depend on another, as in max(abs(y - last(y))). Each such layer 
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from stethos.monitor.engine.batch import Batch
 from stethos.monitor.engine.moments import Moments
+from stethos.monitor.engine.plan import SameProgram, plan_for
 from stethos.monitor.evidence import Recording, moment_values
-from stethos.runtime.program import Measuring, Program, Statistic, node_of
+from stethos.runtime.program import Instruction, Measuring, Program, Statistic, node_of
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
 
@@ -33,27 +36,30 @@ def measure_run(program: Program, recording: Recording, skipped: Collection[str]
     """The measures of a recorded run. The `skipped` ones are unknown."""
     if program.measuring is None:
         return Measured({}, {})
+    schedule = _schedule(SameProgram(program))
     missed: dict[int, int] = {}
-    found: dict[int, float] = {}
-    for layer in _layers(program.measuring):
+    statistics: dict[int, Samples] = {}
+    for layer in schedule.layers:
         tallies = _Tallies(layer)
-        filled = _filled(program, found)
-        for steps, values in moment_values(filled, recording, tallies.nodes, recording.steps):
+        chunks = moment_values(
+            schedule.program, recording, tallies.nodes, recording.steps, statistics
+        )
+        for steps, values in chunks:
             tallies.add(steps, values)
-        found |= tallies.values()
+        statistics |= tallies.values()
         missed |= tallies.missed()
-    return Measured(_measures(program, found) | dict.fromkeys(skipped), _missed(program, missed))
+    return Measured(schedule.values(statistics) | dict.fromkeys(skipped), schedule.missed(missed))
 
 
 class LiveMeasures:
     """The measures that one pass finds in bounded memory. The others stay unknown."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
-        layers = _layers(program.measuring) if program.measuring else []
-        first_layer = layers[0] if layers else []
-        self._tallies = _Tallies([own for own in first_layer if own.how != "percentile"])
-        self._moments = Moments(_filled(program, {})) if self._tallies.nodes else None
+        self._schedule = schedule = _schedule(SameProgram(program))
+        first_layer = schedule.layers[0] if schedule.layers else []
+        self._tallies = _Tallies([s for s in first_layer if s.how != "percentile"])
+        nodes = self._tallies.nodes
+        self._moments = Moments(schedule.program, nodes) if nodes else None
 
     def feed(self, steps: Steps) -> None:
         """Take the next steps."""
@@ -62,8 +68,39 @@ class LiveMeasures:
 
     def measured(self) -> Measured:
         """The measures of the steps so far."""
-        values = _measures(self._program, self._tallies.values())
-        return Measured(values, _missed(self._program, self._tallies.missed()))
+        values = self._schedule.values(self._tallies.values())
+        return Measured(values, self._schedule.missed(self._tallies.missed()))
+
+
+class _Schedule(NamedTuple):
+    """How a program's measures are computed. A statistic is a constant, once it is found."""
+
+    program: Program  # of the measures' own instructions
+    layers: list[list[Statistic]]
+    nodes: dict[str, int]  # of each measure
+
+    def values(self, statistics: Mapping[int, Samples]) -> Measures:
+        batch = Batch(self.program, (), only=self.nodes.values())
+        batch.constants |= statistics
+        no_samples = [np.full(1, np.nan)] * len(self.program.inputs)
+        numbers = batch.feed(no_samples, 1, set(self.nodes.values()))
+        values = {name: float(numbers[node][0]) for name, node in self.nodes.items()}
+        return {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+    def missed(self, by_statistic: Mapping[int, int]) -> dict[str, int]:
+        """For each measure, the most steps that one of its statistics passed over."""
+        missed = Counter(by_statistic)
+        for at, _, operands, _ in plan_for(self.program, self.nodes.values()).tasks:
+            missed[at] = max((missed[operand] for operand in operands), default=0)
+        return {name: missed[node] for name, node in self.nodes.items() if missed[node]}
+
+
+@lru_cache(8)
+def _schedule(key: SameProgram) -> _Schedule:
+    measuring = key.program.measuring or Measuring((Instruction("ALWAYS"),), (), ())
+    program = Program(key.program.source, measuring.instructions, (), key.program.inputs)
+    nodes = {measurement.name: measurement.node for measurement in measuring.measurements}
+    return _Schedule(program, _layers(measuring), nodes)
 
 
 def _layers(measuring: Measuring) -> list[list[Statistic]]:
@@ -81,38 +118,6 @@ def _layers(measuring: Measuring) -> list[list[Statistic]]:
         layers[layer].append(statistics[i])
         passes.append(layer + 1)
     return layers
-
-
-def _filled(program: Program, found: Mapping[int, float]) -> Program:
-    """The measures' own program, with the statistics that are found in their places."""
-    assert program.measuring
-    instructions = list(program.measuring.instructions)
-    for node, value in found.items():
-        instructions[node] = instructions[node]._replace(parameters=(value,))
-    return Program(program.source, tuple(instructions), (), program.inputs)
-
-
-def _measures(program: Program, found: Mapping[int, float]) -> Measures:
-    if program.measuring is None:
-        return {}
-    nodes = {own.name: own.node for own in program.measuring.measurements}
-    no_samples = [np.full(1, np.nan)] * len(program.inputs)
-    numbers = Batch(_filled(program, found), ()).feed(no_samples, 1, set(nodes.values()))
-    values = {name: float(numbers[node][0]) for name, node in nodes.items()}
-    return {name: value if math.isfinite(value) else None for name, value in values.items()}
-
-
-def _missed(program: Program, by_statistic: Mapping[int, int]) -> dict[str, int]:
-    """For each measure, the most steps that one of its statistics passed over."""
-    if program.measuring is None:
-        return {}
-    missed: list[int] = []
-    for i, node in enumerate(program.measuring.instructions):
-        below = (missed[node_of(operand)] for operand in node.operands)
-        missed.append(max(below, default=by_statistic.get(i, 0)))
-    return {
-        own.name: missed[own.node] for own in program.measuring.measurements if missed[own.node]
-    }
 
 
 class _Tallies:
@@ -143,8 +148,8 @@ class _Tallies:
     def missed(self) -> dict[int, int]:
         return {statistic.node: tally.missed for statistic, tally in self._tallies.items()}
 
-    def values(self) -> dict[int, float]:
-        return {statistic.node: tally.value() for statistic, tally in self._tallies.items()}
+    def values(self) -> dict[int, Samples]:
+        return {statistic.node: np.array([t.value()]) for statistic, t in self._tallies.items()}
 
 
 class _Tally:

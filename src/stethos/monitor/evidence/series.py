@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos.monitor.engine import StepEngine, planes
-from stethos.monitor.engine.moments import lagging, operand_value
+from stethos.monitor.engine.moments import operand_value
+from stethos.monitor.engine.plan import plan_for
 from stethos.monitor.evidence import moment_values
 from stethos.monitor.result import Counts
 from stethos.runtime import _core
@@ -133,10 +134,10 @@ def worst_values(result: "Result", limited: Mapping[str, Sequence[Limited]]) -> 
         return {}
     nodes = {n for limits in limited.values() for m, _ in limits for n in (m.value, m.limit)}
     if result.recording.has_moments:
-        lags = lagging(program.instructions)
+        lags = plan_for(program).lags
         premises = (o.requirement.premise for o in judged)
         nodes_of_premises = (node_of(program.outputs[at]) for at in premises if at is not None)
-        nodes |= {node for node in nodes_of_premises if not lags[node]}
+        nodes |= {node for node in nodes_of_premises if node not in lags}
     best: dict[str, tuple[float, Worst]] = {}
     for steps, numbers in moment_values(program, result.recording, nodes, result.steps):
         for outcome in judged:

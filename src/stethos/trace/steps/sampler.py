@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -85,8 +85,14 @@ class Sampler:
         return self._first_time or 0.0 if self._grid else 0.0
 
     def __iter__(self) -> Iterator[Steps]:
-        for piece in self.pieces() if self.log.is_live else _gathered(self.pieces()):
-            yield from self.push(piece)
+        if self.log.is_live:
+            for piece in self.pieces():
+                yield from self.push(piece)
+        else:
+            # A file's last step goes with those before it, since each chunk costs a whole pass.
+            for rows, following in pairwise(chain(_gathered(self.pieces()), [None])):
+                if rows:
+                    yield from self._take(self._prepare(rows), is_last=following is None)
         yield from self.close()
 
     def pieces(self) -> Iterator[Trace]:
@@ -96,7 +102,7 @@ class Sampler:
     def push(self, piece: Trace) -> Iterator[Steps]:
         """Take the next rows, and give the steps that they complete."""
         if len(piece):
-            yield from self._take(self._prepare(piece), may_wait=True)
+            yield from self._take(self._prepare(piece))
 
     def advance(self, now: float) -> Iterator[Steps]:
         """Give the steps that are over, as no row before this time is still to come."""
@@ -184,7 +190,7 @@ class Sampler:
         if doubted is not None:
             yield from self._take(doubted, may_wait=False)
 
-    def _take(self, rows: Trace, may_wait: bool) -> Iterator[Steps]:
+    def _take(self, rows: Trace, may_wait: bool = True, is_last: bool = False) -> Iterator[Steps]:
         if self._doubted is not None:
             rows = self._doubted.followed_by(rows)
             self._doubted = None
@@ -192,7 +198,7 @@ class Sampler:
             self.ledger.enter(rows)
             yield from self._emit(rows, None, self.steps + len(rows))
             return
-        times, restarts = self._timeline.mend(rows.times, may_wait)
+        times, restarts = self._timeline.mend(rows.times, may_wait and not is_last)
         if len(times) < len(rows):
             self._doubted = rows.between(len(times), len(rows))
             rows = rows.between(0, len(times))
@@ -215,12 +221,14 @@ class Sampler:
                 yield from self._finish_rows()
                 self.staleness.cut_off()
             part = rows.between(first, end) if restarts else rows
-            if self._grid:
+            if self._grid and is_last:
+                yield from self._finish_rows(part)
+            elif self._grid:
                 yield from self._place(part, is_final=False)
             else:
                 yield from self._emit(part, None, self.steps + len(part))
 
-    def _place(self, rows: Trace | None, is_final: bool) -> Iterator[Steps]:
+    def _place(self, rows: Trace | None, is_final: bool, is_last: bool = False) -> Iterator[Steps]:
         if self._waiting is not None:
             rows = self._waiting if rows is None else self._waiting.followed_by(rows)
         if rows is None:
@@ -236,8 +244,12 @@ class Sampler:
         if self._open is not None:
             rows = self._open[0].followed_by(rows)
             placed = self._open[1].followed_by(placed)
-        # The last row's step stays open, since the next rows may belong to it too.
         open_step = int(placed.steps[-1])
+        if is_last:
+            self._open = None
+            yield from self._emit(rows, placed, open_step + 1)
+            return
+        # The last row's step stays open, since the next rows may belong to it too.
         closed = int(np.searchsorted(placed.steps, open_step))
         self._open = rows.between(closed, len(rows)), placed.between(closed)
         if self.log.is_live and len(rows) - closed > MAX_LIVE_ROWS_A_STEP:
@@ -245,9 +257,9 @@ class Sampler:
             raise self.log.error(self.ledger.rows - 1, cause)
         yield from self._emit(rows.between(0, closed), placed.between(0, closed), open_step)
 
-    def _finish_rows(self) -> Iterator[Steps]:
-        """Give the steps of all the rows so far."""
-        yield from self._place(None, is_final=True)
+    def _finish_rows(self, rows: Trace | None = None) -> Iterator[Steps]:
+        """Give the steps of all the rows so far, and of these."""
+        yield from self._place(rows, is_final=True, is_last=True)
         if self._open is not None:
             yield from self._flush(self.steps + 1)
 

@@ -265,6 +265,8 @@ def timed_pieces(log: Log, requests: Sequence[Request], needs_time: bool) -> Ite
 
 def _part_columns(log: Log) -> dict[str, int]:
     """Each part's column, if the log has no other clock that its user named."""
+    if log.options.time or log.has_many_rates:
+        return {}
     parts = {part: at for at, name in enumerate(log.columns) if (part := name_of_part(name))}
     is_whole_date = ("year" in parts) == ("month" in parts) and (
         "month" not in parts or "day" in parts
@@ -273,7 +275,7 @@ def _part_columns(log: Log) -> dict[str, int]:
         name_rank(name) is not None and not name_of_part(name) for name in log.columns
     )
     is_clock = parts.keys() >= _NEEDED and is_whole_date and not has_usual_clock
-    return parts if is_clock and not log.options.time else {}
+    return parts if is_clock else {}
 
 
 def _filled(signal: Signal, length: int) -> Samples:
