@@ -91,6 +91,8 @@ def test_a_state_beside_other_signals_is_no_long_format(write):
     rows = "".join(f"{time},{name},1,{time}\n" for name in "ab" for time in range(3))
     path = write("log.csv", "time,name,state,x\n" + rows)
     assert open_log(path, ()).columns == ["time", "name", "state", "x"]
+    path = write("units.csv", "time,engine,value,x\n" + rows)
+    assert open_log(path, ["engine"]).columns == ["time", "engine", "value", "x"]
 
 
 def test_a_preamble_that_comes_again_with_another_unit_is_refused(write):

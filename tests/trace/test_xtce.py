@@ -260,6 +260,12 @@ def test_a_lookup_list_gives_a_count(read):
     assert read(xtce, [[7, 1, 2], [8, 3, 4]]) == [1, 2, None]
 
 
+def test_a_container_that_is_abstract_in_no_known_way_is_read(read):
+    heir = container("C").replace("</Seq", '<BaseContainer containerRef="CCSDSPacket"/></Seq')
+    xtce = mission(T, entry("T"), heir).replace('"CCSDSPacket">', '"CCSDSPacket" abstract="x">')
+    assert read(xtce, [[1]]) == [1]
+
+
 def test_the_first_container_can_be_named(read):
     entries = entry("HEADER") + entry("N") + entry("T")
     other = f'<SequenceContainer name="Other"><EntryList>{entries}</EntryList></SequenceContainer>'

@@ -57,7 +57,7 @@ def read_lives(
     reading: ReadOptions | None,
 ) -> Lives:
     """Each log is a unit, or each value of the column `by`. Some were `withdrawn`."""
-    logs = [open_log(source, (), reading) for source in (*sources, *withdrawn)]
+    logs = [open_log(source, [by] if by else (), reading) for source in (*sources, *withdrawn)]
     if any(log.has_many_rates for log in logs):
         raise InputError("a life is a table with a row for each cycle or moment, and no flight log")
     columns, left_out = shared_columns(logs, logs, choice._replace(label=by))

@@ -68,10 +68,11 @@ class Measurements(Delimited):
         # A series has the labels of its further keys only where its first is not enough.
         uses = Counter(labels[0] for labels in self._series)
         names = ["/".join(filter(None, s if uses[s[0]] > 1 else s[:1])) for s in self._series]
-        is_lone = len(names) == 1 and loose(names[0]) not in wanted
-        if is_lone or len(names) > MAX_SERIES:
-            self._series, names = {}, []
         self._is_told_apart = any(loose(self.columns[key]) in wanted for key in self._keys)
+        # One who asks for the labels alone parts the rows itself, as `learn --by` does.
+        is_plain = len(names) == 1 or (self._is_told_apart and not self._is_value_wanted)
+        if (is_plain and wanted.isdisjoint(map(loose, names))) or len(names) > MAX_SERIES:
+            self._series, names = {}, []
         self.columns = [*self.columns, *names]
 
     def _key_columns(self) -> list[int]:

@@ -13,7 +13,7 @@ from stethos.trace.records import grouped
 from stethos.trace.trace import Samples
 from stethos.trace.xtce import encodings
 from stethos.trace.xtce.definition import MAX_DEPTH, Definition
-from stethos.trace.xtce.elements import Element, Unsupported, chosen, is_set, required, whole
+from stethos.trace.xtce.elements import Element, Unsupported, chosen, required, whole
 from stethos.trace.xtce.frames import Frames
 from stethos.trace.xtce.values import ORDER_BITS, UNKNOWN, Place, Values
 
@@ -125,7 +125,7 @@ class Layout(Values):
         if self.definition.heirs[container]:
             unmatched = packets[~is_extended & (self._origins[packets] == 0)]
             self._is_unmatched[unmatched] = True
-            self.is_kept[unmatched] &= not is_set(container, "abstract")
+            self.is_kept[unmatched] &= container.get("abstract", "").lower() not in ("true", "1")
         self._depth -= 1
 
     def _entries(self, container: Element, packets: Samples) -> None:
