@@ -6,7 +6,7 @@ from circuit import definition
 from report.pages import figures
 
 from stethos import InputError, Netlist, dxf
-from stethos.system import Observation, System
+from stethos.system import Observation, System, read_scenario
 
 HEAD = "INPUT(a)\nINPUT(b)\nOUTPUT(y)\n"
 
@@ -48,7 +48,12 @@ def test_a_table_of_tests_singles_out_a_stuck_gate(cli, adder):
 
 def test_no_budget_still_gives_a_consistent_diagnosis(cli, adder):
     ran = cli("diagnose", adder, adder.with_name("one-test.scn"), "--json", "--budget", 0)
-    assert (ran.status, ran.json["complete"], faults(ran)) == (1, False, [("s1", "faulty")])
+    assert (ran.status, ran.json["complete"]) == (3, False)
+    netlist = Netlist.from_file(adder)
+    engine = netlist.diagnoser(budget=0)
+    for observation in read_scenario(netlist, adder.with_name("one-test.scn")).observations:
+        engine.observe(observation)
+    assert engine.diagnosis().candidates[0].faults == {"s1": "faulty"}
 
 
 def test_outputs_lapse_when_an_input_changes(cli, write):

@@ -12,10 +12,11 @@ from model import timed
 import stethos
 from stethos import InputError, Model
 from stethos.diagnosis.supervisor import Supervisor
+from stethos.errors import BudgetError
 from stethos.model import TRUE, Is
 from stethos.model.extension import Extension
 from stethos.model.tracking.recovery import Adviser, Situation
-from stethos.system import Observation
+from stethos.system import Diagnosis, Observation
 
 GOAL = "(or (full (thrust (chamber a))) (full (thrust (chamber b))))"
 KEEP = ["a.chamber.thrust!=weak", "b.chamber.thrust!=weak"]
@@ -76,10 +77,14 @@ def test_a_stated_fault_without_constraints_is_named_while_its_symptoms_last(wri
     assert (findings.exit_status, findings.candidates[0].faults) == (1, {"l": "odd"})
 
 
-@pytest.mark.parametrize("model", [LAMP, CATCH_ALL], ids=["plain", "catch-all"])
+HUNG = CATCH_ALL.replace("0.001)", "0.001 :transitions ((r :when (off (cmd ?n)) :next off)))")
+LOOSE = CATCH_ALL.replace("0.001)", "0.001 :model (not (dark (light ?n))))")
+
+
+@pytest.mark.parametrize("model", [LAMP, CATCH_ALL, HUNG, LOOSE], ids=range(4))
 def test_wild_samples_never_add_up_to_a_fault(model, write):
     lamp = write("lamp.mpl", model)
-    rows = [("", 50 if t % 40 == 7 else 5) for t in range(1500)]
+    rows = [("", 50 if t % 80 in (7, 47, 48) else 5) for t in range(1500)]
     assert stethos.diagnose(lamp, write("log.csv", table(rows))).exit_status == 0
 
 
@@ -273,3 +278,39 @@ def test_a_live_specification_may_have_a_rate(lamp, write):
     assert live["detected_at"] > 30
     for key in ("detected_at", "candidates", "observed"):
         assert live[key] == batch[key]
+
+
+@pytest.mark.parametrize(("lux", "status"), [(5, 3), (0, 1)])
+def test_the_budget_bounds_a_whole_log(lamp, write, lux, status):
+    log = write("log.csv", table([("", lux)] * 50))
+    engine = Model.from_file(lamp).diagnoser() if status == 3 else Alarmed()
+    findings = stethos.diagnose(lamp, log, budget=0, diagnoser=lambda *_, budget: engine)
+    assert (findings.exit_status, findings.observed.steps) == (status, 1)
+    assert "the budget ran out after 1 of 50 steps" in findings.not_decided
+    with pytest.raises(BudgetError):
+        stethos.recover(lamp, log, goal="l.light=dim", budget=0)
+
+
+class Alarmed:
+    def observe(self, observation):
+        pass
+
+    def diagnosis(self):
+        return Diagnosis(detected=True)
+
+
+COOLED = {"goal": "load=on", "keep": "plate=cool"}
+
+
+def test_a_plan_outlasts_the_transitions_that_it_starts():
+    plan = stethos.recover(Model.from_text(timed.COOLING), budget=20, **COOLED).plan
+    assert plan == [{"p.cmd": "on", "load.cmd": "on"}, {"wait": "p.flow=on", "within": 8}]
+
+
+@pytest.mark.parametrize(
+    ("resets", "first"), [(True, {"p.cmd": "off"}), (False, {"load.cmd": "off"})]
+)
+def test_where_waiting_breaks_keep_there_is_a_last_resort(write, resets, first):
+    text = timed.COOLING if resets else timed.COOLING.replace(timed.RESET, "")
+    recovery = stethos.recover(Model.from_text(text), write("log.csv", timed.TRIP), **COOLED)
+    assert (recovery.exit_status, recovery.plan[0]) == (3, first)

@@ -180,3 +180,29 @@ def cheapest_plan(rig, starts, goal, keep, bound):
 
     cost, length = best(frozenset(starts), bound)
     return None if math.isinf(cost) else (cost, length)
+
+
+RESET = ":transitions ((reset :when (off (cmd ?n)) :next off))"
+COOLING = f"""(defvalues state (off on)) (defvalues order (on off no-command))
+(defcomponent pump (?n) (:inputs ((cmd ?n) :type order)) (:outputs ((flow ?n) :type state))
+  (:background :initial-mode off)
+  (off :model (off (flow ?n)) :transitions ((start :when (on (cmd ?n)) :next starting)))
+  (starting :model (off (flow ?n)) :transitions ((up :next running :after (3s 8s))))
+  (running :model (on (flow ?n)))
+  (tripped :type :fault-mode :probability 0.01 :model (off (flow ?n)) {RESET}))
+(defcomponent switch (?n) (:inputs ((cmd ?n) :type order)) (:background :initial-mode off)
+  (:outputs ((power ?n) :type state))
+  (off :model (off (power ?n)) :transitions ((up :when (on (cmd ?n)) :next on)))
+  (on :model (on (power ?n)) :transitions ((down :when (off (cmd ?n)) :next off))))
+(defcomponent plate (?n) (:inputs ((power ?n) :type state) ((flow ?n) :type state))
+  (:background :initial-mode cool)
+  (cool :transitions
+    ((heat :when (and (on (power ?n)) (off (flow ?n))) :next hot :after (40s 60s))))
+  (hot))
+(defmodule loop () (:structure (pump p) (switch load) (plate plate))
+  (:connections (= (flow plate) (flow p)) (= (power plate) (power load))))
+(defsystem (:structure (loop)) (:commands (cmd p) (cmd load)) (:observables (flow p)))"""
+"""A plate that overheats under load, unless a pump runs."""
+TRIP = (
+    "time,p.cmd,load.cmd,p.flow\n0,,,off\n1,on,,off\n5,,,on\n6,,on,on\n7,,,on\n8,,,off\n9,,,off\n"
+)

@@ -71,7 +71,9 @@ def planned(model, log, goal, keep):
         else "".join(f" {name}={value}" for name, value in step.items())
         for step in advice.plan.steps
     ]
-    return ";".join(["safe" if advice.is_uncertain else "sure", *steps])
+    outlook = "safe" if advice.is_uncertain else "sure"
+    is_last_resort = "only just begun" in advice.reason or "only keeps" in advice.reason
+    return ";".join(["last resort" if is_last_resort else outlook, *steps])
 
 
 def compiled(folder, names, is_emulated=False):

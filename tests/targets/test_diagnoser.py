@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from model import test_loop, timed
 from model.noisy import MISREAD, Noisy, case, noisy_run
 from targets import cases
 from targets.diagnosers import (
@@ -136,6 +137,23 @@ def test_it_plans_as_python_does(examples, tmp_path, settings):
     assert faults == tracked(model, log) == ["a.driver tripped"]
     assert plan == planned(model, log, GOAL, KEEP)
     assert "; wait b.bed.warmth=hot within 62;" in plan
+
+
+def test_its_last_resort_is_pythons(tmp_path):
+    model = Model.from_text(timed.COOLING)
+    build(model, tmp_path, ["CFLAGS=-O0"], **test_loop.COOLED)
+    (tmp_path / "0.csv").write_text(timed.TRIP)
+    plan = planned(model, tmp_path / "0.csv", **test_loop.COOLED)
+    assert plan.startswith("last resort; p.cmd=off")
+    assert compiled(tmp_path, ["0.csv"]) == [(["p tripped"], plan)]
+
+
+def test_wild_samples_do_not_add_up_to_a_fault_that_leaves_them_open(tmp_path):
+    build(Model.from_text(test_loop.LOOSE), tmp_path, ["CFLAGS=-O0"])
+    for name, wild in (("wild.csv", range(7, 400, 40)), ("lasting.csv", range(390, 400))):
+        rows = [("", 50 if time in wild else 5) for time in range(400)]
+        (tmp_path / name).write_text(test_loop.table(rows))
+    assert compiled(tmp_path, ["wild.csv", "lasting.csv"]) == [[], ["l odd"]]
 
 
 def test_a_fault_that_was_not_stated_is_found_and_ends(tmp_path):

@@ -1,11 +1,13 @@
 """`diagnose`: one diagnoser follows one scenario."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
+from stethos._base.budget import Budget
 from stethos._base.document import listed
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
@@ -241,7 +243,7 @@ def diagnose(
         scenario: A `Scenario`, a script, a log's file, a data frame, or a mapping of columns.
         diagnoser: The engine: its name, "file.py:function", a factory, or a diagnoser itself.
         limit: How many of the best candidates to list.
-        budget: The seconds for one answer.
+        budget: The seconds for the whole run. What is left of the scenario then is not decided.
         history: How many steps back a model's tracker can revise.
         settle: How long a model's reading may lag, as in "120s" or "3steps".
         misread: The chance that a model's reading is wrong.
@@ -262,6 +264,7 @@ def diagnose(
 
     if limit < 1:
         raise InputError("the limit must be at least 1")
+    deadline = Budget(budget)
     with collected() as warnings, _refusing_exits():
         system = load_system(system)
         if (
@@ -289,10 +292,31 @@ def diagnose(
         observations: Iterable[Observation] = scenario.observations
         if progress:
             observations = progress(observations, len(scenario.observations))
+        observations = in_time(observations, engine, deadline)
         detected_at, moments = _follow(engine, observations, observed, leaders)
         findings = conclude(system, scenario, engine, limit, detected_at, observed, is_measured)
+    if observed.steps < len(scenario.observations):
+        cause = (
+            f"the budget ran out after {observed.steps:,} of {len(scenario.observations):,} steps"
+        )
+        findings = replace(findings, complete=False, blind_spots=[cause])
     expected = engine.expected() if timeline and isinstance(engine, Expecting) else {}
     return replace(findings, timeline=moments, warnings=warnings, expected=expected)
+
+
+def in_time(
+    observations: Iterable[Observation], engine: object, deadline: Budget
+) -> Iterator[Observation]:
+    """The first observation, and those for which there is time.
+
+    An engine may spend its `budget` twice on one of them, so that is half of what is left.
+    """
+    for observation in observations:
+        if hasattr(engine, "budget") and math.isfinite(deadline.remaining):
+            engine.budget = deadline.remaining / 2
+        yield observation
+        if not deadline.remaining:
+            return
 
 
 @contextmanager

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from stethos._base.budget import Budget
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
 from stethos._base.options import option, refuse_given
 from stethos._base.status import exit_status
-from stethos.diagnosis.findings import ObservedCounts
+from stethos.diagnosis.findings import ObservedCounts, in_time
 from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Diagnosis, Scenario, System
@@ -89,7 +90,7 @@ def recover(
         assume: The conditions that are taken to hold throughout.
         steps: The most steps that a plan may have. By default, 8.
         optimistic: Whether a plan counts that may work, but is not sure to.
-        budget: The seconds for planning.
+        budget: The seconds for following the scenario and planning, together.
         settle: As for `diagnose`.
         misread: As for `diagnose`.
         monitor: As for `diagnose`.
@@ -104,6 +105,7 @@ def recover(
     from stethos.model.tracking import tracker_for
     from stethos.model.tracking.recovery import STEPS, condition, is_stated
 
+    deadline = Budget(budget)
     with collected() as warnings:
         system = load_system(system)
         tolerances = Tolerances(settle, misread)
@@ -123,13 +125,16 @@ def recover(
         tracker = tracker_for(tolerances.system_for(model, scenario), budget)
         tracker.tune(MAX_CANDIDATES, None)
         observed = ObservedCounts(model.catalog.sensors)
-        for observation in scenario.observations:
+        for observation in in_time(scenario.observations, tracker, deadline):
             observed.count(observation)
             tracker.observe(observation)
+        if observed.steps < len(scenario.observations):
+            deadline.check()
         state = _starting_state(tracker.diagnosis())
     needs_every_sensor = not (state and state.faults)
     unseen = observed.blind_spots(scenario, needs_every_sensor) if scenario.coverage else []
     unseen += tracker.diagnosis().blind_spots
+    tracker.budget = budget and deadline.remaining
     bound = STEPS if steps is None else steps
     try:
         advice = tracker.advise(goals, keep=keep, assume=assume, steps=bound, optimistic=optimistic)
@@ -137,7 +142,7 @@ def recover(
         hint = (
             "" if optimistic else f"; {option('optimistic')} or fewer {option('steps')} is quicker"
         )
-        raise BudgetError(error.cause + hint) from None
+        raise BudgetError(f"the budget of {budget:g} s ran out{hint}") from error
     if not advice.is_decided:
         unseen.append(advice.reason)
     elif advice.plan and advice.reason:

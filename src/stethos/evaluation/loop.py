@@ -16,6 +16,7 @@ from stethos.model.realtime import RealTime
 from stethos.model.tracking.recovery import Adviser, Conditions, Situation, condition
 from stethos.system import Fault, Observation
 
+JUDGING_SECONDS = 60  # for a plan from the true state, after which the simulation is not decided
 HEALTHY_SHARE = 0.25
 # In units of the rows that the slowest change needs to settle.
 FAULT_BETWEEN = (1.5, 2.0)
@@ -103,5 +104,6 @@ class ClosedLoop:
         return LoopRun(faults, detected_at, *outcome), Measurements(instruments.columns, faults)
 
     def _has_plan(self, modes: Mapping[str, Sequence[str]], goal: Formula) -> bool:
-        adviser = Adviser(self._extension, [goal, self._keep, TRUE])
-        return adviser.mend([Situation({}, modes)]).plan is not None
+        adviser = Adviser(self._extension, [goal, self._keep, TRUE], budget=JUDGING_SECONDS)
+        advice = adviser.mend([Situation({}, modes)])
+        return advice.plan is not None and not advice.is_test

@@ -147,8 +147,6 @@ class Extension:
 
     def _add_unknown_faults(self) -> None:
         """A component with a fault mode in which anything can happen has one already."""
-        if any(sensor.misread for sensor in self.stated.sensors.values()):
-            self.unknown |= _catch_alls(self.stated)
         variables = dict(self.model.variables)
         components = dict(self.model.components)
         for name in self.stated.components:
@@ -171,31 +169,6 @@ class Extension:
             self.sensors[name] = title
             self.unknown.add((title, UNKNOWN))
         self._join(builder)
-
-
-def _catch_alls(model: Structure) -> set[tuple[str, str]]:
-    """The stated faults that no formula mentions, and that no transition enters or leaves.
-
-    Unless such a fault pays for as long as it lasts, it explains every wild sample for nothing.
-    """
-    mentioned: set[Formula] = set()
-
-    def note(atom: Formula) -> Formula:
-        mentioned.add(atom)
-        return atom
-
-    for fact in model.constraints:
-        with_atoms(fact.body, note)
-    for part in model.components.values():
-        for move in part.transitions:
-            with_atoms(move.guard, note)
-            if move.source != move.target:
-                mentioned |= {Is(part.variable, move.source), Is(part.variable, move.target)}
-    return {
-        (name, mode)
-        for name, mode in model.vague_faults
-        if Is(model.components[name].variable, mode) not in mentioned
-    }
 
 
 def _solver(model: Structure) -> Solver:

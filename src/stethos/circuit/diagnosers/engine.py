@@ -86,7 +86,7 @@ class CircuitEngine(ABC):
             raise InputError(f"this diagnoser needs a circuit, and {system.catalog.name} is none")
         self.netlist = system
         self.graph = system.graph
-        self.seconds = budget
+        self.budget = budget
         self._readings = Readings(system)
         self._nominal: dict[_Key, bool] = {}
         self._evidence: dict[_Key, Snapshot] = {}
@@ -101,7 +101,7 @@ class CircuitEngine(ABC):
     def diagnosis(self, budget: Budget | None = None) -> Diagnosis:
         """The answer so far, found within `budget` or else the engine's own."""
         if self._answer is None:
-            budget = budget or Budget(self.seconds)
+            budget = budget or Budget(self.budget)
             try:
                 evidence = self.evidence(budget)
             except BudgetError:

@@ -48,7 +48,7 @@ class Exact(CircuitEngine):
         known = {"cardinality": search.lower_bound, "minimum_proved": True}
 
         def details() -> dict[str, object]:
-            probing = advice(self.netlist, evidence, group, Budget(self.seconds))
+            probing = advice(self.netlist, evidence, group, Budget(self.budget))
             return {**known, "fault_probabilities": group.probabilities(), **probing}
 
         return Diagnosis(True, True, group, search.complete, OnDemand(details))

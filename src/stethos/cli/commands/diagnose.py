@@ -25,7 +25,10 @@ def command(
         ),
     ],
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="List this many candidates.")] = 10,
-    budget: options.AnswerBudget = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", min=0, help="The time for the whole log, or a live step."),
+    ] = None,
     diagnoser: Annotated[options.DiagnoserName, options.ONE_LOG] = "default",
     history: Annotated[
         int | None,

@@ -39,7 +39,7 @@ def command(
         bool, typer.Option("--optimistic", help="Accept a plan that may work, but is not sure to.")
     ] = False,
     budget: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="The time for planning.")
+        float, typer.Option(metavar="SECONDS", min=0, help="The time for the whole run.")
     ] = 60,
     settle: options.Settle = None,
     misread: options.Misread = None,

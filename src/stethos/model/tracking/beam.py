@@ -14,6 +14,9 @@ it, whatever is excused.
 A timed transition may be taken once its guard has held for its least time, and must be at its most.
 A fault may have lain hidden, so the transitions that it sets off have no least time.
 
+A fault that leaves a reading open would gain from every wild sample, and never lose. So a reading
+that the leader does not allow, and that has not come three times, is no lasting evidence for it.
+
 An unknown fault pays a little for each sample, and may end at any step. So it leads only while
 its symptoms last, and a stated fault in the beam that fits as well overtakes it.
 
@@ -227,8 +230,23 @@ class Beam:
             for parent in parents
             if self._can_afford(parent.hypothesis, leader, deadline)
             for due in _choices(parent.hypothesis.timers, now.tick)
-            for moved in self._moved(parent, before, commands, due, now)
+            for moved in self._moved(
+                self._doubting(parent, leader, before), before, commands, due, now
+            )
         ]
+
+    def _doubting(self, parent: Judged, leader: Hypothesis, now: Moment) -> Judged:
+        """Take back what a further fault has gained by leaving a sample open that may be wild."""
+        modes = parent.hypothesis.modes
+        wild = parent.judged & ~now.believed
+        if not wild or len(parent.hypothesis.faults) <= len(leader.faults):
+            return parent
+        if self.fit.unknowns(modes).faults or not self.limits.has_unknown_faults:
+            return parent
+        wild &= ~self.predicted(leader.modes, now) & ~self.fit.unknowns(leader.modes).deaf
+        predicted = self.predicted(modes, now)
+        wild &= predicted & self._tolerance.fields_of(predicted & ~now.readings)
+        return parent._replace(total=parent.total + self._tolerance.cost_of(wild))
 
     def _can_afford(self, hypothesis: Hypothesis, leader: Hypothesis, deadline: Budget) -> bool:
         """Once the budget is spent, only those go on that have a part of the leader's faults."""

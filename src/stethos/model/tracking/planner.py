@@ -11,7 +11,7 @@ that fails, any is whose time may have come, and the run goes on after the plan'
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import product
+from itertools import product, takewhile
 from threading import Timer
 from typing import Any, NamedTuple, cast
 
@@ -54,6 +54,7 @@ class Aim(NamedTuple):
     keep: Formula
     hasty: frozenset[str] = frozenset()  # the timed transitions that are due at every step
     stuck: tuple[tuple[str, str], ...] = ()  # outputs that a fault leaves open, and their values
+    ending: tuple[frozenset[str], ...] = ()  # the timed transitions that follow the plan, in turn
 
 
 class _Stage(NamedTuple):
@@ -111,6 +112,8 @@ class Planner:
         self._model = model = extension.model
         self.is_mending = False
         """Whether an invariant may be false at first, so long as the first step restores it."""
+        self.is_hopeful = False
+        """Whether the timed transitions that are under way are taken to have only just begun."""
         self._extension = extension
         self._deadline = deadline
         self._encoding = encoding = Encoding(model)
@@ -194,26 +197,31 @@ class Planner:
                 break
         return best
 
-    def _under_way(self, modes: Possible) -> frozenset[str]:
+    def under_way(self, modes: Possible) -> frozenset[str]:
         """The variables of the timed transitions whose time may be running already."""
         return frozenset(
             due
             for due, (name, transition, *_) in self._timed.items()
-            if transition.source in self._possible(modes, name)
+            if not self.is_hopeful
+            and transition.source in self._possible(modes, name)
             and self.allows({**modes, name: [transition.source]}, transition.guard)
         )
 
     def _succeeding(self, recorder: Solver, aim: Aim, length: int) -> Unrolling:
         """A run that meets the aim, and still does once the transitions under way are taken."""
-        pending = self._under_way(aim.modes)
-        run = self._run(recorder, length + bool(pending))
-        ends = [_Stage(dict.fromkeys(pending, DUE), frozenset()), _Stage({}, frozenset())]
+        pending = self.under_way(aim.modes)
+        rounds = aim.ending or (pending,) * bool(pending)
+        run = self._run(recorder, length + len(rounds))
         units = self._start(run, aim.modes)
         units += [run.has(step, due, DUE) for step in range(length) for due in aim.hasty]
         units += [run.has(step, *output) for step in range(len(run)) for output in aim.stuck]
-        for step, stage in zip(range(length, len(run)), ends, strict=False):
-            units += self._given(run, step, stage)
-            units.append(run.at(step, self._encoding.literal(aim.goal)))
+        for step, dues in enumerate([*rounds, ()], length):
+            units += self._given(run, step, _Stage(dict.fromkeys(dues, DUE), frozenset()))
+        soon = pending | self._ripe(COMMANDING)
+        reached = range(length, length + 1 + len(list(takewhile(soon.issuperset, rounds))))
+        units += [
+            run.at(step, self._encoding.literal(aim.goal)) for step in reached[: self._rounds + 1]
+        ]
         kept = range(min(self.is_mending, length), len(run))
         units += [run.at(step, self._encoding.literal(aim.keep)) for step in kept]
         for literal in units:
@@ -333,13 +341,15 @@ class Planner:
                 run.solver.add([-issued, paid, *readers[name]])
             yield paid, 0 if name in self._timed else 1
 
+    def _ripe(self, elapsed: float) -> set[str]:
+        return {due for due, timed in self._timed.items() if timed.delay.least.length <= elapsed}
+
     def _stages(self, steps: list[Orders], modes: Possible) -> Iterator[_Stage]:
         """The states that a plan passes through."""
-        pending = self._under_way(modes)
+        pending = self.under_way(modes)
 
         def ripe(elapsed: float) -> frozenset[str]:
-            delays = self._timed.items()
-            return pending | {due for due, timed in delays if timed.delay.least.length <= elapsed}
+            return pending | self._ripe(elapsed)
 
         elapsed = float(max(len(steps), COMMANDING))
         for orders in steps:
@@ -374,22 +384,28 @@ class Planner:
                     true = run.solver.true_literals()
                     cause = self._cause(run, last, true, -literal)
                     self._unsure.setdefault(literal, []).append(cause)
-                    return self._narrowed(aim, run.states(true))
+                    end = len(stages) - 2 * self._rounds - 1
+                    return self._narrowed(aim, run.states(true), end)
         return None
 
-    def _narrowed(self, aim: Aim, states: list[dict[str, str]]) -> Aim:
+    def _narrowed(self, aim: Aim, states: list[dict[str, str]], end: int) -> Aim:
+        """The aim in the case of this run, whose plan is over at `end`."""
         parts = self._model.components
-        hasty = frozenset(
-            due
-            for due in self._under_way(aim.modes)
-            for name, transition, *_ in [self._timed[due]]
+        taken = [
+            frozenset(
+                due
+                for due, (name, transition, *_) in self._timed.items()
+                if state[parts[name].variable] == transition.source
+                and holds(transition.guard, state)
+            )
             for state in states[:-1]
-            if state[parts[name].variable] == transition.source and holds(transition.guard, state)
-        )
+        ]
+        hasty = self.under_way(aim.modes) & frozenset().union(*taken)
+        ending = tuple(filter(None, taken[end:]))
         modes = {name: (states[0][part.variable],) for name, part in parts.items()}
         outputs = (self._open_outputs(parts[name], mode) for name, (mode,) in modes.items())
         stuck = tuple((name, states[-1][name]) for names in outputs for name in names)
-        return aim._replace(modes=modes, hasty=hasty, stuck=stuck)
+        return aim._replace(modes=modes, hasty=hasty, stuck=stuck, ending=ending)
 
     def _open_outputs(self, part: Component, mode: str) -> list[str]:
         """The variables that only a component drives, and that a lasting fault leaves free."""

@@ -2,6 +2,7 @@
 
 The first choice is a plan that reaches the goal for all of them. The second reaches it for the
 likeliest that it can, and the third only tells two apart. Each keeps what must be kept for all.
+The last resort, where waiting would break that, is a plan that may be in time to keep it.
 """
 
 from abc import ABC, abstractmethod
@@ -135,6 +136,27 @@ class Adviser:
 
     def advise(self, situations: Sequence[Situation]) -> Advice:
         """The best that can be done, when one of these is true and the first is the likeliest."""
+        if not any(self._planner.under_way(situation.modes) for situation in situations):
+            return self._for_goal(situations)
+        safe = self.reaching(situations, [])
+        if safe and (advice := self._for_goal(situations)).plan:
+            return advice
+        self._planner.is_hopeful = True
+        hopeful = self._for_goal(situations)
+        proviso = "if the timed transitions that are under way have only just begun"
+        if hopeful.plan and not safe:
+            reason = f"waiting may break {option('keep')}; this plan keeps it {proviso}"
+            reason = "; ".join(filter(None, [reason, hopeful.reason]))
+            return Advice(hopeful.plan, reason, False, True, hopeful.is_test)
+        keeping = safe or self.reaching(situations, [])
+        if keeping and keeping.steps:
+            reason = f"this plan misses the goal, and only keeps {option('keep')}"
+            return Advice(keeping, reason if safe else f"{reason}, {proviso}", False, True, True)
+        if hopeful.plan:
+            return Advice(None, f"there is a plan only {proviso}", False, True)
+        return advice if safe else hopeful
+
+    def _for_goal(self, situations: Sequence[Situation]) -> Advice:
         places = range(len(situations))
         if plan := self.reaching(situations, places):
             return Advice(plan)

@@ -271,6 +271,25 @@ static void arrive_or_heal(stx_diagnoser *d, stx_hypothesis h, const stx_moment 
     }
 }
 
+/* What a further fault has gained by leaving a sample open that may be wild. */
+static uint32_t doubt(stx_diagnoser *d, const stx_hypothesis *h, const stx_hypothesis *best) {
+    const stx_moment *now = &d->now;
+    uint32_t cost = 0;
+    if (count_faults(h) <= count_faults(best) || guesses(h, now)) return 0;
+    for (int o = 0; o < MODEL_OBSERVABLES; o++) {
+        const int bit = model_first_reading[o] + now->readings[o];
+        if (now->readings[o] == STX_UNREAD || now->readings[o] == now->believed[o]) continue;
+        if (h->excused[bit] || best->modes[STX_FIRST_SENSOR + o]) continue;
+        if (STX_BIT(stx_predicted(&d->fit, best->modes, now->last[0]).bytes, bit)) continue;
+        const stx_answer predicted = stx_predicted(&d->fit, h->modes, now->last[0]);
+        int allowed = 0;
+        for (int other = model_first_reading[o]; other < model_first_reading[o + 1]; other++)
+            allowed += STX_BIT(predicted.bytes, other);
+        if (allowed > 1 && STX_BIT(predicted.bytes, bit)) cost += model_misread_cost[o];
+    }
+    return cost;
+}
+
 static void move(stx_diagnoser *d, const stx_hypothesis *old, uint32_t ticks, const uint8_t *orders,
                  const stx_moment *now) {
     uint8_t moves[MODEL_COMPONENTS];
@@ -419,14 +438,16 @@ void stx_advance(stx_diagnoser *d, uint32_t ticks, const uint8_t *commands,
         close_fault(d, stx_best(d)->faults[i]);
         break;
     }
-    const uint32_t bound = total(stx_best(d)) + MODEL_DEPTH;
+    const stx_hypothesis best = *stx_best(d);
+    const uint32_t bound = total(&best) + MODEL_DEPTH;
     const uint32_t known = d->beam.count;
     grow(d, ticks, commands);
     take_in(&now, readings);
     d->next.count = 0;
     for (uint32_t place = 0; place < d->beam.count; place++) {
-        const stx_hypothesis *h = &d->beam.hypotheses[place];
+        stx_hypothesis *h = &d->beam.hypotheses[place];
         if (h->to_beat == DROPPED || (place >= known && total(h) > bound)) continue;
+        h->cost += doubt(d, h, &best);
         for (uint32_t chosen = 0; chosen < orders_for(h, ticks, commands, chosen, orders); chosen++)
             move(d, h, ticks, orders, &now);
     }

@@ -99,10 +99,10 @@ static void print_faults(FILE *to, const char *title, const uint16_t *faults) {
 }
 
 static void print_plan(void) {
-    static const char *const outlooks[] = {"sure", "safe", "none", "not decided"};
+    static const char *const outlooks[] = {"sure", "safe", "last resort", "none", "not decided"};
     const stx_outlook outlook = stx_plan(&planner, &diagnoser);
     printf("plan,%s", outlooks[outlook]);
-    for (uint32_t at = 0; outlook <= STX_SAFE && at < planner.length; at++) {
+    for (uint32_t at = 0; outlook < STX_NO_PLAN && at < planner.length; at++) {
         const stx_plan_step *step = &planner.steps[at];
         printf(";");
         if (step->wait >= 0) printf(" wait %s", model_wait_names[step->wait]);

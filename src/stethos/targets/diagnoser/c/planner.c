@@ -251,12 +251,21 @@ static int begin(stx_planner *p, stx_diagnoser *d, int is_mending) {
     return 1;
 }
 
-stx_outlook stx_plan(stx_planner *p, stx_diagnoser *d) {
+static stx_outlook for_goal(stx_planner *p) {
     uint32_t served = 0;
-    if (!begin(p, d, 0)) begin(p, d, 1);
     if (cheapest(p, UINT32_MAX)) return STX_SURE;
     for (uint32_t candidate = 0; p->candidates > 1 && candidate < p->candidates; candidate++)
         if (cheapest(p, served | 1u << candidate)) served |= 1u << candidate;
     if (served & 1 || (served && p->length)) return STX_SAFE;
+    return p->is_cut_short ? STX_NOT_DECIDED : STX_NO_PLAN;
+}
+
+stx_outlook stx_plan(stx_planner *p, stx_diagnoser *d) {
+    if (!begin(p, d, 0)) begin(p, d, 1);
+    const stx_outlook outlook = for_goal(p);
+    if (outlook != STX_NO_PLAN || !MODEL_TIMERS) return outlook;
+    if (cheapest(p, 0)) return p->length ? STX_LAST_RESORT : STX_NO_PLAN;
+    memset(p->under_way, 0, sizeof p->under_way);
+    if (for_goal(p) <= STX_SAFE || (cheapest(p, 0) && p->length)) return STX_LAST_RESORT;
     return p->is_cut_short ? STX_NOT_DECIDED : STX_NO_PLAN;
 }

@@ -7,6 +7,7 @@
 typedef enum {
     STX_SURE,       /* the plan reaches the goal for every credible candidate */
     STX_SAFE,       /* it is safe for all, and reaches the goal for some */
+    STX_LAST_RESORT, /* waiting would break the invariant, and the plan may be in time to keep it */
     STX_NO_PLAN,
     STX_NOT_DECIDED /* the search ran into one of its limits */
 } stx_outlook;

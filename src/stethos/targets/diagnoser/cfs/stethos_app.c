@@ -76,7 +76,7 @@ static void step(void) {
     if (basis != planned_for || !needs_plan)
         status.outlook = needs_plan ? stx_plan(&planner, &diagnoser) : STX_NO_PLAN;
     planned_for = basis;
-    status.length = status.outlook <= STX_SAFE ? planner.length : 0;
+    status.length = status.outlook < STX_NO_PLAN ? planner.length : 0;
     memcpy(status.plan, planner.steps, sizeof status.plan);
     status.steps++;
     status.closed = diagnoser.closed;
