@@ -5,12 +5,14 @@ from pathlib import Path
 import pytest
 
 import stethos
-from stethos import InputError, Monitor
+from stethos import InputError, Monitor, ReadOptions
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FEED = EXAMPLES / "feed/feed.mpl"
 PUMP = EXAMPLES / "rules/pump.rules"
 CASES = EXAMPLES / "rules/cases.csv"
+ADDER = EXAMPLES / "circuit/adder.bench"
+TEST = EXAMPLES / "circuit/one-test.scn"
 EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
 
 
@@ -27,6 +29,7 @@ EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
         (lambda: stethos.degrade(PUMP, CASES, count=1), "count"),
         (lambda: stethos.recover(FEED, goal="engine.pressure=high", monitor="x.stx"), "monitor"),
         (lambda: stethos.compile(Monitor.from_text(EITHER), constants={"a": 1}), "constants"),
+        (lambda: stethos.diagnose(ADDER, TEST, reading=ReadOptions(time="t")), "time"),
         (lambda: stethos.simulate(FEED, "nowhere", count=-1), "count"),
     ],
 )

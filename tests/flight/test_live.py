@@ -17,17 +17,12 @@ from datetime import datetime
 import pytest
 from flight import writers
 from paho.mqtt import publish
+from ports import free_port
 
 from stethos.flight.live import LiveCheck
 
 SATELLITES = 'INPUT n: int from "GPS_RAW_INT.satellites_visible"; SPEC enough: n >= 6;'
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-
-
-def free_port(kind):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -99,6 +99,13 @@ def test_intervals_of_more_than_a_day(tmp_path):
         assert contents(open_log(data), X)[0] == [0, 43200, 86400, 129600]
 
 
+def test_a_usual_name_does_not_outrank_written_dates_that_disagree(write):
+    rows = (f"{45292_000_000 + 11.574 * at},2024-01-01 00:00:0{at}" for at in range(5))
+    for log in text_logs(write, table("Time_ms,TimeString", *rows), ["x"]):
+        with pytest.raises(InputError, match=r"'TimeString' .* disagree"):
+            contents(log, X)
+
+
 @pytest.mark.parametrize("header", ["time,sim_time", "time,time"])
 def test_two_clocks_that_disagree_are_both_named(write, header):
     for log in text_logs(write, table(header, "0,0", "1,5", "2,10"), ["x"]):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -10,6 +9,8 @@ import time
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from ports import free_port
 
 SPEC = "INPUT volts: float; SPEC bus: volts > 11;"
 
@@ -25,11 +26,6 @@ def until(condition, seconds=60):
             pass
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def request(port, path, method="GET", **headers):

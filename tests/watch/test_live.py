@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 import pytest
 from paho.mqtt import publish, subscribe
+from ports import free_port
 from targets.cases import needs
 from watch.running import (
     SPEC,
-    free_port,
     kill_at_random,
     receiver,
     request,

@@ -1,11 +1,13 @@
 """The protocol of anything that can be diagnosed, and what a system may offer besides."""
 
 import inspect
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast, runtime_checkable
 
-from stethos._base.files import PathLike
+from stethos._base.files import PathLike, extension
+from stethos._base.options import refuse_given
 from stethos._base.typed import Kind
 from stethos.errors import InputError
 from stethos.system.diagnoser import Diagnoser
@@ -84,6 +86,8 @@ def read_scenario(system: System, path: PathLike, reading: Any = None) -> Scenar
     """A recorded run of any system. `reading` is a `ReadOptions`, for a system that takes one."""
     if reading is None or not any(reading):
         return system.read_scenario(path)
+    if isinstance(path, str | os.PathLike) and extension(path) in (".scn", ".scr"):
+        refuse_given(reading._asdict(), f"a {extension(path)} scenario")
     if "reading" not in inspect.signature(system.read_scenario).parameters:
         raise InputError(f"{system.catalog.name} takes no options for reading a scenario")
     return cast(Scenario, cast(Any, system).read_scenario(path, reading=reading))

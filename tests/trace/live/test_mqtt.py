@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 from paho.mqtt import publish
+from ports import free_port
 
 from stethos import InputError, ReadOptions
 from stethos.trace import Request
@@ -22,8 +23,7 @@ needs_broker = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not instal
 
 @contextmanager
 def broker(write, is_open=True):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     settings = f"listener {port} 127.0.0.1\nallow_anonymous {str(is_open).lower()}\n"
     command = [MOSQUITTO, "-c", write("broker.conf", settings)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+from ports import free_port
 
 from stethos import Monitor, watch
 from stethos.flight.live import LiveCheck
@@ -56,14 +57,8 @@ def test_a_packet_is_a_step_unless_a_time_is_named(write):
     assert monitor.run(log, reading=reading._replace(time="time", time_unit="s")).steps == 7
 
 
-def free_address():
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()
-
-
 def test_packets_come_over_udp(write):
-    address = free_address()
+    address = ("127.0.0.1", free_port(socket.SOCK_DGRAM))
     stop = threading.Event()
 
     def send():
@@ -91,7 +86,7 @@ def test_a_live_check_and_a_watch_follow_the_alarms(write, tmp_path):
     log = write("pass.bin", b"".join(map(packet, range(3), [24, 19.5, 24])))
     history = watch((), log, journal=tmp_path / "j.db", reading=reading)
     assert {i.name: i.worst for i in history.incidents}["BUS_critical"] == 19.5
-    address = free_address()
+    address = ("127.0.0.1", free_port(socket.SOCK_DGRAM))
     stop = threading.Event()
 
     def send():

@@ -193,7 +193,9 @@ def _better(
     is_coarse = preferred.rises < other.rises and abs(preferred.span - other.span) <= 1
     if is_coarse:
         return other
-    if not needs_time or (preferred.rank is not None and other.rank is None):
+    # Written dates need no unit, so a usual name does not outrank them if they are called a time.
+    is_rival = _holds_dates(log, other.column) and mentions_time(log.columns[other.column])
+    if not needs_time or (preferred.rank is not None and other.rank is None and not is_rival):
         return preferred
     both = " or ".join(
         f"{log.columns[each.column]!r} (column {each.column + 1})" for each in (preferred, other)
