@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from stethos._base.sat import TOP, Clause, Solver
 from stethos.model.formula import FALSE, And, Formula, Is, Not, Or, Same
+from stethos.model.parts import DUE
 from stethos.model.structure import Structure
 
 
@@ -216,6 +217,16 @@ class Unrolling:
             for mode in component.modes
             if mode not in component.initial_modes
         ]
+
+    def at_rest(self) -> list[int]:
+        """What keeps the last state in its modes, even when every timed transition is due."""
+        at_last = partial(self.at, len(self) - 1)
+        resting = self.solver.new()
+        for machine in self.encoding.machines:
+            for clause in machine.step(at_last, at_last, []):
+                self.solver.add([-resting, *clause])
+        moves = (t for part in self.encoding.model.components.values() for t in part.transitions)
+        return [resting, *(self.has(len(self) - 1, move.due, DUE) for move in moves if move.due)]
 
     def states(self, true: set[int]) -> list[dict[str, str]]:
         """Each step's state, given a solution's true literals."""

@@ -219,7 +219,7 @@ def _group_text(group: Group) -> str:
 
 def _cut_sets(document: Document, found: CutSets, shown: int) -> None:
     if found.total is None:
-        document.text(f"The cut sets of {found.event} are undecided: the budget ran out.")
+        document.text(f"The cut sets of {found.event} are undecided: {found.reason}.")
     elif not found.total:
         document.text(f"No faults lead to {found.event}.")
     elif found.sets[0] == (0, []):

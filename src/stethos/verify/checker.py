@@ -2,14 +2,20 @@
 
 A run may end in a state without a successor. Invariants count such states; only EG needs a run
 without end.
+
+Where transitions take time, one checker finds the states in which a formula is sure to hold, and
+its dual those in which it may. A verdict needs the two to agree.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from stethos.model import TRUE, And, Formula, Not, Or
-from stethos.verify.ctl import RECOVERABLE, Temporal, existential, operators
+from stethos.model.formula import conjuncts
+from stethos.verify.ctl import RECOVERABLE, Temporal, existential, operators, temporal
 from stethos.verify.symbolic import Bdd, State, Symbolic
+from stethos.verify.timing import Timing, TimingError, lasting
 
 
 class Path(NamedTuple):
@@ -22,58 +28,98 @@ class Path(NamedTuple):
 class CtlChecker:
     """A CTL model checker over BDDs."""
 
-    def __init__(self, symbolic: Symbolic) -> None:
+    def __init__(self, symbolic: Symbolic, dual: "CtlChecker | None" = None) -> None:
         self._bdds = symbolic
         self._known: dict[Formula, Bdd] = {}
+        self._is_timed = symbolic.model.is_timed
+        self._is_strict = self._is_timed and not dual  # it follows only the runs that are sure
+        self.dual: CtlChecker = dual or (CtlChecker(symbolic, self) if self._is_timed else self)
+
+    @cached_property
+    def _timing(self) -> Timing:
+        return Timing(self._bdds)
 
     def states(self, formula: Formula) -> Bdd:
         """The states in which a formula holds."""
-        return self._bdds.formula(formula, self._temporal)
-
-    def _temporal(self, formula: Formula) -> Bdd:
-        assert isinstance(formula, Temporal)
+        bdds = self._bdds
+        if isinstance(formula, Not):
+            return ~self.dual.states(formula.operand)
+        if isinstance(formula, And | Or):
+            return (bdds.all if isinstance(formula, And) else bdds.any)(
+                map(self.states, formula.operands)
+            )
+        if not isinstance(formula, Temporal):
+            return bdds.formula(formula)
         if formula not in self._known:
-            basic = existential(formula)
+            basic = self._basic(formula)
             self._known[formula] = (
                 self._fixed_point(formula) if basic is formula else self.states(basic)
             )
         return self._known[formula]
+
+    def _basic(self, formula: Temporal) -> Formula:
+        """As `existential`. A run is sure to be endless once no timed transition is under way."""
+        body = formula.operands[0]
+        if formula.op == "EG" and self._is_strict and self._timing.calm not in conjuncts(body):
+            return temporal("EU", body, temporal("EG", body & self._timing.calm))
+        return existential(formula)
+
+    def modes_of(self, states: Bdd, may_wait: bool = False) -> Bdd:
+        """The modes in which a run can have one of these states."""
+        sure = self._timing.sure(states, may_wait) if self._is_strict else states
+        return self._bdds.modes_of(sure)
 
     def _fixed_point(self, formula: Temporal) -> Bdd:
         bdds = self._bdds
         relation = bdds.quiet_steps() if formula.op == RECOVERABLE else bdds.steps()
         goal = self.states(formula.operands[-1])
         if formula.op == "EX":
-            return bdds.before(goal, relation)
+            return bdds.into(self.modes_of(goal), relation)
+        if formula.op == "EG":
+            deadlines = self._timing.deadlines
+            return lasting(goal, lambda later: bdds.into(self.modes_of(later), relation), deadlines)
         through = self.states(formula.operands[0]) if formula.op == "EU" else bdds.true
-        found = goal
+        return self.leading_to(goal, through, relation)
+
+    def leading_to(self, goal: Bdd, through: Bdd, relation: Bdd) -> Bdd:
+        """The states from which a run comes `through` to the goal."""
+        leading = goal
         modes = None
-        while (now := bdds.modes_of(found)) != modes:
-            modes = now
-            earlier = bdds.into(now, relation)
-            found = goal & earlier if formula.op == "EG" else goal | through & earlier
-        return found
+        while (wider := self.modes_of(leading, may_wait=True)) != modes:
+            modes = wider
+            leading = goal | through & self._bdds.into(modes, relation)
+        return leading
 
     def holds(self, formula: Formula, one_start: bool = False) -> bool:
-        """In every initial state or, with `one_start`, in some."""
+        """In every initial state or, with `one_start`, in some. It may raise a `TimingError`."""
+        sought = formula if one_start else ~formula
+        if not self.dual._has_start(sought):
+            return not one_start
+        if self._is_timed and not self._has_start(sought):
+            raise TimingError
+        return one_start
+
+    def _has_start(self, formula: Formula) -> bool:
+        """Whether a formula holds in some initial state."""
         bdds = self._bdds
-        if isinstance(formula, Temporal) and formula.op == ("EF" if one_start else "AG"):
-            body = self.states(formula.operands[0])
-            return bdds.is_empty(bdds.reachable() & (body if one_start else ~body)) != one_start
-        states = self.states(formula)
-        return bdds.is_empty(bdds.initial() & (states if one_start else ~states)) != one_start
+        inner = formula.operand if isinstance(formula, Not) else formula
+        is_reach = isinstance(inner, Temporal) and inner.op == ("EF" if inner is formula else "AG")
+        if isinstance(inner, Temporal) and is_reach and not self._is_strict:
+            body = inner.operands[0] if inner is formula else ~inner.operands[0]
+            return not bdds.is_empty(bdds.reachable() & self.states(body))
+        return self.modes_of(bdds.initial() & self.states(formula), is_reach).satisfiable()
 
     def counterexample(self, formula: Formula) -> Path:
         """For an invariant it is a shortest run, and for liveness a lasso."""
-        start = self._bdds.initial() & ~self.states(formula)
-        return self._show(~formula, start, {})
+        return self._show(~formula, self._bdds.initial() & self.states(~formula), {})
 
     def _show(self, formula: Formula, start: Bdd, like: State) -> Path:
         """A run from `start`, where the formula holds, as far as a run shows it."""
         bdds = self._bdds
         is_negated = isinstance(formula, Not)
         inner = formula.operand if isinstance(formula, Not) else formula
-        if isinstance(inner, Temporal) and (basic := existential(inner)) is not inner:
+        checker = self.dual if is_negated else self
+        if isinstance(inner, Temporal) and (basic := checker._basic(inner)) is not inner:
             return self._show(~basic if is_negated else basic, start, like)
         if isinstance(inner, Not):
             return self._show(inner.operand, start, like)

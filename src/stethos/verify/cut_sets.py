@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from stethos.model import Formula
 from stethos.verify.checker import CtlChecker
 from stethos.verify.symbolic import Bdd, Fault, Symbolic
+from stethos.verify.timing import TimingError
 
 # A top event's fault tree, its exact probability, and each fault's importance.
 #
@@ -104,10 +105,11 @@ class CutSets(NamedTuple):
     """The minimal cut sets of one top event."""
 
     event: str
-    total: int | None  # None where the budget ran out
+    total: int | None  # None where they are undecided
     sets: list[tuple[int, list[Fault]]]  # the most likely ones, each with its rank
     probability: float | None = None
     importance: Sequence[Importance] = ()
+    reason: str = ""  # why they are undecided
 
     @property
     def tree(self) -> Gate | None:
@@ -132,8 +134,14 @@ class CutSets(NamedTuple):
 def cut_sets(bdds: Symbolic, event: Formula) -> CutSets:
     """Count an event's minimal cut sets, list the most likely, and find its probability."""
     bits = {fault: bdds.manager.var(bit) for fault, bit in bdds.allowed.items()}
-    reached = bdds.any(bdds.rings(bdds.initial(), bdds.relation(bits.__getitem__)))
-    enough = bdds.modes_of(reached & CtlChecker(bdds).states(event)).exists(bdds.mode_bits)
+    checker = CtlChecker(bdds)
+    relation = bdds.relation(bits.__getitem__)
+    reached = bdds.any(bdds.rings(bdds.initial(), relation))
+    enough = bdds.modes_of(reached & checker.dual.states(event)).exists(bdds.mode_bits)
+    if bdds.model.is_timed:
+        sure = checker.modes_of(checker.leading_to(checker.states(event), reached, relation), True)
+        if (sure & bdds.initial()).exists(bdds.mode_bits) != enough:
+            raise TimingError
     least = enough
     for bit in bits.values():
         bdds.deadline.check()

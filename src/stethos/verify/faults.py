@@ -4,8 +4,9 @@ The twin plant proposes a run that should tell two faults apart, and a SAT solve
 with each. A run that does splits the whole group that they were in.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from stethos._base.sat import Solver
@@ -91,11 +92,15 @@ class _Replay:
         self._strikes = test.strikes
         self._commands: list[int] = []
         self._readings: dict[int, tuple[int, str, str]] = {}
+        last = len(run) - 1
         for step, state in enumerate(test.states):
             self._commands += [run.has(step, name, state[name]) for name in model.commands]
-            if test.is_last_read or step < len(run) - 1:
+            shown = min(step, last - test.waits + 1)
+            if test.is_last_read if step == last else step < last - test.waits:
                 for name in model.observables:
-                    self._readings[run.has(step, name, state[name])] = step, name, state[name]
+                    self._readings[run.has(step, name, state[name])] = shown, name, state[name]
+        if test.waits:
+            self._commands += run.at_rest()
 
     def _given(self, fault: Fault | None) -> list[int]:
         events = [
@@ -123,14 +128,34 @@ class SingleFaults:
         self._bdds = bdds
         self._narrator = narrator
         self._twin = Twin(bdds)
+        self._timed_twin = Twin(bdds, shares_time=True) if model.is_timed else None
         self._checker = CtlChecker(bdds)
         self._runs: dict[int, Unrolling] = {}
         self._tests: dict[tuple[Fault | None, Fault | None], Test | None] = {}
 
     def _separating(self, one: Fault | None, other: Fault | None) -> Test | None:
         if (one, other) not in self._tests:
-            self._tests[one, other] = self._twin.separating(one, other)
+            test = self._twin.separating(one, other)
+            if test and self._timed_twin and self._replay(test).allows(other):
+                # The two may have parted only because a transition ended sooner in one.
+                if apart := self._timed_twin.separating(one, other):
+                    tests = chain([apart], self._with_waits(apart, one, other))
+                    test = next((t for t in tests if not self._replay(t).allows(other)), apart)
+                elif self._timed_twin.keeps_time(one, other):
+                    test = None
+            self._tests[one, other] = test
         return self._tests[one, other]
+
+    def _with_waits(self, test: Test, one: Fault | None, other: Fault | None) -> Iterator[Test]:
+        """Each start of a test, read once all has come to rest, if it does so with either fault."""
+        waits = sum(len(part.modes) - 1 for part in self._model.components.values())
+        idle = {name: declared.idle for name, declared in self._model.commands.items()}
+        for end in range(test.strikes, len(test.states)):
+            states = [*test.states[:end], *[idle] * (waits + 1)]
+            replay = self._replay(Test(states, test.strikes, False, waits))
+            if replay.allows(other) and replay.allows(one):
+                states = replay.run.states(replay.run.solver.true_literals())
+                yield Test(states, test.strikes, True, waits)
 
     def _run(self, length: int) -> Unrolling:
         if length not in self._runs:
@@ -152,7 +177,7 @@ class SingleFaults:
             if not replay.allows(fault):
                 return {}
             states = replay.run.states(replay.run.solver.true_literals())
-            test = Test(states, test.strikes)
+            test = test._replace(states=states, is_last_read=True)
             traces[label(fault)] = self._narrator.tell(Path(states), every=False)
         return traces
 
@@ -178,6 +203,7 @@ class SingleFaults:
     def _separation(self, test: Test, fault: Fault | None, rival: Fault | None) -> Separation:
         idle = {name: declared.idle for name, declared in self._model.commands.items()}
         commands = [{k: s[k] for k in idle if s[k] != idle[k]} for s in test.states[:-1]]
+        commands = commands[: len(commands) - test.waits] + [{}] * bool(test.waits)
         telling = self._replay(test).telling(rival)
         return Separation(fault, rival, commands, test.strikes, telling)
 
@@ -233,7 +259,9 @@ class SingleFaults:
 
     def _recovers(self, fault: Fault, goal: Formula) -> How:
         entered = self._twin.entered(fault)
-        able = self._bdds.modes_of(self._checker.states(temporal(RECOVERABLE, goal)))
-        if not (entered & ~able).satisfiable():
-            return "always"
-        return "sometimes" if (entered & able).satisfiable() else "never"
+        answers: set[How] = set()
+        for checker in (self._checker, self._checker.dual):
+            able = entered & checker.modes_of(checker.states(temporal(RECOVERABLE, goal)), True)
+            some: How = "sometimes" if able.satisfiable() else "never"
+            answers.add("always" if able == entered else some)
+        return answers.pop() if len(answers) == 1 else "undecided"

@@ -98,7 +98,7 @@ class Placer:
     def __init__(self, model: Model, bdds: Symbolic) -> None:
         self._model = model
         self._bdds = bdds
-        self._twin = lru_cache(_TWINS_KEPT)(lambda sensors: Twin(self._reading(sensors)))
+        self._twin = lru_cache(_TWINS_KEPT)(lambda sensors: Twin(self._reading(sensors), True))
         self._enough: dict[Need, list[Sensors]] = {}
 
     def place(

@@ -134,23 +134,21 @@ class Symbolic:
         """The states that agree with this one, on `names` if they are given."""
         return self.all(self.has(name, state[name]) for name in (state if names is None else names))
 
-    def formula(self, formula: Formula, other: Callable[[Formula], Bdd] | None = None) -> Bdd:
-        """`other` gives the states of a temporal operator."""
+    def formula(self, formula: Formula) -> Bdd:
+        """The states in which a formula without temporal operators holds."""
         if isinstance(formula, Is):
             return self.has(formula.variable, formula.value)
         if isinstance(formula, Not):
-            return ~self.formula(formula.operand, other)
+            return ~self.formula(formula.operand)
         if isinstance(formula, And | Or):
-            parts = [self.formula(operand, other) for operand in formula.operands]
+            parts = [self.formula(operand) for operand in formula.operands]
             return self.all(parts) if isinstance(formula, And) else self.any(parts)
         if isinstance(formula, Same):
             left, right = (self.model.variables[n].values for n in (formula.left, formula.right))
             both = (value for value in left if value in right)
             return self.any(self.has(formula.left, v) & self.has(formula.right, v) for v in both)
-        if isinstance(formula, AtMost):
-            return self.at_most([(self.formula(f), n) for f, n in formula.terms], formula.bound)
-        assert other
-        return other(formula)
+        assert isinstance(formula, AtMost)
+        return self.at_most([(self.formula(f), n) for f, n in formula.terms], formula.bound)
 
     def at_most(self, terms: Sequence[tuple[Bdd, int]], bound: int) -> Bdd:
         """The states in which the weights of the true terms sum to at most `bound`."""
@@ -225,6 +223,11 @@ class Symbolic:
     def quiet_steps(self) -> Bdd:
         """The steps without a fault."""
         return self.relation(lambda fault: self.false)
+
+    @shared
+    def resting(self) -> Bdd:
+        """The states whose step without a fault keeps their modes."""
+        return self.all(move.substitute(self._to_now) for move in self.moves().values())
 
     def seen(self, states: Bdd) -> Bdd:
         """The values that these states give to the interface."""

@@ -12,6 +12,7 @@ from oxidd.util import BooleanOperator
 
 from stethos.verify.checker import CtlChecker
 from stethos.verify.symbolic import Bdd, Fault, State, Symbolic
+from stethos.verify.timing import Timing, lasting
 
 AND = BooleanOperator.AND
 Bits = Mapping[str, list[int]]
@@ -24,6 +25,7 @@ class Test(NamedTuple):
     states: list[State]
     strikes: int
     is_last_read: bool = True
+    waits: int = 0  # the last steps, which stand for a wait until no timed transition is under way
 
 
 def _paired(names: set[str], one: Bits, other: Bits) -> list[tuple[int, int]]:
@@ -32,13 +34,18 @@ def _paired(names: set[str], one: Bits, other: Bits) -> list[tuple[int, int]]:
 
 
 class Twin:
-    """Two copies of a model that get the same commands, for telling faults apart."""
+    """Two copies of a model that get the same commands, for telling faults apart.
 
-    def __init__(self, bdds: Symbolic) -> None:
+    With `shares_time`, a timed transition that is under way in both ends in both at once.
+    """
+
+    def __init__(self, bdds: Symbolic, shares_time: bool = False) -> None:
         self._bdds = bdds
         model = bdds.model
         self._read = {model.representative[name] for name in model.observables}
         private = bdds.guarded - self._read - set(model.commands)
+        self._timing = Timing(bdds)
+        private -= self._timing.dues if shares_time else set()
         manager = bdds.manager
         doubled = bdds.modes | private
         pairs = _paired(doubled, bdds.bits, bdds.twin_bits)
@@ -217,8 +224,7 @@ class Twin:
     @cached_property
     def _resting(self) -> Bdd:
         """The pairs in which both sides can step to the modes that they have."""
-        unchanged = self._equal(self._bdds.modes, self._bdds.next_bits)
-        resting = self._quiet.apply_exists(AND, unchanged, self._next_bits)
+        resting = self._bdds.resting() & self._bdds.formula(self._timing.calm)
         return resting & self._swap(resting)
 
     def can_hide(self, fault: Fault) -> bool:
@@ -229,12 +235,13 @@ class Twin:
             if (joint & self._resting).satisfiable():  # most faults hide so, and need no search
                 return True
             alike |= joint
-        lasting = None
-        while alike != lasting:
+        deadlines = self._timing.deadlines
+
+        def before(pairs: Bdd) -> Bdd:
             self._bdds.deadline.check()
-            lasting = alike
-            alike &= self._into(alike.exists(self._all_but_modes), self._quiet, self._quiet)
-        return alike.satisfiable()
+            return self._into(pairs.exists(self._all_but_modes), self._quiet, self._quiet)
+
+        return lasting(alike, before, [*deadlines, *map(self._swap, deadlines)]).satisfiable()
 
     @cached_property
     def _possible(self) -> dict[tuple[str, str], tuple[Bdd, Bdd]]:
@@ -271,10 +278,19 @@ class Twin:
     def _interfaces(self) -> Bdd:
         return self._bdds.interface() & self._swap(self._bdds.interface())
 
+    def _pairs(self, one: Fault | None, other: Fault | None) -> Bdd:
+        """The pairs that the same commands can lead to, once the two faults have struck."""
+        start = self._after(self._diagonal, self._side(one)[0], self._side(other)[0])
+        return self._bdds.any(ring for ring, _ in self._rings(start, self._interfaces.__and__))
+
+    def keeps_time(self, one: Fault | None, other: Fault | None) -> bool:
+        """Whether the same timed transitions are always under way with either fault."""
+        apart = self._bdds.any(due ^ self._swap(due) for due in self._timing.deadlines)
+        return not (self._pairs(one, other) & self._interfaces & apart).satisfiable()
+
     def effects(self, fault: Fault | None) -> list[tuple[str, str]]:
         """The readings that the fault can give where, after the same commands, health could not."""
-        start = self._after(self._diagonal, self._side(fault)[0], self._quiet)
-        pairs = self._bdds.any(ring for ring, _ in self._rings(start, self._interfaces.__and__))
+        pairs = self._pairs(fault, None)
         return [
             key
             for key, (can, cannot) in self._possible.items()

@@ -2,6 +2,7 @@
 
 import pathlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Literal, TypeVar
 
@@ -26,6 +27,7 @@ from stethos.verify.placement import Design, Need, Placement, Placer, needs_of, 
 from stethos.verify.result import Judgement, Verification
 from stethos.verify.smv import Translation, find_nusmv, run_nusmv
 from stethos.verify.symbolic import OUT_OF_BUDGET, Fault, Symbolic
+from stethos.verify.timing import TimingError
 from stethos.verify.traces import Contradictions, Narrator, cited
 
 BUDGET = 60.0
@@ -227,6 +229,8 @@ class Verifier:
         """Consistency first, which is always the built-in checker's, and then each property."""
         if engine not in ("builtin", "nusmv"):
             raise InputError(f"the engine {engine!r} is neither builtin nor nusmv")
+        if engine == "nusmv" and self.model.is_timed:
+            raise InputError("NuSMV would ignore the times of transitions; use the builtin engine")
         if engine == "nusmv":
             find_nusmv()
         verdicts = list(self.consistency)
@@ -296,8 +300,9 @@ class Verifier:
         if starts.holds is None or (ignores_ends and goes_on.holds is None):
             return _undecided(passed, "it may be vacuous, as consistency is undecided")
         for premise, weaker in asked.vacuity_tests():
-            if decide(weaker, False):
-                return _vacuous(passed, f"it holds whatever follows from {premise}", True)
+            with suppress(TimingError):
+                if decide(weaker, False):
+                    return _vacuous(passed, f"it holds whatever follows from {premise}", True)
         return passed
 
     def _with_trace(self, asked: Property, failed: Judgement, path: Path | None) -> Judgement:
@@ -344,7 +349,8 @@ class Verifier:
         """The least sets of faults with which the top event can be reached."""
         event = self._formula(top_event)
         return self._within_budget(
-            lambda: cut_sets(self._bdds, event), lambda _: CutSets(str(event), None, [])
+            lambda: cut_sets(self._bdds, event),
+            lambda why: CutSets(str(event), None, [], reason=why),
         )
 
     def placement(
