@@ -280,6 +280,14 @@ def test_a_live_specification_may_have_a_rate(lamp, write):
         assert live[key] == batch[key]
 
 
+def test_with_exact_readings_a_contradiction_names_its_place(lamp, write):
+    log = write("log.csv", table([("", 5)] * 3 + [("", 50)] * 9))
+    exact = {"settle": 0, "misread": 0}
+    findings = stethos.diagnose(lamp, log, **exact)
+    assert [c.faults for c in findings.candidates] == [{"l": "unknown"}, {"lux.sensor": "unknown"}]
+    assert stethos.recover(lamp, log, goal="l.light=dim", **exact).exit_status == 3
+
+
 @pytest.mark.parametrize(("lux", "status"), [(5, 3), (0, 1)])
 def test_the_budget_bounds_a_whole_log(lamp, write, lux, status):
     log = write("log.csv", table([("", lux)] * 50))

@@ -8,7 +8,7 @@ import random
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple, Self
 
@@ -25,6 +25,7 @@ from stethos.model.tracking.incidents import IncidentLog
 from stethos.model.tracking.recovery import Recovering, Situation
 from stethos.model.tracking.states import CREDIBLE, DECADE, States, Step
 from stethos.model.tracking.trajectories import Faults, Search, Start, Trajectories, Trajectory
+from stethos.model.tracking.unknown import UnknownFaults
 from stethos.system import Candidate, Diagnosis, Observation, System
 from stethos.system.incident import Incident
 
@@ -295,13 +296,24 @@ class Tracker(Recovering):
             answer = self._answer_for(best).diagnosis(complete, list(self._unexplained))
             if not is_sure and not answer.isolated:
                 answer = answer._replace(detected=self._is_refuted)
+            if best and self._is_contradicted:
+                span = self._unexplained[0]["time"], self._steps[-1].time
+                answer = self._unknown.added_to(answer, self.readings, self._aside.kept, span)
             self._answer = answer
         return self._answer
 
-    @cached_property
+    @property
+    def _is_contradicted(self) -> bool:
+        return self._aside.kept != self.readings
+
+    @property
+    def _unknown(self) -> UnknownFaults:
+        return self.model.derived(UnknownFaults)
+
+    @property
     def extension(self) -> Extension:  # type: ignore[override]
         """The model to plan in."""
-        return Extension(self.model)
+        return self._unknown.extension if self._is_contradicted else self.model.derived(Extension)
 
     def _credible(self) -> list[Candidate]:
         candidates = list(self.diagnosis().candidates)
