@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from equations.test_structure import TANKS as TWO_TANKS
+from scipy.signal import lfilter
 from targets.cases import Case, check_printed, needs
 
 import stethos
@@ -211,7 +212,9 @@ def test_a_stored_detector_of_format_1_keeps_its_diagnosis():
 
 
 def test_an_offset_that_nearly_cancels_a_root_is_no_clog_and_has_no_wrong_size(two):
-    assert named(two, offset=-1) in ([(None, None)], [("level1_offset", None)])
+    ((fault, size),) = named(two, offset=-1)
+    assert fault in (None, "level1_offset")
+    assert size in (None, pytest.approx(-1, rel=0.2))
 
 
 @pytest.mark.parametrize("offset", [-1, -0.5, 0.3])
@@ -244,3 +247,88 @@ def test_rows_slower_than_the_rate_are_refused(two, write):
         stethos.diagnose(two, slow)
     with pytest.raises(InputError, match="RATE that is no faster"):
         stethos.learn([write("two.stx", TWO_TANKS), slow])
+
+
+@pytest.mark.parametrize("rows", [30, 1000])
+def test_a_logger_that_freezes_in_a_transient_names_no_fault(learned, rows):
+    frame = motor(1)
+    frame.iloc[605 : 605 + rows, 1:] = frame.iloc[605, 1:].to_numpy()
+    findings = stethos.diagnose(learned.path, frame)
+    assert [incident.fault for incident in findings.incidents] == [None]
+    assert list(findings.candidates[0].faults) == ["unknown"]
+
+
+BATTERY = """
+RATE 1Hz;
+INPUT current, voltage: float timeout 10s;
+UNKNOWN soc, v1, v2;
+PARAMETER Q := 4000; R0 := 0.02; R1 := 0.05; C1 := 200; R2 := 0.02; C2 := 8000;
+FAULT resistance;
+EQUATION
+  Q * der(soc) == -current;
+  C1 * der(v1) == current - v1 / R1;
+  C2 * der(v2) == current - v2 / R2;
+  voltage == 3.2 + 0.9 * soc - R0 * (1 + resistance) * current - v1 - v2;
+"""
+
+
+def battery(seed, lost, resistance=0.0):
+    """It does not start at rest. The current jumps every 60 rows, and faults begin at row 1,000."""
+    draw = np.random.default_rng(seed)
+    current, time = np.repeat(draw.uniform(-4, 4, 50), 60), np.arange(3000)
+    voltage = 3.7 - 0.9 * (np.cumsum(current) - current) / 9000
+    voltage -= 0.05 * (1 + resistance * (time >= 1000)) * current
+    for ohms, kept in [(0.02, np.exp(-1 / 10)), (0.04, np.exp(-1 / 120))]:
+        voltage -= lfilter([0, ohms * (1 - kept)], [1, -kept], current) + 0.03 * kept**time
+    voltage = np.round(voltage + draw.normal(0, 0.0005, 3000), 3)
+    return pd.DataFrame({"time": time, "current": current, "voltage": voltage}).drop(lost)
+
+
+def test_states_that_show_only_in_a_sum_and_rows_that_are_lost_at_a_jump(write, tmp_path):
+    learned = stethos.learn([write("b.stx", BATTERY), battery(0, [100, 1000])], tmp_path / "d.stx")
+    true = {"Q": 9000, "R0": 0.05, "R1": 0.02, "C1": 500, "R2": 0.04, "C2": 3000}
+    assert learned.facts["parameters"] == pytest.approx(true, rel=0.1)
+    assert stethos.diagnose(learned.path, battery(1, range(300, 3000, 300))).exit_status == 0
+    incident = stethos.diagnose(learned.path, battery(1, [], resistance=0.5)).incidents[0]
+    assert (incident.fault, incident.size) == ("resistance", pytest.approx(0.5, rel=0.1))
+
+
+def test_states_that_cannot_be_eliminated_are_named(write):
+    text = BATTERY.replace("0.9 * soc", "exp(soc) * soc")
+    with pytest.raises(InputError, match=r"cannot be solved|measure a state") as error:
+        stethos.learn([write("b.stx", text), battery(0, [])])
+    assert error.value.location.line
+
+
+@pytest.mark.parametrize("gain", [-0.4, 0.2])
+def test_a_size_does_not_rest_on_the_one_residual_that_is_off(write, tmp_path, gain):
+    def run(gain):
+        draw = np.random.default_rng(0)
+        flow = 2 + np.sin(np.arange(2000) / 50)
+        frame = pd.DataFrame({x: flow + draw.normal(0, 0.03, 2000) for x in "abc"})
+        # The last sensor is drawn along by the fault, which the equations do not say.
+        return frame.assign(time=frame.index, y=flow * (1 + gain), c=frame.c * (1 + gain / 10))
+
+    text = """INPUT a, b, c, y: float; UNKNOWN q; FAULT gain, fa, fb, fc; EQUATION
+        a == q + fa; b == q + fb; c == q + fc; y == q * (1 + gain);"""
+    learned = stethos.learn([write("e.stx", text), run(0)], tmp_path / "d.stx")
+    (incident,) = stethos.diagnose(learned.path, run(gain)).incidents
+    assert (incident.fault, incident.size) == ("gain", pytest.approx(gain, rel=0.02))
+
+
+def test_cases_and_timeouts_are_simulated(write, tmp_path):
+    text = """RATE 1Hz; INPUT u, y: float timeout 5s; SIMULATE u := {-1, 1}; y := 0;
+        EQUATION u >= 0 -> y == 2 * u;"""
+    with pytest.raises(InputError, match="the other cases"):
+        stethos.simulate(write("e.stx", text), tmp_path / "a", count=1)
+    runs = stethos.simulate(write("e.stx", text + "u < 0 -> y == u;"), tmp_path / "b", count=1)
+    frame = pd.read_csv(next(iter(runs.telemetry)))
+    assert frame.u.min() < 0 < frame.u.max()
+    assert frame.y.tolist() == pytest.approx(np.maximum(frame.u, 2 * frame.u).tolist(), abs=1e-4)
+
+
+def test_an_empty_cell_cuts_a_derivative_off_without_an_alarm(write, tmp_path):
+    learned = stethos.learn([write("b.stx", BATTERY), battery(0, [])], tmp_path / "d.stx")
+    frame = battery(1, [])
+    frame.loc[[301, 1000, 1501, 2222], "voltage"] = np.nan
+    assert not stethos.diagnose(learned.path, frame).incidents

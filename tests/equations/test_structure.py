@@ -58,7 +58,7 @@ def test_the_structure_equals_brute_force(seed):
     def told(sensors):
         return Structure([*equations, *([x] for x in sensors)]).alike(range(3))
 
-    added = structure.sensors_to_add(unknowns, {at: at for at in range(3)})
+    added = structure.sensors_to_add(unknowns, range(3), [()])
     assert told(added) == told(unknowns)
     assert all(told(set(added) - {sensor}) != told(added) for sensor in added)
 
@@ -129,3 +129,9 @@ def test_equations_that_never_hold_together_are_not_redundant(write, modes):
     assert (analysis.undetectable, analysis.redundant_sets, analysis.exit_status) == (["f"], 0, 1)
     analysis = stethos.verify(write("e.stx", text.format(*modes) + "y == q;"))
     assert (analysis.undetectable, analysis.redundant_sets, analysis.exit_status) == ([], 2, 0)
+
+
+def test_the_advice_on_sensors_knows_that_conditions_exclude_each_other(write):
+    text = "INPUT u: float; UNKNOWN q; FAULT f; EQUATION u > 0 -> q == u + f; u <= 0 -> q == 0;"
+    assert stethos.verify(write("e.stx", text)).sensors == ["q"]
+    assert stethos.verify(write("e.stx", text + "INPUT y: float; EQUATION y == q;")).sensors == []

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.polys.matrices import DomainMatrix
 
 Expr = Any  # SymPy has no types
 Values = Mapping[Expr, Any]
@@ -26,10 +27,9 @@ def _condition(test: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands: test(*operands) + 0.0 * sum(operands)
 
 
+_AS_IN_NUMPY = "abs exp log floor sin cos tan asin acos atan degrees radians"
 FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
-    **{name: (1, getattr(np, name)) for name in ("abs", "exp", "log", "floor", "sin", "cos")},
-    **{name: (1, getattr(np, name)) for name in ("tan", "asin", "acos", "atan")},
-    **{name: (1, getattr(np, name)) for name in ("degrees", "radians")},
+    **{name: (1, getattr(np, name)) for name in _AS_IN_NUMPY.split()},
     "sqrt": (1, _signed_root),
     "atan2": (2, np.atan2),
     "min": (2, np.minimum),
@@ -51,6 +51,7 @@ _COMPUTED = {name: function for name, (_, function) in FUNCTIONS.items()} | TEST
 _INVERSES = {"exp": "log", "log": "exp", "atan": "tan", "asin": "sin", "acos": "cos"}
 _INVERSES |= {"degrees": "radians", "radians": "degrees"}
 LINEAR_OPERATORS = ("der", "between", "smoothed")
+MAX_HIDDEN, MAX_FACTORS = 12, 20  # past which an elimination would take too long
 
 
 def call(name: str, *arguments: Expr) -> Expr:
@@ -118,6 +119,39 @@ def _inverted(side: Expr, variable: Expr, value: Expr) -> Expr | None:
     return _inverted(inner, variable, value)
 
 
+def eliminated(
+    balances: Sequence[Expr], variables: Sequence[Expr], signals: Collection[Expr]
+) -> Expr | None:
+    """A sum of these balances and their derivatives in which the variables cancel.
+
+    There is one balance to spare. They must be linear in the variables, with factors that no signal
+    moves. Then der() is one more factor, and the sum's weights are polynomials in it.
+    """
+    if not 0 < len(variables) <= MAX_HIDDEN or not all(is_linear(x, variables) for x in balances):
+        return None
+    rate = sympy.Dummy()
+    rests = [balance.xreplace(dict.fromkeys(variables, sympy.S.Zero)) for balance in balances]
+    flat = [x.replace(_function("der"), lambda inner: rate * inner) for x in balances]
+    matrix = sympy.Matrix(flat).jacobian(variables)
+    # Each factor gets a letter, so that the algebra is exact and its cost is bounded.
+    parts = (part for entry in matrix for part in (entry.subs(rate, 0), entry.diff(rate)))
+    letters = {part: sympy.Dummy() for part in parts if not part.is_Integer}
+    if matrix.has(*signals) or len(letters) > MAX_FACTORS:
+        return None
+    matrix = matrix.applyfunc(
+        lambda x: x.subs(rate, 0).xreplace(letters) + rate * x.diff(rate).xreplace(letters)
+    )
+    weights = DomainMatrix.from_Matrix(matrix.T).nullspace().to_Matrix()[0, :]
+    weights = (weights / sympy.gcd(list(weights))).applyfunc(sympy.cancel).expand()
+    meanings = {letter: part for part, letter in letters.items()}
+    total = sympy.S.Zero
+    for order in reversed(range(1 + max(sympy.degree(x, rate) for x in weights))):
+        factors = (weight.coeff(rate, order).xreplace(meanings) for weight in weights)
+        total = call("der", total) if total.has(*signals) else sympy.S.Zero
+        total += sum(map(operator.mul, factors, rests))
+    return total if total.has(*signals) else None
+
+
 def compiled(
     expression: Expr, operators: Mapping[str, Callable[..., Any]]
 ) -> Callable[[Values], Any]:
@@ -138,7 +172,7 @@ def compiled(
 def printed(expression: Expr, names: Mapping[Expr, str]) -> str:
     """An expression in the specification language."""
     if expression.is_Atom:
-        return names[expression] if expression.is_Symbol else repr(float(expression))
+        return names.get(expression) or repr(float(expression)).replace("nan", "unknown")
 
     def operand(part: Expr) -> str:
         is_whole = part.is_Atom or (called(part) and called(part) not in TESTS)

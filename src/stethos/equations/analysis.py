@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from stethos._base.options import option
 from stethos.equations.algebra import compiled
 from stethos.equations.reading import Equations
 from stethos.equations.structure import Structure
+
+MAX_MODES = 64
 
 
 class EquationsVerification(NamedTuple):
@@ -47,9 +49,8 @@ def structure_of(model: Equations) -> Structure:
 
 def _exclusive_pairs(model: Equations) -> list[set[int]]:
     """Equations whose conditions each hold, but never both, on values near their own constants."""
-    conditions = {
-        at: x.condition for at, x in enumerate(model.equations) if x.condition is not None
-    }
+    stated = enumerate(equation.condition for equation in model.equations)
+    conditions = {at: condition for at, condition in stated if condition is not None}
     numbers = {float(x) for condition in conditions.values() for x in condition.atoms(sympy.Number)}
     pool = [x + (1 + abs(x)) * by for x in sorted(numbers | {0}) for by in (-1, -1e-6, 0, 1e-6, 1)]
     draw = np.random.default_rng(0)
@@ -60,6 +61,14 @@ def _exclusive_pairs(model: Equations) -> list[set[int]]:
         holds = {at: np.asarray(compiled(x, {})(values) == 1) for at, x in conditions.items()}
     possible = [at for at in holds if holds[at].any()]
     return [{a, b} for a, b in combinations(possible, 2) if not (holds[a] & holds[b]).any()]
+
+
+def _modes(exclusive: list[set[int]]) -> set[frozenset[int]]:
+    """The ways to leave out equations so that the others can hold together."""
+    modes = {frozenset[int]()}
+    for pair in exclusive:
+        modes = {x if x & pair else x | {at} for x in islice(modes, MAX_MODES) for at in pair}
+    return modes
 
 
 def verify_equations(
@@ -81,18 +90,17 @@ def verify_equations(
         if not any(pair <= chosen for pair in exclusive):
             sets[chosen.intersection(faulty.values())] += 1
         if time.monotonic() > deadline:
-            warnings.append(
-                f"there are at least {sets.total():,} redundant sets; see {option('budget')}"
-            )
+            least = f"there are at least {sets.total():,} redundant sets"
+            warnings.append(f"{least}; see {option('budget')}")
             break
     else:
         count = sets.total()
     if exclusive and count is not None:
         shown = {at: {x for x in sets if at in x} for at in faulty.values()}
-        classes = {
-            frozenset(x for x in shown if shown[x] == where) for where in shown.values() if where
-        }
+        places = filter(None, shown.values())
+        classes = {frozenset(at for at in shown if shown[at] == place) for place in places}
     groups = [[name for name, at in faulty.items() if at in x] for x in sorted(classes, key=min)]
+    wanted = list(unknowns) if sensors else []
     return EquationsVerification(
         faults,
         [name for name in faults if not any(name in group for group in groups)],
@@ -100,6 +108,6 @@ def verify_equations(
         0 if count == 0 else structure.redundancy,
         count,
         {name: place for name, place in unknowns.items() if not structure.determines(name)},
-        structure.sensors_to_add(list(unknowns), faulty) if sensors else [],
+        structure.sensors_to_add(wanted, set(faulty.values()), _modes(exclusive)),
         warnings,
     )

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import approx_fprime, least_squares
 
 from stethos.equations.algebra import Expr, Values
-from stethos.equations.signals import Sampled, Signals
+from stethos.equations.signals import TIMING, Sampled, Signals
 from stethos.learning.detector import tuning
 from stethos.trace.trace import Samples
 
@@ -21,6 +21,7 @@ MAX_STRIDE = 20
 MAX_EVALUATIONS = 40
 PULL = 0.1
 """A parameter that nothing else decides stays near its guess, as if known to ten times its size."""
+TIMING_PULL = 0.5  # as the commands' timing lies within a step, and may trade against a parameter
 UNDETERMINED = 0.2
 """A parameter is not determined if its standard error is over this share of its size."""
 
@@ -69,6 +70,7 @@ class _Problem:
         self._first = np.array(list(guesses.values()))
         self._scales = np.where(self._first == 0, 1, np.abs(self._first))
         self._pulls = np.where(self._first == 0, 1e-6, PULL)
+        self._pulls[self._symbols.index(TIMING)] = TIMING_PULL
         self._weights = [residual.weights({**plain, **guesses}) for residual in residuals]
         self._uses = [[x.expression.has(symbol) for symbol in guesses] for x in residuals]
         # A step of a numerical derivative leaves most residuals as they were.
@@ -111,16 +113,9 @@ class _Problem:
             errors = self.objective(shift, is_total)
             slopes = np.linalg.norm(_slopes(errors, shift), axis=0)
             reach = np.minimum((1 + np.linalg.norm(errors(shift))) / slopes, 0.1 / self._pulls)
-            shift = (
-                shift
-                + reach
-                * least_squares(
-                    lambda step, at=shift, of=errors, by=reach: of(at + by * step),
-                    0 * shift,
-                    ftol=1e-3,
-                    max_nfev=MAX_EVALUATIONS,
-                ).x
-            )
+            scaled = lambda step, at=shift, of=errors, by=reach: of(at + by * step)  # noqa: E731
+            step = least_squares(scaled, 0 * shift, ftol=1e-3, max_nfev=MAX_EVALUATIONS).x
+            shift = shift + reach * step
         return shift
 
     def sizes(self, shift: Samples) -> Samples:

@@ -14,13 +14,14 @@ from stethos.equations.algebra import Expr, Values
 from stethos.equations.fitting import Fit, fit, rms, with_more_noise
 from stethos.equations.reading import Equations
 from stethos.equations.residuals import Residual, candidates
-from stethos.equations.signals import TIMING, Clock, Logs, Sampled, read_signals
-from stethos.equations.text import Check, specification
+from stethos.equations.signals import TIMING, Clock, Logs, Sampled, Signals, read_signals
+from stethos.equations.text import Check, Writer
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.learning.detector import LearnedDetector, quiet_steps, tuning
 from stethos.learning.detector.limits import Limits
 from stethos.spec.imports import has_equations
 from stethos.trace import ReadOptions
+from stethos.trace.trace import Samples
 
 QUIET_LOGS = 100
 """By default, limits are set for one false incident in this many times the healthy steps."""
@@ -70,8 +71,28 @@ def learn_equations(
     facts |= {"quiet_steps": round(quiet), "quiet_seconds": float(quiet * period)}
     counts = {"rows": steps, "signals": len(inputs), "residuals": len(kept)}
     counts["faults"] = len(facts["smallest"])
-    text = specification(model, fitted.parameters, kept, clock)
-    return LearnedDetector(text), counts, facts
+    lines = Writer(model, fitted.parameters, kept, clock).lines(_longest_standstill(healthy))
+    return LearnedDetector("\n".join(lines) + "\n"), counts, facts
+
+
+def _moves_in_jumps(values: Samples) -> bool:
+    """Whether, as with a command, nearly all of its change comes in lone steps."""
+    changes = np.nan_to_num(np.diff(values)) ** 2
+    return bool(np.minimum(changes[1:], changes[:-1]).sum() <= 0.05 * changes.sum())
+
+
+def _longest_standstill(signals: Signals) -> int:
+    """The most steps from one change of any signal to the next."""
+    moves = np.diff(list(signals.values())).any(axis=0)
+    return int(np.diff(np.flatnonzero(moves)).max(initial=1))
+
+
+def _with_rows_lost(signals: Signals, news: Samples, spacing: int) -> Signals:
+    """The signals if, in every other stretch of so many steps, the row with most news was lost."""
+    rows = np.arange(len(news))
+    for start in rows[:: 2 * spacing].tolist():
+        rows[start + np.nan_to_num(news[start : start + spacing]).argmax()] -= 1
+    return {symbol: values[rows] for symbol, values in signals.items()}
 
 
 def _checks(
@@ -80,7 +101,7 @@ def _checks(
     """The fit, and each residual that the healthy steps put to the test."""
     healthy = signals[None]
     no_faults = dict.fromkeys(model.faults, 0.0)
-    is_command = {symbol: np.mean(np.diff(x) == 0) > 0.8 for symbol, x in healthy.items()}
+    is_command = {symbol: _moves_in_jumps(x) for symbol, x in healthy.items()}
     guesses = {**model.parameters, TIMING: 0.5}
     usable, fitting = [], []
     for residual in residuals:
@@ -105,6 +126,11 @@ def _checks(
         raise NoEvidenceError(cause, Location(model.file))
     # Each residual has two limits, and all of them share the false incidents.
     quiet *= 2 * len(usable)
+    # Smoothing the signals first calms their noise, but bends a function of them in transients.
+    values = {**healthy, **no_faults, **fitted.parameters}
+    for at, sampled in enumerate(usable):
+        forms = sampled, Sampled(sampled.residual, clock, is_command, may_smooth=False)
+        usable[at] = min(forms, key=lambda form: rms(form.filtered(values, form.weights(values))))
     return fitted, [_check(sampled, fitted, signals, no_faults, quiet) for sampled in usable]
 
 
@@ -125,6 +151,11 @@ def _check(sampled: Sampled, fitted: Fit, signals: Logs, no_faults: Values, quie
     noise = rms(sampled.filtered(values | with_more_noise(healthy, 1), weights) - residual)
     # The peaks of a few blocks can agree by chance, so the margin is never under two deviations.
     least = 2 * max(noise, rms(residual))
+    # Where rows get lost, one day that will be as a signal changes most.
+    for signal in healthy.values() if _longest_standstill(healthy) > 1 else []:
+        news = np.abs(signal - np.roll(signal, 1)) * np.roll(weights, 1)
+        lossy = values | _with_rows_lost(healthy, news, 5 * sampled.clock.smoothing)
+        least = max(least, np.abs(sampled.filtered(lossy, sampled.weights(lossy)) - residual).max())
     shown = np.concatenate(held_out)
     seen = Limits(len(shown), quiet, 1).range_of(shown, least, len(held_out) == tuning.FOLDS)
     seen = seen._replace(low=min(seen.low, residual.min()), high=max(seen.high, residual.max()))

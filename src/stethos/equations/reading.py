@@ -36,6 +36,7 @@ class Equation(NamedTuple):
     node: Node
     condition: Expr | None = None
     derivative: Expr | None = None  # where it says only that this variable is der(something)
+    left: Expr | None = None  # that side, as it was written
 
     @property
     def differentiated(self) -> Expr:
@@ -127,7 +128,7 @@ class Equations:
             raise node.error(f"there is already an equation named {name!r}")
         left, right = (self._numeric(side, {}) for side in equality.children[::2])
         holds = self._condition(condition, {}) if condition else None
-        self.equations.append(Equation(name, left - right, node, holds))
+        self.equations.append(Equation(name, left - right, node, holds, left=left))
         if len(self.equations) > MAX_EQUATIONS:
             raise node.error(f"there are over {MAX_EQUATIONS} equations, which is the limit")
 

@@ -1,13 +1,16 @@
 """From a redundant set of equations to a residual: an expression of the signals that should be 0.
 
 One equation is kept back, the others are solved for the unknowns, and those are put into it.
+Where that would take an integral, linear equations are combined so that their unknowns cancel.
 Signals are differentiated and never integrated, so a residual has no state that could drift.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from graphlib import TopologicalSorter
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +20,7 @@ from scipy.sparse.csgraph import connected_components, maximum_bipartite_matchin
 
 from stethos._base.document import listed
 from stethos._base.notices import warn
-from stethos.equations.algebra import Expr, call, called, solved
+from stethos.equations.algebra import Expr, call, called, eliminated, solved
 from stethos.equations.analysis import structure_of
 from stethos.equations.reading import Equation, Equations
 from stethos.errors import InputError, Location
@@ -77,7 +80,8 @@ def _solved_block(block: tuple[Equation, ...], variables: tuple[Expr, ...]) -> d
     names = listed([variable.name for variable in variables])
     for equation in block:
         if equation.derivative is not None:
-            raise equation.node.error(f"this would have to be integrated to give {names}")
+            cause = f"this would have to be integrated to give {names}; measure a state, "
+            raise equation.node.error(cause + "or make the equations linear in those unmeasured")
     balances = [equation.balance for equation in block]
     if len(block) > MAX_LOOP or (values := solved(balances, variables)) is None:
         raise first.node.error(f"{first.name!r} cannot be solved for {names}")
@@ -93,6 +97,23 @@ def solution(equations: Sequence[Equation], variables: Sequence[Expr]) -> dict[E
                 raise block[0].node.error(f"{variable} would have over {MAX_TERMS:,} terms")
             values[variable] = value
     return values
+
+
+def _without_states(
+    model: Equations, equations: Sequence[Equation], variables: Sequence[Expr]
+) -> tuple[Expr, dict[Expr, Expr]] | None:
+    """A residual of a set whose states show only in a sum, and the unknowns that it gives."""
+    values: dict[Expr, Expr] = {}
+    left = list(equations)
+    for equation in left * len(left):  # each pass solves those that have one unknown left
+        wanted = tuple(x for x in variables if x not in values and equation.balance.has(x))
+        with suppress(InputError):
+            if len(wanted) == 1 and all(_terms(value) <= MAX_TERMS for value in values.values()):
+                values[wanted[0]] = _solved_block((equation,), wanted)[wanted[0]].xreplace(values)
+                left.remove(equation)
+    hidden = [variable for variable in variables if variable not in values]
+    expression = eliminated([x.balance.xreplace(values) for x in left], hidden, model.inputs)
+    return (expression, values) if expression and _terms(expression) <= MAX_TERMS else None
 
 
 def _residual(model: Equations, chosen: Collection[int]) -> Residual:
@@ -112,10 +133,11 @@ def _residual(model: Equations, chosen: Collection[int]) -> Residual:
         if expression.has(*model.inputs) and not expression.has(sympy.zoo, sympy.nan):
             cost = order_of(expression), has_inner_derivative(expression), _terms(expression)
             ways.append((cost, expression, values))
-    if not ways:
+    way = min(ways, key=itemgetter(0))[1:] if ways else _without_states(model, equations, variables)
+    if way is None:
         errors.sort(key=lambda error: "integrated" in error.cause)
         raise errors[0] if errors else equations[0].node.error("no input is left in this balance")
-    _, expression, values = min(ways, key=lambda way: way[0])
+    expression, values = way
     condition = None
     for equation in equations:
         if equation.condition is None:

@@ -1,7 +1,7 @@
 """Logs as arrays, and residuals over them, computed as the detector will compute them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -27,7 +27,6 @@ from stethos.trace.trace import Samples
 
 MAX_STEPS = 200_000
 LARGEST = 1e100
-UNKNOWN_VALUE = sympy.Symbol("no value")
 TIMING = sympy.Symbol("command timing")
 """The share of the step before a command's new value in which that value already acted."""
 
@@ -99,9 +98,8 @@ def read_signals(
             at = inputs.index(sympy.Symbol(signal.name))
             values[:, at] = signal.default
             if signal.name in columns:
-                values[:, at] = converted(
-                    signal, binding.sources[signal.name], columns[signal.name]
-                )
+                origin = binding.sources[signal.name]
+                values[:, at] = converted(signal, origin, columns[signal.name])
         names = np.full(len(values), fault, object)
         if label:
             names[:] = [fault_named(cell) for piece in pieces for cell in piece.texts[""].tolist()]
@@ -139,15 +137,19 @@ def _before(values: Any) -> Any:
 class Sampled:
     """A residual over steps. A derivative is a difference, so the rest is taken between steps."""
 
-    def __init__(self, residual: Residual, clock: Clock, is_command: Mapping[Expr, bool]) -> None:
+    def __init__(
+        self, residual: Residual, clock: Clock, is_command: Values, may_smooth: bool = True
+    ) -> None:
         self.residual, self.clock, self._is_command = residual, clock, is_command
-        self._is_rough = has_inner_derivative(residual.expression)
+        self._is_rough = may_smooth and has_inner_derivative(residual.expression)
         self.order = order_of(residual.expression)
         self.expression = self._aligned(residual.expression, self.order)
         if residual.condition is not None:
-            self.expression = call("if", residual.condition, self.expression, UNKNOWN_VALUE)
+            self.expression = call("if", residual.condition, self.expression, sympy.nan)
         # A filter cancels the noise of differences only if it sees both ends, so they fade in.
-        self.fade = clock.smoothing * (3 if self._is_rough else 1) if self.order else 1
+        self.fade = clock.smoothing * max(self.order, 3 * self._is_rough) or 1
+        # Each derivative undoes one filter, and one more must be left to take the noise away.
+        self.stages = max(2, self.order + 1)
         operators: dict[str, Any] = {
             "der": lambda x: (x - _before(x)) / float(clock.period),
             "between": lambda x, share: share * x + (1 - share) * _before(x),
@@ -175,15 +177,21 @@ class Sampled:
 
     def weights(self, values: Values) -> Samples:
         """For each step, 0 where the residual does not hold, and up to 1 where it does."""
-        is_valid = np.abs(self._compute({UNKNOWN_VALUE: np.nan, **values})) < LARGEST
+        is_valid = np.abs(self._compute(values)) < LARGEST
         steps = np.arange(len(is_valid))
         last_invalid = np.maximum.accumulate(np.where(is_valid, -1, steps))
-        return np.asarray(np.clip((steps - last_invalid - 1) / self.fade, 0, 1))
+        share = np.clip((steps - last_invalid - 1) / self.fade, 0, 1)
+        return np.asarray(share**3 * (10 - 15 * share + 6 * share**2))  # a ramp with no corners
 
     def filtered(self, values: Values, weights: Samples) -> Samples:
-        """Its running mean, which pauses where it does not hold."""
-        raw = self._compute({UNKNOWN_VALUE: np.nan, **values})
+        """Its running mean, which pauses where it does not hold, or with a derivative restarts."""
+        raw = self._compute(values)
         counts = weights > 0
-        weighted = np.where(np.abs(raw) < LARGEST, raw * weights, 0.0)[counts]
-        means = _lowpass(_lowpass(weighted, self.clock.smoothing), self.clock.smoothing)
-        return np.concatenate([[0.0], means])[np.cumsum(counts)]
+        means = np.where(np.abs(raw) < LARGEST, raw * weights, 0.0)[counts]
+        taken = np.cumsum(counts)
+        before = np.maximum.accumulate(np.where(counts | (not self.order), 0, taken))[counts]
+        decay = np.exp((before - taken[counts]) / self.clock.smoothing)
+        for _ in range(self.stages):
+            means = _lowpass(means, self.clock.smoothing)
+            means -= decay * np.append(0.0, means)[before]  # what is left from before the pause
+        return np.append(0.0, means)[taken]

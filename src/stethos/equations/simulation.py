@@ -1,6 +1,6 @@
 """Equations as a `System`: integrated, with random commands, noise and one injected fault."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -14,10 +14,10 @@ from stethos import dxf
 from stethos._base.document import listed
 from stethos._base.files import PathLike, extension
 from stethos.diagnosis.detector import Detector
-from stethos.equations.algebra import Expr, compiled
+from stethos.equations.algebra import Expr, call, compiled
 from stethos.equations.analysis import structure_of
 from stethos.equations.learning import learn_equations
-from stethos.equations.reading import Equations
+from stethos.equations.reading import Equation, Equations
 from stethos.equations.residuals import solution
 from stethos.equations.signals import program_of
 from stethos.errors import InputError, Location, suggest
@@ -33,6 +33,24 @@ NOISE = 0.01  # of a sensor's deviation while healthy
 HEALTHY_EVERY = 5
 LEARNED_RUNS = 6
 MAX_EVALUATIONS = 200_000
+
+
+def _with_cases_joined(equations: Sequence[Equation]) -> Iterator[Equation]:
+    """Equations with conditions and one left side are the cases of one equation."""
+    cases: dict[Expr, list[Equation]] = {}
+    for equation in equations:
+        if equation.condition is None:
+            yield equation
+        else:
+            cases.setdefault(equation.left, []).append(equation)
+    for left, (first, *others) in cases.items():
+        if not others:
+            cause = "a simulation needs the other cases too, as equations with the same left side"
+            raise first.node.error(cause)
+        right = sympy.nan
+        for case in reversed([first, *others]):
+            right = call("if", case.condition, left - case.balance, right)
+        yield first._replace(balance=left - right, condition=None)
 
 
 class PhysicalSystem:
@@ -70,15 +88,12 @@ class PhysicalSystem:
             if not structure.determines(unknown.name):
                 raise node.error(f"the equations do not determine {unknown}")
         equations, states = [], {}
-        for equation in model.equations:
-            if equation.condition is not None:
-                raise equation.node.error("a simulation needs this everywhere; use if(c, a, b)")
+        for equation in _with_cases_joined(model.equations):
             if equation.derivative is not None:
                 state = sympy.Symbol(f"the integral of {equation.derivative}")
                 states[state] = equation.derivative
-                equation = equation._replace(
-                    balance=state - equation.differentiated, derivative=None
-                )
+                balance = state - equation.differentiated
+                equation = equation._replace(balance=balance, derivative=None)
             equations.append(equation)
         # Sensors are the inputs that stand alone on a side or, failing that, are declared last.
         sides = {side.text() for e in equations for row in e.node.children for side in row.children}
@@ -87,12 +102,9 @@ class PhysicalSystem:
         free.sort(key=lambda x: (x in self._noise, x.name in sides))
         spare = len(equations) - len(model.variables)
         if not 0 < spare <= len(free):
-            cause = (
-                f"{spare} equations are to spare, for the inputs {listed([x.name for x in free])}"
-            )
-            raise InputError(
-                f"{cause}; a simulation needs one for each sensor", Location(model.file)
-            )
+            names = listed([x.name for x in free])
+            cause = f"{spare} equations are to spare, for the inputs {names}; "
+            raise InputError(cause + "a simulation needs one for each sensor", Location(model.file))
         sensors = free[-spare:]
         values = solution(equations, [*model.variables, *sensors])
         slopes = {state: compiled(values[slope], {}) for state, slope in states.items()}
@@ -182,7 +194,8 @@ class PhysicalSystem:
     def measurements(self, scenario: Scenario) -> Measurements:
         """A run as a log, with the columns that the inputs are declared to come from."""
         columns: dict[str, list[Any]] = {"time": [row.time / 1000 for row in scenario.observations]}
-        for signal in program_of(self.model, list(self.model.inputs)).inputs:
+        signals = program_of(self.model, list(self.model.inputs)).inputs
+        for signal in (signal for signal in signals if signal.role == "level"):
             source = signal.sources[0]
             values = (float(row.sensors[signal.name] or 0) for row in scenario.observations)
             columns[source.column] = [value * source.over / source.times for value in values]
@@ -192,9 +205,7 @@ class PhysicalSystem:
     def read_scenario(self, path: PathLike) -> Scenario:
         """A run that `simulate` wrote. A real log needs parameters and limits that fit it."""
         if extension(path) != ".scn":
-            cause = (
-                "first learn a detector from these equations and healthy logs, and diagnose that"
-            )
+            cause = "first learn a detector from these equations and healthy logs; diagnose that"
             raise InputError(cause, Location(self.model.file))
         return dxf.read_scenario(path)
 

@@ -11,7 +11,7 @@ SMC-A 38, 2008), with one elimination in place of each decomposition.
 """
 
 import random
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 _PRIME = 2**61 - 1
@@ -52,8 +52,18 @@ def _lumped(classes: Iterable[_Class]) -> list[_Class]:
 
 
 def _removed(classes: Iterable[_Class], pivot: Vector) -> list[_Class]:
-    key = min(pivot)
+    key = min(pivot, default=None)
     return [part._replace(vector=_without(part.vector, pivot, key)) for part in classes]
+
+
+def _groups(modes: Iterable[Iterable[_Class]]) -> set[frozenset[int]]:
+    """The equations that are redundant in some mode, in groups that no mode tells apart."""
+    places: dict[int, set[Hashable]] = {}
+    for mode, classes in enumerate(modes):
+        for part in _lumped(classes):
+            for at in part.equations:
+                places.setdefault(at, set()).add((mode, part.equations))
+    return {frozenset(at for at in places if places[at] == place) for place in places.values()}
 
 
 def _minimal_sets(classes: list[_Class], redundancy: int) -> Iterator[frozenset[int]]:
@@ -110,18 +120,26 @@ class Structure:
             random.Random(seed).shuffle(classes)
         return _minimal_sets(classes, self.redundancy)
 
-    def sensors_to_add(self, unknowns: Sequence[Hashable], faulty: Mapping[Any, int]) -> list[Any]:
-        """Unknowns whose sensors tell as much as sensors on all would. None of them can go."""
-        full = Structure([*self._equations, *([unknown] for unknown in unknowns)])
-        faults = full._classes(set(faulty.values()))
-        best = {part.equations for part in _lumped(faults)}
-        sensors = full._classes(range(len(self._equations), len(full._equations)))
+    def sensors_to_add(
+        self, unknowns: Sequence[Any], faulty: Collection[int], modes: Iterable[Collection[int]]
+    ) -> list[Any]:
+        """Unknowns whose sensors tell as much as sensors on all would. None of them can go.
+
+        Each mode is given as the equations that do not hold in it.
+        """
+        rows = [*self._equations, *([unknown] for unknown in unknowns)]
+        watched = [*faulty, *range(len(self._equations), len(rows))]
+        views = []  # of each mode: the faults' classes, and then the sensors'
+        for absent in modes:
+            full = Structure([[(at,)] if at in absent else row for at, row in enumerate(rows)])
+            views.append(full._classes(watched))
+        best = _groups(view[: len(faulty)] for view in views)
         needed = []
         for unknown in reversed(unknowns):
-            if pivot := sensors.pop().vector:
-                fewer = _removed(faults, pivot)
-                if {part.equations for part in _lumped(fewer)} == best:
-                    faults, sensors = fewer, _removed(sensors, pivot)
-                else:
-                    needed.append(unknown)
+            pivots = [view.pop().vector for view in views]
+            fewer = [_removed(view, pivot) for view, pivot in zip(views, pivots, strict=True)]
+            if _groups(view[: len(faulty)] for view in fewer) == best:
+                views = fewer
+            else:
+                needed.append(unknown)
         return needed[::-1]

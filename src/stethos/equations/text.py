@@ -13,7 +13,7 @@ from typing import NamedTuple
 from stethos.equations.algebra import Expr, is_linear, printed
 from stethos.equations.analysis import structure_of
 from stethos.equations.reading import Equations
-from stethos.equations.signals import LARGEST, UNKNOWN_VALUE, Clock, Sampled, declaration
+from stethos.equations.signals import LARGEST, Clock, Sampled, declaration
 from stethos.learning.detector import tuning
 from stethos.learning.detector.limits import Range
 from stethos.learning.detector.text import OUTSIDE, outside
@@ -30,6 +30,8 @@ LONGEST_PAUSE = 20
 WARM_UP = 4
 """A run of fewer time constants than this can end before a fault has come through the filters."""
 
+POLLED = 5  # of the residuals that respond best to a fault, which give its size
+
 _FILTERS = """
   root(x) := if(x < 0, -1, 1) * sqrt(abs(x));
   der(x) := (x - prev(unknown, x)) / {seconds!r};
@@ -37,11 +39,16 @@ _FILTERS = """
   smoothed(x) := lowpass(x, {presmoothing} steps);
   -- A residual counts where it holds and has a value. One with a derivative fades in.
   usable(x) := known(x) && abs(x) < {largest};
-  weight(x, fade) := min(1.0, duration(usable(x)) / (fade * {seconds!r}));
+  eased(x) := x * x * x * (10 - 15 * x + 6 * x * x);
+  weight(x, fade) := eased(min(1.0, duration(usable(x)) / (fade * {seconds!r})));
   -- The filter starts from zero, and pauses while the residual does not count.
-  twice(x) := lowpass(lowpass(x, {smoothing} steps), {smoothing} steps);
+  stage(x) := lowpass(x, {smoothing} steps);
   paused(x, share) := if(share > 0, if(usable(x), share * x, 0.0), if(TAU == 0, 0.0, unknown));
-  filtered(x, share) := latch(twice(paused(x, share)), share > 0 || TAU == 0);
+  -- A derivative that is cut off leaves its noise behind, so its filter starts anew after a pause.
+  decay(share) := exp((latch(TAU, share == 0) - TAU) / {smoothing}.0);
+  anew(x, share) := stage(x) - decay(share) * latch(stage(x), share == 0);
+  faded(x, share) := if(usable(x), share * x, 0.0);
+  held(x, share) := latch(x, share > 0 || TAU == 0);
   -- A broken equation is never accepted as a new normal. Some faults show only in transients,
   -- so an incident outlasts a short calm.
   broken(score) := (O[0, {calm}] score > {release}) S score > 1;
@@ -68,10 +75,19 @@ _SIZES = """
   near(z, a, b, x) := {if(abs(x * b[i]) <= 0.25 * abs(a[i]), z[i], 0.0) for i: indices(z)};
   unexplained(z, a, b, x) := min(squared(left(z, a, b, x)) + doubt(b, x),
     squared(near(left(z, a, b, x), a, b, newton(z, a, 0.0))) + 0.02);
+  -- Each residual has its own reading of the size: the root of a hyperbola with that slope and
+  -- bend, which is exact for a gain. One may be off, as where a controller reacts to the fault, so
+  -- the size is their median. Those that the fault moves little have less say.
+  reading(z, a, b) := -z * a / (a * a - z * b + 1e-12);
+  say(effect) := abs(effect) / (1 + abs(effect));
+  distance(x, xs, says) := sum({says[i] * abs(x - xs[i]) for i: indices(xs)});
+  middle(xs, says) := xs[argmin({distance(x, xs, says) for x: xs})];
+  polled(z, a, b, x, among) := middle({reading(z[i], a[i], b[i]) for i: among},
+    {say(x * a[i] * trust(b[i], x)) for i: among});
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
-_DEFINED += " total normal explained warmth"
-_ENDINGS = "at weight balance spread slopes bends size left misfit"
+_DEFINED += " total normal explained warmth moving frozen"
+_ENDINGS = "at weight filter balance spread slopes bends fit size left misfit"
 
 
 class Check(NamedTuple):
@@ -83,14 +99,9 @@ class Check(NamedTuple):
     responses: dict[Expr, float]  # to a fault of size 1, in units of the reach
 
 
-def specification(
-    model: Equations, parameters: Mapping[Expr, float], checks: Sequence[Check], clock: Clock
-) -> str:
-    """The text of the .stx file."""
-    return "\n".join(_Writer(model, parameters, checks, clock).lines()) + "\n"
+class Writer:
+    """Of the detector's .stx file."""
 
-
-class _Writer:
     def __init__(
         self, model: Equations, values: Mapping[Expr, float], checks: Sequence[Check], clock: Clock
     ) -> None:
@@ -107,7 +118,8 @@ class _Writer:
         names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
         self._names = {symbol: names[symbol.name] for symbol in symbols}
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, still: int) -> Iterator[str]:
+        """Its text. The healthy inputs never all stood for more than `still` steps."""
         period, smoothing = self._clock
         yield f"-- Detector from equations, format {FORMAT}."
         yield from comment(
@@ -140,6 +152,12 @@ class _Writer:
         yield from array("scores", (f"{name}_balance" for name in self._checks))
         yield "  healthy := foreach(x: scores)(!broken(x));"
         yield f"  warmth := TAU / {float(WARM_UP * smoothing)};"
+        moves = " || ".join(f"der({self._names[x]}_mean) != 0" for x in self._inputs)
+        yield f"  moving := {moves};"
+        yield "  -- Readings that all stand still come from a frozen logger, and name no fault."
+        standstill = float(max(2 * still, smoothing // 4) * period)
+        stands = f"duration(known(if(moving, 1, 0)) && !moving) >= {standstill!r}"
+        yield f"  frozen := O[0, {CALM * smoothing}] {stands};"
         yield f"  watched := {' && '.join(self._watched())};"
         if self._faults:
             yield from self._isolation()
@@ -164,24 +182,24 @@ class _Writer:
 
     def _residual(self, name: str, check: Check) -> Iterator[str]:
         names = self._names | {x: f"{self._names[x]}_mean" for x in self._inputs}
-        names[UNKNOWN_VALUE] = "unknown"
         arguments = ", ".join(names[fault] for fault in self._arguments(check))
         yield ""
         yield from comment("From " + "; ".join(check.sampled.residual.equations))
         yield f"  {name}_at{f'({arguments})' if arguments else ''} :="
         yield f"    {printed(check.sampled.expression, names)};"
         yield f"  {name}_weight := weight({self._at(name)}, {check.sampled.fade});"
-        yield f"  {name} := filtered({self._at(name)}, {name}_weight);"
+        stages = f"stage(stage(paused(x, {name}_weight)))"
+        if check.sampled.order:
+            count = check.sampled.stages
+            stages = "anew(" * count + "faded(x" + f", {name}_weight)" * (count + 1)
+        yield f"  {name}_filter(x) := held({stages}, {name}_weight);"
+        yield f"  {name} := {name}_filter({self._at(name)});"
         yield f"  {name}_balance := {outside(name, check.seen)};"
 
     def _watched(self) -> list[str]:
         """Each input is known, not all are frozen, and each fault has a residual that holds."""
-        names = [self._names[symbol] for symbol in self._inputs]
-        tests = [f"known({name})" for name in names]
-        moves = " || ".join(f"der({name}_mean) != 0" for name in names)
-        tests.append(
-            f"\n    (warmth < 1 || O[0, {LONGEST_PAUSE * self._clock.smoothing}] ({moves}))"
-        )
+        tests = [f"known({self._names[symbol]})" for symbol in self._inputs]
+        tests.append(f"\n    (warmth < 1 || O[0, {LONGEST_PAUSE * self._clock.smoothing}] moving)")
         for fault in self._faults or [None]:
             live = []
             for name, check in self._checks.items():
@@ -194,16 +212,16 @@ class _Writer:
 
     def _parabolas(self, fault: Expr) -> Iterator[str]:
         """A fault's size and misfit. Its slopes are for a size at which it begins to show."""
-        unit = float(f"{0.25 / max(c.responses.get(fault, 0) for c in self._checks.values()):.2g}")
+        responses = [check.responses.get(fault, 0) for check in self._checks.values()]
+        unit = float(f"{0.25 / max(responses):.2g}")
         slopes, bends = [], []
         for name, check in self._checks.items():
-            up = f"filtered({self._at(name, fault, unit)}, {name}_weight)"
-            down = f"filtered({self._at(name, fault, -unit)}, {name}_weight)"
-            if fault not in check.responses:
-                slope, bend = "0.0", "0.0"
-            elif is_linear(check.sampled.expression, [fault]):
-                slope, bend = f"({up} - {name}) / {name}_spread", "0.0"
-            else:
+            up = f"{name}_filter({self._at(name, fault, unit)})"
+            down = f"{name}_filter({self._at(name, fault, -unit)})"
+            slope, bend = "0.0", "0.0"
+            if fault in check.responses and is_linear(check.sampled.expression, [fault]):
+                slope = f"({up} - {name}) / {name}_spread"
+            elif fault in check.responses:
                 slope = f"({up} - {down}) / 2 / {name}_spread"
                 bend = f"({up} + {down} - 2 * {name}) / 2 / {name}_spread"
             slopes.append(slope)
@@ -211,8 +229,11 @@ class _Writer:
         yield from array(f"{fault}_slopes", slopes)
         yield from array(f"{fault}_bends", bends)
         parabolas = f"residuals, {fault}_slopes, {fault}_bends"
-        yield f"  {fault}_size := {unit!r} * sized({parabolas});"
-        yield f"  {fault}_left := unexplained({parabolas}, {fault}_size / {unit!r});"
+        yield f"  {fault}_fit := sized({parabolas});"
+        yield f"  {fault}_left := unexplained({parabolas}, {fault}_fit);"
+        ranked = sorted(range(len(responses)), key=responses.__getitem__, reverse=True)
+        among = ", ".join(str(at) for at in ranked[:POLLED] if responses[at])
+        yield f"  {fault}_size := {unit!r} * polled({parabolas}, {fault}_fit, {{{among}}});"
 
     def _isolation(self) -> Iterator[str]:
         yield _SIZES
@@ -232,7 +253,7 @@ class _Writer:
         yield from array("sizes", (f"{fault}_size" for fault in self._faults))
         yield "  best := argmin(misfits);"
         yield "  total := sqrt(squared(residuals));"
-        explains = f"misfits[best] <= min(0.7 * total, 1 + {TOLERANCE} * total)"
+        explains = f"!frozen && misfits[best] <= min(0.7 * total, 1 + {TOLERANCE} * total)"
         yield f'  likeliest := if({explains}, faults[best], "{UNKNOWN}");'
         yield "  fault_size := sizes[best];"
         yield '  fault := if(healthy, "none", likeliest);'
