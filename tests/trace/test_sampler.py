@@ -109,6 +109,14 @@ def test_stamps_that_jitter_go_to_their_own_step(jitter, write):
     assert result.coverage.shared_steps == 0
 
 
+def test_after_a_lost_row_a_little_more_jitter_shifts_no_step(write):
+    rows = [row for row in range(60) if row != 30]
+    times = [round(row / 10 + (0.012 if row == 31 else 0.01 * (row % 2)), 4) for row in rows]
+    x = [500 if row in (31, 35) else 1 for row in rows]
+    result = by_file_and_pipe(write, LIMIT, table(times, x=x))
+    assert result["low"].violations == [(31, 31), (35, 35)]
+
+
 def test_a_slower_log_is_held_and_never_read_early(write):
     result = by_file_and_pipe(write, LIMIT, table([0, 0.31, 0.62, 0.93], x=[1, 500, 1, 1]))
     assert result["low"].violations == [(4, 6)]

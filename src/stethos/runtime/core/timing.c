@@ -51,8 +51,9 @@ static int is_jitter(const stx_grid *grid, double offset) {
 
 /* Whether rows are missing before this one, which comes in the run's own phase. */
 static int resumes(const stx_grid *grid, double place, double turn, double slack) {
-    const double offset = place - turn;
-    const int is_in_phase = offset >= grid->lowest - slack && offset <= grid->highest + slack;
+    const double offset = place - turn, give = slack + (grid->highest - grid->lowest) / 2;
+    const int is_near = offset >= grid->lowest - give && offset <= grid->highest + give;
+    const int is_in_phase = is_near && is_jitter(grid, offset); /* which may be its widest yet */
     return (grid->keeps_rate || grid->is_opening) && turn > (double)grid->turn && is_in_phase;
 }
 
