@@ -332,3 +332,21 @@ def test_an_empty_cell_cuts_a_derivative_off_without_an_alarm(write, tmp_path):
     frame = battery(1, [])
     frame.loc[[301, 1000, 1501, 2222], "voltage"] = np.nan
     assert not stethos.diagnose(learned.path, frame).incidents
+
+
+def test_balances_without_a_derivative_take_slower_and_faster_rows(write, tmp_path):
+    text = """RATE 1Hz; INPUT x, y: float; PARAMETER k := 1; FAULT gain; DEFINE smoothing := 20s;
+        EQUATION y == k * (1 + gain) * x;"""
+
+    def run(seconds, gain=0.0):
+        time = np.arange(0, 2000, seconds)
+        x = 2 + np.sin(time / 30)
+        noise = np.random.default_rng(0).normal(0, 0.01, len(x))
+        return pd.DataFrame({"time": time, "x": x, "y": 2 * (1 + gain) * x + noise})
+
+    detector = stethos.learn([write("e.stx", text), run(1)], tmp_path / "d.stx").path
+    for seconds in (0.25, 2):
+        assert stethos.diagnose(detector, run(seconds)).exit_status == 0
+        assert stethos.diagnose(detector, run(seconds, 0.1)).incidents[0].fault == "gain"
+    with pytest.raises(InputError, match="RATE that is no faster"):
+        stethos.diagnose(detector, run(10))

@@ -120,7 +120,8 @@ class Detector:
         self.monitor = monitor
         self.program = monitor.program
         self.levels = [signal for signal in self.program.inputs if signal.role == "level"]
-        self.row_seconds = row_seconds or _row_seconds(self.program)
+        step = float(self.program.period or 0)
+        self.row_seconds = row_seconds or step or _stated(self.program, "row_seconds")
         """The time between the rows that it was learned from."""
 
     @classmethod
@@ -178,8 +179,10 @@ class Detector:
             return []
         intervals = opening_intervals(log, Binding(self.program, log).requests)
         seconds = float(np.median(intervals)) if len(intervals) else None
-        if Incidents(self.program).warmth is not None:
-            check_no_slower(log, seconds, self.row_seconds)
+        if has_equations := Incidents(self.program).warmth is not None:
+            seconds = max(seconds or 0, self.row_seconds)  # as a step's rows are averaged
+            if seconds > (_stated(self.program, "slowest_rows") or 0):
+                check_no_slower(log, seconds, self.row_seconds)
         if are_spaced_alike(seconds, self.row_seconds):
             return []
         doubt = (
@@ -187,7 +190,7 @@ class Detector:
             f"from rows {self.row_seconds:.4g} s apart, so its limits may not hold"
         )
         warn(f"{log.name}: {doubt}")
-        return [doubt]
+        return [] if has_equations else [doubt]  # fewer rows make a balance noisier, not blind
 
     def diagnoser(self, budget: float | None = None) -> "DetectorDiagnoser":
         """A fresh diagnoser. Its steps take microseconds, so it needs no budget."""
@@ -247,12 +250,12 @@ def is_detector(monitor: Monitor) -> bool:
     return any(requirement.name == "normal" for requirement in monitor.program.requirements)
 
 
-def _row_seconds(program: Program) -> float | None:
-    """Its RATE, or the measure that stands for one where a row is a step."""
-    if program.period or not program.measuring:
-        return float(program.period) if program.period else None
+def _stated(program: Program, name: str) -> float | None:
+    """The value of a constant measure."""
+    if not program.measuring:
+        return None
     nodes = program.measuring.instructions
-    stated = (nodes[m.node] for m in program.measuring.measurements if m.name == "row_seconds")
+    stated = (nodes[m.node] for m in program.measuring.measurements if m.name == name)
     return next((node.parameters[0] for node in stated if node.op == "CONST"), None)
 
 

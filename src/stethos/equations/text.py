@@ -86,7 +86,7 @@ _SIZES = """
     {say(x * a[i] * trust(b[i], x)) for i: among});
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
-_DEFINED += " total normal explained warmth moving frozen"
+_DEFINED += " total normal explained warmth moving frozen slowest_rows"
 _ENDINGS = "at weight filter balance spread slopes bends fit size left misfit"
 
 
@@ -161,6 +161,9 @@ class Writer:
         yield f"  watched := {' && '.join(self._watched())};"
         if self._faults:
             yield from self._isolation()
+        if not any(check.sampled.order for check in self._checks.values()):
+            slowest = float(smoothing * period / 5)  # without a derivative, held rows do no harm
+            yield f'\nMEASURE slowest_rows "The most seconds between rows" := {slowest!r};'
         yield "\nSPEC"
         yield '  normal "The equations hold": healthy && (watched || unknown < 0);'
         yield long_enough(WARM_UP * smoothing)
