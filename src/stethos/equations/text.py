@@ -20,7 +20,6 @@ from stethos.learning.detector.text import OUTSIDE, outside
 from stethos.learning.writing import array, comment, free_names, long_enough, quoted
 from stethos.system.labels import UNKNOWN
 
-FORMAT = 1
 TOLERANCE = 0.2
 """A fault explains the residuals if it leaves no more than their limits and this share of them."""
 CALM = 10
@@ -29,7 +28,6 @@ LONGEST_PAUSE = 20
 """A fault is watched for so many time constants after a condition of its residuals last held."""
 WARM_UP = 4
 """A run of fewer time constants than this can end before a fault has come through the filters."""
-
 POLLED = 5  # of the residuals that respond best to a fault, which give its size
 
 _FILTERS = """
@@ -43,11 +41,11 @@ _FILTERS = """
   weight(x, fade) := eased(min(1.0, duration(usable(x)) / (fade * {seconds!r})));
   -- The filter starts from zero, and pauses while the residual does not count.
   stage(x) := lowpass(x, {smoothing} steps);
-  paused(x, share) := if(share > 0, if(usable(x), share * x, 0.0), if(TAU == 0, 0.0, unknown));
+  faded(x, share) := if(usable(x), share * x, 0.0);
+  paused(x, share) := if(share > 0, faded(x, share), if(TAU == 0, 0.0, unknown));
   -- A derivative that is cut off leaves its noise behind, so its filter starts anew after a pause.
   decay(share) := exp((latch(TAU, share == 0) - TAU) / {smoothing}.0);
   anew(x, share) := stage(x) - decay(share) * latch(stage(x), share == 0);
-  faded(x, share) := if(usable(x), share * x, 0.0);
   held(x, share) := latch(x, share > 0 || TAU == 0);
   -- A broken equation is never accepted as a new normal. Some faults show only in transients,
   -- so an incident outlasts a short calm.
@@ -77,16 +75,16 @@ _SIZES = """
     squared(near(left(z, a, b, x), a, b, newton(z, a, 0.0))) + 0.02);
   -- Each residual has its own reading of the size: the root of a hyperbola with that slope and
   -- bend, which is exact for a gain. One may be off, as where a controller reacts to the fault, so
-  -- the size is their median. Those that the fault moves little have less say.
+  -- the size is their median. It has less say if it moves little, or rests on many equations.
   reading(z, a, b) := -z * a / (a * a - z * b + 1e-12);
   say(effect) := abs(effect) / (1 + abs(effect));
   distance(x, xs, says) := sum({says[i] * abs(x - xs[i]) for i: indices(xs)});
   middle(xs, says) := xs[argmin({distance(x, xs, says) for x: xs})];
   polled(z, a, b, x, among) := middle({reading(z[i], a[i], b[i]) for i: among},
-    {say(x * a[i] * trust(b[i], x)) for i: among});
+    {say(x * a[i] * trust(b[i], x)) / lengths[i] for i: among});
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
-_DEFINED += " total normal explained warmth moving frozen slowest_rows"
+_DEFINED += " total normal explained warmth moving frozen slowest_rows lengths"
 _ENDINGS = "at weight filter balance spread slopes bends fit size left misfit"
 
 
@@ -121,7 +119,7 @@ class Writer:
     def lines(self, still: int) -> Iterator[str]:
         """Its text. The healthy inputs never all stood for more than `still` steps."""
         period, smoothing = self._clock
-        yield f"-- Detector from equations, format {FORMAT}."
+        yield "-- Detector from equations, format 1."
         yield from comment(
             f"Learned from {Path(self._model.file).name}. Each residual names its equations, and "
             "its score has its healthy range and the margins beyond it, which can be edited."
@@ -239,8 +237,10 @@ class Writer:
         yield f"  {fault}_size := {unit!r} * polled({parabolas}, {fault}_fit, {{{among}}});"
 
     def _isolation(self) -> Iterator[str]:
-        yield _SIZES
         checks = self._checks
+        lengths = (str(len(check.sampled.residual.equations)) for check in checks.values())
+        yield from array("lengths", lengths)
+        yield _SIZES
         yield from (f"  {r}_spread := spread({r}, {c.reach:.4e});" for r, c in checks.items())
         yield from array("residuals", (f"{name} / {name}_spread" for name in checks))
         for fault in self._faults:
