@@ -134,13 +134,11 @@ def eliminated(
     flat = [x.replace(_function("der"), lambda inner: rate * inner) for x in balances]
     matrix = sympy.Matrix(flat).jacobian(variables)
     # Each factor gets a letter, so that the algebra is exact and its cost is bounded.
-    parts = (part for entry in matrix for part in (entry.subs(rate, 0), entry.diff(rate)))
-    letters = {part: sympy.Dummy() for part in parts if not part.is_Integer}
+    plain, derived = matrix.subs(rate, 0), matrix.diff(rate)
+    letters = {part: sympy.Dummy() for part in [*plain, *derived] if not part.is_Integer}
     if matrix.has(*signals) or len(letters) > MAX_FACTORS:
         return None
-    matrix = matrix.applyfunc(
-        lambda x: x.subs(rate, 0).xreplace(letters) + rate * x.diff(rate).xreplace(letters)
-    )
+    matrix = plain.xreplace(letters) + rate * derived.xreplace(letters)
     weights = DomainMatrix.from_Matrix(matrix.T).nullspace().to_Matrix()[0, :]
     weights = (weights / sympy.gcd(list(weights))).applyfunc(sympy.cancel).expand()
     meanings = {letter: part for part, letter in letters.items()}

@@ -257,9 +257,8 @@ def _flattened(module: SpecFile) -> Iterator[Node]:
     """Its declarations, with those of each import in its place."""
     for node in module.declarations:
         if node.kind == "import" and node.children[1:]:
-            raise node.error(
-                "equations are imported as they are, so leave out `with` and `without`"
-            )
+            cause = "equations are imported as they are, so leave out `with` and `without`"
+            raise node.error(cause)
         yield from _flattened(module.imports[node]) if node in module.imports else [node]
 
 

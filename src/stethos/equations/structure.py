@@ -123,14 +123,11 @@ class Structure:
     def sensors_to_add(
         self, unknowns: Sequence[Any], faulty: Collection[int], modes: Iterable[Collection[int]]
     ) -> list[Any]:
-        """Unknowns whose sensors tell as much as sensors on all would. None of them can go.
-
-        Each mode is given as the equations that do not hold in it.
-        """
+        """Unknowns whose sensors tell as much as sensors on all would. None of them can go."""
         rows = [*self._equations, *([unknown] for unknown in unknowns)]
         watched = [*faulty, *range(len(self._equations), len(rows))]
         views = []  # of each mode: the faults' classes, and then the sensors'
-        for absent in modes:
+        for absent in modes:  # a mode is given as the equations that do not hold in it
             full = Structure([[(at,)] if at in absent else row for at, row in enumerate(rows)])
             views.append(full._classes(watched))
         best = _groups(view[: len(faulty)] for view in views)
