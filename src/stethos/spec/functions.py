@@ -51,19 +51,12 @@ def _if(call: Call) -> Term:
     if like.type != "bool":
         flag = call.flag(0)
         chosen = Term("SELECT", like.type, flag, a, b, enum=like.enum)
-        if _tests_for_a_value(flag) and a.warm_up <= flag.warm_up:
+        if flag.op == "KNOWN" and a.warm_up <= flag.warm_up:
             chosen.warm_up = b.warm_up  # which stands in while the windows of `a` fill
         return chosen
     c = call.scope.condition(*call.argument(0))
     either = logic("or", logic("and", c, a), logic("and", logic("not", c), b))
     return logic("atom", either, text=call.text)
-
-
-def _tests_for_a_value(condition: Term) -> bool:
-    """Whether it is `known(...)` and no more."""
-    while condition.op in ("NUMBER", "atom"):
-        condition = condition.args[0]
-    return condition.op == "LT" and condition.args[1].op == "KNOWN"
 
 
 def _known(call: Call) -> Term:

@@ -95,6 +95,11 @@ def logic(op: str, *args: Term, text: str = "") -> Term:
 
 def as_number(condition: Term) -> Term:
     """1, 0 or unknown. One that looks h steps ahead gives its verdict for h steps ago."""
+    plain = condition
+    while plain.op == "atom":
+        plain = plain.args[0]
+    if plain.op == "LT" and plain.args[0].constant == 0 and plain.args[1].op == "KNOWN":
+        return plain.args[1]  # `is_known` made the condition of this very number
     return Term("NUMBER", "int", condition, window=(condition.ahead, condition.ahead))
 
 
