@@ -1,6 +1,7 @@
 """Tables in files, read by DuckDB a piece at a time and by each signal's declared type."""
 
 import gzip
+import os
 import re
 import tempfile
 import zlib
@@ -23,6 +24,8 @@ from stethos.trace.time.read import Clock
 from stethos.trace.trace import Samples, Signal, Trace
 
 _MANY_COLUMNS = 64
+_SMALL_BYTES = 4 << 20
+_MANY_IN_A_SMALL_FILE = 8  # whose query takes longer to plan than to run
 _NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN")
 
 
@@ -125,7 +128,9 @@ class Table(Log):
     def _signals_sql(self, requests: Sequence[Request], decimal: DecimalMark) -> list[str]:
         """Many numbers are one list, since DuckDB is slow to plan an expression for each."""
         are_plain = (r.kind == "float" and not self.holds_numbers(r.column) for r in requests)
-        if len(requests) < _MANY_COLUMNS or not all(are_plain):
+        is_small = os.path.isfile(self.name) and os.path.getsize(self.name) < _SMALL_BYTES
+        many = _MANY_IN_A_SMALL_FILE if is_small else _MANY_COLUMNS
+        if len(requests) < many or not all(are_plain):
             return [self._signal_sql(request, decimal) for request in requests]
         texts = ", ".join(self._number_text_sql(request.column) for request in requests)
         return [f"list_transform([{texts}], lambda cell: {cells.number_sql('cell', decimal)})"]
