@@ -47,7 +47,50 @@ def test_a_timer_is_followed_down_to_its_signal_under_the_user_s_names():
         DEFINE held(c, time) := duration(c) >= time; lost := kind == 4 && held(error > 30, 2s);
         SPEC r: !lost;"""
     found = reasons(spec, kind=[4] * 8, error=[0, 0, 0, 50, 50, 50, 50, 50])
-    assert found == ["error > 30", "duration(error > 30) >= 2s"]
+    assert found == ["error > 30", "held(error > 30, 2s)"]
+
+
+def test_a_timer_s_workings_are_not_shown_and_its_limit_goes_by_its_call():
+    spec = """RATE 1Hz; INPUT x: float;
+        DEFINE sure(c) := known(c) && c; brief(c) := duration(sure(c)) < 2s;
+        SPEC r: brief(x > 30);"""
+    result = Monitor.from_text(spec).run({"x": [0, 50, 50, 50, 50, 0]})
+    causes = result.explain(1)["r"][0].causes
+    assert {name for cause in causes for name in (cause.formula, *cause.values)} == {
+        "x",
+        "x > 30",
+        "brief(x > 30)",
+    }
+    assert result.worst["r"][:2] == ("brief(x > 30)", 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "quantity"),
+    [("5 > x + 1", "x + 1"), ("if(x > 0, x, 0) + 1 < 5", "if(x > 0, x, 0) + 1")],
+)
+def test_a_quantity_goes_by_its_own_side_of_the_comparison(text, quantity):
+    result = Monitor.from_text(f"INPUT x: float; SPEC r: {text};").run({"x": [0, 9]})
+    assert result.worst["r"][:2] == (quantity, 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "worst"),
+    [
+        ("go > 0 -> G[0,2] x < 50", 80),
+        ("go > 0 -> !F[0,2] x >= 50", 80),
+        ("H[0,2] x < 50", 99),
+        ("F[0,1] x < 50", 90),  # the lone 99 is allowed
+        ("go > 0 -> F[0,2] x > 95", None),  # a deadline
+        ("go > 0 -> !G[0,2] x <= 95", None),
+        ("G[0,1] ((go > 0) <-> x > 50)", None),
+        ("x < 50 || x > 95", None),
+    ],
+)
+def test_a_temporal_requirement_s_worst_value_broke_it(text, worst):
+    log = {"go": [0, 0, 1, 0, 0, 0, 0, 0, 0], "x": [99, 1, 1, 60, 80, 90, 1, 1, 1]}
+    result = Monitor.from_text(f"INPUT go, x: float; SPEC r: {text};").run(log)
+    assert result["r"].status == "fail"
+    assert (result.worst["r"].value if result.worst else None) == worst
 
 
 def test_a_quantifier_s_variable_goes_by_its_item():

@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -215,6 +216,12 @@ def test_a_loss_of_control_is_marked_as_that_and_explained_by_what_was_logged(cl
     drawn = curves(html)
     assert "control was lost at" in answer(html)
     assert "The loss of control was at latitude 13.06" in html
+    assert "duration(sure(" not in html + str(figures(html))
+    # The marks lie on one spot, so each is smaller than the last, and only the last is solid.
+    marks = [drawn[name]["marker"] for name in ("warn", "fail")]
+    marks += [figures(html)[drawn["track"]["figure"]]["data"][-1]["marker"]]
+    assert all(outer["size"] >= inner["size"] + 6 for outer, inner in pairwise(marks))
+    assert [mark["symbol"].endswith("-open") for mark in marks] == [True, True, False]
     assert {"loss of control", "tilt_error", "motor 2", "output[1]"} <= set(drawn)
     assert not {"crash", "vehicle_type", "output[11]"} & set(drawn)
 
@@ -246,4 +253,7 @@ def test_every_algorithm_of_a_tie_is_named(cli, data, tmp_path):
 
 def test_a_strike_that_the_vehicle_flew_on_from_is_not_its_crash(cli, data):
     ran = cli("check", data / "flights" / "vtol-4.8-simulated.bin")
-    assert "Crashed: control was lost at" in ran.out
+    headline, _, _, cause, *_ = ran.out.splitlines()
+    assert "Crashed: control was lost for good at 96.5 s" in headline
+    assert "It was first lost at 38.7 s" in headline
+    assert "from 38.7 s" in cause

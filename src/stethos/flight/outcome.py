@@ -101,6 +101,9 @@ def _crash(observed: FlightEvidence, state: FlightState) -> Ending:
         lost = state.height_lost or 0
         detail = f"The log ends before it reaches the ground, {lost:.0f} m below the highest point."
         lost_at = observed.clock(state.trouble_time)
+        if lost_at and (observed.time("upset_time") or lost_at) < lost_at:
+            summary = "Crashed: control was lost for good"
+            return Ending("crashed", lost_at, summary, detail, "last loss of control")
         return Ending("crashed", lost_at, "Crashed: control was lost", detail, "loss of control")
     sentences = []
     if (sink := state.strike_sink_rate or 0) >= 1:

@@ -218,13 +218,24 @@ class Result(Totals[BatchOutcome]):
         worst = worst_values(self, limits_of(self))
         # Where no plain limit failed, one inside a temporal operator did, or none at all.
         others = [
-            name for name, value in worst.items() if self[name].counts.false and value.is_within
+            name
+            for name, outcome in self.items()
+            if outcome.counts.false
+            and (worst[name].is_within if name in worst else self._states_a_limit(name))
         ]
         explained = self.explain_ranges({name: _longest(self[name].ranges) for name in others})
         blamed = {name: self._blamed_limits(name, explained[name]) for name in others}
         return {name: worst[name] for name in worst if name not in others} | worst_values(
             self, blamed
         )
+
+    def _states_a_limit(self, name: str) -> bool:
+        """Whether a requirement's own words, and not its definitions, put a limit in a window."""
+        requirement = self[name].requirement
+        asked = demands(self.program, requirement.subformula).values()
+        written = [part for part, _ in asked if part.text in requirement.text]
+        has_window = any(part.window[1] for part in written)
+        return has_window and any(compared(self.program, part, True) for part in written)
 
     def _blamed_limits(self, name: str, violations: list[Violation]) -> list[Limited]:
         """Each violation's first broken limit, over the steps that keep that violation going."""

@@ -114,6 +114,10 @@ def headline(
         has_flown = ending.outcome in ("landed", "stopped", "ends-in-air")
         return f"{outcome}." + (" No faulty part was found." if has_flown and is_covered else "")
     first = account.causes[0]
+    if first.cause == "control" and ending.event != "crash":  # the outcome has said what it is
+        is_earlier = first.since < (ending.time or 0)
+        earlier = f"It was first lost at {clock.at(first.since)}. " if is_earlier else ""
+        return f"{outcome}. {earlier}The log does not tell why."
     chain = ", so ".join([first.summary, *(effect.summary for effect in first.chain[:1])])
     return f"{outcome}. {chain[0].upper()}{chain[1:]}."
 

@@ -4,7 +4,9 @@ An instruction's value is a number or a verdict at each step. Its operands are *
 earlier instructions: twice the position, plus one where a verdict is negated.
 """
 
+import re
 from fractions import Fraction
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from stethos._base.typed import Kind
@@ -134,6 +136,19 @@ class Measure(NamedTuple):
     value: int
     relation: str
     limit: int
+
+
+def comparison_parts(text: str) -> list[str]:
+    """A comparison's sides with its relation between them. One in brackets is another's.
+
+    >>> comparison_parts("count(x > 1, 5s) <= 3")
+    ['count(x > 1, 5s)', '<=', '3']
+    """
+    cuts = [0]
+    for symbol in re.finditer("<=|>=|[≤≥<>]", text):
+        if text.count("(", 0, symbol.start()) == text.count(")", 0, symbol.start()):
+            cuts += symbol.span()
+    return [text[start:end].strip() for start, end in pairwise([*cuts, len(text)])]
 
 
 class Requirement(NamedTuple):

@@ -17,6 +17,7 @@ from stethos.runtime.program import (
     Shown,
     Subformula,
     Watched,
+    comparison_parts,
     node_of,
 )
 from stethos.spec.check import Checker
@@ -197,9 +198,11 @@ def _measures(checker: Checker, root: Term, lowering: Lowering) -> tuple[Measure
             waiting.append(term.args[0])
         elif term.serial in checker.scope.orderings:
             value, relation, limit = checker.scope.orderings[term.serial]
+            written = comparison_parts(term.text)
             if value.constant is not None:
                 value, relation, limit = limit, relation.translate(_MIRRORED), value
-            text = value.text or re.split("[<>≤≥]", term.text)[0].strip()
+                written.reverse()
+            text = value.text or written[0]
             measures.append(
                 Measure(text, node_of(lowering[value]), relation, node_of(lowering[limit]))
             )

@@ -6,7 +6,7 @@ from stethos.errors import InputError, suggest
 from stethos.spec.calls import Call
 from stethos.spec.scope import Macro, Scope, Value
 from stethos.spec.syntax import MAX_TERMS, Node
-from stethos.spec.terms import NUMERIC, Term, next_serial, rename_since
+from stethos.spec.terms import NUMERIC, Term, next_serial, reachable, rename_since
 
 _BINDERS = ("quantifier", "comprehension")  # each has its variable as the second child
 _TERMS = ("call", "name", "number", "arithmetic", "comparison", "logic", "temporal", "unary")
@@ -74,10 +74,23 @@ def expand(call: Call, macro: Macro, evaluate: Callable[[Scope, Node], Value]) -
     if isinstance(value, Term):
         arguments = (argument.text() for argument in call.node.children[1:])
         rename_since(serial, value, dict(zip(macro.parameters, arguments, strict=True)))
+        if value.op == "atom" and value.serial > serial and any(map(_is_condition, call.values)):
+            _name_by_call(value, call.text, serial)
     is_signal = isinstance(value, Term) and value.type in NUMERIC and not value.is_constant
     if isinstance(value, Term) and is_signal and not scope.calls:
         return scope.named(value, call.text)
     return value
+
+
+def _is_condition(value: Value) -> bool:
+    return isinstance(value, Term) and value.type == "bool"
+
+
+def _name_by_call(test: Term, text: str, serial: int) -> None:
+    """A function that times or counts a condition is one test, whose workings have no names."""
+    for term in reachable([test], since=serial):
+        term.text = "" if term.type in NUMERIC else term.text
+    test.text = text
 
 
 def _below(root: Node) -> Iterator[Node]:

@@ -129,12 +129,12 @@ def compute(op: str, type: Type, *args: Term) -> Term:
     return folded
 
 
-def reachable(roots: list[Term]) -> list[Term]:
-    """The roots and all below them, each after its arguments."""
+def reachable(roots: list[Term], since: int = -1) -> list[Term]:
+    """The roots and all below them that were made since a serial, each after its arguments."""
     found, waiting = {}, list(roots)
     while waiting:
         term = waiting.pop()
-        if term.serial not in found:
+        if term.serial > since and term.serial not in found:
             found[term.serial] = term
             waiting += term.args
     return [found[serial] for serial in sorted(found)]
@@ -162,12 +162,6 @@ def rename_since(serial: int, root: Term, names: Mapping[str, str]) -> None:
             text if is_alone or not re.search(r"\s", re.sub(r"\(.*\)", "", text)) else f"({text})"
         )
 
-    waiting = [root]
-    seen = set()
-    while waiting:
-        term = waiting.pop()
-        if term.serial > serial and term.serial not in seen:
-            seen.add(term.serial)
-            waiting += term.args
-            if term.text and len(text := word.sub(argument, term.text)) <= MAX_RENAMED_LETTERS:
-                term.text = text
+    for term in reachable([root], since=serial):
+        if term.text and len(text := word.sub(argument, term.text)) <= MAX_RENAMED_LETTERS:
+            term.text = text

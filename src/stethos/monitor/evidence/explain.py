@@ -6,7 +6,6 @@ comparison, or at an operator whose whole window is to blame, such as an F that 
 """
 
 import math
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
@@ -25,6 +24,7 @@ from stethos.runtime.program import (
     Program,
     Shown,
     Subformula,
+    comparison_parts,
     lookaheads,
     node_of,
 )
@@ -36,6 +36,7 @@ RECENT = 100  # steps, within which two changes may belong together
 
 _MIRRORED = str.maketrans("<>", "><")
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_DUALS = {"F": "G", "G": "F", "O": "H", "H": "O", "and": "or", "or": "and"}
 _PAST = ("O", "H", "S", "T")
 
 
@@ -68,8 +69,8 @@ def explain(
         return []
     ahead = lookaheads(program.instructions)
     reach: list[int] = []
-    for each in program.subformulas:
-        reach.append(each.window[1] + max((reach[part] for part in each.parts), default=0))
+    for formula in program.subformulas:
+        reach.append(formula.window[1] + max((reach[part] for part in formula.parts), default=0))
     widest = max(reach[root] for root, _ in asked) + LOOK_BACK
     centres = sorted(step for _, step in asked)
 
@@ -85,7 +86,7 @@ def explain(
     engine.close(end if engine.steps == recording.steps else "open")
     walker = _Walker(program, engine)
     findings = [walker.causes(root, step) for root, step in asked]
-    values = _values(program, recording, [each for found in findings for each in found])
+    values = _values(program, recording, list(chain.from_iterable(findings)))
     return [
         [
             Cause(
@@ -95,9 +96,9 @@ def explain(
                 f.last,
                 {s.name: _display(values[f][s.node], s, recording) for s in f.subformula.shown},
             )
-            for f in found
+            for f in reasons
         ]
-        for found in findings
+        for reasons in findings
     ]
 
 
@@ -297,39 +298,50 @@ def _display(number: float, shown: Shown, recording: Recording) -> Any:
     return bool(number) if shown.kind == "bool" else number
 
 
+class _Demand(NamedTuple):
+    position: int
+    holds: bool = True  # what the formula wants of this part
+    is_now: bool = True  # whether it is judged at the verdict's own step
+    has_premise: bool = False
+    window: tuple[int, int] | None = None
+
+
 def demands(program: Program, root: int) -> dict[str, tuple[Subformula, tuple[int, int] | None]]:
-    """By their text, a formula's parts outside its premises.
+    """By their text, the parts that a formula asks for: not its premises, nor their deadlines.
 
     One that must hold throughout a window comes with it, as steps from the verdict's own.
     """
     asked: dict[str, tuple[Subformula, tuple[int, int] | None]] = {}
-    waiting: list[tuple[int, bool, tuple[int, int] | None]] = [(root, True, None)]
+    waiting = [_Demand(root)]
     while waiting:
-        position, is_now, window = waiting.pop()
+        position, holds, is_now, has_premise, window = waiting.pop()
         formula = program.subformulas[position]
-        if formula.text in asked:
+        op = formula.op if holds else _DUALS.get(formula.op, formula.op)
+        # A goal may be far off until its deadline, so no value on the way to it is a bad one.
+        is_deadline = has_premise and op in ("F", "O")
+        if formula.text in asked or is_deadline or op in ("iff", "xor"):
             continue
         asked[formula.text] = formula, window
         low, high = formula.window
-        if formula.op != "and":
-            window = {"G": (low, high), "H": (-high, -low)}.get(formula.op) if is_now else None
-        parts = formula.parts[1:] if formula.op == "implies" else formula.parts
-        waiting += [(part, is_now and not high and formula.op != "not", window) for part in parts]
+        if op not in ("and", "not"):
+            window = {"G": (low, high), "H": (-high, -low)}.get(op) if is_now else None
+        holds ^= op == "not"
+        has_premise |= op == "implies"
+        parts = formula.parts[1:] if op == "implies" else formula.parts
+        waiting += [
+            _Demand(part, holds, is_now and not high, has_premise, window) for part in parts
+        ]
     return asked
 
 
 def compared(program: Program, part: Subformula, wanted: bool) -> Measure | None:
     """The quantity and the limit of a comparison, with the relation under which it is `wanted`."""
     instruction = program.instructions[node_of(part.reference)]
-    # Inside brackets, a relation belongs to another comparison.
-    flat = part.text
-    while (inner := re.sub(r"\([^()]*\)", lambda found: "_" * len(found[0]), flat)) != flat:
-        flat = inner
-    symbols = list(re.finditer("<=|>=|≤|≥|<|>", flat))
-    if part.op != "atom" or instruction.op not in ("LT", "LE") or len(symbols) != 1:
+    written = comparison_parts(part.text)
+    if part.op != "atom" or instruction.op not in ("LT", "LE") or len(written) != 3:
         return None
-    relation = {"≤": "<=", "≥": ">="}.get(symbols[0][0], symbols[0][0])
-    texts = [part.text[: symbols[0].start()].strip(), part.text[symbols[0].end() :].strip()]
+    relation = {"≤": "<=", "≥": ">="}.get(written[1], written[1])
+    texts = written[::2]
     nodes = instruction.operand_nodes[:: 1 if relation[0] == "<" else -1]
     if program.instructions[nodes[0]].op == "CONST":
         texts, nodes, relation = texts[::-1], nodes[::-1], relation.translate(_MIRRORED)
