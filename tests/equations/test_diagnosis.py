@@ -241,10 +241,16 @@ def test_a_frozen_logger_is_no_all_clear(two):
     assert stethos.diagnose(two, frame.assign(outflow=0.7)).exit_status == 3
 
 
-def test_rows_slower_than_the_rate_are_refused(two, write):
+@pytest.mark.parametrize("command", ["monitor", "diagnose"])
+@pytest.mark.parametrize("rows", [slice(5), slice(0, None, 2), slice(0, None, 5)])
+def test_a_short_or_slow_log_is_not_decided(learned, command, rows):
+    assert getattr(stethos, command)(learned.path, motor(1)).exit_status == 0
+    assert getattr(stethos, command)(learned.path, motor(1)[rows]).exit_status == 3
+
+
+def test_rows_slower_than_the_rate_are_not_learned_from(two, write):
     slow = two_tanks(1, 1000)[::3]
-    with pytest.raises(InputError, match="RATE that is no faster"):
-        stethos.diagnose(two, slow)
+    assert stethos.diagnose(two, slow).exit_status == 3
     with pytest.raises(InputError, match="RATE that is no faster"):
         stethos.learn([write("two.stx", TWO_TANKS), slow])
 
@@ -348,5 +354,4 @@ def test_balances_without_a_derivative_take_slower_and_faster_rows(write, tmp_pa
     for seconds in (0.25, 2):
         assert stethos.diagnose(detector, run(seconds)).exit_status == 0
         assert stethos.diagnose(detector, run(seconds, 0.1)).incidents[0].fault == "gain"
-    with pytest.raises(InputError, match="RATE that is no faster"):
-        stethos.diagnose(detector, run(10))
+    assert stethos.diagnose(detector, run(10)).exit_status == 3

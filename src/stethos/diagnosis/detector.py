@@ -32,7 +32,6 @@ from stethos.system.labels import UNKNOWN
 from stethos.trace import Log, ReadOptions, open_log
 from stethos.trace.steps.matrix import (
     are_spaced_alike,
-    check_no_slower,
     opening_intervals,
     read_matrix,
 )
@@ -121,7 +120,7 @@ class Detector:
         self.program = monitor.program
         self.levels = [signal for signal in self.program.inputs if signal.role == "level"]
         step = float(self.program.period or 0)
-        self.row_seconds = row_seconds or step or _stated(self.program, "row_seconds")
+        self.row_seconds = row_seconds or step or _stated_spacing(self.program)
         """The time between the rows that it was learned from."""
 
     @classmethod
@@ -174,15 +173,14 @@ class Detector:
         return Scenario(Path(log.name).stem, observations, time_unit=unit)
 
     def _check_spacing(self, log: Log) -> list[str]:
-        """Warn if the rows come at another pace than was learned, and give that doubt."""
+        """Warn if the rows come at another pace than was learned, and give that doubt.
+
+        In what `learn` now writes with a RATE, `normal` is itself unknown where the pace matters.
+        """
         if not self.row_seconds or log.has_many_rates:
             return []
         intervals = opening_intervals(log, Binding(self.program, log).requests)
         seconds = float(np.median(intervals)) if len(intervals) else None
-        if has_equations := Incidents(self.program).warmth is not None:
-            seconds = max(seconds or 0, self.row_seconds)  # as a step's rows are averaged
-            if seconds > (_stated(self.program, "slowest_rows") or 0):
-                check_no_slower(log, seconds, self.row_seconds)
         if are_spaced_alike(seconds, self.row_seconds):
             return []
         doubt = (
@@ -190,7 +188,8 @@ class Detector:
             f"from rows {self.row_seconds:.4g} s apart, so its limits may not hold"
         )
         warn(f"{log.name}: {doubt}")
-        return [] if has_equations else [doubt]  # fewer rows make a balance noisier, not blind
+        judges_its_pace = self.program.period and _requires(self.monitor, "long_enough")
+        return [] if judges_its_pace else [doubt]
 
     def diagnoser(self, budget: float | None = None) -> "DetectorDiagnoser":
         """A fresh diagnoser. Its steps take microseconds, so it needs no budget."""
@@ -247,15 +246,19 @@ class Detector:
 
 def is_detector(monitor: Monitor) -> bool:
     """Whether a specification has what a detector needs."""
-    return any(requirement.name == "normal" for requirement in monitor.program.requirements)
+    return _requires(monitor, "normal")
 
 
-def _stated(program: Program, name: str) -> float | None:
-    """The value of a constant measure."""
+def _requires(monitor: Monitor, name: str) -> bool:
+    return any(requirement.name == name for requirement in monitor.program.requirements)
+
+
+def _stated_spacing(program: Program) -> float | None:
+    """The measure that stands for a RATE where a row is a step."""
     if not program.measuring:
         return None
     nodes = program.measuring.instructions
-    stated = (nodes[m.node] for m in program.measuring.measurements if m.name == name)
+    stated = (nodes[m.node] for m in program.measuring.measurements if m.name == "row_seconds")
     return next((node.parameters[0] for node in stated if node.op == "CONST"), None)
 
 

@@ -148,7 +148,6 @@ class Incidents:
         }
         self._strings = program.strings
         self._likeliest = shown.get("likeliest")
-        self.warmth = shown.get("warmth")  # which only one from equations has
         named = ((signal.column, shown.get(f"{signal.name}_input")) for signal in program.inputs)
         self._inputs = {column: node for column, node in named if node is not None}
         nodes = {node for score in self.scores for node in score[2:-1]} | {self._likeliest}
@@ -300,7 +299,7 @@ class Incidents:
         if self._unfamiliar:
             inputs = listed(list(self._unfamiliar))
             return [f"{inputs} left what was learned, so {steps} could not be judged"]
-        return [f"{steps} could not be judged, for want of a signal"] if self.unjudged else []
+        return [f"{steps} could not be judged, for want of samples"] if self.unjudged else []
 
 
 def _scores(program: Program, shown: Mapping[str, int]) -> list[Score]:

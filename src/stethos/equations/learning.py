@@ -14,7 +14,16 @@ from stethos.equations.algebra import Expr, Values
 from stethos.equations.fitting import Fit, fit, rms, with_more_noise
 from stethos.equations.reading import Equations
 from stethos.equations.residuals import Residual, candidates
-from stethos.equations.signals import TIMING, Clock, Logs, Sampled, Signals, read_signals
+from stethos.equations.signals import (
+    TIMING,
+    Clock,
+    Logs,
+    Sampled,
+    Signals,
+    longest_standstill,
+    moves_of,
+    read_signals,
+)
 from stethos.equations.text import Check, Writer
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
 from stethos.learning.detector import LearnedDetector, quiet_steps, tuning
@@ -71,7 +80,7 @@ def learn_equations(
     facts |= {"quiet_steps": round(quiet), "quiet_seconds": float(quiet * period)}
     counts = {"rows": steps, "signals": len(inputs), "residuals": len(kept)}
     counts["faults"] = len(facts["smallest"])
-    lines = Writer(model, fitted.parameters, kept, clock).lines(_longest_standstill(healthy))
+    lines = Writer(model, fitted.parameters, kept, clock).lines(moves_of(healthy))
     return LearnedDetector("\n".join(lines) + "\n"), counts, facts
 
 
@@ -79,12 +88,6 @@ def _moves_in_jumps(values: Samples) -> bool:
     """Whether, as with a command, nearly all of its change comes in lone steps."""
     changes = np.nan_to_num(np.diff(values)) ** 2
     return bool(np.minimum(changes[1:], changes[:-1]).sum() <= 0.05 * changes.sum())
-
-
-def _longest_standstill(signals: Signals) -> int:
-    """The most steps from one change of any signal to the next."""
-    moves = np.diff(list(signals.values())).any(axis=0)
-    return int(np.diff(np.flatnonzero(moves)).max(initial=1))
 
 
 def _with_rows_lost(signals: Signals, news: Samples, spacing: int) -> Signals:
@@ -152,7 +155,7 @@ def _check(sampled: Sampled, fitted: Fit, signals: Logs, no_faults: Values, quie
     # The peaks of a few blocks can agree by chance, so the margin is never under two deviations.
     least = 2 * max(noise, rms(residual))
     # Where rows get lost, one day that will be as a signal changes most.
-    for signal in healthy.values() if _longest_standstill(healthy) > 1 else []:
+    for signal in healthy.values() if longest_standstill(moves_of(healthy)) > 1 else []:
         news = np.abs(signal - np.roll(signal, 1)) * np.roll(weights, 1)
         lossy = values | _with_rows_lost(healthy, news, 5 * sampled.clock.smoothing)
         least = max(least, np.abs(sampled.filtered(lossy, sampled.weights(lossy)) - residual).max())

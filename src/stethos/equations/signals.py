@@ -22,7 +22,7 @@ from stethos.runtime.program import Program
 from stethos.spec import Options, Specification
 from stethos.system.labels import COLUMNS, fault_named
 from stethos.trace import Log, ReadOptions, Request, open_log
-from stethos.trace.steps.matrix import check_no_slower, opening_intervals, read_matrix, row_period
+from stethos.trace.steps.matrix import are_spaced_alike, opening_intervals, read_matrix, row_period
 from stethos.trace.trace import Samples
 
 MAX_STEPS = 200_000
@@ -84,7 +84,7 @@ def read_signals(
         requests = [request for request in binding.requests if not request.is_counted]
         period = period or _usual_period(log, requests)
         if not log.has_many_rates and len(intervals := opening_intervals(log, requests)):
-            check_no_slower(log, float(np.median(intervals)), float(period))
+            _check_no_slower(log, float(np.median(intervals)), float(period))
         read = [request.column for request in requests]
         labels = [at for at, name in enumerate(log.columns) if loose(name) in COLUMNS]
         label = [Request("", at, "string") for at in labels if at not in read and not fault][:1]
@@ -117,12 +117,31 @@ def read_signals(
     }, period
 
 
+def _check_no_slower(log: Log, seconds: float, step: float) -> None:
+    """Refuse rows that are held over steps, as a derivative would take the stairs for a fault."""
+    if seconds > step and not are_spaced_alike(seconds, step):
+        cause = f"its rows are {seconds:.4g} s apart, and the equations' steps {step:.4g} s; "
+        raise InputError(
+            cause + "learn with a RATE that is no faster than the rows", Location(log.name)
+        )
+
+
 def _usual_period(log: Log, requests: Sequence[Request]) -> Fraction:
     """The round period of regular rows, and otherwise about their median interval."""
     if not len(intervals := opening_intervals(log, requests)):
         raise InputError("there is no clock, so the equations need a RATE", Location(log.name))
     usual, regular = np.median(intervals), row_period(log, requests, Fraction(1))
     return regular if regular and abs(regular / usual - 1) < 0.1 else Fraction(f"{usual:.2g}")
+
+
+def moves_of(signals: Signals) -> Samples:
+    """For each step, whether any signal changed in it."""
+    return np.asarray(np.diff(list(signals.values())).any(axis=0))
+
+
+def longest_standstill(moves: Samples) -> int:
+    """The most steps from one change to the next."""
+    return int(np.diff(np.flatnonzero(moves)).max(initial=1))
 
 
 def _lowpass(values: Samples, steps: int, start: float = 0.0) -> Samples:

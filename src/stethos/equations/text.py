@@ -5,20 +5,24 @@ side it gives a parabola for each fault, along which the size that best explains
 sought. The fault that leaves least unexplained is the likeliest.
 """
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from stethos.equations.algebra import Expr, is_linear, printed
 from stethos.equations.analysis import structure_of
 from stethos.equations.reading import Equations
-from stethos.equations.signals import LARGEST, Clock, Sampled, declaration
+from stethos.equations.signals import LARGEST, Clock, Sampled, declaration, longest_standstill
 from stethos.learning.detector import tuning
 from stethos.learning.detector.limits import Range
 from stethos.learning.detector.text import OUTSIDE, outside
 from stethos.learning.writing import array, comment, free_names, long_enough, quoted
 from stethos.system.labels import UNKNOWN
+from stethos.trace.trace import Samples
 
 TOLERANCE = 0.2
 """A fault explains the residuals if it leaves no more than their limits and this share of them."""
@@ -28,6 +32,11 @@ LONGEST_PAUSE = 20
 """A fault is watched for so many time constants after a condition of its residuals last held."""
 WARM_UP = 4
 """A run of fewer time constants than this can end before a fault has come through the filters."""
+PACE_STEPS = 20
+PACE_SHARE = 0.6
+"""Any so many steps need this share of the fewest rows that they had in health."""
+ROWS_A_FILTER = 5
+"""Without a derivative, it is enough to have so many rows in a time constant."""
 POLLED = 5  # of the residuals that respond best to a fault, which give its size
 
 _FILTERS = """
@@ -36,7 +45,7 @@ _FILTERS = """
   between(x, share) := share * x + (1 - share) * prev(unknown, x);
   smoothed(x) := lowpass(x, {presmoothing} steps);
   -- A residual counts where it holds and has a value. One with a derivative fades in.
-  usable(x) := known(x) && abs(x) < {largest};
+  usable(x) := is_paced && !is_stalled && known(x) && abs(x) < {largest};
   eased(x) := x * x * x * (10 - 15 * x + 6 * x * x);
   weight(x, fade) := eased(min(1.0, duration(usable(x)) / (fade * {seconds!r})));
   -- The filter starts from zero, and pauses while the residual does not count.
@@ -84,7 +93,7 @@ _SIZES = """
     {say(x * a[i] * trust(b[i], x)) / lengths[i] for i: among});
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
-_DEFINED += " total normal explained warmth moving frozen slowest_rows lengths"
+_DEFINED += " total normal explained warmth moving frozen ages is_empty is_paced is_stalled lengths"
 _ENDINGS = "at weight filter balance spread slopes bends fit size left misfit"
 
 
@@ -116,8 +125,8 @@ class Writer:
         names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
         self._names = {symbol: names[symbol.name] for symbol in symbols}
 
-    def lines(self, still: int) -> Iterator[str]:
-        """Its text. The healthy inputs never all stood for more than `still` steps."""
+    def lines(self, moves: Samples) -> Iterator[str]:
+        """Its text. `moves` marks the healthy steps in which some input changed."""
         period, smoothing = self._clock
         yield "-- Detector from equations, format 1."
         yield from comment(
@@ -130,6 +139,7 @@ class Writer:
         yield from (declaration(self._model, x, self._names[x]) for x in self._inputs)
         yield "\nDEFINE"
         yield from (f"  {self._names[x]} := {value!r};" for x, value in self._parameters.items())
+        yield from self._pace(moves)
         yield OUTSIDE + _FILTERS.format(
             seconds=float(period),
             smoothing=smoothing,
@@ -150,18 +160,15 @@ class Writer:
         yield from array("scores", (f"{name}_balance" for name in self._checks))
         yield "  healthy := foreach(x: scores)(!broken(x));"
         yield f"  warmth := TAU / {float(WARM_UP * smoothing)};"
-        moves = " || ".join(f"der({self._names[x]}_mean) != 0" for x in self._inputs)
-        yield f"  moving := {moves};"
+        changes = " || ".join(f"der({self._names[x]}_mean) != 0" for x in self._inputs)
+        yield f"  moving := {changes};"
         yield "  -- Readings that all stand still come from a frozen logger, and name no fault."
-        standstill = float(max(2 * still, smoothing // 4) * period)
+        standstill = float(max(2 * longest_standstill(moves), smoothing // 4) * period)
         stands = f"duration(known(if(moving, 1, 0)) && !moving) >= {standstill!r}"
         yield f"  frozen := O[0, {CALM * smoothing}] {stands};"
         yield f"  watched := {' && '.join(self._watched())};"
         if self._faults:
             yield from self._isolation()
-        if not any(check.sampled.order for check in self._checks.values()):
-            slowest = float(smoothing * period / 5)  # without a derivative, held rows do no harm
-            yield f'\nMEASURE slowest_rows "The most seconds between rows" := {slowest!r};'
         yield "\nSPEC"
         yield '  normal "The equations hold": healthy && (watched || unknown < 0);'
         yield long_enough(WARM_UP * smoothing)
@@ -171,6 +178,21 @@ class Writer:
             yield "      && foreach(x: sizes)(known(x)) && foreach(x: misfits)(known(x));"
         for fault in self._faults:
             yield f"  warn no_{fault}: healthy || likeliest != {quoted(fault.name)};"
+
+    def _pace(self, moves: Samples) -> Iterator[str]:
+        """Rows that are held over many steps would make stairs of a derivative."""
+        window = max(PACE_STEPS, self._clock.smoothing)
+        fewest = np.convolve(moves, np.ones(window), "valid").min()
+        needed = math.ceil(PACE_SHARE * fewest)
+        stall = 2 * longest_standstill(moves)
+        if not any(check.sampled.order for check in self._checks.values()):
+            needed = min(needed, ROWS_A_FILTER * window // self._clock.smoothing)
+            stall = max(stall, window)
+        yield "  -- Nothing is decided while rows come far more seldom than they did in health."
+        yield from array("ages", (f"age({self._names[symbol]})" for symbol in self._inputs))
+        yield "  is_empty := foreach(x: ages)(known(x) && x > 0);"
+        yield f"  is_paced := count(is_empty, {window} steps) <= {window - needed};"
+        yield f"  is_stalled := H[0, {stall}] is_empty;"
 
     def _arguments(self, check: Check) -> list[Expr]:
         return [fault for fault in self._model.faults if fault in check.sampled.residual.faults]
@@ -199,7 +221,7 @@ class Writer:
 
     def _watched(self) -> list[str]:
         """Each input is known, not all are frozen, and each fault has a residual that holds."""
-        tests = [f"known({self._names[symbol]})" for symbol in self._inputs]
+        tests = ["is_paced", *(f"known({self._names[symbol]})" for symbol in self._inputs)]
         tests.append(f"\n    (warmth < 1 || O[0, {LONGEST_PAUSE * self._clock.smoothing}] moving)")
         for fault in self._faults or [None]:
             live = []

@@ -32,7 +32,7 @@ _DEFINED = """
     centred now before unexplained unforeseen features evidence distances best strongest likeliest
     fault faults healthy familiar known_fault relations dynamics sizes strange fault_evidence
     fault_distances own_scores relation_scores normal unchanged row_seconds change bandpower
-    symptoms swings argmax product inputs ages age is_whole step drivers driven recovering
+    symptoms swings argmax product inputs ages age is_whole is_paced step drivers driven recovering
 """
 
 OUTSIDE = """
@@ -343,8 +343,8 @@ class _Writer:
                 f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
             )
         if self._dense:  # motion and relations are judged only over whole steps in a row
-            is_paced = f"O[0, {tuning.TREND_STEPS}] H[0, {PAST_STEPS}] is_whole"
-            verdict += f"\n    && ({is_paced} || unknown < 0)"
+            yield f"  is_paced := O[0, {tuning.TREND_STEPS}] H[0, {PAST_STEPS}] is_whole;"
+            verdict += "\n    && (is_paced || unknown < 0)"
         yield "\nSPEC"
         yield f'  normal "There is no incident": {verdict};'
         yield '  warn unchanged "No signal has settled in a new state":'

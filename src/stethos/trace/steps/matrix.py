@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stethos._base.notices import warn
-from stethos.errors import InputError, Location
 from stethos.trace.log import Log, Request
 from stethos.trace.steps import Steps
 from stethos.trace.steps.sampler import Sampler
@@ -50,15 +49,6 @@ def read_matrix(log: Log, requests: Sequence[Request], period: Fraction | None) 
 def are_spaced_alike(seconds: float | None, other: float | None) -> bool:
     """Whether rows this far apart can be taken for the same steps. Without a clock, they can."""
     return not seconds or not other or 1 / _SPACING_FACTOR < seconds / other < _SPACING_FACTOR
-
-
-def check_no_slower(log: Log, seconds: float | None, step: float) -> None:
-    """Refuse rows that are held over steps, as a derivative would take the stairs for a fault."""
-    if seconds and seconds > step and not are_spaced_alike(seconds, step):
-        cause = f"its rows are {seconds:.4g} s apart, and the equations' steps {step:.4g} s; "
-        raise InputError(
-            cause + "learn with a RATE that is no faster than the rows", Location(log.name)
-        )
 
 
 def _means(steps: Steps, values: Samples) -> Samples:
