@@ -73,7 +73,7 @@ class Flight(NamedTuple):
         outcome = self.account and self.account.ending.outcome
         statuses = list(self.statuses.values())
         counts = (
-            *(outcome == own for own in _WORST_OUTCOMES),
+            *(outcome == ending for ending in _WORST_OUTCOMES),
             bool(self.error),
             bool(self.account and self.account.causes),
             statuses.count("fail"),
@@ -106,14 +106,14 @@ class VehicleHistory(NamedTuple):
     @property
     def retunings(self) -> list[Retuning]:
         """The parameters that changed between flights. Telemetry may hold only some of them."""
-        found = []
+        retunings = []
         known: dict[str, float] = {}
         for flight in self.flights:
             for name, value in (flight.vehicle.parameters if flight.vehicle else {}).items():
                 if known.get(name, value) != value:
-                    found.append(Retuning(flight.log, name, known[name], value))
+                    retunings.append(Retuning(flight.log, name, known[name], value))
                 known[name] = value
-        return found
+        return retunings
 
     @property
     def departures(self) -> list[Departure]:
@@ -126,7 +126,7 @@ class VehicleHistory(NamedTuple):
         names = dict.fromkeys(name for measures in documents for name in measures)
         return {
             "logs": [flight.log for flight in self.flights],
-            "measures": {name: [own.get(name) for own in documents] for name in names},
+            "measures": {name: [document.get(name) for document in documents] for name in names},
             "departures": [departure._asdict() for departure in self.departures],
             "parameter_changes": [retuning._asdict() for retuning in self.retunings],
         }
@@ -147,7 +147,10 @@ class Fleet(NamedTuple):
     @property
     def not_decided(self) -> list[str]:
         """The logs that gave no answer, and the files that may be logs and were not read."""
-        return [*(own.log for own in self.flights if own.status == NOT_DECIDED), *self.unjudged]
+        return [
+            *(flight.log for flight in self.flights if flight.status == NOT_DECIDED),
+            *self.unjudged,
+        ]
 
     @property
     def worst_first(self) -> list[Flight]:
@@ -202,13 +205,13 @@ class Fleet(NamedTuple):
         def with_name(flight: Flight) -> Flight:
             name = names[flight.log]
             warnings = [
-                own.replace(flight.log, name) for own in flight.document.get("warnings", ())
+                warning.replace(flight.log, name) for warning in flight.document.get("warnings", ())
             ]
             error = flight.error and flight.error.replace(flight.log, name)
             document = flight.document | {"warnings": warnings}
             return flight._replace(log=name, error=error, document=document)
 
-        files = ([names[name] for name in own] for own in (self.passed_over, self.unjudged))
+        files = ([names[name] for name in paths] for paths in (self.passed_over, self.unjudged))
         return Fleet(list(map(with_name, self.flights)), *files)
 
     def logs_with(self, status: str) -> dict[str, list[str]]:
@@ -233,7 +236,9 @@ class Fleet(NamedTuple):
             "warnings": self.warnings,
         }
         if self.has_vehicles:
-            document["vehicles"] = {name: own.to_json() for name, own in self.histories.items()}
+            document["vehicles"] = {
+                name: history.to_json() for name, history in self.histories.items()
+            }
         return document
 
 
@@ -298,14 +303,16 @@ def find_logs(
         if not _is_plain_folder(path):
             logs.setdefault(os.path.realpath(path), str(path))
             continue
-        entries = (own for own in _entries(path, set()) if os.path.realpath(own) not in earlier)
+        entries = (
+            entry for entry in _entries(path, set()) if os.path.realpath(entry) not in earlier
+        )
         wanted = {entry: _is_wanted(entry, kinds, columns) for entry in entries}
         if not any(wanted.values()):
             listed = " ".join(kinds or LOG_KINDS)
             raise InputError(f"the folder has no log ({listed})", Location(str(path)))
         for entry, is_wanted in wanted.items():
-            found = logs if is_wanted else others
-            found.setdefault(os.path.realpath(entry), str(entry))
+            kept = logs if is_wanted else others
+            kept.setdefault(os.path.realpath(entry), str(entry))
     protect(logs.values())
     return list(logs.values()), [name for real, name in others.items() if real not in logs]
 

@@ -32,7 +32,7 @@ def means_the_same(name: str, other: str) -> bool:
     """
     if name == other:
         return True
-    prefixes, other_prefixes = (_PREFIXED_UNIT.findall(own) for own in (name, other))
+    prefixes, other_prefixes = (_PREFIXED_UNIT.findall(spelling) for spelling in (name, other))
     has_other_prefix = prefixes and other_prefixes and prefixes != other_prefixes
     return _signs(name) == _signs(other) and not has_other_prefix
 

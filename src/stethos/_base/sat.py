@@ -106,7 +106,7 @@ def minimal(
     """A minimal part of `items` that is still refuted. `refute` gives the items that it used."""
     needed: list[Item] = []
     used = set(refute(list(items)) or ())
-    rest = [each for each in items if each in used]
+    rest = [item for item in items if item in used]
     while rest:
         first, *rest = rest
         core = refute(needed + rest)
@@ -114,5 +114,5 @@ def minimal(
             needed.append(first)
         else:
             used = set(core)
-            rest = [each for each in rest if each in used]
+            rest = [literal for literal in rest if literal in used]
     return needed

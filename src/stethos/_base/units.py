@@ -57,8 +57,8 @@ def split_unit(text: str) -> tuple[str, str]:
     >>> split_unit("1e3 ms"), split_unit("7"), split_unit("inf")
     (('1e3', 'ms'), ('7', ''), ('inf', ''))
     """
-    found = _QUANTITY.fullmatch(text.strip())
-    return (found[1], found[2]) if found else (text, "")
+    quantity = _QUANTITY.fullmatch(text.strip())
+    return (quantity[1], quantity[2]) if quantity else (text, "")
 
 
 def parse_duration(

@@ -119,29 +119,31 @@ class Circuit:
         return row
 
     def _weights(self, node: str, seen: object) -> list[float]:
-        own = self.states[node]
+        states = self.states[node]
         if isinstance(seen, Mapping):
             given = {self.state(node, state): weight for state, weight in seen.items()}
-            seen = [given[state] for state in own if state in given]
+            seen = [given[state] for state in states if state in given]
         elif isinstance(seen, str) or not isinstance(seen, Sequence | np.ndarray):
-            seen = [float(state == self.state(node, seen)) for state in own]
+            seen = [float(state == self.state(node, seen)) for state in states]
         try:
-            weights = [float(each) for each in seen]
+            weights = [float(weight) for weight in seen]
         except (ValueError, TypeError):
             weights = []
         if (
-            len(weights) != len(own)
+            len(weights) != len(states)
             or not all(0 <= w < math.inf for w in weights)
             or not any(weights)
         ):
-            raise InputError(f"{node} needs a likelihood of 0 or more for each of {', '.join(own)}")
+            raise InputError(
+                f"{node} needs a likelihood of 0 or more for each of {', '.join(states)}"
+            )
         return [weight / max(weights) for weight in weights]
 
 
 def named(name: str, known: Sequence[str], complaint: str) -> str:
     """A name as it stands, or else in another letter case."""
-    found = find_name(name, known)
-    if found is None:
+    spelt = find_name(name, known)
+    if spelt is None:
         hint = suggest(name, known) or f"; there are {', '.join(known[:12])}"
         raise InputError(f"{complaint} {name!r}{hint}")
-    return found
+    return spelt

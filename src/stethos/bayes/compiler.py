@@ -85,8 +85,8 @@ class _Gates:
 
 def compile_network(variables: Sequence[BayesVariable], name: str, max_gates: int) -> Circuit:
     index = {variable.name: i for i, variable in enumerate(variables)}
-    families = [[*(index[p] for p in each.parents), i] for i, each in enumerate(variables)]
-    sizes = [len(each.states) for each in variables]
+    families = [[*(index[p] for p in variable.parents), i] for i, variable in enumerate(variables)]
+    sizes = [len(variable.states) for variable in variables]
     # A cluster's entry takes about a product and a sum.
     order, _ = elimination_order(families, sizes, max_gates / 2)
     too_large = TooLarge(
@@ -95,7 +95,9 @@ def compile_network(variables: Sequence[BayesVariable], name: str, max_gates: in
     )
     if not order:
         raise too_large
-    constants = np.unique(np.concatenate([[0, 1], *(each.table.ravel() for each in variables)]))
+    constants = np.unique(
+        np.concatenate([[0, 1], *(variable.table.ravel() for variable in variables)])
+    )
     firsts, states = np.cumsum([0, *sizes]), sum(sizes)
     one = states + int(np.searchsorted(constants, 1))
     gates = _Gates(states + len(constants), zero=states, one=one)
@@ -125,7 +127,9 @@ def compile_network(variables: Sequence[BayesVariable], name: str, max_gates: in
     for factor in buckets[-1]:
         root = gates.combine(root, factor.slots.reshape(1), is_sum=False)
     gates.add(root, np.array([one]), is_sum=False)  # so that the root is the last gate
-    return Circuit({each.name: each.states for each in variables}, constants, gates.packed())
+    return Circuit(
+        {variable.name: variable.states for variable in variables}, constants, gates.packed()
+    )
 
 
 def _joint(f: _Factor, g: _Factor, sizes: Sequence[int]) -> float:

@@ -41,7 +41,7 @@ class BayesNet:
     ) -> "BayesNet":
         """Add a node after its parents. The table has a row for each combination of their states,
         in which the last parent varies fastest."""
-        self._add_all([Declared(name, [str(each) for each in states], parents, table)])
+        self._add_all([Declared(name, [str(state) for state in states], parents, table)])
         return self
 
     def with_table(self, name: str, table: ArrayLike) -> "BayesNet":

@@ -28,8 +28,8 @@ _UNSUPPORTED = {
 
 class _Scanner:
     def __init__(self, path: PathLike, comment: str, marks: str) -> None:
-        def blanked(found: re.Match[str]) -> str:
-            return found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n")
+        def blanked(match: re.Match[str]) -> str:
+            return match[0] if match[0][0] == '"' else " " + "\n" * match[0].count("\n")
 
         self.file = str(path)
         self._text = re.sub(rf"{_STRING}|{comment}", blanked, read_text(path, MAX_BYTES))
@@ -43,15 +43,15 @@ class _Scanner:
         return Location(self.file, self._line)
 
     def peek(self) -> str:
-        found = self._token.match(self._text, self._at)
-        return found[1] if found else ""
+        match = self._token.match(self._text, self._at)
+        return match[1] if match else ""
 
     def next(self) -> str:
-        found = self._token.match(self._text, self._at)
-        if not found or not found[1]:
+        match = self._token.match(self._text, self._at)
+        if not match or not match[1]:
             raise InputError("the file ends too soon", self.where)
-        self._at = found.end()
-        return found[1]
+        self._at = match.end()
+        return match[1]
 
     def expect(self, *tokens: str) -> None:
         for token in tokens:
@@ -69,11 +69,11 @@ class _Scanner:
 
     def rest(self) -> str:
         """The text up to the next semicolon, which is passed."""
-        found = _REST.match(self._text, self._at)
-        assert found
-        self._at = found.end()
+        match = _REST.match(self._text, self._at)
+        assert match
+        self._at = match.end()
         self.expect(";")
-        return found[0]
+        return match[0]
 
     def skip_block(self) -> None:
         depth = 0
@@ -104,7 +104,7 @@ def _family(scanner: _Scanner, nodes: dict[str, Declared], needs_bar: bool = Fal
     if names[1:2] not in ([], ["|"]) and (needs_bar or "|" in names):
         cause = f"{names[0]}: joint tables are not supported; write (child | parents)"
         raise InputError(cause, scanner.where)
-    name, *parents = [each for each in names if each != "|"] or [""]
+    name, *parents = [name for name in names if name != "|"] or [""]
     if name not in nodes or nodes[name].values is not None:
         cause = "a second table" if name in nodes else f"a table, but no node{suggest(name, nodes)}"
         raise InputError(f"{name!r} has {cause}", scanner.where)
@@ -282,10 +282,12 @@ def bif_text(variables: Mapping[str, BayesVariable]) -> str:
     for name, states, _, _ in variables.values():
         type = f"type discrete [ {len(states)} ] {{ {', '.join(map(_bif_name, states))} }};"
         lines += [f"variable {_bif_name(name)} {{", f"  {type}", "}"]
-    for each in variables.values():
-        given = " | " + ", ".join(map(_bif_name, each.parents)) if each.parents else ""
-        lines.append(f"probability ( {_bif_name(each.name)}{given} ) {{")
-        lines += [f"  {f'({k})' if given else 'table'} {row};" for k, row in _rows(each, variables)]
+    for variable in variables.values():
+        given = " | " + ", ".join(map(_bif_name, variable.parents)) if variable.parents else ""
+        lines.append(f"probability ( {_bif_name(variable.name)}{given} ) {{")
+        lines += [
+            f"  {f'({k})' if given else 'table'} {row};" for k, row in _rows(variable, variables)
+        ]
         lines.append("}")
     return "\n".join(lines) + "\n"
 

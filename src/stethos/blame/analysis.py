@@ -164,9 +164,9 @@ class _Inquiry:
         self._removes: Counter[int] = Counter()  # violations, by the bit of the repair
         self.witness = Witness(world, cause)
 
-    def named(self, found: Found) -> list[Names]:
+    def named(self, causes: Found) -> list[Names]:
         order = self._forest.bits
-        sets = map(self._forest.names, found.sets)
+        sets = map(self._forest.names, causes.sets)
         return sorted(sets, key=lambda names: (len(names), [order[name] for name in names]))
 
     def judge(self, all_checks: list[Check]) -> tuple[list[PropertyViolation], Found]:
@@ -175,29 +175,29 @@ class _Inquiry:
         failed = [check for check in slices if not check.in_log]
         # What even a repair of everyone may not cure decides which checks count overall.
         doubtful = {c: self._search(slices[c]) for c in failed if not self._is_curable(slices[c])}
-        by_design = {c for c, found in doubtful.items() if self._is_design(c, slices[c], found)}
-        self.witness.judged = [each for check, each in slices.items() if check not in by_design]
+        by_design = {c for c, causes in doubtful.items() if self._is_design(c, slices[c], causes)}
+        self.witness.judged = [part for check, part in slices.items() if check not in by_design]
         if self._world.scheduled:
             self.witness.judged += [Slice(self._world, True, [r]) for r in self._forest.roots]
         overall = Found([], True)
         if len(by_design) < len(failed):
             overall = self._overall({slices[check] for check in failed})
-        if not all(found.is_complete or found.sets for found in doubtful.values()):
+        if not all(causes.is_complete or causes.sets for causes in doubtful.values()):
             overall = Found([], False)
         self._warn_of_starving([slices[check] for check in failed])
         violations = []
         for check in failed:
-            found = Found([], True)
+            causes = Found([], True)
             if check not in by_design:
-                found = doubtful.get(check) or self._search(slices[check])
-                self._count_removals(slices[check], found)
+                causes = doubtful.get(check) or self._search(slices[check])
+                self._count_removals(slices[check], causes)
             at = self._forest.event(check.anchor)
             violations.append(
                 PropertyViolation(
                     check.property.name,
                     at,
-                    self.named(found),
-                    found.is_complete,
+                    self.named(causes),
+                    causes.is_complete,
                     check in by_design,
                     partial(self.witness.explain, slices[check], check.anchor),
                     statement(check.property, self._forest.unit),
@@ -206,14 +206,14 @@ class _Inquiry:
             )
         return violations, overall
 
-    def _count_removals(self, own: Slice, found: Found) -> None:
+    def _count_removals(self, part: Slice, causes: Found) -> None:
         if self._cause == "sufficient":
-            alone = [bit for bit in self._forest.bits.values() if bit & own.breached]
+            alone = [bit for bit in self._forest.bits.values() if bit & part.breached]
             with suppress(BudgetError):
-                cures = [bit for bit in alone if is_cured(own, "necessary", bit, self._budget)]
+                cures = [bit for bit in alone if is_cured(part, "necessary", bit, self._budget)]
                 self._removes.update(cures)
         else:
-            self._removes.update(mask for mask in found.sets if mask.bit_count() == 1)
+            self._removes.update(mask for mask in causes.sets if mask.bit_count() == 1)
 
     def repairs(self, violations: list[PropertyViolation]) -> list[Repair]:
         """Each faulty component's repair, the best first. Ties go to the one with more breaches."""
@@ -223,42 +223,42 @@ class _Inquiry:
         repairs = [Repair(name, self._removes[bit], blamed[name]) for name, bit in bits.items()]
         return sorted(repairs, key=lambda r: (-r.removes, -r.blamed, -breaches[r.component]))
 
-    def _search(self, own: Slice) -> Found:
-        if not own.breached:
+    def _search(self, part: Slice) -> Found:
+        if not part.breached:
             return Found([], True)
-        return minimal_causes([own], self._cause, self._limit or SETS_FOR_ONE, self._budget)
+        return minimal_causes([part], self._cause, self._limit or SETS_FOR_ONE, self._budget)
 
-    def _is_curable(self, own: Slice) -> bool:
+    def _is_curable(self, part: Slice) -> bool:
         try:
             everyone = self._forest.everyone
-            return bool(own.breached) and is_cured(own, self._cause, everyone, self._budget)
+            return bool(part.breached) and is_cured(part, self._cause, everyone, self._budget)
         except BudgetError:
             return False
 
-    def _is_design(self, check: Check, own: Slice, found: Found) -> bool:
-        if not own.breached:
+    def _is_design(self, check: Check, part: Slice, causes: Found) -> bool:
+        if not part.breached:
             return True
-        if not found.is_complete:
+        if not causes.is_complete:
             return False
-        if not found.sets or self._cause == "sufficient":
-            self._refuse_starved(own, f"{check.property.name} fails")
-        return found.sets == ([0] if self._cause == "sufficient" else [])
+        if not causes.sets or self._cause == "sufficient":
+            self._refuse_starved(part, f"{check.property.name} fails")
+        return causes.sets == ([0] if self._cause == "sufficient" else [])
 
-    def _refuse_starved(self, own: Slice, context: str) -> None:
+    def _refuse_starved(self, part: Slice, context: str) -> None:
         budget, forest = Budget(None), self._forest
-        if own.is_empty(forest.everyone, budget):
-            alone = sum(bit for bit in forest.bits.values() if own.is_empty(bit, budget))
-            names = " and ".join(forest.names(alone or own.involved & self._world.scheduled))
+        if part.is_empty(forest.everyone, budget):
+            alone = sum(bit for bit in forest.bits.values() if part.is_empty(bit, budget))
+            names = " and ".join(forest.names(alone or part.involved & self._world.scheduled))
             raise InputError(
                 f"{context}, but there is no reconstruction: after "
-                f"{decimal_text(forest.grid.time(own.span[0]))}, the scheduler gives {names} no "
+                f"{decimal_text(forest.grid.time(part.span[0]))}, the scheduler gives {names} no "
                 "window in which to keep its contract"
             )
 
     def _warn_of_starving(self, failed: list[Slice]) -> None:
         with suppress(BudgetError):
             for name, bit in self._forest.bits.items() if self._world.scheduled else ():
-                if any(each.is_empty(bit, self._budget) for each in failed):
+                if any(part.is_empty(bit, self._budget) for part in failed):
                     self._forest.warnings.append(
                         f"the scheduler gives {name} no window in which to keep its contract, so "
                         "repairing it alone has no reconstruction, and is no cause"
@@ -270,19 +270,19 @@ class _Inquiry:
         budget = Budget(0.7 * self._budget.remaining)  # the rest is for each violation apart
         try:
             counted = [
-                each
-                for each in self.witness.judged
-                if each in failed
-                or (not each.involved and cause != "necessary")
-                or (each.involved and is_cured(each, cause, everyone, budget))
-                or each.formula is True
+                part
+                for part in self.witness.judged
+                if part in failed
+                or (not part.involved and cause != "necessary")
+                or (part.involved and is_cured(part, cause, everyone, budget))
+                or part.formula is True
             ]
             if cause != "necessary":
                 counted = merged(self._world, counted)
-            counted = [each for each in counted if each.involved]
-            found = minimal_causes(counted, cause, self._limit or SETS_FOR_ALL, budget)
+            counted = [part for part in counted if part.involved]
+            causes = minimal_causes(counted, cause, self._limit or SETS_FOR_ALL, budget)
         except BudgetError:
             return Found([], False)
-        for each in counted if found.is_complete and not found.sets else ():
-            self._refuse_starved(each, "a property fails")
-        return found
+        for part in counted if causes.is_complete and not causes.sets else ():
+            self._refuse_starved(part, "a property fails")
+        return causes

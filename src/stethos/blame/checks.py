@@ -100,27 +100,31 @@ def checks(forest: Forest) -> list[Check]:
     def as_whole(atom: Within | Unseen) -> bool:
         return bool(as_logged(atom))
 
-    found = []
-    for each in contracts.properties:
-        types = set(event_types(each.at))
+    checks = []
+    for claim in contracts.properties:
+        types = set(event_types(claim.at))
         for anchor in [node for node in forest.nodes if node.type in types]:
             if contracts.is_cyclic and anchor.earliest > forest.horizon:
                 continue
             is_absent = negation(Within(anchor, anchor, 0, 0))
-            formula = junction(False, [is_absent, expander.expand(each.formula, anchor)])
+            formula = junction(False, [is_absent, expander.expand(claim.formula, anchor)])
             in_log = simplified(formula, as_logged)
             if forest.is_whole and not isinstance(in_log, bool):
                 in_log = simplified(in_log, as_whole) or in_log
-            found.append(Check(each, anchor, formula, in_log if isinstance(in_log, bool) else None))
-    return sorted(found, key=lambda check: check.anchor.time or check.anchor.earliest)
+            checks.append(
+                Check(claim, anchor, formula, in_log if isinstance(in_log, bool) else None)
+            )
+    return sorted(checks, key=lambda check: check.anchor.time or check.anchor.earliest)
 
 
 class _Expander:
     def __init__(self, forest: Forest) -> None:
         self._forest, self._atoms = forest, 0
         quantifiers = forest.contracts.quantifiers
-        self._types = {id(each): event_types(each.events) for each in quantifiers}
-        self._finder = Finder(forest.nodes, {type for each in quantifiers for type in each.named})
+        self._types = {id(quantifier): event_types(quantifier.events) for quantifier in quantifiers}
+        self._finder = Finder(
+            forest.nodes, {type for quantifier in quantifiers for type in quantifier.named}
+        )
 
     def expand(self, formula: language.Formula, anchor: Node) -> Ground:
         if isinstance(formula, bool):

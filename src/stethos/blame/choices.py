@@ -30,9 +30,9 @@ FOREVER = 1 << 1000
 class Grid:
     def __init__(self, contracts: Contracts, *steps: Fraction) -> None:
         windows = [rule.window for rule in contracts.rules]
-        windows += [each.window for each in contracts.quantifiers]
+        windows += [quantifier.window for quantifier in contracts.quantifiers]
         constants = [*steps, *(end for w in windows for end in (w.low, w.high) if end)]
-        self.per_unit = lcm(*(each.denominator for each in constants)) * _FINER
+        self.per_unit = lcm(*(constant.denominator for constant in constants)) * _FINER
         self.coarse_step = _FINER
         self.ends = {window: self._ends(window) for window in windows}
 
@@ -81,7 +81,7 @@ def solve(integers: Iterable[str], facts: Iterable[str], budget: Budget) -> dict
     if answer == z3.unsat:
         return None
     model = solver.model()
-    return values | {each.name(): model[each].as_long() for each in model.decls()}
+    return values | {constant.name(): model[constant].as_long() for constant in model.decls()}
 
 
 # What a correct component may do where the log does not show it: which response, and how many.

@@ -65,12 +65,12 @@ class Contracts:
                 name = ".".join(response)
                 raise InputError(f"{name} is an input, so no rule can give it", rule.where)
         names: set[str] = set()
-        for each in self.properties:
-            if each.name in names:
-                raise InputError(f"there are two properties named {each.name!r}", each.where)
-            names.add(each.name)
-            self._require(known, each.at, each.where)
-            for quantifier in quantifiers(each.formula):
+        for claim in self.properties:
+            if claim.name in names:
+                raise InputError(f"there are two properties named {claim.name!r}", claim.where)
+            names.add(claim.name)
+            self._require(known, claim.at, claim.where)
+            for quantifier in quantifiers(claim.formula):
                 self._require(known, quantifier.named, quantifier.where)
         if cycle := _cycle([rule for rule in self.rules if rule.least == 0]):
             path = " -> ".join(".".join(rule.trigger) for rule in [*cycle, cycle[0]])
@@ -124,7 +124,9 @@ class Contracts:
     @cached_property
     def quantifiers(self) -> list[Quantifier]:
         """Every quantifier in the properties."""
-        return [found for each in self.properties for found in quantifiers(each.formula)]
+        return [
+            quantifier for claim in self.properties for quantifier in quantifiers(claim.formula)
+        ]
 
     @cached_property
     def is_cyclic(self) -> bool:
@@ -140,12 +142,12 @@ class Contracts:
     def reach(self) -> Fraction:
         """How far ahead a property can look. A window without an end counts as one more span."""
         ahead = (
-            self.span + max(each.window.low or 0, 0)
-            if each.window.high is None
-            else each.window.high
-            for each in self.quantifiers
+            self.span + max(quantifier.window.low or 0, 0)
+            if quantifier.window.high is None
+            else quantifier.window.high
+            for quantifier in self.quantifiers
         )
-        return sum((each for each in ahead if each > 0), Fraction(0))
+        return sum((reach for reach in ahead if reach > 0), Fraction(0))
 
 
 def _cycle(rules: Sequence[Rule]) -> list[Rule]:

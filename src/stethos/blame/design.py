@@ -105,7 +105,7 @@ class _Runs:
     def __init__(self, contracts: Contracts, inputs: int, keyed: bool, budget: Budget) -> None:
         self._grid, self._keyed, self._budget = Grid(contracts), keyed, budget
         self._size = count()
-        types = [each for each in event_types(contracts.inputs) for _ in range(inputs)]
+        types = [event_type for event_type in event_types(contracts.inputs) for _ in range(inputs)]
         self._roots = range(len(types))
         self._facts = [f"(<= (+ 0 0 {' '.join(f'p{r}' for r in self._roots)}) {inputs})"]
         self._facts += [f"(<= 0 p{r} 1) (<= 0 t{r})" for r in self._roots]
@@ -116,8 +116,8 @@ class _Runs:
         stretch = inputs * (contracts.span + contracts.reach)
         self._until = self._grid.steps(stretch) if contracts.is_cyclic else None
         horizon = self._grid.steps(stretch + contracts.reach)
-        self._events = [(each, root, 0) for root, each in enumerate(types)]
-        self._of_type: dict[EventType, list[int]] = {each: [] for each in contracts.events}
+        self._events = [(event_type, root, 0) for root, event_type in enumerate(types)]
+        self._of_type: dict[EventType, list[int]] = {event: [] for event in contracts.events}
         self._conditions: list[choices.Conditions] = [()] * len(types)
         duties = choices.Duties(contracts, self._grid)
         for i, (type, root, earliest) in enumerate(self._events):

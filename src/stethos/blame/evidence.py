@@ -32,19 +32,19 @@ class Witness:
         self._world, self._forest, self._cause = world, world.forest, cause
         self.judged: list[Slice] = []  # what a rerun of the whole log must satisfy
 
-    def explain(self, own: Slice, anchor: Node, violation: PropertyViolation) -> Evidence:
-        forest, scene = self._forest, self._scene(own, anchor)
+    def explain(self, part: Slice, anchor: Node, violation: PropertyViolation) -> Evidence:
+        forest, scene = self._forest, self._scene(part, anchor)
 
         def runs(sets: Iterable[int], holds: bool) -> list[Run]:
-            found = []
+            runs = []
             for suspects in sets:
                 try:
-                    delays = own.delays(holds, suspects, Budget(SECONDS_FOR_A_RUN))
+                    delays = part.delays(holds, suspects, Budget(SECONDS_FOR_A_RUN))
                 except BudgetError:
                     break
                 if delays is not None:
-                    found.append(self._run(scene, suspects, holds, delays))
-            return found
+                    runs.append(self._run(scene, suspects, holds, delays))
+            return runs
 
         culprits = [self._mask(names) for names in violation.culprits]
         blamed = self._mask(name for names in violation.culprits for name in names)
@@ -70,11 +70,11 @@ class Witness:
         suspects, budget = self._mask(names), Budget(None)
         delays: Chosen = {}
         is_as_asked = holds
-        for each in merged(self._world, self.judged):
-            found = each.delays(holds, suspects, budget)
+        for part in merged(self._world, self.judged):
+            found = part.delays(holds, suspects, budget)
             is_as_asked |= found is not None
             if found is None and not holds:
-                found = each.delays(True, suspects, budget)
+                found = part.delays(True, suspects, budget)
             if found is None:
                 return None
             delays |= found
@@ -95,11 +95,11 @@ class Witness:
             roots.setdefault(root.key, []).append(root)
         return roots
 
-    def _scene(self, own: Slice, anchor: Node) -> list[Node]:
+    def _scene(self, part: Slice, anchor: Node) -> list[Node]:
         """The whole trees on which a check depends, and others of its key that start meanwhile."""
-        first, last = own.span
+        first, last = part.span
         last = max(last, *(node.latest for node in self._forest.tree(anchor.root)))
-        roots = {node.root for node in own.nodes}
+        roots = {node.root for node in part.nodes}
         roots |= {r for r in self._roots_by_key[anchor.key] if first <= r.earliest <= last}
         nodes = [node for root in roots for node in self._forest.tree(root)]
         return sorted(nodes, key=lambda node: node.index)

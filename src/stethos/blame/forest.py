@@ -247,7 +247,7 @@ class Forest:
         # A cycle never ends. Follow it as far as a property can see from within the log.
         self.horizon += self.grid.steps(self.contracts.span)
         edge = self._grow(self.roots[::-1], nodes, self.horizon)
-        anchors = {event for each in self.contracts.properties for event in event_types(each.at)}
+        anchors = {event for claim in self.contracts.properties for event in event_types(claim.at)}
         latest = max((node.latest for node in nodes if node.type in anchors), default=0)
         self._grow(edge, nodes, latest + self.grid.steps(self.contracts.reach))
         return nodes

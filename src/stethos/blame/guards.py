@@ -52,12 +52,12 @@ class Guard:
 
     def holds(self, attributes: Mapping[str, Any]) -> bool:
         """Whether an event with these attributes passes."""
-        found = attributes.get(self.name)
-        if found is None:
+        actual = attributes.get(self.name)
+        if actual is None:
             return self.comparator == "!="
-        value = _comparable(found)
+        value = _comparable(actual)
         if self.is_ordering and isinstance(value, str):
-            raise InputError(f"the guard `{self}` needs a number, but an event has {found!r}")
+            raise InputError(f"the guard `{self}` needs a number, but an event has {actual!r}")
         return _COMPARATORS[self.comparator](value, _comparable(self.value))
 
 

@@ -83,12 +83,12 @@ def _syntax_error(error: UnexpectedInput, grammar: Lark, text: str, file: str) -
         return InputError(
             f'unexpected {character!r}; put an odd name in straight quotes (")', where
         )
-    spelt = {each.name: each.pattern.value for each in grammar.terminals}
+    spelt = {terminal.name: terminal.pattern.value for terminal in grammar.terminals}
     accepted = sorted(name for name in error.accepts if name in spelt and name != "SEMICOLON")
     expected = " or ".join(dict.fromkeys(_DESCRIBED.get(n) or repr(spelt[n]) for n in accepted))
-    found = "end of the file" if error.token.type == "$END" else repr(str(error.token)[:40])
+    seen = "end of the file" if error.token.type == "$END" else repr(str(error.token)[:40])
     hint = suggest(error.token, [spelt[name] for name in accepted if spelt[name].isalpha()])
-    return InputError(f"unexpected {found}{hint or f'; expected {expected}'}", where)
+    return InputError(f"unexpected {seen}{hint or f'; expected {expected}'}", where)
 
 
 def _name(token: Any) -> str:
@@ -104,7 +104,7 @@ def _share(may_fail: Tree[Any] | None) -> Fraction:
 class _ContractReader:
     def __init__(self, tree: Tree[Any], file: str) -> None:
         self._tree, self._file = tree, file
-        declared = [self._unit(each.children[0], each) for each in tree.find_data("unit")]
+        declared = [self._unit(node.children[0], node) for node in tree.find_data("unit")]
         if len(set(declared)) > 1:
             raise InputError("there are two units", self._where([*tree.find_data("unit")][-1]))
         written = [
@@ -115,11 +115,11 @@ class _ContractReader:
         ]
         written += [
             self._unit(word, clause)
-            for clause in tree.find_pred(lambda found: found.data in _SPAN_CLAUSES)
+            for clause in tree.find_pred(lambda node: node.data in _SPAN_CLAUSES)
             for time in clause.children
             if getattr(time, "type", None) == "TIME_ALONE" and (word := split_unit(str(time))[1])
         ]
-        self._components = {_name(each.children[0]) for each in tree.find_data("component")}
+        self._components = {_name(node.children[0]) for node in tree.find_data("component")}
         self._is_declared = bool(declared)
         self.unit = min(declared or written, key=SECONDS.__getitem__, default=None)
 
@@ -170,9 +170,9 @@ class _ContractReader:
         rules = []
         for response in responses:
             first, *others = (
-                self._own_event(owner, found)
-                for found in response.children
-                if found.data == "event"
+                self._own_event(owner, child)
+                for child in response.children
+                if child.data == "event"
             )
             rule = Rule(
                 self._event(event, owner),
@@ -262,7 +262,7 @@ class _ContractReader:
         return owner, first
 
     def _events(self, tree: Tree[Any]) -> list[EventType]:
-        return [self._event(each) for each in tree.children]
+        return [self._event(child) for child in tree.children]
 
     def _window(self, tree: Tree[Any]) -> Window:
         opening, low, _, high, closing = map(str, tree.children)
@@ -308,7 +308,7 @@ class _ContractReader:
                 self._where(events),
                 meanwhile=self._events(meanwhile),
             )
-        parts = [self._formula(each, depth + 1) for each in tree.children]
+        parts = [self._formula(child, depth + 1) for child in tree.children]
         if tree.data == "implies":
             return AnyOf(Negation(parts[0]), parts[1])
         if tree.data == "negation":

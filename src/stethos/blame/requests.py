@@ -77,7 +77,7 @@ class _RequestInquiry:
         return Blame(
             faulty=list(self._bits),
             culprits=self._named_sets(overall),
-            complete=overall.is_complete and all(found.complete for found in violations),
+            complete=overall.is_complete and all(violation.complete for violation in violations),
             violations=violations,
             breaches=breaches,
             design=[],
@@ -128,13 +128,15 @@ class _RequestInquiry:
         return judged.request.replay(self._repaired(judged, suspects))
 
     def _repaired(self, judged: JudgedRequest, suspects: int) -> dict[Span, int]:
-        own = {}
+        own_times = {}
         for span, (component, rule, _) in judged.late.items():
             if self._bits[component] & suspects:
                 # A necessary cause must remove the failure on the slowest repair.
                 unstated = rule.most if self._cause == "necessary" else 0
-                own[span] = int((unstated if rule.usual is None else rule.usual) * self._per_unit)
-        return own
+                own_times[span] = int(
+                    (unstated if rule.usual is None else rule.usual) * self._per_unit
+                )
+        return own_times
 
     def _holds(self, judged: JudgedRequest, suspects: int) -> bool:
         question = judged, suspects & self._masks[judged]
@@ -175,14 +177,14 @@ class _RequestInquiry:
     def _violation(self, judged: JudgedRequest, limit: int, budget: Budget) -> PropertyViolation:
         assert judged.deadline
         by_design = not self._holds(judged, self._everyone)
-        found = self._causes([] if by_design else [judged], limit, budget)
+        causes = self._causes([] if by_design else [judged], limit, budget)
         root = judged.request.root
         at = self._event(root, "start", root.start)
         return PropertyViolation(
             judged.deadline.name,
             at,
-            self._named_sets(found),
-            found.is_complete,
+            self._named_sets(causes),
+            causes.is_complete,
             by_design,
             partial(self._explain, judged),
             statement(judged.deadline, self._contracts.unit),
@@ -278,8 +280,8 @@ class _RequestInquiry:
     def _names(self, mask: int) -> Names:
         return tuple(name for name, bit in self._bits.items() if bit & mask)
 
-    def _named_sets(self, found: Found) -> list[Names]:
-        return [self._names(mask) for mask in sorted(found.sets, key=lambda m: (m.bit_count(), m))]
+    def _named_sets(self, causes: Found) -> list[Names]:
+        return [self._names(mask) for mask in sorted(causes.sets, key=lambda m: (m.bit_count(), m))]
 
 
 def _in_order(
@@ -293,4 +295,4 @@ def _in_order(
         events.append(event(span, "start", start))
         if span.end is not None:
             events.append(event(span, "end", end))
-    return tuple(sorted(events, key=lambda found: found.time))
+    return tuple(sorted(events, key=lambda violation: violation.time))

@@ -195,7 +195,9 @@ class Blame:
         by_property: dict[str, list[PropertyViolation]] = {}
         for violation in self.violations:
             by_property.setdefault(violation.property, []).append(violation)
-        return [violation for own in by_property.values() for violation in own[:count]]
+        return [
+            violation for violations in by_property.values() for violation in violations[:count]
+        ]
 
 
 _VIOLATION_KEYS = ("property", "at", "culprits", "complete", "by_design", "statement", "deadlines")

@@ -118,13 +118,15 @@ class _EventTimes:
                 return ~self._exists(formula.events, formula.window, Negation(formula.body), anchor)
             return self._exists(formula.events, formula.window, formula.body, anchor)
         is_all = isinstance(formula, AllOf)
-        found = np.full(self._keys, is_all)
+        truths = np.full(self._keys, is_all)
         for part in formula.parts:
-            found = found & self.holds(part, anchor) if is_all else found | self.holds(part, anchor)
-        return found
+            truths = (
+                truths & self.holds(part, anchor) if is_all else truths | self.holds(part, anchor)
+            )
+        return truths
 
     def _exists(self, events: Events, window: Window, body: Formula, anchor: EventType) -> Flags:
-        found = np.zeros(self._keys, bool)
+        truths = np.zeros(self._keys, bool)
         for event in event_types(events):
-            found |= self.follows(anchor, event, window) & self.holds(body, event)
-        return found
+            truths |= self.follows(anchor, event, window) & self.holds(body, event)
+        return truths

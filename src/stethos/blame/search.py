@@ -29,11 +29,11 @@ class Found(NamedTuple):
     is_complete: bool
 
 
-def is_cured(each: Slice, cause: Cause, suspects: int, budget: Budget) -> bool:
+def is_cured(part: Slice, cause: Cause, suspects: int, budget: Budget) -> bool:
     """Whether it holds on all reconstructions, for a necessary cause, or else on some."""
     if cause != "necessary":
-        return each.can(True, suspects, budget)
-    return not each.can(False, suspects, budget) and not each.is_empty(suspects, budget)
+        return part.can(True, suspects, budget)
+    return not part.can(False, suspects, budget) and not part.is_empty(suspects, budget)
 
 
 def minimal_causes(slices: Sequence[Slice], cause: Cause, limit: int, budget: Budget) -> Found:
@@ -45,8 +45,8 @@ def minimal_causes(slices: Sequence[Slice], cause: Cause, limit: int, budget: Bu
     order = list(slices)
 
     def any_objects(objects: Callable[[Slice], bool]) -> bool:
-        for i, each in enumerate(order):
-            if objects(each):
+        for i, part in enumerate(order):
+            if objects(part):
                 order.insert(0, order.pop(i))
                 return True
         return False
@@ -63,15 +63,15 @@ def minimal_causes(slices: Sequence[Slice], cause: Cause, limit: int, budget: Bu
 
 def _candidates(slices: Sequence[Slice], by_start: bool) -> list[int]:
     """The components that can matter, in an order that settles branches early."""
-    found, world = 0, slices[0].world
-    for each in slices:
-        found |= each.involved
+    owners, world = 0, slices[0].world
+    for part in slices:
+        owners |= part.involved
     if world.level == "event" and (by_start or world.scheduled):
         # An earlier breach elsewhere frees more delays, which can only add runs.
-        last = max(each.span[1] for each in slices)
-        found |= sum(bit for bit, time in world.forest.first_onset.items() if time <= last)
-    weights = {bit: 0 for bit in world.forest.bits.values() if found & bit}
-    for node in (node for each in slices for node in each.nodes if node.owner & found):
+        last = max(part.span[1] for part in slices)
+        owners |= sum(bit for bit, time in world.forest.first_onset.items() if time <= last)
+    weights = {bit: 0 for bit in world.forest.bits.values() if owners & bit}
+    for node in (node for part in slices for node in part.nodes if node.owner & owners):
         # The last frozen event of a chain hides all before it; otherwise the worst breach leads.
         weight = node.index - node.root.index if world.freeze else _excess(node)
         weights[node.owner] = max(weights[node.owner], weight)
@@ -90,27 +90,27 @@ def _sufficient(slices: Sequence[Slice], limit: int, budget: Budget) -> Found:
     everyone = slices[0].world.forest.everyone
     scheduled = slices if slices[0].world.scheduled else []
 
-    def search(each: Slice, among: list[int]) -> Found:
+    def search(part: Slice, among: list[int]) -> Found:
         return minimal_sets(
             among,
             lambda kept: (
-                not each.can(True, everyone & ~kept, budget)
+                not part.can(True, everyone & ~kept, budget)
                 and not any(other.is_empty(everyone & ~kept, budget) for other in scheduled)
             ),
-            lambda kept, rest: each.surely(True, everyone & ~kept & ~rest, rest, on_all=False),
+            lambda kept, rest: part.surely(True, everyone & ~kept & ~rest, rest, on_all=False),
             limit,
             budget,
         )
 
     results = [search(s, _candidates(scheduled or [s], by_start=True)) for s in slices]
-    is_complete = all(found.is_complete for found in results)
+    is_complete = all(result.is_complete for result in results)
     sets: list[int] = []
-    for candidate in sorted({s for found in results for s in found.sets}, key=int.bit_count):
+    for candidate in sorted({s for result in results for s in result.sets}, key=int.bit_count):
         if not any(known & candidate == known for known in sets):
             sets.append(candidate)
     if not is_complete and len(slices) > 1:
         # A slice that was cut short may have a smaller set, so only the smallest are sure.
-        sets = [each for each in sets if each.bit_count() < 2]
+        sets = [members for members in sets if members.bit_count() < 2]
     return Found(sets[:limit], is_complete and len(sets) <= limit)
 
 
@@ -125,30 +125,30 @@ def minimal_sets(
 
     `is_refuted(chosen, rest)` says that no cause is made of `chosen` and some of `rest`.
     """
-    found: list[int] = []
+    sets: list[int] = []
     try:
         if is_cause(0):
             return Found([0], True)
         # Single causes come first: they are the likeliest, and a short budget should find them.
         order: list[int] = []
         for bit in among:
-            (found if is_cause(bit) else order).append(bit)
+            (sets if is_cause(bit) else order).append(bit)
         undecided = [sum(order[i:]) for i in range(len(order) + 1)]
         ending_at: list[list[int]] = [[] for _ in undecided]
         # The set so far, how many components are decided, and whether the last was taken in.
         waiting = [(0, 0, False)]
-        while waiting and len(found) <= limit:
+        while waiting and len(sets) <= limit:
             budget.check()
             chosen, decided, is_new = waiting.pop()
             # A cause within `chosen` would have been met earlier, unless it ends in the newest bit.
             if is_new and 0 in map((~chosen).__and__, ending_at[decided]):
                 continue
             if is_new and is_cause(chosen):
-                found.append(chosen)
+                sets.append(chosen)
                 ending_at[decided].append(chosen)
             elif decided < len(order) and (is_new or not is_refuted(chosen, undecided[decided])):
                 waiting.append((chosen | order[decided], decided + 1, True))
                 waiting.append((chosen, decided + 1, False))
     except BudgetError:
-        return Found(found[:limit], False)
-    return Found(found[:limit], len(found) <= limit)
+        return Found(sets[:limit], False)
+    return Found(sets[:limit], len(sets) <= limit)

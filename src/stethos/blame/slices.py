@@ -33,33 +33,35 @@ class Slice:
     @cached_property
     def nodes(self) -> list[Node]:
         """Parents first. Scheduler windows let an event constrain its parent, so all kin count."""
-        found: set[Node] = set()
+        nodes: set[Node] = set()
         if self.world.scheduled:
             roots = {node.root for node in self._named}
-            found = {node for root in roots for node in self.world.forest.tree(root)}
+            nodes = {node for root in roots for node in self.world.forest.tree(root)}
         for named in self._named:
             node: Node | None = named
-            while node is not None and node not in found:
-                found.add(node)
+            while node is not None and node not in nodes:
+                nodes.add(node)
                 node = node.parent
-        return sorted(found, key=lambda node: node.index)
+        return sorted(nodes, key=lambda node: node.index)
 
     @cached_property
     def breached(self) -> int:
         """The components that broke a contract on the way to these events."""
-        found = 0
+        components = 0
         for node in self._named:
-            found |= node.taint
-        return found
+            components |= node.taint
+        return components
 
     @cached_property
     def involved(self) -> int:
         """The components whose repair changes what one of these events may do."""
-        found, world = self.breached, self.world
-        if world.scheduled or (world.freeze and (found or world.level != "cone")):
+        components, world = self.breached, self.world
+        if world.scheduled or (world.freeze and (components or world.level != "cone")):
             for node in self.nodes:
-                found |= node.taint | (node.owner if world.freeze else node.owner & world.scheduled)
-        return found
+                components |= node.taint | (
+                    node.owner if world.freeze else node.owner & world.scheduled
+                )
+        return components
 
     @cached_property
     def span(self) -> tuple[int, int]:
@@ -74,7 +76,7 @@ class Slice:
         if self.world.level == "event":
             low, high = self.span
             starts = self.world.start(suspects | undecided), self.world.start(suspects)
-            first, last = (FOREVER if each > high else max(each, low) for each in starts)
+            first, last = (FOREVER if start > high else max(start, low) for start in starts)
         return suspects & self.involved, undecided & self.involved, first, last, what
 
     def can(self, value: bool, suspects: int, budget: Budget) -> bool:
@@ -250,22 +252,22 @@ def merged(world: Reconstruction, slices: Sequence[Slice]) -> list[Slice]:
         return i
 
     users: dict[Node | choices.Choice, int] = {}
-    for i, each in enumerate(slices):
-        for node in each.nodes:
+    for i, part in enumerate(slices):
+        for node in part.nodes:
             if node.parent and (node.taint or node.time is None or world.level != "cone"):
                 leader[find(users.setdefault(node, i))] = find(i)
             for choice, _ in node.conditions:
                 leader[find(users.setdefault(choice, i))] = find(i)
     groups: dict[int, list[Slice]] = {}
-    for i, each in enumerate(slices):
-        groups.setdefault(find(i), []).append(each)
+    for i, part in enumerate(slices):
+        groups.setdefault(find(i), []).append(part)
     return [
         group[0]
         if len(group) == 1
         else Slice(
             world,
-            junction(True, (each.formula for each in group)),
-            (node for each in group for node in each.nodes),
+            junction(True, (part.formula for part in group)),
+            (node for part in group for node in part.nodes),
         )
         for group in groups.values()
     ]

@@ -153,11 +153,11 @@ class _Cell:
         return net
 
     def output_pin(self) -> str:
-        found = [pin for pin in self.pins if pin in _OUTPUT_PINS]
-        if len(found) != 1:
+        outputs = [pin for pin in self.pins if pin in _OUTPUT_PINS]
+        if len(outputs) != 1:
             cause = f"{self.kind!r} needs one output pin, called {' or '.join(_OUTPUT_PINS)}"
             raise InputError(cause, self.where)
-        return found[0]
+        return outputs[0]
 
 
 def _captured(cell: _Cell, family: str, suffix: str) -> Logic:

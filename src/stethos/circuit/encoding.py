@@ -51,25 +51,25 @@ class GateSolver(Solver):
     def _conjunction(self, inputs: list[int]) -> int:
         if -TOP in inputs:
             return -TOP
-        inputs = [each for each in inputs if each != TOP]
+        inputs = [signal for signal in inputs if signal != TOP]
         if len(inputs) < 2:
             return inputs[0] if inputs else TOP
         output = self.new()
-        for each in inputs:
-            self.add([-output, each])
-        self.add([output, *(-each for each in inputs)])
+        for signal in inputs:
+            self.add([-output, signal])
+        self.add([output, *(-signal for signal in inputs)])
         return output
 
     def _parity(self, inputs: Iterable[int]) -> int:
         total = -TOP
-        for each in inputs:
-            if TOP in (abs(total), abs(each)):
-                total *= -each
+        for signal in inputs:
+            if TOP in (abs(total), abs(signal)):
+                total *= -signal
             else:
                 earlier = total
                 total = self.new()
-                self.equal_unless(total, earlier, each)
-                self.equal_unless(-total, earlier, -each)
+                self.equal_unless(total, earlier, signal)
+                self.equal_unless(-total, earlier, -signal)
         return total
 
     def equal_unless(self, excuse: int, left: int, right: int) -> None:
@@ -129,8 +129,8 @@ class ConeEncoding:
         self.parts = [self._part(cone) for cone in cones]
         borders = dict.fromkeys(net for cone in cones for net in (*cone.inputs, cone.gates[-1]))
         self.borders = [
-            {net: constant(each[net]) if net in each else self.sat.new() for net in borders}
-            for each in snapshots
+            {net: constant(snapshot[net]) if net in snapshot else self.sat.new() for net in borders}
+            for snapshot in snapshots
         ]
         self.shared = self.sat.top
         self.inner = -TOP if self.is_determined else self.sat.new()
@@ -213,19 +213,19 @@ class Minimiser:
         while True:
             # Disjoint conflicts come first, because they need no counting.
             if not sat.solve([outer, *self._assumed]):
-                core = self._shrunk([each for each in sat.core() if each != outer], outer)
+                core = self._shrunk([literal for literal in sat.core() if literal != outer], outer)
                 if not core:
                     return None
                 self.lower_bound += 1
                 cores.append(core)
-                for each in core:
-                    del self._assumed[each]
+                for literal in core:
+                    del self._assumed[literal]
                 continue
             model = sat.model()
             self._keep(model)
             if not cores:
-                for each in self._assumed:
-                    sat.add([each])
+                for literal in self._assumed:
+                    sat.add([literal])
                 return model
             while cores:
                 self._relax(cores.pop())
@@ -244,19 +244,19 @@ class Minimiser:
             tried = core.pop()
             if self._sat.attempt([outer, *needed, *core], _CONFLICTS_TO_SHRINK) is False:
                 used = set(self._sat.core())
-                core = [each for each in core if each in used]
+                core = [literal for literal in core if literal in used]
             else:
                 needed.append(tried)
         return needed
 
     def _relax(self, core: list[int]) -> None:
-        for each in core:
-            if each in self._bounds:
-                counter, bound = self._bounds.pop(each)
+        for literal in core:
+            if literal in self._bounds:
+                counter, bound = self._bounds.pop(literal)
                 counter.increase(ubound=bound + 1, top_id=self._sat.top)
                 self._assume(counter, bound + 1, counter.nof_new)
         if len(core) > 1:
-            counter = ITotalizer([-each for each in core], ubound=1, top_id=self._sat.top)
+            counter = ITotalizer([-literal for literal in core], ubound=1, top_id=self._sat.top)
             self._assume(counter, 1, len(counter.cnf.clauses))
 
     def _assume(self, counter: ITotalizer, bound: int, new_clauses: int) -> None:

@@ -37,7 +37,7 @@ def rising_scenarios(netlist: Schematic, count: int, seed: int) -> Iterator[Scen
         values = graph.simulate(seen, [gates])
         modes = [STUCK_AT[values[gate]] if netlist.stuck_at else FAULTY for gate in gates]
         names = map(graph.gate_name.__getitem__, gates)
-        faults = tuple(Fault(_INJECTED_AT, *each) for each in zip(names, modes, strict=True))
+        faults = tuple(Fault(_INJECTED_AT, *fault) for fault in zip(names, modes, strict=True))
         observations = [Observation(0, named(nominal)), Observation(_OBSERVED_AT, named(seen))]
         return Scenario(f"{netlist.name}.{number:03}", observations, faults, "ms")
 

@@ -77,8 +77,10 @@ class Readings:
             if levels.get(net) is None:
                 levels[net] = read
             elif read not in (None, levels[net]):
-                own = self._netlist.graph.nets[net]
-                raise InputError(f"{name!r} is the net {own!r}, which reads both 0 and 1 at once")
+                net_name = self._netlist.graph.nets[net]
+                raise InputError(
+                    f"{name!r} is the net {net_name!r}, which reads both 0 and 1 at once"
+                )
         return levels
 
 
@@ -193,9 +195,9 @@ class Symptoms:
     """The snapshots from the first symptom on, ready to judge many candidates."""
 
     def __init__(self, graph: Graph, snapshots: Iterable[Snapshot]) -> None:
-        since = dropwhile(lambda each: is_nominal(graph, each), snapshots)
+        since = dropwhile(lambda snapshot: is_nominal(graph, snapshot), snapshots)
         self._graph = graph
-        self._cases = [(each, graph.simulate(each)) for each in since]
+        self._cases = [(snapshot, graph.simulate(snapshot)) for snapshot in since]
 
     def allows(self, faults: Mapping[int, str]) -> bool:
         """Whether these gates, in these modes, explain every snapshot."""

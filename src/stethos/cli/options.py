@@ -183,9 +183,9 @@ INVOCATION: ContextVar[Invocation] = ContextVar("invocation")
 def given(*others: str) -> dict[str, Any]:
     """The options that the user gave, for the library: all but those of printing and `others`."""
     left_out = ("as_json", "report", "explain", *others, *_TABLE_OPTIONS, *_FLIGHT_OPTIONS)
-    found = {name: value for name, value in INVOCATION.get().given.items() if name not in left_out}
-    return found | {
-        name: pairs(found[name]) for name in ("constants", "capacities") if name in found
+    values = {name: value for name, value in INVOCATION.get().given.items() if name not in left_out}
+    return values | {
+        name: pairs(values[name]) for name in ("constants", "capacities") if name in values
     }
 
 
@@ -199,12 +199,12 @@ def check_applicable(kind: Input) -> None:
 
 def pairs(texts: list[str] | None) -> dict[str, str]:
     """The values of an option that is written NAME=VALUE."""
-    found: dict[str, str] = {}
+    values: dict[str, str] = {}
     for text in texts or []:
         name, equals, value = (part.strip() for part in text.partition("="))
-        if not (name and equals) or found.setdefault(name, value) != value:
+        if not (name and equals) or values.setdefault(name, value) != value:
             raise InputError(f"write NAME=VALUE, once for each name, and not {text!r}")
-    return found
+    return values
 
 
 def explained_in_text(explain: int | None) -> int:
@@ -235,12 +235,14 @@ def _with_reading(command: Callable[..., None], declared: dict[str, Any]) -> Cal
         given["message_folders"] = tuple(given.get("message_folders") or ())
         command(**arguments, reading=ReadOptions(**given))
 
-    own = dict(signature(command).parameters)
-    del own["reading"]
+    parameters = dict(signature(command).parameters)
+    del parameters["reading"]
     for name, annotation in declared.items():
-        own[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        parameters[name] = Parameter(
+            name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        )
     # Typer reads a command's options from its signature and annotations.
-    run.__signature__ = Signature(list(own.values()))  # type: ignore[attr-defined]
-    run.__annotations__ = {name: parameter.annotation for name, parameter in own.items()}
+    run.__signature__ = Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
     run.__doc__ = command.__doc__
     return run

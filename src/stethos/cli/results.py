@@ -142,9 +142,14 @@ def emit_fleet(
     for flight in fleet.flights:
         if flight.error:
             output.complain("error" if flight in fleet.unreadable else "not decided", flight.error)
-    named = fleet.renamed(file_names([*(own.log for own in fleet.flights), *fleet.passed_over]))
+    named = fleet.renamed(
+        file_names([*(flight.log for flight in fleet.flights), *fleet.passed_over])
+    )
     if asked.junit:
-        suites = [own._replace(digest=own.digest and own.digest.junit) for own in named.flights]
+        suites = [
+            flight._replace(digest=flight.digest and flight.digest.junit)
+            for flight in named.flights
+        ]
         write_whole(asked.junit, fleet_junit(named._replace(flights=suites)))
     if asked.export:
         _export(asked.export, named.to_json()["logs"])
@@ -152,7 +157,7 @@ def emit_fleet(
     if asked.report:
         from stethos.report.fleet import save_log_pages
 
-        pages = {own.log: own.digest.page for own in named.flights if own.digest}
+        pages = {flight.log: flight.digest.page for flight in named.flights if flight.digest}
         addresses = save_log_pages(asked.report, pages)
     output.emit(fleet, lambda _: describe_fleet(named, addresses), asked.as_json, asked.report)
 

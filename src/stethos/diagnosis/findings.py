@@ -54,7 +54,7 @@ class _Rhythm:
         return self.longest_blind if self.is_held else max(self.longest_blind, time - self.latest)
 
     def usual(self) -> float | None:
-        shorter = sorted(own for own in self.intervals if own != self.longest_blind)
+        shorter = sorted(interval for interval in self.intervals if interval != self.longest_blind)
         if len(shorter) < len(self.intervals) - 2:  # it recurs, and so is usual itself
             shorter = sorted(self.intervals)
         return shorter[int(_USUAL_SHARE * (len(shorter) - 1))] if shorter else None
@@ -92,7 +92,7 @@ class ObservedCounts:
                 rhythm.latest = time
                 rhythm.is_held = False
         if not self._has_whole_reading and len(self.readings) >= len(self.sensors):
-            self._has_whole_reading = all(own.is_held for own in self._rhythms.values())
+            self._has_whole_reading = all(rhythm.is_held for rhythm in self._rhythms.values())
 
     @property
     def unread(self) -> list[str]:

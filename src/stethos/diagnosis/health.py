@@ -94,7 +94,7 @@ def _components(monitor: Monitor, catalog: Catalog) -> dict[str, tuple[str, dict
     """For each watched node that is a component, its name and each state's fault mode."""
     where = Location(monitor.program.source)
     by_name = {loose(k): k for k in catalog.fault_modes}
-    found = {}
+    components = {}
     for node in (variable for network in monitor.program.networks for variable in network.watched):
         component = by_name.get(loose(node.component or node.name))
         if component is None and node.component:
@@ -115,10 +115,10 @@ def _components(monitor: Monitor, catalog: Catalog) -> dict[str, tuple[str, dict
         if unclear or not any(modes.values()):
             wanted = ", ".join(catalog.fault_modes[component])
             raise InputError(f"each state of {node.name} must be ok or one of {wanted}", where)
-        found[node.name] = component, modes
-    if not found:
+        components[node.name] = component, modes
+    if not components:
         raise InputError('no watched node is a component; write watch Node as "component";', where)
-    return found
+    return components
 
 
 Options = list[tuple[str, list[tuple[str | None, float]]]]

@@ -52,8 +52,8 @@ class _CatalogReader:
             for command in component.iterchildren("{*}command"):
                 commands[self._text(command, "name")] = self._port(command, "commandValue")
         connections = tuple(
-            (self._reference(each, "c1", types), self._reference(each, "c2", types))
-            for each in systems[0].iterfind("{*}connections/{*}connection")
+            (self._reference(connection, "c1", types), self._reference(connection, "c2", types))
+            for connection in systems[0].iterfind("{*}connections/{*}connection")
         )
         return Catalog(
             self._text(systems[0], "systemName"),
@@ -76,7 +76,11 @@ class _CatalogReader:
         types = {}
         for name, type in self._named(root, "{*}componentTypeCatalog/{*}componentType"):
             references = type.iterchildren("{*}modesRef")
-            modes = [m for each in references for m in groups[self._known(each, groups, "group")]]
+            modes = [
+                m
+                for reference in references
+                for m in groups[self._known(reference, groups, "group")]
+            ]
             is_sensor = type.find("{*}sensorValue") is not None
             sensor = self._port(type, "sensorValue") if is_sensor else None
             types[name] = _Type(tuple(dict.fromkeys(modes)), sensor)
@@ -98,7 +102,7 @@ class _CatalogReader:
             raise self._error(
                 element, f"the data type {data_type!r} is none of {', '.join(_KINDS)}"
             )
-        values = tuple(each.text or "" for each in element.iterchildren("{*}value"))
+        values = tuple(value.text or "" for value in element.iterchildren("{*}value"))
         return Port(_KINDS[data_type], values)
 
     def _reference(
@@ -158,7 +162,7 @@ def catalog_xml(catalog: Catalog) -> bytes:
         if sensor:
             type_catalog[-1].set(_XSI_TYPE, "sensor")
             type_catalog[-1].append(value("sensorValue", sensor))
-        faults = [mode(each, "faultMode") for each in fault_modes]
+        faults = [mode(child, "faultMode") for child in fault_modes]
         mode_catalog.append(tag.modeGroup(tag.name(name), mode("healthy", "mode"), *faults))
     connections = [tag.connection(tag.c1(a), tag.c2(b)) for a, b in catalog.connections]
     system = tag.system(
@@ -186,10 +190,10 @@ def _component_types(catalog: Catalog) -> tuple[dict[str, str], dict[str, _Type]
     names += [end for connection in catalog.connections for end in connection]
     types, declared = {}, dict[str, _Type]()
     for name in dict.fromkeys(names):
-        own = _Type(tuple(catalog.fault_modes.get(name, ())), catalog.sensors.get(name))
-        stem = type = catalog.types.get(name) or ("sensor" if own.sensor else "component")
+        described = _Type(tuple(catalog.fault_modes.get(name, ())), catalog.sensors.get(name))
+        stem = type = catalog.types.get(name) or ("sensor" if described.sensor else "component")
         number = 1
-        while declared.setdefault(type, own) != own:
+        while declared.setdefault(type, described) != described:
             number += 1
             type = f"{stem}_{number}"
         types[name] = type

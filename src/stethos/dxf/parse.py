@@ -64,9 +64,9 @@ def _split(text: str) -> list[str]:
     if not ("'" in text or '"' in text or "#" in text or "//" in text):
         return text.split(";")
     pieces, start = [], 0
-    while found := _MESSAGE.match(text, start):
-        pieces.append(found[1])
-        start = found.end()
+    while match := _MESSAGE.match(text, start):
+        pieces.append(match[1])
+        start = match.end()
     return [*pieces, text[start:]]
 
 

@@ -214,8 +214,8 @@ def _answer(time: float, source: str, items: list[Item]) -> Answer:
 
 def _candidate(item: Item, weight: float) -> Candidate:
     faults = _keyed(_group(item))
-    modes = {component: text_of(_token(each)) for component, each in faults.items()}
-    sizes = {component: _present(each.notes) for component, each in faults.items() if each.notes}
+    modes = {component: text_of(_token(fault)) for component, fault in faults.items()}
+    sizes = {component: _present(fault.notes) for component, fault in faults.items() if fault.notes}
     return Candidate(modes, float(weight), {"parameters": sizes} if sizes else {})
 
 

@@ -114,8 +114,8 @@ def _group(nodes: list[list[Any]], faults: list[Named]) -> Group:
     for kind, *indices in nodes:
         _require(min(indices, default=0) >= 0)
         if kind == "one":
-            own = [(numbers[faults[i][0]], faults[i][1]) for i in indices]
-            built.append(_Built(OneOf(own), 1, sum({1 << gate for gate, _ in own})))
+            members = [(numbers[faults[i][0]], faults[i][1]) for i in indices]
+            built.append(_Built(OneOf(members), 1, sum({1 << gate for gate, _ in members})))
         else:
             built.append(_combined(kind, [built[i] for i in indices]))
         _require(0 < built[-1].node.count.bit_length() <= _MOST_BITS)

@@ -90,8 +90,10 @@ class Campaign:
     @property
     def has_outside_code(self) -> bool:
         """Whether a Python diagnoser that is not one of Stethos's own takes part."""
-        own = (*DIAGNOSERS, "default", None)
-        return any(entrant.diagnoser not in own for listed in self._entrants for entrant in listed)
+        built_in = (*DIAGNOSERS, "default", None)
+        return any(
+            entrant.diagnoser not in built_in for listed in self._entrants for entrant in listed
+        )
 
     def trials(self) -> Iterator[Trial]:
         """Every run, scenario by scenario."""
@@ -235,8 +237,8 @@ def _place(path: PathLike, text: str, cause: str) -> Location:
     word = re.search(r"'([^']+)'", cause)
     lines = text.split("\n")
     pattern = re.compile(rf"^[^#]*(?<!\w){re.escape(word[1])}(?!\w)") if word else None
-    found = [i for i, line in enumerate(lines, start=1) if pattern and pattern.search(line)]
-    return Location(str(path), found[0] if len(found) == 1 else None)
+    numbers = [i for i, line in enumerate(lines, start=1) if pattern and pattern.search(line)]
+    return Location(str(path), numbers[0] if len(numbers) == 1 else None)
 
 
 def _checked(table: Any, kinds: Mapping[str, tuple[object, ...]]) -> dict[str, Any]:

@@ -38,11 +38,11 @@ def relative_utility(
 ) -> float | None:
     """The measure, or None if the true group is not found, or is worth nothing itself."""
     key = tuple((t, (*read.items(),), (*given.items(),)) for t, read, given in observations)
-    truths, own = _true_group(netlist, key)
-    if own <= 0:
+    truths, true_group = _true_group(netlist, key)
+    if true_group <= 0:
         return None
     candidates = _members(answer, seed=1) if isinstance(answer, Group) else answer
-    return _mean_utility(candidates, truths, len(netlist.gates)) / own
+    return _mean_utility(candidates, truths, len(netlist.gates)) / true_group
 
 
 @lru_cache(maxsize=1)  # a campaign runs every algorithm on one scenario, and then the next

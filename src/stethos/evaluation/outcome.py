@@ -67,11 +67,11 @@ def files_in(path: PathLike, wanted: str, otherwise: Collection[str] = ()) -> li
         if not Path(path).is_dir():
             return [Path(path)]
         entries = list(Path(path).rglob("[!.]*"))
-    found = [entry for entry in entries if extension(entry) == wanted]
-    found = found or [entry for entry in entries if extension(entry) in otherwise]
-    if not found:
+    files = [entry for entry in entries if extension(entry) == wanted]
+    files = files or [entry for entry in entries if extension(entry) in otherwise]
+    if not files:
         raise InputError(f"the folder has no {wanted} files", Location(str(path)))
-    return sorted(found)
+    return sorted(files)
 
 
 # A scored result, small enough that a whole campaign's fit in memory.
@@ -194,7 +194,7 @@ def _labelled_faults(catalog: Catalog, path: PathLike, scenario: Scenario) -> li
     """Each fault from the first row that names it."""
     table = open_log(path, labels.COLUMNS)
     names = (name for name in labels.COLUMNS if name not in catalog.sensors)
-    column = next((found for found in map(table.find, names) if found is not None), None)
+    column = next((column for column in map(table.find, names) if column is not None), None)
     if column is None:
         warn(f"{table.name}: there is no column `fault`, so the run is taken to be healthy")
         return []
@@ -208,10 +208,12 @@ def _labelled_faults(catalog: Catalog, path: PathLike, scenario: Scenario) -> li
                 onsets.setdefault(name, rows + row)
         times += [] if piece.times is None else piece.times.tolist()
         rows += len(piece)
-    own = [observation.time for observation in scenario.observations]
-    if len(own) != rows:  # a RATE made steps of the rows
-        own = (np.array(times) - times[0] + own[0]).tolist() if times else [own[0]] * rows
-    return [Fault(own[row], *_fault(catalog, name, path)) for name, row in onsets.items()]
+    moments = [observation.time for observation in scenario.observations]
+    if len(moments) != rows:  # a RATE made steps of the rows
+        moments = (
+            (np.array(times) - times[0] + moments[0]).tolist() if times else [moments[0]] * rows
+        )
+    return [Fault(moments[row], *_fault(catalog, name, path)) for name, row in onsets.items()]
 
 
 def _fault(catalog: Catalog, name: str, path: PathLike) -> tuple[str, str]:

@@ -89,8 +89,8 @@ def leaderboard(outcomes: Iterable[ScoredRun]) -> list[Standing]:
     board = []
     for system, algorithms in groups.items():
         standings = [
-            Standing(system, algorithm, own, score_system([outcome.scores for outcome in own]))
-            for algorithm, own in algorithms.items()
+            Standing(system, algorithm, runs, score_system([outcome.scores for outcome in runs]))
+            for algorithm, runs in algorithms.items()
         ]
         board += sorted(standings, key=_rank)
     return board
@@ -123,11 +123,11 @@ def _breakdown(
 ) -> dict[str, Share]:
     groups: dict[str, list[tuple[float, float]]] = {}
     for outcome in outcomes:
-        own = groups_of(outcome)
+        labels = groups_of(outcome)
         scores = outcome.scores
-        for group in own:
+        for group in labels:
             groups.setdefault(group, []).append(
-                (scores["da"] or 0, (scores["err"] or 0) / len(own))
+                (scores["da"] or 0, (scores["err"] or 0) / len(labels))
             )
     return {
         group: Share(len(cases), *map(fmean, zip(*cases, strict=True)))

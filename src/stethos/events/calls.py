@@ -63,9 +63,9 @@ class TracedRequest:
             failing += passed_on
         return False
 
-    def replay(self, own: Mapping[Span, int]) -> dict[Span, tuple[int, int]]:
+    def replay(self, own_times: Mapping[Span, int]) -> dict[Span, tuple[int, int]]:
         """Each span's start and end, had some spans taken less time of their `own`."""
-        lengths, offsets = self._shortened(own)
+        lengths, offsets = self._shortened(own_times)
         times: dict[Span, tuple[int, int]] = {}
         for span in self.spans:
             start = span.start
@@ -74,21 +74,21 @@ class TracedRequest:
             times[span] = start, start + lengths.get(span, span.length)
         return times
 
-    def length(self, own: Mapping[Span, int]) -> int:
+    def length(self, own_times: Mapping[Span, int]) -> int:
         """How long the request takes in that replay."""
-        return self._shortened(own)[0].get(self.root, self.root.length)
+        return self._shortened(own_times)[0].get(self.root, self.root.length)
 
-    def _shortened(self, own: Mapping[Span, int]) -> tuple[dict[Span, int], dict[Span, int]]:
+    def _shortened(self, own_times: Mapping[Span, int]) -> tuple[dict[Span, int], dict[Span, int]]:
         """The lengths that change, and the starts that may, counted from their parents'."""
         lengths: dict[Span, int] = {}
         offsets: dict[Span, int] = {}
-        affected = set(own)
+        affected = set(own_times)
         for span in reversed(self.spans):
             if span not in affected and (span.children or span.parent not in affected):
                 continue
             waits = _waits(span)
-            if span in own or any(wait.span in lengths for wait in waits):
-                starts, length = self._lay_out(span, waits, own.get(span), lengths)
+            if span in own_times or any(wait.span in lengths for wait in waits):
+                starts, length = self._lay_out(span, waits, own_times.get(span), lengths)
                 if span.children:
                     offsets.update(starts)
                 if length != span.length:
@@ -97,14 +97,14 @@ class TracedRequest:
         return lengths, offsets
 
     def _lay_out(
-        self, span: Span, waits: list[_Wait], own: int | None, lengths: Mapping[Span, int]
+        self, span: Span, waits: list[_Wait], own_time: int | None, lengths: Mapping[Span, int]
     ) -> tuple[dict[Span, int], int]:
         """The starts of what `span` waits for, and its length. Each gap shrinks in proportion.
 
         A wait follows those that had ended when it began, and stays parallel to the others.
         """
         logged_own = span.own
-        saved = 0 if own is None else logged_own - own
+        saved = 0 if own_time is None else logged_own - own_time
         by_end = sorted(waits, key=lambda wait: wait.end)
         ended = 0  # how many of `by_end` are over
         last_end = new_last_end = covered_until = 0

@@ -97,7 +97,7 @@ def _camel_case(record: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _camel_key(key: str) -> str:
-    return re.sub(r"_([a-z])", lambda found: found[1].upper(), key)
+    return re.sub(r"_([a-z])", lambda match: match[1].upper(), key)
 
 
 # What the console exporter of OpenTelemetry's Python SDK prints: one document for each span.

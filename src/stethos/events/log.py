@@ -112,7 +112,9 @@ class EventLog:
         rows = list(zip(*named, strict=True))
         keys = cells(key) if key else [None] * len(rows)
         wanted = {name: cells(name) for name in columns.attributes if find_name(name, titles)}
-        attributes = [{name: own[at] for name, own in wanted.items()} for at in range(len(rows))]
+        attributes = [
+            {name: values[at] for name, values in wanted.items()} for at in range(len(rows))
+        ]
         whole = ((*row, *more) for row, *more in zip(rows, keys, attributes, strict=True))
         return cls.from_rows(whole, options.time_unit)
 

@@ -123,9 +123,11 @@ def from_texts(
     if not times or not all(component and event for component, event in type_codes):
         return None
     scale = max(scales)
-    if any(own < scale and ticks.max(initial=0) >= 2**63 // scale for ticks, own in times):
+    if any(
+        per_second < scale and ticks.max(initial=0) >= 2**63 // scale for ticks, per_second in times
+    ):
         return None
-    ticks = np.concatenate([ticks * (scale // own) for ticks, own in times])
+    ticks = np.concatenate([ticks * (scale // per_second) for ticks, per_second in times])
     common = math.gcd(int(np.gcd.reduce(ticks)), scale)
     joined = ticks // common, np.concatenate(types), np.concatenate(keys)
     return EventArrays(*joined, list(type_codes), list(key_codes)), Fraction(common, scale)

@@ -117,8 +117,8 @@ def _dates(table: "Table", texts: list[str]) -> list[int | Fraction]:
     elapsed = [time for piece in pieces if piece.times is not None for time in piece.times.tolist()]
     if table.origin is None:  # durations, which keep their own zero
         return [Fraction(round(time * 10**6), 10**6) for time in elapsed]
-    found = (_PART_OF_A_SECOND.search(text) for text in texts)
-    parts = [exact(f"0.{each[1][:30]}") if each else 0 for each in found]
+    fractions = (_PART_OF_A_SECOND.search(text) for text in texts)
+    parts = [exact(f"0.{match[1][:30]}") if match else 0 for match in fractions]
     first = float(parts[0])
     times = [round(e + first - float(part)) + part for e, part in zip(elapsed, parts, strict=True)]
     earliest = min(times)

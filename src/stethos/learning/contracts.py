@@ -180,14 +180,14 @@ def _entries(requests: list[TracedRequest]) -> dict[Entry, _Samples]:
     """Each first operation, and where its requests go on to different ones, each of those."""
     kinds = [request.entry for request in requests]
     routes = Counter(entry.first for entry in set(kinds))
-    found: dict[Entry, _Samples] = defaultdict(_Samples)
+    entries: dict[Entry, _Samples] = defaultdict(_Samples)
     for request, entry in zip(requests, kinds, strict=True):
         general = Entry(entry.first, None)
         for kind in {general, entry if routes[entry.first] > 1 else general}:
-            found[kind].spans.append(request.root)
-            found[kind].times.append(request.root.length)
-            found[kind].failures += request.root.failed
-    return found
+            entries[kind].spans.append(request.root)
+            entries[kind].times.append(request.root.length)
+            entries[kind].failures += request.root.failed
+    return entries
 
 
 def _properties(entries: dict[Entry, _Samples], pause: int) -> list[str]:
@@ -220,8 +220,8 @@ def _components(activities: dict[Activity, _Samples], pause: int) -> list[str]:
         if operation is not None:
             clauses[service] += _calls(set(map(calls_of, samples.spans)))
     lines = []
-    for service, own in clauses.items():
-        lines += [f"component {_quoted(service)} {{", *own, "}\n"]
+    for service, statements in clauses.items():
+        lines += [f"component {_quoted(service)} {{", *statements, "}\n"]
     return lines
 
 

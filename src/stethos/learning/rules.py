@@ -77,13 +77,13 @@ def _accuracy(cases: Sequence[Case], learn: Callable[[Sequence[Case]], RuleBase]
     for case in cases:
         groups.setdefault(tuple(case.solutions), []).append(case)
     folded = [
-        (i * FOLDS // len(own), case) for own in groups.values() for i, case in enumerate(own)
+        (i * FOLDS // len(group), case) for group in groups.values() for i, case in enumerate(group)
     ]
     right = 0
     for fold in range(FOLDS):
-        unseen = [case for own, case in folded if own == fold]
+        unseen = [case for its_fold, case in folded if its_fold == fold]
         try:
-            base = learn([case for own, case in folded if own != fold])
+            base = learn([case for its_fold, case in folded if its_fold != fold])
         except InputError:
             return None
         right += _right(base, unseen) if unseen else 0
@@ -103,8 +103,8 @@ def _right(base: RuleBase, cases: Sequence[Case]) -> int:
 
     findings = [{q: a for q, a in case.findings.items() if is_known(q, a)} for case in cases]
     established = Engine(base).run(encode(base.questions, findings)).established
-    found = (
-        {name for name, is_in in zip(base.solutions, own, strict=True) if is_in}
-        for own in established.T
+    answers = (
+        {name for name, is_in in zip(base.solutions, flags, strict=True) if is_in}
+        for flags in established.T
     )
-    return sum(own == set(case.solutions) for own, case in zip(found, cases, strict=True))
+    return sum(answer == set(case.solutions) for answer, case in zip(answers, cases, strict=True))

@@ -24,7 +24,7 @@ class BatteryModel(NamedTuple):
 
         The current is positive while the battery discharges.
         """
-        t, v, i = (np.asarray(each, np.float64) for each in (seconds, volts, amps))
+        t, v, i = (np.asarray(values, np.float64) for values in (seconds, volts, amps))
         if not (t.shape == v.shape == i.shape and len(t) > 9 and np.isfinite([t, v, i]).all()):
             raise InputError("a fit needs at least 10 rows of finite times, volts and amps")
         loaded = np.flatnonzero(i > i.max() / 2)
@@ -43,7 +43,7 @@ class BatteryModel(NamedTuple):
 
     def call(self, volts: str = "volts", amps: str = "amps") -> str:
         """The block with this model, as it is written in a specification."""
-        numbers = ", ".join(f"{each:.5g}" for each in self[:3])
+        numbers = ", ".join(f"{number:.5g}" for number in self[:3])
         return (
             f"battery({volts}, {amps}, {numbers}, {{{', '.join(f'{v:.5g}' for v in self.curve)}}})"
         )

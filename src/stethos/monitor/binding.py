@@ -113,7 +113,9 @@ class Binding:
         self.missing = [signal for signal in self.missing if signal.group not in groups]
         # An import's inputs have its line. A log that has none of them is of another kind.
         fitting = {self._inputs[name].line for name in self._choices}
-        needed = [own for own in self.missing if not (own.is_optional and own.line in fitting)]
+        needed = [
+            signal for signal in self.missing if not (signal.is_optional and signal.line in fitting)
+        ]
         if needed and not skip_missing:
             first, *others = needed
             cause = f"{first.name} is missing from {log.name}: {log.lacks(first.column)}"
@@ -155,14 +157,14 @@ class Binding:
 
     def unheard(self, has_value: Collection[str]) -> dict[str, str]:
         """The inputs that should have had a sample, each with what became of it."""
-        found = {name: f"{name} is never true, as {why}" for name, why in self._omitted.items()}
+        reasons = {name: f"{name} is never true, as {why}" for name, why in self._omitted.items()}
         for signal in self.never_came():
-            found[signal.name] = f"no sample of {signal.column!r} ever came"
+            reasons[signal.name] = f"no sample of {signal.column!r} ever came"
         for name, source in self.sources.items():
             if _is_sensor(self._inputs[name], source) and name not in has_value:
-                found[name] = f"{source.column!r} has no value"
+                reasons[name] = f"{source.column!r} has no value"
         return {
-            name: text for name, text in found.items() if not self._is_lenient(self._inputs[name])
+            name: text for name, text in reasons.items() if not self._is_lenient(self._inputs[name])
         }
 
     def stand_ins(self) -> dict[str, float]:
@@ -280,7 +282,9 @@ class PythonBlocks:
 
     def __init__(self, program: Program, blocks: Mapping[str, Block]) -> None:
         self._calls = [
-            (each, blocks[each.block](*each.constants)) for each in program.inputs if each.block
+            (signal, blocks[signal.block](*signal.constants))
+            for signal in program.inputs
+            if signal.block
         ]
 
     def __bool__(self) -> bool:
@@ -327,8 +331,8 @@ class Vocabulary:
     @property
     def warnings(self) -> list[str]:
         return [
-            f"the log has {seen!r} and the specification {own!r}: they differ in case or spacing"
-            for seen, own in list(self.near_misses.items())[:5]
+            f"the log has {seen!r} and the specification {stated!r}: they differ in case or spacing"
+            for seen, stated in list(self.near_misses.items())[:5]
         ]
 
 

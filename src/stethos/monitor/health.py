@@ -85,8 +85,8 @@ class Historian:
     """Follows the watched nodes through a batch run."""
 
     def __init__(self, program: Program) -> None:
-        self._watched = [each for network in program.networks for each in network.watched]
-        self.nodes = {node for each in self._watched for node in each.nodes}
+        self._watched = [watched for network in program.networks for watched in network.watched]
+        self.nodes = {node for watched in self._watched for node in watched.nodes}
         self.histories: dict[str, History] = {}
 
     def take(self, first: int, numbers: dict[int, Samples]) -> None:

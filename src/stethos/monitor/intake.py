@@ -109,7 +109,7 @@ class Intake:
     def late(self) -> set[str]:
         """The inputs whose first known sample came late, or never."""
         staleness = self.sampler.staleness
-        levels = {own.name for own in self._program.inputs if own.role == "level"}
+        levels = {signal.name for signal in self._program.inputs if signal.role == "level"}
         empty = levels.intersection(self._binding.sources).difference(staleness.first_known)
         return staleness.late() | empty
 
@@ -141,11 +141,15 @@ def _words_compared(program: Program) -> dict[str, str]:
         elif node.op in ("SELECT", "PREV") and operands[1] in origins:
             origins[i] = origins[operands[1]]
         elif node.op == "EQ":
-            for own, other in (operands, operands[::-1]):
-                if own in origins and nodes[other].op == "CONST":
+            for side, other in (operands, operands[::-1]):
+                if side in origins and nodes[other].op == "CONST":
                     text = program.strings[int(nodes[other].parameters[0])]
-                    texts.setdefault(origins[own], []).append(text)
-    return {name: own[0] for name, own in texts.items() if own[0] and not any(map(_is_number, own))}
+                    texts.setdefault(origins[side], []).append(text)
+    return {
+        name: cells[0]
+        for name, cells in texts.items()
+        if cells[0] and not any(map(_is_number, cells))
+    }
 
 
 def _is_number(text: str) -> bool:

@@ -269,8 +269,10 @@ class Live:
 
     def _judge(self, intake: Intake, chunks: Iterable[Steps]) -> Iterator[News | Judged]:
         posteriors = {node for watched in self._watched for node in watched.nodes}
-        measures = [own for checked in self._program.requirements for own in checked.measures]
-        compared = {node for own in measures for node in (own.value, own.limit)}
+        measures = [
+            measure for checked in self._program.requirements for measure in checked.measures
+        ]
+        compared = {node for measure in measures for node in (measure.value, measure.limit)}
         for tap in self.taps:
             compared |= {node_of(self._program.outputs[tap.requirement]), *tap.nodes}
         for steps in map(intake.complete, chunks):

@@ -44,8 +44,8 @@ def defined_values(definitions: Definitions, run: BatchPass) -> dict[str, Sample
     nodes = {shown.node for shown in definitions.values}
     pieces: dict[int, list[Samples]] = {node: [np.empty(0)] for node in nodes}
     for steps, numbers in moment_values(definitions.program, recording, nodes, recording.steps):
-        for node, own in pieces.items():
-            own.append(numbers[node][steps.ends])
+        for node, parts in pieces.items():
+            parts.append(numbers[node][steps.ends])
     columns = {}
     for shown in definitions.values:
         values = np.concatenate(pieces[shown.node])
@@ -144,7 +144,7 @@ class Monitor:
     @property
     def columns(self) -> list[str]:
         """Every column that an input may come from."""
-        return [source.column for each in self._program.inputs for source in each.sources]
+        return [source.column for signal in self._program.inputs for source in signal.sources]
 
     @property
     def networks(self) -> "Mapping[str, BayesNet]":
@@ -213,9 +213,13 @@ class Monitor:
         if not definitions.names:
             return {}
         # The result's own inputs come too, so that the steps are the same.
-        own = {signal.name: signal for signal in definitions.program.inputs + self._program.inputs}
-        program = definitions.program._replace(inputs=tuple(own.values()))
-        opened = open_log(log, [s.column for each in own.values() for s in each.sources], reading)
+        signals = {
+            signal.name: signal for signal in definitions.program.inputs + self._program.inputs
+        }
+        program = definitions.program._replace(inputs=tuple(signals.values()))
+        opened = open_log(
+            log, [s.column for signal in signals.values() for s in signal.sources], reading
+        )
         binding = Binding(program, opened, skip_missing=True)
         is_own_rate = self._program.period is None and program.period is not None
         intake = Intake(program, opened, binding, self.blocks, CHUNK_STEPS, is_own_rate)

@@ -48,7 +48,7 @@ class Outcome:
         self._is_untriggered = bool(premise and not premise.true)
         self.contract: dict[str, int] = {}
         if requirement.contract:
-            assumed, verified = (counts_of[each] for each in requirement.contract)
+            assumed, verified = (counts_of[output] for output in requirement.contract)
             self.contract = {
                 "inactive": assumed.false,
                 "invalid": self.counts.false,
@@ -88,7 +88,7 @@ class Outcome:
             return
         inputs = self.requirement.inputs
         self.unseen = coverage.unseen(inputs)
-        self.defaults = {name: own for name, own in coverage.defaults.items() if name in inputs}
+        self.defaults = {name: value for name, value in coverage.defaults.items() if name in inputs}
         has_verdict = self.counts.true + self.counts.false > 0
         self.is_watched = has_verdict and covers(self.output)
         self.is_covered = self.is_watched and not coverage.has_lost(inputs)
@@ -194,7 +194,9 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
 
     def __bool__(self) -> bool:
         """Whether it is all clear, and a requirement was put to the test."""
-        return self.passed() and any(own.status in ("pass", "undecided") for own in self.values())
+        return self.passed() and any(
+            outcome.status in ("pass", "undecided") for outcome in self.values()
+        )
 
     def __repr__(self) -> str:
         statuses = ", ".join(f"{name}: {outcome.status}" for name, outcome in self.items())
@@ -212,7 +214,9 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
             return False
         if not self._outcomes:  # a specification of measures or of health alone
             return self._has_all_inputs and not self.coverage.has_lost(self.coverage.signals)
-        return not self.not_decided and any(own.status != "skipped" for own in self.values())
+        return not self.not_decided and any(
+            outcome.status != "skipped" for outcome in self.values()
+        )
 
     @property
     def exit_status(self) -> int:
@@ -226,7 +230,8 @@ class Totals(Mapping[str, AnOutcome], Generic[AnOutcome]):
     def _status(self, strict: bool) -> int:
         outcomes = self.values()
         has_finding = self.has_fault or any(
-            own.status == "fail" or (strict and not own.is_plain_pass) for own in outcomes
+            outcome.status == "fail" or (strict and not outcome.is_plain_pass)
+            for outcome in outcomes
         )
         return exit_status(has_finding=has_finding, is_covered=self.is_covered, strict=strict)
 
@@ -248,11 +253,11 @@ def skip_unlogged(outcomes: Iterable[Outcome], program: Program, sources: Collec
 
     That is one with the default `unknown`, which the log lacks.
     """
-    found = {signal.group or signal.name for signal in program.inputs if signal.name in sources}
+    logged = {signal.group or signal.name for signal in program.inputs if signal.name in sources}
     lacking = {
         signal.name: signal.column
         for signal in program.inputs
-        if math.isnan(signal.default or 0) and (signal.group or signal.name) not in found
+        if math.isnan(signal.default or 0) and (signal.group or signal.name) not in logged
     }
     for outcome in outcomes:
         lacks = [lacking[name] for name in outcome.requirement.inputs if name in lacking]
@@ -354,7 +359,7 @@ class Evidence:
         """How far each output's windows pass the end. LAST is decided there, and does not count."""
         nodes = self.program.instructions
         ahead = lookaheads(
-            tuple(own._replace(bound=0) if own.op == "LAST" else own for own in nodes)
+            tuple(node._replace(bound=0) if node.op == "LAST" else node for node in nodes)
         )
         reaches = [
             ahead[node_of(reference)] * self.is_open_ended for reference in self.program.outputs

@@ -91,8 +91,8 @@ def _evidence(
 ) -> Evidence:
     """Only the steps that are unknown at the log's two ends need a look at their inputs."""
     runs: list[list[Run]] = [_pairs(output.unknown_ranges()[:KEPT_RUNS]) for output in outputs]
-    opening = max((own[0][1] for own in runs if own and own[0][0] == 0), default=-1)
-    closing = min((first for own in runs for first, _ in own if first), default=recording.steps)
+    opening = max((run[0][1] for run in runs if run and run[0][0] == 0), default=-1)
+    closing = min((first for run in runs for first, _ in run if first), default=recording.steps)
     if not program.requirements:
         opening = recording.steps
     blindness = Blindness()
@@ -201,7 +201,7 @@ class Result(Totals[BatchOutcome]):
         super().__init__(run.recording.steps, outcomes, warnings, run.coverage, run.covers)
         skip_unlogged(self.values(), program, self.sources)
         measurements = program.measuring.measurements if program.measuring else ()
-        skipped = [own.name for own in measurements if binding.lacks(own)]
+        skipped = [measurement.name for measurement in measurements if binding.lacks(measurement)]
         self.measures, self.missed_steps = measure_run(program, run.recording, skipped)
 
     def by_first_failure(self) -> list[BatchOutcome]:
@@ -257,16 +257,16 @@ class Result(Totals[BatchOutcome]):
 
     def explain(self, limit: int | None = 10) -> dict[str, list[Violation]]:
         """Each requirement's first violations, with what made them fail."""
-        return self.explain_ranges({name: own.ranges[:limit] for name, own in self.items()})
+        return self.explain_ranges({name: outcome.ranges[:limit] for name, outcome in self.items()})
 
     def explain_ranges(self, ranges: Mapping[str, NDArray[np.intp]]) -> dict[str, list[Violation]]:
         """The same for any rows of each requirement's `ranges`."""
-        chosen = [(self[name], span) for name, own in ranges.items() for span in _pairs(own)]
+        chosen = [(self[name], span) for name, spans in ranges.items() for span in _pairs(spans)]
         asked = [(outcome.requirement.subformula, first) for outcome, (first, _) in chosen]
         causes = explain(self.program, self.recording, self.end, asked)
         explained: dict[str, list[Violation]] = {name: [] for name in self}
-        for (outcome, (first, last)), found in zip(chosen, causes, strict=True):
-            explained[outcome.name].append(Violation(first, last, found))
+        for (outcome, (first, last)), reasons in zip(chosen, causes, strict=True):
+            explained[outcome.name].append(Violation(first, last, reasons))
         return explained
 
     def assert_passed(self, *names: str) -> None:

@@ -35,26 +35,28 @@ class StepInputs:
     def __init__(self, program: Program, blocks: Mapping[str, Block]) -> None:
         self.vocabulary = Vocabulary(program.strings)
         self.is_plain = all(
-            own.role == "level" and own.default is None and own.sources == (Source(own.column),)
-            for own in program.inputs
+            signal.role == "level"
+            and signal.default is None
+            and signal.sources == (Source(signal.column),)
+            for signal in program.inputs
         )
         self._inputs = program.inputs
         self._has_c_bools = program.has_c_bools
         # Once a source has spoken, the ones listed after it are ignored.
-        self._ranks = [len(own.sources) for own in self._inputs]
+        self._ranks = [len(signal.sources) for signal in self._inputs]
         self._blocks = PythonBlocks(program, blocks)
-        self._arguments = {own.name: np.array([absent_value(own)]) for own in self._inputs}
+        self._arguments = {signal.name: np.array([absent_value(signal)]) for signal in self._inputs}
 
     def read(self, sample: Mapping[str, Any]) -> list[float | None]:
         """Each input's value in a sample, or None where it has none."""
         if not hasattr(sample, "keys"):
             raise InputError(f"a sample maps names to values, and is no {type(sample).__name__}")
         keys = list(map(str, sample.keys()))
-        found = [self._find(position, sample, keys) for position in range(len(self._inputs))]
-        for position, (rank, value) in enumerate(found):
+        cells = [self._find(position, sample, keys) for position in range(len(self._inputs))]
+        for position, (rank, value) in enumerate(cells):
             if value is not None and rank < len(self._inputs[position].sources):
                 self._ranks[position] = rank
-        values = [value for _, value in found]
+        values = [value for _, value in cells]
         return self._with_blocks(values) if self._blocks else values
 
     def _find(
@@ -103,7 +105,7 @@ class SampleClock:
         """The clock of samples like this one, if they have one that is no input."""
         if not hasattr(sample, "keys"):
             return None
-        signals = {loose(source.column) for own in program.inputs for source in own.sources}
+        signals = {loose(source.column) for signal in program.inputs for source in signal.sources}
         others = {
             key: [cell] for key, cell in dict(sample).items() if loose(str(key)) not in signals
         }
@@ -174,7 +176,7 @@ class Holding:
 
     def unjudged(self) -> frozenset[str]:
         """The events whose sensors fell silent, or never had a sample."""
-        limits = ((at, own.name) for at, own in enumerate(self._inputs) if own.is_limit)
+        limits = ((at, signal.name) for at, signal in enumerate(self._inputs) if signal.is_limit)
         return frozenset(self._silent_limits).union(
             name for at, name in limits if not self.has_sampled(at)
         )

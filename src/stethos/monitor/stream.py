@@ -125,9 +125,11 @@ class Stream:
         self._machine = _core.Machine(image.encode(self._running, names=False))
         self._stepper = _core.Stepper(
             self._machine,
-            tuple(sys.intern(each.column) for each in program.inputs),
-            "".join(each.kind[0] if is_plain else "?" for each in program.inputs).encode(),
-            tuple(codes if each.kind == "string" and is_plain else {} for each in program.inputs),
+            tuple(sys.intern(signal.column) for signal in program.inputs),
+            "".join(signal.kind[0] if is_plain else "?" for signal in program.inputs).encode(),
+            tuple(
+                codes if signal.kind == "string" and is_plain else {} for signal in program.inputs
+            ),
             self._values_in,
             describe,
             len(names),
@@ -200,7 +202,9 @@ class Stream:
         require_bounded(program)
         if program.period != old.period:
             raise InputError("the next stage must have the same RATE", Location(program.source))
-        held = {(own.name, own.kind): self._stepper.held(i) for i, own in enumerate(old.inputs)}
+        held = {
+            (signal.name, signal.kind): self._stepper.held(i) for i, signal in enumerate(old.inputs)
+        }
         strings = list(self._inputs.vocabulary.codes)
         totals = self.close(end)
         self._load(program, monitor.blocks, self.steps)
@@ -216,7 +220,7 @@ class Stream:
     def now(self) -> dict[str, bool | None]:
         """The synchronous observers: each requirement at the latest step, with None for maybe."""
         requirements = enumerate(self.program.requirements)
-        return {each.name: _VALUES[self._stepper.now(i)] for i, each in requirements}
+        return {requirement.name: _VALUES[self._stepper.now(i)] for i, requirement in requirements}
 
     def times(self, ranges: Sequence[tuple[int, int]]) -> list[tuple[float, float]]:
         """Ranges of steps in seconds. The specification must have a rate."""

@@ -129,9 +129,9 @@ class Description:
 
     def fault_modes(self) -> dict[str, tuple[str, ...]]:
         """The fault modes of each component and sensor that has any."""
-        modes = {name: tuple(each.type.modes) for name, each in self.components.items()}
-        modes |= {name: each.modes for name, each in self.sensors.items()}
-        return {name: own for name, own in modes.items() if own}
+        modes = {name: tuple(component.type.modes) for name, component in self.components.items()}
+        modes |= {name: sensor.modes for name, sensor in self.sensors.items()}
+        return {name: faults for name, faults in modes.items() if faults}
 
     def priors(self) -> dict[tuple[str, str], float]:
         """Each fault's share of the mix. One that the mix leaves out is rare, not impossible."""

@@ -96,9 +96,9 @@ class RunHistory:
         self._commanded: dict[int, float] = {}
         self._moves: list[tuple[float, float, Setting]] = []  # from, until, and to what
         self.settling = _settling_times(plant.description)  # seconds, by component
-        self._noise = np.array([each.noise**2 + each.step**2 / 12 for each in sensors])
-        self._is_position = np.array([each.is_position for each in sensors])
-        self._leaps = np.array([each.leap for each in self.streams.values()])
+        self._noise = np.array([sensor.noise**2 + sensor.step**2 / 12 for sensor in sensors])
+        self._is_position = np.array([sensor.is_position for sensor in sensors])
+        self._leaps = np.array([stream.leap for stream in self.streams.values()])
 
     def __len__(self) -> int:
         """The seconds that are complete, which are rows after `update`."""
@@ -133,7 +133,9 @@ class RunHistory:
         if self._commanded.get(row, network.nominal[row]) != wanted:
             self._commanded[row] = wanted
             changed = sorted(
-                each for each in self._commanded.items() if each[1] != network.nominal[each[0]]
+                setting
+                for setting in self._commanded.items()
+                if setting[1] != network.nominal[setting[0]]
             )
             self._moves.append((now, now + self.settling[component], tuple(changed)))
 
@@ -144,7 +146,9 @@ class RunHistory:
             return
         empty = [0.0] * 4
         streams = self.streams.values()
-        bins = np.array([[each.bins.pop(second, empty) for each in streams] for second in seconds])
+        bins = np.array(
+            [[stream.bins.pop(second, empty) for stream in streams] for second in seconds]
+        )
         sums, counts, least, greatest = np.moveaxis(bins, 2, 0)
         shared = np.maximum(counts, 1)
         # A second in which a reading moved says little of where it is going.
@@ -179,7 +183,7 @@ def _settling_times(plant: Description) -> dict[str, float]:
             if delays[source] < delays[target]:
                 delays[source] = delays[target]
                 is_spreading = True
-    lag = max(each.lag if each.is_position else 0 for each in plant.sensors.values())
+    lag = max(sensor.lag if sensor.is_position else 0 for sensor in plant.sensors.values())
     return {
         name: SETTLING_SECONDS + SETTLING_DELAYS * (delay + lag) for name, delay in delays.items()
     }
@@ -254,11 +258,11 @@ def reached(
     starts: Iterable[str], neighbours: Callable[[str], Iterable[str]], within: set[str]
 ) -> set[str]:
     """All that a walk from the starts comes to, without leaving `within`."""
-    found: set[str] = set()
+    names: set[str] = set()
     waiting = list(starts)
     while waiting:
         name = waiting.pop()
-        if name in within and name not in found:
-            found.add(name)
+        if name in within and name not in names:
+            names.add(name)
             waiting += neighbours(name)
-    return found
+    return names

@@ -318,8 +318,8 @@ class Pump(_Rated):
 
 
 _TYPES: dict[str, ComponentType] = {
-    each.__name__.lower(): each()
-    for each in (Battery, Breaker, Relay, Inverter, Resistor, Lamp, Fan, Pump)
+    kind.__name__.lower(): kind()
+    for kind in (Battery, Breaker, Relay, Inverter, Resistor, Lamp, Fan, Pump)
 }
 
 
@@ -332,4 +332,6 @@ def component_types() -> dict[str, ComponentType]:
     """Every type by its name: built in, registered, or from another package."""
     from importlib.metadata import entry_points
 
-    return {each.name.lower(): each.load()() for each in entry_points(group=ENTRY_POINTS)} | _TYPES
+    return {
+        point.name.lower(): point.load()() for point in entry_points(group=ENTRY_POINTS)
+    } | _TYPES

@@ -42,8 +42,10 @@ class NodalNetwork:
         for component in plant.components.values():
             by_type.setdefault(component.type_name, []).append(component)
         ordered = [component for members in by_type.values() for component in members]
-        self._names = [each.name for each in ordered]
-        self.parameters = [(each.name, key) for each in ordered for key in each.values]
+        self._names = [component.name for component in ordered]
+        self.parameters = [
+            (component.name, key) for component in ordered for key in component.values
+        ]
         self.row = {parameter: row for row, parameter in enumerate(self.parameters)}
         self.nominal = np.array([plant.components[n].values[k] for n, k in self.parameters])
         self.spread = np.array([plant.components[n].spreads[k] for n, k in self.parameters])
@@ -55,14 +57,18 @@ class NodalNetwork:
             self._groups.append(self._group(members, slice(start, start + len(members))))
             start += len(members)
         self.terminals = terminal_nodes(plant)
-        self._inputs, self._outputs = np.array([self.terminals[each.name] for each in ordered]).T
+        self._inputs, self._outputs = np.array(
+            [self.terminals[component.name] for component in ordered]
+        ).T
         nodes = np.arange(max(*self._inputs, *self._outputs) + 1)[:, None]
         self._into = (nodes == self._inputs) * 1.0
         self._out_of = (nodes == self._outputs) * 1.0
         self._links = [
             (i, int(self._inputs[i]), int(self._outputs[i]))
-            for i, each in enumerate(ordered)
-            if each.type.has_input and each.type.has_output and self._inputs[i] != self._outputs[i]
+            for i, component in enumerate(ordered)
+            if component.type.has_input
+            and component.type.has_output
+            and self._inputs[i] != self._outputs[i]
         ]
         self._order = _elimination_order(len(nodes), [(a, b) for _, a, b in self._links])
 
@@ -96,9 +102,9 @@ class NodalNetwork:
     def flows(self, values: Array) -> dict[str, Flow]:
         """Each component's voltages and current."""
         return {
-            name: Flow(*own)
+            name: Flow(*values_of_flow)
             for group, _, flow in self._flows(values)
-            for name, *own in zip(self._names[group.members], *flow, strict=True)
+            for name, *values_of_flow in zip(self._names[group.members], *flow, strict=True)
         }
 
     def evolved(self, values: Array, seconds: Array) -> Array:
@@ -135,7 +141,7 @@ class NodalNetwork:
         entering = shunt * v_in + draw
         for group, p in zip(self._groups, parameters, strict=True):
             current = leaving if group.type.has_output else entering
-            yield group, p, Flow(*(each[group.members] for each in (v_in, v_out, current)))
+            yield group, p, Flow(*(array[group.members] for array in (v_in, v_out, current)))
 
     def _solve(self, series: Array, ground: Array, fed: Array) -> Array:
         """Star-mesh elimination. It never subtracts, so an open switch is exactly open."""
@@ -158,8 +164,8 @@ class NodalNetwork:
             for i, j in combinations(range(len(others)), 2):
                 join(others[i], others[j], shares[-1][i] * arms[j])
             fed[node] /= total
-        for (node, others), own in zip(reversed(self._order), reversed(shares), strict=True):
-            for other, share in zip(others, own, strict=True):
+        for (node, others), weights in zip(reversed(self._order), reversed(shares), strict=True):
+            for other, share in zip(others, weights, strict=True):
                 fed[node] += share * fed[other]
         return fed
 
@@ -186,8 +192,8 @@ def terminal_nodes(plant: Description) -> dict[str, tuple[int, int]]:
         return numbers.setdefault(root((name, is_output)), len(numbers))
 
     return {
-        name: (node(name, not each.type.has_input), node(name, each.type.has_output))
-        for name, each in plant.components.items()
+        name: (node(name, not component.type.has_input), node(name, component.type.has_output))
+        for name, component in plant.components.items()
     }
 
 
@@ -199,7 +205,7 @@ def _elimination_order(count: int, links: list[tuple[int, int]]) -> list[tuple[i
         neighbours[b].add(a)
     order = []
     while neighbours:
-        node = min(neighbours, key=lambda each: len(neighbours[each]))
+        node = min(neighbours, key=lambda terminal: len(neighbours[terminal]))
         others = neighbours.pop(node)
         for other in others:
             neighbours[other] = (neighbours[other] | others) - {node, other}
@@ -222,9 +228,9 @@ class WiredPlant:
         return Catalog(
             plant.name,
             plant.fault_modes(),
-            {each.name: Port("bool" if each.is_position else "float") for each in sensors},
+            {sensor.name: Port("bool" if sensor.is_position else "float") for sensor in sensors},
             dict.fromkeys(plant.controls, Port("bool")),
-            {name: each.type_name for name, each in plant.components.items()}
-            | {each.name: f"{each.quantity}-sensor" for each in sensors},
-            (*plant.connections, *((at, each.name) for each in sensors for at in each.at)),
+            {name: component.type_name for name, component in plant.components.items()}
+            | {sensor.name: f"{sensor.quantity}-sensor" for sensor in sensors},
+            (*plant.connections, *((at, sensor.name) for sensor in sensors for at in sensor.at)),
         )

@@ -174,7 +174,7 @@ class _PlantParser:
         if len(words) < 2:
             raise InputError("expected a time and commands, as in: at 2..5 K1_CL=true")
         first, _, last = words[0].partition("..")
-        span = sorted(_number("the time", each) for each in (first, last or first))
+        span = sorted(_number("the time", token) for token in (first, last or first))
         chance = 1.0
         choices = []
         controls = self._plant.controls

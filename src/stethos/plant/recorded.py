@@ -34,10 +34,10 @@ def read_run(path: PathLike, catalog: Catalog, reading: ReadOptions | None = Non
 def _from_log(path: PathLike, catalog: Catalog, reading: ReadOptions | None) -> Scenario:
     ports = {**catalog.sensors, **catalog.commands}
     log = open_log(path, list(ports), reading)
-    found = {name: column for name in ports if (column := log.find(name)) is not None}
-    if not found.keys() & catalog.sensors:
+    columns = {name: column for name in ports if (column := log.find(name)) is not None}
+    if not columns.keys() & catalog.sensors:
         raise InputError(f"no column is a sensor of {catalog.name}", Location(str(path)))
-    requests = [Request(name, column, ports[name].kind) for name, column in found.items()]
+    requests = [Request(name, column, ports[name].kind) for name, column in columns.items()]
     commanded: dict[str, bool] = {}
 
     def interpret(cells: scenarios.Cells) -> scenarios.Row:
@@ -54,5 +54,5 @@ def _from_log(path: PathLike, catalog: Catalog, reading: ReadOptions | None) -> 
     scenario = scenarios.read_rows(log, requests, interpret, "ms")
     if not log.has_many_rates:
         unused = scenarios.unused_columns(log, requests, needs_time=True)
-        scenarios.warn_of_unused(log, unused, ports.keys() - found.keys())
+        scenarios.warn_of_unused(log, unused, ports.keys() - columns.keys())
     return scenario

@@ -75,7 +75,7 @@ class Specimen:
             for command, (name, parameter, when_true) in controls.items()
         }
         orders = []
-        for time, command, value in sorted(drawn, key=lambda each: each[:2]):
+        for time, command, value in sorted(drawn, key=lambda event: event[:2]):
             state[command] = not state[command] if value is None else value
             orders.append(Order(time, command, state[command]))
         return [order for order in orders if order.time <= 1000 * self.plant.duration]
@@ -247,7 +247,7 @@ class _Injector:
         self._seconds = np.arange(0.0, run.plant.duration, _SECONDS_APART)
         self._healthy = run.network.readings(run.values_at(self._seconds, []))
         self._position = {name: i for i, name in enumerate(run.plant.sensors)}
-        noises = [[0.05 if each.is_position else each.noise] for each in run.network.sensors]
+        noises = [[0.05 if sensor.is_position else sensor.noise] for sensor in run.network.sensors]
         self._noises = np.array(noises)
 
     def _onset(self) -> float:

@@ -77,10 +77,10 @@ class Causes:
                 else:
                     shifted.setdefault(mode.parameter, {})[label] = mode
             for parameter, modes in shifted.items():
-                own = {label: priors[name, label] for label in modes}
+                chances = {label: priors[name, label] for label in modes}
                 scale = _scale(modes, component.values[parameter], description.duration)
                 self.shifts.append(
-                    Shift(name, own, plant.network.row[name, parameter], modes, *scale)
+                    Shift(name, chances, plant.network.row[name, parameter], modes, *scale)
                 )
         self.misreadings = [
             Misreading(

@@ -50,8 +50,8 @@ def read_rows(path: PathLike) -> Iterator[tuple[Location, dict[str, str]]]:
         line = line.strip()
         where = Location(str(path), number)
         if not is_data:
-            if found := _ATTRIBUTE.match(line):
-                name = _unquoted(found[1])
+            if match := _ATTRIBUTE.match(line):
+                name = _unquoted(match[1])
                 if name in names:
                     raise InputError(f"the attribute {name!r} is declared twice", where)
                 names[name] = None
@@ -72,18 +72,18 @@ def _values(line: str, separator: str) -> list[str]:
     """A row's values up to its comment, or none where a quote is out of place."""
     values = []
     position = 0
-    while found := _VALUES[separator].match(line, position):
-        values.append(_unquoted(found[1]).strip())
-        if found[2] != separator:
+    while match := _VALUES[separator].match(line, position):
+        values.append(_unquoted(match[1]).strip())
+        if match[2] != separator:
             return values
-        position = found.end()
+        position = match.end()
     return []
 
 
 def _unquoted(value: str) -> str:
     if not re.fullmatch(_QUOTED, value):
         return value
-    return _ESCAPE.sub(lambda found: _CONTROLS.get(found[1], found[1]), value[1:-1])
+    return _ESCAPE.sub(lambda match: _CONTROLS.get(match[1], match[1]), value[1:-1])
 
 
 # Cases: d3web's XML and text test suites, ARFF, and tables.
@@ -147,7 +147,7 @@ def _answered(case: Case, questions: Mapping[str, Question]) -> Case:
         if answer.lower() not in UNANSWERED
         or (name in questions and answer.lower() in map(str.lower, questions[name].answers))
     }
-    earlier = tuple(_answered(each, questions) for each in case.earlier)
+    earlier = tuple(_answered(session, questions) for session in case.earlier)
     return case._replace(findings=findings, earlier=earlier)
 
 
@@ -196,11 +196,11 @@ def _suite_text(lines: Lines) -> str:
     """A test suite as one line, without its comments."""
     written = "\n".join(line for _, line in lines)
 
-    def kept(found: re.Match[str]) -> str:
-        if found["stray"]:
-            where, _ = lines[written.count("\n", 0, found.start())]
+    def kept(match: re.Match[str]) -> str:
+        if match["stray"]:
+            where, _ = lines[written.count("\n", 0, match.start())]
             raise InputError("a quote is not closed", where)
-        return "" if found["comment"] else found[0]
+        return "" if match["comment"] else match[0]
 
     return _QUOTE_OR_COMMENT.sub(kept, written).replace("\n", " ")
 
@@ -220,7 +220,9 @@ def _from_suite(where: Location, lines: Lines, questions: Mapping[str, Question]
                     findings[question] = SEVERAL.join(
                         filter(None, [findings.get(question), answer])
                     )
-                rated = (each.rstrip(")").rsplit("(", 1) for each in split(",".join(expected), ","))
+                rated = (
+                    entry.rstrip(")").rsplit("(", 1) for entry in split(",".join(expected), ",")
+                )
                 steps.append((findings, {unquoted(k): _state(v, where) for k, v in rated}))
         except InputError:
             raise
@@ -232,13 +234,13 @@ def _from_suite(where: Location, lines: Lines, questions: Mapping[str, Question]
 
 def _row_case(name: str, cells: dict[str, str], solution_column: str | None) -> Iterator[Case]:
     expected = cells.pop(solution_column, "") if solution_column else ""
-    solutions = [each for each in choices(expected) if each not in ("", "?")]
+    solutions = [solution for solution in choices(expected) if solution not in ("", "?")]
     return _sequence(name, [(cells, dict.fromkeys(solutions, "established"))])
 
 
 def choices(answer: str) -> list[str]:
     """The choices in an answer to a multiple-choice question."""
-    return [each.strip() for each in re.split(rf"{SEVERAL}|[;|]", answer)]
+    return [part.strip() for part in re.split(rf"{SEVERAL}|[;|]", answer)]
 
 
 def _from_arff(path: PathLike, solution_column: str | None) -> Iterator[Case]:
@@ -262,21 +264,21 @@ def _from_table(
     path = table.name
     if not table.has_header:
         raise InputError("a table of cases needs a header that names its questions", Location(path))
-    own = {place: name for name in questions if (place := table.find(name)) is not None}
+    columns = {place: name for name in questions if (place := table.find(name)) is not None}
 
     def first_of(names: tuple[str, ...]) -> int | None:
-        return next((p for p in map(table.find, names) if p is not None and p not in own), None)
+        return next((p for p in map(table.find, names) if p is not None and p not in columns), None)
 
     label = first_of(_NAME_COLUMNS)
     stated = table.require(solution_column) if solution_column else first_of(_SOLUTION_COLUMNS)
     last = len(table.columns) - 1
-    solution = last if stated is None and last not in (*own, label) else stated
-    names = [own.get(i, name) for i, name in enumerate(table.columns)]
-    absent = questions.keys() - own.values()
+    solution = last if stated is None and last not in (*columns, label) else stated
+    names = [columns.get(i, name) for i, name in enumerate(table.columns)]
+    absent = questions.keys() - columns.values()
     notices = []
-    kept = [i for i in range(len(names)) if i in own or i == solution or not questions]
+    kept = [i for i in range(len(names)) if i in columns or i == solution or not questions]
     for i, title in enumerate(names):
-        is_named = i in (*own, label, stated)
+        is_named = i in (*columns, label, stated)
         if not is_named and (hint := suggest(title, absent)):
             raise InputError(f"the column {title!r} is no question{hint}", Location(path))
         if i not in (*kept, label) and title.strip():
@@ -320,14 +322,14 @@ def questions_of(cases: list[Case], most_choices: int = 8) -> dict[str, Question
             seen.setdefault(name, set()).add(answer)
     questions = {}
     for name, answers in seen.items():
-        words = sorted(each for each in answers if number_in(each) is None)
+        words = sorted(answer for answer in answers if number_in(answer) is None)
         is_numeric = len(answers) - len(words) > max(most_choices, 4 * len(words))
         if is_numeric and words:
             raise InputError(f"{name!r} holds numbers, but also {words[0][:60]!r}")
         if is_numeric:
             questions[name] = Question(name, "num")
-        elif any("|" in each or SEVERAL in each for each in answers):
-            offered = {choice for each in answers for choice in choices(each)}
+        elif any("|" in answer or SEVERAL in answer for answer in answers):
+            offered = {choice for answer in answers for choice in choices(answer)}
             questions[name] = Question(name, "mc", tuple(sorted(offered)))
         else:
             questions[name] = Question(name, "oc", tuple(sorted(answers)))
@@ -351,7 +353,7 @@ def code_of(question: Question, answer: Value | None) -> float:
             raise InputError(f"{question.name!r} takes a number, not {text[:60]!r}")
         return number
     is_one = question.kind == "oc" or text in question.answers
-    places = {_place(question, each) for each in ([text] if is_one else choices(text))}
+    places = {_place(question, answer) for answer in ([text] if is_one else choices(text))}
     return float(places.pop() if question.kind == "oc" else sum(1 << place for place in places))
 
 
@@ -387,11 +389,11 @@ def translated(
         if name not in old or old[name].kind != question.kind:
             continue
         for code in np.unique(rows[name][~np.isnan(rows[name])]) if question.answers else ():
-            own = enumerate(old[name].answers)
+            places = enumerate(old[name].answers)
             picked = [
-                a for i, a in own if (int(code) >> i & 1 if question.kind == "mc" else i == code)
+                a for i, a in places if (int(code) >> i & 1 if question.kind == "mc" else i == code)
             ]
-            if known := [each for each in picked if each in question.answers]:
+            if known := [answer for answer in picked if answer in question.answers]:
                 row[rows[name] == code] = code_of(question, SEVERAL.join(known))
         if question.kind == "num":
             row[:] = rows[name]

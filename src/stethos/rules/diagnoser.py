@@ -63,13 +63,13 @@ class RuleDiagnoser:
             for name, (state, score, rules) in ratings.items()
             if state in (ESTABLISHED, "suggested")
         }
-        found = [name for name, rating in ratings.items() if rating.state == ESTABLISHED]
+        established = [name for name, rating in ratings.items() if rating.state == ESTABLISHED]
         details = {"ratings": rated}
-        if not (found or self._engine.can_judge(self._findings)):
+        if not (established or self._engine.can_judge(self._findings)):
             return Diagnosis(details=details, blind_spots=["the answers decide no rule"])
-        if not found:
+        if not established:
             return Diagnosis(details=details)
-        candidate = Candidate(dict.fromkeys(found, ESTABLISHED))
+        candidate = Candidate(dict.fromkeys(established, ESTABLISHED))
         return Diagnosis(True, True, Candidates.of([candidate]), details=details)
 
     def knowledge(self) -> list[str]:

@@ -154,7 +154,9 @@ class Engine:
         )
         self._others = {i: rule for i, rule in enumerate(rules) if rule.kind != "scoring"}
         self._apriori = np.array(list(base.solutions.values()))
-        stage_of = {own: k for k, stage in enumerate(base.derived, start=1) for own in stage}
+        stage_of = {
+            derived: k for k, stage in enumerate(base.derived, start=1) for derived in stage
+        }
         # The conditions that can be evaluated once each number of stages is done.
         self._ready: list[list[int]] = [[] for _ in range(len(base.stages) + 1)]
         for i, condition in enumerate(self._conditions):
@@ -222,7 +224,9 @@ class Engine:
         run = self.run(encode(self.base.questions, [findings]))
         truths: dict[Condition, Any] = {}
         scoring = (self._conditions[at] for at in self.condition_of[self.points != 0])
-        return bool(self._lists) or any(self._truth(own, run, truths)[0] != 1 for own in scoring)
+        return bool(self._lists) or any(
+            self._truth(condition, run, truths)[0] != 1 for condition in scoring
+        )
 
     def scored(self, sums: NDArray[np.float64], solutions: Any) -> NDArray[np.float64]:
         """These solutions' scores, from their sums of points and their aprioris."""
@@ -246,10 +250,12 @@ class Engine:
                 return run
 
     def _members(self, names: list[str]) -> list[int]:
-        found = list(names)
-        for name in found:
-            found += [each for each in self.base.parts.groups.get(name, ()) if each not in found]
-        return [self._rows[name] for name in found if name in self._rows]
+        members = list(names)
+        for name in members:
+            members += [
+                member for member in self.base.parts.groups.get(name, ()) if member not in members
+            ]
+        return [self._rows[name] for name in members if name in self._rows]
 
     def _derive(self, given: Answers, unchanged: RuleScores | None) -> RuleScores:
         shape = (len(self._solutions), given.shape[1])
@@ -355,6 +361,6 @@ def _state(scores: Any) -> Any:
     return np.searchsorted(THRESHOLDS, scores, side="right")
 
 
-def _another(options: Sequence[str], own: str, rng: np.random.Generator) -> str:
-    others = [each for each in options if each != own] or [own]
+def _another(options: Sequence[str], taken: str, rng: np.random.Generator) -> str:
+    others = [option for option in options if option != taken] or [taken]
     return others[rng.integers(len(others))]

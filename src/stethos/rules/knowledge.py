@@ -55,9 +55,9 @@ class Knowledge:
 
     def checked(self, case: Case) -> Case:
         """The case with this base's spelling of its solutions. What the base lacks is an error."""
-        encode(self.questions, [each.findings for each in (*case.earlier, case)])
+        encode(self.questions, [session.findings for session in (*case.earlier, case)])
         ratings = dict(case.ratings)
-        for name in (each for each in case.solutions if each not in self.solutions):
+        for name in (solution for solution in case.solutions if solution not in self.solutions):
             solution = find_name(name, self.solutions)
             if solution is None:
                 raise InputError(f"unknown solution {name!r}{suggest(name, self.solutions)}")
@@ -113,7 +113,7 @@ class Knowledge:
     def _derived(self) -> list[tuple[Subject, ...]]:
         needs: dict[Subject, set[Subject]] = {Subject(name, True): set() for name in self.solutions}
         places: dict[Subject, Location | None] = {}
-        for rule in (each for each in self.rules if each.kind != "indication"):
+        for rule in (rule for rule in self.rules if rule.kind != "indication"):
             target = Subject(rule.target, rule.rates_solution)
             places.setdefault(target, rule.where)
             used = needs.setdefault(target, set())

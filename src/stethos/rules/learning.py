@@ -50,15 +50,17 @@ def _findings(question: Question, row: Any) -> list[tuple[Condition, Any]]:
     """Conditions of which exactly one holds for any answer, and the cases in which each does."""
     name = question.name
     if question.kind != "num":
-        return [(Condition("=", name, each), row == i) for i, each in enumerate(question.answers)]
+        return [
+            (Condition("=", name, answer), row == i) for i, answer in enumerate(question.answers)
+        ]
     edges = np.unique(
         np.nanquantile(row, np.arange(1, _RANGES) / _RANGES, method="higher")
     ).tolist()
-    found = [(Condition("<", name, edges[0]), row < edges[0])]
+    findings = [(Condition("<", name, edges[0]), row < edges[0])]
     for low, high in pairwise(edges):
         ends = Condition(">=", name, low), Condition("<", name, high)
-        found.append((Condition("and", parts=ends), (row >= low) & (row < high)))
-    return [*found, (Condition(">=", name, edges[-1]), row >= edges[-1])]
+        findings.append((Condition("and", parts=ends), (row >= low) & (row < high)))
+    return [*findings, (Condition(">=", name, edges[-1]), row >= edges[-1])]
 
 
 def learn_scores(cases: Sequence[Case], most_rules: int | None = None) -> RuleBase:
@@ -75,16 +77,16 @@ def scores_from(
 ) -> RuleBase:
     """A rule's category follows its finding's log likelihood ratio. Each solution's apriori then
     puts the threshold where it best separates that solution's cases from the others."""
-    found = [
+    findings = [
         (*finding, ~np.isnan(row))
         for question, row in zip(questions.values(), answers, strict=True)
         for split in _splits(question, row)
         for finding in split
     ]
-    holds, known = (np.array([each[k] for each in found], np.float32) for k in (1, 2))
-    own = labels.astype(np.float32)
-    hits = own @ holds.T
-    asked = own @ known.T
+    holds, known = (np.array([finding[k] for finding in findings], np.float32) for k in (1, 2))
+    truths = labels.astype(np.float32)
+    hits = truths @ holds.T
+    asked = truths @ known.T
     other_hits = holds.sum(axis=1) - hits
     other_asked = known.sum(axis=1) - asked
     # Smoothing draws both shares to the overall one, so a few cases say little.
@@ -97,14 +99,14 @@ def scores_from(
     parts = Parts(dict(questions), {}, [], {}, [], [])
     for s, solution in enumerate(solutions):
         chosen = np.argsort(-evidence[s])[
-            : min((evidence[s] > _SIGNIFICANT).sum(), most_rules or len(found))
+            : min((evidence[s] > _SIGNIFICANT).sum(), most_rules or len(findings))
         ]
         ratios = 5 * np.log(inside[s, chosen] / outside[s, chosen])
         chosen = chosen[abs(ratios) >= 1]
         ratios = ratios[abs(ratios) >= 1]
         picks = abs(ratios[:, None] - ladder).argmin(axis=1)
         parts.rules.extend(
-            Rule("scoring", found[f][0], solution, _WEIGHABLE[k])
+            Rule("scoring", findings[f][0], solution, _WEIGHABLE[k])
             for f, k in zip(chosen, picks, strict=True)
         )
         threshold = _best_threshold(ladder[picks] @ holds[chosen], labels[s])

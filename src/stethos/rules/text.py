@@ -55,11 +55,11 @@ def read_list(start: Location, lines: Lines, parts: Parts) -> dict[str, Threshol
     position = listed.start(2)
     row = written.count("\n", 0, position)
     for entry in split(listed[2], ","):
-        found = written.index(entry, position)
-        row += written.count("\n", position, found)
+        offset = written.index(entry, position)
+        row += written.count("\n", position, offset)
         where = places[row]
         row += entry.count("\n")
-        position = found + len(entry)
+        position = offset + len(entry)
         marked = _MARK.search(entry)
         weight = number_or_text(marked[2] or "1") if marked else 1.0
         test, *actions = parse(entry[: marked.start()] if marked else entry, where)
@@ -95,8 +95,8 @@ def list_lines(parts: Parts) -> Iterator[str]:
     for rule in parts.rules:
         if rule.kind == "covering":
             entries.setdefault(rule.target, []).append(f"  {rule.condition}{rule.value},")
-    for solution, own in entries.items():
-        yield from ["%%CoveringList", f"{quoted(solution)} {{", *own, "}"]
+    for solution, covered in entries.items():
+        yield from ["%%CoveringList", f"{quoted(solution)} {{", *covered, "}"]
         for name, share in zip(THRESHOLD_NAMES, parts.thresholds.get(solution, ()), strict=False):
             yield f"@{name}: {share!r}"
         yield from ["%", ""]
@@ -129,7 +129,7 @@ def blocks(path: PathLike) -> Iterator[tuple[str, Location, Lines]]:
             name, *rest = line[2:].split(None, 1) or [""]
             kind = name.lower()
             start = where
-            lines = [(where, each) for each in rest if kind in ("rule", "coveringlist")]
+            lines = [(where, line) for line in rest if kind in ("rule", "coveringlist")]
         elif not line.startswith("//" if kind == "coveringlist" else ("@", "//")):
             lines.append((where, line))
 
@@ -137,8 +137,8 @@ def blocks(path: PathLike) -> Iterator[tuple[str, Location, Lines]]:
 def read_pages(paths: Sequence[Path]) -> Parts:
     """The parts of a rule base in pages of text."""
     parts = Parts({}, {}, [], {}, [], [])
-    found = [block for path in paths for block in blocks(path)]
-    for kind, start, lines in found:
+    sections = [block for path in paths for block in blocks(path)]
+    for kind, start, lines in sections:
         if kind == "question":
             _questions(lines, parts)
         elif kind == "solution":
@@ -149,9 +149,9 @@ def read_pages(paths: Sequence[Path]) -> Parts:
                 cause = f"a %%{kind} block is not supported, and is left out"
                 parts.warnings.append(f"{start}: {cause}{suggest(kind, _KINDS)}")
     thresholds = {}
-    for _, start, lines in (each for each in found if each[0] == "coveringlist"):
+    for _, start, lines in (block for block in sections if block[0] == "coveringlist"):
         thresholds.update(read_list(start, lines, parts))
-    for _, _, lines in (each for each in found if each[0] == "rule"):
+    for _, _, lines in (block for block in sections if block[0] == "rule"):
         for where, text in _rule_texts(lines):
             parts.rules.extend(rules_in(text, where, parts))
     return parts._replace(thresholds=thresholds)
@@ -218,9 +218,9 @@ def _solutions(lines: Lines, parts: Parts) -> None:
     ):
         name = text
         apriori = 1.0
-        if found := re.search(r" <apriori (-?\d+(\.\d*)?(e[-+]?\d+)?)>$", text):
-            name = text[: found.start()]
-            apriori = float(found[1])
+        if match := re.search(r" <apriori (-?\d+(\.\d*)?(e[-+]?\d+)?)>$", text):
+            name = text[: match.start()]
+            apriori = float(match[1])
         if depth or not following:  # the root of a tree only groups
             parts.solutions[unquoted(name)] = apriori
 

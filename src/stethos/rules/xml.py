@@ -155,7 +155,7 @@ def _thresholds(model: Any, defaults: Thresholds) -> Thresholds:
     """A negative one stands for the default."""
     stated = [float(model.get(name, -1)) for name in THRESHOLD_NAMES]
     pairs = zip(stated, defaults, strict=True)
-    return Thresholds(*(own if own >= 0 else usual for own, usual in pairs))
+    return Thresholds(*(stated if stated >= 0 else usual for stated, usual in pairs))
 
 
 def _terminology(root: Any, parts: Parts, file: str) -> None:
@@ -164,7 +164,7 @@ def _terminology(root: Any, parts: Parts, file: str) -> None:
             cause = "this is d3web's old format, with IDs for names; save it with a newer d3web"
             raise InputError(cause, Location(file, element.sourceline))
         kind: Any = _KINDS.get(element.get("type"))
-        answers = tuple(_name(each) for each in element.iterfind("Answers/Answer"))
+        answers = tuple(_name(child) for child in element.iterfind("Answers/Answer"))
         if element.get("type") == "YN" and not answers:
             answers = ("Yes", "No")
         if _name(element) in parts.questions:
@@ -175,8 +175,10 @@ def _terminology(root: Any, parts: Parts, file: str) -> None:
         else:
             parts.warnings.append(f"{_name(element)!r} is left out: its type is not supported")
     for element in root.iterfind("QASets/QContainer"):
-        parts.groups[_name(element)] = [_name(each) for each in element.iterfind("Children/Child")]
-    parts.start.extend(_name(each) for each in root.iterfind("InitQuestions/*"))
+        parts.groups[_name(element)] = [
+            _name(child) for child in element.iterfind("Children/Child")
+        ]
+    parts.start.extend(_name(child) for child in root.iterfind("InitQuestions/*"))
     for element in root.iterfind("Diagnoses/Diagnosis"):
         apriori = element.findtext("infoStore/entry[@property='apriori']", "1")
         try:

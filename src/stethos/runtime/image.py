@@ -59,11 +59,11 @@ _NODE = struct.Struct("<8I")
 def encode(program: Program, *, names: bool = True, ports: bool = False) -> bytes:
     """The image. Without `names` or `ports` it holds only what the C core reads."""
     nodes, parameters = [], list[float]()
-    for op, operands, bound, own, capacity in program.instructions:
+    for op, operands, bound, numbers, capacity in program.instructions:
         padded = (*operands, 0, 0, 0)[:3]
         code = _core.OPS[op][0]
-        nodes.append(_NODE.pack(code, *padded, bound, capacity, len(parameters), len(own)))
-        parameters += own
+        nodes.append(_NODE.pack(code, *padded, bound, capacity, len(parameters), len(numbers)))
+        parameters += numbers
     outputs = program.outputs
     body = b"".join(
         [
@@ -83,7 +83,9 @@ def _version(program: Program, names: bool) -> int:
     """The oldest that holds the program, so that a core which already flies can load it."""
     has_latest_ops = any(node.op in ("SLOPE", "ACCEPTED") for node in program.instructions)
     sources = (source for signal in program.inputs for source in signal.sources)
-    has_new_fields = any(own.is_kept for own in program.inputs) or any(s.beyond for s in sources)
+    has_new_fields = any(signal.is_kept for signal in program.inputs) or any(
+        s.beyond for s in sources
+    )
     if has_latest_ops or (names and has_new_fields):
         return 3
     has_new_ops = any(node.op in _OPS_OF_VERSION_2 for node in program.instructions)
@@ -116,8 +118,8 @@ def decode(image: bytes, file: str) -> Program:
     instructions = []
     for code, *operands, bound, capacity, first, count in _NODE.iter_unpack(image[start:end]):
         op, arity = ops[code]
-        own = parameters[first : first + count]
-        instructions.append(Instruction(op, tuple(operands[:arity]), bound, own, capacity))
+        numbers = parameters[first : first + count]
+        instructions.append(Instruction(op, tuple(operands[:arity]), bound, numbers, capacity))
     try:
         program = _named(tuple(instructions), outputs, json.loads(image.rpartition(b"\0")[2]))
         has_form = has_type(program, Program) and len(program.inputs) == inputs
@@ -134,10 +136,10 @@ def _names(program: Program) -> dict[str, Any]:
         return _names(written) | {"instructions": written.instructions, "outputs": written.outputs}
     names: dict[str, Any] = {
         "source": file_name(program.source),
-        "inputs": [_fields(each) for each in program.inputs],
-        "requirements": [_fields(each) for each in program.requirements],
-        "subformulas": [each._asdict() for each in program.subformulas],
-        "networks": [each._asdict() for each in program.networks],
+        "inputs": [_fields(signal) for signal in program.inputs],
+        "requirements": [_fields(requirement) for requirement in program.requirements],
+        "subformulas": [subformula._asdict() for subformula in program.subformulas],
+        "networks": [network._asdict() for network in program.networks],
         "strings": program.strings,
         "period": program.period and str(program.period),
         "declared_inputs": program.declared_inputs,
@@ -168,15 +170,15 @@ def _record(kind: Any, fields: dict[str, Any], **nested: Any) -> Any:
 
 def _named(instructions: tuple[Instruction, ...], outputs: tuple[int, ...], names: Any) -> Program:
     names = _frozen(names)
-    names["inputs"] = tuple(_record(Input, each, sources=Source) for each in names["inputs"])
+    names["inputs"] = tuple(_record(Input, fields, sources=Source) for fields in names["inputs"])
     names["requirements"] = tuple(
-        _record(Requirement, each, measures=Measure) for each in names["requirements"]
+        _record(Requirement, fields, measures=Measure) for fields in names["requirements"]
     )
     names["subformulas"] = tuple(
-        _record(Subformula, each, shown=Shown) for each in names["subformulas"]
+        _record(Subformula, fields, shown=Shown) for fields in names["subformulas"]
     )
     names["networks"] = tuple(
-        _record(Network, each, watched=Watched, observed=Observed) for each in names["networks"]
+        _record(Network, fields, watched=Watched, observed=Observed) for fields in names["networks"]
     )
     if "measuring" in names:
         names["measuring"] = _record(
@@ -199,13 +201,16 @@ def _can_measure(program: Program) -> bool:
         return True
     nodes, statistics, measurements = program.measuring
     memory_need(program._replace(instructions=nodes, outputs=()))  # the core checks them
-    numbers = [node for own in statistics for node in (own.signal, own.phase)]
+    numbers = [node for statistic in statistics for node in (statistic.signal, statistic.phase)]
     numbers += [measurement.node for measurement in measurements]
     return (
         all(node >= 0 and not nodes[node].is_verdict for node in numbers)
-        and all(own.how in get_args(Summary) and 0 <= own.share <= 1 for own in statistics)
-        and all(nodes[own.node].op == "CONST" for own in statistics)
-        and all(max(own.signal, own.phase) < own.node for own in statistics)
+        and all(
+            statistic.how in get_args(Summary) and 0 <= statistic.share <= 1
+            for statistic in statistics
+        )
+        and all(nodes[statistic.node].op == "CONST" for statistic in statistics)
+        and all(max(statistic.signal, statistic.phase) < statistic.node for statistic in statistics)
     )
 
 
@@ -238,18 +243,24 @@ def _is_consistent(program: Program) -> bool:
         and (program.period is None or program.period > 0)
         and _can_read(program.inputs)
         and all(
-            each.subformula in range(len(program.subformulas))
+            requirement.subformula in range(len(program.subformulas))
             and all(
                 output in outputs
-                for output in (each.premise or 0, each.settled or 0, *each.contract)
+                for output in (
+                    requirement.premise or 0,
+                    requirement.settled or 0,
+                    *requirement.contract,
+                )
             )
-            and not any(nodes[n].is_verdict for m in each.measures for n in (m.value, m.limit))
-            for each in program.requirements
+            and not any(
+                nodes[n].is_verdict for m in requirement.measures for n in (m.value, m.limit)
+            )
+            for requirement in program.requirements
         )
         and all(
-            nodes[node_of(each.reference)].is_verdict
-            and all(part in range(position) for part in each.parts)
-            and not any(nodes[shown.node].is_verdict for shown in each.shown)
-            for position, each in enumerate(program.subformulas)
+            nodes[node_of(subformula.reference)].is_verdict
+            and all(part in range(position) for part in subformula.parts)
+            and not any(nodes[shown.node].is_verdict for shown in subformula.shown)
+            for position, subformula in enumerate(program.subformulas)
         )
     )

@@ -18,17 +18,17 @@ def ports(program: Program) -> Iterator[tuple[object, ...]]:
         program.restart_steps,
     )
     read = {node.bound for node in program.instructions if node.op == "INPUT"}
-    for position, each in enumerate(program.inputs):
-        default = each.default
-        if default is None and (each.group or position not in read):
+    for position, signal in enumerate(program.inputs):
+        default = signal.default
+        if default is None and (signal.group or position not in read):
             default = math.nan  # a table may lack an instance, and what only a measure reads
-        kind = each.kind if each.role == "level" else each.role
-        yield "input", each.name, kind, each.position, each.order, default
-        for column, times, over, test, operand, _ in each.sources:
+        kind = signal.kind if signal.role == "level" else signal.role
+        yield "input", signal.name, kind, signal.position, signal.order, default
+        for column, times, over, test, operand, _ in signal.sources:
             marked = f'"{operand}' if isinstance(operand, str) else operand
             yield "source", column, times, over, test, marked
-        yield from (("member", *member) for member in each.members)
-    yield from (("kept", i) for i, each in enumerate(program.inputs) if each.is_kept)
+        yield from (("member", *member) for member in signal.members)
+    yield from (("kept", i) for i, signal in enumerate(program.inputs) if signal.is_kept)
     for i, requirement in enumerate(program.requirements):
         if requirement.settled is not None:
             yield "settled", i, requirement.settled

@@ -73,8 +73,8 @@ def present(array: list[Value], conditions: list[Term], otherwise: bool) -> list
         return conditions
     pairs = zip(conditions, array.absent, strict=True)
     if otherwise:
-        return [logic("unless", own, absent, text=own.text) for own, absent in pairs]
-    return [logic("and", own, logic("not", absent), text=own.text) for own, absent in pairs]
+        return [logic("unless", term, absent, text=term.text) for term, absent in pairs]
+    return [logic("and", term, logic("not", absent), text=term.text) for term, absent in pairs]
 
 
 def over(scope: Scope, array: Value, term: Term) -> Term:

@@ -66,7 +66,7 @@ def assemble_definitions(checker: Checker, source: str) -> Definitions:
 def assemble(checker: Checker, source: str) -> Program:
     """The program of a specification that has been checked."""
     checked = list(checker.requirements.values())
-    outputs = [each.term for each in checked]
+    outputs = [item.term for item in checked]
     terms = reachable(outputs)
     premises = _premises(terms)
 
@@ -100,12 +100,12 @@ def assemble(checker: Checker, source: str) -> Program:
         inputs=tuple(lowering.inputs.values()),
         requirements=tuple(
             requirement._replace(
-                subformula=places[each.term.serial],
-                measures=_measures(checker, each.term, lowering),
-                inputs=inputs.all(each.term),
-                spare=inputs.spare(each.term),
+                subformula=places[item.term.serial],
+                measures=_measures(checker, item.term, lowering),
+                inputs=inputs.all(item.term),
+                spare=inputs.spare(item.term),
             )
-            for each, requirement in zip(checked, requirements, strict=True)
+            for item, requirement in zip(checked, requirements, strict=True)
         ),
         subformulas=tuple(subformulas),
         strings=tuple(lowering.strings),
@@ -128,7 +128,9 @@ def _measuring(checker: Checker, beside: Lowering) -> Measuring | None:
         )
         for name, (title, text, term) in checker.measures.items()
     )
-    statistics = tuple(own._replace(node=node) for own, node in lowering.statistics.items())
+    statistics = tuple(
+        statistic._replace(node=node) for statistic, node in lowering.statistics.items()
+    )
     return Measuring(lowering.instructions, statistics, measurements)
 
 
@@ -166,13 +168,13 @@ class _InputsBelow:
         self._needed: dict[int, int] = {}
         instances = 0
         for term in terms:
-            own = 0
+            bits = 0
             if isinstance(term.value, Input):
-                own = 1 << len(self._names)
-                instances |= own if term.value.group else 0
+                bits = 1 << len(self._names)
+                instances |= bits if term.value.group else 0
                 self._names.append(term.value.name)
-            self._read[term.serial] = reduce(or_, (self._read[a.serial] for a in term.args), own)
-            needed = reduce(or_, (self._needed[arg.serial] for arg in term.args), own)
+            self._read[term.serial] = reduce(or_, (self._read[a.serial] for a in term.args), bits)
+            needed = reduce(or_, (self._needed[arg.serial] for arg in term.args), bits)
             self._needed[term.serial] = needed & ~instances if term.serial in spanning else needed
 
     def all(self, term: Term) -> tuple[str, ...]:

@@ -141,7 +141,7 @@ def _hysteresis(call: Call) -> Term:
 def _debounce(call: Call) -> Term:
     c, back = call.scope.condition(*call.argument(0)), call.window(1) - 1
     is_full = Term("O", "bool", truth(True), window=(back, back))
-    held, absent = (Term("H", "bool", each, window=(0, back)) for each in (c, logic("not", c)))
+    held, absent = (Term("H", "bool", side, window=(0, back)) for side in (c, logic("not", c)))
     return _latch(call, logic("and", held, is_full), absent)
 
 
@@ -208,7 +208,7 @@ def _age(call: Call) -> Term:
 
 def _battery(call: Call) -> Struct:
     node, points = call.argument(5)
-    terms = [call.scope.number(node, each) for each in points] if type(points) is list else []
+    terms = [call.scope.number(node, point) for point in points] if type(points) is list else []
     curve = [float(term.constant) for term in terms if term.constant is not None]
     if len(curve) < max(2, len(terms)) or curve != sorted(curve, reverse=True) or curve[-1] <= 0:
         raise node.error("the curve is an array of constant voltages, falling from full to empty")

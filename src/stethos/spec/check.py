@@ -157,7 +157,7 @@ class Checker:
         name, *members = declaration.children
         values = scope.enums[self._new_type(name)] = {}
         number = -1
-        for member, given in (each.children for each in members):
+        for member, given in (member.children for member in members):
             number = scope.integer(given, evaluate(scope, given)) if given else number + 1
             shared = scope.names.get(member.value)
             if isinstance(shared, Member) and member.value not in values:

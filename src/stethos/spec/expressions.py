@@ -184,7 +184,7 @@ def array(scope: Scope, node: Node) -> list[Value]:
 
 def _index(scope: Scope, node: Node) -> Value:
     items = array(scope, node.children[0])
-    given = [(each, evaluate(scope, each)) for each in node.children[1:] if each]
+    given = [(child, evaluate(scope, child)) for child in node.children[1:] if child]
     if isinstance(items, Keyed):
         return arrays.by_key(node, items, [value for _, value in given])
     index = given[0][1]
@@ -237,7 +237,7 @@ def _quantifier(scope: Scope, node: Node) -> Term:
         usage = "(x: array)" if amount else "(x: array, n)"
         raise node.error(f"write {quantity.value}{usage}(condition)")
     items = array(scope, over)
-    conditions = [scope.condition(body, own) for own in _for_each(scope, variable, items, body)]
+    conditions = [scope.condition(body, inner) for inner in _for_each(scope, variable, items, body)]
     if not amount:
         op = "and" if quantity.value == "foreach" else "or"
         return arrays.quantified(scope, items, op, conditions, node.text())

@@ -88,7 +88,7 @@ class _Writer:
                     raise InputError("its pre stands inside another")
                 return f"prev({written}, {written})"
             case "call", [name, *arguments]:
-                listed = ", ".join([part(own, name == "preBool") for own in arguments])
+                listed = ", ".join([part(argument, name == "preBool") for argument in arguments])
                 return f"{_FUNCTIONS.get(name, name)}({listed})"
             case "negation", [op, operand]:
                 return f"({op}{part(operand, op == '!')})"
@@ -186,8 +186,8 @@ class FretExport:
 
 def _timing(requirement: dict[str, Any]) -> tuple[int, Fraction] | None:
     """The number in its sentence's timing, and that number's unit in seconds."""
-    found = _TIMING.search(str(requirement.get("fulltext") or ""))
-    return (int(found[1]), _UNIT_SECONDS[found[2].lower()]) if found else None
+    match = _TIMING.search(str(requirement.get("fulltext") or ""))
+    return (int(match[1]), _UNIT_SECONDS[match[2].lower()]) if match else None
 
 
 def _in_steps(timing: tuple[int, Fraction] | None, period: Fraction | None, bound: int) -> int:
@@ -213,7 +213,7 @@ def _read(path: PathLike) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     requirements = document.get("requirements")
     variables = document.get("variables", [])
     for records in (requirements, variables):
-        if not (isinstance(records, list) and all(isinstance(own, dict) for own in records)):
+        if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
             cause = "this is no export of FRET's: it has no list of requirements"
             raise InputError(cause, Location(str(path)))
     return list(requirements or ()), variables
@@ -238,13 +238,13 @@ def _translated(
     key = next((key for key in _FORMULAS if isinstance(semantics.get(key), str)), None)
     if key is None or not semantics[key].strip():
         raise InputError("FRET gave it no formula")
-    own = declared.for_component(semantics.get("component_name"))
+    variables = declared.for_component(semantics.get("component_name"))
     steps_of = partial(_in_steps, _timing(requirement), period)
-    formula = _as_requirement(semantics[key], own.spell, key.startswith("pt"), steps_of)
+    formula = _as_requirement(semantics[key], variables.spell, key.startswith("pt"), steps_of)
     item = f"{_quoted(name)} {_quoted(str(requirement.get('fulltext') or ''))}: {formula};"
-    alone = " ".join([*own.items.values(), "SPEC", item])
+    alone = " ".join([*variables.items.values(), "SPEC", item])
     Checker(load(Source("", alone), "stx"), "stx", Options(), None)
-    declared.adopt(own)
+    declared.adopt(variables)
     return item
 
 

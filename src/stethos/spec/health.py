@@ -41,22 +41,24 @@ def declare_health(scope: Scope, declaration: Node, given: Mapping[str, BayesNet
     model = given.get(name.value) or BayesNet.from_file(path)
     circuit = model.compile(MAX_GATES)
     network, chain = Network(name.value, model, [], []), constant(0.0)
-    for item in (each for each in items if each.kind == "evidence"):
+    for item in (item for item in items if item.kind == "evidence"):
         node = _node(circuit, item.children[0])
-        if any(node == each[0] for each in network.evidence):
+        if any(node == observed[0] for observed in network.evidence):
             raise item.error(f"{node} already has evidence")
         scope.delays = delays = [0]
         seen = _state_seen(scope, circuit, node, item.children[1])
         scope.delays = None
         if max(delays) >= UNBOUNDED:
             raise item.error(f"the evidence for {node} looks ahead without a bound")
-        own = circuit.columns[node]
-        chain = Term("EVIDENCE", "float", seen, chain, value=(own.start, own.stop - own.start))
+        columns = circuit.columns[node]
+        chain = Term(
+            "EVIDENCE", "float", seen, chain, value=(columns.start, columns.stop - columns.start)
+        )
         network.evidence.append((node, circuit.states[node], seen, max(delays)))
     health = Term("HEALTH", "float", chain, value=_parameters(circuit))
     health.warm_up = 0  # unknown evidence is no evidence, so there is an answer from the start
     posteriors: dict[str, Value] = {}
-    for watched in (word for each in items if each.kind == "watch" for word in each.children):
+    for watched in (word for item in items if item.kind == "watch" for word in item.children):
         word, component = watched.children
         node = _node(circuit, word)
         states, first = circuit.states[node], circuit.columns[node].start
@@ -93,7 +95,7 @@ def _state_seen(scope: Scope, circuit: Circuit, node: str, body: Node) -> Term:
         assert scope.delays is not None
         scope.delays.append(term.ahead)
         lowered = [state.lower() for state in states]
-        for pair in (each.split("/") for each in _OPPOSITES.split()):
+        for pair in (pair.split("/") for pair in _OPPOSITES.split()):
             if sorted(pair) == sorted(lowered):
                 return as_number(term if lowered[1] == pair[0] else logic("not", term))
         example = f'if(condition, "{states[0]}", "{states[-1]}")'
@@ -109,10 +111,10 @@ def _state_seen(scope: Scope, circuit: Circuit, node: str, body: Node) -> Term:
         )
     waiting = [term]
     while waiting:
-        each = waiting.pop()
-        waiting += {"SELECT": each.args[1:], "named": each.args}.get(each.op, ())
-        if isinstance(each.value, str) and each.value not in states:
-            raise body.error(f"{node} has no state {each.value!r}; it has {', '.join(states)}")
+        part = waiting.pop()
+        waiting += {"SELECT": part.args[1:], "named": part.args}.get(part.op, ())
+        if isinstance(part.value, str) and part.value not in states:
+            raise body.error(f"{node} has no state {part.value!r}; it has {', '.join(states)}")
     seen = constant(math.nan)
     for i, state in enumerate(states):
         is_it = as_number(logic("EQ", term, constant(state, "string")))

@@ -28,11 +28,11 @@ class SpecFile(NamedTuple):
 
     def statement(self, kind: str) -> Node | None:
         """Its RATE or MISSION, or else the one on which its imports agree."""
-        own = [node for node in self.declarations if node.kind == kind]
-        if len(own) > 1:
-            raise own[1].error(f"{kind.upper()} is already stated on line {own[0].line}")
-        if own:
-            return own[0]
+        nodes = [node for node in self.declarations if node.kind == kind]
+        if len(nodes) > 1:
+            raise nodes[1].error(f"{kind.upper()} is already stated on line {nodes[0].line}")
+        if nodes:
+            return nodes[0]
         agreed = None
         for declaration, module in self.imports.items():
             stated = module.statement(kind)
@@ -136,5 +136,5 @@ def read_map(path: PathLike) -> dict[str, int]:
         names = [f"{name}[{i}]" for i in range(int(first), int(last) + 1)] if first else [name]
         if (count := count + len(names)) > MAX_NAMES:
             raise InputError(f"the map is over the limit of {MAX_NAMES:,} names", where)
-        positions |= {each: int(column) + offset for offset, each in enumerate(names)}
+        positions |= {instance: int(column) + offset for offset, instance in enumerate(names)}
     return positions

@@ -60,13 +60,13 @@ class Inputs:
         limit = timeout.children[0] if timeout.kind == "timeout" else None
         steps = math.floor(scope.steps(limit, evaluate(scope, limit))) if limit else None
         for name in names.children:
-            own = sources or (Source(name.value),)
-            signal = Input(name.value, "float", own, scope.line_of(name), 0, default=default)
+            origins = sources or (Source(name.value),)
+            signal = Input(name.value, "float", origins, scope.line_of(name), 0, default=default)
             if timeout and _element(type).value != "event":
                 signal = signal._replace(is_kept=True)
             if scope.import_line is not None and is_ready(declaration.source):
                 signal = signal._replace(is_optional=True)
-            if type.kind == "array_type" and any(_PLACEHOLDER.search(s.column) for s in own):
+            if type.kind == "array_type" and any(_PLACEHOLDER.search(s.column) for s in origins):
                 scope.declare(name, self._instances(name, signal, type, steps))
             else:
                 scope.declare(name, self._parts(name, signal, type, steps, 0))
@@ -79,18 +79,20 @@ class Inputs:
         if length > MAX_INSTANCES:
             raise type.error(f"an array of instances has at most {MAX_INSTANCES:,}")
         for i in range(length):
-            own = signal._replace(
+            instance = signal._replace(
                 name=f"{signal.name}[{i}]",
                 sources=_sources_of_instance(signal.sources, i, length),
                 group=signal.name,
             )
             first = len(self._sampled)
-            items.append(self._parts(at, own, type.children[0], timeout, 1))
+            items.append(self._parts(at, instance, type.children[0], timeout, 1))
             has_sample = logic("or", *self._sampled[first:])
             seen.append(Term("O", "bool", has_sample, window=(0, UNBOUNDED)))
         unknown = logic("EQ", constant(math.nan), constant(math.nan))
         is_any_seen = logic("or", *seen, unknown)
-        return Instances(items, [logic("and", logic("not", own), is_any_seen) for own in seen])
+        return Instances(
+            items, [logic("and", logic("not", is_seen), is_any_seen) for is_seen in seen]
+        )
 
     def _length(self, at: Node, type: Node) -> int:
         size = type.children[1] if type.children[1:] else None
@@ -102,26 +104,26 @@ class Inputs:
     def _sources(self, origin: Node, type: Node) -> tuple[tuple[Source, ...], float | None]:
         sources, default = [], None
         is_event = _element(type).value == "event" and "event" not in known_types(self._scope)
-        for each in origin.children:
+        for child in origin.children:
             if default is not None:
-                raise each.error("a default value comes last")
-            if each.kind != "source":
-                default = self._constant(each)
+                raise child.error("a default value comes last")
+            if child.kind != "source":
+                default = self._constant(child)
                 continue
-            column, *rest = each.children
+            column, *rest = child.children
             source = Source(unquoted(column))
             op = rest[0].value if rest else ""
             if op in ("*", "/"):
                 scale = self._constant(rest[1])
                 if type.text().split("[")[0] != "float" or not 0 < abs(scale) < math.inf:
-                    raise each.error("only a float has a scale, which is finite and not zero")
+                    raise child.error("only a float has a scale, which is finite and not zero")
                 source = source._replace(times=scale) if op == "*" else source._replace(over=scale)
             elif op and not is_event:
-                raise each.error("only an event has a test")
+                raise child.error("only an event has a test")
             elif op:
                 is_text = rest[1].kind == "string"
                 if op not in (TEXT_TESTS if is_text else NUMBER_TESTS):
-                    raise each.error(f"{op} cannot take {rest[1].text()}")
+                    raise child.error(f"{op} cannot take {rest[1].text()}")
                 operand = unquoted(rest[1]) if is_text else self._constant(rest[1])
                 source = source._replace(test=op, operand=operand)
             sources.append(source)
@@ -158,7 +160,9 @@ class Inputs:
         if type.value in scope.structs:
             fields = scope.structs[type.value].items()
             scope.spend(at, len(fields))
-            return Struct(type.value, {field: part(f".{field}", each) for field, each in fields})
+            return Struct(
+                type.value, {field: part(f".{field}", field_type) for field, field_type in fields}
+            )
         members = tuple(scope.enums.get(type.value, {}).items())
         is_event = type.value == "event" and not members
         signal = signal._replace(
@@ -191,16 +195,18 @@ def _sources_of_instance(
     sources: tuple[Source, ...], instance: int, length: int
 ) -> tuple[Source, ...]:
     """The columns with the instance's number filled in. One with no place for it is the first's."""
-    found = []
+    numbered = []
     for source in sources:
         has_number = _PLACEHOLDER.search(source.column)
         if has_number or instance == 0:
             beyond = (
                 _numbered(source.column, length) if has_number and instance == length - 1 else ""
             )
-            found.append(source._replace(column=_numbered(source.column, instance), beyond=beyond))
-    return tuple(found)
+            numbered.append(
+                source._replace(column=_numbered(source.column, instance), beyond=beyond)
+            )
+    return tuple(numbered)
 
 
 def _numbered(column: str, instance: int) -> str:
-    return _PLACEHOLDER.sub(lambda found: str(instance + 1 if found[1] else instance), column)
+    return _PLACEHOLDER.sub(lambda match: str(instance + 1 if match[1] else instance), column)

@@ -74,7 +74,11 @@ class Lowering:
                 return self._emit("BEFORE", within, bound=term.window[0]) ^ is_universal
             case "SLOPE" | "KALMAN", _:
                 parameters = cast(tuple[float, ...], term.value)
-                clock = [own.value for own in term.args[1:] if isinstance(own.value, Input)]
+                clock = [
+                    argument.value
+                    for argument in term.args[1:]
+                    if isinstance(argument.value, Input)
+                ]
                 bound = self._places[clock[0].name] + 1 if clock else 0
                 return self._emit(term.op, args[0], bound=bound, parameters=parameters)
             case "F" | "G" | "O" | "H" | "U" | "R" | "S" | "T" | "W" | "until", _:
@@ -102,13 +106,13 @@ class Lowering:
         return self._emit(term.op, *args, bound=term.window[1], parameters=parameters)
 
     def _all(self, references: Iterable[int]) -> int:
-        distinct = [each for each in dict.fromkeys(references) if each != TRUE]
+        distinct = [reference for reference in dict.fromkeys(references) if reference != TRUE]
         if not distinct or FALSE in distinct:
             return FALSE if distinct else TRUE
         return reduce(lambda a, b: self._emit("AND", *sorted((a, b))), distinct)
 
     def _any(self, references: Iterable[int]) -> int:
-        return opposite(self._all(opposite(each) for each in references))
+        return opposite(self._all(opposite(reference) for reference in references))
 
     def _temporal(self, op: str, args: list[int], low: int, high: int) -> int:
         if op in _DUALS:

@@ -40,7 +40,9 @@ def define_function(scope: Scope, declaration: Node, built_in: Collection[str]) 
         if callee.value in scope.functions:
             functions[callee.value] = scope.functions[callee.value]
             terms += functions[callee.value].terms
-        elif not any(callee.value in own for own in (built_in, scope.structs, scope.python_blocks)):
+        elif not any(
+            callee.value in names for names in (built_in, scope.structs, scope.python_blocks)
+        ):
             hint = suggest(callee.value, [*built_in, *scope.functions])
             hint = hint or "; a function calls only those before it, so none is recursive"
             raise callee.error(f"unknown function {callee.value!r}{hint}")

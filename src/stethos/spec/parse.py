@@ -145,7 +145,7 @@ def _syntax_error(error: UnexpectedInput, source: Source, dialect: Dialect) -> I
         hints |= dict.fromkeys("“”'", '; put a string in straight double quotes (")')
         return InputError(f"unexpected {character!r}{hints.get(character, '')}", where)
     ends = {"$END": "end of the file", "_NEWLINE": "end of the line"}
-    found = ends.get(error.token.type) or repr(str(error.token)[:40])
+    seen = ends.get(error.token.type) or repr(str(error.token)[:40])
     spelt = {terminal.name: terminal.pattern.value for terminal in _parser(dialect).terminals}
     accepted = {spelt.get(name, name) for name in error.accepts}
     closers = [repr(mark) for mark in ";)]},:" if mark in accepted]
@@ -164,4 +164,4 @@ def _syntax_error(error: UnexpectedInput, source: Source, dialect: Dialect) -> I
         hint = suggest(error.token, sections) or "; expected a section such as INPUT or FTSPEC"
     else:
         hint = "; expected a name" if "NAME" in error.accepts else ""
-    return InputError(f"unexpected {found}{hint}", where)
+    return InputError(f"unexpected {seen}{hint}", where)

@@ -112,7 +112,9 @@ class Requirements:
         if body.kind != "unary" or body.children[0].value != "G":
             return False
         intervals = body.children[0].children
-        bounds = [evaluate(self._scope, b) for each in intervals for b in each.children if b]
+        bounds = [
+            evaluate(self._scope, b) for interval in intervals for b in interval.children if b
+        ]
         starts_now = all(isinstance(low, Term) and low.constant == 0 for low in bounds[:-1])
         return not bounds or (starts_now and bounds[-1] == Unlimited("inf"))
 

@@ -54,17 +54,22 @@ def _with_nodes(program: Program, nodes: list[Instruction], moved: list[int]) ->
     networks = tuple(
         network._replace(
             watched=tuple(
-                own._replace(nodes=tuple(node_of(moved[node]) for node in own.nodes))
-                for own in network.watched
+                watched._replace(nodes=tuple(node_of(moved[node]) for node in watched.nodes))
+                for watched in network.watched
             ),
-            observed=tuple(own._replace(node=node_of(moved[own.node])) for own in network.observed),
+            observed=tuple(
+                observed._replace(node=node_of(moved[observed.node]))
+                for observed in network.observed
+            ),
         )
         for network in program.networks
     )
     return program._replace(
         instructions=tuple(nodes),
         outputs=tuple(moved[node_of(output)] ^ is_negated(output) for output in program.outputs),
-        requirements=tuple(own._replace(measures=()) for own in program.requirements),
+        requirements=tuple(
+            requirement._replace(measures=()) for requirement in program.requirements
+        ),
         subformulas=(),
         networks=networks,
     )
@@ -167,7 +172,9 @@ class _Rewriter:
         if a.operands == b.operands:
             return p if (a.bound > b.bound) == bool(negation) else q
         # An operand that comes late would hold back the other's verdicts, which can be earlier.
-        if a.bound != b.bound or any(self._lags[node_of(own)] for own in a.operands + b.operands):
+        if a.bound != b.bound or any(
+            self._lags[node_of(operand)] for operand in a.operands + b.operands
+        ):
             return None
         a_left, a_right = a.operands
         b_left, b_right = b.operands

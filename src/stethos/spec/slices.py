@@ -23,19 +23,21 @@ class ProgramPart(NamedTuple):
 
 def needed(instructions: Sequence[Instruction], roots: Iterable[int]) -> set[int]:
     """These instructions, all that they read, and the first, which every program starts with."""
-    found: set[int] = set()
+    reached: set[int] = set()
     waiting = [0, *roots]
     while waiting:
         node = waiting.pop()
-        if node not in found:
-            found.add(node)
+        if node not in reached:
+            reached.add(node)
             waiting += instructions[node].operand_nodes
-    return found
+    return reached
 
 
 def sliced(program: Program, outputs: Sequence[int], numbers: Iterable[int] = ()) -> ProgramPart:
     """What it takes to compute these references as outputs, and these numeric instructions."""
-    kept = sorted(needed(program.instructions, [*(node_of(each) for each in outputs), *numbers]))
+    kept = sorted(
+        needed(program.instructions, [*(node_of(output) for output in outputs), *numbers])
+    )
     part = ProgramPart(program, {old: new for new, old in enumerate(kept)})
     instructions = tuple(
         node._replace(operands=tuple(map(part.reference, node.operands)), capacity=0)
@@ -69,7 +71,9 @@ def shares(program: Program, count: int) -> list[list[int]]:
     held: list[set[int]] = [set() for _ in groups]
     loads = [0] * len(groups)
     for output in sorted(range(len(needs)), key=lambda output: -work(needs[output])):
-        grown = [load + work(needs[output] - own) for load, own in zip(loads, held, strict=True)]
+        grown = [
+            load + work(needs[output] - nodes) for load, nodes in zip(loads, held, strict=True)
+        ]
         best = grown.index(min(grown))
         groups[best].append(output)
         held[best] |= needs[output]

@@ -33,15 +33,17 @@ def _product(call: Call) -> Value:
     weights: list[float] = []
     for row in matrix:
         assert isinstance(row, list)
-        own = [call.scope.number(node, cell).constant for cell in row]
-        if any(weight is None or not math.isfinite(weight) for weight in own):
+        numbers = [call.scope.number(node, cell).constant for cell in row]
+        if any(weight is None or not math.isfinite(weight) for weight in numbers):
             raise node.error(f"{node.text()} must hold only finite constants")
-        if len(own) - len(signals) not in (0, 1):
+        if len(numbers) - len(signals) not in (0, 1):
             raise node.error(
-                f"a row of {node.text()} has {len(own)} numbers, but there are {len(signals)} "
+                f"a row of {node.text()} has {len(numbers)} numbers, but there are {len(signals)} "
                 "signals; it needs one for each, and may end with a constant term"
             )
-        weights += [float(weight or 0) for weight in own] + [0.0] * (len(own) == len(signals))
+        weights += [float(weight or 0) for weight in numbers] + [0.0] * (
+            len(numbers) == len(signals)
+        )
     chain = constant(0.0)
     for signal in signals:
         chain = Term("ITEM", "float", signal, chain)

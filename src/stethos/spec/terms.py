@@ -131,13 +131,13 @@ def compute(op: str, type: Type, *args: Term) -> Term:
 
 def reachable(roots: list[Term], since: int = -1) -> list[Term]:
     """The roots and all below them that were made since a serial, each after its arguments."""
-    found, waiting = {}, list(roots)
+    reached, waiting = {}, list(roots)
     while waiting:
         term = waiting.pop()
-        if term.serial > since and term.serial not in found:
-            found[term.serial] = term
+        if term.serial > since and term.serial not in reached:
+            reached[term.serial] = term
             waiting += term.args
-    return [found[serial] for serial in sorted(found)]
+    return [reached[serial] for serial in sorted(reached)]
 
 
 MAX_RENAMED_LETTERS = 160
@@ -154,9 +154,9 @@ def rename_since(serial: int, root: Term, names: Mapping[str, str]) -> None:
         return
     word = re.compile(rf"(?<![\w.\"])({'|'.join(map(re.escape, names))})(?![\w(\"])")
 
-    def argument(found: re.Match[str]) -> str:
-        text = names[found[1]]
-        before, after = found.string[: found.start()].rstrip(), found.string[found.end() :].lstrip()
+    def argument(match: re.Match[str]) -> str:
+        text = names[match[1]]
+        before, after = match.string[: match.start()].rstrip(), match.string[match.end() :].lstrip()
         is_alone = before[-1:] in "(,[" and after[:1] in "),]"
         return (
             text if is_alone or not re.search(r"\s", re.sub(r"\(.*\)", "", text)) else f"({text})"

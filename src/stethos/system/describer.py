@@ -71,9 +71,11 @@ class Expecting(Protocol):
 
 def sizes_of(candidate: Candidate) -> Mapping[str, Mapping[str, Any]] | None:
     """The detail `parameters`, if it has DXF's form: for each component, its fault's sizes."""
-    found = candidate.details.get("parameters")
-    if isinstance(found, Mapping) and all(isinstance(own, Mapping) for own in found.values()):
-        return found
+    parameters = candidate.details.get("parameters")
+    if isinstance(parameters, Mapping) and all(
+        isinstance(sizes, Mapping) for sizes in parameters.values()
+    ):
+        return parameters
     return None
 
 

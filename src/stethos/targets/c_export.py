@@ -104,7 +104,7 @@ def _identifiers(names: Iterable[str], upper: bool = False) -> list[str]:
         if not upper and (plain[0].isdigit() or _RESERVED.fullmatch(plain) or plain.isupper()):
             plain = f"in_{plain}"  # a name in capitals may be a macro
         options = (plain if n == 1 else f"{plain}_{n}" for n in range(1, len(taken) + 2))
-        taken[next(each for each in options if each not in taken)] = None
+        taken[next(option for option in options if option not in taken)] = None
     return list(taken)
 
 
@@ -122,7 +122,7 @@ def _field(signal: Input, name: str) -> str:
 
 
 def _header(program: Program, built_in: bytes) -> str:
-    fields = _identifiers(each.name for each in program.inputs)
+    fields = _identifiers(signal.name for signal in program.inputs)
     signals = list(zip(program.inputs, fields, strict=True))
     nodes = watched(program)
     row_bytes = _core.measure_feed(built_in, 2) - _core.measure_feed(built_in, 1)
@@ -141,13 +141,13 @@ def _header(program: Program, built_in: bytes) -> str:
         f"#define SPEC_INPUTS {len(fields)}",
         f"#define SPEC_PORTS {len(list(ports(program))) + len(program.outputs)}",
         f"#define SPEC_REQUIREMENTS {len(program.requirements)}",
-        f"#define SPEC_POSTERIORS {sum(len(each.nodes) for each in nodes)}",
+        f"#define SPEC_POSTERIORS {sum(len(node.nodes) for node in nodes)}",
         f"#define SPEC_PERIOD_SECONDS {float(program.period or 0)!r}",
         "",
         *_defines(
             "Outputs, for stx_emit and stx_now. Those from SPEC_REQUIREMENTS on are internal.",
             "SPEC_OUTPUT",
-            [(each.name, i) for i, each in enumerate(program.requirements)],
+            [(requirement.name, i) for i, requirement in enumerate(program.requirements)],
         ),
         *_defines("Posteriors, for stx_number.", "SPEC_HEALTH", _posteriors(program)),
         *_defines(
@@ -159,9 +159,9 @@ def _header(program: Program, built_in: bytes) -> str:
             "Inputs, for spec_put.",
             "SPEC_INPUT",
             [
-                (own.name, i)
-                for i, own in enumerate(program.inputs)
-                if own.role != "fresh" or _is_alone(own, program)
+                (signal.name, i)
+                for i, signal in enumerate(program.inputs)
+                if signal.role != "fresh" or _is_alone(signal, program)
             ],
         ),
         *_defines(
@@ -172,7 +172,7 @@ def _header(program: Program, built_in: bytes) -> str:
         *_defines(
             "Enumerations.",
             "SPEC_ENUM",
-            [(f"{each.name}_{k}", v) for each in program.inputs for k, v in each.members],
+            [(f"{signal.name}_{k}", v) for signal in program.inputs for k, v in signal.members],
         ),
         "extern const uint8_t spec_image[SPEC_IMAGE_BYTES], spec_roles[SPEC_INPUTS + 1];",
         "",
@@ -180,7 +180,7 @@ def _header(program: Program, built_in: bytes) -> str:
         "",
         "/* In the specification's own units. A signal is unknown until its `known` is set. */",
         "typedef struct {",
-        *(_field(*each) for each in signals),
+        *(_field(*signal) for signal in signals),
         "    struct {",
         *(
             [f"        bool {n};" for s, n in signals if s.role == "level"]
@@ -192,7 +192,7 @@ def _header(program: Program, built_in: bytes) -> str:
         "static inline void spec_step(stx_monitor *monitor, const spec_signals *s, stx_emit *emit,",
         "                             void *context) {",
         "    const double inputs[SPEC_INPUTS + 1] = {",
-        *(f"        {_value(*each)}," for each in signals),
+        *(f"        {_value(*signal)}," for signal in signals),
         "        0};",
         "    (void)s;",
         "    stx_step(monitor, inputs, emit, context);",
@@ -213,7 +213,7 @@ def _posteriors(program: Program) -> list[tuple[str, int]]:
 
 def _is_alone(fresh: Input, program: Program) -> bool:
     """Whether the program times a signal's samples, and never reads their values."""
-    return all(own.name != fresh.name.removesuffix(".fresh") for own in program.inputs)
+    return all(signal.name != fresh.name.removesuffix(".fresh") for signal in program.inputs)
 
 
 def _feed_functions(program: Program) -> list[str]:

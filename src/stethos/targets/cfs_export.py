@@ -115,7 +115,7 @@ def _layout_header(signals: list[tuple[int, Field]]) -> str:
 
 def _c_text(text: str) -> str:
     """A string literal in which a user's text stays text."""
-    plain = re.sub(rb"[^\w. ]", lambda found: b"\\%03o" % found[0][0], text.encode())
+    plain = re.sub(rb"[^\w. ]", lambda match: b"\\%03o" % match[0][0], text.encode())
     return f'"{plain.decode()}"'
 
 

@@ -274,8 +274,8 @@ class Coverage:
     def to_json(self) -> dict[str, Any]:
         """The document under a result's `coverage`."""
         signals = {
-            name: {"read": own.judged + own.left_out, **own._asdict()}
-            for name, own in self.signals.items()
+            name: {"read": counts.judged + counts.left_out, **counts._asdict()}
+            for name, counts in self.signals.items()
         }
         gaps = [
             {
@@ -360,13 +360,15 @@ class Ledger:
         The last of them is the one that it did come from.
         """
         left_out = tuple(
-            Omission(loss, tuple(name for name, own in columns.items() if _costs(loss, own)))
+            Omission(
+                loss, tuple(name for name, sources in columns.items() if _costs(loss, sources))
+            )
             for loss in self._losses
         )
         signals = {}
-        for name, own in columns.items():
+        for name, sources in columns.items():
             lost = sum(loss.samples or 0 for loss, cost in left_out if name in cost)
-            signals[name] = SignalCoverage(own[-1], self.samples[name], lost)
+            signals[name] = SignalCoverage(sources[-1], self.samples[name], lost)
         notes = list(self._clock_notes)
         if self._unlisted_notes:
             notes.append(f"the clock goes wrong {self._unlisted_notes:,} more times")

@@ -62,12 +62,12 @@ def parse_fields(texts: Iterable[str]) -> list[Field]:
 
 
 def _parse_field(text: str) -> Field:
-    found = _FIELD.fullmatch(text.strip())
-    if not found:
+    match = _FIELD.fullmatch(text.strip())
+    if not match:
         raise InputError(f"write a field as NAME=TYPE@OFFSET, and not {text[:80]!r}")
-    name = found[1].strip()
-    kind = found[2].lower()
-    offset = int(found[3], 16 if "x" in found[3].lower() else 10)
+    name = match[1].strip()
+    kind = match[2].lower()
+    offset = int(match[3], 16 if "x" in match[3].lower() else 10)
     if kind in _CODES:
         return Field(name, kind[0], int(kind[1:]) // 8, offset)
     length = re.fullmatch(r"char(\d{1,3})", kind)

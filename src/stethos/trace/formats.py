@@ -108,7 +108,7 @@ def log_reader(path: PathLike, readers: Mapping[str, str] = LOGS) -> Any:
         module, _, name = readers[kind].rpartition(".")
         return getattr(import_module(f"stethos.trace.{module}"), name)
     known = [*readers, *plugins]
-    listed = " ".join(each for each in known if not each.endswith((".gz", ".zstd")))
+    listed = " ".join(kind for kind in known if not kind.endswith((".gz", ".zstd")))
     cause = f"this is no kind of log that is read here{suggest(kind, known)} ({listed})"
     raise InputError(cause, Location(str(path)))
 
@@ -116,11 +116,11 @@ def log_reader(path: PathLike, readers: Mapping[str, str] = LOGS) -> Any:
 def bag_parts(folder: PathLike) -> list[Path]:
     """The storage files in a ROS 2 bag's folder, in the order of their numbers."""
     with naming(folder):
-        files = [each for each in Path(folder).iterdir() if each.is_file()]
-    parts = [each for each in files if kind_of(each) in _BAGS and each.name[0] != "."]
-    names = {each.name for each in parts}
+        files = [entry for entry in Path(folder).iterdir() if entry.is_file()]
+    parts = [file for file in files if kind_of(file) in _BAGS and file.name[0] != "."]
+    names = {part.name for part in parts}
     # Playing a compressed bag leaves each part unpacked beside it.
-    parts = [each for each in parts if each.name + ".zstd" not in names]
+    parts = [part for part in parts if part.name + ".zstd" not in names]
     return sorted(parts, key=lambda part: (part_number(part), part.name))
 
 
@@ -137,11 +137,11 @@ def _is_bag(path: PathLike) -> bool:
     if os.path.exists(os.path.join(path, "metadata.yaml")):
         return True
     with naming(path):
-        entries = [each for each in Path(path).iterdir() if each.name[0] != "."]
-    others = (each for each in entries if not _BAG_PART.fullmatch(each.name))
-    if any(each.is_dir() or kind_of(each) in LOG_KINDS for each in others):
+        entries = [entry for entry in Path(path).iterdir() if entry.name[0] != "."]
+    others = (entry for entry in entries if not _BAG_PART.fullmatch(entry.name))
+    if any(other.is_dir() or kind_of(other) in LOG_KINDS for other in others):
         return False
-    parts = [found for each in entries if (found := _BAG_PART.fullmatch(each.name))]
+    parts = [found for entry in entries if (found := _BAG_PART.fullmatch(entry.name))]
     has_one_name = len({part[1] for part in parts}) == 1
     return has_one_name and any(int(part[2]) == 0 for part in parts)
 
@@ -155,4 +155,6 @@ def _is_dataflash_text(path: PathLike) -> bool:
 def _plugins() -> dict[str, Any]:
     from importlib.metadata import entry_points
 
-    return {"." + each.name.lower().lstrip("."): each for each in entry_points(group=ENTRY_POINTS)}
+    return {
+        "." + point.name.lower().lstrip("."): point for point in entry_points(group=ENTRY_POINTS)
+    }

@@ -174,13 +174,13 @@ def find_column(name: str, columns: Sequence[str]) -> int | None:
     """A column's position by its name, or failing that, by the name in another case or spacing."""
     for spelling in (str, caseless, loose):
         wanted = spelling(name)
-        found = _index(tuple(columns), spelling).get(wanted, []) if wanted else []
-        found = [at for at in found if means_the_same(name, columns[at])]
-        if len(found) > 1:
-            places = " and ".join(f"{i + 1} ({columns[i]!r})" for i in found[:5])
+        matches = _index(tuple(columns), spelling).get(wanted, []) if wanted else []
+        matches = [at for at in matches if means_the_same(name, columns[at])]
+        if len(matches) > 1:
+            places = " and ".join(f"{i + 1} ({columns[i]!r})" for i in matches[:5])
             raise InputError(f"{name!r} could be column {places}")
-        if found:
-            return found[0]
+        if matches:
+            return matches[0]
     return None
 
 

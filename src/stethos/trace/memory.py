@@ -83,7 +83,7 @@ class InMemory(Log):
             return Signal(values, rows)
         if values.dtype.kind in "biuf" and request.kind == "string":
             distinct, places = np.unique(values, return_inverse=True)
-            texts = [cells.number_text(each) if each == each else None for each in distinct]
+            texts = [cells.number_text(number) if number == number else None for number in distinct]
             return Signal(np.array(texts, dtype=object)[places], rows)
         if values.dtype.kind in "biuf":
             if request.kind != "float":

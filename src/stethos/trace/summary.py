@@ -90,9 +90,9 @@ def signals(
     opened = open_log(log, (), reading)
     columns = choose(opened, [names] if isinstance(names, str) else names)
     rows = _export(opened, columns, export, period) if export else 0
-    found = [] if export else _summaries(opened, columns)
+    summaries = [] if export else _summaries(opened, columns)
     warnings = [*dict.fromkeys(opened.warnings), *(f"left out: {loss}" for loss in opened.losses)]
-    return Inventory(found, opened.losses, warnings, str(export) if export else None, rows)
+    return Inventory(summaries, opened.losses, warnings, str(export) if export else None, rows)
 
 
 def _period(rate: str) -> Fraction:
@@ -230,12 +230,12 @@ def _export(log: Log, columns: Sequence[int], path: PathLike, period: Fraction |
     named = {log.columns[column]: log.require(log.columns[column]) for column in columns}
     kinds = _kinds(log, list(named.values()))
     requests = [Request(name, column, kinds[column]) for name, column in named.items()]
-    own = None if period else log.fastest_period(requests)
-    sampler = Sampler(log, requests, period or own, is_own_rate=bool(own))
+    fastest = None if period else log.fastest_period(requests)
+    sampler = Sampler(log, requests, period or fastest, is_own_rate=bool(fastest))
     write_table(path, _pieces(sampler))
     log.warnings += sampler.warnings
     if shared := sampler.ledger.shared_steps:
-        hint = "" if own else f"; a higher {option('rate')} keeps more"
+        hint = "" if fastest else f"; a higher {option('rate')} keeps more"
         log.warnings.append(f"{shared:,} rows have only the last of several samples{hint}")
     return sampler.steps
 

@@ -39,14 +39,14 @@ class Trace:
         length: int | None = None,
     ) -> None:
         self.signals = {
-            name: each if isinstance(each, Signal) else Signal(as_samples(name, each))
-            for name, each in signals.items()
+            name: values if isinstance(values, Signal) else Signal(as_samples(name, values))
+            for name, values in signals.items()
         }
         self.times = None if times is None else np.asarray(times, dtype=np.float64)
         lengths = {repr(k): len(v.values) for k, v in self.signals.items() if v.rows is None}
         lengths |= {} if self.times is None else {"the times": len(self.times)}
         self._length = next(iter(lengths.values()), 0) if length is None else length
-        if any(each != self._length for each in lengths.values()):
+        if any(length != self._length for length in lengths.values()):
             listed = ", ".join(f"{name} has {count}" for name, count in lengths.items())
             raise InputError(f"the signals differ in length: {listed}")
 
@@ -70,12 +70,12 @@ class Trace:
     def followed_by(self, later: "Trace") -> "Trace":
         """These rows, and then those of a trace of the same signals."""
         signals = {}
-        for name, own in self.signals.items():
+        for name, signal in self.signals.items():
             other = later.signals[name]
             rows = None
-            if own.rows is not None or other.rows is not None:
-                rows = np.concatenate([own.row_numbers, other.row_numbers + len(self)])
-            signals[name] = Signal(np.concatenate([own.values, other.values]), rows)
+            if signal.rows is not None or other.rows is not None:
+                rows = np.concatenate([signal.row_numbers, other.row_numbers + len(self)])
+            signals[name] = Signal(np.concatenate([signal.values, other.values]), rows)
         times = None
         if self.times is not None and later.times is not None:
             times = np.concatenate([self.times, later.times])
@@ -88,14 +88,14 @@ class Trace:
         Where a signal repeats a time, each of its samples gets a row.
         """
         stamps = {name: np.asarray(times, np.float64) for name, (times, _) in signals.items()}
-        values = {name: as_samples(name, own) for name, (_, own) in signals.items()}
+        values = {name: as_samples(name, values) for name, (_, values) in signals.items()}
         times = np.unique(np.concatenate([np.empty(0), *stamps.values()]))
         places = {}
         rows_needed = np.ones(len(times), np.intp)
-        for name, own in stamps.items():
-            if len(values[name]) != len(own) or not np.all(own[1:] >= own[:-1]):
+        for name, times_of in stamps.items():
+            if len(values[name]) != len(times_of) or not np.all(times_of[1:] >= times_of[:-1]):
                 raise InputError(f"{name!r} needs one time for each value, in rising order")
-            places[name] = np.searchsorted(times, own)
+            places[name] = np.searchsorted(times, times_of)
             rows_needed = np.maximum(rows_needed, np.bincount(places[name], None, len(times)))
         first_rows = np.cumsum(rows_needed) - rows_needed
         merged = {}

@@ -144,6 +144,6 @@ class CircuitEngine(ABC):
         total = sum(odds)
         names = self.graph.gate_name
         return Candidates.of(
-            Candidate({names[gate]: FAULTY for gate in gates}, own / total)
-            for gates, own in zip(listed, odds, strict=True)
+            Candidate({names[gate]: FAULTY for gate in gates}, chance / total)
+            for gates, chance in zip(listed, odds, strict=True)
         )

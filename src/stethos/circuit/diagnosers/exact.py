@@ -132,8 +132,8 @@ class Cover(Exact):
         utilities = expected_utilities(group, ranked, len(self.graph.gates))
         length = int(utilities.argmax()) + 1
         inspection = Candidates.of([Candidate(dict(ranked[:length]))])
-        own = {"expected_utility": float(utilities[length - 1]), "group_size": group.count}
-        details: Mapping[str, object] = OnDemand(lambda: {**diagnosis.details, **own})
+        facts = {"expected_utility": float(utilities[length - 1]), "group_size": group.count}
+        details: Mapping[str, object] = OnDemand(lambda: {**diagnosis.details, **facts})
         return diagnosis._replace(candidates=inspection, details=details)
 
 
@@ -151,10 +151,10 @@ def expected_utilities(group: Group, ranked: Sequence[tuple[str, str]], gates: i
     holds = np.zeros((len(members), len(ranked)), np.int32)
     for row, member in zip(holds, members, strict=True):
         row[[place[fault] for fault in member.faults.items() if fault in place]] = 1
-    found = holds.cumsum(axis=1)
+    covered = holds.cumsum(axis=1)
     listed = np.arange(1, len(ranked) + 1)
-    missed = len(members[0].faults) - found
-    accused = listed - found
+    missed = len(members[0].faults) - covered
+    accused = listed - covered
     tests = missed * (gates - listed + 1) / (missed + 1) + accused * (listed + 1) / (accused + 1)
     utilities: np.ndarray = 1 - tests.mean(axis=0) / gates
     return utilities

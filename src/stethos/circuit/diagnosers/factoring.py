@@ -51,8 +51,10 @@ class Factoring:
     def _piece(self, part: Part) -> _Piece:
         nets = [*part.cone.inputs, part.cone.gates[-1]]
         shared = {abs(border[net]) for border in self._encoding.borders for net in nets}
-        choices = sum(1 << each for each in part.choices)
-        return _Piece(part, sum(1 << each for each in shared) | choices | 1 << part.broken, choices)
+        choices = sum(1 << choice for choice in part.choices)
+        return _Piece(
+            part, sum(1 << variable for variable in shared) | choices | 1 << part.broken, choices
+        )
 
     def _packed(self, model: list[int]) -> int:
         signs = np.fromiter(model, np.int32, self._encoding.shared) > 0
@@ -71,9 +73,9 @@ class Factoring:
         if not depth:
             for literal in _literals(scope & ~varying, base):
                 self._sat.add([literal])
-        factors = self._faults([each for each in pieces if not each.scope & varying], base)
+        factors = self._faults([piece for piece in pieces if not piece.scope & varying], base)
         for variables, members in _clusters(pieces, varying):
-            around = reduce(or_, (each.scope for each in members)) & ~variables
+            around = reduce(or_, (member.scope for member in members)) & ~variables
             key = (variables, base & around)
             if key not in self._clusters:
                 # The other clusters may stay as they are, which spares the solver their search.
@@ -86,15 +88,15 @@ class Factoring:
         """The variables that take both values. The models that show it join `models`."""
         sat = self._sat
         base = models[0]
-        varying = reduce(or_, (each ^ base for each in models)) & scope
+        varying = reduce(or_, (model ^ base for model in models)) & scope
         while steady := scope & ~varying:
             switch = sat.new()
             sat.add([-switch, *_literals(steady, ~base)])
-            if found := sat.solve([*given, switch]):
+            if model := sat.solve([*given, switch]):
                 models.append(self._packed(sat.model()))
                 varying |= (models[-1] ^ base) & scope
             sat.add([-switch])
-            if not found:
+            if not model:
                 break
         return varying
 
@@ -104,31 +106,33 @@ class Factoring:
         sat = self._sat
         choices = variables & self._choices
         # Known models may differ in other clusters; only their values in this one matter.
-        found = {each & choices: models[0] & ~variables | each & variables for each in models}
+        by_choice = {
+            model & choices: models[0] & ~variables | model & variables for model in models
+        }
         switch = sat.new()
-        unblocked = list(found)
+        unblocked = list(by_choice)
         try:
-            while len(found) <= _MOST_LISTED or depth >= _DEEPEST:
+            while len(by_choice) <= _MOST_LISTED or depth >= _DEEPEST:
                 while unblocked:
                     sat.add([-switch, *_literals(unblocked.pop(), 0)])
                 if not choices or not sat.solve([*given, switch]):
-                    return self._listed(pieces, list(found.values()))
+                    return self._listed(pieces, list(by_choice.values()))
                 model = self._packed(sat.model())
-                found[model & choices] = model
+                by_choice[model & choices] = model
                 unblocked.append(model & choices)
         except BudgetError:
             self.complete = False
-            return self._listed(pieces, list(found.values()))
+            return self._listed(pieces, list(by_choice.values()))
         finally:
             sat.add([-switch])
-        examples = list(found.values())
+        examples = list(by_choice.values())
         pivot = self._pivot(pieces, variables, examples)
         return Union(
             self._factor(
                 pieces,
                 variables & ~(1 << pivot),
                 [*given, pivot if value else -pivot],
-                [each for each in examples if each >> pivot & 1 == value],
+                [example for example in examples if example >> pivot & 1 == value],
                 depth + 1,
             )
             for value in (0, 1)
@@ -136,30 +140,32 @@ class Factoring:
 
     def _pivot(self, pieces: list[_Piece], variables: int, models: list[int]) -> int:
         """A variable that divides the known models, and leaves the smallest clusters."""
-        usable = reduce(or_, (each ^ models[0] for each in models)) & variables
+        usable = reduce(or_, (model ^ models[0] for model in models)) & variables
         if not self._encoding.is_determined:
             usable &= self._choices  # one diagnosis could have both values of a net
-        joined = Counter(v for each in pieces for v in _members(each.scope & variables))
+        joined = Counter(v for piece in pieces for v in _members(piece.scope & variables))
         # Variables that have always changed together are likely to be settled together.
         alike: dict[tuple[int, ...], int] = {}
         for variable in _members(usable):
-            history = tuple((each ^ models[0]) >> variable & 1 for each in models)
+            history = tuple((model ^ models[0]) >> variable & 1 for model in models)
             alike[history] = alike.get(history, 0) | 1 << variable
-        hubs = {max(_members(each), key=joined.__getitem__): each for each in alike.values()}
+        hubs = {
+            max(_members(members), key=joined.__getitem__): members for members in alike.values()
+        }
 
         def left(hub: int) -> int:
             rest = variables & ~hubs[hub]
-            return sum(each.bit_count() ** 2 for each, _ in _clusters(pieces, rest))
+            return sum(cluster.bit_count() ** 2 for cluster, _ in _clusters(pieces, rest))
 
         return min(sorted(hubs, key=lambda hub: -joined[hub])[:_PIVOTS_TRIED], key=left)
 
     def _listed(self, pieces: list[_Piece], models: list[int]) -> Node:
-        choices = reduce(or_, (each.choices for each in pieces), 0)
-        distinct = {each & choices: each for each in models}
-        return Union(Product(self._faults(pieces, each)) for each in distinct.values())
+        choices = reduce(or_, (piece.choices for piece in pieces), 0)
+        distinct = {model & choices: model for model in models}
+        return Union(Product(self._faults(pieces, model)) for model in distinct.values())
 
     def _faults(self, pieces: list[_Piece], model: int) -> list[Node]:
-        return [self._leaf(each, model) for each in pieces if each.choices & model]
+        return [self._leaf(piece, model) for piece in pieces if piece.choices & model]
 
     def _leaf(self, piece: _Piece, model: int) -> OneOf:
         encoding = self._encoding
@@ -169,7 +175,7 @@ class Factoring:
         key = (broken, model & piece.scope)
         if key not in self._leaves:
             literals = map(encoding.borders[0].__getitem__, cone.inputs)
-            values = [model >> abs(each) & 1 ^ (each < 0) for each in literals]
+            values = [model >> abs(literal) & 1 ^ (literal < 0) for literal in literals]
             self._leaves[key] = OneOf(
                 (gate, STUCK_AT[wrong] if encoding.stuck_at else FAULTY)
                 for gate, wrong in encoding.graph.culprits(cone, values).items()
@@ -201,4 +207,4 @@ def _members(variables: int) -> Iterator[int]:
 
 
 def _literals(variables: int, model: int) -> list[int]:
-    return [each if model >> each & 1 else -each for each in _members(variables)]
+    return [variable if model >> variable & 1 else -variable for variable in _members(variables)]

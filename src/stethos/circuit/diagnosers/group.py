@@ -30,7 +30,7 @@ class Product:
 
     def __init__(self, factors: Iterable["Node"]) -> None:
         self.children = list(factors)
-        self.count: int = math.prod(each.count for each in self.children)
+        self.count: int = math.prod(child.count for child in self.children)
 
 
 class Union:
@@ -38,7 +38,7 @@ class Union:
 
     def __init__(self, members: Iterable["Node"]) -> None:
         self.children = list(members)
-        self.starts: list[int] = [0, *accumulate(each.count for each in self.children)]
+        self.starts: list[int] = [0, *accumulate(child.count for child in self.children)]
         self.count: int = self.starts[-1]
 
 
@@ -82,8 +82,8 @@ class Group(Candidates):
                 pending.append((node.children[member], index - node.starts[member]))
             else:
                 for factor in node.children:
-                    index, own = divmod(index, factor.count)
-                    pending.append((factor, own))
+                    index, place = divmod(index, factor.count)
+                    pending.append((factor, place))
         return tuple(sorted(faults))
 
     def sample(self, count: int, seed: int = 0) -> list[Candidate]:
@@ -125,7 +125,7 @@ class Group(Candidates):
         gates: dict[str, float] = {}
         for (gate, _), weight in self.fault_weights().items():
             gates[gate] = gates.get(gate, 0.0) + weight
-        return dict(sorted(gates.items(), key=lambda each: -each[1]))
+        return dict(sorted(gates.items(), key=lambda pair: -pair[1]))
 
 
 def _convolved(left: list[int], right: list[int]) -> list[int]:
@@ -190,7 +190,7 @@ def advice(
     is_simulated = is_determined(graph, evidence)
     most = MOST_SIMULATED if is_simulated else MOST_SOLVED
     chosen = list(group) if group.count <= most else group.sample(most)
-    cases = [netlist.numbered_faults(each.faults) for each in chosen]
+    cases = [netlist.numbered_faults(candidate.faults) for candidate in chosen]
     everyone = (1 << len(cases)) - 1
     try:
         forecasts = (
@@ -200,7 +200,7 @@ def advice(
         )
     except BudgetError:
         return {}
-    best = min(forecasts, key=lambda each: each.left(everyone), default=None)
+    best = min(forecasts, key=lambda forecast: forecast.left(everyone), default=None)
     if best is None:
         return {}
     probe = {
@@ -243,15 +243,19 @@ def _solved(
         switch = sat.new()
         while forced and sat.solve([*given, switch]):
             model = sat.model()
-            forced = {each for each in forced if holds(model, each)}
-            sat.add([-switch, *(-each for each in forced)])
+            forced = {literal for literal in forced if holds(model, literal)}
+            sat.add([-switch, *(-literal for literal in forced)])
         sat.add([-switch])
         for net in nets:
             high[net] |= (literals[net] in forced) << bit
             low[net] |= (-literals[net] in forced) << bit
     everyone = (1 << len(cases)) - 1
     forecasts = {_Forecast(high[net], low[net]): net for net in nets}
-    return {each: net for each, net in forecasts.items() if any(each) and everyone not in each}
+    return {
+        forecast: net
+        for forecast, net in forecasts.items()
+        if any(forecast) and everyone not in forecast
+    }
 
 
 def _depths(forecasts: list[_Forecast], everyone: int) -> list[int]:
@@ -260,9 +264,9 @@ def _depths(forecasts: list[_Forecast], everyone: int) -> list[int]:
     pending = [(everyone, forecasts, 0)]
     while pending:
         among, useful, depth = pending.pop()
-        useful = [each for each in useful if each.high & among and each.low & among]
+        useful = [forecast for forecast in useful if forecast.high & among and forecast.low & among]
         if useful:
-            best = min(useful, key=lambda each: each.left(among))
+            best = min(useful, key=lambda forecast: forecast.left(among))
             pending += [(among & side, useful, depth + 1) for side in best]
         else:
             depths += [depth] * among.bit_count()

@@ -40,12 +40,12 @@ class Safari(_Rival):
 
     def _explain(self, evidence: list[Snapshot], budget: Budget) -> Diagnosis:
         random = Random(self._seed)
-        found = []
+        diagnoses = []
         with suppress(BudgetError):
             checker = FaultChecker(self.graph, evidence, self.graph.gates, budget)
             for _ in range(self._tries):
-                found.append(_climb(checker, random))
-        candidates = self._weighted(found or [self._plain_diagnosis(evidence)])
+                diagnoses.append(_climb(checker, random))
+        candidates = self._weighted(diagnoses or [self._plain_diagnosis(evidence)])
         return Diagnosis(True, True, candidates, complete=False)
 
 
@@ -67,18 +67,18 @@ class HittingSets(_Rival):
     limit = 10_000
 
     def _explain(self, evidence: list[Snapshot], budget: Budget) -> Diagnosis:
-        found = list[frozenset[int]]()
+        diagnoses = list[frozenset[int]]()
         complete = False
         with suppress(BudgetError):
             for diagnosis in self._search(
                 FaultChecker(self.graph, evidence, self.graph.gates, budget)
             ):
-                if len(found) == self.limit:
+                if len(diagnoses) == self.limit:
                     break
-                found.append(diagnosis)
+                diagnoses.append(diagnosis)
             else:
                 complete = True
-        candidates = self._weighted(found or [self._plain_diagnosis(evidence)])
+        candidates = self._weighted(diagnoses or [self._plain_diagnosis(evidence)])
         return Diagnosis(True, True, candidates, complete)
 
     def _search(self, checker: FaultChecker) -> Iterator[frozenset[int]]:
@@ -94,9 +94,9 @@ class HittingSets(_Rival):
             for clause in counter.cnf.clauses[added:]:
                 hitter.add(clause)
             added = len(counter.cnf.clauses)
-            while hitter.solve([-each for each in counter.rhs[size : size + 1]]):
+            while hitter.solve([-literal for literal in counter.rhs[size : size + 1]]):
                 model = hitter.model()
-                candidate = frozenset(g for g, each in chosen.items() if holds(model, each))
+                candidate = frozenset(g for g, literal in chosen.items() if holds(model, literal))
                 if checker.allows(candidate):
                     has_found = True
                     hitter.add([-chosen[gate] for gate in candidate])

@@ -40,7 +40,7 @@ def read_verilog(path: PathLike) -> Parts:
     text = read_text(path, MAX_BYTES)
     modules = parse_modules(text, file)
     top = _top(modules, Path(path))
-    check_hierarchy(top.name, {name: own.cells() for name, own in modules.items()}, top.where)
+    check_hierarchy(top.name, {name: module.cells() for name, module in modules.items()}, top.where)
     design = FlatCircuit(Path(path).stem, file)
     for port in top.ports:
         direction = top.directions[port]
@@ -65,9 +65,9 @@ def _top(modules: dict[str, Module], path: Path) -> Module:
     unused = [module for module in modules.values() if module.name not in used]
     named = [module for module in unused if module.name == path.stem]
     composite = [module for module in unused if modules.keys() & module.cells()]
-    for found in (unused, named, composite):
-        if len(found) == 1:
-            return found[0]
+    for choices in (unused, named, composite):
+        if len(choices) == 1:
+            return choices[0]
     cause = "every module is inside another"
     if unused:
         names = ", ".join(module.name for module in unused[:5])
@@ -146,13 +146,13 @@ class _Flattener:
         for terminal in terminals[:outputs]:
             _one_bit(scope, terminal)
             [output] = scope.nets(terminal)
-            own = name if name and outputs == 1 else output
+            instance = name if name and outputs == 1 else output
             pins = {str(position): logic for position, logic in enumerate(inputs)}
-            gate = checked(Gate(own, kind, tuple(pins), output, where))
+            gate = checked(Gate(instance, kind, tuple(pins), output, where))
             if all(isinstance(logic, str) for logic in inputs):
                 self._design.add_primitive(gate._replace(inputs=tuple(map(str, inputs))))
             else:
-                self._design.add_gate(output, gate.function(pins), where, own)
+                self._design.add_gate(output, gate.function(pins), where, instance)
 
     def _table(self, scope: InstanceScope, name: str, given: Connections, where: Location) -> None:
         if not given.keys() >= {"LUT", "A", "Y"}:

@@ -81,8 +81,8 @@ def parse_modules(text: str, file: str) -> dict[str, Module]:
     try:
         tree: Syntax = parse_within(parser, text, MAX_DEPTH, Location(file))
     except UnexpectedCharacters as error:
-        found = text[error.pos_in_stream or 0 :][:30].split()[0]
-        raise InputError(f"unexpected {found!r}; {_ADVICE}", Location(file, error.line)) from None
+        seen = text[error.pos_in_stream or 0 :][:30].split()[0]
+        raise InputError(f"unexpected {seen!r}; {_ADVICE}", Location(file, error.line)) from None
     except UnexpectedToken as error:
         cause = f"unexpected {error.token[:30]!r}; {_ADVICE}"
         if error.token.type == "$END":

@@ -84,13 +84,13 @@ def command(
     from stethos.report.verification import describe_verification
     from stethos.verify import Verification, verify
 
-    found = verify(model, **options.given())
-    if isinstance(found, Verification):
-        output.emit(found, describe_verification, as_json, report)
-    if hasattr(found, "redundant_sets"):
+    result = verify(model, **options.given())
+    if isinstance(result, Verification):
+        output.emit(result, describe_verification, as_json, report)
+    if hasattr(result, "redundant_sets"):
         from stethos.report.products import describe_equations
 
-        output.emit(found, describe_equations, as_json, report)
+        output.emit(result, describe_equations, as_json, report)
     from stethos.report.verification import describe_requirements
 
-    output.emit(found, describe_requirements, as_json, report)
+    output.emit(result, describe_requirements, as_json, report)

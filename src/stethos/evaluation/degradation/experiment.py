@@ -158,8 +158,10 @@ def degrade(
     if rank_background:
         _check_rankable(known, test, levels)
     studies = [
-        study.run_study(own, test, levels, repeats=repeats, seed=seed, floor=floor, workers=workers)
-        for own in contestants
+        study.run_study(
+            contestant, test, levels, repeats=repeats, seed=seed, floor=floor, workers=workers
+        )
+        for contestant in contestants
     ]
     importance = {}
     if rank or (rank is None and analysis):
@@ -169,8 +171,8 @@ def degrade(
 
     def study_with(knowledge: Background) -> study.Study:
         reached = [level.level for level in studies[0].levels if level.level] or levels
-        own = contestants[0].with_background(knowledge)
-        return study.run_study(own, test, reached, repeats=repeats, seed=seed, workers=workers)
+        informed = contestants[0].with_background(knowledge)
+        return study.run_study(informed, test, reached, repeats=repeats, seed=seed, workers=workers)
 
     effects = effects_of(known, study_with) if rank_background else []
     return Degradation(studies, comparison, analysis, rejected, importance, warnings, effects)

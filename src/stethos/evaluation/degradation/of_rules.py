@@ -156,7 +156,9 @@ class RuleTrials:
         self.engine = engine
         self.name = engine.base.name
         solutions = [set(case.solutions) for case in self.cases]
-        self._expected = np.array([[s in own for own in solutions] for s in engine.base.solutions])
+        self._expected = np.array(
+            [[s in solution for solution in solutions] for s in engine.base.solutions]
+        )
         self._counts = np.array(list(map(len, solutions)))
         self._uncorrupted: RuleScores | None = None
 
@@ -198,8 +200,10 @@ class RuleTrials:
         return self._scores(engine.run(self._own(np.where(picked, wrong, self._answers))))
 
     def _scores(self, run: RuleScores) -> Scores:
-        found = run.established
-        scores = retrieval((found & self._expected).sum(axis=0), found.sum(axis=0), self._counts)
+        established = run.established
+        scores = retrieval(
+            (established & self._expected).sum(axis=0), established.sum(axis=0), self._counts
+        )
         return scores | {"quality": 1 - scores["e_measure"]}
 
     def _mistaken(self, rng: np.random.Generator) -> Answers:
@@ -264,6 +268,6 @@ class RuleTrials:
         if not change.any():
             return 0.0
         hits = (run.established & self._expected).sum(axis=0)
-        found = run.established.sum(axis=0)
-        after = f_measure(hits + change * self._expected[s], found + change, self._counts)
-        return float((f_measure(hits, found, self._counts) - after).mean())
+        established = run.established.sum(axis=0)
+        after = f_measure(hits + change * self._expected[s], established + change, self._counts)
+        return float((f_measure(hits, established, self._counts) - after).mean())

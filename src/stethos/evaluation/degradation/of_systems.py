@@ -69,14 +69,16 @@ class SystemTrials:
                 return self._scores(self.scenarios, lambda: whole.without(pieces))
             return self._scores(self.scenarios, lambda: whole.altered(pieces, own_seed))
         corrupted = []
-        for scenario, own in zip(self.scenarios, rng.spawn(len(self.scenarios)), strict=True):
+        for scenario, generator in zip(self.scenarios, rng.spawn(len(self.scenarios)), strict=True):
             share = 1.0 if test == "noisy-inputs" else level
-            picked = {self._sensors[i] for i in np.flatnonzero(chosen(self._weights, share, own))}
+            picked = {
+                self._sensors[i] for i in np.flatnonzero(chosen(self._weights, share, generator))
+            }
             if test == "delete-inputs":
                 corrupted.append(_without(scenario, picked))
             else:
                 readings = self._misread(
-                    scenario, picked, level if test == "noisy-inputs" else None, own
+                    scenario, picked, level if test == "noisy-inputs" else None, generator
                 )
                 corrupted.append(replace(scenario, observations=list(readings)))
         return self._scores(corrupted, self._fresh)

@@ -187,7 +187,7 @@ def compare(first: Study, second: Study) -> Comparison:
     leads = _leads(first, second)
     names = {1: first.name, -1: second.name, 0: None}
     # Where every repeat is a tie, as when nothing is left to corrupt, neither can lead.
-    signs = {_clear_sign(own) for own in leads if np.abs(own).max() > _TIE}
+    signs = {_clear_sign(lead) for lead in leads if np.abs(lead).max() > _TIE}
     higher = names[signs.pop()] if len(signs) == 1 else None
     levels = [level for level, _, _ in differences]
     slopes = np.polyfit(levels, leads, 1)[0] if len(levels) > 1 else np.zeros(1)
@@ -217,24 +217,24 @@ def _clear_sign(values: NDArray[np.float64]) -> int:
     return 0 if mean is None or margin is None or abs(mean) <= margin + _TIE else int(np.sign(mean))
 
 
-def retrieval(hits: Any, found: Any, expected: Any) -> dict[str, float]:
+def retrieval(hits: Any, derived: Any, expected: Any) -> dict[str, float]:
     """From each case's counts of solutions. Precision is over the cases that have an answer, and
     recall and the no-answer rate are over those that expect one."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        precision = np.sum(hits / found, where=found > 0) / np.sum(found > 0)
+        precision = np.sum(hits / derived, where=derived > 0) / np.sum(derived > 0)
         recall = np.sum(hits / expected, where=expected > 0) / np.sum(expected > 0)
-        no_answer = np.sum((found == 0) & (expected > 0)) / np.sum(expected > 0)
+        no_answer = np.sum((derived == 0) & (expected > 0)) / np.sum(expected > 0)
     return {
         "precision": float(precision),
         "recall": float(recall),
-        "e_measure": float(1 - f_measure(hits, found, expected).mean()),
+        "e_measure": float(1 - f_measure(hits, derived, expected).mean()),
         "no_answer": float(no_answer),
     }
 
 
-def f_measure(hits: Any, found: Any, expected: Any) -> Any:
+def f_measure(hits: Any, derived: Any, expected: Any) -> Any:
     """A case that expects nothing and gets nothing is right."""
-    return np.where(found + expected > 0, 2 * hits / np.maximum(found + expected, 1), 1.0)
+    return np.where(derived + expected > 0, 2 * hits / np.maximum(derived + expected, 1), 1.0)
 
 
 # What an engineer knows about how inputs really go wrong.
@@ -259,18 +259,18 @@ class Background(NamedTuple):
             raise InputError(f"this is not TOML: {error}", where) from error
         for key in table.keys() - set(cls._fields):
             raise InputError(f"unknown key {key!r}{suggest(key, cls._fields)}", where)
-        found = cls(**table)
-        groups = found.similar.values() if isinstance(found.similar, dict) else [None]
+        background = cls(**table)
+        groups = background.similar.values() if isinstance(background.similar, dict) else [None]
         lists = [
-            *found[:2],
-            *(g for own in groups for g in (own if isinstance(own, list) else [None])),
+            *background[:2],
+            *(g for group in groups for g in (group if isinstance(group, list) else [None])),
         ]
         if not all(
             isinstance(names, list | tuple) and all(isinstance(x, str) for x in names)
             for names in lists
         ):
             raise InputError("give lists of names, and under [similar] lists of such lists", where)
-        return found
+        return background
 
     def weights(self, answers: Mapping[str, Sequence[str]]) -> NDArray[np.float64]:
         """How readily each input is chosen, given each one's possible answers."""

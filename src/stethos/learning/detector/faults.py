@@ -81,11 +81,14 @@ def held_out(parts: Sequence[Labelled], count: int, kind: Features) -> HeldOut:
     scored = []
     for fold in range(folds):
         pairs = list(zip(parts, fold_of, strict=True))
-        seen = [Labelled(p.features[own != fold], p.labels[own != fold], p.log) for p, own in pairs]
+        seen = [
+            Labelled(p.features[row_folds != fold], p.labels[row_folds != fold], p.log)
+            for p, row_folds in pairs
+        ]
         classifier = fit_classifier(seen, count, kind)
-        for part, own in pairs:
+        for part, row_folds in pairs:
             # Each block is scored afresh, since the rows before it were fitted to.
-            if (unseen := own == fold).any():
+            if (unseen := row_folds == fold).any():
                 scored.append((part.labels[unseen], *classifier.scores(part.features[unseen])))
     labels, evidence, distances = (np.concatenate(column) for column in zip(*scored, strict=True))
     is_known = np.isfinite(evidence + distances).all(axis=1)

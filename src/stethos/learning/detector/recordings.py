@@ -228,7 +228,7 @@ def column_values(piece: Rows, columns: Sequence[Column]) -> Samples:
 def _start_of_logging(log: TopicLog, requests: Sequence[Request]) -> float:
     """Just before half of the signals have begun. A ULog opens with far older commands."""
     times = (log.samples(request.column)[0] for request in requests)
-    starts = [float(own[0]) for own in times if len(own)]
+    starts = [float(time[0]) for time in times if len(time)]
     return median_low(starts or [log.span[0]]) - _LEAD_SECONDS
 
 
@@ -237,7 +237,7 @@ def _from_time(pieces: Iterator[Rows], start: float) -> Iterator[Rows]:
         assert times is not None
         first = int(np.searchsorted(times, start))
         if first < len(times):
-            later = {name: own[first:] for name, own in texts.items()}
+            later = {name: cells[first:] for name, cells in texts.items()}
             yield Rows(numbers[first:], later, times[first:])
 
 
@@ -284,7 +284,7 @@ def _candidates(log: Log, choice: Choice, left_out: dict[str, str]) -> dict[str,
 def _chosen(log: Log, patterns: Sequence[str]) -> list[int]:
     """Columns by name or pattern. Commas part several, unless a column has them in its name."""
     parted = ([text] if log.find(text) is not None else text.split(",") for text in patterns)
-    return choose(log, [pattern.strip() for own in parted for pattern in own])
+    return choose(log, [pattern.strip() for parts in parted for pattern in parts])
 
 
 def _kind_of(log: Log, column: int) -> Kind:

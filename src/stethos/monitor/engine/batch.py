@@ -153,7 +153,7 @@ class Batch:
         outside = FALSE if beyond is None or op == "BEFORE" else beyond
         # An until also reads its window past these steps, and at least one step past the end.
         span = (ready - first + 64) // 64 * 64 if op == "UNTIL" else steps
-        operands = [self.read(each, first + shift, span, outside) for each in node.operands]
+        operands = [self.read(operand, first + shift, span, outside) for operand in node.operands]
         if op == "ALWAYS":
             out = planes.filled(steps, TRUE)
         elif op == "AND":

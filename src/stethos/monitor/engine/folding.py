@@ -81,7 +81,7 @@ class Folding:
         references = [2 * node + negated for node in wanted for negated in (0, 1)]
         self.every = {reference: self._all_moments(reference) for reference in references}
         """For each wanted reference, the second program's for "at every moment"."""
-        self.nodes = {node_of(each) for reading in self._readings for each in reading[:2]}
+        self.nodes = {node_of(reference) for reading in self._readings for reference in reading[:2]}
         """The first program's nodes that `input` needs."""
         self._by_position = list(self._readings)
         names = [str(position) for position in range(len(self._readings))]

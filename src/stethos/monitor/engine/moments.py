@@ -130,7 +130,9 @@ class Moments:
             return health_step(node, operands, wanted, frame.count)
         if node.op in PRODUCT_OPS:
             return product_step(node, operands, frame.count)
-        x, y = (np.ascontiguousarray(own, np.float64) for own in (operands[0], operands[-1]))
+        x, y = (
+            np.ascontiguousarray(operand, np.float64) for operand in (operands[0], operands[-1])
+        )
         numbers = np.empty(frame.count)
         if node.op == "DELAY":
             self._machine.delay(i, frame.steps, frame.leads, x, self._ring(i, frame), numbers)

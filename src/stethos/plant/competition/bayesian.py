@@ -72,9 +72,9 @@ class BayesianDiagnoser(WindowDiagnoser):
             groups.append([(cause, chance) for cause, chance in alternatives if chance >= least])
         choices = islice(product(*groups), tuning.MOST_DIAGNOSES)
         return [
-            CauseSet(tuple(cause for cause, _ in own), math.prod(chance for _, chance in own))
-            for own in choices
-            if own
+            CauseSet(tuple(cause for cause, _ in choice), math.prod(chance for _, chance in choice))
+            for choice in choices
+            if choice
         ]
 
     def _evidence(self, logic: Logic, window: SteadyWindow) -> Evidence:
@@ -111,17 +111,17 @@ def network_of(plant: WiredPlant) -> tuple[Logic, Circuit]:
     logic = Logic(plant)
     model = steady_model(plant)
     net = BayesNet(plant.catalog.name)
-    for name, own in model.causes_of.items():
-        chances = tuning.FAULT_CHANCE * model.priors[own]
-        net.add(name, (_OK, *map(str, own)), [1 - chances.sum(), *chances])
+    for name, causes in model.causes_of.items():
+        chances = tuning.FAULT_CHANCE * model.priors[causes]
+        net.add(name, (_OK, *map(str, causes)), [1 - chances.sum(), *chances])
     for name in logic.commanded:
         _add_fact(net, name, [], [0.5])
     for name, gate in logic.gates.items():
-        own = model.causes_of[gate.component] if gate.forced else []
-        health = [_OK, *(next(iter(model.causes.all[cause].priors)) for cause in own)]
+        causes = model.causes_of[gate.component] if gate.forced else []
+        health = [_OK, *(next(iter(model.causes.all[cause].priors)) for cause in causes)]
         cases = product(health, product((False, True), repeat=len(gate.inputs)))
         table = [float(gate.forced.get(mode, gate.combine(inputs))) for mode, inputs in cases]
-        _add_fact(net, name, [gate.component] * bool(own) + list(gate.inputs), table)
+        _add_fact(net, name, [gate.component] * bool(causes) + list(gate.inputs), table)
     for sensor in plant.network.sensors:
         _add_sensor(net, logic, sensor)
     return logic, net.compile()

@@ -41,14 +41,16 @@ class WindowConstraints:
         bounds = (seen.levels - margin).tolist(), (seen.levels + margin).tolist()
         self._readings = self._network.readings(*bounds)
         self.frozen = [self._readings[i].part for i in np.flatnonzero(window.is_frozen)]
-        self._causes = {self._network.bits[name]: own for name, own in model.causes_of.items()}
+        self._causes = {
+            self._network.bits[name]: causes for name, causes in model.causes_of.items()
+        }
         self.checks = 0
 
     def conflict(self, suspended: int, faults: Sequence[IntervalConstraint] = ()) -> int | None:
         """Other parts that cannot all be healthy, or None. Only those with fault modes count."""
         self.checks += 1
-        found = self._network.conflict(self._readings, self._seconds, suspended, faults)
-        return None if found is None else found & ~suspended & sum(self._causes)
+        conflict = self._network.conflict(self._readings, self._seconds, suspended, faults)
+        return None if conflict is None else conflict & ~suspended & sum(self._causes)
 
     def causes(self, parts: int) -> Iterator[tuple[int, ...]]:
         """Each choice of a cause for every one of these parts."""
@@ -97,15 +99,15 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
         has_one_part = any(hitting_sets(self._conflicts, 1))
         self._conflicts = [*(self._conflicts if has_one_part else self._earlier), *evidence.frozen]
         for size in range(1, tuning.MOST_FAULTS + 1):
-            found = [
+            sets = [
                 causes
                 for parts in self._diagnoses(evidence, size)
                 for causes in self._with_modes(evidence, parts)
             ]
-            if found:
+            if sets:
                 self.is_complete = evidence.checks <= tuning.MOST_CHECKS
                 self._conflicts = list(dict.fromkeys(self._conflicts))
-                return self._preferred(found)
+                return self._preferred(sets)
         self._conflicts = self._earlier
         if self.diagnosis().detected:
             return []
@@ -133,11 +135,11 @@ class GeneralDiagnosticEngine(WindowDiagnoser):
         """The causes that a diagnosis may stand for, each with whether its modes fit."""
         return [(causes, evidence.fits(parts, causes)) for causes in evidence.causes(parts)]
 
-    def _preferred(self, found: list[tuple[tuple[int, ...], bool]]) -> list[CauseSet]:
-        fitting = {tuple(sorted(causes)) for causes, fits in found if fits}
+    def _preferred(self, ranked: list[tuple[tuple[int, ...], bool]]) -> list[CauseSet]:
+        fitting = {tuple(sorted(causes)) for causes, fits in ranked if fits}
         return [
             CauseSet(causes, odds if causes in fitting else odds * UNFIT_ODDS)
-            for causes, odds, _ in self.by_priors(causes for causes, _ in found)
+            for causes, odds, _ in self.by_priors(causes for causes, _ in ranked)
         ]
 
 

@@ -272,9 +272,9 @@ class StableStateDiagnoser(ConsistencyDiagnoser):
         return windows % tuning.REJUDGE_SECONDS == STABLE_WINDOWS
 
     def _explanations_now(self) -> list[CauseSet]:
-        found = super()._explanations_now()
-        best = max((explanation.odds for explanation in found), default=0)
-        return [explanation for explanation in found if explanation.odds == best]
+        explanations = super()._explanations_now()
+        best = max((explanation.odds for explanation in explanations), default=0)
+        return [explanation for explanation in explanations if explanation.odds == best]
 
 
 # Greedy stochastic search on a propositional model, as in Lydia.

@@ -72,13 +72,13 @@ def signatures_of(model: SteadyModel, setting: Setting) -> Signatures:
         for entry in [graph.broken(cause)] if isinstance(cause, Break) else graph.shifted(cause):
             reached = graph.propagated(entry)
             causes.append(position)
-            totals = [sum(reached.get(variable, 0) for variable in own) for own in read]
+            totals = [sum(reached.get(variable, 0) for variable in variables) for variables in read]
             signs.append(list(np.sign(totals)))
     can_jump = [~model.is_slow] * len(signs)
-    for sensor, own in enumerate(np.eye(len(sensors), dtype=int)):
+    for sensor, unit_row in enumerate(np.eye(len(sensors), dtype=int)):
         causes += [model.misreading(sensor)] * 2
-        signs += [list(own), list(-own)]
-        can_jump += [own > 0] * 2
+        signs += [list(unit_row), list(-unit_row)]
+        can_jump += [unit_row > 0] * 2
     return Signatures(np.array(causes), np.array(signs), np.array(can_jump))
 
 
@@ -139,7 +139,9 @@ class CausalGraph:
         for values in self._model.sizes(cause):
             moved = _outputs(self.laws.behaviour(name, cause.row, [values[len(values) // 2]]))
             changes = {output: moved.get(output, value) - value for output, value in usual.items()}
-            entries.append({key: _sign(own) for key, own in changes.items() if abs(own) > 1e-9})
+            entries.append(
+                {key: _sign(change) for key, change in changes.items() if abs(change) > 1e-9}
+            )
         return entries
 
 

@@ -70,8 +70,8 @@ class FlowDiagnoser(WindowDiagnoser):
             "alarms": {names[sensor]: states[sensor] for sensor in sorted(alarms)},
             "consequences": [names[sensor] for sensor in sorted(alarms - primary)],
         }
-        own = list(map(self.model.misreading, primary))
-        return self.by_priors([*roots, *own] for roots in diagnoses)
+        misreadings = list(map(self.model.misreading, primary))
+        return self.by_priors([*roots, *misreadings] for roots in diagnoses)
 
     def _alarm_states(self, window: SteadyWindow) -> tuple[dict[int, str], set[int]]:
         """The state of each sensor that is clearly in one, and those whose alarms are slight."""

@@ -56,13 +56,13 @@ class HybridDiagnoser(WindowDiagnoser):
             self._setting = window.setting
             self._roots = self._held[:HYBRID_BEAM]
         seen = tared(self.model, self.windows.start(), window)
-        found = [
+        candidates = [
             candidate for root in self._roots for candidate in self._search(root, seen, window)
         ]
-        fewest = min(candidate.size for candidate in found)
+        fewest = min(candidate.size for candidate in candidates)
         if not fewest:
             return []
-        self._held = [candidate for candidate in found if candidate.size == fewest]
+        self._held = [candidate for candidate in candidates if candidate.size == fewest]
         return self.by_priors(
             [*causes, *map(self.model.misreading, conflict)]
             for causes, conflict in (candidate.key for candidate in self._held)
@@ -75,19 +75,19 @@ class HybridDiagnoser(WindowDiagnoser):
         changes = self._changes(root, seen)
         outside = self._outside(seen, changes, changes) | blamed
         frontier = [root._replace(conflict=_positions(outside))]
-        found = {frontier[0].key: frontier[0]}
+        visited = {frontier[0].key: frontier[0]}
         for _ in range(tuning.MOST_FAULTS):
-            fewest = min(candidate.size for candidate in found.values())
+            fewest = min(candidate.size for candidate in visited.values())
             successors = {
                 child.key: child
                 for parent in frontier
                 if parent.conflict - _positions(blamed) and len(parent.values) < fewest
                 for child in self._successors(parent, seen, blamed)
-                if child.key not in found
+                if child.key not in visited
             }
-            found |= successors
+            visited |= successors
             frontier = sorted(successors.values(), key=attrgetter("size"))[:HYBRID_BEAM]
-        return list(found.values())
+        return list(visited.values())
 
     def _successors(self, parent: _Candidate, seen: Tared, blamed: Flags) -> list[_Candidate]:
         """For each cause that makes the conflict smaller, its best range of sizes."""

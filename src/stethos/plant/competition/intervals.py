@@ -106,7 +106,9 @@ class IntervalNetwork:
         faults: Sequence[IntervalConstraint] = (),
     ) -> int | None:
         """Parts that cannot all be as assumed, or None. The `suspended` obey only `faults`."""
-        assumed = (own for own in (*readings, *self._healthy) if not own.part & suspended)
+        assumed = (
+            interval for interval in (*readings, *self._healthy) if not interval.part & suspended
+        )
         constraints = [*assumed, *faults, *self._kirchhoff]
         return propagate(constraints, self._lows.copy(), self._highs.copy(), seconds)
 
@@ -212,14 +214,14 @@ def propagate(
                 corners = (below * flat, below * steep, above * flat, above * steep)
                 both = from_low | from_high
                 products.append((min(corners), max(corners), both, both))
-        for own, (variable, point, flat, steep) in zip(products, terms, strict=True):
+        for product, (variable, point, flat, steep) in zip(products, terms, strict=True):
             if flat <= 0 <= steep:
                 continue
             least = low - drift * seconds
             most = high + drift * seconds
             from_low = from_high = part
             for other in products:
-                if other is not own:
+                if other is not product:
                     least -= other[1]
                     most -= other[0]
                     from_low |= other[3]

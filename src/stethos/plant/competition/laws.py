@@ -77,8 +77,8 @@ class Laws:
         """While it is healthy, or while the parameter in `row` is between these ends."""
         component = self._plant.description.components[name]
         rows = {key: self._network.row[name, key] for key in component.values}
-        usual = {key: float(self._values[own]) for key, own in rows.items()}
-        shifted = [key for key, own in rows.items() if own == row]
+        usual = {key: float(self._values[row]) for key, row in rows.items()}
+        shifted = [key for key, its_row in rows.items() if its_row == row]
         bases = [usual | dict.fromkeys(shifted, end) for end in ends] or [usual]
         nodes = self._network.terminals[name]
         return _Measured(component, nodes, bases, self._flows[name]).behaviour()
@@ -107,7 +107,9 @@ class _Measured:
                     {**base, key: max(base[key] + side, base[key] / 10)} for side in (-reach, reach)
                 ]
         self._bases = len(bases)
-        self._p = Values(**{key: np.array([[own[key]] for own in variants]) for key in drifted})
+        self._p = Values(
+            **{key: np.array([[variant[key]] for variant in variants]) for key in drifted}
+        )
         self._count = len(variants)
 
     def behaviour(self) -> Behaviour:
@@ -138,13 +140,13 @@ class _Measured:
         nudged = self._outputs(near, amperes + _NUDGE)
         laws = []
         for output, values in at_point.items():
-            own = unnudged[output]
+            level = unnudged[output]
             terms = []
             if type.has_input:
-                slopes = (own[:, 1:] - own[:, :1]) / (near[1:] - near[0])
+                slopes = (level[:, 1:] - level[:, :1]) / (near[1:] - near[0])
                 terms.append(_term((VOLTAGE, self._nodes[0]), volts, slopes))
             if type.has_output:
-                terms.append(_term((GIVEN, name), amperes, (nudged[output] - own) / _NUDGE))
+                terms.append(_term((GIVEN, name), amperes, (nudged[output] - level) / _NUDGE))
             laws.append(self._law(output, values, terms))
         return tuple(laws)
 

@@ -205,9 +205,9 @@ class StatisticalDiagnoser(WindowDiagnoser):
         likelihoods = network.likelihoods(normal.inputs(features[None]))
         odds = likelihoods * self.model.priors[network.causes]
         return [
-            CauseSet((cause, *frozen), own)
-            for cause, own in zip(network.causes.tolist(), odds.tolist(), strict=True)
-            if own > tuning.RIVAL_SHARE * odds.max()
+            CauseSet((cause, *frozen), weight)
+            for cause, weight in zip(network.causes.tolist(), odds.tolist(), strict=True)
+            if weight > tuning.RIVAL_SHARE * odds.max()
         ]
 
 

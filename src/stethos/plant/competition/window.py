@@ -262,9 +262,9 @@ class WindowDiagnoser(ABC):
         is_sharper = window.noise * ALIKE_DEVIATIONS < last.noise
         return not (has_moved | is_sharper | (window.is_frozen != last.is_frozen)).any()
 
-    def _answer_with(self, found: Sequence[CauseSet], window: SteadyWindow) -> None:
-        is_new = bool(found) and found != self._explanations
-        self._explanations = found or self._explanations
+    def _answer_with(self, sets: Sequence[CauseSet], window: SteadyWindow) -> None:
+        is_new = bool(sets) and sets != self._explanations
+        self._explanations = sets or self._explanations
         if not self._explanations:
             self._answer = Diagnosis(complete=self.is_complete)
         elif is_new or window.second - self._named_at >= tuning.REJUDGE_SECONDS / 2:
@@ -288,7 +288,9 @@ class WindowDiagnoser(ABC):
     def by_priors(self, diagnoses: Iterable[Iterable[int]]) -> list[CauseSet]:
         """Sets of causes as explanations, each with the product of its causes' priors."""
         distinct = sorted({tuple(sorted(causes)) for causes in diagnoses})
-        return [CauseSet(own, float(self.model.priors[list(own)].prod())) for own in distinct]
+        return [
+            CauseSet(causes, float(self.model.priors[list(causes)].prod())) for causes in distinct
+        ]
 
 
 def isolating(

@@ -77,7 +77,8 @@ class ResidualDiagnoser:
         responses = self._expectation.responses([setting for _, setting in history.settings])
         return {
             sensor: [
-                (time, float(own.readings[i])) for time, own in zip(times, responses, strict=True)
+                (time, float(response.readings[i]))
+                for time, response in zip(times, responses, strict=True)
             ]
             for i, sensor in enumerate(history.streams)
         }

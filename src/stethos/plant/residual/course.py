@@ -46,8 +46,8 @@ def modes_of(fit: Fit) -> Iterator[tuple[str, float, dict[str, Value]]]:
     """For the fit's last suspect: each mode, its probability, and its parameters."""
     courses = _courses(fit)
     priors = fit.suspects[-1].cause.priors
-    least = min(each.cost for each in courses.values())
-    odds = {mode: priors[mode] * math.exp(least - each.cost) for mode, each in courses.items()}
+    least = min(course.cost for course in courses.values())
+    odds = {mode: priors[mode] * math.exp(least - course.cost) for mode, course in courses.items()}
     for mode, (_, onset, parameters) in courses.items():
         time = (fit.history.origin or 0) + 1000 * onset
         yield mode, odds[mode] / sum(odds.values()), {"FaultTime": time, **parameters}

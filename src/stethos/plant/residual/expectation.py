@@ -55,9 +55,9 @@ class Expectation:
         self._uncertain: list[int] = np.flatnonzero(self._spread).tolist()
         self._drifts = list(self._described.drift_rates.items())
         sensors = network.sensors
-        self._gain_spread = np.array([each.gain for each in sensors])
+        self._gain_spread = np.array([sensor.gain for sensor in sensors])
         self._bias_spread = np.array([0 if s.is_position else s.noise + s.step for s in sensors])
-        self._wander = np.array([each.wander for each in sensors])
+        self._wander = np.array([sensor.wander for sensor in sensors])
         self._gain = np.ones(len(sensors))
         self._bias = np.zeros(len(sensors))
         self._covariance = np.eye(len(self._uncertain) + 2 * len(sensors))
@@ -73,7 +73,7 @@ class Expectation:
         If they cannot have been within its tolerances, the file's values stay, and a fault may
         date from the start.
         """
-        spans = [each for each in history.settings if each[0] < until]
+        spans = [setting for setting in history.settings if setting[0] < until]
         settings = [setting for _, setting in spans]
         starts = [start for start, _ in spans]
         steady = self._read(settings, [{}])[:, 0]
@@ -131,8 +131,14 @@ class Expectation:
         read = self._read(settings, [{}, *nudges])
         biases = np.diag(self._bias_spread)
         return read[:, 0], [
-            np.hstack([10 * (each[1:] - each[0]).T, np.diag(each[0] * self._gain_spread), biases])
-            for each in read
+            np.hstack(
+                [
+                    10 * (readings[1:] - readings[0]).T,
+                    np.diag(readings[0] * self._gain_spread),
+                    biases,
+                ]
+            )
+            for readings in read
         ]
 
     def _heavier_loads(self) -> list[dict[int, float]]:
@@ -143,9 +149,9 @@ class Expectation:
         noise = np.eye(len(scale))
         count = len(self._gain)
         for position, response in enumerate(self.responses(settings)[:-1]):
-            own = slice(position * count, (position + 1) * count)
-            loads = response.loads * scale[own]
-            noise[own, own] += loads.T @ loads
+            columns = slice(position * count, (position + 1) * count)
+            loads = response.loads * scale[columns]
+            noise[columns, columns] += loads.T @ loads
         return noise
 
     def drift_shares(self, drifted: Array) -> Array:
@@ -185,7 +191,7 @@ class Expectation:
     def breaks(self, settings: Sequence[Setting]) -> list[Array]:
         """How each `Break` would change the readings."""
         if missing := _missing(settings, self._breaks):
-            changes = [{}, *({each.row: each.value} for each in self.causes.breaks)]
+            changes = [{}, *({change.row: change.value} for change in self.causes.breaks)]
             for setting, read in zip(missing, self._read(missing, changes), strict=True):
                 self._breaks[setting] = read[1:] - read[0]
         return [self._breaks[setting] for setting in settings]

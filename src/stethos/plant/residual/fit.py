@@ -149,13 +149,13 @@ class Spans(NamedTuple):
 
 def spans_of(history: RunHistory, suspects: Sequence[Suspect]) -> Spans:
     """A run's stretches, which each command and each suspected break divide."""
-    breaks = [(each, each.cause) for each in suspects if isinstance(each.cause, Break)]
+    breaks = [(suspect, suspect.cause) for suspect in suspects if isinstance(suspect.cause, Break)]
     starts = {start for start, _ in history.settings}
     starts.update(suspect.onset for suspect, _ in breaks)
     starts.update(suspect.end for suspect, _ in breaks if suspect.end is not None)
     spans = Spans(sorted(starts), [], [])
     for start in spans.starts:
-        commanded = next(each for since, each in reversed(history.settings) if since <= start)
+        commanded = next(setting for since, setting in reversed(history.settings) if since <= start)
         broken = {cause.row: cause.value for suspect, cause in breaks if suspect.is_present(start)}
         spans.commanded.append(commanded)
         spans.actual.append(tuple(sorted((dict(commanded) | broken).items())))
@@ -177,8 +177,10 @@ class Fit:
             range(len(spans.starts)), np.diff([*spans.starts, length])
         )
         self.responses = expectation.responses(spans.actual)
-        steady = np.array([each.readings for each in self.responses])
-        healthy = np.array([each.readings for each in expectation.responses(spans.commanded)])
+        steady = np.array([response.readings for response in self.responses])
+        healthy = np.array(
+            [response.readings for response in expectation.responses(spans.commanded)]
+        )
         effect = np.abs(steady - healthy)
         error = MODEL_ERROR * np.minimum(effect, np.abs(steady)) + ZERO_ERROR * effect
         doubts = np.array(expectation.doubts(spans.commanded)) + error**2
@@ -191,12 +193,12 @@ class Fit:
                 change = steady[span_of[end]] - steady[span_of[end - 1]]
                 self.variances[max(onset, end - settling) : end + settling] += change**2
         self._misfit = history.means - steady[span_of]
-        self._drifts = np.array([each.drifts for each in self.responses])[span_of]
-        self._shifted = [each for each in suspects if isinstance(each.cause, Shift)]
+        self._drifts = np.array([response.drifts for response in self.responses])[span_of]
+        self._shifted = [suspect for suspect in suspects if isinstance(suspect.cause, Shift)]
         self._free = np.zeros((length, len(self._shifted), len(steady[0])))
         for i, (cause, onset, _) in enumerate(self._shifted):
             self._free[onset:, i] = self.slopes(cause)[onset:]
-        self._loads = np.array([each.loads for each in self.responses])[span_of]
+        self._loads = np.array([response.loads for response in self.responses])[span_of]
         self._solve()
         shares = expectation.drift_shares(self._drifted)
         if np.abs(shares).max(initial=0) > LINEAR_DRIFT:
@@ -224,8 +226,10 @@ class Fit:
 
     def slopes(self, cause: Cause) -> Array:
         """For each second, how a unit of a shift moves the readings."""
-        position = [each is cause for each in self.expectation.causes.shifts].index(True)
-        return np.take([each.shifts[position] for each in self.responses], self._span_of, axis=0)
+        position = [shift is cause for shift in self.expectation.causes.shifts].index(True)
+        return np.take(
+            [response.shifts[position] for response in self.responses], self._span_of, axis=0
+        )
 
     def _solve(self) -> None:
         """Least squares for smooth healthy drifts, with each shift's size free at each second.
@@ -266,8 +270,8 @@ class Fit:
         for i, stream in enumerate(history.streams.values()):
             if stream.repeats > tuning.HARMLESS_REPEATS:
                 surprises[i] = repetition_surprise(sensors[i], stream, expected[i], doubts[i])
-        for i, found in self.noisy.items():
-            surprises[i] += found.evidence
+        for i, noise in self.noisy.items():
+            surprises[i] += noise.evidence
         surprises[[c.sensor for c, *_ in self.suspects if isinstance(c, Misreading)]] = 0
         return np.where(surprises > STUCK_EVIDENCE, surprises, 0)
 

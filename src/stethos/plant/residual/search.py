@@ -60,16 +60,16 @@ def scan(fit: Fit) -> list[Suspect]:
     sums = sums_from_each(evidence)
     is_alarmed = np.where(is_break, _best_stretches(sums), sums).max(axis=1) > ALARM
     is_alarmed[-len(fit.surprises) :] |= fit.surprises > 0
-    blamed = {each.cause.component for each in fit.suspects}
+    blamed = {suspect.cause.component for suspect in fit.suspects}
     scored = []
     for i in np.flatnonzero(is_alarmed):
         cause = causes.all[i]
         if cause.component in blamed:
             continue
-        own = gains[i]
+        gain = gains[i]
         if not isinstance(cause, Break):
-            own = np.maximum(own - ONSET_ALLOWANCE, -QUIET_SECOND_COST)
-        totals = sums_from_each(own)
+            gain = np.maximum(gain - ONSET_ALLOWANCE, -QUIET_SECOND_COST)
+        totals = sums_from_each(gain)
         end = None
         if isinstance(cause, Break):
             totals, end = _until_cleared(totals)
@@ -83,8 +83,8 @@ def scan(fit: Fit) -> list[Suspect]:
             onset = min(max(since, first), onset if score > ALARM else len(fit.residuals) - 1)
             score += tuning.TEMPERING * fit.surprises[cause.sensor]
         scored.append((score, Suspect(cause, onset, end and first + end)))
-    scored.sort(key=lambda each: -each[0])
-    return [each for score, each in scored[:SHORTLIST] if score > SHORTLIST_SHARE * scored[0][0]]
+    scored.sort(key=lambda pair: -pair[0])
+    return [onset for score, onset in scored[:SHORTLIST] if score > SHORTLIST_SHARE * scored[0][0]]
 
 
 def _best_stretches(sums: Array) -> Array:
@@ -108,7 +108,7 @@ def _gains(fit: Fit) -> Array:
     expectation = fit.expectation
     residuals = fit.residuals
     weights = fit.weights
-    signs = np.array([each.sign for each in expectation.causes.shifts])[:, None]
+    signs = np.array([shift.sign for shift in expectation.causes.shifts])[:, None]
     spans = pairwise([*fit.spans.starts, len(residuals)])
     gains = []
     for (start, end), response, breaks in zip(
@@ -181,21 +181,23 @@ class CauseSearch:
 
     def rivals(self, others: Sequence[Suspect], incumbent: Suspect | None = None) -> list[Rival]:
         """The causes that are worth adding to the others, best first."""
-        found = scan(self.fit(others))
-        company = frozenset(id(each.cause) for each in others)
-        found[1:] = [each for each in found[1:] if (company, id(each.cause)) not in self._beaten]
-        if incumbent and not any(each.cause is incumbent.cause for each in found):
-            found.append(incumbent)
-        trials = [[*others, each] for each in found]
+        onsets = scan(self.fit(others))
+        company = frozenset(id(other.cause) for other in others)
+        onsets[1:] = [
+            rival for rival in onsets[1:] if (company, id(rival.cause)) not in self._beaten
+        ]
+        if incumbent and not any(rival.cause is incumbent.cause for rival in onsets):
+            onsets.append(incumbent)
+        trials = [[*others, rival] for rival in onsets]
         # One solution of the network serves them all.
         self._expectation.responses([s for t in trials for s in spans_of(self._history, t).actual])
         without = self.cost(others)
         rivals = [Rival(self.cost(trial), self.fit(trial)) for trial in trials]
-        rivals.sort(key=lambda each: each.cost)
+        rivals.sort(key=lambda fitted: fitted.cost)
         for cost, fit in rivals:
             if cost > min(rivals[0].cost, without) + HOPELESS_COST:
                 self._beaten.add((company, id(fit.suspects[-1].cause)))
-        return [each for each in rivals if each.cost < without]
+        return [rival for rival in rivals if rival.cost < without]
 
     def grown(self, suspects: Sequence[Suspect]) -> list[Suspect]:
         """With causes added, the best first, while any is worth it."""

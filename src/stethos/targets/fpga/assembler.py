@@ -99,7 +99,9 @@ class _Assembler:
             self._observer(
                 Word(Op.EMIT, value=output), [reference], self._flows[node_of(reference)].lags
             )
-        posteriors = [n for net in program.networks for each in net.watched for n in each.nodes]
+        posteriors = [
+            n for net in program.networks for watched in net.watched for n in watched.nodes
+        ]
         for output, posterior in enumerate(posteriors):
             self._emit(Word(Op.REPORT, self._scaled(self._numbers[posterior]).word, value=output))
         self._emit(Word(Op.END))
@@ -114,9 +116,9 @@ class _Assembler:
 
     def _observer(self, word: Word, references: list[int], lags: bool) -> int:
         """A pass over the operands' runs takes 8 cycles, and skipping a run 2."""
-        words = [self._verdicts[node_of(each)] for each in references] + [0, 0]
-        negations = [is_negated(each) for each in references] + [0, 0]
-        runs = sum(self.words[each].size for each in words[: len(references)]) if lags else 2
+        words = [self._verdicts[node_of(reference)] for reference in references] + [0, 0]
+        negations = [is_negated(reference) for reference in references] + [0, 0]
+        runs = sum(self.words[word].size for word in words[: len(references)]) if lags else 2
         passes = 2 * runs + 2 if lags else 3
         word = word._replace(a=words[0], b=words[1], negate_a=negations[0], negate_b=negations[1])
         return self._emit(word, 8 * passes + 2 * (runs + 2) + 4)
@@ -128,7 +130,7 @@ class _Assembler:
         self.runs += word.size
         if node.op not in ("LT", "LE", "EQ"):
             return self._observer(word, list(node.operands), self._flows[i].lags)
-        a, b = (self._numbers[node_of(each)] for each in node.operands)
+        a, b = (self._numbers[node_of(operand)] for operand in node.operands)
         if isinstance(a, _Scaled) == isinstance(b, _Scaled):
             left, right = self._alike(a, b)
             return self._emit(word._replace(a=left.word, b=right.word), 4)
@@ -168,10 +170,10 @@ class _Assembler:
     def _alike(self, *numbers: _Number) -> list[_Scaled]:
         """The same numbers on one scale."""
         scaled = list(map(self._scaled, numbers))
-        scales = [each.scale for each in scaled if each.largest] or [Fraction(1)]
+        scales = [number.scale for number in scaled if number.largest] or [Fraction(1)]
         top = math.gcd(*(scale.numerator for scale in scales))
         common = Fraction(top, math.lcm(*(scale.denominator for scale in scales)))
-        return [self._on_scale(each, common) for each in scaled]
+        return [self._on_scale(number, common) for number in scaled]
 
     def _on_scale(self, x: _Scaled, scale: Fraction) -> _Scaled:
         if x.scale == scale or not x.largest:
@@ -197,7 +199,7 @@ class _Assembler:
             return _Scaled(place, Fraction(1), 1)
         if op == "POSTERIOR":
             return self._posterior(node)
-        operands = [self._numbers[node_of(each)] for each in node.operands]
+        operands = [self._numbers[node_of(operand)] for operand in node.operands]
         if op in ("MUL", "DIV"):
             return self._product(op, *operands)
         if op == "SLOPE":
@@ -222,7 +224,7 @@ class _Assembler:
                 raise self._refuse("division of ints, or a product of them that may overflow")
             return x
         if op.startswith("BIT_"):
-            a, b = (self._on_scale(self._scaled(each), Fraction(1)) for each in operands)
+            a, b = (self._on_scale(self._scaled(operand), Fraction(1)) for operand in operands)
             return self._result(Word(Op[op], a.word, b.word), 1, 2 * max(a.largest, b.largest))
         if op == "MOVING":
             return self._window(node, x)

@@ -54,7 +54,7 @@ def _first_unsupported(program: Program) -> int | None:
 
 def _pruned(program: Program) -> tuple[Program, list[int]]:
     """The program without the instructions and inputs that only C needs."""
-    posteriors = [n for net in program.networks for each in net.watched for n in each.nodes]
+    posteriors = [n for net in program.networks for watched in net.watched for n in watched.nodes]
     part = sliced(program, program.outputs[: len(program.requirements)], posteriors)
     fed = [old for old in part.nodes if program.instructions[old].op == "INPUT"]
     instructions = list(part.program.instructions)
@@ -69,7 +69,8 @@ def _pruned(program: Program) -> tuple[Program, list[int]]:
         inputs=tuple(program.inputs[program.instructions[old].bound] for old in fed),
         requirements=program.requirements,
         networks=tuple(
-            Network(each.name, tuple(map(moved, each.watched)), ()) for each in program.networks
+            Network(network.name, tuple(map(moved, network.watched)), ())
+            for network in program.networks
         ),
     )
     return logic, fed
@@ -111,12 +112,12 @@ def processor_verilog(capacities: Capacities) -> str:
 
 def export_verilog(program: Program, folder: PathLike, capacities: Capacities) -> dict[str, Any]:
     """Gives the cycles for a step, the number formats' errors, and the capacities in use."""
-    if not all(2 <= each <= MAX_CAPACITY for each in capacities):
+    if not all(2 <= capacity <= MAX_CAPACITY for capacity in capacities):
         raise InputError(f"each capacity must be between 2 and {MAX_CAPACITY:,}")
     whole = program
     program, fed = split(whole)
     words, cycles, posterior_error, needs = assemble(program, capacities)
-    watched = [each for network in program.networks for each in network.watched]
+    watched = [watched_node for network in program.networks for watched_node in network.watched]
     facts = {
         "worst_step_cycles": cycles,
         "input_error": 2.0 ** -(isa.FRACTION_BITS + 1),
@@ -129,12 +130,12 @@ def export_verilog(program: Program, folder: PathLike, capacities: Capacities) -
     ports = {
         "version": 1,
         "inputs": [
-            {"name": each.name, "role": each.role, "scale": float(input_scale(program, i))}
-            for i, each in enumerate(program.inputs)
+            {"name": signal.name, "role": signal.role, "scale": float(input_scale(program, i))}
+            for i, signal in enumerate(program.inputs)
         ],
         "strings": program.strings,
-        "requirements": [each.name for each in program.requirements],
-        "posteriors": [[each.name, state] for each in watched for state in each.states],
+        "requirements": [requirement.name for requirement in program.requirements],
+        "posteriors": [[node.name, state] for node in watched for state in node.states],
     }
     bits = {
         "WORD_BITS": sum(capacities.fields.values()),

@@ -110,7 +110,9 @@ class _Processor:
             "step": step,
             "value": value,
         }
-        self.m.d.sync += [self.ports[f"result_{name}"].eq(each) for name, each in results.items()]
+        self.m.d.sync += [
+            self.ports[f"result_{name}"].eq(result) for name, result in results.items()
+        ]
 
     def _sequence(self) -> None:
         m, ports, word, rows = self.m, self.ports, self._word, self._rows[0]

@@ -49,7 +49,7 @@ def export_side_by_side(program: Program, folder: PathLike) -> dict[str, Any]:
         "longest_delay": max(design.delays),
         "computed_in_c": sum(is_computed),
     }
-    requirements = [each.name for each in program.requirements]
+    requirements = [requirement.name for requirement in program.requirements]
     ports = {
         "version": 1,
         "inputs": names,
@@ -161,7 +161,7 @@ class _Design:
         function = {"AND": "both", "IFF": "same", "UNTIL": "settled", "SINCE": "settled"}
         if node.op not in function:
             return _UNKNOWN
-        return f"{function[node.op]}({', '.join(_read('s', each) for each in node.operands)})"
+        return f"{function[node.op]}({', '.join(_read('s', operand) for operand in node.operands)})"
 
     def _aligned(self, reference: int, lag: int) -> str:
         """An operand, delayed until it lags by this many steps."""

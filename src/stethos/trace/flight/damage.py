@@ -45,7 +45,7 @@ def damaged_bytes(ranges: Sequence[ByteRange], file: str = "") -> list[Loss]:
     """Where a file is damaged, and how much. Many ranges are summed up as one."""
     is_few = len(ranges) <= MAX_LISTED_RANGES
     losses = []
-    for group in [[each] for each in ranges] if is_few else [list(ranges)]:
+    for group in [[span] for span in ranges] if is_few else [list(ranges)]:
         size = sum(end - start for start, end in group)
         reason = "1 byte is damaged" if size == 1 else f"{size:,} bytes are damaged"
         if len(group) > 1:
@@ -68,7 +68,7 @@ class Collected(Recorded):
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options)
-        self._wanted = {loose(plain_name(each)) for each in expected}
+        self._wanted = {loose(plain_name(wanted)) for wanted in expected}
         self._times: dict[str, Any] = {}
         self._kept: dict[str, dict[str, Any]] = {}
         self._fields: dict[str, dict[str, None]] = {}  # in order of appearance
@@ -103,7 +103,7 @@ class Collected(Recorded):
         self._kept[topic] = {}
         self._fields[topic] = {}
         prefix = loose(topic)
-        is_named = any(each.startswith(prefix) for each in self._wanted)
+        is_named = any(wanted.startswith(prefix) for wanted in self._wanted)
         self._is_wanted[topic] = is_named or not self._wanted
 
     def _keeps(self, name: str) -> bool:
@@ -116,7 +116,9 @@ class Collected(Recorded):
                 order = np.argsort(times, kind="stable")
                 self._times[topic] = np.asarray(times)[order]
                 kept = self._kept[topic].items()
-                self._kept[topic] = {field: as_samples(field, own)[order] for field, own in kept}
+                self._kept[topic] = {
+                    field: as_samples(field, samples)[order] for field, samples in kept
+                }
 
     def _finish(self) -> None:
         for topic, times in self._times.items():

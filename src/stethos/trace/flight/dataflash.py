@@ -128,15 +128,17 @@ class ArduPilotLog(Recorded):
         return []
 
     def _add_topics(self, indexed: Indexed) -> None:
-        own = [self._own_stamps(format, offsets) for format, offsets in indexed]
-        stamped = [(at, t) for (_, at), t in zip(indexed, own, strict=True) if t is not None]
+        stamps_by_format = [self._own_stamps(format, offsets) for format, offsets in indexed]
+        stamped = [
+            (at, t) for (_, at), t in zip(indexed, stamps_by_format, strict=True) if t is not None
+        ]
         stamped = stamped or self._counted_clock(indexed)
         if not stamped:
             raise NoEvidenceError("the log holds no data", Location(self.name))
         # A record without a stamp takes that of the last record before it of the busiest kind.
-        clock_offsets, clock = max(stamped, key=lambda each: len(each[0]))
+        clock_offsets, clock = max(stamped, key=lambda pair: len(pair[0]))
         clock = np.concatenate([[BEFORE_THE_LOG], clock])
-        for (format, offsets), stamps in zip(indexed, own, strict=True):
+        for (format, offsets), stamps in zip(indexed, stamps_by_format, strict=True):
             stamps = clock[np.searchsorted(clock_offsets, offsets)] if stamps is None else stamps
             if format.name in self.stamps:
                 self.leave_out("its type is defined twice", "", len(offsets), format.name)
@@ -236,7 +238,7 @@ class DataFlash(ArduPilotLog):
                 indexed = self._index(name)
             if indexed is None or not self._is_whole(indexed):
                 indexed = self._index_past_damage()
-            self._add_topics([each for each in indexed if each[0].name not in METADATA])
+            self._add_topics([entry for entry in indexed if entry[0].name not in METADATA])
 
     def _is_whole(self, indexed: Indexed) -> bool:
         """Whether the records leave no gap, and each type has one definition that fits."""
@@ -248,7 +250,7 @@ class DataFlash(ArduPilotLog):
         starts = [at for format, offsets in indexed if format.type == FMT for at in offsets]
         records = {self._bytes[at : at + FMT_BYTES].tobytes() for at in starts}
         used = [record for record in records if record[3] in lengths]
-        has_flaw = any(format_flaw(each, self._library.FORMAT_TO_STRUCT) for each in used)
+        has_flaw = any(format_flaw(format, self._library.FORMAT_TO_STRUCT) for format in used)
         return not has_flaw and len({record[3] for record in used}) == len(used)
 
     def _index_past_damage(self) -> Indexed:
@@ -284,7 +286,7 @@ class DataFlash(ArduPilotLog):
     def _field(self, format: Any, offsets: Samples, field: str) -> Samples:
         field, _, index = (field, "", "") if field in format.columns else field.rpartition("[")
         position = format.columns.index(field)
-        codes = [self._library.FORMAT_TO_STRUCT[each][0] for each in format.format]
+        codes = [self._library.FORMAT_TO_STRUCT[letter][0] for letter in format.format]
         start = HEADER_BYTES + struct.calcsize("<" + "".join(codes[:position]))
         size = struct.calcsize("<" + codes[position])
         raw = gather(self._bytes, offsets + start, size)

@@ -84,12 +84,12 @@ class TopicLog(Log):
     @cached_property
     def span(self) -> tuple[float, float]:
         """From the first to the last stamp of the topics that come regularly."""
-        finite = (each[np.isfinite(each)] for each in self.stamps.values())
-        usable = [np.unique(_without_spikes(each)) for each in finite]
+        finite = (stamp[np.isfinite(stamp)] for stamp in self.stamps.values())
+        usable = [np.unique(_without_spikes(series)) for series in finite]
         enough = min(_REGULAR_SAMPLES, max(map(len, usable), default=0))
         if not enough:
             raise NoEvidenceError("the log holds no data", Location(self.name))
-        ends = [_without_strays(each) for each in usable if len(each) >= enough]
+        ends = [_without_strays(series) for series in usable if len(series) >= enough]
         return min(first for first, _ in ends), max(last for _, last in ends)
 
     def flaw(self, topic: str) -> str | None:
@@ -177,17 +177,21 @@ class TopicLog(Log):
         return min(periods, default=_DEFAULT_PERIOD)
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
-        named = {self.columns[each.column]: self.samples(each.column) for each in requests}
+        named = {self.columns[request.column]: self.samples(request.column) for request in requests}
         trace = Trace.merge(named | {"": (self.span, [0, 0])})
         source = InMemory(trace, ReadOptions())
         source.name = self.name
-        own = [r._replace(column=source.columns.index(self.columns[r.column])) for r in requests]
-        return source.read(own, needs_time)
+        renumbered = [
+            r._replace(column=source.columns.index(self.columns[r.column])) for r in requests
+        ]
+        return source.read(renumbered, needs_time)
 
     def messages(self) -> list[tuple[float, str]]:
         columns = [self.find(name) for name in self.message_columns]
-        found = [zip(*self.samples(each), strict=True) for each in columns if each is not None]
-        return sorted((float(time), str(text)) for pairs in found for time, text in pairs)
+        sources = [
+            zip(*self.samples(column), strict=True) for column in columns if column is not None
+        ]
+        return sorted((float(time), str(text)) for pairs in sources for time, text in pairs)
 
     def modes(self) -> list[tuple[float, str]]:
         if (

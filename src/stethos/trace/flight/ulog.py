@@ -43,18 +43,18 @@ class ULog(Recorded):
     def __init__(self, name: str, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(name, options)
         self._data: dict[str, Any] = {}
-        topics = [re.split(r"[.\[]", each.lower())[0] for each in expected]
+        topics = [re.split(r"[.\[]", wanted.lower())[0] for wanted in expected]
         if any(map(is_derived, expected)):
             topics += NEEDED_TOPICS
         log = self._parse([*topics, *_PACEMAKERS] if topics else None)
-        if topics and not any(each.name in _PACEMAKERS for each in log.data_list):
+        if topics and not any(dataset.name in _PACEMAKERS for dataset in log.data_list):
             log = self._parse(None)
-        for each in log.data_list:
-            topic = f"{each.name}[{each.multi_id}]" if each.multi_id else each.name
-            fields = {k: v for k, v in each.data.items() if not k.startswith("_padding")}
+        for dataset in log.data_list:
+            topic = f"{dataset.name}[{dataset.multi_id}]" if dataset.multi_id else dataset.name
+            fields = {k: v for k, v in dataset.data.items() if not k.startswith("_padding")}
             if topic == self.mode_topic and "nav_state" in fields:
                 fields[MODE_NAME] = mode_names(fields["nav_state"], _MODES)
-            self._keep(topic, fields.pop("timestamp") / 1e6, **fields, **_texts(each))
+            self._keep(topic, fields.pop("timestamp") / 1e6, **fields, **_texts(dataset))
         self._keep_records(log)
         self._information = log.msg_info_dict
 
@@ -87,7 +87,7 @@ class ULog(Recorded):
             self._add(topic, stamps, list(fields))
 
     def _keep_records(self, log: Any) -> None:
-        tagged = [each for group in log.logged_messages_tagged.values() for each in group]
+        tagged = [message for group in log.logged_messages_tagged.values() for message in group]
         messages = [
             (m.timestamp / 1e6, m.log_level % 48, m.message) for m in log.logged_messages + tagged
         ]
@@ -97,17 +97,19 @@ class ULog(Recorded):
             "warning": [_SYSLOG_WARNING],
         }
         for topic, wanted in levels.items():
-            chosen = [each for each in messages if each[1] in wanted]
+            chosen = [message for message in messages if message[1] in wanted]
             texts = np.array([text for _, _, text in chosen], dtype=object)
             self._keep(topic, [time for time, _, _ in chosen], text=texts)
-        durations = np.array([each.duration / 1e3 for each in log.dropouts])
-        self._keep("dropout", [each.timestamp / 1e6 for each in log.dropouts], duration=durations)
+        durations = np.array([dropout.duration / 1e3 for dropout in log.dropouts])
+        self._keep(
+            "dropout", [dropout.timestamp / 1e6 for dropout in log.dropouts], duration=durations
+        )
         # A dump is appended at the next boot, and has no stamp.
         dumps = [
-            "".join(map(str, each))
-            for each in log.msg_info_multiple_dict.get("hardfault_plain", [])
+            "".join(map(str, parts))
+            for parts in log.msg_info_multiple_dict.get("hardfault_plain", [])
         ]
-        firsts = np.array([each.strip().partition("\n")[0] for each in dumps], dtype=object)
+        firsts = np.array([dump.strip().partition("\n")[0] for dump in dumps], dtype=object)
         self._keep("hardfault", [AT_THE_END] * len(dumps), text=firsts)
         history = {k: [(BEFORE_THE_LOG, v)] for k, v in log.initial_parameters.items()}
         for stamp, key, value in log.changed_parameters:

@@ -71,7 +71,9 @@ class SoundCopy:
         if len(flags) < 43 or flags[2:3] != b"B" or not flags[11] & 1:
             return []
         offsets = struct.unpack_from("<3Q", flags, 19)
-        return sorted({each for each in offsets if _FILE_HEADER_BYTES < each < len(self._data)})
+        return sorted(
+            {offset for offset in offsets if _FILE_HEADER_BYTES < offset < len(self._data)}
+        )
 
     def _scan(self, at: int, end: int) -> None:
         data = self._data
@@ -132,8 +134,8 @@ class SoundCopy:
 
     def _resume(self, at: int, end: int) -> int:
         """Where sound records go on. A file that ends within its last record is not damaged."""
-        for found in _KNOWN_TYPE.finditer(self._data, at + 3, end):
-            start = found.start() - 2
+        for match in _KNOWN_TYPE.finditer(self._data, at + 3, end):
+            start = match.start() - 2
             if self._is_sound(start, end) and self._resumes(start, end):
                 self._damaged.append((at, start))
                 return start
@@ -193,10 +195,10 @@ class SoundCopy:
             )
         elif kind == "F":
             name, _, fields = record[3:].decode(errors="replace").partition(":")
-            found = [_FIELD.fullmatch(each) for each in fields.split(";") if each]
-            if not all(found) or self._topics:
+            matches = [_FIELD.fullmatch(field) for field in fields.split(";") if field]
+            if not all(matches) or self._topics:
                 return
-            self._formats[name] = [(f[1], int(f[2] or 0), f[3]) for f in found if f]
+            self._formats[name] = [(f[1], int(f[2] or 0), f[3]) for f in matches if f]
         elif kind == "A" and not self._subscribe(record):
             return
         if kind != "R":
@@ -210,7 +212,9 @@ class SoundCopy:
         earlier = self._topics.get(number)
         if earlier and earlier.name == topic:
             return False
-        is_repeat = earlier or any(each.name == topic for each in self._topics.values())
+        is_repeat = earlier or any(
+            subscription.name == topic for subscription in self._topics.values()
+        )
         flaw = "it is subscribed to twice" if is_repeat else self._flaw(name)
         if flaw:
             self._topics[number] = _Topic(topic, range(0), is_kept=False, flaw=flaw)

@@ -154,7 +154,7 @@ class MavlinkReader:
                 contents.append(LinkLoss(mavlink.SKIPPED_NUMBERS, samples=lost))
             if not is_bad and self._senders.is_followed(message):
                 topic, fields = self._senders.topic_and_fields(message)
-                named = {f"{topic}.{key}" if key else topic: each for key, each in fields.items()}
+                named = {f"{topic}.{key}" if key else topic: item for key, item in fields.items()}
                 contents.append(Message(named))
         self._senders.require_one(self._name)
         if self._vehicle is not None:

@@ -144,7 +144,7 @@ class LiveLog(Log):
 
     def never_came(self, requests: Sequence[Request]) -> list[str]:
         """The requested columns of which no sample has come."""
-        silent = (each.column for each in requests if each.column not in self._heard)
+        silent = (request.column for request in requests if request.column not in self._heard)
         return [self.columns[column] for column in dict.fromkeys(silent)]
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
@@ -155,7 +155,7 @@ class LiveLog(Log):
             self._receive(batch or [])
             if self.is_link and isinstance(self._rows, Messages):
                 # A message that names no input is no step, and does not move the clock.
-                self._rows = self._rows.naming(self.columns[each.column] for each in requests)
+                self._rows = self._rows.naming(self.columns[request.column] for request in requests)
             if not is_settled and self._can_settle(requests, needs_time, is_last=batch is None):
                 clock = self._settle(requests, needs_time)
                 is_settled = True
@@ -253,16 +253,16 @@ class LiveLog(Log):
         self, rows: Rows, requests: Sequence[Request], clock: Clock | None, needs_time: bool
     ) -> Trace:
         if not rows:
-            nothing = {each.name: _no_samples(each) for each in requests}
+            nothing = {request.name: _no_samples(request) for request in requests}
             return Trace(nothing, [] if clock or self.now is not None else None)
-        numeric = [each.column for each in requests if each.kind in ("int", "float")]
+        numeric = [request.column for request in requests if request.kind in ("int", "float")]
         decimal = self._mark(rows, numeric + ([clock.column] if clock and clock.is_numeric else []))
         times = None
         if clock:
             rows, times = self._timed(rows, clock, needs_time)
         elif self._start is not None and isinstance(rows, Messages):
             times = np.array([row.arrived for row in rows.received]) - self._start
-        signals = {each.name: self._signal(rows, each, decimal) for each in requests}
+        signals = {request.name: self._signal(rows, request, decimal) for request in requests}
         if any(len(signal.values) for signal in signals.values()):
             self.sampled_at = self.heard_at
         return Trace(signals, times, len(rows))

@@ -173,7 +173,7 @@ class _Subscription:
 
     def take(self, decoders: Decoders, items: int) -> list[Content]:
         """The messages that have come, and those that DDS knows to be lost."""
-        samples = [each for each in self._reader.take(_BATCH) if each.sample_info.valid_data]
+        samples = [sample for sample in self._reader.take(_BATCH) if sample.sample_info.valid_data]
         contents = [self._content(sample.cdr, decoders, items) for sample in samples]
         if samples and (lost := self._reader.get_sample_lost_status().total_count_change):
             contents.append(Loss("DDS lost messages", "", lost, self._channel.topic))

@@ -193,7 +193,7 @@ class _PlainRows(RowBlock):
         return [cell.lstrip(" ") for cell in cells] if " " in whole else cells
 
     def __getitem__(self, rows: slice) -> RowBlock:
-        numbers = {column: own[rows] for column, own in self.numbers.items()}
+        numbers = {column: values[rows] for column, values in self.numbers.items()}
         return _PlainRows(self.layout, self._texts[rows], numbers, self.lines[rows])
 
     def __add__(self, later: RowBlock) -> RowBlock:

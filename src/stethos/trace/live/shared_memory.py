@@ -95,7 +95,7 @@ class Segment:
 
     def _is_alive(self, memory: mmap.mmap) -> bool:
         """Without a counter, only a change in the segment shows that somebody writes it."""
-        content = memory[: max(_WATCHED_BYTES, *(own.end for own in self._fields.values()))]
+        content = memory[: max(_WATCHED_BYTES, *(field.end for field in self._fields.values()))]
         if self._content not in (None, content):
             self._changed_at = time.monotonic()
         self._content = content

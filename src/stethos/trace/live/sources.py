@@ -165,7 +165,7 @@ class Stages:
     def _receive(self) -> None:
         batch = next(self._arrivals, None)
         self.has_ended = batch is None
-        for content in (each for arrival in batch or [] for each in arrival.contents):
+        for content in (content for arrival in batch or [] for content in arrival.contents):
             if isinstance(content, RowBlock):
                 self._receive_rows(content)
                 continue

@@ -49,7 +49,7 @@ class Bag(Collected):
         for (topic, reason), count in self._undecoded.items():
             self.leave_out(reason, "", count, topic)
         if not self._times:
-            causes = [f"{each.topic or each.place}: {each.reason}" for each in self.losses[:3]]
+            causes = [f"{loss.topic or loss.place}: {loss.reason}" for loss in self.losses[:3]]
             cause = "; ".join(["the log holds no message that can be decoded", *causes])
             raise InputError(cause, Location(name))
         self._sort()
@@ -57,7 +57,7 @@ class Bag(Collected):
 
     def _name_missing_parts(self, parts: list[Path], metadata: str) -> None:
         present = {part_number(part) for part in parts}
-        listed = {int(each) for each in re.findall(r"_(\d{1,9})\.(?:db3|mcap)", metadata)}
+        listed = {int(digits) for digits in re.findall(r"_(\d{1,9})\.(?:db3|mcap)", metadata)}
         # Without metadata, only a number that is skipped shows a missing part.
         due = listed or {number + 1 for number in present if number < max(present)}
         if missing := sorted(due - present):
@@ -122,7 +122,7 @@ class Bag(Collected):
 
 def expected_items(expected: Collection[str]) -> int:
     """How many items of a long array are read."""
-    indices = [int(each) for text in expected for each in re.findall(r"\[(\d{1,9})\]", text)]
+    indices = [int(digits) for text in expected for digits in re.findall(r"\[(\d{1,9})\]", text)]
     return 1 + max(indices, default=-1)
 
 

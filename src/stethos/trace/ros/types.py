@@ -34,16 +34,18 @@ class Decoders:
         self._typesys = import_extra("rosbags.typesys", "ros")
         known = {store.value for store in self._typesys.Stores}
         named = [f"ros2_{distribution}", *_DISTRIBUTIONS]
-        self._distributions = [each for each in dict.fromkeys(named) if each in known]
+        self._distributions = [
+            candidate for candidate in dict.fromkeys(named) if candidate in known
+        ]
         self._stores: dict[str, Any] = {}
         self._decoders: dict[Channel, list[Decode]] = {}
         self._untried: dict[Channel, Iterator[Decode]] = {}
         self._files: dict[str, list[Path]] = {}
         for folder in folders:
-            found = sorted(Path(folder).rglob("*.msg"))
-            if not found:
+            paths = sorted(Path(folder).rglob("*.msg"))
+            if not paths:
                 raise InputError("this is no folder with .msg files", Location(str(folder)))
-            for path in found:
+            for path in paths:
                 self._files.setdefault(path.stem, []).append(path)
 
     def decode(self, channel: Channel, raw: bytes) -> Any:
@@ -93,11 +95,11 @@ class Decoders:
         if channel.encoding not in ("cdr", "ros1"):
             return
         name = re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", channel.type)
-        own = None
+        embedded = None
         with suppress(Exception):  # such as a service's event, whose definition is no message's
-            own = self._decoder(self._embedded(channel, name), name, channel.encoding)
-        if own:
-            yield own
+            embedded = self._decoder(self._embedded(channel, name), name, channel.encoding)
+        if embedded:
+            yield embedded
             return  # if its own definition does not fit a message, another would misread it
         if name.rpartition("/")[2] in self._files:
             yield from self._from_folders(name, channel.encoding)
@@ -146,11 +148,11 @@ class Decoders:
         """From the user's folders, best from one named for the package, or else a standard one."""
         package, _, bare = name.split("/")
         paths = self._files.get(bare, [])
-        own = [path for path in paths if package in path.resolve().parts]
+        in_package = [path for path in paths if package in path.resolve().parts]
         standard = self._store(self._distributions[0]).fielddefs
-        if not own and (name in standard or not paths):
+        if not in_package and (name in standard or not paths):
             return standard[name]
-        path = (own or paths)[0]
+        path = (in_package or paths)[0]
         text = read_text(path, MAX_DEFINITION_BYTES)
         try:
             return self._typesys.get_types_from_msg(text, name)[name]

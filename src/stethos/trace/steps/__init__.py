@@ -66,13 +66,13 @@ def moment_starts(rows: Trace, groups: Samples, counted: Collection[str]) -> Sam
     """Whether each row begins a moment: it begins a group, or repeats a signal of its moment."""
     starts = np.concatenate([[True], groups[1:] != groups[:-1]])[: len(rows)]
     levels = [signal.rows for name, signal in rows.signals.items() if name not in counted]
-    if starts.all() or any(own is None for own in levels):
+    if starts.all() or any(level is None for level in levels):
         return np.ones(len(rows), np.bool_)
     previous = np.full(len(rows), -1)  # the latest row that each row replaces a sample of
-    for own in levels:
-        assert own is not None
-        repeats = np.flatnonzero(groups[own[1:]] == groups[own[:-1]])
-        np.maximum.at(previous, own[repeats + 1], own[repeats])
+    for level in levels:
+        assert level is not None
+        repeats = np.flatnonzero(groups[level[1:]] == groups[level[:-1]])
+        np.maximum.at(previous, level[repeats + 1], level[repeats])
     latest_start = -1
     candidates = np.flatnonzero(previous >= 0)
     for row, replaced in zip(candidates.tolist(), previous[candidates].tolist(), strict=True):
@@ -160,11 +160,11 @@ class Filling:
         self._counted = counted
         self._placed = {}
         for name, signal in rows.signals.items():
-            own = slots.of(signal)
-            if own is not None and len(own) and name not in latest and name not in counted:
+            places = slots.of(signal)
+            if places is not None and len(places) and name not in latest and name not in counted:
                 # A signal's first sample stands for all of its step, which would else be unknown.
-                own = np.concatenate([[slots.opening(own[0])], own[1:]])
-            self._placed[name] = Signal(signal.values, own)
+                places = np.concatenate([[slots.opening(places[0])], places[1:]])
+            self._placed[name] = Signal(signal.values, places)
 
     def signals(self, first: int, end: int) -> dict[str, Samples]:
         """Each signal at the moments of these steps."""
@@ -173,14 +173,16 @@ class Filling:
         signals = {}
         for name, (values, slots) in self._placed.items():
             if name in self._counted:
-                own = _arrivals(values, slots, span)
+                samples = _arrivals(values, slots, span)
                 slots = self._slots.of_rows
             else:
-                own = held(values, slots, self._latest.get(name, unknown_like(values)), span)
+                samples = held(values, slots, self._latest.get(name, unknown_like(values)), span)
             if name in self._expiries and slots is not None:
                 expiries = self._expiries[name]
-                own = _without_stale(own, times > held(expiries[1:], slots, expiries[0], span))
-            signals[name] = own
+                samples = _without_stale(
+                    samples, times > held(expiries[1:], slots, expiries[0], span)
+                )
+            signals[name] = samples
         return signals
 
 

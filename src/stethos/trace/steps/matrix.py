@@ -34,7 +34,7 @@ def read_matrix(log: Log, requests: Sequence[Request], period: Fraction | None) 
         for column, name in enumerate(numeric):
             numbers[:, column] = _means(steps, steps.signals[name])
         ends = steps.ends
-        texts = {name: own[ends] for name, own in steps.signals.items() if name not in numeric}
+        texts = {name: cells[ends] for name, cells in steps.signals.items() if name not in numeric}
         times = steps.times
         if period is not None:
             numbered = np.arange(steps.first, steps.first + steps.length)

@@ -56,14 +56,14 @@ class Sampler:
         self.held: dict[str, Any] = {}
         """Each signal's latest value. Set one beforehand for a value that holds from the start."""
         self._requests = [
-            own._replace(is_kept=True)
-            if not own.is_counted and log.is_logged_on_change(own.column)
-            else own
-            for own in requests
+            request._replace(is_kept=True)
+            if not request.is_counted and log.is_logged_on_change(request.column)
+            else request
+            for request in requests
         ]
         self.staleness = Staleness(self._requests, period, log.has_many_rates)
-        self._counted = {own.name for own in requests if own.is_counted}
-        self._sampled = {own.name: -math.inf for own in requests if own.is_timed}
+        self._counted = {request.name for request in requests if request.is_counted}
+        self._sampled = {request.name: -math.inf for request in requests if request.is_timed}
         self._chunk_steps = chunk_steps
         self._prepare = prepare
         self._is_own_rate = is_own_rate
@@ -290,8 +290,8 @@ class Sampler:
             signals = filling.signals(first, last)
             steps = Steps(base + first, last - first, signals, step_times, moments)
             if leads is not None:
-                own = steps.first + steps.step_of - slots.times(first, last)
-                steps = steps._replace(leads=own if own.any() else None)
+                lateness = steps.first + steps.step_of - slots.times(first, last)
+                steps = steps._replace(leads=lateness if lateness.any() else None)
             self.steps = base + last
             yield steps._replace(sampled=self._sample_times(rows, slots, times, steps, base))
         for name, signal in rows.signals.items():
@@ -359,17 +359,17 @@ class Sampler:
     ) -> dict[str, Samples] | None:
         """At each moment, when each timed signal had its latest sample, unless that is now."""
         span = slots.span(steps.first - base, steps.first - base + steps.length)
-        found = {}
+        by_name = {}
         for name in self._sampled.keys() & rows.signals.keys():
             signal = rows.signals[name]
             own_slots = slots.of(signal)
             if own_slots is None and steps.leads is None:
                 continue
-            own = np.asarray(times, np.float64)[signal.row_numbers]
-            sampled = held(own, own_slots, self._sampled[name], span)
+            stamps = np.asarray(times, np.float64)[signal.row_numbers]
+            sampled = held(stamps, own_slots, self._sampled[name], span)
             if not np.array_equal(sampled, steps.first + steps.step_of):
-                found[name] = sampled
-        return found or None
+                by_name[name] = sampled
+        return by_name or None
 
     def _own_times(
         self, rows: Trace, placed: Placed | None, base: int, part: slice

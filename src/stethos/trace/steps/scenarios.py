@@ -167,16 +167,18 @@ class Observations:
             request.name: np.flatnonzero([request.name in cells for cells in rows])
             for request in self._numbers
         }
-        signals = {name: Signal(np.zeros(len(own)), own) for name, own in places.items()}
-        found = self._staleness.take(Trace(signals, times), times, self._elapsed)
-        for name, expiries in found.items():
+        signals = {
+            name: Signal(np.zeros(len(rows_of)), rows_of) for name, rows_of in places.items()
+        }
+        stale = self._staleness.take(Trace(signals, times), times, self._elapsed)
+        for name, expiries in stale.items():
             due = held(expiries[1:], places[name], expiries[0], slice(0, len(rows)))
             for row in np.flatnonzero(times > due).tolist():
                 rows[row].setdefault(name, math.nan)
 
     def coverage(self) -> Coverage:
         """What was missing from the rows so far."""
-        columns = {own.name: [self._log.columns[own.column]] for own in self._requests}
+        columns = {request.name: [self._log.columns[request.column]] for request in self._requests}
         start = None if self.time_unit == STEP else self._start
         gaps = self._staleness.gaps(columns, self._elapsed, start)
         return replace(self.ledger.coverage(columns), gaps=gaps)

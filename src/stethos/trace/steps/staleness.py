@@ -29,9 +29,11 @@ class Staleness:
         """The step and the time of each signal's first sample that is not unknown."""
         self._period = period
         self._has_many_rates = has_many_rates
-        self._counted = {own.name for own in requests if own.is_counted}
-        self._kept = {own.name for own in requests if own.is_kept}
-        self._measured = {own.name for own in requests if own.is_measured and not has_many_rates}
+        self._counted = {request.name for request in requests if request.is_counted}
+        self._kept = {request.name for request in requests if request.is_kept}
+        self._measured = {
+            request.name for request in requests if request.is_measured and not has_many_rates
+        }
         self._row_length = 0.0
         self._rows = SilenceWatch()
         # Signals share a watch for as long as they have a sample in every row.
@@ -68,7 +70,7 @@ class Staleness:
             for is_kept, watch in self._shared.items()
             if watch in self._watches.values()
         }
-        found = {}
+        stale = {}
         for name, signal in rows.signals.items():
             watch = self._watches[name]
             if name in self._counted - self._measured:
@@ -77,13 +79,13 @@ class Staleness:
                 expiries = shared[watch]
             else:
                 places = signal.row_numbers
-                own = places + times.start if isinstance(times, range) else times[places]
-                expiries = _if_any(watch.take(own, now, self._patience(name in self._kept)))
+                moments = places + times.start if isinstance(times, range) else times[places]
+                expiries = _if_any(watch.take(moments, now, self._patience(name in self._kept)))
             if name in self._measured:
                 expiries = of_rows  # its own silences show in `gaps`
             if expiries is not None:
-                found[name] = expiries
-        return found
+                stale[name] = expiries
+        return stale
 
     def _of_each_row(
         self,
@@ -140,7 +142,7 @@ class Staleness:
             return watch.silences(end, self._patience(), start or 0.0, unit)
 
         of_rows = silences_of(self._rows)
-        found = {
+        by_signal = {
             name: silences
             for name, watch in self._watches.items()
             if name in in_use and (name not in self._kept or f"{name}.fresh" in self._kept)
@@ -157,7 +159,7 @@ class Staleness:
                 "steps" if start is None else "s",
                 not self._has_many_rates and silences == of_rows,
             )
-            for silences, names in _coinciding(found).items()
+            for silences, names in _coinciding(by_signal).items()
         )
 
     def silent_events(self, gaps: Sequence[Gap]) -> set[str]:
@@ -177,10 +179,10 @@ def _if_any(expiries: Samples) -> Samples | None:
     return expiries if expiries.min() < math.inf else None
 
 
-def _coinciding(found: Mapping[str, Silences]) -> dict[Silences, list[str]]:
+def _coinciding(by_signal: Mapping[str, Silences]) -> dict[Silences, list[str]]:
     """The signals that fell silent together, under the silences of the one that lost most."""
     silent: dict[Silences, list[str]] = {}
-    for name in sorted(found, key=lambda name: -found[name].total):
-        alike = (longer for longer in silent if longer.coincide_with(found[name]))
-        silent.setdefault(next(alike, found[name]), []).append(name)
+    for name in sorted(by_signal, key=lambda name: -by_signal[name].total):
+        alike = (longer for longer in silent if longer.coincide_with(by_signal[name]))
+        silent.setdefault(next(alike, by_signal[name]), []).append(name)
     return silent

@@ -232,7 +232,7 @@ class Placed(NamedTuple):
 
     def between(self, first: int, end: int | None = None) -> "Placed":
         """Those from `first` up to `end`."""
-        return Placed(*(own[first:end] for own in self))
+        return Placed(*(array[first:end] for array in self))
 
     def followed_by(self, later: "Placed") -> "Placed":
         """These, and then the later ones."""

@@ -10,12 +10,14 @@ class RepeatedKeyError(ValueError):
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
+    members = dict(pairs)
+    if len(members) < len(pairs):
         keys = [key for key, _ in pairs]
-        repeated = next(key for key, kept in zip(keys, [*found, None], strict=False) if key != kept)
+        repeated = next(
+            key for key, kept in zip(keys, [*members, None], strict=False) if key != kept
+        )
         raise RepeatedKeyError(f"the key {repeated[:80]!r} comes twice")
-    return found
+    return members
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)

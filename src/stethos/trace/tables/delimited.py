@@ -94,7 +94,7 @@ class Delimited(TextTable):
             return f"{rows} WHERE {is_kept}"
         # The first test passes a usual row at once; the rest is is_filler and repeats_header.
         firsts = [row[0] for row in (layout.header, layout.units) if row and layout.width > 1]
-        is_first = " OR ".join(f"coalesce(c0, '') = {cells.quoted(each)}" for each in firsts)
+        is_first = " OR ".join(f"coalesce(c0, '') = {cells.quoted(first)}" for first in firsts)
         may_repeat = f"({is_first or 'false'}) AND {self._may_repeat_sql()}"
         may_repeat += "".join(f" OR c0 = {cells.quoted(key)}" for key, *_ in layout.preamble)
         return (
@@ -148,8 +148,8 @@ class Delimited(TextTable):
             for _ in range(self._layout.skip):
                 file.readline()
             while block := file.read(1 << 20) + file.readline():
-                if ("." in block or "," in block) and (found := _PLAIN_FRACTION.search(block)):
-                    return [found[1]]
+                if ("." in block or "," in block) and (match := _PLAIN_FRACTION.search(block)):
+                    return [match[1]]
         return []
 
     def _records(self) -> Iterator[tuple[int, int, list[str]]]:

@@ -48,10 +48,10 @@ class JsonLines(TextTable):
 
     def _discover_later_keys(self, expected: Collection[str]) -> None:
         """Read every object only if a key is missing, or may have another spelling later on."""
-        found = [self.find(each) for each in expected]
+        places = [self.find(wanted) for wanted in expected]
         clocks = [i for i, name in enumerate(self.columns) if name_rank(name) is not None]
-        in_use = {column for column in found if column is not None}.union(clocks)
-        if not expected or None in found or self._has_other_spellings(in_use):
+        in_use = {column for column in places if column is not None}.union(clocks)
+        if not expected or None in places or self._has_other_spellings(in_use):
             for line, row in self._objects():
                 self._discover(line, row)
 
@@ -106,8 +106,11 @@ class JsonLines(TextTable):
 
     def head(self, column: int) -> list[str]:
         pointers = self._pointers[column]
-        found = (next((row[each] for each in pointers if each in row), None) for row in self._head)
-        return [cell_text(value) for value in found]
+        values = (
+            next((row[pointer] for pointer in pointers if pointer in row), None)
+            for row in self._head
+        )
+        return [cell_text(value) for value in values]
 
     def _objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in enumerate(self._lines(), start=1):
@@ -147,17 +150,21 @@ class JsonLines(TextTable):
         wanted = {pointer: name for pointer, name in self._sql_names.items() if name in words}
         if not wanted:
             return self._rows_sql()
-        found = f"json_extract_string(json, [{', '.join(map(quoted, wanted))}])"
+        extracted = f"json_extract_string(json, [{', '.join(map(quoted, wanted))}])"
         values = ", ".join(f"found[{i}] AS {name}" for i, name in enumerate(wanted.values(), 1))
-        lists = f"SELECT json, {found} AS found FROM {self._rows_sql()} AND {_unique_sql(wanted)}"
+        lists = (
+            f"SELECT json, {extracted} AS found FROM {self._rows_sql()} AND {_unique_sql(wanted)}"
+        )
         return f"(SELECT json, {values} FROM ({lists}))"
 
     def _cell_sql(self, column: int) -> str:
-        return f"coalesce({', '.join(self._sql_names[own] for own in self._pointers[column])})"
+        return (
+            f"coalesce({', '.join(self._sql_names[pointer] for pointer in self._pointers[column])})"
+        )
 
     def _string_sql(self, column: int) -> str:
         text = super()._string_sql(column)
-        types = (f"json_type(json, {quoted(each)})" for each in self._pointers[column])
+        types = (f"json_type(json, {quoted(pointer)})" for pointer in self._pointers[column])
         is_fraction = f"ends_with({text}, '.0') AND 'DOUBLE' IN ({', '.join(types)})"
         return f"CASE WHEN {is_fraction} THEN {number_text_sql(text)} ELSE {text} END"
 

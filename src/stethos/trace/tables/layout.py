@@ -113,8 +113,16 @@ def find_layout(
     `header` is the index of the header's line, where the user has stated it.
     """
     wanted = {loose(name) for name in expected}
-    present = [own for own in _SEPARATORS if own == "," or any(own in line for line in lines)]
-    readings = [reading for own in present if (reading := _read_with(lines, own, wanted, header))]
+    present = [
+        separator
+        for separator in _SEPARATORS
+        if separator == "," or any(separator in line for line in lines)
+    ]
+    readings = [
+        reading
+        for separator in present
+        if (reading := _read_with(lines, separator, wanted, header))
+    ]
     layout = max(readings, key=_Reading.merit).layout if readings else None
     if layout and layout.separator == "," and layout.width == 1:
         rows = [",".join(row).strip() for row in layout.rows]

@@ -46,8 +46,8 @@ class Parquet(Table):
                 for field, inner in reversed(type.children):
                     waiting.append((f"{column}.{field}", f"({sql}).{_identifier(field)}", inner))  # type: ignore[arg-type]
             elif type.id in ("list", "array"):
-                items = [each for each in expected if each.startswith(f"{column}[")]
-                indices = {each[len(column) + 1 :].partition("]")[0] for each in items}
+                items = [wanted for wanted in expected if wanted.startswith(f"{column}[")]
+                indices = {item[len(column) + 1 :].partition("]")[0] for item in items}
                 for index in sorted(filter(str.isdecimal, indices), reverse=True):
                     item = f"{sql}[{int(index) + 1}]"
                     waiting.append((f"{column}[{index}]", item, type.children[0][1]))  # type: ignore[arg-type]
@@ -71,21 +71,21 @@ class Parquet(Table):
         metadata = f"parquet_kv_metadata({path_sql(self.name)})"
         try:
             query = f"SELECT value FROM {metadata} WHERE key = 'ARROW:schema'"
-            found = self.connection.sql(query).fetchall()
+            rows = self.connection.sql(query).fetchall()
         except FAILURES as error:
             raise self._unreadable(error) from error
-        if not found:
+        if not rows:
             return {}
         from nanoarrow.ipc import InputStream
 
         try:
-            with InputStream.from_readable(base64.b64decode(found[0][0])) as stream:
+            with InputStream.from_readable(base64.b64decode(rows[0][0])) as stream:
                 fields = nanoarrow.c_array_stream(stream).get_schema().children
                 formats = {field.name: field.format for field in fields}
         except (RuntimeError, ValueError):
             self.warn("the file's Arrow schema cannot be read, so durations are plain numbers")
             return {}
-        return {name: _DURATIONS[each] for name, each in formats.items() if each in _DURATIONS}
+        return {name: _DURATIONS[code] for name, code in formats.items() if code in _DURATIONS}
 
     def holds_numbers(self, column: int) -> bool:
         return column not in self._durations and super().holds_numbers(column)
@@ -97,10 +97,10 @@ class Parquet(Table):
         if column not in self._heads:
             others = [i for i in range(len(self.columns)) if not self.holds_numbers(i)]
             columns = [column] if self.holds_numbers(column) else others
-            self._heads |= {each: [] for each in columns}
+            self._heads |= {column: [] for column in columns}
             for piece in self._pieces(list(map(self._text_sql, columns)), f"LIMIT {HEAD_ROWS}"):
-                for each, texts in zip(columns, piece, strict=True):
-                    self._heads[each] += [(text or "").strip() for text in texts]
+                for index, texts in zip(columns, piece, strict=True):
+                    self._heads[index] += [(text or "").strip() for text in texts]
         return self._heads[column]
 
     def _rows_sql(self) -> str:

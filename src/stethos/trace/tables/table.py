@@ -143,7 +143,7 @@ class Table(Log):
         self._keeps_empty_rows = clock is None
         if clock is None and self._has_early_empty_row:
             self.warn("there is no time column, so an empty row is a step like any other")
-        numeric = [each.column for each in requests if each.kind in ("int", "float")]
+        numeric = [request.column for request in requests if request.kind in ("int", "float")]
         if clock and clock.is_numeric:
             numeric.append(clock.column)
         decimal = self.decimal_mark(numeric)

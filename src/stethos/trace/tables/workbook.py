@@ -24,7 +24,7 @@ class Workbook(Measurements):
     """The one sheet that holds data, or else the one that names most of the expected columns."""
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
-        self._wanted = {loose(each) for each in expected}
+        self._wanted = {loose(wanted) for wanted in expected}
         super().__init__(name, options, expected)
 
     def decimal_mark(self, columns: list[int]) -> DecimalMark:

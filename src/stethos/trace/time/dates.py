@@ -108,7 +108,7 @@ def _readings(cell: str, first: str) -> list[str]:
     if re.match(r"\d{4}-\d\d-\d\d", first) and not first.lower().endswith(("am", "pm")):
         with_seconds = f"regexp_replace({text}, '([T ]\\d\\d:\\d\\d)([Z+-])', '\\1:00\\2')"
         joined = f"regexp_replace({with_seconds}, ' ([+-]\\d)', '\\1')"
-        casts = (f"TRY_CAST({each} AS TIMESTAMPTZ)" for each in (cell, joined))
+        casts = (f"TRY_CAST({text} AS TIMESTAMPTZ)" for text in (cell, joined))
         return [f"epoch_us(coalesce({', '.join(casts)}))"]
     readings = []
     for formats in _fitting_formats(first):
@@ -132,16 +132,16 @@ def _fitting_formats(first: str) -> list[list[str]]:
 
 def _with_clocks(date: str) -> list[str]:
     formats = (f"{date}{gap}{clock}".strip() for clock in _CLOCKS for gap in " T")
-    return [own for own in dict.fromkeys(formats) if own.strip("T")]
+    return [spelling for spelling in dict.fromkeys(formats) if spelling.strip("T")]
 
 
 def _fits(first: str, formats: list[str]) -> bool:
-    return any(parses(first, own) for own in formats)
+    return any(parses(first, spelling) for spelling in formats)
 
 
 def _starts_with(first: str, date: str) -> bool:
     """A quick test, since Python compiles a pattern for each format that it tries."""
-    ends = [found.start() for found in re.finditer("[ T]|$", first)]
+    ends = [match.start() for match in re.finditer("[ T]|$", first)]
     return not date or any(parses(first[:end], date) for end in ends)
 
 

@@ -86,8 +86,12 @@ def has_no_clock(log: Log) -> bool:
 def possible_clocks(log: Log, requests: Sequence[Request], needs_time: bool) -> list[int]:
     """The columns that are named like a clock, or that hold dates or durations."""
     # A column that a formula reads is a signal, unless the rate depends on it.
-    taken = {each.column for each in requests if not needs_time or each.kind in ("bool", "string")}
-    found = []
+    taken = {
+        request.column
+        for request in requests
+        if not needs_time or request.kind in ("bool", "string")
+    }
+    columns = []
     for column, name in enumerate(log.columns):
         is_temperature = name == "T" and not needs_time
         if column in taken or is_temperature:
@@ -96,18 +100,18 @@ def possible_clocks(log: Log, requests: Sequence[Request], needs_time: bool) -> 
         unit = name if loose(name) == "second" else log.units.get(0, "")
         is_axis = column == 0 and unit_in_name(f"time {unit}") is not None
         if is_named or is_axis or _holds_dates(log, column):
-            found.append(column)
-    return found
+            columns.append(column)
+    return columns
 
 
 def is_in_doubt(log: Log, columns: Sequence[int]) -> bool:
     """Whether it takes several rows to tell which of these is the clock, if any."""
-    return len(columns) > 1 or any(name_rank(log.columns[each]) is None for each in columns)
+    return len(columns) > 1 or any(name_rank(log.columns[column]) is None for column in columns)
 
 
 def check_unused_clock(log: Log, requests: Sequence[Request]) -> None:
     """Refuse to take rows as steps beside a column that runs like a clock. Otherwise, say so."""
-    signals = {each.column for each in requests}
+    signals = {request.column for request in requests}
     for column, name in enumerate(log.columns):
         may_be_time = (
             mentions_time(name) or name_of_part(name) == "second" or _holds_dates(log, column)
@@ -159,9 +163,9 @@ def _candidates(log: Log, columns: list[int], requests: Sequence[Request]) -> li
     tried = [clock for column in columns if (clock := _try(log, column))]
     days = {clock.day_column for clock in tried}
     signals = {request.column for request in requests}
-    found = [clock for clock in tried if clock.column not in days]
-    found = [clock for clock in found if clock.column not in signals] or found
-    return [clock for clock in found if log.columns[clock.column] != "T"] or found
+    clocks = [clock for clock in tried if clock.column not in days]
+    clocks = [clock for clock in clocks if clock.column not in signals] or clocks
+    return [clock for clock in clocks if log.columns[clock.column] != "T"] or clocks
 
 
 def _finest(running: list[_PossibleClock]) -> list[_PossibleClock]:
@@ -198,7 +202,7 @@ def _better(
     if not needs_time or (preferred.rank is not None and other.rank is None and not is_rival):
         return preferred
     both = " or ".join(
-        f"{log.columns[each.column]!r} (column {each.column + 1})" for each in (preferred, other)
+        f"{log.columns[clock.column]!r} (column {clock.column + 1})" for clock in (preferred, other)
     )
     cause = f"the time could be {both}, and they disagree; name one with {option('time')}"
     raise InputError(cause, Location(log.name))
@@ -304,6 +308,6 @@ def _seconds(parts: Mapping[str, Samples]) -> Samples:
 def _without_empty_rows(signals: Mapping[str, Signal], is_kept: Samples) -> dict[str, Signal]:
     places = np.cumsum(is_kept) - 1
     return {
-        name: own if is_kept.all() else Signal(own.values, places[own.row_numbers])
-        for name, own in signals.items()
+        name: signal if is_kept.all() else Signal(signal.values, places[signal.row_numbers])
+        for name, signal in signals.items()
     }

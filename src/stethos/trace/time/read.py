@@ -258,7 +258,7 @@ def _query(readings: list[str], stamps: Sequence[Any], days: Sequence[Any]) -> l
     from stethos.trace.tables import sql
 
     def column(texts: Sequence[Any]) -> str:
-        lines = "\n".join(cell_text(each).replace("\n", " ") for each in texts)
+        lines = "\n".join(cell_text(text).replace("\n", " ") for text in texts)
         literal = cells.quoted(lines.encode(errors="replace").decode())
         return f"unnest(string_split({literal}, chr(10)))"
 
@@ -268,4 +268,4 @@ def _query(readings: list[str], stamps: Sequence[Any], days: Sequence[Any]) -> l
         pieces = list(sql.batches(relation))
     except sql.FAILURES as error:
         raise InputError(f"the times cannot be read: {str(error).splitlines()[0]}") from error
-    return [np.concatenate(each) for each in zip(*pieces, strict=True)]
+    return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
