@@ -169,6 +169,18 @@ def pulses(rows, odd_at=None):
 
 
 @needs("make", "cc")
+def test_usual_pulses_that_come_for_too_long_are_an_incident(tmp_path):
+    def bursts(rows, pause):
+        is_on = (np.arange(rows) % 30 < 15) & (np.arange(rows) % (90 + pause) < 90)
+        return pd.DataFrame(
+            {"value": is_on * 2.0 + np.random.default_rng(rows).normal(0, 0.01, rows)}
+        )
+
+    path = stethos.learn(bursts(6000, 210), tmp_path / "d.stx").path
+    assert stethos.diagnose(path, bursts(3000, 210)).exit_status == 0
+    assert stethos.diagnose(path, bursts(3000, 0)).exit_status == 1
+
+
 def test_a_strange_shape_is_an_incident_in_python_and_in_c(cli, tmp_path):
     learned = stethos.learn(pulses(2000), tmp_path / "d.stx")
     frame = pulses(900, odd_at=490)

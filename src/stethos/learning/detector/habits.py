@@ -29,7 +29,7 @@ class Habits(NamedTuple):
     noise: float  # the least error that its readings are taken to have
     least_margin: float
     level: Range | None  # a counter has none
-    trend: Range | None  # nor has a constant
+    trends: dict[int, Range]  # by the time constant. A constant has none either.
     change: Range
     swings: dict[int, Range]  # by the window's steps
     shapes: Samples | None  # healthy windows, less the centre
@@ -55,17 +55,15 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     noise = 0.0 if is_counter else min(error, float(known.std()) / 2)
     grain = _resolution(known)
     least = max(1.1 * grain, 2 * noise) if grain else error / 2
-    level = trend = shapes = shape = None
+    level = shapes = shape = None
     if not is_counter:
         level = limits.range_of(values, least)
-    if level and grain:
-        trends = [stats.settled(run[:, None] - centre, tuning.TREND_STEPS)[:, 0] for run in runs]
-        trend = limits.range_of(centre + np.concatenate(trends), least)
+    trends = _fit_trends(runs, centre, limits, least, is_alone) if level and grain else {}
     # The first step of any log has no change.
     change = limits.range_of(changes, min(least, max(1.1 * grain, changes.std())) or least)
     change = change._replace(low=min(change.low, 0), high=max(change.high, 0))
     is_long = max(map(len, runs)) >= 4 * _SHAPE_STEPS
-    if is_alone and trend and is_long and not is_fast:
+    if is_alone and trends and is_long and not is_fast:
         shapes, distances = _fit_shapes(np.concatenate([_windows(run - centre) for run in runs]))
         shape = None if shapes is None else limits.range_of(distances, least)
     powers = (
@@ -75,7 +73,7 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     swings = _fit_swings(runs, limits, grain)
     if grain and np.median(np.abs(changes)) > noise:
         swings |= _frozen(values, grain)
-    return Habits(centre, noise, least, level, trend, change, swings, shapes, shape, bands)
+    return Habits(centre, noise, least, level, trends, change, swings, shapes, shape, bands)
 
 
 def _resolution(values: Samples) -> float:
@@ -94,6 +92,18 @@ def _only_counts(values: Samples) -> bool:
     usual = np.median(advances)
     is_one_way = np.mean(np.diff(values) * usual >= 0) > 0.99
     return bool(usual and is_one_way and np.mean(abs(advances - usual) < 0.15 * abs(usual)) > 0.9)
+
+
+def _fit_trends(
+    runs: Sequence[Samples], centre: float, limits: Limits, least_margin: float, is_alone: bool
+) -> dict[int, Range]:
+    """The ranges of its running means. The slow one needs a run in which it settles often."""
+    is_long = max(map(len, runs)) >= tuning.PEAK_BLOCKS * tuning.SLOW_TREND_STEPS
+    trends = {}
+    for steps in [tuning.TREND_STEPS, *([tuning.SLOW_TREND_STEPS] if is_alone and is_long else [])]:
+        means = [stats.settled(run[:, None] - centre, steps)[:, 0] for run in runs]
+        trends[steps] = limits.range_of(centre + np.concatenate(means), least_margin)
+    return trends
 
 
 def _fit_swings(runs: Sequence[Samples], limits: Limits, grain: float) -> dict[int, Range]:

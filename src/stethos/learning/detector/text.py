@@ -58,7 +58,7 @@ _ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
 _SYMPTOMS = f"""
   -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
   from_zero(x) := if(Y true, counted(x), 0.0);
-  trend(x, centre) := centre + lowpass(from_zero(x - centre), {tuning.TREND_STEPS} steps);
+  trend(x, centre, time) := centre + lowpass(from_zero(x - centre), time);
   lasting(x) := lowpass(from_zero(x), {tuning.OFFSET_STEPS} steps);
   recent(x) :=
     sqrt(lowpass(if(TAU < {PAST_STEPS}, 0.0, counted(x * x)), {tuning.JUMP_STEPS} steps));
@@ -269,9 +269,9 @@ class _Writer:
         scores = {"level": [], "motion": [outside(f"step({number})", habits.change)]}
         if habits.level:
             scores["level"].append(outside(number, habits.level))
-        if habits.trend:
-            trend = f"trend({number}, {habits.centre:.12g})"
-            scores["level"].append(f"once_known({outside(trend, habits.trend)})")
+        for steps, limits in habits.trends.items():
+            trend = f"trend({number}, {habits.centre:.12g}, {steps} steps)"
+            scores["level"].append(f"once_known({outside(trend, limits)})")
         if habits.shape:
             scores["motion"].append(
                 f"once_known({_above(f'shape({centred}, {name}_shapes)', habits.shape)})"

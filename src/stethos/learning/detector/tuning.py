@@ -10,6 +10,8 @@ from fractions import Fraction
 
 TREND_STEPS = 20
 """The time constant of a signal's running mean. Tried from 5 to 100."""
+SLOW_TREND_STEPS = 100
+"""That of a second one, for a signal with few others. It sees a share of time that has changed."""
 OFFSET_STEPS = 10
 """The time constant that tells a lasting offset from noise. Tried from 2 to 40."""
 JUMP_STEPS = 5
