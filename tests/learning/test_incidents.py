@@ -285,3 +285,6 @@ def test_a_page_gives_each_incident_its_own_time_and_signal(detector, cli, tmp_p
     assert answer((tmp_path / "r.html").read_text()).endswith("800 s: 2 incidents, of casing.")
     rows = [line.split() for line in ran.out.splitlines()[2:4]]
     assert [(row[0], row[4]) for row in rows] == [("800", "casing,"), ("2000", "casing,")]
+    # A signal's time and its worst value are of one incident.
+    told = cli("diagnose", detector, tmp_path / "run.csv", "--json").json["details"]["signals"]
+    assert all((lead["since"] < 2000) == (lead["at"] < 2000) for lead in told)

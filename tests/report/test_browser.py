@@ -119,6 +119,11 @@ KINDS = {
     "torture": "degrade rules/pump.rules rules/cases.csv",
     "score": "score plant/rover.plant",
 }
+# Real logs whose labels differ from those above: long legends, and long names.
+REAL = {
+    "vtol": "check flights/vtol-4.8-simulated.bin",
+    "services": "blame traces/train-ticket/delay-4-ts-verification-code-service.json",
+}
 
 
 def made_inputs(kind, cli, folder):
@@ -146,9 +151,12 @@ def made_inputs(kind, cli, folder):
 
 @pytest.fixture
 def report(kind, cli, examples, logs, request, monkeypatch):
-    monkeypatch.chdir(examples)
-    arguments = [*KINDS[kind].split(), *(logs if kind == "fleet" else [])]
+    monkeypatch.chdir(request.getfixturevalue("data") if kind in REAL else examples)
+    arguments = [*(KINDS | REAL)[kind].split(), *(logs if kind == "fleet" else [])]
     arguments += made_inputs(kind, cli, logs[0].parent)
+    if kind == "services":
+        arguments.insert(1, logs[0].with_name("c.contracts"))
+        cli("learn", "traces/train-ticket/healthy.json", "-o", arguments[1])
     if kind == "flight":
         arguments.append(request.getfixturevalue("data") / "flights" / "copter-3.6-a.bin")
     report = logs[0].with_name("r.html")
@@ -195,7 +203,7 @@ def test_firefox_draws_every_plot(report, firefox):
         assert evaluate(CLASHES) == []
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS | REAL)
 def test_it_fits_a_desk_a_phone_and_paper(kind, report, visit):
     for width in (390, 1280):
         page = visit(report, width)
@@ -212,7 +220,7 @@ def test_it_fits_a_desk_a_phone_and_paper(kind, report, visit):
             .filter(own => !own.closest(".on-screen"))
             .map(own => own.querySelector(".main-svg").width.baseVal.value)])""")
     sheets = len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True)))
-    assert 0 < sheets <= (6 if kind == "flight" else 12)
+    assert 0 < sheets <= (6 if kind in ("flight", "vtol") else 12)
     assert all(600 < width <= PAPER_WIDTH for width in page.evaluate("window.printed"))
     page.emulate_media(media="print")
     page.set_viewport_size({"width": PAPER_WIDTH, "height": 1000})
@@ -237,7 +245,7 @@ def test_a_fleet_sorts_filters_and_leads_to_the_moment(visit, cli, logs):
     assert (
         page.get_by_role("link", name="All logs").evaluate("link => link.href") == report.as_uri()
     )
-    page.get_by_role("link", name="step 3000").click()
+    page.get_by_role("table").get_by_role("link", name="step 3000").click()
     assert page.url.endswith("#requirement-0")
     assert {tuple(own) for own in page.evaluate(RANGES)} == {(2850, 3150)}
     page.get_by_text("Show the whole run").click()
@@ -262,6 +270,57 @@ def test_a_filter_hides_rows_and_a_dragged_zoom_moves_every_plot(visit, cli, log
     assert all(own == [first, last] for own in others)
     page.locator(".filter").first.fill("r12")
     assert page.locator("table").first.locator("tbody tr:visible").count() == 1
+
+
+def test_a_swipe_that_starts_on_a_plot_scrolls_the_page(tab, cli, logs):
+    report = logs[0].with_name("r.html")
+    cli("monitor", logs[0], logs[2], "--report", report)
+    screen = {"width": 390, "height": 600}
+    with tab[0].context.browser.new_context(offline=True, has_touch=True, viewport=screen) as phone:
+        page = phone.new_page()
+        page.goto(report.as_uri())
+        wait_for_plots(page)
+        box = page.locator(".figure").first.bounding_box()
+        top = page.evaluate("scrollY")
+        ranges = page.evaluate(RANGES)
+        finger = phone.new_cdp_session(page)
+        for moved, kind in enumerate(["touchStart", *["touchMove"] * 8]):
+            point = {"x": 200 + 2 * moved, "y": box["y"] + box["height"] / 2 - 20 * moved}
+            finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.wait_for_timeout(200)
+        assert page.evaluate("scrollY") > top + 100
+        assert page.evaluate(RANGES)[0] == ranges[0]
+
+
+def follow(page, where, name):
+    """Click a link, and give the text of what it leads to."""
+    page.locator(where).get_by_role("link", name=name, exact=True).first.click()
+    return page.locator(":target").inner_text()
+
+
+@pytest.mark.parametrize("kind", ["benchmark"])
+def test_a_benchmark_leads_from_a_name_to_its_runs_and_their_timelines_and_back(report, visit):
+    page = visit(report)
+    assert follow(page, ".summary", "default") == "default"
+    scenario = page.locator(":target + .table td").first.inner_text()
+    assert follow(page, ":target + .table", scenario).endswith(scenario)
+    page.get_by_role("button", name="Back").click()
+    page.wait_for_selector(":target:text-is('default')")
+
+
+@pytest.mark.parametrize("kind", ["numbers"])
+def test_a_diagnosis_leads_from_a_part_and_a_signal_to_their_plots(report, visit):
+    page = visit(report)
+    assert follow(page, ".summary", "x.limiter tripped") == "The readings that show the fault"
+    assert follow(page, "td", "x_rpm") == "x_rpm"
+
+
+@pytest.mark.parametrize("kind", ["diagnosis"])
+def test_a_diagnosis_without_numbers_leads_to_its_changes(report, visit):
+    page = visit(report)
+    for name in ("primary.driver latched", "steps 1 to 2"):
+        assert follow(page, "td", name) == "Commands and changes round the fault"
 
 
 def test_modes_stay_labelled_when_zoomed(visit, cli, data, tmp_path):

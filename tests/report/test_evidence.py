@@ -139,6 +139,31 @@ def test_a_plants_page_names_the_part_and_plots_what_it_should_have_read(cli, tm
     assert (measured["y"][-1], expected["y"][-1]) == pytest.approx((0, 900), abs=30)
 
 
+@pytest.mark.parametrize(
+    ("diagnoser", "lines"),
+    [("default", ["expected", "onset"]), ("statistical", ["median before", "detected"])],
+)
+def test_a_drift_is_shown_by_its_sensor_and_not_by_samples(diagnoser, lines, cli, data, tmp_path):
+    scenario = data / "adapt" / "Exp_1127_020f.scn"
+    cli(
+        "diagnose",
+        "adapt-lite",
+        scenario,
+        "--diagnoser",
+        diagnoser,
+        "--report",
+        tmp_path / "r.html",
+    )
+    html = (tmp_path / "r.html").read_text()
+    plot, _ = figures(html)  # the other is of the candidates, so no sound sensor is drawn
+    assert plot["layout"]["yaxis"]["title"]["text"] == "IT240"
+    assert [trace["name"] for trace in plot["data"]] == ["measured", *lines]
+    assert not re.search(r"FaultTime|E242 = \d", html)
+    if diagnoser == "default":
+        since = float(re.search(r"IT240 Drift \(since ([\d.]+) s,", html)[1])
+        assert since == plot["layout"]["shapes"][0]["x0"] == pytest.approx(90, abs=10)
+
+
 def test_a_real_crashs_page_is_one_small_file(cli, data, tmp_path):
     cli("check", data / "flights" / "px4-1.15-quad-a.ulg", "--report", tmp_path / "r.html")
     html = (tmp_path / "r.html").read_text()

@@ -54,6 +54,7 @@ class Heading(NamedTuple):
     text: str
     level: int
     anchor: str = ""
+    names: Sequence[str] = ()
 
 
 class Text(NamedTuple):
@@ -118,9 +119,11 @@ class Document:
         """Add the result in a sentence."""
         self._blocks.append(Headline(text))
 
-    def heading(self, text: str, level: int = 2, anchor: str = "") -> None:
-        """Start a section. A `Link` to "#anchor" leads here."""
-        self._blocks.append(Heading(text, level, anchor))
+    def heading(
+        self, text: str, level: int = 2, anchor: str = "", names: Iterable[str] = ()
+    ) -> None:
+        """Start a section. A `Link` to "#anchor" leads here, as does each mention of `names`."""
+        self._blocks.append(Heading(text, level, anchor, list(names)))
 
     def text(self, text: str) -> None:
         """Add a paragraph."""

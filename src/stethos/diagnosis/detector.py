@@ -90,7 +90,7 @@ def _row(signal: Mapping[str, Any], time_unit: str | None) -> list[Cell]:
 
 
 def _plot(document: Document, signal: str, series: Mapping[str, Any], unit: str | None) -> None:
-    document.heading(signal, level=3)
+    document.heading(signal, level=3, names=[signal])
     traces = [
         {
             "x": [shown_time(time, unit) for time in times],

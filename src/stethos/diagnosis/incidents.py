@@ -285,12 +285,12 @@ class Incidents:
         return sum(trouble.steps for trouble in self._troubles)
 
     def leads(self) -> list[Lead]:
-        """For the most telling signals of all incidents, what each did at its worst."""
+        """For the most telling signals of all incidents, what each did in its worst one."""
         weights: Counter[str] = sum((trouble.weights for trouble in self._troubles), Counter())
         leads = []
         for signal, _ in weights.most_common(MAX_LISTED_SIGNALS):
             parts = [trouble.leads[signal] for trouble in self._troubles if signal in trouble.leads]
-            leads.append(max(parts, key=lambda lead: lead.peak)._replace(since=parts[0].since))
+            leads.append(max(parts, key=lambda lead: lead.peak))
         return leads
 
     def blind_spots(self) -> list[str]:

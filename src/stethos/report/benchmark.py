@@ -5,16 +5,17 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from stethos._base.document import Cell, Document, listed, plot_text
+from stethos._base.document import Cell, Document, Link, listed, plot_text
 from stethos._base.stats import student_margin
 from stethos.evaluation import METRICS, Benchmark, ScoredRun, Scoring, summary
 from stethos.evaluation.metrics import FURTHER, Scores
 from stethos.evaluation.summary import Share, Standing
-from stethos.report.style import STATUS_COLOURS, who_won
+from stethos.report.style import STATUS_COLOURS, long_table, who_won
 from stethos.system import STEP
 from stethos.system.describer import shown_time, time_label, time_text
 
 MAX_FAILURES_SHOWN = 50
+MAX_OPEN_RUNS = 5
 
 _TITLES = METRICS | FURTHER
 _NO_ANSWER = "Not decided: every run failed."
@@ -80,6 +81,8 @@ def _scores(
     """A table of the metrics that any row has."""
     shown = [name for name in METRICS if any(row.scores[name] is not None for row in rows)]
     shown += more
+    if headings:  # on a page, what ranks the rows stays in view
+        shown.sort(key=lambda name: name != "utl")
     header = [*labels, *(headings[name] if headings else name for name in shown)]
     document.table(header, [[*row.labels, *(_cell(row, m) for m in shown)] for row in rows])
 
@@ -125,20 +128,41 @@ def _analyses(document: Document, benchmark: Benchmark) -> None:
     if failed:
         document.heading("Failures")
         for outcome in failed[:MAX_FAILURES_SHOWN]:
-            document.text(f"{outcome.algorithm} on {outcome.scenario}: {outcome.failure}")
+            document.items([f"{outcome.algorithm} on {outcome.scenario}: {outcome.failure}"])
             if outcome.output:
                 document.code(outcome.output[-2000:])
         if len(failed) > MAX_FAILURES_SHOWN:
             document.text(f"The other {len(failed) - MAX_FAILURES_SHOWN} are in the timelines.")
+    scenarios: dict[tuple[str, str], list[ScoredRun]] = {}
+    for outcome in outcomes:
+        scenarios.setdefault((outcome.system, outcome.scenario), []).append(outcome)
+    anchors = {scenario: f"scenario-{number}" for number, scenario in enumerate(scenarios)}
+    document.on_screen(_runs, board, anchors)
     document.heading("Timelines")
     document.text(
         "Dashed lines are injections. Point at the start of a bar for its best candidate."
     )
-    scenarios: dict[tuple[str, str], list[ScoredRun]] = {}
-    for outcome in outcomes:
-        scenarios.setdefault((outcome.system, outcome.scenario), []).append(outcome)
-    for runs in scenarios.values():
-        _timeline(document, runs)
+    for scenario, runs in scenarios.items():
+        _timeline(document, runs, anchors[scenario])
+
+
+def _runs(document: Document, board: list[Standing], anchors: dict[tuple[str, str], str]) -> None:
+    """Each algorithm's runs, the worst first. Every mention of its name leads here."""
+    document.heading("Runs")
+    for algorithm in dict.fromkeys(standing.algorithm for standing in board):
+        runs = [run for s in board if s.algorithm == algorithm for run in s.outcomes]
+        rows: list[list[Cell]] = [
+            [
+                Link(run.scenario, f"#{anchors[run.system, run.scenario]}"),
+                _cell(_ScoreRow([], run.scores, run.time_unit), "utl"),
+                _listed({fault.component: fault.mode for fault in run.faults}) or "no fault",
+                "the run failed" if run.failure else _listed(run.best) or "none",
+            ]
+            for run in sorted(runs, key=lambda run: run.scores["utl"] or 0)
+        ]
+        document.heading(algorithm or "The algorithm", 3, names=[algorithm])
+        header = ["scenario", "utility", "injected", "best candidate"]
+        long_table(document, header, rows, MAX_OPEN_RUNS)
 
 
 def _winner(standings: list[Standing]) -> str:
@@ -206,13 +230,14 @@ def _breakdown(
     document.heading(f"Detection accuracy / classification errors, by {what}", 3)
     shares = [split(standing.outcomes) for standing in standings]
     groups = {group: share for own_shares in shares for group, share in own_shares.items()}
-    document.table(
-        [what, "cases", *(standing.algorithm for standing in standings)],
-        [
-            [group, groups[group].count_of_cases, *(_share_text(s.get(group)) for s in shares)]
-            for group in sorted(groups, key=lambda group: int(group) if group.isdigit() else group)
-        ],
-    )
+    header = [what, "cases", *(standing.algorithm for standing in standings)]
+    rows = [
+        [group, str(groups[group].count_of_cases), *(_share_text(s.get(group)) for s in shares)]
+        for group in sorted(groups, key=lambda group: int(group) if group.isdigit() else group)
+    ]
+    if len(standings) > len(groups):  # the longer list runs down the page
+        header, *rows = map(list, zip(header, *rows, strict=True))
+    document.table(header, rows)
 
 
 def _share_text(share: Share | None) -> str:
@@ -254,11 +279,11 @@ def _correlation_text(cell: tuple[float, float] | None) -> str:
     return f"{r:.2f}{'*' if p < 0.05 else ''}"
 
 
-def _timeline(document: Document, runs: list[ScoredRun]) -> None:
+def _timeline(document: Document, runs: list[ScoredRun], anchor: str) -> None:
     first = runs[0]
     start = first.span[0]
     end = max(time for run in runs for time in [run.span[1], *(p.time for p in run.phases)])
-    document.heading(f"{first.system}: {first.scenario}", 3)
+    document.heading(f"{first.system}: {first.scenario}", 3, anchor, [first.scenario])
 
     def elapsed(time: float) -> float:
         return shown_time(time - start, first.time_unit)

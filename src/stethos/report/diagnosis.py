@@ -133,7 +133,8 @@ def _incidents(document: Document, findings: Findings) -> None:
     told = [
         at for at in range(len(header)) if any(row[at] not in (None, "", "unknown") for row in rows)
     ]
-    document.page_only(Document.heading, "Incidents")
+    faults = {incident.fault for incident in findings.incidents if incident.fault}
+    document.page_only(Document.heading, "Incidents", 2, "", sorted(faults))
     document.table([header[at] for at in told], [[row[at] for at in told] for row in rows])
     if more := len(findings.incidents[MAX_INCIDENTS:]):
         document.text(f"--json lists {counted(more, 'later incident')}.")

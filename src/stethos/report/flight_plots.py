@@ -25,6 +25,7 @@ _TELLING = {
     "airspeed": ("speed",),
     "barometer": ("height",),
     "battery": ("battery", "current"),
+    "control": ("roll", "pitch", "height"),
     "engine": ("surfaces", "speed", "height"),
     "imu": ("rates", "force"),
     "motor": ("motors", "ESC", "roll", "pitch"),

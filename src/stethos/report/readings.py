@@ -1,6 +1,8 @@
 """What a scenario's sensors read round a fault: as plots where they are numbers, and as a table."""
 
+import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 from stethos._base.document import Document, Shortened, counted, plot_text
 from stethos.diagnosis.findings import Findings
 from stethos.monitor.evidence.series import extremes
-from stethos.system import Scenario
+from stethos.system import Observation, Scenario
 from stethos.system.describer import shown_time, sizes_of, time_label
 from stethos.trace.trace import Samples
 
@@ -19,66 +21,85 @@ CHANGES_ROUND = 10
 MAX_CHANGES = 1000
 MAX_VALUES = 20_000  # in all of a table's changes, which keeps the page small
 MAX_IN_CELL = 6
+MOVED = 2  # times as far as a sensor strayed before the fault
+
+_Curves = dict[str, tuple[Samples, dict[str, Samples]]]  # a sensor's times, and its named lines
 
 
 def describe_readings(document: Document, findings: Findings) -> None:
-    """Add the readings that moved furthest from what was expected, and what changed when."""
-    if findings.detected_at is not None and findings.expected:
-        _against_expected(document, findings, findings.detected_at)
-    elif findings.detected_at is not None:
-        _convicting(document, findings, findings.detected_at)
-    _history(document, findings)
+    """Add the readings that convict a part, and the commands and states that changed."""
+    faults = [
+        f"{part} {mode}" for leader in findings.candidates for part, mode in leader.faults.items()
+    ]
+    curves = _of_incidents(findings) or _furthest_moved(findings)
+    if curves:
+        document.heading("The readings that show the fault", names=faults)
+    blamed = _blamed(findings)
+    for sensor, (times, lines) in list(curves.items())[:MAX_PLOTTED]:
+        its_fault = [f"{sensor} {blamed[sensor]}"] if sensor in blamed else []
+        document.heading(sensor, 3, names=[sensor, *its_fault])
+        _plot(document, findings, sensor, times, lines)
+    changes = list(_changes(findings.scenario))
+    # The first is only how the run began.
+    if changes[1:] or (changes and not curves):
+        _history(document, findings, changes, [] if curves else faults)
 
 
-def _convicting(document: Document, findings: Findings, detected_at: float) -> None:
-    numbers = findings.scenario.numbers
-    shown = (name for incident in findings.incidents for name in incident.signals)
-    names = [name for name in dict.fromkeys(shown) if numbers.get(name)]
-    if names:
-        document.heading("The readings that show the fault")
-    for name in names[:MAX_PLOTTED]:
-        times, values = np.array(numbers[name]).T
-        _plot(document, findings, name, times, {"measured": values}, detected_at)
+def _blamed(findings: Findings) -> Mapping[str, str]:
+    return findings.candidates[0].faults if findings.candidates else {}
 
 
-def _numbers(scenario: Scenario, sensor: str) -> Samples:
-    """Two rows: the times and the values of a sensor's readings."""
-    pairs = ((own.time, own.sensors.get(sensor)) for own in scenario.observations)
-    found = [pair for pair in pairs if isinstance(pair[1], int | float)]
-    numbers = np.array(found, float).reshape(-1, 2)
-    return np.asarray(numbers[np.isfinite(numbers[:, 1])].T)
+def _onset(findings: Findings) -> tuple[float, str]:
+    """When the fault began, if the diagnoser says so, or else when it was detected."""
+    sizes = (sizes_of(findings.candidates[0]) or {}) if findings.candidates else {}
+    onsets = [size["FaultTime"] for size in sizes.values() if "FaultTime" in size]
+    return (min(onsets), "onset") if onsets else (findings.detected_at or 0, "detected")
 
 
-def _against_expected(document: Document, findings: Findings, detected_at: float) -> None:
+def _of_incidents(findings: Findings) -> _Curves:
+    """The numbers from which a model's telling readings were made."""
+    curves: _Curves = {}
+    for name in (name for incident in findings.incidents for name in incident.signals):
+        if name not in curves and (pairs := findings.scenario.numbers.get(name)):
+            times, values = np.array(pairs).T
+            curves[name] = times, {"measured": values}
+    return curves
+
+
+def _numbers(scenario: Scenario) -> dict[str, Samples]:
+    """For each sensor that reads numbers, two rows: the times and the values."""
+    pairs = defaultdict(list)
+    for time, sensors, _ in scenario.observations:
+        for sensor, value in sensors.items():
+            if isinstance(value, float) and math.isfinite(value):
+                pairs[sensor].append((time, value))
+    return {sensor: np.array(readings).T for sensor, readings in pairs.items()}
+
+
+def _furthest_moved(findings: Findings) -> _Curves:
+    """The blamed sensors, and those that left what was expected or else their level before."""
+    if findings.detected_at is None:
+        return {}
+    onset, _ = _onset(findings)
     strangeness = {}
-    curves = {}
-    for sensor, changes in findings.expected.items():
-        times, measured = _numbers(findings.scenario, sensor)
-        starts, levels = np.array(changes).T
+    curves: _Curves = {}
+    for sensor, (times, measured) in _numbers(findings.scenario).items():
+        is_before = times < onset
+        if is_before.all() or not is_before.any():
+            continue
+        changes = findings.expected.get(sensor)
+        starts, levels = np.array(changes or [(0, np.median(measured[is_before]))]).T
         expected = levels[np.maximum(np.searchsorted(starts, times, "right") - 1, 0)]
         misses = np.abs(measured - expected)
-        before = misses[times < detected_at]
-        after = misses[times >= detected_at]
-        if len(before) and len(after):
-            # Quantiles, since spikes and the moments of switching are no symptom.
-            usual = np.quantile(before, 0.75) + 1e-3 * np.abs(levels).max() + 1e-9
-            strangeness[sensor] = np.quantile(after, 0.75) / usual
-            curves[sensor] = times, {"measured": measured, "expected": expected}
-    if not curves:
-        return
-    named = (
-        [name for name in findings.candidates[0].faults if name in curves]
-        if findings.candidates
-        else []
-    )
-    ranked = dict.fromkeys([*named, *sorted(curves, key=lambda name: -strangeness[name])])
-    document.heading("Measured against expected")
-    document.text(
-        "The sensors that moved furthest from what a healthy system would settle at, "
-        f"of {len(curves)}."
-    )
-    for sensor in list(ranked)[:MAX_PLOTTED]:
-        _plot(document, findings, sensor, *curves[sensor], detected_at)
+        # Quantiles, since spikes and the moments of switching are no symptom.
+        usual = np.quantile(misses[is_before], 0.75) + 1e-3 * np.abs(levels).max() + 1e-9
+        strangeness[sensor] = np.quantile(misses[~is_before], 0.75) / usual
+        label = "expected" if changes else "median before"
+        curves[sensor] = times, {"measured": measured, label: expected}
+    blamed = [part for part in _blamed(findings) if part in curves]
+    ranked = sorted(curves, key=lambda name: -strangeness[name])
+    moved = [name for name in ranked if strangeness[name] > MOVED]
+    return {name: curves[name] for name in [*blamed, *moved] or ranked[:1]}
 
 
 def _plot(
@@ -87,7 +108,6 @@ def _plot(
     sensor: str,
     times: Samples,
     lines: Mapping[str, Samples],
-    detected_at: float,
 ) -> None:
     unit = findings.time_unit
     width = -(-2 * len(times) // POINTS)
@@ -97,19 +117,10 @@ def _plot(
         x = [shown_time(time, unit) for time in times[kept].tolist()]
         line = {"width": 1.3} if name == "measured" else {"width": 2.5, "dash": "dash"}
         traces.append({"x": x, "y": values[kept], "name": name, "mode": "lines", "line": line})
-    sizes = (sizes_of(findings.candidates[0]) or {}) if findings.candidates else {}
-    onsets = [size["FaultTime"] for size in sizes.values() if "FaultTime" in size]
-    when = shown_time(min(onsets, default=detected_at), unit)
+    onset, event = _onset(findings)
+    when = shown_time(onset, unit)
     dotted = {"color": "#1d2433", "width": 1, "dash": "dot"}
-    traces.append(
-        {
-            "x": [None],
-            "y": [None],
-            "name": "onset" if onsets else "detected",
-            "mode": "lines",
-            "line": dotted,
-        }
-    )
+    traces.append({"x": [None], "y": [None], "name": event, "mode": "lines", "line": dotted})
     first, last = (shown_time(findings.scenario.observations[at].time, unit) for at in (0, -1))
     marker = {"type": "line", "x0": when, "x1": when, "yref": "paper", "y0": 0, "y1": 1}
     layout = {
@@ -121,17 +132,18 @@ def _plot(
     document.figure(traces, layout, height=220, linked=True)
 
 
-def _history(document: Document, findings: Findings) -> None:
+def _history(
+    document: Document, findings: Findings, changes: list[Observation], faults: list[str]
+) -> None:
     scenario = findings.scenario
-    changes = list(_changes(scenario))
-    centre = bisect_left([time for time, _, _ in changes], findings.detected_at or -np.inf)
-    has_commands = any(commands for _, commands, _ in changes)
+    centre = bisect_left([change.time for change in changes], findings.detected_at or -np.inf)
+    has_commands = any(change.commands for change in changes)
 
     def table(part: Document, most: int) -> None:
         first = max(0, min(centre - most // 2, len(changes) - most))
         rows = [
             [f"{shown_time(time, scenario.time_unit):.14g}", _listed(commands), _listed(changed)]
-            for time, commands, changed in changes[first : first + most]
+            for time, changed, commands in changes[first : first + most]
         ]
         titles = [time_label(scenario.time_unit), "commands", "readings that changed"]
         if not has_commands:
@@ -140,9 +152,10 @@ def _history(document: Document, findings: Findings) -> None:
         part.table(titles, rows)
 
     heading = "Commands and changes" if has_commands else "Changes"
-    document.heading(heading + (" round the fault" if centre else ""))
+    heading += " round the fault" if centre else ""
+    document.heading(heading, anchor="changes", names=faults)
     table(document, 2 * CHANGES_ROUND)
-    values = sum(len(changed) for _, _, changed in changes)
+    values = sum(len(change.sensors) for change in changes)
     most = min(MAX_CHANGES, MAX_VALUES * len(changes) // max(1, values))
     if len(changes) > most:
         document.folded(f"The nearest {most:,} of {len(changes):,}", table, most)
@@ -150,13 +163,19 @@ def _history(document: Document, findings: Findings) -> None:
         document.folded(f"All {counted(len(changes), 'change')}", table, len(changes))
 
 
-def _changes(scenario: Scenario) -> Iterator[tuple[float, Mapping[str, Any], Mapping[str, Any]]]:
+def _changes(scenario: Scenario) -> Iterator[Observation]:
+    """A long run's numbers are left to the plots, since noise changes them at every sample."""
     held: dict[str, object] = {}
+    is_long = len(scenario.observations) > 2 * CHANGES_ROUND
     for time, sensors, commands in scenario.observations:
-        changed = {name: value for name, value in sensors.items() if held.get(name) != value}
+        changed = {
+            name: value
+            for name, value in sensors.items()
+            if held.get(name) != value and not (is_long and isinstance(value, float))
+        }
         held |= changed
         if changed or commands:
-            yield time, commands, changed
+            yield Observation(time, changed, commands)
 
 
 def _listed(values: Mapping[str, object]) -> str:

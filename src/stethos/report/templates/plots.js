@@ -149,7 +149,7 @@ async function start() {
     link.onclick = () => zoomTo(JSON.parse(link.dataset.zoom));
   for (const link of document.querySelectorAll("a[data-moment]"))
     link.onclick = () => {
-      const [from, to] = figures.get(firstPlot).layout.xaxis?.range ?? [0, 200];
+      const [from, to] = figures.get(plots[0]).layout.xaxis?.range ?? [0, 200];
       const [moment, reach] = [Number(link.dataset.moment), (to - from) / 20];
       zoomTo([moment - reach, moment + reach]);
     };
