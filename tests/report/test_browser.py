@@ -323,6 +323,13 @@ def test_a_diagnosis_without_numbers_leads_to_its_changes(report, visit):
         assert follow(page, "td", name) == "Commands and changes round the fault"
 
 
+@pytest.mark.parametrize("kind", ["traces"])
+def test_a_culprit_s_name_leads_to_its_violation(report, visit):
+    page = visit(report)
+    culprit = page.locator("td").first.inner_text()
+    assert " fails " in follow(page, ".summary", culprit)
+
+
 def test_modes_stay_labelled_when_zoomed(visit, cli, data, tmp_path):
     cli("check", data / "flights" / "copter-3.6-a.bin", "--report", tmp_path / "r.html")
     page = visit(tmp_path / "r.html")

@@ -1,3 +1,4 @@
+import json
 import re
 from itertools import pairwise
 
@@ -70,6 +71,18 @@ def test_a_limit_inside_a_temporal_operator_is_drawn_with_its_quantity_and_span(
     assert drawn["a - b"]["figure"] == drawn["fails above 50"]["figure"]
     assert "fails above 75" not in drawn
     assert drawn["decides it"]["x"][:2] == [1, 4]
+
+
+def test_a_link_zooms_to_the_steps_that_decide_a_deadline():
+    html = page("INPUT a: float; SPEC TAU == 10 -> F[0,600] a > 5;", a=np.zeros(2000))
+    first, last = json.loads(re.search(r'data-zoom="(.*?)"', html)[1])
+    assert first <= 10 < 610 <= last < 1000
+
+
+def test_a_limit_that_is_lifted_does_not_flatten_its_quantity():
+    spec = "INPUT x: float; on: bool; SPEC x <= if(on, 2, 1e9);"
+    drawn = curves(page(spec, x=[1, 1, 3, 1], on=[False, True, True, True]))
+    assert set(drawn["fails above 2"]["y"]) == {None, 2}
 
 
 def test_a_string_that_fails_is_drawn_by_its_values():

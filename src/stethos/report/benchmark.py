@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from stethos._base.document import Cell, Document, Link, listed, plot_text
+from stethos._base.document import Cell, Document, Link, counted, listed, plot_text
 from stethos._base.stats import student_margin
 from stethos.evaluation import METRICS, Benchmark, ScoredRun, Scoring, summary
 from stethos.evaluation.metrics import FURTHER, Scores
@@ -230,14 +230,15 @@ def _breakdown(
     document.heading(f"Detection accuracy / classification errors, by {what}", 3)
     shares = [split(standing.outcomes) for standing in standings]
     groups = {group: share for own_shares in shares for group, share in own_shares.items()}
-    header = [what, "cases", *(standing.algorithm for standing in standings)]
-    rows = [
-        [group, str(groups[group].count_of_cases), *(_share_text(s.get(group)) for s in shares)]
-        for group in sorted(groups, key=lambda group: int(group) if group.isdigit() else group)
-    ]
-    if len(standings) > len(groups):  # the longer list runs down the page
-        header, *rows = map(list, zip(header, *rows, strict=True))
-    document.table(header, rows)
+    ordered = sorted(groups, key=lambda group: int(group) if group.isdigit() else group)
+    labels = [f"{group} ({counted(groups[group].count_of_cases, 'case')})" for group in ordered]
+    names = [standing.algorithm for standing in standings]
+    cells = [[_share_text(of_one.get(group)) for of_one in shares] for group in ordered]
+    if len(names) > len(labels):  # the longer list runs down the page
+        document.table(["algorithm", *labels], zip(names, *cells, strict=True))
+    else:
+        rows = ([label, *row] for label, row in zip(labels, cells, strict=True))
+        document.table([what, *names], rows)
 
 
 def _share_text(share: Share | None) -> str:

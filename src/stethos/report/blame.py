@@ -43,14 +43,16 @@ def describe_blame(result: Blame, log_name: str, explain: int = 3) -> Document:
     document.page_only(Document.items, result.warnings)
     shown = result.first_violations(explain)
     anchors = {id(violation): f"violation-{n}" for n, violation in enumerate(shown, 1)}
+    # A name leads to the first violation that it is blamed for, or else to its breaches.
+    firsts = {name: anchors[id(v)] for v in reversed(shown) for name in v.blamed}
     if result.faulty:
         header, rows = words.components()
-        # A name leads to the first violation that it is blamed for, or else to its breaches.
-        firsts = {name: anchors[id(v)] for v in reversed(shown) for name in v.blamed}
         links = [Link(name, f"#{firsts.get(name, 'breaches')}") for name in result.ranking]
         document.table(header, ([link, *row[1:]] for link, row in zip(links, rows, strict=True)))
     for violation in shown:
-        document.heading(words.violation(violation), anchor=anchors[id(violation)])
+        anchor = anchors[id(violation)]
+        names = [name for name in violation.blamed if firsts[name] == anchor]
+        document.heading(words.violation(violation), anchor=anchor, names=names)
         document.terminal_only(_evidence_lines, words, violation)
         document.page_only(_evidence_plots, words, violation, result.unit)
     if more := len(result.violations) - len(shown):

@@ -39,6 +39,7 @@ def describe_findings(findings: Findings) -> Document:
         document.text(f"Times count from {findings.scenario.origin}.")
     if findings.incidents:
         _incidents(document, findings)
+    document.page_only(_readings, findings)
     if _has_names(findings):
         document.page_only(Document.heading, "Candidates")
         document.table(*candidate_table(findings.candidates, describer, findings.time_unit))
@@ -49,8 +50,7 @@ def describe_findings(findings: Findings) -> Document:
         if key not in describer.known
     )
     describer.describe(document, findings.details, findings.time_unit)
-    if findings.scenario.observations:
-        document.page_only(_readings, findings)
+    document.page_only(_changes, findings)
     if len(findings.timeline) > 1 and any(moment.candidates for moment in findings.timeline):
         document.page_only(_plot, findings)
     return document
@@ -182,6 +182,12 @@ def _readings(document: Document, findings: Findings) -> None:
     describe_readings(document, findings)
 
 
+def _changes(document: Document, findings: Findings) -> None:
+    from stethos.report.readings import describe_changes
+
+    describe_changes(document, findings)
+
+
 def _plot(document: Document, findings: Findings) -> None:
     document.heading("Candidates over time")
     document.text("A darker cell is a greater weight. A blank one was no candidate at that time.")
@@ -206,15 +212,16 @@ def _plot(document: Document, findings: Findings) -> None:
         "zmin": 0,
         "zmax": 1,
         "colorscale": [[0, "#d6e7f3"], [0.3, "#5aa3cf"], [1, "#00456b"]],
-        "ygap": 3,
+        "ygap": 18,
         "hoverongaps": False,
         "hovertemplate": "%{y}<br>from %{customdata}: %{z:.3g}<extra></extra>",
         "showscale": False,
     }
-    short = [plot_text(name if len(name) <= 70 else f"{name[:67]}...") for name in names]
-    rows = {"type": "category", "autorange": "reversed", "showgrid": False}
-    rows |= {"tickvals": heatmap["y"], "ticktext": short}
-    layout = {"xaxis": {"title": {"text": time_label(findings.time_unit)}}, "yaxis": rows}
-    document.figure([heatmap], layout, height=130 + 24 * len(names))
+    layout = {
+        "xaxis": {"title": {"text": time_label(findings.time_unit)}},
+        "yaxis": {"type": "category", "range": [len(names) - 0.5, -0.9], "visible": False},
+        "meta": {"lanes": [[row - 0.27, plot_text(name)] for row, name in enumerate(names)]},
+    }
+    document.figure([heatmap], layout, height=100 + 38 * len(names))
     if more := len(peaks) - len(names):
         document.text(f"Not drawn: {counted(more, 'lighter candidate')}.")

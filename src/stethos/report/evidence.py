@@ -20,6 +20,7 @@ MAX_EXPLAINED = 50
 MAX_LISTED = 1000
 MAX_LANES = 12
 MAX_WITH_PLOTS = 200
+OUT_OF_REACH = 1000  # times the size of a quantity and of its least limit
 
 EXACT_STEPS = 150
 """A plot keeps every sample for this long before and after an explained violation begins."""
@@ -223,8 +224,8 @@ def _signal(
     for limit in panel.limits:
         dash = "dash" if limit.level == "fail" else "dot"
         dashed = {"dash": dash, "width": 1.3, "color": STATUS_COLOURS[limit.level]}
-        own = series[limit.node]
-        traces.append(plots.line(result, own, limit.label(own.values), line=dashed))
+        bound = _in_scale(series[limit.node], series[panel.node])
+        traces.append(plots.line(result, bound, limit.label(bound.values), line=dashed))
     outcome = section.outcome
     exact = _joined(section.exact)
     if len(outcome.ranges):
@@ -258,6 +259,13 @@ def _signal(
     document.figure(traces, layout, height=150 if len(panel.states) == 2 else 230, linked=True)
     if np.isinf(series[panel.node].values).any():
         document.text(f"Where {panel.name} is infinite, its line has a gap.")
+
+
+def _in_scale(limit: Series, quantity: Series) -> Series:
+    """A limit with gaps where it is lifted out of reach, which would flatten the quantity."""
+    sizes = np.abs(limit.values)
+    scale = np.fmax(np.fmin.reduce(sizes), np.fmax.reduce(np.abs(quantity.values))) or np.inf
+    return Series(limit.steps, np.where(sizes > OUT_OF_REACH * scale, np.nan, limit.values))
 
 
 def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -27,22 +27,22 @@ _Curves = dict[str, tuple[Samples, dict[str, Samples]]]  # a sensor's times, and
 
 
 def describe_readings(document: Document, findings: Findings) -> None:
-    """Add the readings that convict a part, and the commands and states that changed."""
-    faults = [
-        f"{part} {mode}" for leader in findings.candidates for part, mode in leader.faults.items()
-    ]
-    curves = _of_incidents(findings) or _furthest_moved(findings)
-    if curves:
-        document.heading("The readings that show the fault", names=faults)
+    """Add the readings that convict a part, where they are numbers."""
+    if curves := _convicting(findings):
+        document.heading("The readings that show the fault", names=_faults(findings))
     blamed = _blamed(findings)
     for sensor, (times, lines) in list(curves.items())[:MAX_PLOTTED]:
         its_fault = [f"{sensor} {blamed[sensor]}"] if sensor in blamed else []
         document.heading(sensor, 3, names=[sensor, *its_fault])
         _plot(document, findings, sensor, times, lines)
-    changes = list(_changes(findings.scenario))
-    # The first is only how the run began.
-    if changes[1:] or (changes and not curves):
-        _history(document, findings, changes, [] if curves else faults)
+
+
+def _convicting(findings: Findings) -> _Curves:
+    return _of_incidents(findings) or _furthest_moved(findings)
+
+
+def _faults(findings: Findings) -> list[str]:
+    return [f"{part} {mode}" for c in findings.candidates for part, mode in c.faults.items()]
 
 
 def _blamed(findings: Findings) -> Mapping[str, str]:
@@ -132,10 +132,13 @@ def _plot(
     document.figure(traces, layout, height=220, linked=True)
 
 
-def _history(
-    document: Document, findings: Findings, changes: list[Observation], faults: list[str]
-) -> None:
+def describe_changes(document: Document, findings: Findings) -> None:
+    """Add the commands and the states that changed, which are the evidence where no plot is."""
     scenario = findings.scenario
+    changes = list(_changes(scenario))
+    has_plots = bool(_convicting(findings))
+    if not changes or (has_plots and len(changes) == 1):  # which only says how the run began
+        return
     centre = bisect_left([change.time for change in changes], findings.detected_at or -np.inf)
     has_commands = any(change.commands for change in changes)
 
@@ -153,7 +156,7 @@ def _history(
 
     heading = "Commands and changes" if has_commands else "Changes"
     heading += " round the fault" if centre else ""
-    document.heading(heading, anchor="changes", names=faults)
+    document.heading(heading, anchor="changes", names=[] if has_plots else _faults(findings))
     table(document, 2 * CHANGES_ROUND)
     values = sum(len(change.sensors) for change in changes)
     most = min(MAX_CHANGES, MAX_VALUES * len(changes) // max(1, values))

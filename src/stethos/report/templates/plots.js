@@ -56,7 +56,7 @@ function addThinning(layout, width) {
   const {stretch, exact} = layout.meta.thinned;
   const [from, to] = layout.xaxis.range;
   if (exact.some(([start, end]) => start <= from && to <= end)) return;
-  const hovertext = `thinned to the lowest and highest of each ${stretch}`;
+  const hovertext = `thinned to the extremes of each ${stretch}`;
   const text = width < NARROW ? "thinned" : hovertext;
   const place = {xref: "paper", x: 1, xanchor: "right", yref: "paper", y: 0, yshift: -32};
   layout.annotations.push(label(text, {...place, hovertext, font: {size: 11, color: "#667085"}}));
@@ -80,9 +80,10 @@ function rangeInZoom(data) {
 function fitted(element, width) {
   const layout = structuredClone(figures.get(element).layout);
   const isLinked = element.classList.contains("linked");
-  // On a phone, a legend takes a line for every two names.
+  // On a phone, a legend takes a line for every two names, or for each if one is long.
   const named = figures.get(element).data.filter(trace => trace.name && trace.showlegend !== false);
-  const legendLines = width < NARROW ? Math.floor((named.length - 1) / 2) : 0;
+  const namesALine = named.some(trace => trace.name.length > 16) ? 1 : 2;
+  const legendLines = width < NARROW ? Math.floor((named.length - 1) / namesALine) : 0;
   const height = Number(element.dataset.height) + 20 * Math.max(0, legendLines);
   element.style.height = `${height}px`;
   Object.assign(layout, {template: TEMPLATE, width, height});
@@ -92,8 +93,6 @@ function fitted(element, width) {
     layout.xaxis = {...layout.xaxis, range: [...zoom]};
     if (!layout.yaxis?.range) layout.yaxis = {...layout.yaxis, ...rangeInZoom(figures.get(element).data)};
   }
-  if (width < NARROW && layout.yaxis?.ticktext && !isLinked)
-    layout.yaxis.ticktext = layout.yaxis.ticktext.map(text => shortened(text, 17));
   const inner = width - 80;
   for (const [y, text] of layout.meta?.lanes ?? []) {
     const place = {xref: "paper", x: 0, y, yanchor: "bottom", hovertext: text, borderpad: 0};
