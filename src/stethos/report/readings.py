@@ -99,7 +99,7 @@ def _furthest_moved(findings: Findings) -> _Curves:
     blamed = [part for part in _blamed(findings) if part in curves]
     ranked = sorted(curves, key=lambda name: -strangeness[name])
     moved = [name for name in ranked if strangeness[name] > MOVED]
-    return {name: curves[name] for name in [*blamed, *moved] or ranked[:1]}
+    return {name: curves[name] for name in [*blamed, *moved]}
 
 
 def _plot(
