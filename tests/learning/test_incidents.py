@@ -233,6 +233,13 @@ def test_the_page_draws_the_sample_that_raised_an_incident(detector):
     assert 4321 in series["casing"]["curves"]["measured"][1]
 
 
+@pytest.mark.parametrize("spike", [0.5, -0.5])
+def test_the_worst_value_of_an_incident_is_the_sample_that_strayed(detector, spike):
+    frame = changed(plant(3), "wave", 1500, lambda x: x + spike, end=1501)
+    (incident,) = stethos.diagnose(detector, frame).incidents
+    assert (incident.signals[0], incident.worst) == ("wave", frame.wave[1500])
+
+
 def accepted_by_definition(values, width, count):
     levels, level = [], 0.0
     peaks = [0.0] * count

@@ -77,6 +77,14 @@ class Lead(NamedTuple):
     at: float
     measured: float
     expected: float
+    distance: float  # from what was expected, or else from the reading before the incident
+
+    def joined(self, other: "Lead") -> "Lead":
+        """The higher score, the earlier start and the worse step of the two."""
+        higher = other if other.peak > self.peak else self
+        worse = other if other.distance > self.distance else self
+        since = min(self.since, other.since)
+        return worse._replace(score=higher.score, peak=higher.peak, since=since)
 
     def to_json(self) -> dict[str, Any]:
         """One entry of the detail `signals`."""
@@ -92,6 +100,7 @@ class _Trouble:
     """An incident that is being gathered."""
 
     start: float
+    before: dict[int, float]  # each signal's last reading before it, by its node
     end: float | None = None
     steps: int = 0
     leads: dict[str, Lead] = field(default_factory=dict)
@@ -162,6 +171,8 @@ class Incidents:
         self._open: _Trouble | None = None
         self._adds_up = any(score.limit is not None for score in self.scores)
         self._excess = 0.0
+        self._measured = {score.measured for score in self.scores}
+        self._readings: dict[int, float] = {}  # at the last step without an alarm
 
     def take(self, times: Samples, verdicts: Samples, numbers: Mapping[int, Samples]) -> None:
         """Follow the next steps."""
@@ -176,11 +187,13 @@ class Incidents:
         for first, end in pairwise(edges):
             if is_alarm[first]:
                 self._alarm(times, numbers, slice(first, end))
-            elif self._open:
+                continue
+            self._readings = {node: numbers[node][end - 1] for node in self._measured}
+            if self._open:
                 self._calm(float(times[first]), end - first)
 
     def _alarm(self, times: Samples, numbers: Mapping[int, Samples], steps: slice) -> None:
-        trouble = self._open = self._open or _Trouble(float(times[steps.start]))
+        trouble = self._open = self._open or _Trouble(float(times[steps.start]), self._readings)
         trouble.end = None
         worst = np.ones(steps.stop - steps.start)
         for score in self.scores:
@@ -216,19 +229,17 @@ class Incidents:
         # follows it, and so does one that strays for long.
         weight = float(np.log1p(np.minimum(values[is_over], 1e6)).sum())
         trouble.weights[score.signal] += score.share * weight  # type: ignore[assignment]
-        at = int(np.nanargmax(values))
+        # A filtered score peaks late, so the worst step is found from the readings themselves.
+        steps = first + np.flatnonzero(is_over)
+        measured = numbers[score.measured][steps]
+        expected = measured * math.nan if score.expected is None else numbers[score.expected][steps]
+        usual = trouble.before.get(score.measured, measured[0])
+        distances = np.nan_to_num(np.abs(measured - np.where(np.isnan(expected), usual, expected)))
+        at = int(distances.argmax())
+        worst = (times[steps[at]], measured[at], expected[at], distances[at])
+        lead = Lead(score, float(values[is_over].max()), float(times[steps[0]]), *map(float, worst))
         earlier = trouble.leads.get(score.signal)
-        since = min(
-            float(times[first + int(is_over.argmax())]), earlier.since if earlier else math.inf
-        )
-        if earlier and earlier.peak >= values[at]:
-            trouble.leads[score.signal] = earlier._replace(since=since)
-            return
-        step = first + at
-        expected = math.nan if score.expected is None else float(numbers[score.expected][step])
-        measured = float(numbers[score.measured][step])
-        lead = Lead(score, float(values[at]), since, float(times[step]), measured, expected)
-        trouble.leads[score.signal] = lead
+        trouble.leads[score.signal] = earlier.joined(lead) if earlier else lead
 
     def _vote(
         self, trouble: _Trouble, numbers: Mapping[int, Samples], steps: slice, is_over: Samples
