@@ -4,7 +4,7 @@ A variable with two values is one Boolean, and a larger one has a Boolean for ea
 Variables that connections make equal share theirs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -72,6 +72,7 @@ class Encoding:
                 self._require(constraint.formula, [-self.top])
             elif not model.is_merged(constraint):
                 self._require(constraint.formula, [])
+        self._stated = len(self.clauses)  # those after these only define a literal
         self.machines = [self._machine(name) for name in model.components]
 
     def _new(self) -> int:
@@ -148,6 +149,16 @@ class Encoding:
         whole = self._new()
         self.clauses += [[whole, *(-each for each in parts)], *([-whole, each] for each in parts)]
         return whole
+
+    def bearing_on(self, literals: Iterable[int]) -> list[Clause]:
+        """The constraints' clauses, and those that define these literals."""
+        used = set(map(abs, literals))
+        clauses = []
+        for clause in reversed(self.clauses[self._stated :]):
+            if max(map(abs, clause)) in used:  # a literal is made after its parts
+                used.update(map(abs, clause))
+                clauses.append(clause)
+        return self.clauses[: self._stated] + clauses[::-1]
 
     def solver(self) -> Solver:
         """A new solver that has one state's clauses."""
@@ -227,6 +238,19 @@ class Unrolling:
                 self.solver.add([-resting, *clause])
         moves = (t for part in self.encoding.model.components.values() for t in part.transitions)
         return [resting, *(self.has(len(self) - 1, move.due, DUE) for move in moves if move.due)]
+
+    def restless(self, first: int) -> int:
+        """A literal with which some mode changes at every step from `first` on."""
+        moving = self.solver.new()
+        parts = self.encoding.model.components.values()
+        modes = [(part.variable, mode) for part in parts for mode in part.modes]
+        for step in range(first, len(self) - 1):
+            leaves = {mode: self.solver.new() for mode in modes}
+            self.solver.add([-moving, *leaves.values()])
+            for mode, is_left in leaves.items():
+                self.solver.add([-is_left, self.has(step, *mode)])
+                self.solver.add([-is_left, -self.has(step + 1, *mode)])
+        return moving
 
     def states(self, true: set[int]) -> list[dict[str, str]]:
         """Each step's state, given a solution's true literals."""

@@ -49,7 +49,7 @@ def describe_placement(document: Document, placement: Placement) -> None:
     """The sensors to add, those that can go, and the commands that tell faults apart."""
     document.heading("Sensors")
     if not placement.is_decided:
-        document.text("Their placement is undecided: the budget ran out.")
+        document.text("Their placement is undecided: the budget ran out, or it rests on timing.")
         return
     lines = [f"Add: {', '.join(placement.add)}" if placement.add else "None needs to be added."]
     removable = ", ".join(placement.removable)

@@ -15,7 +15,7 @@ from stethos.model import TRUE, And, Formula, Not, Or
 from stethos.model.formula import conjuncts
 from stethos.verify.ctl import RECOVERABLE, Temporal, existential, operators, temporal
 from stethos.verify.symbolic import Bdd, State, Symbolic
-from stethos.verify.timing import Timing, TimingError, lasting
+from stethos.verify.timing import Timing, TimingError, is_on_time, lasting
 
 
 class Path(NamedTuple):
@@ -111,7 +111,15 @@ class CtlChecker:
 
     def counterexample(self, formula: Formula) -> Path:
         """For an invariant it is a shortest run, and for liveness a lasso."""
-        return self._show(~formula, self._bdds.initial() & self.states(~formula), {})
+        path = self._show(~formula, self._bdds.initial() & self.states(~formula), {})
+        if not is_on_time(self._bdds.model, [path.states]):
+            raise TimingError("the shortest has an order of events that the delays rule out")
+        return path
+
+    def comes_to(self, goal: Bdd) -> bool:
+        """Whether a run without a fault comes to one of these states."""
+        leading = self.leading_to(goal, self._bdds.true, self._bdds.quiet_steps())
+        return (self.modes_of(leading, may_wait=True) & self._bdds.initial()).satisfiable()
 
     def _show(self, formula: Formula, start: Bdd, like: State) -> Path:
         """A run from `start`, where the formula holds, as far as a run shows it."""

@@ -6,7 +6,7 @@ with each. A run that does splits the whole group that they were in.
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import Any, Literal, NamedTuple
 
 from stethos._base.sat import Solver
@@ -15,11 +15,13 @@ from stethos.model.encoding import Unrolling
 from stethos.model.formula import any_of
 from stethos.verify.checker import CtlChecker, Path
 from stethos.verify.ctl import RECOVERABLE, temporal
-from stethos.verify.symbolic import Fault, Symbolic
+from stethos.verify.symbolic import Fault, State, Symbolic
+from stethos.verify.timing import is_on_time
 from stethos.verify.traces import Counterexample, Narrator
 from stethos.verify.twin import Test, Twin
 
 How = Literal["always", "sometimes", "never", "undecided"]
+_TIMINGS_TRIED = 32
 
 
 def label(fault: Fault | None) -> str:
@@ -89,6 +91,8 @@ class _Replay:
 
     def __init__(self, model: Model, run: Unrolling, test: Test) -> None:
         self.run = run
+        self._model = model
+        self._waits_from = len(run) - 1 - test.waits
         self._strikes = test.strikes
         self._commands: list[int] = []
         self._readings: dict[int, tuple[int, str, str]] = {}
@@ -99,20 +103,49 @@ class _Replay:
             if test.is_last_read if step == last else step < last - test.waits:
                 for name in model.observables:
                     self._readings[run.has(step, name, state[name])] = shown, name, state[name]
+        self._restless = [*self._commands, run.restless(self._waits_from)] if test.waits else []
         if test.waits:
             self._commands += run.at_rest()
 
-    def _given(self, fault: Fault | None) -> list[int]:
-        events = [
+    def _events(self, fault: Fault | None) -> list[int]:
+        return [
             literal if (step, event) == (self._strikes, fault) else -literal
             for step, events in enumerate(self.run.events)
             for event, literal in events.items()
         ]
-        return events + self._commands
+
+    def _given(self, fault: Fault | None) -> list[int]:
+        return self._events(fault) + self._commands
 
     def allows(self, fault: Fault | None) -> bool:
-        """Whether a run with this fault can give the readings."""
-        return self.run.solver.solve([*self._given(fault), *self._readings])
+        """Whether a run with this fault can give the readings, or may outlast the wait."""
+        solve = self.run.solver.solve
+        if self._restless and solve(self._events(fault) + self._restless):
+            return True
+        return solve([*self._given(fault), *self._readings])
+
+    def real_run(self, fault: Fault | None, *beside: list[State]) -> list[State] | None:
+        """A run with this fault that gives the readings, and that the delays allow."""
+        run = self.run
+        parts = self._model.components.values()
+        asked = run.solver.new()
+        for _ in range(_TIMINGS_TRIED):
+            if not run.solver.solve([asked, *self._given(fault), *self._readings]):
+                break
+            states = run.states(run.solver.true_literals())
+            if is_on_time(self._model, [states, *beside], self._waits_from):
+                return states
+            modes = product(enumerate(states), (part.variable for part in parts))
+            run.solver.add([-asked, *(-run.has(n, name, s[name]) for (n, s), name in modes)])
+        return None
+
+    def is_real(self, fault: Fault | None) -> bool:
+        """For a fault that is allowed, whether the delays are known to allow it too."""
+        return not self._model.is_timed or bool(self.real_run(fault))
+
+    def separates(self, fault: Fault | None, rival: Fault | None) -> bool:
+        """Whether the readings of the test's own fault are real, and rule out the rival."""
+        return not self.allows(rival) and self.is_real(fault)
 
     def telling(self, fault: Fault | None) -> list[tuple[int, str, str]]:
         """A minimal part of the readings that a run with this fault cannot give."""
@@ -123,38 +156,40 @@ class _Replay:
 class SingleFaults:
     """The analyses of a model's faults, one at a time."""
 
-    def __init__(self, model: Model, bdds: Symbolic, narrator: Narrator) -> None:
+    def __init__(self, model: Model, bdds: Symbolic) -> None:
         self._model = model
         self._bdds = bdds
-        self._narrator = narrator
         self._twin = Twin(bdds)
         self._timed_twin = Twin(bdds, shares_time=True) if model.is_timed else None
         self._checker = CtlChecker(bdds)
         self._runs: dict[int, Unrolling] = {}
         self._tests: dict[tuple[Fault | None, Fault | None], Test | None] = {}
 
+    @cached_property
+    def _narrator(self) -> Narrator:
+        return Narrator(self._model, self._model)
+
     def _separating(self, one: Fault | None, other: Fault | None) -> Test | None:
         if (one, other) not in self._tests:
             test = self._twin.separating(one, other)
-            if test and self._timed_twin and self._replay(test).allows(other):
+            if test and self._timed_twin and not self._replay(test).separates(one, other):
                 # The two may have parted only because a transition ended sooner in one.
                 if apart := self._timed_twin.separating(one, other):
-                    tests = chain([apart], self._with_waits(apart, one, other))
-                    test = next((t for t in tests if not self._replay(t).allows(other)), apart)
+                    tests = chain([apart], self._with_waits(apart, one))
+                    test = next((t for t in tests if self._replay(t).separates(one, other)), apart)
                 elif self._timed_twin.keeps_time(one, other):
                     test = None
             self._tests[one, other] = test
         return self._tests[one, other]
 
-    def _with_waits(self, test: Test, one: Fault | None, other: Fault | None) -> Iterator[Test]:
-        """Each start of a test, read once all has come to rest, if it does so with either fault."""
-        waits = sum(len(part.modes) - 1 for part in self._model.components.values())
+    def _with_waits(self, test: Test, fault: Fault | None) -> Iterator[Test]:
+        """Each start of a test, read once all has come to rest."""
+        waits = 1 + sum(len(part.modes) - 1 for part in self._model.components.values())
         idle = {name: declared.idle for name, declared in self._model.commands.items()}
         for end in range(test.strikes, len(test.states)):
-            states = [*test.states[:end], *[idle] * (waits + 1)]
-            replay = self._replay(Test(states, test.strikes, False, waits))
-            if replay.allows(other) and replay.allows(one):
-                states = replay.run.states(replay.run.solver.true_literals())
+            waiting = [*test.states[:end], *[idle] * (waits + 1)]
+            replay = self._replay(Test(waiting, test.strikes, False, waits))
+            if states := replay.real_run(fault):
                 yield Test(states, test.strikes, True, waits)
 
     def _run(self, length: int) -> Unrolling:
@@ -172,11 +207,11 @@ class SingleFaults:
 
     def _witness(self, test: Test, faults: Sequence[Fault | None]) -> dict[str, Counterexample]:
         traces = {}
+        runs: list[list[State]] = []
         for fault in faults:
-            replay = self._replay(test)
-            if not replay.allows(fault):
+            if not (states := self._replay(test).real_run(fault, *runs)):
                 return {}
-            states = replay.run.states(replay.run.solver.true_literals())
+            runs.append(states)
             test = test._replace(states=states, is_last_read=True)
             traces[label(fault)] = self._narrator.tell(Path(states), every=False)
         return traces
@@ -196,9 +231,13 @@ class SingleFaults:
         """A run that tells two faults apart, in either order, if one is found."""
         for fault, rival in ((one, other), (other, one)):
             test = self._separating(fault, rival) if fault else None
-            if test and not self._replay(test).allows(rival):
+            if test and self._replay(test).separates(fault, rival):
                 return self._separation(test, fault, rival)
         return None
+
+    def are_alike(self, one: Fault | None, other: Fault | None) -> bool:
+        """Whether it is proved that no run tells two faults apart."""
+        return not (self._separating(one, other) or (other and self._separating(other, one)))
 
     def _separation(self, test: Test, fault: Fault | None, rival: Fault | None) -> Separation:
         idle = {name: declared.idle for name, declared in self._model.commands.items()}
@@ -219,8 +258,9 @@ class SingleFaults:
                 replay = self._replay(test) if test else None
                 if replay and replay.allows(other) != replay.allows(members[0]):
                     allowed = [member for member in members if replay.allows(member)]
-                    waiting += [allowed, [member for member in members if member not in allowed]]
-                    break
+                    if all(map(replay.is_real, allowed)):
+                        waiting += [allowed, [m for m in members if m not in allowed]]
+                        break
                 is_proven &= test is None
             else:
                 if len(members) > 1:
@@ -239,9 +279,9 @@ class SingleFaults:
         if test is None:
             witness = self._witness(self._any_test(fault), [fault, None])
             row = row._replace(detected="never", witness=witness)
-        elif not self._replay(test).allows(None):
+        elif self._replay(test).separates(fault, None):
             shown = self._separation(test, fault, None)
-            detected: How = "sometimes" if twin.can_hide(fault) else "always"
+            detected = self._how_often_shown(fault)
             row = row._replace(detected=detected, commands=shown.commands, symptom=shown.readings)
         elif not twin.can_hide(fault):
             row = row._replace(detected="always")
@@ -252,6 +292,13 @@ class SingleFaults:
             recoverable=[self._recovers(fault, goal) for goal in goals],
         )
 
+    def _how_often_shown(self, fault: Fault) -> How:
+        if not self._twin.can_hide(fault):
+            return "always"
+        twins = (self._twin, self._timed_twin) if self._timed_twin else ()
+        is_sure = not twins or any(self._checker.comes_to(twin.hiding(fault)) for twin in twins)
+        return "sometimes" if is_sure else "undecided"
+
     @cached_property
     def _healthy_effects(self) -> set[tuple[str, str]]:
         """The readings in which two healthy runs can part, where guards are left open."""
@@ -259,9 +306,16 @@ class SingleFaults:
 
     def _recovers(self, fault: Fault, goal: Formula) -> How:
         entered = self._twin.entered(fault)
-        answers: set[How] = set()
-        for checker in (self._checker, self._checker.dual):
-            able = entered & checker.modes_of(checker.states(temporal(RECOVERABLE, goal)), True)
-            some: How = "sometimes" if able.satisfiable() else "never"
-            answers.add("always" if able == entered else some)
-        return answers.pop() if len(answers) == 1 else "undecided"
+        able, hopeful = (
+            entered & checker.modes_of(checker.states(temporal(RECOVERABLE, goal)), True)
+            for checker in (self._checker, self._checker.dual)
+        )
+        if able == entered:
+            return "always"
+        if not hopeful.satisfiable():
+            return "never"
+        # The delays may keep a healthy run from the states that make the difference.
+        falling = self._bdds.falling(fault)
+        befores = (self._bdds.into(modes, falling) for modes in (able, entered & ~hopeful))
+        is_sure = not self._model.is_timed or all(map(self._checker.comes_to, befores))
+        return "sometimes" if is_sure else "undecided"

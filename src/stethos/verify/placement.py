@@ -20,7 +20,7 @@ from stethos.model.names import Names, require_value
 from stethos.model.tracking.tracker import HISTORY, LIMIT
 from stethos.verify.faults import Separation, SingleFaults, label
 from stethos.verify.symbolic import Fault, Symbolic
-from stethos.verify.traces import Narrator
+from stethos.verify.timing import TimingError
 from stethos.verify.twin import Twin
 
 Need = tuple[Fault, Fault | None]
@@ -98,7 +98,7 @@ class Placer:
     def __init__(self, model: Model, bdds: Symbolic) -> None:
         self._model = model
         self._bdds = bdds
-        self._twin = lru_cache(_TWINS_KEPT)(lambda sensors: Twin(self._reading(sensors), True))
+        self._single = lru_cache(_TWINS_KEPT)(self._analysis)
         self._enough: dict[Need, list[Sensors]] = {}
 
     def place(
@@ -106,36 +106,40 @@ class Placer:
     ) -> Placement:
         """The placement for these needs, with a test for each one that is `shown`."""
         present = frozenset(self._model.observables)
-        twin = self._twin(present)
+        twin = Twin(self._bdds)
         happening = {f for need in needs for f in need if f and twin.entered(f).satisfiable()}
         needs = [need for need in needs if happening.issuperset(filter(None, need))]
         unmet = [need for need in needs if not self._meets(present, need)]
         impossible = [need for need in unmet if not self._meets(present.union(places), need)]
+        if not all(self._single(present.union(places)).are_alike(*need) for need in impossible):
+            raise TimingError
         added = self._fewest([n for n in unmet if n not in impossible], present, places)
         possible = [need for need in needs if need not in impossible]
         kept = self._fewest(possible, added, self._model.observables)
         removable = [name for name in self._model.observables if name not in kept]
-        model = replace(self._model, observables=(*self._model.observables, *sorted(added)))
-        single = SingleFaults(model, self._reading(present | added), Narrator(model, model))
+        single = self._single(present | added)
         tests = [single.separation(*need) for need in shown if need in possible]
         return Placement(True, sorted(added), removable, impossible, list(filter(None, tests)))
 
-    def _reading(self, sensors: Sensors) -> Symbolic:
-        """The same diagrams, for a model that has these observables."""
+    def _analysis(self, sensors: Sensors) -> SingleFaults:
+        """That of a model with these observables, on the same diagrams."""
+        names = dict.fromkeys([*self._model.observables, *sorted(sensors)])
+        model = replace(self._model, observables=tuple(name for name in names if name in sensors))
         bdds = copy.copy(self._bdds)
         bdds.model = replace(bdds.model, observables=tuple(sorted(sensors)))
-        return bdds
+        return SingleFaults(model, bdds)
 
     def _meets(self, sensors: Sensors, need: Need) -> bool:
         known = self._enough.setdefault(need, [])
         if any(enough <= sensors for enough in known):
             return True
-        twin = self._twin(sensors)
-        one, other = need
-        if twin.separating(one, other) or (other and twin.separating(other, one)):
+        single = self._single(sensors)
+        is_met = (
+            bool(single.separation(*need)) if self._model.is_timed else not single.are_alike(*need)
+        )
+        if is_met:
             known.append(sensors)
-            return True
-        return False
+        return is_met
 
     def _fewest(self, needs: list[Need], fixed: Sensors, options: Sequence[str]) -> Sensors:
         """The fewest options that, with the fixed sensors, meet every need."""

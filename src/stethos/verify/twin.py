@@ -45,6 +45,7 @@ class Twin:
         self._read = {model.representative[name] for name in model.observables}
         private = bdds.guarded - self._read - set(model.commands)
         self._timing = Timing(bdds)
+        self._shares_time = shares_time
         private -= self._timing.dues if shares_time else set()
         manager = bdds.manager
         doubled = bdds.modes | private
@@ -243,6 +244,30 @@ class Twin:
 
         return lasting(alike, before, [*deadlines, *map(self._swap, deadlines)]).satisfiable()
 
+    def hiding(self, fault: Fault) -> Bdd:
+        """The healthy states from which the fault can strike and hide, whatever the timing."""
+        bdds = self._bdds
+        strike = self._side(fault)[0]
+        in_step = ~self._out_of_step if self._shares_time else bdds.true
+        start = self._after(self._diagonal, strike, self._quiet)
+        rings = self._rings(start, lambda pairs: self._alike(pairs, fault, None))
+        alike = bdds.any(joint for _, joint in rings) & in_step
+        dues = bdds.cube(self._timing.dues) & bdds.cube(self._timing.dues, bdds.twin_bits)
+
+        def before(pairs: Bdd) -> Bdd:
+            bdds.deadline.check()
+            steps = alike & self._into(pairs, self._quiet, self._quiet)
+            return steps.forall(dues).exists(self._all_but_modes)
+
+        hidden = lasting(alike.exists(self._all_but_modes), before, [])
+        leading = self._diagonal & self._into(hidden, strike, self._quiet)
+        return leading.exists(self._swap(self._own_bits))
+
+    @cached_property
+    def _out_of_step(self) -> Bdd:
+        """The pairs in which a transition is put off on one side only."""
+        return self._bdds.any(due ^ self._swap(due) for due in self._timing.deadlines)
+
     @cached_property
     def _possible(self) -> dict[tuple[str, str], tuple[Bdd, Bdd]]:
         """For each reading, the modes that allow it at rest, and the twin's that rule it out."""
@@ -285,8 +310,7 @@ class Twin:
 
     def keeps_time(self, one: Fault | None, other: Fault | None) -> bool:
         """Whether the same timed transitions are always under way with either fault."""
-        apart = self._bdds.any(due ^ self._swap(due) for due in self._timing.deadlines)
-        return not (self._pairs(one, other) & self._interfaces & apart).satisfiable()
+        return not (self._pairs(one, other) & self._interfaces & self._out_of_step).satisfiable()
 
     def effects(self, fault: Fault | None) -> list[tuple[str, str]]:
         """The readings that the fault can give where, after the same commands, health could not."""

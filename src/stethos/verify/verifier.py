@@ -162,7 +162,7 @@ class Verifier:
 
     @cached_property
     def _single(self) -> SingleFaults:
-        return SingleFaults(self.model, self._bdds, Narrator(self.model, self.model))
+        return SingleFaults(self.model, self._bdds)
 
     def _within_budget(
         self, job: Callable[[], Result], otherwise: Callable[[str], Result], anew: bool = True
@@ -220,7 +220,10 @@ class Verifier:
         formula = temporal("AG", temporal("EX", TRUE))
         if checker.holds(formula):
             return passed
-        path = checker.counterexample(formula)
+        try:
+            path = checker.counterexample(formula)
+        except TimingError as error:
+            return _failed(passed, f"no counterexample, as {error}")
         conflict = Contradictions(self.model, self._deadline).after(path.states[-1])
         failed = _failed(passed, "the last state has no successor", conflict)
         return failed._replace(trace=self._narrator.tell(path))
