@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 from model import timed
@@ -15,7 +16,8 @@ from stethos.diagnosis.supervisor import Supervisor
 from stethos.errors import BudgetError
 from stethos.model import TRUE, Is
 from stethos.model.extension import Extension
-from stethos.model.tracking.recovery import Adviser, Situation
+from stethos.model.tracking.planner import Planner
+from stethos.model.tracking.recovery import Adviser, Situation, condition, plan_recovery
 from stethos.system import Diagnosis, Observation
 
 GOAL = "(or (full (thrust (chamber a))) (full (thrust (chamber b))))"
@@ -322,3 +324,57 @@ def test_where_waiting_breaks_keep_there_is_a_last_resort(write, resets, first):
     text = timed.COOLING if resets else timed.COOLING.replace(timed.RESET, "")
     recovery = stethos.recover(Model.from_text(text), write("log.csv", timed.TRIP), **COOLED)
     assert (recovery.exit_status, recovery.plan[0]) == (3, first)
+
+
+def two_chains():
+    rig = stethos.ModelBuilder("chains")
+    for name in "ab":
+        out = rig.observable(f"{name}.out", ["off", "on"])
+        command = rig.command(f"{name}.cmd", ["on", "off", "none"])
+        part = rig.component(name, initial="off")
+        for source, target in (("off", "on"), ("on", "off")):
+            part.mode(source, out.eq(source))
+            part.transition(source, target, command.eq(target))
+    return rig.build().diagnoser()
+
+
+def test_two_contradictions_do_not_accuse_the_sensors_alone():
+    tracker = two_chains()
+    tracker.observe(Observation(0, {"a.out": "on", "b.out": "on"}, {}))
+    places = {tuple(sorted(rival.faults)) for rival in tracker.diagnosis().candidates}
+    assert places == set(product(["a", "a.out.sensor"], ["b", "b.out.sensor"]))
+
+
+def test_a_plan_is_not_sure_after_a_contradiction_that_a_command_hid():
+    tracker = two_chains()
+    tracker.observe(Observation(0, {"a.out": "on", "b.out": "off"}, {}))
+    tracker.observe(Observation(1, {"a.out": "on"}, {"a.cmd": "on"}))
+    advice = tracker.advise("a.out=off")
+    assert (advice.plan.steps, advice.is_decided) == ([{"a.cmd": "off"}], False)
+
+
+def test_a_plan_follows_what_a_timed_transition_sets_off():
+    rig = stethos.ModelBuilder("dominoes")
+    cause = rig.command("cmd", ["on", "none"]).eq("on")
+    for name in ["load", "plate", "thermostat", "relay", "bus"]:
+        part = rig.component(name, initial="off")
+        part.mode("off")
+        part.mode("on")
+        part.transition("off", "on", cause, after="60s" if name == "plate" else None)
+        cause = part.is_in("on")
+    model = rig.build()
+    assert plan_recovery(model, "load=on").cost == 1
+    assert plan_recovery(model, "load=on", keep="bus=off", steps=3) is None
+
+
+def test_the_search_for_a_telling_step_does_not_try_every_plan(thrusters):
+    model = Model.from_file(thrusters)
+    firing = {"a.latch": ["open"], "a.fcv": ["open"], "a.bed": ["cold", "hot"]}
+    situations = [
+        Situation({"bus": "down"}, firing | {"bus": ["down"], "a.driver": ["on"]}),
+        Situation({"a.driver": "tripped"}, firing | {"a.driver": ["tripped"]}),
+    ]
+    adviser = Adviser(Extension(model), [condition(model, c) for c in (GOAL, KEEP, ())], budget=20)
+    with patch.object(Planner, "_failure", autospec=True, side_effect=Planner._failure) as tried:
+        assert not adviser.mend(situations).is_decided
+    assert tried.call_count < 300

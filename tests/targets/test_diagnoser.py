@@ -25,6 +25,7 @@ from targets.test_cfs import WAKE, message
 
 import stethos
 from stethos import InputError, Model
+from stethos.targets.diagnoser import export
 
 pytestmark = cases.needs("make", "cc")
 
@@ -146,6 +147,13 @@ def test_its_last_resort_is_pythons(tmp_path):
     plan = planned(model, tmp_path / "0.csv", **test_loop.COOLED)
     assert plan.startswith("last resort; p.cmd=off")
     assert compiled(tmp_path, ["0.csv"]) == [(["p tripped"], plan)]
+
+
+def test_a_search_that_is_cut_short_leaves_the_last_resort(tmp_path, monkeypatch):
+    monkeypatch.setitem(export._LIMITS, "PLAN_WORK", 30)
+    build(Model.from_text(timed.COOLING), tmp_path, ["CFLAGS=-O0"], **test_loop.COOLED)
+    (tmp_path / "0.csv").write_text(timed.TRIP)
+    assert compiled(tmp_path, ["0.csv"]) == [(["p tripped"], "last resort; load.cmd=off")]
 
 
 def test_wild_samples_do_not_add_up_to_a_fault_that_leaves_them_open(tmp_path):

@@ -23,7 +23,7 @@ from stethos._base.sat import TOP, Clause, Solver
 from stethos.model.encoding import Encoding, Unrolling
 from stethos.model.extension import Extension, Timed
 from stethos.model.formula import Formula, Is, holds, variables_of
-from stethos.model.parts import DUE, Component
+from stethos.model.parts import DUE, NOT_DUE, Component
 
 MAX_ROUNDS = 8
 """How many transitions in a row are followed while a plan waits, and after its end."""
@@ -52,7 +52,7 @@ class Aim(NamedTuple):
     modes: Possible
     goal: Formula
     keep: Formula
-    hasty: frozenset[str] = frozenset()  # the timed transitions that are due at every step
+    hasty: frozenset[str] = frozenset()  # the timed transitions that end as soon as they can
     stuck: tuple[tuple[str, str], ...] = ()  # outputs that a fault leaves open, and their values
     ending: tuple[frozenset[str], ...] = ()  # the timed transitions that follow the plan, in turn
 
@@ -82,6 +82,28 @@ def wait_step(extension: Extension, timed: Timed) -> dict[str, Any]:
     if sensor and sensor.settle and name not in extension.slow:
         within += sensor.settle.length
     return {"wait": f"{name}={value}", "within": within}
+
+
+def rounds_of(extension: Extension) -> int:
+    """How many transitions can follow each other without a command, in a model with time."""
+    if not extension.timed:
+        return 0
+    encoding = extension.stated.derived(Encoding)
+    solver = encoding.solver()
+    idle = [encoding.values[name][order.idle] for name, order in extension.stated.commands.items()]
+    idle += [
+        encoding.values[t.transition.due][NOT_DUE]
+        for t in extension.timed
+        if t.transition.due in encoding.values
+    ]
+    unbidden = sum(
+        solver.solve([machine.literals[source], move.guard, *idle])
+        for machine in encoding.machines
+        for source, moves in enumerate(machine.moves)
+        for move in moves
+        if move.target != source
+    )
+    return min(len(extension.timed) + unbidden, MAX_ROUNDS)
 
 
 def _earlier(issued: Iterable[int], true: set[int]) -> list[Clause]:
@@ -126,8 +148,9 @@ class Planner:
             if each.cost is not None
         ]
         self._timed = {timed.transition.due: timed for timed in extension.timed}
-        self._rounds = min(len(self._timed), MAX_ROUNDS)
-        encoding.clauses.append([encoding.literal(assumed)])
+        self._rounds = rounds_of(extension)
+        self._assumed = encoding.literal(assumed)
+        encoding.clauses.append([self._assumed])
         self._orders = [(k, value) for k, each in model.commands.items() for value in each.values]
         fixed = [*(part.variable for part in model.components.values()), *model.commands]
         self._fixed = {abs(each) for name in fixed for each in encoding.values[name].values()}
@@ -213,7 +236,6 @@ class Planner:
         rounds = aim.ending or (pending,) * bool(pending)
         run = self._run(recorder, length + len(rounds))
         units = self._start(run, aim.modes)
-        units += [run.has(step, due, DUE) for step in range(length) for due in aim.hasty]
         units += [run.has(step, *output) for step in range(len(run)) for output in aim.stuck]
         for step, dues in enumerate([*rounds, ()], length):
             units += self._given(run, step, _Stage(dict.fromkeys(dues, DUE), frozenset()))
@@ -250,9 +272,11 @@ class Planner:
             literal = runs[0].has(step, *order)
             issued[literal] = step, order
             for run, aim in zip(runs[1:], aims[1:], strict=True):
-                if order[0] not in aim.hasty:
-                    recorder.add([literal, -run.has(step, *order)])
-                    recorder.add([-literal, run.has(step, *order)])
+                causes = [literal]
+                if order[0] in aim.hasty:
+                    causes += self._ripening(runs[0], step, order[0], aim.modes)
+                recorder.add([*causes, -run.has(step, *order)])
+                recorder.clauses += ([-cause, run.has(step, *order)] for cause in causes)
             if order[0] in self._timed:  # a step that waits does nothing else
                 others = (other for other in self._orders if other != order)
                 recorder.clauses += ([-literal, -runs[0].has(step, *other)] for other in others)
@@ -268,6 +292,16 @@ class Planner:
             if weight:
                 formula.append([-literal], weight=weight)
         return _Problem(formula, runs, issued, costs)
+
+    def _ripening(self, plan: Unrolling, step: int, due: str, modes: Possible) -> list[int]:
+        """The literals of which each lets a timed transition be due at this step of a plan."""
+        if due in self._ripe(COMMANDING) or due in self.under_way(modes):
+            return [TOP]
+        return [
+            plan.has(earlier, name, DUE)
+            for earlier, (name, timed) in product(range(step + 1), self._timed.items())
+            if due in self._ripe(COMMANDING + timed.delay.most.length)
+        ]
 
     def _of_length(
         self,
@@ -400,9 +434,10 @@ class Planner:
             )
             for state in states[:-1]
         ]
-        hasty = self.under_way(aim.modes) & frozenset().union(*taken)
-        ending = tuple(filter(None, taken[end:]))
-        modes = {name: (states[0][part.variable],) for name, part in parts.items()}
+        hasty = (self.under_way(aim.modes) & frozenset().union(*taken)).union(*taken[:end])
+        passed = [{name: (state[p.variable],) for name, p in parts.items()} for state in states]
+        ending = tuple(taken[n] for n in range(end, len(taken)) if passed[n] != passed[n + 1])
+        modes = passed[0]
         outputs = (self._open_outputs(parts[name], mode) for name, (mode,) in modes.items())
         stuck = tuple((name, states[-1][name]) for names in outputs for name in names)
         return aim._replace(modes=modes, hasty=hasty, stuck=stuck, ending=ending)
@@ -424,7 +459,7 @@ class Planner:
     def _cause(self, run: Unrolling, step: int, true: set[int], broken: int) -> Clause:
         """The modes and commands that this state needs. It is possible wherever they hold."""
         needed = {broken} if abs(broken) in self._fixed else set()
-        for clause in self._encoding.clauses:
+        for clause in self._encoding.bearing_on([broken, self._assumed]):
             support = [each for each in clause if run.at(step, each) in true]
             is_choice = all(abs(each) in self._fixed for each in clause)
             if not is_choice and all(abs(each) in self._fixed for each in support):

@@ -142,13 +142,13 @@ class Adviser:
         if safe and (advice := self._for_goal(situations)).plan:
             return advice
         self._planner.is_hopeful = True
+        keeping = safe or self.reaching(situations, [])  # before a test can use up the budget
         hopeful = self._for_goal(situations)
         proviso = "if the timed transitions that are under way have only just begun"
         if hopeful.plan and not safe:
             reason = f"waiting may break {option('keep')}; this plan keeps it {proviso}"
             reason = "; ".join(filter(None, [reason, hopeful.reason]))
             return Advice(hopeful.plan, reason, False, True, hopeful.is_test)
-        keeping = safe or self.reaching(situations, [])
         if keeping and keeping.steps:
             reason = f"this plan misses the goal, and only keeps {option('keep')}"
             return Advice(keeping, reason if safe else f"{reason}, {proviso}", False, True, True)

@@ -51,6 +51,12 @@ class FaultMode(NamedTuple):
         return round(-DECADE * math.log10(self.chance))
 
 
+def _constrained(model: Structure) -> set[str]:
+    """The variables that constraints read, other than to connect them."""
+    formulas = [fact.formula for fact in model.constraints if not model.is_merged(fact)]
+    return {model.representative[name] for formula in formulas for name in variables_of(formula)}
+
+
 class States:
     """A solver for single states, which remembers its answers and conflicts."""
 
@@ -83,9 +89,9 @@ class States:
             for position, each in enumerate(self.machines)
             if any(m.guard not in self.commanded for moves in each.moves for m in moves)
         }
-        formulas = [each.formula for each in model.constraints if not model.is_merged(each)]
-        formulas += [formula for guard, formula in guards.items() if guard not in self.commanded]
+        formulas = [formula for guard, formula in guards.items() if guard not in self.commanded]
         read = {merged[name] for formula in formulas for name in variables_of(formula)}
+        read |= model.derived(_constrained)
         self._constrained_commands = [name for name in model.commands if name in read]
         self._command_of = {name: kept for name, kept in merged.items() if kept in model.commands}
         self._fired: dict[frozenset[tuple[str, str]], frozenset[int]] = {}

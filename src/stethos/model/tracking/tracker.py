@@ -22,10 +22,10 @@ from stethos.model.tracking import explain
 from stethos.model.tracking.answer import Past, Survivor, TrackerAnswer
 from stethos.model.tracking.explain import TrackerDescriber
 from stethos.model.tracking.incidents import IncidentLog
-from stethos.model.tracking.recovery import Recovering, Situation
+from stethos.model.tracking.recovery import Advice, Conditions, Recovering, Situation
 from stethos.model.tracking.states import CREDIBLE, DECADE, States, Step
 from stethos.model.tracking.trajectories import Faults, Search, Start, Trajectories, Trajectory
-from stethos.model.tracking.unknown import UnknownFaults
+from stethos.model.tracking.unknown import UnknownFaults, possible_modes
 from stethos.system import Candidate, Diagnosis, Observation, System
 from stethos.system.incident import Incident
 
@@ -326,13 +326,16 @@ class Tracker(Recovering):
         if not diagnosis.details["modes"]:
             error = InputError if diagnosis.complete else BudgetError
             raise error("no state was found to plan from")
-        situations = []
-        for candidate in self._credible() or [Candidate({}, 1, diagnosis.details)]:
-            details: Mapping[str, Any] = candidate.details
-            modes = {name: (mode,) for name, mode in details["modes"].items()}
-            modes |= {name: tuple(choices) for name, choices in details["uncertain_modes"].items()}
-            situations.append(Situation(candidate.faults, modes))
-        return situations
+        rivals = self._credible() or [Candidate({}, 1, diagnosis.details)]
+        return [Situation(rival.faults, possible_modes(rival.details)) for rival in rivals]
+
+    def advise(self, goal: Conditions, **options: Any) -> Advice:
+        """As for any tracker, but an unknown fault may only be hidden once its symptom is gone."""
+        advice = super().advise(goal, **options)
+        if advice.plan and advice.is_decided and self._unexplained:
+            reason = "no stated fault explains some readings, so the plan may rest on a broken part"
+            return advice._replace(reason=reason, is_decided=False, is_uncertain=True)
+        return advice
 
     def open_candidates(self) -> list[Candidate]:
         """The candidates, without their details and without the faults that are over.

@@ -12,6 +12,13 @@ from stethos.model.tracking.answer import Details
 from stethos.system import Candidate, Candidates, Diagnosis
 
 Values = Mapping[str, str]
+_SETS_TRIED = 1000  # of one size, beyond which no place is named
+
+
+def possible_modes(details: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The modes that a candidate leaves open to each component."""
+    modes = {name: (mode,) for name, mode in details["modes"].items()}
+    return modes | {name: tuple(choices) for name, choices in details["uncertain_modes"].items()}
 
 
 class UnknownFaults:
@@ -27,17 +34,12 @@ class UnknownFaults:
     def added_to(
         self, diagnosis: Diagnosis, readings: Values, kept: Values, span: tuple[float, float]
     ) -> Diagnosis:
-        """Each candidate, with each place that explains the readings that were not `kept`.
-
-        Where no one place does, their sensors stand for it.
-        """
+        """Each candidate, with the fewest places that explain the readings that were not `kept`."""
         aside = [name for name in readings if name not in kept]
-        sensors = [self.extension.sensors[name] for name in aside if name in self.extension.sensors]
         candidates = []
         for rival in diagnosis.candidates or [Candidate({}, 1, diagnosis.details)]:
-            details: Mapping[str, Any] = rival.details
-            places = self._places(tuple(details["modes"].items()), tuple(readings.items()))
-            for parts in [[place] for place in places] or [sensors] * bool(sensors):
+            modes = possible_modes(rival.details)
+            for parts in self._places(tuple(modes.items()), tuple(readings.items())):
                 candidates.append(self._joined(rival, {p: self._modes[p] for p in parts}, span))
         total = sum(candidate.weight for candidate in candidates)
         ranked = Candidates.of(c._replace(weight=c.weight / total) for c in candidates)
@@ -45,15 +47,32 @@ class UnknownFaults:
         diagnosis = diagnosis._replace(complete=False, blind_spots=spots)
         return diagnosis._replace(isolated=True, candidates=ranked) if ranked else diagnosis
 
-    def _explaining(self, modes: tuple[Any, ...], readings: tuple[Any, ...]) -> list[str]:
-        """The places whose unknown fault alone lets these modes give the readings."""
+    def _explaining(self, modes: tuple[Any, ...], readings: tuple[Any, ...]) -> list[list[str]]:
+        """The smallest sets of places whose unknown faults let these modes give the readings."""
         values = self._encoding.values
         solver = self._encoding.solver()
-        facts = {name: values[self._parts[name].variable][mode] for name, mode in modes}
-        for name, value in readings:
-            facts[self.extension.sensors.get(name, f"{name} read")] = values[name][value]
-        unknown = {p: values[self._parts[p].variable][mode] for p, mode in self._modes.items()}
-        return [p for p in unknown if solver.solve(list((facts | {p: unknown[p]}).values()))]
+        facts = [
+            (name, -literal)
+            for name, possible in modes
+            for mode, literal in values[self._parts[name].variable].items()
+            if mode not in possible
+        ]
+        facts += [(self.extension.sensors.get(name), values[name][v]) for name, v in readings]
+        suspects: set[frozenset[str]] = {frozenset()}
+        while 0 < len(suspects) <= _SETS_TRIED:
+            enough = []
+            wider: set[frozenset[str]] = set()
+            for parts in suspects:
+                if solver.solve([literal for place, literal in facts if place not in parts]):
+                    enough.append(sorted(parts))
+                else:
+                    core = set(solver.core())
+                    blamed = {place for place, literal in facts if literal in core}
+                    wider |= {parts | {place} for place in (blamed - parts) & self._modes.keys()}
+            if enough:
+                return sorted(enough)
+            suspects = wider
+        return []
 
     def _joined(self, rival: Candidate, faults: Values, span: tuple[float, float]) -> Candidate:
         known: Mapping[str, Any] = rival.details

@@ -127,7 +127,7 @@ def export_diagnoser(
         "ANSWER_BYTES": max(len(states.machines), timers, math.ceil(bits / 8)),
         "MAX_OUTCOMES": fit.MAX_OUTCOMES,
         "MAX_TRIES": fit.MAX_BRANCHES + len(model.observables),
-        "ROUNDS": min(timers, planner.MAX_ROUNDS),
+        "ROUNDS": planner.rounds_of(extension),
         "PLAN_TICKS": planner.COMMANDING
         * (1 if tolerance.counts_steps else TICKS_A_SECOND)
         // tick,

@@ -260,12 +260,21 @@ static stx_outlook for_goal(stx_planner *p) {
     return p->is_cut_short ? STX_NOT_DECIDED : STX_NO_PLAN;
 }
 
+/* Whether a plan keeps the invariant. A search for the goal that was cut short must not bar it. */
+static int can_keep(stx_planner *p) {
+    p->work = 0;
+    p->is_cut_short = 0;
+    return cheapest(p, 0);
+}
+
 stx_outlook stx_plan(stx_planner *p, stx_diagnoser *d) {
     if (!begin(p, d, 0)) begin(p, d, 1);
+    if (p->is_cut_short) return STX_NOT_DECIDED;
     const stx_outlook outlook = for_goal(p);
-    if (outlook != STX_NO_PLAN || !MODEL_TIMERS) return outlook;
-    if (cheapest(p, 0)) return p->length ? STX_LAST_RESORT : STX_NO_PLAN;
+    if (outlook <= STX_SAFE || !MODEL_TIMERS) return outlook;
+    if (can_keep(p)) return p->length ? STX_LAST_RESORT : outlook;
     memset(p->under_way, 0, sizeof p->under_way);
-    if (for_goal(p) <= STX_SAFE || (cheapest(p, 0) && p->length)) return STX_LAST_RESORT;
-    return p->is_cut_short ? STX_NOT_DECIDED : STX_NO_PLAN;
+    const stx_outlook hopeful = for_goal(p);
+    if (hopeful <= STX_SAFE || (can_keep(p) && p->length)) return STX_LAST_RESORT;
+    return p->is_cut_short || hopeful == STX_NOT_DECIDED ? STX_NOT_DECIDED : outlook;
 }

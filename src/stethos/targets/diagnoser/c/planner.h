@@ -47,7 +47,8 @@ typedef struct {
     uint8_t is_mending; /* the invariant is false already, and the first step has to restore it */
 } stx_planner;
 
-/* The plan with the fewest commands, and then steps. It tries at most MODEL_PLAN_WORK steps. */
+/* The plan with the fewest commands, and then steps. It tries at most MODEL_PLAN_WORK steps,
+ * and twice as many more for a last resort. */
 stx_outlook stx_plan(stx_planner *p, stx_diagnoser *d);
 
 #endif
