@@ -77,12 +77,12 @@ class Lead(NamedTuple):
     at: float
     measured: float
     expected: float
-    distance: float  # from what was expected, or else from the reading before the incident
+    distance: float  # from what was expected or the reading before the incident, if that is less
 
     def joined(self, other: "Lead") -> "Lead":
         """The higher score, the earlier start and the worse step of the two."""
         higher = other if other.peak > self.peak else self
-        worse = other if other.distance > self.distance else self
+        worse = other if other.distance >= self.distance else self
         since = min(self.since, other.since)
         return worse._replace(score=higher.score, peak=higher.peak, since=since)
 
@@ -104,6 +104,7 @@ class _Trouble:
     end: float | None = None
     steps: int = 0
     leads: dict[str, Lead] = field(default_factory=dict)
+    peaks: dict[Score, float] = field(default_factory=dict)
     weights: Counter[str] = field(default_factory=Counter)  # of each signal's part in it
     votes: dict[str, float] = field(default_factory=dict)
     sizes: dict[str, Samples] = field(default_factory=dict)  # at the latest steps that chose each
@@ -229,15 +230,19 @@ class Incidents:
         # follows it, and so does one that strays for long.
         weight = float(np.log1p(np.minimum(values[is_over], 1e6)).sum())
         trouble.weights[score.signal] += score.share * weight  # type: ignore[assignment]
-        # A filtered score peaks late, so the worst step is found from the readings themselves.
-        steps = first + np.flatnonzero(is_over)
+        # A filtered score peaks late, so the worst reading is sought at each of its new highs.
+        highs = np.fmax.accumulate(np.append(trouble.peaks.get(score, 1.0), values))
+        trouble.peaks[score] = float(highs[-1])
+        steps = first + np.flatnonzero(highs[1:] > highs[:-1])
+        if not len(steps):
+            return
         measured = numbers[score.measured][steps]
         expected = measured * math.nan if score.expected is None else numbers[score.expected][steps]
         usual = trouble.before.get(score.measured, measured[0])
-        distances = np.nan_to_num(np.abs(measured - np.where(np.isnan(expected), usual, expected)))
-        at = int(distances.argmax())
+        distances = np.nan_to_num(np.fmin(np.abs(measured - expected), np.abs(measured - usual)))
+        at = np.flatnonzero(distances == distances.max())[-1]
         worst = (times[steps[at]], measured[at], expected[at], distances[at])
-        lead = Lead(score, float(values[is_over].max()), float(times[steps[0]]), *map(float, worst))
+        lead = Lead(score, trouble.peaks[score], float(times[steps[0]]), *map(float, worst))
         earlier = trouble.leads.get(score.signal)
         trouble.leads[score.signal] = earlier.joined(lead) if earlier else lead
 
