@@ -14,7 +14,7 @@ from stethos.runtime.program import Program
 Node = Literal[
     "Aileron", "Airspeed", "Barometer", "Battery", "Compass", "Control", "Cpu", "Elevator",
     "Engine", "Estimator", "Gps", "Gyro", "Imu", "LandDetector", "Manoeuvre", "Motor", "Parameter",
-    "Radio", "Shutdown", "Stance", "Supply", "Thrust", "Tuning", "Vibration", "Wing",
+    "Radio", "Rudder", "Shutdown", "Stance", "Supply", "Thrust", "Tuning", "Vibration", "Wing",
 ]
 """The watched nodes of `flight_health`."""
 
@@ -76,11 +76,11 @@ _ALARMS: tuple[Check, ...] = ("failsafe", "errors")
 _MOTOR_CHECKS: tuple[Check, ...] = ("motor_thrust", "motor_balance", "motor_saturation")
 
 
-def _surface(name: str, verb: str, state: str) -> FaultState:
+def _surface(name: str, verb: str, state: str, unit: str = "°/s") -> FaultState:
     return FaultState(
         "surface",
         f"the {name} {state}",
-        (f"At a command of {{{name}_command:+.0f}}%, it {verb} at {{{name}_rate:+.0f}}°/s.",),
+        (f"At a command of {{{name}_command:+.0f}}%, it {verb} at {{{name}_rate:+.0f}}{unit}.",),
         f"the {name}'s servo and linkage, and its direction in a stabilised mode",
         part=name,
         onset=f"{name}_time",
@@ -147,6 +147,8 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         checks=("vibration", "clipping", "delta_velocity"),
         upsets=("imu_agreement", *_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("LandDetector", "Estimator", "Imu", "Barometer"),
+        reach=3600,
+        last_seen="last_shaking",
     ),
     ("LandDetector", "misled"): FaultState(
         "land-detector",
@@ -176,6 +178,8 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         checks=_GPS_CHECKS,
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
         leads_to=("Estimator",),
+        reach=30,
+        last_seen="last_poor_fix",
     ),
     ("Estimator", "misled"): FaultState(
         "estimator",
@@ -251,6 +255,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Aileron", "stuck"): _surface("aileron", "rolled", "did not follow its command"),
     ("Elevator", "reversed"): _surface("elevator", "pitched", "is reversed"),
     ("Elevator", "stuck"): _surface("elevator", "pitched", "did not follow its command"),
+    ("Rudder", "reversed"): _surface("rudder", "skidded", "is reversed", " m/s²"),
     ("Engine", "failed"): FaultState(
         "engine",
         "the engine gave no thrust",

@@ -131,6 +131,7 @@ def _add_commands(survey: VehicleSurvey) -> None:
     logged = {
         "aileron": survey.series(*(f"{name}[0]" for name in torques + controls)),
         "elevator": survey.series(*(f"{name}[1]" for name in torques + controls)),
+        "rudder": survey.series(*(f"{name}[2]" for name in torques + controls)),
         "throttle": survey.series(f"{thrust}[0]", *(f"{name}[3]" for name in controls)),
         "lift": survey.series(f"{thrust}[2]", f"{controls[1]}[3]"),
     }
