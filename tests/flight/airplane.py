@@ -12,6 +12,7 @@ CRUISE = 16.0  # m/s
 LEAST = 11.0
 HEIGHT = 70.0
 STALL = np.radians(14)
+SIDE_FORCE = 14  # the row of a flight
 
 
 def lift_of(attack):
@@ -86,7 +87,7 @@ def fly(fault=None, at=45.0, until=60.0, wind=5.0, gusts=1.0, seed=0):
     return np.array(rows).T
 
 
-def as_dataflash(flown):
+def as_dataflash(flown, rudder=None):
     times, height, sink, speed, airspeed, *rest = flown[:, ::2]
     names = ("Roll", "Pitch", "Yaw", "DesRoll", "DesPitch", "DesYaw")
     aileron, elevator, throttle = rest[11:]
@@ -105,6 +106,8 @@ def as_dataflash(flown):
         "ARSP": (times, {"Airspeed": airspeed}),
         "GPS": (times[::5], gps),
     }
+    if rudder is not None:
+        topics["AETR"][1]["Rudd"] = 4500 * rudder[::2]
     return writers.dataflash(
         topics, [(START, "AIRSPEED_MIN", LEAST)], [(START, "ArduPlane V4.5.0")]
     )

@@ -29,6 +29,8 @@ SKIPPED_NUMBERS = "MAVLink's sequence numbers skip them"
 _GROUND_STATION_IDS = range(250, 256)
 _ARDUPILOT = 3  # of MAV_AUTOPILOT
 _NO_AUTOPILOT = 8
+_CLOCK_STEP = 10.0  # seconds
+_WITNESSES = 20  # packets
 _AUTOPILOT = 1  # of MAV_COMPONENT
 _PX4 = 12
 _AUTOPILOTS = {_ARDUPILOT: "ArduPilot", _PX4: "PX4"}
@@ -187,6 +189,9 @@ class TelemetryLog(Collected):
         data = np.frombuffer(self._content, np.uint8)
         kinds = _dialect().mavlink_map
         packets = sound_packets(data, {number: kind.crc_extra for number, kind in kinds.items()})
+        self._restarts, self._delays = _restarts(data, packets)
+        if len(self._restarts):
+            self.warn(f"{self.name}: its clock goes back, so the sessions are laid end to end")
         # The heartbeats say whose messages count, and their id comes first.
         for number, rows in grouped(packets.ids):
             if number in (_HEARTBEAT, _PARAM_VALUE):
@@ -201,6 +206,10 @@ class TelemetryLog(Collected):
         if lost:
             self.losses.append(LinkLoss(SKIPPED_NUMBERS, samples=lost))
         self._name_losses(self._content, self._gaps(packets))
+
+    def _times_of(self, data: Samples, packets: Packets) -> Samples:
+        sessions = np.searchsorted(self._restarts, packets.starts, side="right")
+        return np.asarray(_seconds(data, packets) + self._delays[sessions])
 
     def _gaps(self, packets: Packets) -> list[ByteRange]:
         """The bytes outside these packets. A file that ends within a packet is not damaged."""
@@ -229,7 +238,7 @@ class TelemetryLog(Collected):
         """Messages whose meaning depends on their values. Most repeat an earlier one."""
         meanings: dict[tuple[int, bytes], Any] = {}
         stops = packets.payloads + data[packets.starts + 1]
-        columns = _seconds(data, packets), packets.senders, packets.payloads, stops
+        columns = self._times_of(data, packets), packets.senders, packets.payloads, stops
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for row, (time, sender, payload, stop) in enumerate(rows):
             if (key := (sender, self._content[payload:stop])) not in meanings:
@@ -250,7 +259,7 @@ class TelemetryLog(Collected):
         types = [f"S{count or 1}" if code in "sc" else f"{count}<{code}" for count, code in codes]
         records = payloads.view(list(zip(kind.ordered_fieldnames, types, strict=True)))[:, 0]
         columns = {name: _values(records[name]) for name in kind.fieldnames}
-        times = _seconds(data, packets)
+        times = self._times_of(data, packets)
         for instance, rows in by_instance(columns.get(kind.instance_field)) if len(times) else ():
             topic = f"{kind.msgname}[{instance}]" if instance else kind.msgname
             fields = {n: list(c[rows].T) if c.ndim > 1 else c[rows] for n, c in columns.items()}
@@ -278,6 +287,20 @@ class TelemetryLog(Collected):
 
 def _seconds(data: Samples, packets: Packets) -> Samples:
     return numbers_at(data, packets.starts - STAMP_BYTES, ">u8") / 1e6
+
+
+def _restarts(data: Samples, packets: Packets) -> tuple[Samples, Samples]:
+    """The bytes at which the stamps go back for good, and the delay that each session needs.
+
+    A computer without a clock of its own starts each session at the same date. Stamps have no
+    checksum, so the packets on either side must bear out the step.
+    """
+    stamps = _seconds(data, packets)
+    last = np.flatnonzero(np.diff(stamps) < -_CLOCK_STEP)
+    earlier = stamps.take(last - _WITNESSES, mode="clip")
+    later = stamps.take(last + _WITNESSES, mode="clip")
+    last = last[later < earlier - _CLOCK_STEP]
+    return packets.starts[last + 1], np.cumsum([0, *(stamps[last] - stamps[last + 1] + 1)])
 
 
 def _values(column: Samples) -> Samples:
