@@ -95,9 +95,8 @@ def test_a_field_that_doubles_is_a_cause_without_a_second_sign(write):
 def test_the_target_is_held_against_the_sticks(write, pulse, target, status):
     roll = during(30, 40, target, 0)
     log = flight(
-        parameters=[(10, "RCMAP_ROLL", 4)],
         MODE=modes((10, 0)),
-        RCIN=(T, {"C1": 1000, "C2": 1500, "C4": during(30, 40, pulse, 1500)}),
+        RCIN=(T, {"C1": during(30, 40, pulse, 1500), "C2": 1500}),
         ATT={"DesRoll": roll, "Roll": roll},
     )
     assert check(write("a.bin", log))["sticks"].status == status

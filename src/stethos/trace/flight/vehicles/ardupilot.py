@@ -132,25 +132,7 @@ def dataflash_vehicle(survey: VehicleSurvey, volt_scale: float) -> Vehicle:
     facts = airframe(survey, volt_scale=volt_scale)
     armed = survey.add_state("arming.armed", _arming(survey, facts["type"]))
     survey.add_state("flying.landed", [(time, not flies) for time, flies in _flying(survey)])
-    _add_stick(survey)
     return survey.finish(armed, estimator=_estimator(survey), **facts)
-
-
-def _add_stick(survey: VehicleSurvey) -> None:
-    """How far the stick of roll and pitch is from its centre, where 1 is the end of an axis."""
-    target = survey.series("ATT.DesRoll")
-    shares = []
-    for axis, usual in (("ROLL", 1), ("PITCH", 2)):
-        channel = int(survey.parameter(f"RCMAP_{axis}", default=usual))
-        pulses = survey.series(f"RCIN.C{channel}")
-        if not (pulses and target):
-            return
-        centre = survey.parameter(f"RC{channel}_TRIM", default=1500)
-        travel = max(1.0, survey.parameter(f"RC{channel}_MAX", default=1900) - centre)
-        widths = pulses.at(target.times)
-        shares.append(np.where(widths > 0, (widths - centre) / travel, np.nan))  # 0 is no radio
-    assert target
-    survey.log.derive("command", target.times, {"stick": np.hypot(*shares)})
 
 
 def airframe(survey: VehicleSurvey, mav_type: int = 0, volt_scale: float = 1.0) -> dict[str, Any]:

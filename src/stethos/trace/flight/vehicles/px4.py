@@ -155,9 +155,9 @@ def _add_failures(survey: VehicleSurvey) -> None:
 
 def _add_force(survey: VehicleSurvey) -> None:
     """The accelerometer is ten times faster than all else. Each period keeps its peak and mean."""
-    found = [survey.series(f"sensor_combined.accelerometer_m_s2[{i}]") for i in range(3)]
-    axes = [axis for axis in found if axis]
-    if len(axes) < len(found):
+    logged = [survey.series(f"sensor_combined.accelerometer_m_s2[{i}]") for i in range(3)]
+    axes = [axis for axis in logged if axis]
+    if len(axes) < len(logged):
         return
     times = axes[0].times
     table = np.array([axis.at(times) for axis in axes])
@@ -217,13 +217,13 @@ def _mixer_outputs(
     for instance in range(_MAX_INSTANCES):
         topic = _instance("actuator_outputs", instance)
         columns = {rotor.number: f"{topic}.output[{rotor.number - 1}]" for rotor in rotors}
-        found = {n: series for n, column in columns.items() if (series := survey.series(column))}
-        if len(found) < len(rotors) or not all(np.ptp(own.values) for own in found.values()):
+        pulses = {n: series for n, column in columns.items() if (series := survey.series(column))}
+        if len(pulses) < len(rotors) or not all(np.ptp(s.values) for s in pulses.values()):
             continue
-        lowest, highest = _range_of(survey, np.concatenate([s.values for s in found.values()]))
+        lowest, highest = _range_of(survey, np.concatenate([s.values for s in pulses.values()]))
         outputs = {
             number: TimedSamples(times, np.maximum(0, (values - lowest) / max(1, highest - lowest)))
-            for number, (times, values) in found.items()
+            for number, (times, values) in pulses.items()
         }
         return columns, outputs
     return {}, {}
