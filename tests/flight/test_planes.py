@@ -29,6 +29,7 @@ def test_a_reversed_surface_explains_a_crash_at_the_launch(write, surface):
     assert (result.outcome, result.causes[0].summary) == ("crashed", f"the {surface} is reversed")
 
 
-@pytest.mark.parametrize(("wind", "gusts"), [(0, 0), (9, 2.5)])
+@pytest.mark.parametrize(("wind", "gusts"), [(0, 0), (9, 4)])
 def test_a_sound_flight_has_no_cause(write, wind, gusts):
-    assert check(write("a.bin", as_dataflash(fly(until=150, wind=wind, gusts=gusts)))).causes == []
+    flown = fly(until=150, wind=wind, gusts=gusts, seed=2)
+    assert check(write("a.bin", as_dataflash(flown))).causes == []
