@@ -355,3 +355,60 @@ def test_balances_without_a_derivative_take_slower_and_faster_rows(write, tmp_pa
         assert stethos.diagnose(detector, run(seconds)).exit_status == 0
         assert stethos.diagnose(detector, run(seconds, 0.1)).incidents[0].fault == "gain"
     assert stethos.diagnose(detector, run(10)).exit_status == 3
+
+
+@pytest.mark.parametrize(("kept", "among"), [(7, 10), (15, 20), (38, 40), (9, 10)])
+def test_gaps_that_health_did_not_have_give_no_alarm_and_hide_no_fault(learned, kept, among):
+    rows = np.arange(1500) % among < kept
+    assert not stethos.diagnose(learned.path, motor(1)[rows]).incidents
+    assert stethos.diagnose(learned.path, motor(1, winding=0.1)[rows]).exit_status != 0
+
+
+def test_a_row_that_is_lost_at_each_jump_gives_no_alarm(learned):
+    assert stethos.diagnose(learned.path, motor(1).drop(range(150, 1500, 150))).exit_status == 0
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_stuck_sensor_is_no_physical_fault(learned, noise):
+    frame = motor(1)
+    frame.loc[600:, "amps"] = frame.amps.mean() + np.random.default_rng(0).normal(0, noise, 900)
+    assert [incident.fault for incident in stethos.diagnose(learned.path, frame).incidents] == [
+        None
+    ]
+
+
+def test_a_small_error_beyond_the_commands_that_were_learned_is_not_decided(write, tmp_path):
+    def run(most, gain=0.0):
+        draw = np.random.default_rng(0)
+        u = np.repeat(draw.uniform(-most, most, 40), 50)
+        y = 2 * (1 + gain) * u + 0.001 * u**3 + draw.normal(0, 0.01, 2000)
+        return pd.DataFrame({"time": range(2000), "u": u, "y": y})
+
+    text = "INPUT u, y: float; PARAMETER k := 1; FAULT gain; EQUATION y == k * (1 + gain) * u;"
+    detector = stethos.learn([write("e.stx", text), run(1)], tmp_path / "d.stx").path
+    findings = stethos.diagnose(detector, run(3))
+    assert findings.exit_status == 3
+    assert "left what was learned" in findings.not_decided[0]
+    assert stethos.diagnose(detector, run(3, 0.1)).incidents[0].fault == "gain"
+
+
+def test_a_second_fit_that_is_as_good_is_named(write):
+    text = """INPUT u, y: float; UNKNOWN x; PARAMETER a := 4; b := 6;
+        EQUATION a * der(x) == u - x; b * der(y) == x - y;"""
+    draw = np.random.default_rng(0)
+    y = u = np.repeat(draw.uniform(0, 1, 30), 50)
+    for kept in np.exp([-1 / 4, -1 / 12]):
+        y = lfilter([0, 1 - kept], [1, -kept], y)
+    frame = pd.DataFrame({"time": range(1500), "u": u, "y": y + draw.normal(0, 0.001, 1500)})
+    assert stethos.learn([write("e.stx", text), frame]).facts["undetermined"] == ["a", "b"]
+
+
+def test_a_row_before_a_pause_does_not_stand_for_all_of_it(write, tmp_path):
+    text = """RATE 1Hz; INPUT x, y: float timeout 100s; FAULT offset; DEFINE smoothing := 200s;
+        EQUATION y == x + offset;"""
+    draw = np.random.default_rng(0)
+    frame = pd.DataFrame({"time": range(6000), "x": draw.normal(size=6000), "y": 0.0})
+    detector = stethos.learn([write("e.stx", text), frame], tmp_path / "d.stx").path
+    bursts = frame[frame.time % 60 < 20].assign(x=lambda f: f.x.where(f.time % 60 != 19, 1.0))
+    assert stethos.diagnose(detector, bursts).exit_status == 0
+    assert stethos.diagnose(detector, bursts.assign(y=1.0)).incidents[0].fault == "offset"

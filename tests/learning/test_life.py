@@ -149,6 +149,27 @@ def test_a_failure_mode_of_a_quarter_of_the_units_is_learned():
     assert found.product.monitor.run(unit(100)[:-5]).measures["remaining"] < 30
 
 
+def test_a_unit_that_wears_far_too_soon_in_the_rarer_way_is_not_decided():
+    def unit(seed, sign):
+        worn, sound = pump(seed), pump(seed, wears=False)
+        return sound + sign * (worn - sound)
+
+    units = pd.concat(unit(seed, 1 if seed % 3 else -1) for seed in range(45))
+    monitor = stethos.learn(units, by="unit", horizon=100, **BY_CYCLE).product.monitor
+    assert monitor.run(unit(101, -1)).exit_status == 0
+    fast = unit(101, -1)[:-12:4].assign(cycle=lambda rows: (rows.cycle - 2) // 4 + 2)
+    assert monitor.run(fast).exit_status == 3
+
+
+def test_a_rare_reading_is_as_familiar_in_the_first_row_as_in_a_later_one():
+    def unit(seed, row):
+        return pump(seed).assign(hum=lambda rows: rows.hum + 12 * (rows.index == row))
+
+    units = pd.concat(unit(seed, 20) for seed in range(20))
+    monitor = stethos.learn(units, by="unit", horizon=100, **BY_CYCLE).product.monitor
+    assert monitor.run(unit(101, 0)).exit_status == 0
+
+
 def test_bad_lives_are_named():
     with pytest.raises(InputError, match="unit 1 of the data is the only unit"):
         stethos.learn(pump(1), by="unit", **BY_CYCLE)

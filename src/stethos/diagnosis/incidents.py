@@ -33,6 +33,8 @@ STEADY = 0.03
 """A size that strays by no more than this share of itself is as steady as any."""
 UNSTEADY = 0.25
 """One that strays by more than this share is not stated."""
+TURNING = 0.1
+"""A fault is not named if its size has each sign at over this share of its steps."""
 MAX_SIZES = 4096
 SETTLING_STEPS = 30
 SETTLING_WEIGHT = 0.1
@@ -119,6 +121,8 @@ class _Trouble:
         winners = [fault for fault in close if self.misfits[fault] in steady]
         total = sum(self.votes[fault] for fault in close)
         others = {fault: count for fault, count in self.votes.items() if fault not in close}
+        if winners and all(_changes_sign(self.sizes[fault]) for fault in winners):
+            return others | {labels.UNKNOWN: others.get(labels.UNKNOWN, 0) + total}
         return others | {fault: total / len(winners) for fault in winners}
 
     def incident(self) -> Incident:
@@ -136,6 +140,11 @@ class _Trouble:
 
 def _contenders(votes: Mapping[str, float]) -> list[str]:
     return [fault for fault, count in votes.items() if count > RIVAL * max(votes.values())]
+
+
+def _changes_sign(sizes: Samples) -> bool:
+    """Whether a fault would have to keep turning round, as it must to mimic a stuck sensor."""
+    return bool(min(np.mean(sizes > 0), np.mean(sizes < 0)) > TURNING)
 
 
 def _wandering(sizes: Samples) -> float:

@@ -4,7 +4,7 @@ Each residual is measured against the noise that the sensors put into it, as in 
 So it gains nothing by shrinking a parameter that multiplies noise, or all of them at once.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import compress
 from typing import NamedTuple
@@ -24,6 +24,10 @@ PULL = 0.1
 TIMING_PULL = 0.5  # as the commands' timing lies within a step, and may trade against a parameter
 UNDETERMINED = 0.2
 """A parameter is not determined if its standard error is over this share of its size."""
+RESTARTS = 3  # pairs of further fits from other starts
+SCOUTED_STEPS = 2000  # with which each of them begins
+RIVAL = 6.0
+"""Another fit is as good as the best if its misfit is within so much of that."""
 
 
 class Fit(NamedTuple):
@@ -106,9 +110,8 @@ class _Problem:
 
         return errors
 
-    def solved(self, rounds: Sequence[bool]) -> Samples:
-        """The shift after rounds of ordinary or total least squares."""
-        shift = np.zeros(len(self._first))
+    def solved(self, rounds: Sequence[bool], shift: Samples) -> Samples:
+        """The shift after rounds of ordinary or total least squares, which start from this one."""
         for is_total in rounds:
             errors = self.objective(shift, is_total)
             slopes = np.linalg.norm(_slopes(errors, shift), axis=0)
@@ -117,6 +120,25 @@ class _Problem:
             step = least_squares(scaled, 0 * shift, ftol=1e-3, max_nfev=MAX_EVALUATIONS).x
             shift = shift + reach * step
         return shift
+
+    def scattered(self, shift: Samples) -> Iterator[Samples]:
+        """Other places to start from, at which each parameter is a few times more or less."""
+        factors = np.exp(np.random.default_rng(0).uniform(-1.5, 1.5, (RESTARTS, len(shift))))
+        factors[:, self._symbols.index(TIMING)] = 1
+        offset = self._first / self._scales
+        for factor in factors:
+            yield from ((offset + shift) * x - offset for x in (factor, 1 / factor))
+
+    def differ(self, shift: Samples, other: Samples) -> Samples:
+        """For each parameter, whether two fits give it quite different values."""
+        sizes = np.abs(self._first / self._scales + [shift, other]).max(axis=0)
+        return np.asarray(np.abs(shift - other) > 2 * UNDETERMINED * np.maximum(sizes, PULL))
+
+    def misfit(self, shift: Samples) -> float:
+        """About minus twice the logarithm of the likelihood, for one typical residual."""
+        rows = self._rows(shift) / self._noise(shift)
+        samples = np.count_nonzero(rows, axis=1) / self._overlap[:, 0] ** 2
+        return float(np.mean(2 * samples * np.log([rms(row) for row in rows])))
 
     def sizes(self, shift: Samples) -> Samples:
         """Each parameter's size, or that of its guess if greater, in its own scale."""
@@ -127,6 +149,24 @@ def _slopes(errors: Callable[[Samples], Samples], shift: Samples) -> Samples:
     return np.asarray(approx_fprime(shift, errors).reshape(-1, len(shift)))
 
 
+def _best_fits(problem: _Problem, scout: _Problem, shift: Samples) -> list[Samples]:
+    """The best fit, then others that are about as good, as when time constants change places."""
+    fits = [shift]
+    tried = [scout.solved([True], shift)]
+    for start in problem.scattered(shift):
+        rough = scout.solved([False, True], start)
+        is_new = all(problem.differ(rough, known).any() for known in tried)
+        if is_new and scout.misfit(rough) < scout.misfit(tried[0]) + 5 * RIVAL:
+            tried.append(rough)
+            fits.append(problem.solved([True], rough))
+    # One that gains on a residual at the cost of another has only made the first one noisier.
+    worst = np.maximum(1.25 * problem.spreads(shift), 2)
+    fits = [x for x in fits if (problem.spreads(x) <= worst).all()]
+    # At a near tie, the fit that began at the user's guesses is kept.
+    fits.sort(key=lambda x: problem.misfit(x) - (x is shift) * RIVAL / 3)
+    return [x for x in fits if problem.misfit(x) < problem.misfit(fits[0]) + RIVAL]
+
+
 def fit(
     residuals: Sequence[Sampled], guesses: Mapping[Expr, float], signals: Signals, faults: Values
 ) -> Fit:
@@ -134,8 +174,14 @@ def fit(
     noisy = {**faults, **with_more_noise(signals, 0)}
     problem = _Problem(residuals, guesses, {**faults, **signals}, noisy)
     # Ordinary least squares finds its way from poor guesses, but may shrink everything to zero.
-    shifts = [problem.solved(rounds) for rounds in ([False] * 3 + [True] * 2, [True] * 2)]
+    start = np.zeros(len(guesses))
+    shifts = [problem.solved(rounds, start) for rounds in ([False] * 3 + [True] * 2, [True] * 2)]
     shift = min(shifts, key=lambda shift: np.log(problem.spreads(shift)).sum())
+    opening = {symbol: values[:SCOUTED_STEPS] for symbol, values in signals.items()}
+    scout = _Problem(
+        residuals, guesses, {**faults, **opening}, {**faults, **with_more_noise(opening, 0)}
+    )
+    shift, *rivals = _best_fits(problem, scout, shift)
     objective = problem.objective(shift, is_total=True)
     errors, slopes = objective(shift), _slopes(objective, shift)
 
@@ -155,6 +201,8 @@ def fit(
     true_share = min(1, rms(errors) / rms(objective(shift, is_noisy=True) - errors))
     signal, noise = (np.linalg.norm(x[blocks >= 0], axis=0) for x in (slopes, of_noise))
     is_idle = is_loose & (signal <= 2 * true_share * noise)
+    for rival in rivals:
+        is_loose |= problem.differ(rival, shift)
     loose, idle = (list(compress(guesses, marks)) for marks in (is_loose, is_idle))
     return Fit(problem.parameters(shift), folds, loose, idle)
 

@@ -20,9 +20,10 @@ from stethos.equations.signals import (
     Logs,
     Sampled,
     Signals,
-    longest_standstill,
+    moves_in_jumps,
     moves_of,
     read_signals,
+    usual_gap,
 )
 from stethos.equations.text import Check, Writer
 from stethos.errors import InputError, Location, NoEvidenceError, suggest
@@ -30,7 +31,6 @@ from stethos.learning.detector import LearnedDetector, quiet_steps, tuning
 from stethos.learning.detector.limits import Limits
 from stethos.spec.imports import has_equations
 from stethos.trace import ReadOptions
-from stethos.trace.trace import Samples
 
 QUIET_LOGS = 100
 """By default, limits are set for one false incident in this many times the healthy steps."""
@@ -39,8 +39,10 @@ SMOOTHING_STEPS = (5, 20)
 """The filters' time constant is that share of the healthy steps, within these bounds."""
 FILTERS_A_FIT = 30
 PROBE = 1e-4  # the size of fault with which a residual's response is tried
+LONGEST_TRIED_GAP = 3
 GOOD_ENOUGH = 0.7
 """A residual that is kept already serves, if it responds with this share of the best response."""
+WORTH_WATCHING = 0.2  # of the steps
 
 
 def learn_equations(
@@ -80,22 +82,29 @@ def learn_equations(
     facts |= {"quiet_steps": round(quiet), "quiet_seconds": float(quiet * period)}
     counts = {"rows": steps, "signals": len(inputs), "residuals": len(kept)}
     counts["faults"] = len(facts["smallest"])
-    lines = Writer(model, fitted.parameters, kept, clock).lines(moves_of(healthy))
+    lines = Writer(model, fitted.parameters, kept, clock).lines(healthy)
     return LearnedDetector("\n".join(lines) + "\n"), counts, facts
 
 
-def _moves_in_jumps(values: Samples) -> bool:
-    """Whether, as with a command, nearly all of its change comes in lone steps."""
-    changes = np.nan_to_num(np.diff(values)) ** 2
-    return bool(np.minimum(changes[1:], changes[:-1]).sum() <= 0.05 * changes.sum())
-
-
-def _with_rows_lost(signals: Signals, news: Samples, spacing: int) -> Signals:
-    """The signals if, in every other stretch of so many steps, the row with most news was lost."""
-    rows = np.arange(len(news))
-    for start in rows[:: 2 * spacing].tolist():
-        rows[start + np.nan_to_num(news[start : start + spacing]).argmax()] -= 1
-    return {symbol: values[rows] for symbol, values in signals.items()}
+def _error_of_lost_rows(sampled: Sampled, healthy: Signals, values: Values) -> float:
+    """Where rows get lost, one day that will be just as a signal changes most."""
+    gap = min(usual_gap(moves_of(healthy)), LONGEST_TRIED_GAP if sampled.order else 1)
+    weights = sampled.weights(values)
+    residual = sampled.filtered(values, weights)
+    spacing, worst = 5 * sampled.clock.smoothing, 0.0
+    for symbol in healthy.keys() & sampled.expression.free_symbols if gap else ():
+        signal = healthy[symbol]
+        news = np.nan_to_num(np.abs(signal - np.roll(signal, 1)) * np.roll(weights, 1))
+        # Every other stretch loses its rows with most news, so that the errors do not add up.
+        for first in (0, spacing):
+            rows = np.arange(len(news))
+            for start in range(first, len(news), 2 * spacing):
+                lost = start + news[start : start + spacing].argmax()
+                rows[lost : lost + gap] = lost - 1
+            lossy = {**values, **{x: healthy[x][rows] for x in healthy}}
+            errors = sampled.filtered(lossy, sampled.weights(lossy)) - residual
+            worst = max(worst, np.abs(errors).max())
+    return worst
 
 
 def _checks(
@@ -104,7 +113,7 @@ def _checks(
     """The fit, and each residual that the healthy steps put to the test."""
     healthy = signals[None]
     no_faults = dict.fromkeys(model.faults, 0.0)
-    is_command = {symbol: _moves_in_jumps(x) for symbol, x in healthy.items()}
+    is_command = {symbol: moves_in_jumps(x) for symbol, x in healthy.items()}
     guesses = {**model.parameters, TIMING: 0.5}
     usable, fitting = [], []
     for residual in residuals:
@@ -153,12 +162,7 @@ def _check(sampled: Sampled, fitted: Fit, signals: Logs, no_faults: Values, quie
             held_out.append(sampled.filtered(other, sampled.weights(other)))
     noise = rms(sampled.filtered(values | with_more_noise(healthy, 1), weights) - residual)
     # The peaks of a few blocks can agree by chance, so the margin is never under two deviations.
-    least = 2 * max(noise, rms(residual))
-    # Where rows get lost, one day that will be as a signal changes most.
-    for signal in healthy.values() if longest_standstill(moves_of(healthy)) > 1 else []:
-        news = np.abs(signal - np.roll(signal, 1)) * np.roll(weights, 1)
-        lossy = values | _with_rows_lost(healthy, news, 5 * sampled.clock.smoothing)
-        least = max(least, np.abs(sampled.filtered(lossy, sampled.weights(lossy)) - residual).max())
+    least = max(2 * noise, 2 * rms(residual), _error_of_lost_rows(sampled, healthy, values))
     shown = np.concatenate(held_out)
     seen = Limits(len(shown), quiet, 1).range_of(shown, least, len(held_out) == tuning.FOLDS)
     seen = seen._replace(low=min(seen.low, residual.min()), high=max(seen.high, residual.max()))
@@ -176,7 +180,7 @@ def _check(sampled: Sampled, fitted: Fit, signals: Logs, no_faults: Values, quie
         effect = rms(sampled.filtered(values | {fault: PROBE}, weights) - residual) / reach
         if effect > 1e-10:  # and not mere rounding, as of an offset that is only differentiated
             responses[fault] = effect / PROBE
-    return Check(sampled, seen, reach, responses)
+    return Check(sampled, seen, reach, responses, weights)
 
 
 def _chosen(checks: Sequence[Check], faults: Sequence[Expr]) -> list[Check]:
@@ -195,6 +199,13 @@ def _chosen(checks: Sequence[Check], faults: Sequence[Expr]) -> list[Check]:
         covered = {name for k in kept for name in checks[k].sampled.residual.equations}
         if not covered.issuperset(check.sampled.residual.equations):
             kept.add(at)
+    # A fault is to be watched under all the conditions in which it can be.
+    for fault in faults:
+        telling = [at for at, check in enumerate(checks) if fault in check.responses]
+        for at in sorted(telling, key=lambda at: -checks[at].responses[fault]):
+            is_watched = sum(checks[k].weights for k in kept.intersection(telling)) > 0
+            if np.mean((checks[at].weights > 0) & ~is_watched) > WORTH_WATCHING:
+                kept.add(at)
     return [checks[at] for at in sorted(kept)]
 
 

@@ -80,6 +80,13 @@ class Equations:
         self.variables: list[Expr] = [*self.unknowns, *self._derivatives.values()]
         self.fault_equations = {fault: self._equation_of(fault) for fault in self.faults}
 
+    @property
+    def sensed(self) -> set[Expr]:
+        """The inputs that stand alone on a side of an equation, as a sensor's reading does."""
+        rows = (row for equation in self.equations for row in equation.node.children)
+        sides = {side.text() for row in rows for side in row.children}
+        return {symbol for symbol in self.inputs if symbol.name in sides}
+
     def constant(self, name: str) -> float | None:
         """The value of a definition, if there is one of this name."""
         return self.number(self._bodies[name]) if name in self._bodies else None

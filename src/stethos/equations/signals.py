@@ -27,6 +27,7 @@ from stethos.trace.trace import Samples
 
 MAX_STEPS = 200_000
 LARGEST = 1e100
+RARE_STEPS = 300  # a gap is rare if it comes less than once in so many
 TIMING = sympy.Symbol("command timing")
 """The share of the step before a command's new value in which that value already acted."""
 
@@ -144,6 +145,18 @@ def longest_standstill(moves: Samples) -> int:
     return int(np.diff(np.flatnonzero(moves)).max(initial=1))
 
 
+def moves_in_jumps(values: Samples) -> bool:
+    """Whether, as with a command, nearly all of its change comes in lone steps."""
+    changes = np.nan_to_num(np.diff(values)) ** 2
+    return bool(np.minimum(changes[1:], changes[:-1]).sum() <= 0.05 * changes.sum())
+
+
+def usual_gap(moves: Samples) -> int:
+    """The most rows in a row that get lost, leaving aside a rare longer gap."""
+    gaps = np.sort(np.diff(np.flatnonzero(moves)) - 1)[::-1]
+    return int(max(gaps[len(moves) // RARE_STEPS :].max(initial=0), gaps.any()))
+
+
 def _lowpass(values: Samples, steps: int, start: float = 0.0) -> Samples:
     kept = math.exp(-1 / steps)
     return np.asarray(lfilter([1 - kept], [1, -kept], values - start) + start)
@@ -204,7 +217,10 @@ class Sampled:
 
     def filtered(self, values: Values, weights: Samples) -> Samples:
         """Its running mean, which pauses where it does not hold, or with a derivative restarts."""
-        raw = self._compute(values)
+        return self.running_mean(self._compute(values), weights)
+
+    def running_mean(self, raw: Samples, weights: Samples) -> Samples:
+        """What its filters make of any values."""
         counts = weights > 0
         means = np.where(np.abs(raw) < LARGEST, raw * weights, 0.0)[counts]
         taken = np.cumsum(counts)

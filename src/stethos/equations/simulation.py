@@ -96,10 +96,10 @@ class PhysicalSystem:
                 equation = equation._replace(balance=balance, derivative=None)
             equations.append(equation)
         # Sensors are the inputs that stand alone on a side or, failing that, are declared last.
-        sides = {side.text() for e in equations for row in e.node.children for side in row.children}
+        sensed = model.sensed
         free = [x for x in model.inputs if x not in self._ranges]
         free = [x for x in free if any(equation.balance.has(x) for equation in equations)]
-        free.sort(key=lambda x: (x in self._noise, x.name in sides))
+        free.sort(key=lambda x: (x in self._noise, x in sensed))
         spare = len(equations) - len(model.variables)
         if not 0 < spare <= len(free):
             names = listed([x.name for x in free])

@@ -16,7 +16,17 @@ import numpy as np
 from stethos.equations.algebra import Expr, is_linear, printed
 from stethos.equations.analysis import structure_of
 from stethos.equations.reading import Equations
-from stethos.equations.signals import LARGEST, Clock, Sampled, declaration, longest_standstill
+from stethos.equations.signals import (
+    LARGEST,
+    Clock,
+    Sampled,
+    Signals,
+    declaration,
+    longest_standstill,
+    moves_in_jumps,
+    moves_of,
+    usual_gap,
+)
 from stethos.learning.detector import tuning
 from stethos.learning.detector.limits import Range
 from stethos.learning.detector.text import OUTSIDE, outside
@@ -37,6 +47,14 @@ PACE_SHARE = 0.6
 """Any so many steps need this share of the fewest rows that they had in health."""
 ROWS_A_FILTER = 5
 """Without a derivative, it is enough to have so many rows in a time constant."""
+ROWS_TO_AVERAGE = 50
+LEAST_HOLD = 4
+"""There a row stands for a fiftieth of a time constant, or so many steps if that is more."""
+LEAST_GAIN = 0.5
+"""A filter that keeps starting anew must reach this share of its usual healthy gain."""
+MOST_STALLED = 0.85  # of the steps, or the filters would be too slow to rely on
+STUCK = 3
+"""A sensor is stuck once it has kept one value so many times as long as it ever did in health."""
 POLLED = 5  # of the residuals that respond best to a fault, which give its size
 
 _FILTERS = """
@@ -58,7 +76,7 @@ _FILTERS = """
   held(x, share) := latch(x, share > 0 || TAU == 0);
   -- A broken equation is never accepted as a new normal. Some faults show only in transients,
   -- so an incident outlasts a short calm.
-  broken(score) := (O[0, {calm}] score > {release}) S score > 1;
+  broken(score) := (O[0, {calm}] score > {release}) S score > 2 * stretch - 1;
 """
 _SIZES = """
   -- A residual is known to within its limit and a share of its own size.
@@ -94,7 +112,8 @@ _SIZES = """
 """
 _DEFINED = "residuals scores healthy watched faults misfits sizes best likeliest fault fault_size"
 _DEFINED += " total normal explained warmth moving frozen ages is_empty is_paced is_stalled lengths"
-_ENDINGS = "at weight filter balance spread slopes bends fit size left misfit"
+_DEFINED += " gaps stretch stretches farthest still stillnesses"
+_ENDINGS = "at weight filter balance spread slopes bends fit size left misfit live"
 
 
 class Check(NamedTuple):
@@ -104,6 +123,22 @@ class Check(NamedTuple):
     seen: Range
     reach: float  # the farther limit
     responses: dict[Expr, float]  # to a fault of size 1, in units of the reach
+    weights: Samples  # at the healthy steps
+
+
+def _is_live(name: str, check: Check) -> str:
+    """The residual has counted lately, and for long enough that a fault would come through."""
+    sampled, smoothing = check.sampled, check.sampled.clock.smoothing
+    window = LONGEST_PAUSE * smoothing
+    is_always = sampled.residual.condition is None
+    has_counted = f"O[0, {max(smoothing, PACE_STEPS) if is_always else window}] {name}_weight > 0"
+    if not sampled.order:
+        return has_counted
+    gains = sampled.running_mean(np.ones(len(check.weights)), check.weights)
+    peaks = [part.max() for part in np.array_split(gains, max(1, len(gains) // window))]
+    has_filled = f"O[0, {window}] {name}_filter(1.0) >= {LEAST_GAIN * np.median(peaks):.2f}"
+    start = 2 * (sampled.fade + sampled.stages * smoothing) if is_always else window
+    return f"{has_counted} && (TAU < {start} || {has_filled})"
 
 
 class Writer:
@@ -122,11 +157,12 @@ class Writer:
         for name in [*self._checks, *(fault.name for fault in self._faults)]:
             taken += [f"no_{name}", *(f"{name}_{ending}" for ending in _ENDINGS.split())]
         symbols = [*self._inputs, *self._parameters, *model.faults]
-        names = free_names((symbol.name for symbol in symbols), ["mean"], [*taken, *self._checks])
+        taken += self._checks
+        names = free_names((symbol.name for symbol in symbols), ["mean", "input"], taken)
         self._names = {symbol: names[symbol.name] for symbol in symbols}
 
-    def lines(self, moves: Samples) -> Iterator[str]:
-        """Its text. `moves` marks the healthy steps in which some input changed."""
+    def lines(self, healthy: Signals) -> Iterator[str]:
+        """Its text."""
         period, smoothing = self._clock
         yield "-- Detector from equations, format 1."
         yield from comment(
@@ -139,7 +175,12 @@ class Writer:
         yield from (declaration(self._model, x, self._names[x]) for x in self._inputs)
         yield "\nDEFINE"
         yield from (f"  {self._names[x]} := {value!r};" for x, value in self._parameters.items())
-        yield from self._pace(moves)
+        yield from self._pace(healthy)
+        yield "  -- A filter over no time is the mean of a step's samples, once that step is over."
+        for symbol in self._inputs:
+            mean = f"prev(unknown, lowpass({self._number(symbol)}, 0 steps))"
+            yield f"  {self._names[symbol]}_mean := {mean};"
+        yield from self._stretch(healthy)
         yield OUTSIDE + _FILTERS.format(
             seconds=float(period),
             smoothing=smoothing,
@@ -148,12 +189,6 @@ class Writer:
             largest=LARGEST,
             release=tuning.RELEASE,
         )
-        yield "  -- A filter over no time is the mean of a step's samples, once that step is over."
-        for symbol in self._inputs:
-            name = self._names[symbol]
-            is_flag = self._model.inputs[symbol].children[1].value == "bool"
-            number = f"if({name}, 1.0, 0.0)" if is_flag else name
-            yield f"  {name}_mean := prev(unknown, lowpass({number}, 0 steps));"
         for name, check in self._checks.items():
             yield from self._residual(name, check)
         yield ""
@@ -162,10 +197,7 @@ class Writer:
         yield f"  warmth := TAU / {float(WARM_UP * smoothing)};"
         changes = " || ".join(f"der({self._names[x]}_mean) != 0" for x in self._inputs)
         yield f"  moving := {changes};"
-        yield "  -- Readings that all stand still come from a frozen logger, and name no fault."
-        standstill = float(max(2 * longest_standstill(moves), smoothing // 4) * period)
-        stands = f"duration(known(if(moving, 1, 0)) && !moving) >= {standstill!r}"
-        yield f"  frozen := O[0, {CALM * smoothing}] {stands};"
+        yield from self._frozen(healthy)
         yield f"  watched := {' && '.join(self._watched())};"
         if self._faults:
             yield from self._isolation()
@@ -179,20 +211,70 @@ class Writer:
         for fault in self._faults:
             yield f"  warn no_{fault}: healthy || likeliest != {quoted(fault.name)};"
 
-    def _pace(self, moves: Samples) -> Iterator[str]:
+    def _pace(self, healthy: Signals) -> Iterator[str]:
         """Rows that are held over many steps would make stairs of a derivative."""
+        moves = moves_of(healthy)
         window = max(PACE_STEPS, self._clock.smoothing)
-        fewest = np.convolve(moves, np.ones(window), "valid").min()
+        fewest = int(np.convolve(moves, np.ones(window), "valid").min())
         needed = math.ceil(PACE_SHARE * fewest)
-        stall = 2 * longest_standstill(moves)
-        if not any(check.sampled.order for check in self._checks.values()):
+        empties = f"count(is_empty, {window} steps)"
+        if any(check.sampled.order for check in self._checks.values()):
+            gaps = [f"H[0, {usual_gap(moves)}] is_empty"]
+            gaps.append(f"is_empty && {empties} > {window - fewest}")
+            # If a command has jumped in a gap, nothing tells when.
+            for symbol in (x for x in self._inputs if moves_in_jumps(healthy[x])):
+                jump = (np.nanmax(healthy[symbol]) - np.nanmin(healthy[symbol])) / 5
+                change = f"change({self._number(symbol)})"
+                gaps.append(f"(Y is_empty) && known({change}) && abs({change}) > {jump:.4g}")
+        else:
             needed = min(needed, ROWS_A_FILTER * window // self._clock.smoothing)
-            stall = max(stall, window)
+            hold = max(2 * usual_gap(moves), self._clock.smoothing // ROWS_TO_AVERAGE, LEAST_HOLD)
+            gaps = [f"H[0, {hold}] is_empty"]
         yield "  -- Nothing is decided while rows come far more seldom than they did in health."
         yield from array("ages", (f"age({self._names[symbol]})" for symbol in self._inputs))
         yield "  is_empty := foreach(x: ages)(known(x) && x > 0);"
-        yield f"  is_paced := count(is_empty, {window} steps) <= {window - needed};"
-        yield f"  is_stalled := H[0, {stall}] is_empty;"
+        yield f"  is_paced := {empties} <= {window - needed};"
+        yield "  -- The residuals pause at a gap for which their limits do not allow."
+        yield from array("gaps", gaps)
+        yield "  is_stalled := O[0, 1] forsome(x: gaps)(x);"
+
+    def _number(self, symbol: Expr) -> str:
+        is_flag = self._model.inputs[symbol].children[1].value == "bool"
+        return f"if({self._names[symbol]}, 1.0, 0.0)" if is_flag else self._names[symbol]
+
+    def _stretch(self, healthy: Signals) -> Iterator[str]:
+        """The errors of the fit and of sampling grow with the swing of what drives the system."""
+        stretches = ["1.0"]
+        for symbol in self._inputs:
+            if moves_in_jumps(healthy[symbol]) or symbol not in self._model.sensed:
+                low, high = np.nanmin(healthy[symbol]), np.nanmax(healthy[symbol])
+                middle = (low + high) / 2
+                half = 1.001 * max(high - middle, abs(middle) / 10)
+                if half:
+                    name = self._names[symbol]
+                    yield f"  {name}_input := abs({name}_mean - {middle:.6g}) / {half:.6g};"
+                    stretches.append(f"if(known({name}_input), {name}_input, 1.0)")
+        yield "  -- While commands go beyond their healthy range, an incident needs a higher score,"
+        yield "  -- and a lower one that is past its limit is not decided."
+        yield from array("stretches", stretches)
+        yield "  farthest := min(max(stretches), 100.0);"
+        yield "  -- In a mean of high powers, a peak fades slowly."
+        lately = f"lowpass(farthest pow 8, {2 * self._clock.smoothing} steps) pow 0.125"
+        yield f"  stretch := max(farthest, {lately});"
+
+    def _frozen(self, healthy: Signals) -> Iterator[str]:
+        period, smoothing = self._clock
+        longest = {"moving": 2 * longest_standstill(moves_of(healthy))}
+        for symbol in self._inputs:
+            moves = moves_of({symbol: healthy[symbol]})
+            if moves.mean() > 0.1:  # as a sensor's noise does, and a command does not
+                changes = f"der({self._names[symbol]}_mean) != 0"
+                longest[changes] = max(STUCK * longest_standstill(moves), smoothing)
+        yield "  -- A frozen logger or a stuck sensor names no fault."
+        yield "  still(x) := duration(known(if(x, 1, 0)) && !x);"
+        seconds = {x: float(max(steps, smoothing // 4) * period) for x, steps in longest.items()}
+        yield from array("stillnesses", (f"still({x}) >= {seconds[x]!r}" for x in seconds))
+        yield f"  frozen := O[0, {CALM * smoothing}] forsome(x: stillnesses)(x);"
 
     def _arguments(self, check: Check) -> list[Expr]:
         return [fault for fault in self._model.faults if fault in check.sampled.residual.faults]
@@ -218,18 +300,21 @@ class Writer:
         yield f"  {name}_filter(x) := held({stages}, {name}_weight);"
         yield f"  {name} := {name}_filter({self._at(name)});"
         yield f"  {name}_balance := {outside(name, check.seen)};"
+        yield f"  {name}_live := {_is_live(name, check)};"
 
     def _watched(self) -> list[str]:
         """Each input is known, not all are frozen, and each fault has a residual that holds."""
         tests = ["is_paced", *(f"known({self._names[symbol]})" for symbol in self._inputs)]
         tests.append(f"\n    (warmth < 1 || O[0, {LONGEST_PAUSE * self._clock.smoothing}] moving)")
+        tests.append("\n    foreach(x: scores)(x <= 1)")
+        lately = LONGEST_PAUSE * self._clock.smoothing // 2
+        tests.append(f"count(is_stalled, {lately} steps) <= {MOST_STALLED * lately:.0f}")
         for fault in self._faults or [None]:
-            live = []
-            for name, check in self._checks.items():
-                if fault is None or fault in check.responses:
-                    is_always = check.sampled.residual.condition is None
-                    pause = 1 if is_always else LONGEST_PAUSE
-                    live.append(f"O[0, {pause * self._clock.smoothing}] {name}_weight > 0")
+            live = [
+                f"{name}_live"
+                for name, check in self._checks.items()
+                if fault is None or fault in check.responses
+            ]
             tests.append(f"\n    (warmth < 1 || {' || '.join(live)})")
         return list(dict.fromkeys(tests))
 

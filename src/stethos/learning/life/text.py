@@ -19,10 +19,12 @@ _USED = """
     mode modes centres scales deviations first new rise rises hidden output layer share ends along
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
-    wearing all_wear worn most_worn
+    worn in_time way1 way2 way3 most_worn1 most_worn2 most_worn3
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
 _AGES = 16  # at which the wear of the fastest unit is noted, over a typical life
+_MAX_WAYS = 3
+_SAME_WAY = 0.7  # the cosine between the ends of two units that failed alike
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
 
@@ -40,9 +42,9 @@ def specification(lives: Lives, fit: LifeFit) -> str:
     return "\n".join(_lines(lives, fit)) + "\n"
 
 
-def _within(number: str, seen: Samples, least: float = 0) -> str:
+def _within(number: str, seen: Samples, least: float = 0, leeway: float = _LEEWAY) -> str:
     low, high = float(np.nanmin(seen)), float(np.nanmax(seen))
-    margin = max(_LEEWAY * (high - low), least)
+    margin = max(leeway * (high - low), least)
     return f"{low - margin:.9g} <= {number} <= {high + margin:.9g}"
 
 
@@ -52,37 +54,48 @@ def _longest_still(values: Samples) -> int:
     return max(2, int(np.diff([-1, *changes, len(values) - 1]).max()))
 
 
+def _ways_of_failing(lives: Lives, wear: Wear) -> Samples:
+    """As columns, the directions in which the signals had moved when units failed."""
+    count = len(wear.signals)
+    lasts = [wear.features(u.values)[-1, count : 2 * count] for u in lives.units if u.has_failed]
+    ends = np.nan_to_num(lasts)
+    ends /= np.maximum(np.linalg.norm(ends, axis=1, keepdims=True), 1e-12)
+    ways: list[Samples] = []
+    while len(ends) and len(ways) < _MAX_WAYS:
+        are_alike = ends @ ends.T >= _SAME_WAY
+        is_of_way = are_alike[are_alike.sum(axis=1).argmax()]
+        way = ends[is_of_way].sum(axis=0)
+        ways.append(way / max(float(np.linalg.norm(way)), 1e-12))
+        ends = ends[~is_of_way]
+    return np.transpose(ways)
+
+
 def _pace_of_wear(lives: Lives, wear: Wear, signals: list[str]) -> tuple[list[str], str]:
     """Definitions, and the test that a unit has not worn far sooner than any that was seen.
 
     The estimate starts from a unit's own level while new, which would hide wear that comes so soon.
     """
-    count, fastest = len(signals), wear.time_constants[0]
-    ends = [wear.features(u.values)[-1, count : 2 * count] for u in lives.units if u.has_failed]
-    direction = np.nansum(ends, axis=0)
-    direction /= max(float(np.linalg.norm(direction)), 1e-12)
+    ways, fastest = _ways_of_failing(lives, wear), wear.time_constants[0]
     opening = max(2, wear.new_steps // 4)
-    worn, ages = [], []
-    for unit in lives.units:
-        index = wear.deviations(unit.values) @ direction[:, None]
-        worn.append((stats.lowpass(index, fastest) - first_level(index, opening))[:, 0])
-        ages.append(np.arange(len(index)))
-    stride = math.ceil(np.median([len(unit.values) for unit in lives.units]) / _AGES)
-    limits = []
-    for age in range(stride, stride * _AGES + 1, stride):
-        is_as_young = np.concatenate(ages) <= max((1 + _LEEWAY) * age, wear.new_steps)
-        most = np.nanmax(np.concatenate(worn)[is_as_young], initial=1.0)
-        limits.append(f"{(1 + _LEEWAY) * most:.4g}")
-    terms = (
-        f"{weight:.4g} * {name}_deviation" for weight, name in zip(direction, signals, strict=True)
-    )
-    lines = [*array("wearing", terms), "  all_wear := sum(wearing);"]
-    lines.append(
-        f"  worn := lowpass(all_wear, {fastest} steps)"
-        f" - mean(all_wear, TAU < {opening} && known(all_wear));"
-    )
-    lines += array("most_worn", limits)
-    return lines, f"TAU >= {_AGES * stride} || !known(worn) || worn <= most_worn[TAU / {stride}]"
+    along = [wear.deviations(unit.values) @ ways for unit in lives.units]
+    worn = np.concatenate([stats.lowpass(x, fastest) - first_level(x, opening) for x in along])
+    ages = np.concatenate([np.arange(len(x)) for x in along])
+    stride = math.ceil(np.median([len(x) for x in along]) / _AGES)
+    most = [
+        np.nanmax(worn[ages <= max((1 + _LEEWAY) * age, wear.new_steps)], axis=0, initial=1.0)
+        for age in range(stride, stride * _AGES + 1, stride)
+    ]
+    lines = [
+        f"  worn(x) := lowpass(x, {fastest} steps) - mean(x, TAU < {opening} && known(x));",
+        f"  in_time(x, v) := !known(worn(x)) || worn(x) <= v[TAU / {stride}];",
+    ]
+    tests = []
+    for number, (way, limits) in enumerate(zip(ways.T, np.transpose(most), strict=True), start=1):
+        terms = (f"{share:.4g} * {x}_deviation" for share, x in zip(way, signals, strict=True))
+        lines += array(f"way{number}", terms)
+        lines += array(f"most_worn{number}", (f"{(1 + _LEEWAY) * x:.4g}" for x in limits))
+        tests.append(f"in_time(sum(way{number}), most_worn{number})")
+    return lines, f"TAU >= {_AGES * stride} || {' && '.join(tests)}"
 
 
 def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
@@ -138,10 +151,14 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     yield "  share := min(max(product(output, layer)[0], 0), 1);\n"
     yield "  -- A unit that is unlike those that it learned from is not decided."
     seen = np.concatenate([wear.features(unit.values) for unit in lives.units])
-    tests = [_within(f"{name}_wear", seen[:, len(signals) + at]) for at, name in enumerate(signals)]
-    # At first a unit's own level is that of a single noisy row.
-    tests += [_within(f"new({name}_deviation)", seen[:, at]) for at, name in enumerate(signals)]
+    tests = []
     if signals:
+        # At first a unit's own level is that of a single row, which may be like any young one.
+        young = np.concatenate([wear.deviations(u.values[: wear.new_steps]) for u in lives.units])
+        for at, name in enumerate(signals):
+            rises = np.append(seen[:, len(signals) + at], -young[:, at])
+            tests.append(_within(f"{name}_wear", rises))
+            tests.append(_within(f"new({name}_deviation)", young[:, at], leeway=_LEEWAY / 2))
         definitions, is_not_too_soon = _pace_of_wear(lives, wear, signals)
         yield from definitions
         tests.append(is_not_too_soon)
