@@ -29,7 +29,7 @@ def by_definition(content):
         stop = at + (10 if is_v2 else 6) + content[at + 1]
         end = stop + 2 + 13 * (is_v2 and content[at + 2] & 1)
         number = int.from_bytes(content[at + 7 : at + 10], "little") if is_v2 else content[at + 5]
-        is_sound = at - 8 == done
+        is_sound = at - 8 == done and content[end + 8 : end + 9] in b"\xfd\xfe"
         if number in EXTRAS:
             checksum = x25crc(content[at + 1 : stop] + bytes([EXTRAS[number]])).crc
             is_sound = checksum.to_bytes(2, "little") == content[stop : stop + 2]
@@ -53,6 +53,14 @@ def test_the_packets_are_those_of_a_reader_that_goes_byte_by_byte(monkeypatch, s
     packets = framing.sound_packets(np.frombuffer(content + framing.PADDING, np.uint8), EXTRAS)
     assert packets.starts.tolist() == by_definition(content)
     assert len(packets.starts) > 20
+
+
+def test_a_damaged_header_swallows_no_sound_packet():
+    head = bytes([0xFE, 1, 9, 1, 1, 30, 0])
+    sound = bytes(8) + head + x25crc(head[1:] + bytes([EXTRAS[30]])).crc.to_bytes(2, "little")
+    damaged = bytes(8) + bytes([0xFE, 40, 9, 1, 1, 77, 0, 0, 0])
+    data = np.frombuffer(sound + damaged + sound * 5 + framing.PADDING, np.uint8)
+    assert framing.sound_packets(data, EXTRAS).ids.tolist() == [30] * 6
 
 
 def test_a_ulog_suggests_a_topic_that_it_did_not_read(data):

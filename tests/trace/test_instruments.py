@@ -119,3 +119,46 @@ def test_a_series_whose_column_of_units_changes_is_refused(cli, write):
     ran = cli("monitor", spec, write("mixed.csv", rows.format("kV")))
     assert ran.status == 2
     assert "mixed.csv:4: 'v' changes its unit from V to kV" in ran.err
+
+
+@pytest.mark.parametrize("last", ["950", "kV"])
+def test_a_cell_without_its_unit_or_its_number_is_refused(write, last):
+    rows = "".join(f"{time},1 kV\n" for time in range(300))
+    with pytest.raises(InputError, match=f"'{last}'"):
+        contents(write("log.csv", f"time,v\n{rows}300,{last}\n"))
+
+
+@pytest.mark.parametrize("word", ["k", "million"])
+def test_a_multiplier_is_no_unit(write, word):
+    with pytest.raises(InputError, match=word):
+        contents(write("log.csv", f"time,v\n0,1 {word}\n1,2 {word}\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("time,value,unit\n0,999,mV\n1,1.2,V\n", "value"),
+        ("time,tag,value,unit_of_measurement\n0,v,999,mV\n0,w,1,A\n1,v,1.2,V\n1,w,1,A\n", "v"),
+    ],
+)
+def test_a_meter_that_changes_its_range_is_refused(write, content, name):
+    with pytest.raises(InputError, match="changes its unit from mV to V"):
+        contents(write("log.csv", content), name, [name])
+
+
+def test_a_value_without_a_label_is_no_all_clear(write):
+    path = write("log.csv", "time,name,value\n0,v,1\n1,,500\n2,v,1\n0,w,1\n1,w,1\n2,w,1\n")
+    result = Monitor.from_text("INPUT v: float; SPEC v < 100;").run(path)
+    assert result.exit_status == 3
+    assert "names no series" in result.warnings[0]
+
+
+@pytest.mark.parametrize("day", ["", "2024-05-01 ", "13/05/2024 "])
+def test_milliseconds_may_follow_a_colon(write, day):
+    rows = f"{day}10:00:00:750,1\n{day}10:00:01:250,4\n{day}10:00:01:750,2\n"
+    assert contents(write("log.csv", "time,v\n" + rows)) == ([0, 0.5, 1], [1, 4, 2])
+
+
+def test_a_first_row_that_starts_with_an_error_cell_is_a_row(write):
+    path = write("log.csv", "a,time,v\n#DIV/0!,0,1\n7,0.5,4\n7,1,2\n")
+    assert contents(path) == ([0, 0.5, 1], [1, 4, 2])

@@ -532,3 +532,12 @@ def test_an_endless_definition_is_refused(read, monkeypatch, xtce, cause):
     monkeypatch.setattr("stethos.trace.xtce.layout.MAX_FIELDS", 1000)
     with pytest.raises(InputError, match=cause):
         read(xtce, [[1]])
+
+
+def test_a_value_that_swings_between_two_levels_raises_the_lower(check):
+    ranges = '<WarningRange minInclusive="10"/><CriticalRange maxInclusive="100"/>'
+    alarm = f'<DefaultAlarm minViolations="2"><StaticAlarmRanges>{ranges}</StaticAlarmRanges>'
+    xtce = mission(integer("T", f"{alarm}</DefaultAlarm>"), entry("T"))
+    checks = check(xtce, [[50], [1], [200], [1], [200]])
+    assert checks["T_warning"].violations == [(2, 4)]
+    assert checks["T_critical"].violations == []

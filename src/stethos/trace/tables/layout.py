@@ -15,7 +15,7 @@ from typing import NamedTuple
 from stethos._base.names import loose
 from stethos._base.units import unit_of
 from stethos.trace.coverage import Loss
-from stethos.trace.tables.cells import GROUPED, WORDS
+from stethos.trace.tables.cells import GROUPED, NO_VALUE, WORDS
 from stethos.trace.time import best_time_name, name_rank
 
 HEAD_LINES = 200
@@ -213,7 +213,7 @@ def _likely_rows(filled: _Lines) -> _Lines:
 def _usual_width(filled: _Lines) -> int:
     """That of most lines that are no comment. In a tie, the later lines win."""
     lines = list(reversed(filled.values()))
-    widths = Counter(len(cells) for cells in lines if not cells[0].startswith("#"))
+    widths = Counter(len(cells) for cells in lines if not _is_comment(cells))
     return widths.most_common(1)[0][0] if widths else len(lines[0])
 
 
@@ -326,7 +326,12 @@ def _as_names(cells: list[str]) -> list[str]:
 
 def has_value(cells: list[str]) -> bool:
     """Whether any cell is a number, a date or a truth value."""
-    return any(_VALUE.fullmatch(c.strip()) for c in cells) and not cells[0].startswith("#")
+    return any(_VALUE.fullmatch(c.strip()) for c in cells) and not _is_comment(cells)
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's error, such as #N/A, starts a row and no comment."""
+    return cells[0].startswith("#") and not re.fullmatch(NO_VALUE, cells[0].strip().lower())
 
 
 class _HeaderMerit(NamedTuple):
@@ -354,7 +359,7 @@ def _header_line(filled: _Lines, rows: _Lines, wanted: set[str]) -> tuple[int | 
             heads_the_rows = _is_text(cells) and any(row in rows.values() for row in firsts)
             heads_the_rows |= at == 0 and name_rank(names[0]) is not None
             count = sum(map(bool, names[1:width])) if is_wide else -1
-            merits[at] = _HeaderMerit(matches, count, heads_the_rows, not cells[0].startswith("#"))
+            merits[at] = _HeaderMerit(matches, count, heads_the_rows, not _is_comment(cells))
         # Values in two lines running are the table, not a title's date or serial number.
         is_row = len(cells) == width and (at in rows if rows else not _is_text(cells))
         if is_row and (not after or has_value(after)) and (merits or not wanted):

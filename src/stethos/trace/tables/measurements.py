@@ -26,6 +26,8 @@ _LABELS = ("series", "field", "metric", "signal", "sensor", "channel", "tag", "v
 _LABELS_IF_REPEATED = (*_LABELS, "parameter", "entity", "topic", "point", "key", "device")
 _PROBED_ROWS = 20_000
 _Labels = tuple[str | None, ...]
+_MULTIPLIER = re.compile(r"k|(?i:thousands?|[mb]illions?|[mb]il|mio\.?|bn)")
+_UNITS = ("unit", "units", "uom", "unit_of_measure", "unit_of_measurement")
 _UNIT_AFTER_NUMBER = re.compile(r"[-+−]?[\d.,]*\d(?:[eE][-+]?\d+)?(\s?)(.*)")
 
 
@@ -35,6 +37,8 @@ class Measurements(Delimited):
     _sorted: Sequence[tuple[int, int, list[str]]] = ()
     _spacing: Sequence[float] = (0, 1)
     _keys: Sequence[int] = ()  # the columns that say which series a row is of
+    _value = -1
+    _unlabelled = 0  # values that are of no series
 
     def __init__(self, name: str, options: ReadOptions, expected: Collection[str]) -> None:
         super().__init__(name, options, expected)
@@ -63,7 +67,9 @@ class Measurements(Delimited):
         self._is_value_wanted = loose(self.columns[self._value]) in wanted
         self._keys = self._key_columns()
         for *labels, value in self.text_rows([*self._keys, self._value]) if self._keys else ():
-            if labels[0] and not self._series.get(tuple(labels)):
+            if not labels[0]:
+                self._unlabelled += bool(value)
+            elif not self._series.get(tuple(labels)):
                 self._series[tuple(labels)] = value or ""
         # A series has the labels of its further keys only where its first is not enough.
         uses = Counter(labels[0] for labels in self._series)
@@ -127,10 +133,14 @@ class Measurements(Delimited):
         if not parts or not all(part[2] for part in parts):
             return text
         space, unit = parts[0].groups()
-        if not (is_unit(unit) or (space and re.fullmatch(r"[^\W\d]\S*", unit))):
+        is_word = space and re.fullmatch(r"[^\W\d]\S*", unit) and not _MULTIPLIER.fullmatch(unit)
+        if not (is_unit(unit) or is_word):
             return text
-        ending = quoted(rf"\Q{unit}\E\s*$")
-        return f"regexp_replace({text}, {ending}, '')"
+        # A number without the unit may be in another one, so it is made unreadable.
+        ending = quoted(rf"(\S)\s*\Q{unit}\E\s*$")
+        bare = rf"regexp_replace({text}, {ending}, '\1')"
+        spoilt = rf"regexp_replace({text}, '(\d)\s*$', '\1?')"
+        return f"CASE WHEN regexp_matches({text}, {ending}) THEN {bare} ELSE {spoilt} END"
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         series = self.columns[self._layout.width :]
@@ -140,6 +150,8 @@ class Measurements(Delimited):
         self.has_many_rates = bool(series)
         self._refuse_mixed_units(requests)
         for name in {self.columns[request.column] for request in requests}.intersection(series):
+            if self._unlabelled:
+                self.leave_out("a value's row names no series", "", self._unlabelled, name)
             for twin in series if len(name) > 2 else ():  # T and t are two quantities
                 if twin != name and loose(twin) == loose(name):
                     self.leave_out(f"some rows spell it {twin!r}", topic=name)
@@ -153,16 +165,18 @@ class Measurements(Delimited):
     def _refuse_mixed_units(self, requests: Sequence[Request]) -> None:
         """A series' numbers cannot be judged alike if its column of units changes."""
         names = [loose(name) for name in self.columns[: self._layout.width]]
-        column = next((names.index(name) for name in ("unit", "units") if name in names), None)
-        if column is None or not self.has_many_rates:
+        column = next((names.index(name) for name in _UNITS if name in names), None)
+        columns = {request.column for request in requests}
+        if column is None or column in columns or has_value(self.head(column) or [""]):
             return
-        columns = [request.column for request in requests if request.column >= self._layout.width]
-        wanted = {self._labels(at): self.columns[at] for at in columns}
-        units: dict[str, str] = {}
-        for row, (*labels, unit) in enumerate(self.text_rows([*self._keys, column])):
-            series = wanted.get(tuple(labels))
-            if series and unit and units.setdefault(series, unit) != unit:
-                raise self.error(row, f"{series!r} changes its unit from {units[series]} to {unit}")
+        wanted = {self._labels(at): self.columns[at] for at in columns if at >= self._layout.width}
+        units: dict[_Labels, str] = {}
+        plain = self.columns[self._value] if self._value in columns else None
+        rows = self.text_rows([*self._keys, column]) if wanted or plain else ()
+        for row, (*labels, unit) in enumerate(rows):
+            series = wanted.get(tuple(labels), plain)
+            if series and unit and (first := units.setdefault(tuple(labels), unit)) != unit:
+                raise self.error(row, f"{series!r} changes its unit from {first} to {unit}")
 
     def _seconds_of(self, column: int, rows: list[list[str]]) -> Samples:
         clock = Clock(self, column)

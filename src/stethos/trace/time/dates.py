@@ -7,7 +7,9 @@ from functools import lru_cache
 from stethos._base.units import SECONDS, unit_of
 from stethos.trace.tables.cells import quoted, trimmed_sql
 
-TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?( ?[A-Z]{1,5}|[-+][\d:]+)?", re.I)
+TIME_OF_DAY = re.compile(
+    r"\d\d?:\d\d(:\d\d([.,]\d+|:\d{3})?)?( ?[AP]M)?( ?[A-Z]{1,5}|[-+][\d:]+)?", re.I
+)
 MIDNIGHT = "[ T]0?0:00(:00)?$"  # as spreadsheets write a date
 
 _DATES = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"]
@@ -22,6 +24,7 @@ _STAMPS = ["%Y-%jT%H:%M:%S", "%Y-%j %H:%M:%S", "%Y/%j %H:%M:%S", "%Y:%j:%H:%M:%S
 _STAMPS += ["%Y-%j-%H:%M:%S", "%Y%m%dT%H%M%S", "%Y%m%d_%H%M%S"]
 _STAMP_ENDS = ["", ".%f", "Z", ".%fZ"]
 _FRACTION = r"(:\d\d)[.,](\d{1,6})\d*"
+_MILLISECONDS = r"((?:^|[ T])\d\d?:\d\d:\d\d):(\d{3})$"  # fewer digits may count a video's frames
 
 # Hours east of UTC. Only differences matter, so CST is right for China too.
 _ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "BST": 1, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2}
@@ -61,6 +64,8 @@ def date_readings(cell: str, first: str, stated: str | None) -> list[str]:
         return [f"epoch_us(try_strptime({text}, {quoted(stated)}))"]
     if re.search(r":\d\d(,\d|\.\d{7})", first):
         first, cell = _replaced(first, text, _FRACTION, r"\1.\2")
+    if re.search(_MILLISECONDS, first):
+        first, cell = _replaced(first, text, _MILLISECONDS, r"\1.\2")
     if re.search(_ZONE_BESIDE_OFFSET, first):
         first, cell = _replaced(first, trimmed_sql(cell), _ZONE_BESIDE_OFFSET, r"\1\2")
     if zone := re.search(_ZONE, first):

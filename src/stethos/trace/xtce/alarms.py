@@ -160,7 +160,7 @@ class Alarm:
             special = self._of(alarm)
             applies = np.ones(len(raised))
             for context in alarm.iterfind("ContextMatch"):
-                applies = self._part(alarm, context)
+                applies = self._part(alarm, context, self._level)
             is_settled = (applies == 1) | (special == raised)
             raised = np.select([is_settled, applies == 0], [special, raised], UNKNOWN)
         packets = Series(self._keys, raised).packets
@@ -178,7 +178,10 @@ class Alarm:
             to_clear = whole(alarm, "minConformance", usual)
         except Unsupported as error:
             return self._unknown(error)
-        parts = [self._part(alarm, part) for part in alarm if part.tag != "ContextMatch"]
+        # A sample at a worse level counts too, or one that swings between two would raise neither.
+        levels = LEVELS[LEVELS.index(self._level) :] if to_raise > 1 else [self._level]
+        tests = [part for part in alarm if part.tag != "ContextMatch"]
+        parts = [self._part(alarm, part, level) for part in tests for level in levels]
         is_out = np.max([np.zeros(len(self._keys)), *parts], axis=0)
         surely = _run_end(is_out == 1, to_raise) > _run_end(is_out < 1, to_clear)
         possibly = _run_end(is_out > 0, to_raise) > _run_end(is_out == 0, to_clear)
@@ -188,28 +191,31 @@ class Alarm:
         self._values.flaws[f"{self._name}:{self._level}"] = str(error)
         return np.full(len(self._keys), UNKNOWN)
 
-    def _part(self, alarm: Element, part: Element) -> Samples:
+    def _part(self, alarm: Element, part: Element, level: str) -> Samples:
         try:
             self._values.definition.vet(alarm)
             if part.tag == "ContextMatch":
                 return self._values.holds(part, self._keys)
             if part.tag == "AlarmConditions":
-                tests = part.iterfind(f"{self._level.title()}Alarm")
+                tests = part.iterfind(f"{level.title()}Alarm")
                 truths = [self._values.holds(test, self._keys) for test in tests]
                 return truths[0] if truths else np.zeros(len(self._keys))
             if part.tag == "CustomAlarm":
                 raise Unsupported(part)
             samples = self._changes(part) if part.tag in _CHANGES else self._samples
-            raised = self._listed(alarm, part) if part.tag in _LISTS else self._out(part, samples)
+            is_list = part.tag in _LISTS
+            raised = (
+                self._listed(alarm, part, level) if is_list else self._out(part, samples, level)
+            )
             return np.where(samples != samples, UNKNOWN, raised)
         except Unsupported as error:
             return self._unknown(error)
 
-    def _out(self, ranges: Element, samples: Samples) -> Samples:
+    def _out(self, ranges: Element, samples: Samples, level: str) -> Samples:
         raised = np.zeros(len(samples), np.bool_)
         for extent in ranges:
             is_alone = extent.tag == "Range"
-            if _range_level(extent) == self._level:
+            if _range_level(extent) == level:
                 raised |= is_within(extent, samples) == _is_inside(extent if is_alone else ranges)
         if ranges.tag in _CHANGES:
             raised[self._are_opening] = False
@@ -236,7 +242,7 @@ class Alarm:
             changes = changes / (times - times[earlier]) if is_timed else changes
         return np.where(self._are_opening, 0, changes)
 
-    def _listed(self, alarm: Element, listing: Element) -> Samples:
+    def _listed(self, alarm: Element, listing: Element, level: str) -> Samples:
         """Labels and patterns each have a level, and all other values the default one."""
         members = self._values.types[self._name].findall("EnumerationList/Enumeration")
         labels = {
@@ -256,5 +262,5 @@ class Alarm:
                 if matches(text) or matches(text.rstrip("\0 ")):  # a field of fixed size is padded
                     reached.add(_level(item, "alarmLevel"))
         default = {_level(alarm, "defaultAlarmLevel")}
-        raising = {text for text, reached in levels.items() if self._level in (reached or default)}
+        raising = {text for text, reached in levels.items() if level in (reached or default)}
         return np.fromiter(map(raising.__contains__, self._samples), np.bool_, len(self._samples))

@@ -205,6 +205,10 @@ class Values:
             if member.get("label") == holder.get("initialValue"):
                 raw = np.array([number(member, "value")])
                 return calibration.labels(kind, raw) if is_calibrated else raw
+        if not is_calibrated and any(
+            part.xpath(".//Calibrator | .//DefaultCalibrator") for part in kind.parts
+        ):
+            raise Unsupported(parameter, "is a constant whose raw value is not stated")
         return np.array(number(holder, "initialValue"))
 
     def numbers(self, reference: Element, keys: Samples) -> Samples:
