@@ -6,7 +6,7 @@ from stethos import BayesNet, InputError, Monitor, diagnose
 
 
 def test_mltl_with_doubled_operators(write):
-    monitor = Monitor.from_file(write("f.mltl", "a0 && ~a1 || false\n"))
+    monitor = Monitor.from_file(write("f.mltl", "a0 && ~p1 && TRUE || FALSE\n"))
     assert monitor.run(write("a.csv", "1,0\n1,1\n"))[0].counts == (1, 1, 0)
 
 

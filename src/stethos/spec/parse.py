@@ -19,7 +19,7 @@ MAX_BYTES = 1 << 20
 _PLAIN = dict(
     zip("¬→↔∨∧≠≤≥•⋅÷", ["!", "->", "<->", "||", "&&", "!=", "<=", ">=", "*", "*", "/"], strict=True)
 )
-_PLAIN_MLTL = {"&": "&&", "|": "||", "~": "!"}
+_PLAIN_MLTL = {"&": "&&", "|": "||", "~": "!", "TRUE": "true", "FALSE": "false"}
 _LEAVES = {"number", "duration", "string", "truth", "name", "atom", "quantity", "type", "rate"}
 _LEAVES |= {"frequency", "modifier"}
 _SECTION_USAGE = {
