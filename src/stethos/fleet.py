@@ -18,6 +18,7 @@ from stethos.flight.outcome import FlightOutcome
 from stethos.flight.result import Account, FlightResult
 from stethos.monitor.evidence.series import Worst
 from stethos.monitor.run import Result, check_has_rows
+from stethos.monitor.wording import unit_of
 from stethos.parallel import Workers
 from stethos.trace import LOG_KINDS, ReadOptions, is_log, kind_of, open_log
 from stethos.trace.applying import among_others, refuse_for_all
@@ -43,6 +44,8 @@ class Finding(NamedTuple):
     step: int | None  # of its first violation
     time: float | None  # the same in seconds, where steps have times
     worst: Worst | None
+    unit: str = ""  # of the worst value
+    output: int = 0  # the requirement's place in the program
 
 
 class Flight(NamedTuple):
@@ -56,6 +59,7 @@ class Flight(NamedTuple):
     period: Fraction | None = None
     digest: Any = None  # what `run_fleet`'s `digest` made of the result
     account: Account | None = None  # where the result is of a checked flight
+    zero: float = 0  # the time from which its reports count
 
     @property
     def vehicle(self) -> Vehicle | None:
@@ -371,7 +375,10 @@ def _judge(
         if step is not None or outcome in doubts or (strict and not outcome.is_plain_pass):
             time = None if step is None else result.time_of(step)
             worst = result.worst.get(outcome.name)
-            findings.append(Finding(outcome.name, outcome.status, step, time, worst))
+            unit = unit_of(outcome)
+            findings.append(
+                Finding(outcome.name, outcome.status, step, time, worst, unit, outcome.output)
+            )
     kept = digest(whole) if digest else None
     result.has_margins &= margins
     return Flight(
@@ -383,4 +390,5 @@ def _judge(
         period=result.program.period,
         digest=kept,
         account=whole.account if isinstance(whole, FlightResult) and whole.has_observers else None,
+        zero=result.zero,
     )

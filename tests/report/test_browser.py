@@ -252,6 +252,45 @@ def test_a_fleet_sorts_filters_and_leads_to_the_moment(visit, cli, logs):
     assert all(first < 1 and last > 4998 for first, last in page.evaluate(RANGES))
 
 
+def test_a_fleet_leads_to_the_right_requirement_on_its_log_s_clock(visit, cli, write, tmp_path):
+    spec = 'RATE 1Hz; INPUT a, b: float; SPEC late: a < levels(1, 2); early "Bus (V)": b < 2;'
+    rows = "".join(f"{time},{3 * (time > 80)},{3 * (time > 40)}\n" for time in range(100))
+    logs = [write(name, "time,a,b\n" + rows) for name in ("a.csv", "b.csv")]
+    cli("monitor", write("two.stx", spec), *logs, "--report", tmp_path / "fleet.html")
+    for name, section in [("late", "late: fail"), ("early", "early: fail"), ("81 s", "late: fail")]:
+        page = visit(tmp_path / "fleet.html")
+        assert "3 V (at most 2 V)" in page.inner_text("body")
+        page.get_by_role("link", name=name, exact=True).first.click()
+        wait_for_plots(page)
+        assert page.locator(":target").inner_text() == section
+    assert page.evaluate("zoom") == pytest.approx([76, 86], abs=0.2)
+    page = visit(tmp_path / "fleet.html")
+    page.locator(".summary a").click()
+    wait_for_plots(page)
+    assert page.title() == "a.csv"
+
+
+def test_a_fleet_s_times_count_as_those_of_a_log_s_page_do(cli, data, tmp_path):
+    (spec := tmp_path / "s.stx").write_text(
+        'RATE 1Hz; INPUT roll: float from "ATTITUDE.roll"; SPEC level: roll > 9;'
+    )
+    (folder := tmp_path / "logs").mkdir()
+    (folder / "a.tlog").symlink_to(data / "flights" / "copter-2015.tlog")
+    cli("monitor", spec, folder, "--report", tmp_path / "fleet.html")
+    moment = re.search(r"\?at=([\d.]+)#", (tmp_path / "fleet.html").read_text())[1]
+    assert float(moment) < 1000
+
+
+def test_labels_that_start_alike_stay_apart_when_shortened(visit, cli, logs, tmp_path):
+    cli("monitor", *logs[:2], "--report", tmp_path / "run.html")
+    labels = [f"{'battery && ' * 9}{cell} > 3{' && armed' * 9}" for cell in ("left", "right")]
+    shorten = "labels => labels.map(label => shortened(label, 45, labels))"
+    left, right = visit(tmp_path / "run.html").evaluate(shorten, labels)
+    assert "left" in left
+    assert "right" in right
+    assert len(left) == len(right) == 45
+
+
 def test_a_filter_hides_rows_and_a_dragged_zoom_moves_every_plot(visit, cli, logs, write):
     spec = write(
         "m.stx", "INPUT x: float; SPEC " + "".join(f"r{i}: x < {i};" for i in range(1, 13))
@@ -307,6 +346,10 @@ def test_a_benchmark_leads_from_a_name_to_its_runs_and_their_timelines_and_back(
     assert follow(page, ":target + .table", scenario).endswith(scenario)
     page.get_by_role("button", name="Back").click()
     page.wait_for_selector(":target:text-is('default')")
+    kind = (
+        page.get_by_text("Scenarios with the fault type").first.inner_text().partition("type ")[2]
+    )
+    assert follow(page, "body", kind).endswith(f"fault type {kind}")
 
 
 @pytest.mark.parametrize("kind", ["numbers"])

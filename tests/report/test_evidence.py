@@ -295,3 +295,18 @@ def test_a_strike_that_the_vehicle_flew_on_from_is_not_its_crash(cli, data):
     assert "Crashed: control was lost for good at 96.5 s" in headline
     assert "It was first lost at 38.7 s" in headline
     assert "from 38.7 s" in cause
+
+
+def test_a_premise_is_drawn_with_its_own_limit_and_without_the_requirement_s_unit():
+    spec = 'INPUT amps, t: float; SPEC warm "Cell (°C)": amps > levels(1, 2) -> t <= 38;'
+    html = page(spec, amps=[0, 0, 4], t=[40, 40, 40])
+    drawn = curves(html)
+    axes = {name: figures(html)[drawn[name]["figure"]]["layout"].get("yaxis") for name in drawn}
+    assert axes["t"] == {"title": {"text": "°C"}}
+    assert not axes["amps"]
+    assert "is true above 2" in drawn
+
+
+def test_a_ready_check_is_explained_by_the_limit_in_force():
+    subformulas = Monitor.from_text('IMPORT "ardupilot";').program.subformulas
+    assert "supply_volts >= supply_fail" in [part.text for part in subformulas]

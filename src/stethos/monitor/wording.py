@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -228,3 +229,19 @@ def delays(result: Result) -> list[str]:
 
 
 HEALTH_HEADER = ["health node", "most likely", "probability", "since", ""]
+
+
+# The unit of a requirement's numbers. The language has none, so it is taken from the title.
+
+# Only what is known to be a unit, since a title may as well end with "(left)" or "(REQ-12)".
+_METRIC = "[nµumchkMG]?(?:m|s|g|V|A|W|Wh|Ah|Hz|N|Nm|J|Pa|bar|L|l|T|K|Ω|rad)"
+_OTHER = "%|°|°C|°F|deg|degrees|min|h|rpm|psi|mmHg|bpm|ppm|ft|kt|dB|dBm"
+_FACTOR = rf"(?:{_METRIC}|{_OTHER})(?:[²³]|\^?[23])?"
+_AT_THE_END = re.compile(rf"[(\[]({_FACTOR}(?:/{_FACTOR})*)[)\]]\s*$")
+
+
+def unit_of(outcome: BatchOutcome) -> str:
+    """The unit that ends the title, if the requirement limits just one quantity."""
+    quantities = {text for text, *_ in outcome.requirement.measures}
+    ending = _AT_THE_END.search(outcome.requirement.title)
+    return ending[1] if ending and len(quantities) == 1 else ""

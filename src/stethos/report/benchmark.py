@@ -138,6 +138,7 @@ def _analyses(document: Document, benchmark: Benchmark) -> None:
         scenarios.setdefault((outcome.system, outcome.scenario), []).append(outcome)
     anchors = {scenario: f"scenario-{number}" for number, scenario in enumerate(scenarios)}
     document.on_screen(_runs, board, anchors)
+    document.on_screen(_fault_types, [runs[0] for runs in scenarios.values()], anchors)
     document.heading("Timelines")
     document.text(
         "Dashed lines are injections. Point at the start of a bar for its best candidate."
@@ -163,6 +164,20 @@ def _runs(document: Document, board: list[Standing], anchors: dict[tuple[str, st
         document.heading(algorithm or "The algorithm", 3, names=[algorithm])
         header = ["scenario", "utility", "injected", "best candidate"]
         long_table(document, header, rows, MAX_OPEN_RUNS)
+
+
+def _fault_types(
+    document: Document, runs: list[ScoredRun], anchors: dict[tuple[str, str], str]
+) -> None:
+    """The scenarios of each type of fault. Every mention of the type leads here."""
+    for kind in sorted({kind for run in runs for kind in run.fault_types}):
+        rows: list[list[Cell]] = [
+            [Link(run.scenario, f"#{anchors[run.system, run.scenario]}"), run.system]
+            for run in runs
+            if kind in run.fault_types
+        ]
+        document.heading(f"Scenarios with the fault type {kind}", 3, names=[kind])
+        long_table(document, ["scenario", "system"], rows, MAX_OPEN_RUNS)
 
 
 def _winner(standings: list[Standing]) -> str:

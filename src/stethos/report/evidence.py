@@ -1,6 +1,5 @@
 """A section of a page for each requirement: its violations, its parts' verdicts, its signals."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -43,7 +42,7 @@ def link_to(result: Result, outcome: BatchOutcome, text: str, step: int | None =
         if step is None
         else plots.x_range(result, *_round(result, step, _reach(result, outcome)))
     )
-    return Link(text, f"#{_anchor(outcome)}", zoom)
+    return Link(text, f"#{anchor_of(outcome.output)}", zoom)
 
 
 def describe_evidence(
@@ -90,8 +89,9 @@ def _whole(
     _lanes(document, result, section, verdicts)
 
 
-def _anchor(outcome: BatchOutcome) -> str:
-    return f"requirement-{outcome.output}"
+def anchor_of(output: int) -> str:
+    """That of the section of the requirement with this output."""
+    return f"requirement-{output}"
 
 
 def _worst_step(result: Result, outcome: BatchOutcome) -> int:
@@ -135,8 +135,9 @@ def _section(result: Result, outcome: BatchOutcome, violations: list[Violation])
         (rank, at, c) for at, v in enumerate(violations) for rank, c in enumerate(v.causes)
     )
     blamed = {cause.formula: cause.holds for _, _, cause in ranked}
-    by_text = {part.text: part for part in result.program.subformulas}
     parts = _parts(result, outcome.requirement.subformula)
+    # Its own come last, since a part of its other level has the same text.
+    by_text = {part.text: part for part in (*result.program.subformulas, *parts)}
     panels = panels_of(result, outcome, [(by_text[text], holds) for text, holds in blamed.items()])
     if len(parts) > MAX_LANES:
         # The insides of definitions give way to what the requirement itself says.
@@ -163,7 +164,7 @@ def _parts(result: Result, root: int) -> list[Subformula]:
 
 def _words(document: Document, result: Result, section: _Section, explained: int | None) -> None:
     outcome = section.outcome
-    document.heading(f"{outcome.name}: {outcome.status}", anchor=_anchor(outcome))
+    document.heading(f"{outcome.name}: {outcome.status}", anchor=anchor_of(outcome.output))
     summary = [outcome.requirement.title, wording.verdict(outcome)]
     if worst := result.worst.get(outcome.name):
         when = wording.span(result, worst.step, worst.step)
@@ -241,6 +242,7 @@ def _signal(
         traces.append(plots.boxes(result, np.array(deciding), 0.01, 0.99, "#1d2433", **outline))
     shading = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
     layout = plots.time_layout(result, exact) | {"yaxis2": shading}
+    is_limited = any(measure.text == panel.name for measure in outcome.requirement.measures)
     if panel.states:
         codes = np.unique(series[panel.node].values)
         seen = (
@@ -254,7 +256,7 @@ def _signal(
             "ticktext": labels,
             "range": [min(seen, default=0) - 0.2, max(seen, default=0) + 0.5],
         }
-    elif panel.limits and (unit := unit_of(outcome)):
+    elif is_limited and (unit := wording.unit_of(outcome)):
         layout["yaxis"] = {"title": {"text": unit}}
     document.figure(traces, layout, height=150 if len(panel.states) == 2 else 230, linked=True)
     if np.isinf(series[panel.node].values).any():
@@ -277,23 +279,7 @@ def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-# The unit of a requirement's numbers. The language has none, so it is taken from the title.
-
-# Only what is known to be a unit, since a title may as well end with "(left)" or "(REQ-12)".
-_METRIC = "[nµumchkMG]?(?:m|s|g|V|A|W|Wh|Ah|Hz|N|Nm|J|Pa|bar|L|l|T|K|Ω|rad)"
-_OTHER = "%|°|°C|°F|deg|degrees|min|h|rpm|psi|mmHg|bpm|ppm|ft|kt|dB|dBm"
-_FACTOR = rf"(?:{_METRIC}|{_OTHER})(?:[²³]|\^?[23])?"
-_AT_THE_END = re.compile(rf"[(\[]({_FACTOR}(?:/{_FACTOR})*)[)\]]\s*$")
-
-
-def unit_of(outcome: BatchOutcome) -> str:
-    """The unit that ends the title, if the requirement limits just one quantity."""
-    quantities = {text for text, *_ in outcome.requirement.measures}
-    found = _AT_THE_END.search(outcome.requirement.title)
-    return found[1] if found and len(quantities) == 1 else ""
-
-
 def worst_text(result: Result, outcome: BatchOutcome) -> str:
     """As in "9.5 V (at least 10.5 V)", or nothing where no quantity has a limit."""
     found = result.worst.get(outcome.name)
-    return wording.worst(found, unit_of(outcome)) if found else ""
+    return wording.worst(found, wording.unit_of(outcome)) if found else ""

@@ -12,6 +12,7 @@ from stethos._base.outputs import remove_output, write_whole
 from stethos._base.status import FINDING
 from stethos.fleet import Finding, Fleet, Flight, VehicleHistory
 from stethos.monitor import wording
+from stethos.report.evidence import anchor_of
 from stethos.report.exports import describe_measures, measure_columns
 from stethos.report.page import Page, plotly_script
 
@@ -36,7 +37,7 @@ def describe_fleet(fleet: Fleet, pages: Mapping[str, str] | None = None) -> Docu
     """Which requirement failed on which log, and when. `pages` has each log's page's address."""
     document = Document("Fleet")
     links = {log: Link(log, address) for log, address in (pages or {}).items()}
-    flights = [own._replace(log=links.get(own.log, own.log)) for own in fleet.flights]
+    flights = [flight._replace(log=links.get(flight.log, flight.log)) for flight in fleet.flights]
     fleet = fleet._replace(flights=flights)
     failed = sum(flight.status == FINDING for flight in flights)
     tally = f"{counted(len(flights), 'log')}: {failed} failed, {len(fleet.unreadable)} unreadable"
@@ -55,14 +56,15 @@ def describe_fleet(fleet: Fleet, pages: Mapping[str, str] | None = None) -> Docu
         describe_measures(document, documents)
         document.page_only(_trends, list(documents), measure_columns(documents))
         document.terminal_only(Document.answer, tally)
-    document.page_only(Document.answer, f"{tally}.{_worst(fleet)}")
+    document.page_only(Document.answer, f"{tally}.")
+    document.page_only(_worst, fleet)
     document.page_only(_overview, fleet)
     return document
 
 
-def _worst(fleet: Fleet) -> str:
-    worst = next((own for own in fleet.worst_first if own.status == FINDING), None)
-    return f" The worst is {Path(worst.log).name}." if worst else ""
+def _worst(document: Document, fleet: Fleet) -> None:
+    if worst := next((flight for flight in fleet.worst_first if flight.status == FINDING), None):
+        document.answer(_linked(f"The worst is {Path(worst.log).name}.", worst))
 
 
 def _findings(document: Document, flights: list[Flight]) -> None:
@@ -73,9 +75,10 @@ def _logs(document: Document, flights: list[Flight]) -> None:
     rows: list[list[Cell]] = []
     for flight in flights:
         statuses = list(flight.statuses.values())
-        first = [f"{own.requirement} {_first(flight, own)}" for own in flight.findings[:1]]
+        earliest = next(iter(flight.findings), None)
+        first = _first(flight, earliest, f"{earliest.requirement} ") if earliest else ""
         summary = flight.error or wording.tally(statuses)
-        rows.append([flight.log, statuses.count("fail"), "".join(first), summary])
+        rows.append([flight.log, statuses.count("fail"), first, summary])
     document.table(["log", "failures", "first finding", "in all"], rows)
 
 
@@ -126,7 +129,7 @@ def _summary(flight: Flight, most: int | None) -> list[str]:
 def _describe_history(document: Document, identity: str, history: VehicleHistory) -> None:
     document.heading(f"The vehicle with the autopilot {identity}, oldest flight first")
     measures = history.to_json()["measures"]
-    shown = [name for name in _TRENDS if any(own is not None for own in measures.get(name, ()))]
+    shown = [name for name in _TRENDS if set(measures.get(name, ())) - {None}]
     rows = [
         [flight.log, *(_rounded(measures[name][i]) for name in shown)]
         for i, flight in enumerate(history.flights)
@@ -184,11 +187,11 @@ def _rows(flight: Flight) -> list[list[str]]:
         return [[flight.log, "", "unreadable", "", flight.error]]
     rows = []
     for finding in flight.findings:
-        worst = wording.worst(finding.worst) if finding.worst else ""
+        worst = wording.worst(finding.worst, finding.unit) if finding.worst else ""
         rows.append(
             [
                 flight.log,
-                _linked(flight, finding.requirement),
+                _linked(finding.requirement, flight, f"#{anchor_of(finding.output)}"),
                 finding.status,
                 _first(flight, finding),
                 worst,
@@ -200,19 +203,20 @@ def _rows(flight: Flight) -> list[list[str]]:
     return rows
 
 
-def _linked(flight: Flight, requirement: str) -> str:
-    """A requirement's name, which leads to its section of the log's page if there is one."""
-    if not isinstance(flight.log, Link):
-        return requirement
-    return Link(
-        requirement, f"{flight.log.target}#requirement-{list(flight.statuses).index(requirement)}"
-    )
+def _linked(text: str, flight: Flight, place: str = "") -> str:
+    """A text that leads to a place on the log's page, if there is one."""
+    return Link(text, flight.log.target + place) if isinstance(flight.log, Link) else text
 
 
-def _first(flight: Flight, finding: Finding) -> str:
+def _first(flight: Flight, finding: Finding, before: str = "") -> str:
+    """When a requirement first failed, by the clock of the log's own page."""
+    if finding.step is None:
+        return before
+    moment, text = str(finding.step), f"step {finding.step}"
     if finding.time is not None:
-        return f"{wording.seconds(finding.time, wording.decimals(flight.period))} s"
-    return "" if finding.step is None else f"step {finding.step}"
+        moment = wording.seconds(finding.time - flight.zero, wording.decimals(flight.period))
+        text = f"{moment} s"
+    return _linked(before + text, flight, f"?at={moment}#{anchor_of(finding.output)}")
 
 
 # A page for each log of a fleet, in a folder beside the fleet's own, with one copy of Plotly.

@@ -55,7 +55,7 @@ class Page(Document):
         template = Environment(loader=folder, autoescape=True).get_template("page.html")
         return template.render(
             title=self.title,
-            summary=" ".join(block.text for block in blocks if isinstance(block, Headline)),
+            summary=[_cell(block.text) for block in blocks if isinstance(block, Headline)],
             blocks=[_fields(block) for block in blocks if not isinstance(block, Headline)],
             palette=PALETTE,
             has_figures=any(map(_has_figure, blocks)),

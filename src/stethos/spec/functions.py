@@ -100,7 +100,9 @@ def _levels(call: Call) -> Term:
     if call.scope.level is None:
         raise call.node.error("levels(warn, fail) can only stand in a requirement itself")
     call.scope.has_levels = True
-    return call.numbers()[call.scope.level == "fail"]
+    position = int(call.scope.level == "fail")
+    call.scope.chosen_levels[call.text] = call.node.children[1 + position].text()
+    return call.numbers()[position]
 
 
 FUNCTIONS = {

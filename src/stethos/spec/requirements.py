@@ -1,14 +1,16 @@
 """Requirements, and templates that give one for each item of an array."""
 
+import re
 from typing import NamedTuple
 
 from stethos.runtime.program import WARN_SUFFIX, Requirement
 from stethos.spec.arrays import keyed, keys_of
 from stethos.spec.changes import Changes
 from stethos.spec.expressions import array, condition, evaluate, ungrouped
+from stethos.spec.imports import is_ready
 from stethos.spec.scope import Scope, Unlimited, Value
 from stethos.spec.syntax import Node, unquoted
-from stethos.spec.terms import Term, logic
+from stethos.spec.terms import Term, logic, next_serial, reachable
 
 
 class Checked(NamedTuple):
@@ -100,12 +102,22 @@ class Requirements:
 
     def _formula(self, body: Node, guarantee: Node | None, level: str) -> Term:
         scope = self._scope
-        scope.level = level
+        scope.level, scope.chosen_levels = level, {}
+        serial = next_serial()
         term = condition(scope, body)
         if guarantee:
             term = logic("implies", term, condition(scope, guarantee), text=body.text(guarantee))
         scope.level = None
+        if is_ready(body.source):  # whose reader did not write it, and wants the limit in force
+            for part in reachable([term], since=serial) if scope.chosen_levels else ():
+                part.text = self._at_level(part.text)
         return term
+
+    def _at_level(self, text: str) -> str:
+        for call, argument in self._scope.chosen_levels.items():
+            is_one_term = " " not in re.sub(r"\(.*\)", "", argument)
+            text = text.replace(call, argument if is_one_term else f"({argument})")
+        return text
 
     def _is_unbounded_always(self, body: Node) -> bool:
         body = ungrouped(body)

@@ -102,6 +102,7 @@ class Scope:
         self.python_blocks: tuple[str, ...] = ()
         self.level: str | None = None  # which of its levels a requirement is being checked at
         self.has_levels = False
+        self.chosen_levels: dict[str, str] = {}  # for each call of `levels`, the argument in use
         self.delays: list[int] | None = None  # in evidence, where a late verdict is welcome
         self.functions: dict[str, Macro] = {}
         self.calls = 0  # of users' functions, that are being expanded

@@ -27,10 +27,16 @@ async function unpacked(element) {
   return new Response(stream).text();
 }
 
-// Lengths count an escaped character once.
-function shortened(text, most) {
-  const letters = text.match(/&\w+;|[^]/gu) ?? [];
+// Lengths count an escaped character once. Texts that start alike keep the place where they part.
+function shortened(text, most, others) {
+  const lettersOf = words => words.match(/&\w+;|[^]/gu) ?? [];
+  const letters = lettersOf(text);
   if (letters.length <= most) return text;
+  const partings = others.filter(other => other !== text).map(lettersOf)
+    .map(other => [...letters, ""].findIndex((letter, i) => letter !== other[i]));
+  const [parting, third] = [Math.max(0, ...partings), Math.floor(most / 3)];
+  if (parting >= most - 2) letters.splice(third, parting - 2 * third, "…");
+  if (letters.length <= most) return letters.join("");
   return `${letters.slice(0, Math.max(1, Math.floor(most) - 1)).join("")}…`;
 }
 
@@ -96,7 +102,7 @@ function fitted(element, width) {
   const inner = width - 80;
   for (const [y, text] of layout.meta?.lanes ?? []) {
     const place = {xref: "paper", x: 0, y, yanchor: "bottom", hovertext: text, borderpad: 0};
-    layout.annotations.push(label(shortened(text, inner / LETTER_WIDTH), place));
+    layout.annotations.push(label(shortened(text, inner / LETTER_WIDTH, layout.meta.lanes.map(lane => lane[1])), place));
   }
   if (layout.meta?.modes) addModes(layout, inner);
   if (layout.meta?.thinned) addThinning(layout, width);
@@ -107,7 +113,8 @@ function draw(element, width = element.clientWidth) {
   const isNew = !element.on;
   const displayModeBar = width < NARROW ? false : "hover";
   const most = (width - 130) / (LETTER_WIDTH + 0.5);
-  const data = figures.get(element).data.map(trace => trace.name ? {...trace, name: shortened(trace.name, most)} : trace);
+  const names = figures.get(element).data.map(trace => trace.name ?? "");
+  const data = figures.get(element).data.map(trace => trace.name ? {...trace, name: shortened(trace.name, most, names)} : trace);
   Plotly.react(element, data, fitted(element, width), {...CONFIG, displayModeBar});
   if (isNew && element.classList.contains("linked"))
     element.on("plotly_relayout", change => {
@@ -120,6 +127,11 @@ function zoomTo(range) {
   zoom = range && [...range];
   whole.hidden = !zoom;
   for (const element of inView) if (element.classList.contains("linked")) draw(element);
+}
+
+function zoomRound(moment) {
+  const [from, to] = figures.get(plots[0]).layout.xaxis?.range ?? [0, 200];
+  zoomTo([moment - (to - from) / 20, moment + (to - from) / 20]);
 }
 
 function watch(entries) {
@@ -147,11 +159,9 @@ async function start() {
   for (const link of document.querySelectorAll("a[data-zoom]"))
     link.onclick = () => zoomTo(JSON.parse(link.dataset.zoom));
   for (const link of document.querySelectorAll("a[data-moment]"))
-    link.onclick = () => {
-      const [from, to] = figures.get(plots[0]).layout.xaxis?.range ?? [0, 200];
-      const [moment, reach] = [Number(link.dataset.moment), (to - from) / 20];
-      zoomTo([moment - reach, moment + reach]);
-    };
+    link.onclick = () => zoomRound(Number(link.dataset.moment));
+  const asked = parseFloat(new URLSearchParams(location.search).get("at"));  // by a fleet's page
+  if (Number.isFinite(asked) && plots.length) zoomRound(asked);
   const redraw = () => inView.forEach(element => draw(element));
   addEventListener("resize", () => matchMedia("print").matches || redraw());
   addEventListener("afterprint", redraw);
