@@ -249,7 +249,8 @@ def _breakdown(
     labels = [f"{group} ({counted(groups[group].count_of_cases, 'case')})" for group in ordered]
     names = [standing.algorithm for standing in standings]
     cells = [[_share_text(of_one.get(group)) for of_one in shares] for group in ordered]
-    if len(names) > len(labels):  # the longer list runs down the page
+    # The longer list runs down the page. A type always does, since a heading cannot be a link.
+    if len(names) > len(labels) and split is not summary.by_fault_type:
         document.table(["algorithm", *labels], zip(names, *cells, strict=True))
     else:
         rows = ([label, *row] for label, row in zip(labels, cells, strict=True))

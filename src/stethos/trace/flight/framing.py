@@ -58,10 +58,9 @@ def sound_packets(data: Samples, extras: Mapping[int, int]) -> Packets:
         packets = headers(data, first + np.flatnonzero(marks))
         extra = extra_of.take(packets.ids, mode="clip")
         # An unknown message cannot be checked, so it counts only between two other packets.
-        ends = np.append(packets.ends, max(done, first - STAMP_BYTES - 1))
-        is_sound = np.isin(packets.starts - STAMP_BYTES, ends, kind="table")
+        # This looks for the one after it, and `_chain` for the one before.
         following = packets.ends + STAMP_BYTES
-        is_sound &= (data[np.minimum(following, size)] - V2 <= V1 - V2) | (following >= size)
+        is_sound = (data[np.minimum(following, size)] - V2 <= V1 - V2) | (following >= size)
         known = np.flatnonzero(extra >= 0)
         is_sound[known] = _pass_checksum(data, packets.at(known), extra[known])
         possible = np.flatnonzero(is_sound & (packets.ends <= size))
