@@ -308,5 +308,7 @@ def test_a_premise_is_drawn_with_its_own_limit_and_without_the_requirement_s_uni
 
 
 def test_a_ready_check_is_explained_by_the_limit_in_force():
-    subformulas = Monitor.from_text('IMPORT "ardupilot";').program.subformulas
-    assert "supply_volts >= supply_fail" in [part.text for part in subformulas]
+    program = Monitor.from_text('IMPORT "ardupilot";').program
+    texts = [part.text for part in (*program.subformulas, *program.requirements)]
+    assert "supply_volts >= supply_warn" in texts
+    assert not [text for text in texts if "levels(" in text]

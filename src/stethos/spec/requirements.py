@@ -81,16 +81,18 @@ class Requirements:
             hint = scope.hint_to_change(self._places[name], declaration, f"without {name}")
             raise declaration.error(f"there is already a requirement named {name!r}{hint}")
         self._places[name] = declaration
-        terms = {name: strict}
+        written = body.text(guarantee or None, limit=2000)
+        terms, texts = {name: strict}, {name: self._at_level(written)}
         if scope.has_levels:
             terms[name + WARN_SUFFIX] = self._formula(body, guarantee, "warn")
+            texts[name + WARN_SUFFIX] = self._at_level(written)
         for own_name, term in terms.items():
             if not guarantee and self._is_unbounded_always(body):
                 term = term.args[0]
             requirement = Requirement(
                 own_name,
                 self._next_number,
-                body.text(guarantee or None, limit=2000),
+                texts[own_name],
                 scope.line_of(declaration),
                 subformula=0,
                 level="warn" if is_advice or own_name != name else "fail",
@@ -108,12 +110,14 @@ class Requirements:
         if guarantee:
             term = logic("implies", term, condition(scope, guarantee), text=body.text(guarantee))
         scope.level = None
-        if is_ready(body.source):  # whose reader did not write it, and wants the limit in force
-            for part in reachable([term], since=serial) if scope.chosen_levels else ():
-                part.text = self._at_level(part.text)
+        if not is_ready(body.source):  # a user's own words stay as they were written
+            scope.chosen_levels = {}
+        for part in reachable([term], since=serial) if scope.chosen_levels else ():
+            part.text = self._at_level(part.text)
         return term
 
     def _at_level(self, text: str) -> str:
+        """With the limit in force in place of each call of `levels`."""
         for call, argument in self._scope.chosen_levels.items():
             is_one_term = " " not in re.sub(r"\(.*\)", "", argument)
             text = text.replace(call, argument if is_one_term else f"({argument})")
