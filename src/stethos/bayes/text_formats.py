@@ -55,8 +55,8 @@ class _Scanner:
 
     def expect(self, *tokens: str) -> None:
         for token in tokens:
-            if (found := self.next()).lower() != token:
-                raise InputError(f"expected {token!r}, but found {found[:40]!r}", self.where)
+            if (seen := self.next()).lower() != token:
+                raise InputError(f"expected {token!r}, but found {seen[:40]!r}", self.where)
 
     def names(self, closer: str) -> list[str]:
         return [_unquoted(token) for token in iter(self.next, closer) if token != ","]

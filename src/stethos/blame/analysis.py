@@ -83,8 +83,8 @@ def blame(
             refuse_given(
                 {name: value or None for name, value in given.items()}, "contracts on spans"
             )
-            found = blame_requests(contracts, log, cause, limit, Budget(budget))
-            return replace(found, strict=strict)
+            blamed = blame_requests(contracts, log, cause, limit, Budget(budget))
+            return replace(blamed, strict=strict)
         screen = level == "cone" and not (freeze or scheduler) and end in (None, "inf")
         forest = Forest(contracts, log, end, scheduler, tolerance, screen)
         all_checks = checks(forest)

@@ -71,13 +71,13 @@ class Witness:
         delays: Chosen = {}
         is_as_asked = holds
         for part in merged(self._world, self.judged):
-            found = part.delays(holds, suspects, budget)
-            is_as_asked |= found is not None
-            if found is None and not holds:
-                found = part.delays(True, suspects, budget)
-            if found is None:
+            lateness = part.delays(holds, suspects, budget)
+            is_as_asked |= lateness is not None
+            if lateness is None and not holds:
+                lateness = part.delays(True, suspects, budget)
+            if lateness is None:
                 return None
-            delays |= found
+            delays |= lateness
         return self._run(self._forest.nodes, suspects, holds, delays) if is_as_asked else None
 
     def _mask(self, names: Iterable[str]) -> int:

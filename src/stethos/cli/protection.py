@@ -32,7 +32,8 @@ def protected(command: Callable[..., None]) -> Callable[..., None]:
         given = {
             name: value
             for name, value in arguments.items()
-            if flags[name].startswith("-") and value not in (own.parameters[name].default, [], ())
+            if flags[name].startswith("-")
+            and value not in (stated.parameters[name].default, [], ())
         }
         INVOCATION.set(Invocation(given, limits))
         paths = list(_paths(arguments))
@@ -43,20 +44,20 @@ def protected(command: Callable[..., None]) -> Callable[..., None]:
             command(**arguments)
 
     # Typer reads a command's options from its signature and annotations.
-    own = signature(command)
+    stated = signature(command)
     limits = {
         name: limit
-        for name, parameter in own.parameters.items()
+        for name, parameter in stated.parameters.items()
         for limit in getattr(parameter.annotation, "__metadata__", ())
         if isinstance(limit, Only)
     }
     parameters = [Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=Context)]
-    parameters += own.parameters.values()
-    if OUTPUTS.intersection(own.parameters):
+    parameters += stated.parameters.values()
+    if OUTPUTS.intersection(stated.parameters):
         parameters.append(
             Parameter("force", Parameter.KEYWORD_ONLY, default=False, annotation=Force)
         )
-    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__signature__ = stated.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__doc__ = command.__doc__
     return run

@@ -38,17 +38,17 @@ def _meanings(model: Model, monitor: Monitor) -> dict[str, tuple[str, str]]:
                     spelled.setdefault(key, set()).add((name, value))
     meanings = {}
     for requirement in monitor.program.requirements:
-        found = sorted(spelled.get(plain(requirement.name).replace(".", ""), ()))
+        senses = sorted(spelled.get(plain(requirement.name).replace(".", ""), ()))
         where = Location(monitor.program.source, requirement.line)
-        if not found:
+        if not senses:
             hint = suggest(requirement.name, examples) or f", as in {examples[0]}"
             raise InputError(
                 f"{requirement.name!r} must name a variable and its value{hint}", where
             )
-        if len(found) > 1:
-            listed = " or ".join(f"{name} = {value}" for name, value in found[:3])
+        if len(senses) > 1:
+            listed = " or ".join(f"{name} = {value}" for name, value in senses[:3])
             raise InputError(f"{requirement.name!r} could be {listed}", where)
-        meanings[requirement.name] = found[0]
+        meanings[requirement.name] = senses[0]
     return meanings
 
 

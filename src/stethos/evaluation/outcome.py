@@ -220,8 +220,8 @@ def _fault(catalog: Catalog, name: str, path: PathLike) -> tuple[str, str]:
     """The component and mode that a label stands for: "pump=stuck", or either alone."""
     pairs = [(part, mode) for part, modes in catalog.fault_modes.items() for mode in modes]
     spelt = {f"{part}={mode}": (part, mode) for part, mode in pairs}
-    if found := find_name(name, spelt):
-        return spelt[found]
+    if spelling := find_name(name, spelt):
+        return spelt[spelling]
     matches = [pair for pair in pairs if loose(name) in map(loose, pair)]
     if len(matches) == 1:
         return matches[0]

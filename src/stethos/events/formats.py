@@ -309,9 +309,9 @@ def is_tracing(path: PathLike) -> bool:
 def read_tracing(path: PathLike) -> tuple[list[Span], dict[str, Skew], list[str]]:
     """A file's spans, on one clock and parents first, the skews that were removed, and warnings."""
     with collected() as warnings:
-        found = [span for line, document in _documents(path) for span in _spans(document, line)]
+        all_spans = [span for line, document in _documents(path) for span in _spans(document, line)]
     try:
-        spans, repeats = link_spans(found)
+        spans, repeats = link_spans(all_spans)
     except InputError as error:
         raise InputError(error.cause, Location(str(path))) from None
     if repeats:

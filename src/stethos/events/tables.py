@@ -60,10 +60,10 @@ def _read_arrays(table: "Table", columns: list[int]) -> TableEvents | None:
     """The log, if its times are plain numbers and no cell is empty."""
 
     has_points = table.decimal_mark(columns[:1]) in (".", "either")
-    found = from_texts(table.text_pieces(columns), has_points)
-    if found is None:
+    converted = from_texts(table.text_pieces(columns), has_points)
+    if converted is None:
         return None
-    arrays, tick = found
+    arrays, tick = converted
     unit = _unit(table, columns[0], [time * tick for time in arrays.times[:100].tolist()])
     return TableEvents(arrays.take(arrays.times.argsort(kind="stable")), tick, unit, None, [])
 

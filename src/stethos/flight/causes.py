@@ -85,18 +85,18 @@ class _Found(NamedTuple):
 
 def root_causes(observed: FlightEvidence) -> list[RootCause]:
     """A run's causes. A crash's is first, then those with consequences, each earliest first."""
-    found = sorted(_faults(observed), key=lambda own: own.since)
+    faults = sorted(_faults(observed), key=lambda fault: fault.since)
     has_crashed = bool(observed.measures.get("crashed"))
     mishap = observed.time("trouble_time" if has_crashed else "upset_time")
     if has_crashed and mishap is None:
         mishap = observed.time("strike_time") or observed.start
-    explainers = [own for own in found if _explains(observed, own, mishap)]
-    if any(own.node != _SYMPTOM for own in explainers):
-        found = [own for own in found if own.node != _SYMPTOM]
+    explainers = [fault for fault in faults if _explains(observed, fault, mishap)]
+    if any(explainer.node != _SYMPTOM for explainer in explainers):
+        faults = [fault for fault in faults if fault.node != _SYMPTOM]
     if has_crashed and mishap is not None and not explainers:
         explainers = [_Found("", UNEXPLAINED, mishap, None)]
-        found += explainers
-    incidents = _incidents(found)
+        faults += explainers
+    incidents = _incidents(faults)
     # What must bring a vehicle down comes before what only may.
     reaches = {finding: finding.fault.reach == math.inf for finding in explainers}
     incidents.sort(key=lambda incident: -max(reaches.get(member, -1) for member in incident))
@@ -104,7 +104,7 @@ def root_causes(observed: FlightEvidence) -> list[RootCause]:
     claimed: set[str] = {check for root, *_ in incidents for check in root.fault.checks}
     causes: list[RootCause] = []
     for incident in incidents:
-        is_blamed = not causes and any(own in explainers for own in incident)
+        is_blamed = not causes and any(fault in explainers for fault in incident)
         cause = _cause(observed, words, incident, mishap if is_blamed else None, claimed)
         claimed.update(cause.consequences)
         causes.append(cause)
@@ -112,7 +112,7 @@ def root_causes(observed: FlightEvidence) -> list[RootCause]:
 
 
 def _faults(observed: FlightEvidence) -> list[_Found]:
-    found = []
+    faults = []
     for node, (health, recognised) in observed.health.items():
         if health.state in (None, "ok"):
             continue
@@ -120,22 +120,22 @@ def _faults(observed: FlightEvidence) -> list[_Found]:
         fault = FAULTS.get((cast(Node, node), health.state or ""))
         fault = fault or FaultState(node.lower(), summary, (), "")
         onset = observed.time(fault.onset)
-        found.append(
+        faults.append(
             _Found(node, fault, recognised if onset is None else onset, health.probability)
         )
-    return found
+    return faults
 
 
-def _explains(observed: FlightEvidence, found: _Found, mishap: float | None) -> bool:
-    if mishap is None or found.fault.reach is None:
+def _explains(observed: FlightEvidence, suspect: _Found, mishap: float | None) -> bool:
+    if mishap is None or suspect.fault.reach is None:
         return False
-    last_seen = observed.time(found.fault.last_seen)
+    last_seen = observed.time(suspect.fault.last_seen)
     if last_seen is not None and last_seen < mishap - AFTERMATH:
         return False
-    return mishap - found.fault.reach <= found.since <= mishap + RECOGNITION_LAG
+    return mishap - suspect.fault.reach <= suspect.since <= mishap + RECOGNITION_LAG
 
 
-def _incidents(found: list[_Found]) -> list[list[_Found]]:
+def _incidents(faults: list[_Found]) -> list[list[_Found]]:
     """Each root, followed by the faults that it led to."""
 
     def leads(cause: _Found, effect: _Found) -> bool:
@@ -143,14 +143,14 @@ def _incidents(found: list[_Found]) -> list[list[_Found]]:
         lag = 0 if is_mutual else RECOGNITION_LAG
         return effect.node in cause.fault.leads_to and cause.since < effect.since + lag
 
-    incidents = [[own] for own in found if not any(leads(other, own) for other in found)]
-    waiting = [own for own in found if [own] not in incidents]
+    incidents = [[fault] for fault in faults if not any(leads(other, fault) for other in faults)]
+    waiting = [fault for fault in faults if [fault] not in incidents]
     for incident in incidents:
         for member in incident:  # which grows on the way
-            effects = [own for own in waiting if leads(member, own)]
+            effects = [fault for fault in waiting if leads(member, fault)]
             incident += effects
-            waiting = [own for own in waiting if own not in effects]
-    return incidents + [[own] for own in waiting]
+            waiting = [fault for fault in waiting if fault not in effects]
+    return incidents + [[fault] for fault in waiting]
 
 
 def _cause(
@@ -161,10 +161,12 @@ def _cause(
     claimed: set[str],
 ) -> RootCause:
     root, *effects = incident
-    effects.sort(key=lambda own: own.since)
+    effects.sort(key=lambda fault: fault.since)
     if mishap is not None and root.node == _SYMPTOM:
         mishap = min(mishap, root.since)
-    reached = {check for own in incident for check in (*own.fault.checks, *own.fault.upsets)}
+    reached = {
+        check for member in incident for check in (*member.fault.checks, *member.fault.upsets)
+    }
     consequences = []
     for check, time in observed.findings.items():
         is_reached = check in reached and time >= root.since - RECOGNITION_LAG
@@ -172,7 +174,9 @@ def _cause(
         is_free = check not in (root.fault.checks if is_aftermath else claimed)
         if is_free and (is_reached or is_aftermath):
             consequences.append(check)
-    sentences = (_filled(text, words) for own in (root, *effects) for text in own.fault.evidence)
+    sentences = (
+        _filled(text, words) for member in (root, *effects) for text in member.fault.evidence
+    )
     return RootCause(
         cause=root.fault.cause,
         part=_filled(root.fault.part, words) or None,
@@ -198,7 +202,9 @@ def _filled(template: str, words: Mapping[str, Any]) -> str:
 def _words(observed: FlightEvidence) -> dict[str, Any]:
     """What the sentences may quote."""
     words: dict[str, Any] = {k: v for k, v in observed.measures.items() if v is not None}
-    words |= {name: words[own] for name, own in _QUOTED_UNLESS_ZERO.items() if words.get(own)}
+    words |= {
+        name: words[measure] for name, measure in _QUOTED_UNLESS_ZERO.items() if words.get(measure)
+    }
     if words.get("max_heading_ratio", 0) > 1:
         words["heading_rejected"] = words["max_heading_ratio"]
     vehicle = observed.vehicle
@@ -207,7 +213,7 @@ def _words(observed: FlightEvidence) -> dict[str, Any]:
     words["weak_place"] = place_of(vehicle, words.get("weak_motor"))
     changed_at = observed.time("change_time")
     if changed_at is not None and vehicle.changes:
-        change = min(vehicle.changes, key=lambda own: abs(own.time - changed_at))
+        change = min(vehicle.changes, key=lambda change: abs(change.time - changed_at))
         words |= {"parameter": change.name, "before": change.before, "after": change.after}
         for motor, column in vehicle.outputs.items():
             if change.name == f"SERVO{column.rpartition('.C')[2]}_FUNCTION":

@@ -140,8 +140,10 @@ def _heights(log: TopicLog) -> dict[str, Curve | None]:
     return curves
 
 
-def _battery(log: TopicLog, own: _Columns, scale: float, field: str, factor: float) -> Curve | None:
-    if logged := _first(log, dict.fromkeys(own, scale)):
+def _battery(
+    log: TopicLog, columns: _Columns, scale: float, field: str, factor: float
+) -> Curve | None:
+    if logged := _first(log, dict.fromkeys(columns, scale)):
         return logged
     sent = _first(log, {f"SYS_STATUS.{field}": 1.0})
     if sent is None:
@@ -156,7 +158,9 @@ def _battery(log: TopicLog, own: _Columns, scale: float, field: str, factor: flo
 
 def _attitude(log: TopicLog, axis: str) -> dict[str, Curve | None]:
     pairs = zip((axis, "its target"), _ANGLES[axis], _QUATERNIONS, strict=True)
-    return {name: _first(log, own) or _euler(log, topic, axis) for name, own, topic in pairs}
+    return {
+        name: _first(log, columns) or _euler(log, topic, axis) for name, columns, topic in pairs
+    }
 
 
 def _euler(log: TopicLog, quaternion: str, axis: str) -> Curve | None:
@@ -198,8 +202,10 @@ def spectra(log: TopicLog) -> dict[str, Curve]:
     """Each axis's acceleration while armed, in m/s² per root hertz, by Welch's method."""
     for names in _ACCELERATIONS:
         curves = {axis: _first(log, {name: 1.0}) for axis, name in zip("xyz", names, strict=True)}
-        found = {axis: spectrum(own, log.vehicle().armed) for axis, own in curves.items() if own}
-        if present := {axis: own for axis, own in found.items() if own}:
+        by_axis = {
+            axis: spectrum(curve, log.vehicle().armed) for axis, curve in curves.items() if curve
+        }
+        if present := {axis: powers for axis, powers in by_axis.items() if powers}:
             return present
     return {}
 
@@ -210,7 +216,7 @@ def spectrum(curve: Curve, armed: Iterable[tuple[float, float]]) -> Curve | None
     for first, last in armed:
         is_armed |= (first <= curve.x) & (curve.x <= last)
     whole = is_armed.sum() // SPECTRUM_SAMPLES * SPECTRUM_SAMPLES
-    times, values = (own[is_armed][:whole].reshape(-1, SPECTRUM_SAMPLES) for own in curve)
+    times, values = (values[is_armed][:whole].reshape(-1, SPECTRUM_SAMPLES) for values in curve)
     if not whole or (period := float(np.median(np.diff(times)))) <= 0:
         return None
     # A block with a gap in it has no one rate.

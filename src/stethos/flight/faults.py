@@ -185,7 +185,8 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         "estimator",
         "the estimator disagreed with its sensors",
         (
-            "A test ratio reached {max_ratio:.2g}, and was over its limit for {rejecting:.0f} s.",
+            "While it was under control, a test ratio reached {max_ratio:.2g}, "
+            "and was over its limit for {rejecting:.0f} s.",
             "The estimator in use changed {switches:.0f} times.",
         ),
         "the sensor behind the failing test ratio, and its calibration",

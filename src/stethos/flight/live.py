@@ -64,7 +64,7 @@ class LiveCheck:
         )
         health = {node: (self.live.health[node], self._seconds(at)) for node, at in left_ok.items()}
         firsts = sorted(
-            (own.violations[0][0], own.name) for own in totals.values() if own.violations
+            (total.violations[0][0], total.name) for total in totals.values() if total.violations
         )
         findings = {name: self._seconds(step) for step, name in firsts}
         account = Account.of(FlightEvidence(vehicle, self._seconds(0), measures, health, findings))

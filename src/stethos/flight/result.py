@@ -110,8 +110,8 @@ class FlightResult(Mapping[str, BatchOutcome]):
         for node, history in self.health.items():
             left = next((step for step, state in history.changes if state != "ok"), history.since)
             health[node] = history.latest, self._seconds(left)
-        violated = (own for own in self.by_first_failure() if own.counts.false)
-        findings = {own.name: self._seconds(own.ranges[0, 0]) for own in violated}
+        violated = (outcome for outcome in self.by_first_failure() if outcome.counts.false)
+        findings = {outcome.name: self._seconds(outcome.ranges[0, 0]) for outcome in violated}
         return FlightEvidence(
             vehicle, self._seconds(0), all_values(self.measures), health, findings
         )
@@ -123,7 +123,9 @@ class FlightResult(Mapping[str, BatchOutcome]):
         """The document that `stethos check --json` prints."""
         document = self.account.to_json() | self.checks.to_json(explained)
         specs = document["specs"]
-        document["specs"] = {own.name: specs[own.name] for own in self.checks.by_first_failure()}
+        document["specs"] = {
+            outcome.name: specs[outcome.name] for outcome in self.checks.by_first_failure()
+        }
         return document
 
 

@@ -33,7 +33,7 @@ _IDLE_WORDS = ("nocommand", "nocmd", "none", "idle", "noop")
 
 def idle_value(values: Sequence[str]) -> str | None:
     """The value whose name says that no command is given, if there is one."""
-    return next((each for word in _IDLE_WORDS for each in values if plain(each) == word), None)
+    return next((value for word in _IDLE_WORDS for value in values if plain(value) == word), None)
 
 
 class ComponentBuilder:
@@ -116,7 +116,9 @@ class ComponentBuilder:
         named = [(self.initial, self._blank.location)]
         named += [(mode.otherwise, mode.location) for mode in self.modes.values()]
         named += [
-            (m, each.location) for each in self.transitions for m in (each.source, each.target)
+            (m, transition.location)
+            for transition in self.transitions
+            for m in (transition.source, transition.target)
         ]
         for mode, location in named:
             if mode is not None and mode not in self.modes:
@@ -197,7 +199,7 @@ class StructureBuilder:
         idle = require_value(idle, values, name, location)
         allowed = {
             idle,
-            *(require_value(each, values, name, location) for each in issued or values),
+            *(require_value(value, values, name, location) for value in issued or values),
         }
         self.commands[name] = Command(tuple(v for v in values if v in allowed - {idle}), idle)
         if len(allowed) < len(values):
@@ -228,11 +230,11 @@ class StructureBuilder:
         location: Location | None = None,
     ) -> None:
         """A connection, or any other fact that holds in every state."""
-        self.constraints += [Constraint(each, owner, mode, location) for each in conjuncts(formula)]
+        self.constraints += [Constraint(part, owner, mode, location) for part in conjuncts(formula)]
 
     def build(self, declarations: Iterable[FormList] = ()) -> Structure:
         """The finished model, or an `InputError` for the first name that does not fit."""
-        components = {name: each._finish() for name, each in self.components.items()}
+        components = {name: component._finish() for name, component in self.components.items()}
         variables = dict(self.variables)
         for each in components.values():
             if not 0 < len(each.modes) <= MAX_VALUES:

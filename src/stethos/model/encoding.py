@@ -41,7 +41,7 @@ class Machine(NamedTuple):
         self, now: Callable[[int], int], then: Callable[[int], int], events: Clause
     ) -> list[Clause]:
         """One step's clauses, given each state's literals. `events` has one for each fault mode."""
-        after = [then(each) for each in self.literals]
+        after = [then(literal) for literal in self.literals]
         clauses = [[-event, after[mode]] for event, mode in zip(events, self.faults, strict=False)]
         for literal, moves in zip(self.literals, self.moves, strict=True):
             for move in moves:
@@ -117,9 +117,9 @@ class Encoding:
                 self._require(operand, unless)
         elif isinstance(formula, Or) and formula.operands:
             *others, last = sorted(
-                formula.operands, key=lambda each: not isinstance(each, Is | Not)
+                formula.operands, key=lambda operand: not isinstance(operand, Is | Not)
             )
-            self._require(last, unless + [self.literal(each) for each in others])
+            self._require(last, unless + [self.literal(other) for other in others])
         else:
             clause = [*unless, self.literal(formula)]
             if TOP not in clause:
@@ -137,17 +137,17 @@ class Encoding:
             else:
                 assert isinstance(formula, And | Or)
                 sign = 1 if isinstance(formula, And) else -1
-                parts = {sign * self.literal(each) for each in formula.operands}
+                parts = {sign * self.literal(operand) for operand in formula.operands}
                 self._literals[formula] = sign * self._conjunction(parts - {TOP})
         return self._literals[formula]
 
     def _conjunction(self, parts: set[int]) -> int:
-        if -TOP in parts or any(-each in parts for each in parts):
+        if -TOP in parts or any(-part in parts for part in parts):
             return -TOP
         if len(parts) <= 1:
             return min(parts, default=TOP)
         whole = self._new()
-        self.clauses += [[whole, *(-each for each in parts)], *([-whole, each] for each in parts)]
+        self.clauses += [[whole, *(-part for part in parts)], *([-whole, part] for part in parts)]
         return whole
 
     def bearing_on(self, literals: Iterable[int]) -> list[Clause]:
@@ -204,9 +204,9 @@ class Unrolling:
         self._offsets.append(offset)
         solver.top += top
         moved = [0, TOP, *range(offset + 2, offset + top + 1)]
-        moved += [-each for each in moved[:0:-1]]
+        moved += [-literal for literal in moved[:0:-1]]
         for clause in self.encoding.clauses:
-            solver.add([moved[each] for each in clause])
+            solver.add([moved[literal] for literal in clause])
         self.events.append({})
         if len(self) == 1:
             return

@@ -99,8 +99,8 @@ FALSE = Or(())
 
 def _joined(operands: tuple[Formula, ...], word: str) -> str:
     return word.join(
-        f"({each})" if isinstance(each, And | Or) and len(operands) > 1 else str(each)
-        for each in operands
+        f"({operand})" if isinstance(operand, And | Or) and len(operands) > 1 else str(operand)
+        for operand in operands
     )
 
 
@@ -150,7 +150,7 @@ def with_atoms(formula: Formula, replace: Callable[[Formula], Formula]) -> Formu
     if isinstance(formula, Not):
         return ~with_atoms(formula.operand, replace)
     if isinstance(formula, And | Or):
-        return type(formula)(tuple(with_atoms(each, replace) for each in formula.operands))
+        return type(formula)(tuple(with_atoms(operand, replace) for operand in formula.operands))
     return replace(formula)
 
 

@@ -34,19 +34,19 @@ class Names:
             from stethos.model.formats import lisp
 
             key = plain(lisp.dotted(lisp.read_one(name, location)))
-        found = sorted(self._whole.get(key) or self._ends.get(key) or ())
-        if len(found) > 1:
-            listed = " or ".join(found[:4]) + (" or others" if len(found) > 4 else "")
+        matches = sorted(self._whole.get(key) or self._ends.get(key) or ())
+        if len(matches) > 1:
+            listed = " or ".join(matches[:4]) + (" or others" if len(matches) > 4 else "")
             raise InputError(f"{name!r} could be {listed}", location)
-        return found[0] if found else None
+        return matches[0] if matches else None
 
     def require(self, name: str, location: Location | None = None) -> str:
         """As `find`, but an unknown name is an error."""
-        found = self.find(name, location)
-        if found is None:
+        variable = self.find(name, location)
+        if variable is None:
             hint = suggest(name, self._meanings)
             raise InputError(f"unknown {self._kind} {name!r}{hint}", location)
-        return found
+        return variable
 
 
 def find_value(value: object, values: Collection[str]) -> str | None:
@@ -56,18 +56,18 @@ def find_value(value: object, values: Collection[str]) -> str | None:
     text = str(value).casefold()
     spellings = [text, str(int(value))] if isinstance(value, bool) else [text.removesuffix(".0")]
     # A leading hyphen is a sign.
-    found = [each for each in values if each.casefold() in spellings] or [
-        each for each in values if each[:1] + plain(each[1:]) == text[:1] + plain(text[1:])
+    matches = [value for value in values if value.casefold() in spellings] or [
+        value for value in values if value[:1] + plain(value[1:]) == text[:1] + plain(text[1:])
     ]
-    return found[0] if len(found) == 1 else None
+    return matches[0] if len(matches) == 1 else None
 
 
 def require_value(
     value: object, values: Collection[str], variable: str, location: Location | None = None
 ) -> str:
     """As `find_value`, but a value that the variable lacks is an error."""
-    found = find_value(value, values)
-    if found is None:
+    spelt = find_value(value, values)
+    if spelt is None:
         hint = suggest(str(value), values) or f"; its values are {', '.join(values)}"
         raise InputError(f"{variable} has no value {value!r}{hint}", location)
-    return found
+    return spelt

@@ -130,16 +130,16 @@ class Component:
 
     def leaving(self, mode: str) -> list[Transition]:
         """The transitions from a mode."""
-        return [each for each in self.transitions if each.source == mode]
+        return [transition for transition in self.transitions if transition.source == mode]
 
     def moves(self, mode: str) -> dict[str, Formula]:
         """For each mode that follows `mode` without a fault, when it must. One always applies."""
         guards: dict[str, list[Formula]] = {}
         for transition in self.leaving(mode):
             guards.setdefault(transition.target, []).append(transition.guard)
-        none = Not(any_of([each.guard for each in self.leaving(mode)]))
+        none = Not(any_of([transition.guard for transition in self.leaving(mode)]))
         guards.setdefault(self.modes[mode].otherwise or mode, []).append(none)
-        return {target: any_of(each) for target, each in guards.items()}
+        return {target: any_of(ways) for target, ways in guards.items()}
 
 
 @dataclass(frozen=True)

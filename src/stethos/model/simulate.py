@@ -32,7 +32,9 @@ def altered(model: Structure, constraint: Constraint, chance: random.Random) -> 
         if next(positions) != chosen:
             return atom
         if isinstance(atom, Is):
-            others = [each for each in model.variables[atom.variable].values if each != atom.value]
+            others = [
+                value for value in model.variables[atom.variable].values if value != atom.value
+            ]
             return Is(atom.variable, chance.choice(others)) if others else ~atom
         return ~atom
 
@@ -54,11 +56,15 @@ class Simulator:
 
     def __init__(self, model: Structure) -> None:
         self._model = model
-        self._idle = {name: each.idle for name, each in model.commands.items()}
-        self._modes = [each.variable for each in model.components.values()]
+        self._idle = {name: command.idle for name, command in model.commands.items()}
+        self._modes = [component.variable for component in model.components.values()]
         self._kept = list(dict.fromkeys([*self._modes, *model.observables]))
-        self.orders = [{name: v} for name, each in model.commands.items() for v in each.values]
-        self.faults = [(name, m) for name, each in model.components.items() for m in each.faults]
+        self.orders = [
+            {name: v} for name, command in model.commands.items() for v in command.values
+        ]
+        self.faults = [
+            (name, m) for name, component in model.components.items() for m in component.faults
+        ]
         self._run = run = Unrolling(model.derived(Encoding), Solver())
         if not run.solver.solve([*run.initial(), *self._given(0, self._idle)]):
             raise InputError(f"{model.name} has no initial state; stethos verify says why")
@@ -72,7 +78,9 @@ class Simulator:
         for draw in range(_DRAWS + _OTHER_FAULTS):
             if draw == 0 or draw >= _DRAWS:  # faults that will not show give way to others
                 faults = dict(chance.choice(self.faults) for _ in range(count))
-            due = {chance.randint(steps // 4 + 1, steps // 2 + 1): each for each in faults.items()}
+            due = {
+                chance.randint(steps // 4 + 1, steps // 2 + 1): fault for fault in faults.items()
+            }
             scenario, has_shown = self._walk(name, chance, steps, due)
             if has_shown or not faults:
                 break
@@ -132,9 +140,9 @@ class Simulator:
             (k, v) for k in model.observables for v in model.variables[k].values if v != state[k]
         ]
         chance.shuffle(changes)
-        near = sorted(changes, key=lambda each: -len(parts.intersection(each[0].split("."))))
+        near = sorted(changes, key=lambda change: -len(parts.intersection(change[0].split("."))))
         half = _READINGS_TRIED // 2
-        return [dict([each]) for each in dict.fromkeys(near[:half] + changes[:half])]
+        return [dict([change]) for change in dict.fromkeys(near[:half] + changes[:half])]
 
     def _given(self, step: int, values: Mapping[str, str]) -> list[int]:
         return [self._run.has(step, name, value) for name, value in values.items()]
@@ -148,7 +156,10 @@ class Simulator:
         true = self._run.solver.true_literals()
         values = self._model.derived(Encoding).values
         return {
-            k: v for k in self._kept for v, each in values[k].items() if run.at(step, each) in true
+            k: v
+            for k in self._kept
+            for v, literal in values[k].items()
+            if run.at(step, literal) in true
         }
 
     def following(
@@ -158,11 +169,13 @@ class Simulator:
         solver = self._run.solver
         required = self._given(0, state | self._idle | commands)
         required += self._given(1, self._idle | (readings or {}))
-        required += [each if key == fault else -each for key, each in self._run.events[1].items()]
+        required += [
+            literal if key == fault else -literal for key, literal in self._run.events[1].items()
+        ]
         kept = sorted(set(self._given(1, self.readings(state))).difference(required))
         while not solver.solve(required + kept):
             changed = set(solver.core()).intersection(kept)
             if not changed:
                 return None
-            kept = [each for each in kept if each != max(changed)]
+            kept = [literal for literal in kept if literal != max(changed)]
         return self._state(1)

@@ -45,7 +45,7 @@ class Structure:
     @cached_property
     def names(self) -> Names:
         """The variables. A component's name stands for its mode."""
-        modes = {name: each.variable for name, each in self.components.items()}
+        modes = {name: component.variable for name, component in self.components.items()}
         return Names("variable", modes | {name: name for name in self.variables})
 
     def assignment(
@@ -61,7 +61,7 @@ class Structure:
 
         A command or a mode stands for its class, and no class has two of those.
         """
-        fixed = {*self.commands, *(each.variable for each in self.components.values())}
+        fixed = {*self.commands, *(component.variable for component in self.components.values())}
         parent = {name: name for name in self.variables}
 
         def root(name: str) -> str:
@@ -133,8 +133,8 @@ class Structure:
             changes["misread"] = parse_misread(misread)
         if not changes:
             return self
-        own = {name: self.sensors.get(name, Sensor()) for name in self.observables}
-        return replace(self, sensors={name: replace(own[name], **changes) for name in own})
+        sensors = {name: self.sensors.get(name, Sensor()) for name in self.observables}
+        return replace(self, sensors={name: replace(sensors[name], **changes) for name in sensors})
 
     def for_run(self, time_unit: str | None) -> Self:
         """The model of a run with real sensors, whose diagnoser heeds its tolerances."""
@@ -172,9 +172,13 @@ class Structure:
         links = {(first, other): None for first, *others in users.values() for other in others}
         return Catalog(
             self.name,
-            {name: tuple(each.faults) for name, each in self.components.items() if each.faults},
+            {
+                name: tuple(component.faults)
+                for name, component in self.components.items()
+                if component.faults
+            },
             {name: Port("string", self.variables[name].values) for name in self.observables},
             {name: Port("string", self.variables[name].values) for name in self.commands},
-            {name: each.type for name, each in self.components.items()},
+            {name: component.type for name, component in self.components.items()},
             tuple(links),
         )

@@ -62,27 +62,27 @@ class Columns:
             for name, sensor in model.sensors.items()
             if sensor.column and (position := log.find(sensor.column)) is not None
         }
-        found = dict(stated)
+        named = dict(stated)
         for position, name in variable_columns(model, log, set(stated.values())).items():
             is_command = model.representative[name] in model.commands
             if name in stated:
                 warn(f"{log.name}: {name} is read from {log.columns[stated[name]]!r} alone")
             elif is_command or position not in monitored:
-                found[name] = position
+                named[name] = position
         self.requests = [
             Request(name, position, "float" if self._is_numeric(name, position) else "string")
-            for name, position in found.items()
+            for name, position in named.items()
             if name not in labelled
         ]
         self._numeric = {request.name for request in self.requests if request.kind == "float"}
         # A sample that may be wrong is evidence once, so an empty cell does not repeat it.
         self._sampled = [
-            name for name in found if name in self._numeric and model.sensors[name].misread
+            name for name in named if name in self._numeric and model.sensors[name].misread
         ]
         self._missing = [
             sensor.column
             for name, sensor in model.sensors.items()
-            if sensor.column and name not in found and name not in labelled
+            if sensor.column and name not in named and name not in labelled
         ]
 
     def _is_numeric(self, name: str, position: int) -> bool:

@@ -32,18 +32,18 @@ def value(shown: Any) -> str:
     return "unknown" if shown is None else json.dumps(shown, ensure_ascii=False)
 
 
-def worst(found: Worst, unit: str = "") -> str:
+def worst(extreme: Worst, unit: str = "") -> str:
     """The worst value against its limit, with the digits that tell them apart."""
-    bound = "at most" if found.relation[0] == "<" else "at least"
-    if found.value == found.limit and found.relation in ("<", ">"):
-        bound = "must be below" if found.relation == "<" else "must be above"
+    bound = "at most" if extreme.relation[0] == "<" else "at least"
+    if extreme.value == extreme.limit and extreme.relation in ("<", ">"):
+        bound = "must be below" if extreme.relation == "<" else "must be above"
     unit = unit and f" {unit}"
     digits = 4
-    while abs(found.value - found.limit) > 0 and number(found.value, digits) == number(
-        found.limit, digits
+    while abs(extreme.value - extreme.limit) > 0 and number(extreme.value, digits) == number(
+        extreme.limit, digits
     ):
         digits += 1
-    return f"{number(found.value, digits)}{unit} ({bound} {number(found.limit, digits)}{unit})"
+    return f"{number(extreme.value, digits)}{unit} ({bound} {number(extreme.limit, digits)}{unit})"
 
 
 def number(shown: float, digits: int = 4) -> str:
@@ -84,18 +84,18 @@ def heading(result: Result, violation: Violation) -> str:
     return span(result, first, last) + in_steps
 
 
-def cause(result: Result, found: Cause) -> str:
+def cause(result: Result, reason: Cause) -> str:
     """A subformula's part in a violation, with the values of its signals."""
-    truth = str(found.holds).lower()
-    when = span(result, found.first, found.last)
+    truth = str(reason.holds).lower()
+    when = span(result, reason.first, reason.last)
     values = ", ".join(
         f"{k} = {value(v)}"
-        for k, v in sorted(found.values.items(), key=lambda item: item[1] is None)[:MAX_VALUES]
-        if k != found.formula or v not in (0, 1)
+        for k, v in sorted(reason.values.items(), key=lambda item: item[1] is None)[:MAX_VALUES]
+        if k != reason.formula or v not in (0, 1)
     )
-    if found.first == found.last:
-        return f"{found.formula} is {truth} at {when}" + (f": {values}" if values else "")
-    return f"{found.formula} stays {truth} over {when}" + (
+    if reason.first == reason.last:
+        return f"{reason.formula} is {truth} at {when}" + (f": {values}" if values else "")
+    return f"{reason.formula} stays {truth} over {when}" + (
         f", ending at {values}" if values else ""
     )
 
@@ -106,7 +106,7 @@ def explanation(result: Result, violation: Violation) -> list[str]:
     start = result.time_of(violation.first) or 0.0
     said = [text for time, text in result.messages if start - period < time <= start + 1e-6]
     lines = [heading(result, violation)]
-    lines += [f"  {cause(result, found)}" for found in violation.causes]
+    lines += [f"  {cause(result, reason)}" for reason in violation.causes]
     return lines + [f"  the log says: {text}" for text in said[:3]]
 
 
@@ -136,8 +136,8 @@ def verdict(outcome: Outcome) -> str:
     elif outcome.status == "undecided" and (outcome.counts.unknown or not outcome.unseen):
         parts.append(f"the log cannot decide {counted(outcome.counts.unknown, 'step')}")
     parts += [
-        f"the log lacks {name}, so its default {value(own)} stood in"
-        for name, own in outcome.defaults.items()
+        f"the log lacks {name}, so its default {value(default)} stood in"
+        for name, default in outcome.defaults.items()
     ]
     if outcome.unseen:
         more = f", and {len(outcome.unseen) - 1} more" if outcome.unseen[1:] else ""
@@ -156,7 +156,7 @@ def doubt(totals: Totals[Any]) -> str:
 
 def conclusion(totals: Totals[Any]) -> str:
     """How many requirements have each status, after what was not decided."""
-    return f"{doubt(totals)} {tally(own.status for own in totals.values())}".strip()
+    return f"{doubt(totals)} {tally(total.status for total in totals.values())}".strip()
 
 
 def not_seen(coverage: Coverage) -> str:
@@ -176,8 +176,8 @@ def remark(outcome: Outcome) -> str:
 def first_and_worst(result: Result, outcome: BatchOutcome) -> tuple[str, str]:
     """When a requirement first failed, and its worst value. Either may be empty."""
     first = int(outcome.ranges[0, 0]) if outcome.counts.false else None
-    found = result.worst.get(outcome.name)
-    return "" if first is None else span(result, first, first), worst(found) if found else ""
+    extreme = result.worst.get(outcome.name)
+    return "" if first is None else span(result, first, first), worst(extreme) if extreme else ""
 
 
 def extent(result: Result) -> str:

@@ -187,7 +187,9 @@ def _winner(standings: list[Standing]) -> str:
         return _NO_ANSWER
     name = best.algorithm or "The algorithm"
     metric = "utl" if best.scores["weighted"] is None else "weighted"
-    theirs = {run.scenario: run.scores[metric] or 0.0 for own in rivals[:1] for run in own.outcomes}
+    theirs = {
+        run.scenario: run.scores[metric] or 0.0 for rival in rivals[:1] for run in rival.outcomes
+    }
     shared = [run for run in best.outcomes if run.scenario in theirs]
     if not shared:
         merit, accuracy = (best.scores[key] or 0.0 for key in (metric, "da"))
@@ -314,7 +316,7 @@ def _timeline(document: Document, runs: list[ScoredRun], anchor: str) -> None:
     for run in runs:
         for since, until, state, text in _spans(run, end):
             bars[state].append((elapsed(since), elapsed(until), run.algorithm or "algorithm", text))
-    traces = [_bars(state, own) for state, own in bars.items() if own]
+    traces = [_bars(state, spans) for state, spans in bars.items() if spans]
     line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"dash": "dash", "width": 1}}
     names = [plot_text(run.algorithm or "algorithm") for run in runs]
     room = elapsed(end) * 0.02 or 1

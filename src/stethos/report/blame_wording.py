@@ -58,16 +58,18 @@ class Wording:
             return f"{result.ranking[0]} is most to blame. {lead}"
         if not result.violated:
             return self._without_violation(extent)
-        found = f"{counted(len(result.violations), 'violation')} in {extent}."
+        headline = f"{counted(len(result.violations), 'violation')} in {extent}."
         if all(violation.by_design for violation in result.violations):
             if result.requests is not None:
-                return f"{found} No breach of contract explains them, and nobody is blamed."
-            return f"{found} The design is at fault, and nobody is blamed."
+                return f"{headline} No breach of contract explains them, and nobody is blamed."
+            return f"{headline} The design is at fault, and nobody is blamed."
         causes = self._culprits(result.culprits, result.complete)
         if not result.repairs or not result.repairs[0].removes:
-            return f"{found} {causes}"
+            return f"{headline} {causes}"
         lead = self._best_repair()
-        return f"{lead} {found}" if result.requests is not None else f"{lead} {found} {causes}"
+        return (
+            f"{lead} {headline}" if result.requests is not None else f"{lead} {headline} {causes}"
+        )
 
     def _without_violation(self, extent: str) -> str:
         result = self._result

@@ -13,7 +13,9 @@ class StateChanges:
 
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._requirements = {own.name: own for own in live.stream.program.requirements}
+        self._requirements = {
+            requirement.name: requirement for requirement in live.stream.program.requirements
+        }
         self._broken: set[str] = set()
         self._decided: set[str] = set()
         self._states: dict[str, str] = {}
@@ -35,13 +37,13 @@ class StateChanges:
             self._broken.discard(news.name)
         else:
             self._broken.add(news.name)
-        worst = next((own for own in (name, name + WARN_SUFFIX) if own in self._broken), None)
+        worst = next((twin for twin in (name, name + WARN_SUFFIX) if twin in self._broken), None)
         state = self._requirements[worst].level if worst else "ok"
         if state == self._states.get(name, "ok"):
             return None
         self._states[name] = state
         readings = self._live.readings(worst or news.name, news.first)
-        values = [f"{own.quantity} = {wording.worst(own)}" for own in readings]
+        values = [f"{reading.quantity} = {wording.worst(reading)}" for reading in readings]
         detail = ", ".join(values) or self._requirements[name].title
         return f"{self._time(news.first)}  {state:4}  {name}" + (f": {detail}" if detail else "")
 

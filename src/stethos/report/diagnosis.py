@@ -171,7 +171,11 @@ def _observed(observed: ObservedCounts) -> str:
 def _likeliest(findings: Findings) -> str:
     """The first candidate, with those that are as likely."""
     best = findings.candidates[0].weight
-    tied = [own for own in findings.candidates if math.isclose(own.weight, best, rel_tol=0.01)]
+    tied = [
+        candidate
+        for candidate in findings.candidates
+        if math.isclose(candidate.weight, best, rel_tol=0.01)
+    ]
     names = " or ".join(map(findings.describer.name, tied[:MAX_NAMED]))
     return f"Most likely: {names}{', or others that are as likely' if tied[MAX_NAMED:] else ''}."
 

@@ -152,14 +152,14 @@ def _section(result: Result, outcome: BatchOutcome, violations: list[Violation])
 
 def _parts(result: Result, root: int) -> list[Subformula]:
     """A formula and its parts, as they are read."""
-    found: dict[int, Subformula] = {}
+    by_position: dict[int, Subformula] = {}
     waiting = [root]
     while waiting:
         position = waiting.pop()
-        if position not in found:
-            found[position] = result.program.subformulas[position]
-            waiting += found[position].parts[::-1]
-    return list(found.values())
+        if position not in by_position:
+            by_position[position] = result.program.subformulas[position]
+            waiting += by_position[position].parts[::-1]
+    return list(by_position.values())
 
 
 def _words(document: Document, result: Result, section: _Section, explained: int | None) -> None:
@@ -183,7 +183,7 @@ def _others(document: Document, result: Result, section: _Section, shown: int) -
     outcome = section.outcome
     explained = {violation.first: violation for violation in section.violations}
     above = {violation.first for violation in section.violations[:shown]}
-    listed = [own for own in outcome.ranges[:MAX_LISTED].tolist() if own[0] not in above]
+    listed = [span for span in outcome.ranges[:MAX_LISTED].tolist() if span[0] not in above]
     rows = []
     for first, last in listed:
         causes = explained[first].causes if first in explained else []
@@ -281,5 +281,5 @@ def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def worst_text(result: Result, outcome: BatchOutcome) -> str:
     """As in "9.5 V (at least 10.5 V)", or nothing where no quantity has a limit."""
-    found = result.worst.get(outcome.name)
-    return wording.worst(found, wording.unit_of(outcome)) if found else ""
+    extreme = result.worst.get(outcome.name)
+    return wording.worst(extreme, wording.unit_of(outcome)) if extreme else ""

@@ -26,7 +26,7 @@ def measure_text(value: float | None) -> str:
 def measure_table(documents: _Documents) -> dict[str, Samples]:
     """A row for each log: its name, its measures, and each requirement's `NAME.margin`."""
     columns = measure_columns(documents)
-    columns |= {f"{name}.margin": own for name, own in _margins(documents).items()}
+    columns |= {f"{name}.margin": margins for name, margins in _margins(documents).items()}
     table: dict[str, Samples] = {"log": np.array(list(documents), dtype=object)}
     for name, by_log in columns.items():
         values = np.array([by_log.get(log) for log in documents], dtype=np.float64)
@@ -42,7 +42,9 @@ def describe_measures(document: Document, documents: _Documents) -> None:
 
 def _describe(document: Document, heading: str, logs: list[str], columns: _Columns) -> None:
     if columns:
-        rows = [[log, *(measure_text(own.get(log)) for own in columns.values())] for log in logs]
+        rows = [
+            [log, *(measure_text(column.get(log)) for column in columns.values())] for log in logs
+        ]
         document.heading(heading)
         document.table(["log", *columns], rows)
 

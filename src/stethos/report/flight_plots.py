@@ -62,7 +62,9 @@ def describe_course(document: Document, result: FlightResult, at: Callable[[floa
     ):
         arguments = result, title, quantities[title], moments, exact
         (document.page_only if rank < MAX_ON_PAPER else document.on_screen)(_over_time, *arguments)
-    if absent := [name for name in _USUAL if not any(own.startswith(name) for own in quantities)]:
+    if absent := [
+        name for name in _USUAL if not any(quantity.startswith(name) for quantity in quantities)
+    ]:
         document.text(f"Not drawn, since no signal for it was found: {', '.join(absent)}.")
     if track := curves.track(log):
         _track(document, result, track, at)
@@ -142,14 +144,16 @@ def _track(
 ) -> None:
     def place(times: list[float]) -> dict[str, Any]:
         east, north = (
-            np.interp(times, track.times, own).round(2) for own in (track.east, track.north)
+            np.interp(times, track.times, axis).round(2) for axis in (track.east, track.north)
         )
         return {"x": east, "y": north}
 
     times = np.append(track.times[:: -(-len(track.times) // POINTS)], track.times[-1]).tolist()
     path = {"name": "track", "mode": "lines", "line": {"width": 1.5, "color": PALETTE[0]}}
     traces = [place(times) | path | {"text": list(map(at, times)), "hoverinfo": "text"}]
-    firsts = [(own, own.times[0][0]) for own in result.by_first_failure() if own.times]
+    firsts = [
+        (outcome, outcome.times[0][0]) for outcome in result.by_first_failure() if outcome.times
+    ]
     crashed_at, event = result.account.ending.time, result.account.ending.event
     marks = [
         ("start", "square-open", "#1d2433", {"start": times[0]}),
@@ -165,9 +169,9 @@ def _track(
         (event, "x", "#1d2433", {} if crashed_at is None else {event: crashed_at}),
     ]
     # Open marks of falling sizes stay visible where several lie on one spot.
-    for (name, symbol, colour, own), size in zip(marks, (10, 24, 16, 9), strict=True):
+    for (name, symbol, colour, moments), size in zip(marks, (10, 24, 16, 9), strict=True):
         located = {
-            what: time for what, time in own.items() if times[0] - 1 <= time <= times[-1] + 1
+            what: time for what, time in moments.items() if times[0] - 1 <= time <= times[-1] + 1
         }
         text = [plot_text(f"{what} at {at(time)}") for what, time in located.items()]
         marker = {"symbol": symbol, "color": colour, "size": size, "line": {"width": 2}}

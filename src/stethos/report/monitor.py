@@ -100,9 +100,13 @@ def _health(document: Document, result: Result) -> None:
 def _measures(document: Document, result: Result) -> None:
     if result.program.measuring:
         rows = [
-            [own.name, measure_text(result.measures[own.name]), _measure_note(result, own)]
-            for own in result.program.measuring.measurements
-            if own.name in result.measures
+            [
+                measurement.name,
+                measure_text(result.measures[measurement.name]),
+                _measure_note(result, measurement),
+            ]
+            for measurement in result.program.measuring.measurements
+            if measurement.name in result.measures
         ]
         document.page_only(Document.heading, "Measures")
         document.terminal_only(Document.table, ["measure", "value", ""], rows)

@@ -97,7 +97,7 @@ def _compares(result: Result, part: Subformula, panel: Panel) -> bool:
 def _limited(result: Result, outcome: BatchOutcome) -> list[Panel]:
     """The quantities that the requirement limits, with the limits of both its levels."""
     panels: dict[int, Panel] = {}
-    for requirement in sorted(result.program.requirements, key=lambda own: own.level):
+    for requirement in sorted(result.program.requirements, key=lambda lane: lane.level):
         if requirement.name.removesuffix(WARN_SUFFIX) != outcome.name:
             continue
         shown = result.program.subformulas[requirement.subformula].shown
@@ -172,7 +172,7 @@ def time_layout(result: Result, exact: Sequence[tuple[int, int]] | None = None) 
     if exact is not None and result.recording.moments > POINTS:
         unit = "s" if result.recording.has_times else "steps"
         stretch = f"{wording.number(2 * (end - start) / POINTS, 2)} {unit}"
-        meta["thinned"] = {"stretch": stretch, "exact": [x_range(result, *own) for own in exact]}
+        meta["thinned"] = {"stretch": stretch, "exact": [x_range(result, *span) for span in exact]}
     return {"xaxis": x_axis(result), "showlegend": True, "meta": meta}
 
 
@@ -233,13 +233,13 @@ def boxes(
 
 
 def lanes(
-    document: Document, result: Result, own: list[Lane], exact: Sequence[tuple[int, int]] = ()
+    document: Document, result: Result, shown: list[Lane], exact: Sequence[tuple[int, int]] = ()
 ) -> None:
     """Plot verdicts under their names. False is tallest, so that colour is not needed."""
     traces = []
     in_legend = set()
     is_thinned = False
-    for row, lane in enumerate(own):
+    for row, lane in enumerate(shown):
         lasts, codes = lane.verdicts.runs()
         runs = np.column_stack([np.r_[0, lasts[:-1] + 1], lasts])
         true = ("untriggered", "#d0d5dd") if lane.is_untriggered else ("true", "#5cb385")
@@ -258,15 +258,17 @@ def lanes(
                 traces.append(boxes(result, kept, row - half, row + half, colour, **style))
                 in_legend.add(name)
     layout = time_layout(result, exact if is_thinned else None)
-    layout["meta"]["lanes"] = [[row - 0.27, plot_text(lane.label)] for row, lane in enumerate(own)]
+    layout["meta"]["lanes"] = [
+        [row - 0.27, plot_text(lane.label)] for row, lane in enumerate(shown)
+    ]
     top = -1.3 if result.modes else -0.8
-    layout["yaxis"] = {"range": [len(own) - 0.6, top], "visible": False, "fixedrange": True}
-    document.figure(traces, layout, height=round(80 + 34 * (len(own) - 0.6 - top)), linked=True)
+    layout["yaxis"] = {"range": [len(shown) - 0.6, top], "visible": False, "fixedrange": True}
+    document.figure(traces, layout, height=round(80 + 34 * (len(shown) - 0.6 - top)), linked=True)
 
 
 def timeline(document: Document, result: Result, outcomes: list[BatchOutcome]) -> None:
     """Plot a lane of verdicts for each requirement, as many to a plot as fit on paper."""
-    own = [
+    first_lanes = [
         Lane(
             f"{outcome.name}: {outcome.status}",
             result.outputs[outcome.output],
@@ -275,8 +277,8 @@ def timeline(document: Document, result: Result, outcomes: list[BatchOutcome]) -
         )
         for outcome in outcomes
     ]
-    for first in range(0, len(own), LANES_A_PLOT):
-        lanes(document, result, own[first : first + LANES_A_PLOT])
+    for first in range(0, len(first_lanes), LANES_A_PLOT):
+        lanes(document, result, first_lanes[first : first + LANES_A_PLOT])
 
 
 def posteriors(document: Document, result: Result) -> None:

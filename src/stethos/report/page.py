@@ -83,10 +83,12 @@ def _fields(block: Block) -> dict[str, Any]:
         numeric = [any(row[i]["is_number"] for row in cells) for i in range(len(block.header))]
         fields["columns"] = list(zip(block.header, numeric, strict=True))
         fields["rows"] = cells
-        width = sum(max(len(cell["text"]) for cell in own) for own in zip(*cells, strict=False))
+        width = sum(
+            max(len(cell["text"]) for cell in column) for column in zip(*cells, strict=False)
+        )
         fields["is_wordy"] = width > WORDY_LETTERS or len(numeric) > 8
     elif isinstance(block, Folded):
-        fields["blocks"] = [_fields(own) for own in block.blocks]
+        fields["blocks"] = [_fields(inner) for inner in block.blocks]
     elif isinstance(block, Figure):
         figure = _plain({"data": block.traces, "layout": block.layout})
         fields["packed"] = _packed(json.dumps(figure, separators=(",", ":")))

@@ -23,16 +23,16 @@ if TYPE_CHECKING:
 MAX_IMPOSSIBLE = 20
 
 
-def describe_tree(document: Document, found: CutSets, shown: int | None) -> None:
+def describe_tree(document: Document, cut_sets: CutSets, shown: int | None) -> None:
     """A top event's probability and its most important faults and, with all shown, its tree."""
-    if not found.importance or found.tree is None:
+    if not cut_sets.importance or cut_sets.tree is None:
         return
-    document.text(f"Its probability is {found.probability:.6g}.")
-    rows: list[list[Cell]] = [[label(row.fault), *row[1:]] for row in found.importance[:shown]]
+    document.text(f"Its probability is {cut_sets.probability:.6g}.")
+    rows: list[list[Cell]] = [[label(row.fault), *row[1:]] for row in cut_sets.importance[:shown]]
     header = ["fault", "probability", "Birnbaum", "Fussell-Vesely", "achievement worth"]
     document.table(header, rows)
     if shown is None:
-        document.code("\n".join(_tree_lines(found.tree, "")))
+        document.code("\n".join(_tree_lines(cut_sets.tree, "")))
 
 
 def _tree_lines(gate: Gate, indent: str) -> Iterator[str]:
@@ -112,11 +112,11 @@ def describe_verification(verification: Verification) -> Document:
         document.page_only(_fault_evidence, verification)
     if verification.cut_sets:
         document.heading("Minimal cut sets")
-    for found in verification.cut_sets:
-        document.terminal_only(_cut_sets, found, MAX_CUT_SETS)
-        document.terminal_only(describe_tree, found, MAX_CUT_SETS)
-        document.page_only(_cut_sets, found, len(found.sets))
-        document.page_only(describe_tree, found, None)
+    for cut_sets in verification.cut_sets:
+        document.terminal_only(_cut_sets, cut_sets, MAX_CUT_SETS)
+        document.terminal_only(describe_tree, cut_sets, MAX_CUT_SETS)
+        document.page_only(_cut_sets, cut_sets, len(cut_sets.sets))
+        document.page_only(describe_tree, cut_sets, None)
     if verification.placement:
         describe_placement(document, verification.placement)
     if verification.tracking:
@@ -217,17 +217,17 @@ def _group_text(group: Group) -> str:
     return f"{claim}: {', '.join(map(label, group.faults))}"
 
 
-def _cut_sets(document: Document, found: CutSets, shown: int) -> None:
-    if found.total is None:
-        document.text(f"The cut sets of {found.event} are undecided: {found.reason}.")
-    elif not found.total:
-        document.text(f"No faults lead to {found.event}.")
-    elif found.sets[0] == (0, []):
-        document.text(f"{found.event} can happen without a fault.")
+def _cut_sets(document: Document, cut_sets: CutSets, shown: int) -> None:
+    if cut_sets.total is None:
+        document.text(f"The cut sets of {cut_sets.event} are undecided: {cut_sets.reason}.")
+    elif not cut_sets.total:
+        document.text(f"No faults lead to {cut_sets.event}.")
+    elif cut_sets.sets[0] == (0, []):
+        document.text(f"{cut_sets.event} can happen without a fault.")
     else:
-        more = f"; the {shown} most likely" if shown < found.total else ""
-        document.text(f"{found.event} has {counted(found.total, 'minimal cut set')}{more}:")
-        rows = [(rank, ", ".join(map(label, faults))) for rank, faults in found.sets[:shown]]
+        more = f"; the {shown} most likely" if shown < cut_sets.total else ""
+        document.text(f"{cut_sets.event} has {counted(cut_sets.total, 'minimal cut set')}{more}:")
+        rows = [(rank, ", ".join(map(label, faults))) for rank, faults in cut_sets.sets[:shown]]
         document.table(["rank", "faults"], rows)
 
 
@@ -241,7 +241,7 @@ def _effects_table(verification: Verification) -> TableBlock:
         values: dict[str, list[str]] = {}
         for name, value in effects.readings:
             values.setdefault(name, []).append(value)
-        readings = "; ".join(f"{name} = {' or '.join(own)}" for name, own in values.items())
+        readings = "; ".join(f"{name} = {' or '.join(options)}" for name, options in values.items())
         symptom = _symptom(effects)
         test = f"{commands_text(effects.commands)}. Reads {symptom}" if symptom else ""
         outcome = [effects.detected, readings, test, effects.repairable, *effects.recoverable]

@@ -108,8 +108,8 @@ def load_system(name: PathLike | System, folder: Path | None = None) -> System:
     if kind in READERS:
         return cast(System, resolve_name(READERS[kind])(name))
     if _is_reference(str(name)):
-        found = _load_reference(str(name), folder)
-        system = found() if callable(found) else found
+        loaded = _load_reference(str(name), folder)
+        system = loaded() if callable(loaded) else loaded
         if not isinstance(system, System):
             raise InputError(f"{str(name)!r} gives a {type(system).__name__}, which is no system")
         return system

@@ -62,11 +62,11 @@ def existential(formula: Temporal) -> Formula:
 
 def operators(formula: Formula) -> set[str]:
     """The temporal operators in a formula, at any depth."""
-    found = set()
+    names = set()
     for atom in atoms(formula):
         if isinstance(atom, Temporal):
-            found |= {atom.op}.union(*map(operators, atom.operands))
-    return found
+            names |= {atom.op}.union(*map(operators, atom.operands))
+    return names
 
 
 def mentioned(formula: Formula) -> list[str]:
@@ -181,7 +181,7 @@ PATTERNS = {
 def standard(model: Model) -> list[Property]:
     """The standard checks of every component."""
     parts = model.components.values()
-    return [found for pattern in PATTERNS.values() for part in parts for found in pattern(part)]
+    return [claim for pattern in PATTERNS.values() for part in parts for claim in pattern(part)]
 
 
 def path(

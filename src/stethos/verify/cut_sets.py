@@ -149,14 +149,14 @@ def cut_sets(bdds: Symbolic, event: Formula) -> CutSets:
     variables = bdds.manager.num_vars()
     total = least.sat_count(variables) >> variables - len(bits)
     ranks = {fault: bdds.model.components[fault[0]].faults[fault[1]] for fault in bits}
-    found: list[tuple[int, list[Fault]]] = []
+    likeliest: list[tuple[int, list[Fault]]] = []
     rank = 0
-    while len(found) < min(total, LISTED):
+    while len(likeliest) < min(total, LISTED):
         within = least & bdds.at_most([(bits[fault], ranks[fault]) for fault in bits], rank)
         least &= ~within
-        while len(found) < LISTED and (cube := within.pick_cube()) is not None:
+        while len(likeliest) < LISTED and (cube := within.pick_cube()) is not None:
             faults = sorted(fault for fault, bit in bdds.allowed.items() if cube[bit])
             within &= ~bdds.all(bits[fault] for fault in faults)
-            found.append((rank, faults))
+            likeliest.append((rank, faults))
         rank += 1
-    return CutSets(str(event), total, sorted(found), *quantify(bdds, enough))
+    return CutSets(str(event), total, sorted(likeliest), *quantify(bdds, enough))

@@ -130,8 +130,8 @@ class Declarations(ModelFormulas):
         spellings = [lisp.dotted(term)]
         spellings += [lisp.dotted(term[1])] if isinstance(term, FormList) and len(term) == 2 else []
         for spelling in spellings:
-            if found := self._components.find(spelling, term.location):
-                return [found]
+            if component := self._components.find(spelling, term.location):
+                return [component]
             inside = f".{plain(spelling)}."
             if parts := [name for name in self.model.components if inside in f".{plain(name)}"]:
                 return parts

@@ -249,7 +249,7 @@ class SingleFaults:
     def groups(self, faults: Sequence[Fault]) -> list[Group]:
         """The groups of these faults that cannot be told apart."""
         waiting = [[member for member in faults if self._twin.entered(member).satisfiable()]]
-        found = []
+        groups = []
         while waiting:
             members = waiting.pop()
             is_proven = True
@@ -265,8 +265,8 @@ class SingleFaults:
             else:
                 if len(members) > 1:
                     test = self._separating(members[0], None) or self._any_test(members[0])
-                    found.append(Group(members, is_proven, self._witness(test, members[:2])))
-        return sorted(found, key=lambda group: faults.index(group.faults[0]))
+                    groups.append(Group(members, is_proven, self._witness(test, members[:2])))
+        return sorted(groups, key=lambda group: faults.index(group.faults[0]))
 
     def effects(self, fault: Fault, goals: Sequence[Formula]) -> Effects:
         """How a fault shows, and whether each goal can be recovered after it."""

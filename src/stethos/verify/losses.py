@@ -75,12 +75,12 @@ def find_losses(model: Model, limit: int, history: int, deadline: Budget) -> Los
     start = simulator.start
     waiting = deque([_TrackedRun(start, (Observation(0, simulator.readings(start)),))])
     seen = set()
-    found: list[TrackingLoss] = []
+    losses: list[TrackingLoss] = []
     runs = 0
     events = 0
     is_exhausted = False
     with suppress(BudgetError):
-        while waiting and len(found) < MAX_LOSSES:
+        while waiting and len(losses) < MAX_LOSSES:
             for run in _longer(model, simulator, waiting.popleft(), history):
                 answer = _answer(Tracker(model, limit=limit, history=history), run, deadline)
                 runs += 1
@@ -88,21 +88,21 @@ def find_losses(model: Model, limit: int, history: int, deadline: Budget) -> Los
                 truth = tuple(sorted((fault.component, fault.mode) for fault in run.faults))
                 if not _holds(answer, truth):
                     loss = _loss(model, run, truth, limit, deadline)
-                    if not any(_is_variant(loss, known) for known in found):
-                        found.append(loss)
+                    if not any(_is_variant(loss, known) for known in losses):
+                        losses.append(loss)
                 listed = tuple(tuple(c.faults.items()) for c in answer.candidates)
                 key = tuple(run.state.items()), truth, listed, run.has_waited
                 if key not in seen:
                     seen.add(key)
                     waiting.append(run)
         is_exhausted = not waiting
-    return Losses(limit, history, found, runs, events, is_exhausted)
+    return Losses(limit, history, losses, runs, events, is_exhausted)
 
 
 def _is_variant(loss: TrackingLoss, known: TrackingLoss) -> bool:
     """Whether a loss has the cause of a known one, and all of its faults."""
-    own, others = ({(f.component, f.mode) for f in one.scenario.faults} for one in (loss, known))
-    return loss.cause == known.cause and own >= others
+    faults, others = ({(f.component, f.mode) for f in one.scenario.faults} for one in (loss, known))
+    return loss.cause == known.cause and faults >= others
 
 
 def _answer(tracker: Tracker, run: _TrackedRun, deadline: Budget) -> Diagnosis:

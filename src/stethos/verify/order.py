@@ -55,8 +55,8 @@ def _force(
             break
         centres = [sum(places) / len(places) for places in spots]
         pull = {
-            name: sum(centres[edge] for edge in own) / len(own) if own else place[name]
-            for name, own in touching.items()
+            name: sum(centres[edge] for edge in edges) / len(edges) if edges else place[name]
+            for name, edges in touching.items()
         }
         order = sorted(order, key=pull.__getitem__)
     return best

@@ -56,7 +56,7 @@ def faults_named(model: Model, text: str) -> list[Fault]:
     if not faults:
         raise InputError(f"{name} has no fault mode")
     modes = [require_value(" ".join(mode), faults, f"the fault of {name}")] if mode else faults
-    return [(name, own) for own in modes]
+    return [(name, mode) for mode in modes]
 
 
 def needs_of(model: Model, detect: Iterable[str], separate: Iterable[str]) -> list[Need]:

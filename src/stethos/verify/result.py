@@ -94,7 +94,7 @@ class Verification(NamedTuple):
     def _is_analysed(self) -> bool:
         answers = [(row.detected, row.repairable, *row.recoverable) for row in self.effects or ()]
         return (
-            all(found.total is not None for found in self.cut_sets)
+            all(cut_sets.total is not None for cut_sets in self.cut_sets)
             and not any("undecided" in answer for answer in answers)
             and (self.effects is None or self.groups is not None)
             and (self.placement is None or self.placement.is_decided)
@@ -106,7 +106,7 @@ class Verification(NamedTuple):
         return {
             "properties": [verdict.to_json() for verdict in self.verdicts],
             "states": self.states,
-            "cut_sets": [found.to_json() for found in self.cut_sets],
+            "cut_sets": [cut_sets.to_json() for cut_sets in self.cut_sets],
             "goals": self.goals,
             "faults": None if self.effects is None else [row.to_json() for row in self.effects],
             "ambiguity_groups": groups,
@@ -165,7 +165,7 @@ def fmea(model: Model, verification: "Verification") -> TableBlock:
     header = ["component", "type", "failure mode", "probability", "effects", "detected", "test"]
     header += ["looks like", "repairable"]
     header += [f"recovers {goal}" for goal in verification.goals]
-    header += [f"importance to {found.event}" for found in verification.cut_sets]
+    header += [f"importance to {cut_sets.event}" for cut_sets in verification.cut_sets]
     rows: list[list[Cell]] = []
     for effects in _effects(verification):
         fault = effects.fault
@@ -178,9 +178,9 @@ def fmea(model: Model, verification: "Verification") -> TableBlock:
         row += [commands_text(effects.commands), "?" if verification.groups is None else alike]
         row += [effects.repairable, *effects.recoverable]
         row += [""] * (len(verification.goals) - len(effects.recoverable))
-        for found in verification.cut_sets:
-            shares = {share.fault: share.fussell_vesely for share in found.importance}
-            row.append("?" if found.total is None else shares.get(fault, 0.0))
+        for cut_sets in verification.cut_sets:
+            shares = {share.fault: share.fussell_vesely for share in cut_sets.importance}
+            row.append("?" if cut_sets.total is None else shares.get(fault, 0.0))
         rows.append(row)
     return TableBlock(header, rows)
 

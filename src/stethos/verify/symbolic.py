@@ -75,10 +75,10 @@ class Symbolic:
                 self.allowed[owners[name].name, mode] = self.manager.add_vars(1)[0]
         self._ones = {  # the bits that each value of each variable sets
             name: {
-                value: [bit for i, bit in enumerate(own) if code >> i & 1]
+                value: [bit for i, bit in enumerate(bits) if code >> i & 1]
                 for code, value in enumerate(model.variables[name].values)
             }
-            for name, own in self.bits.items()
+            for name, bits in self.bits.items()
         }
         self._values: dict[tuple[str, str, bool], Bdd] = {}
         self._wishes: dict[tuple[tuple[str, str], ...], tuple[Bdd, Bdd]] = {}
@@ -351,12 +351,12 @@ class Symbolic:
                 function = other
                 ones ^= {bit}
 
-        def value(name: str, own: list[int]) -> str:
+        def value(name: str, bits: list[int]) -> str:
             code = 0
-            for bit in reversed(own):
+            for bit in reversed(bits):
                 code = 2 * code + (bit in ones)
             return variables[name].values[code]
 
-        chosen = {name: value(name, own) for name, own in self.bits.items()}
+        chosen = {name: value(name, bits) for name, bits in self.bits.items()}
         state = {name: chosen[kept] for name, kept in self.model.representative.items()}
         return state, {name: value(name, self.twin_bits[name]) for name in self.modes}

@@ -273,7 +273,7 @@ class Twin:
         """For each reading, the modes that allow it at rest, and the twin's that rule it out."""
         bdds = self._bdds
         model = self._bdds.model
-        found = {}
+        possible = {}
         faults = [
             (name, mode)
             for name, component in model.components.items()
@@ -294,10 +294,10 @@ class Twin:
             for name in names:
                 for value in model.variables[name].values:
                     modes = (part & bdds.has(name, value)).exists(bdds.cube({name} - bdds.modes))
-                    found[named[name], value] = modes, self._swap(consistent & ~modes)
+                    possible[named[name], value] = modes, self._swap(consistent & ~modes)
 
         split(view, [name for name in bdds.order if name in self._read])
-        return found
+        return possible
 
     @cached_property
     def _interfaces(self) -> Bdd:

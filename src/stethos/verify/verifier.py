@@ -207,12 +207,14 @@ class Verifier:
         return _failed(passed, "there is no initial state", conflict) if conflict else passed
 
     def _modes(self, passed: Judgement) -> Judgement:
-        found = list(Contradictions(self.model, self._deadline).in_modes())
-        if not found:
+        contradictions = list(Contradictions(self.model, self._deadline).in_modes())
+        if not contradictions:
             return passed
-        reason = f"no state has {', or '.join(mode for mode, _ in found)}"
+        reason = f"no state has {', or '.join(mode for mode, _ in contradictions)}"
         return _failed(
-            passed, reason, list(dict.fromkeys(c for _, conflict in found for c in conflict))
+            passed,
+            reason,
+            list(dict.fromkeys(c for _, conflict in contradictions for c in conflict)),
         )
 
     def _goes_on(self, passed: Judgement) -> Judgement:

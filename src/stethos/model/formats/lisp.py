@@ -124,7 +124,7 @@ def substitute(form: Form, bindings: Bindings) -> Form:
     """The form with each bound atom replaced."""
     if isinstance(form, Atom):
         return bindings.get(form, form)
-    return group((substitute(each, bindings) for each in form), form.location)
+    return group((substitute(item, bindings) for item in form), form.location)
 
 
 def as_group(form: Form, what: str, least: int = 0) -> FormList:

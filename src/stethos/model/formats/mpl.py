@@ -33,7 +33,12 @@ class Definition(NamedTuple):
 
     def parts(self) -> list[FormList]:
         """The instances in its :structure sections."""
-        listed = [part for each in self.sections if each.head == ":structure" for part in each[1:]]
+        listed = [
+            part
+            for section in self.sections
+            if section.head == ":structure"
+            for part in section[1:]
+        ]
         return [as_group(part, "a part, as in (valve valve-1)", 1) for part in listed]
 
 
@@ -44,7 +49,7 @@ def read_mpl(path: PathLike) -> Structure:
 
 def parse_mpl(text: str, file: str) -> Structure:
     """The model in an MPL text. Errors name `file`."""
-    forms = [each for each in lisp.read(text, file) if isinstance(each, FormList)]
+    forms = [form for form in lisp.read(text, file) if isinstance(form, FormList)]
     reader = _MplReader(Path(file).stem.strip("<>"))
     for form in forms:
         reader.define(form)
@@ -53,7 +58,7 @@ def parse_mpl(text: str, file: str) -> Structure:
     for root in harness.roots or [reader.only_root(file)]:
         reader.instantiate(root)
     reader.finish(harness)
-    return reader.builder.build(each for each in forms if each.head in ("defverify", "defobserver"))
+    return reader.builder.build(form for form in forms if form.head in ("defverify", "defobserver"))
 
 
 class _MplReader:
@@ -82,11 +87,11 @@ class _MplReader:
         name = as_name(form[1], "a name")
         if name in (self._types if form.head == "defvalues" else self._definitions):
             raise InputError(f"{name} is defined twice", form.location)
-        listed = [str(as_name(each, "a name")) for each in as_group(form[2], "a list of names")]
+        listed = [str(as_name(item, "a name")) for item in as_group(form[2], "a list of names")]
         if form.head == "defvalues":
             self._types[name] = listed
             return
-        sections = [as_group(each, "a section", 1) for each in form[3:] if each[:1] != '"']
+        sections = [as_group(item, "a section", 1) for item in form[3:] if item[:1] != '"']
         for section in sections:
             known = _SECTIONS[form.head]
             is_mode = form.head == "defcomponent" and section.head[:1] not in (":", "")
@@ -122,13 +127,17 @@ class _MplReader:
             visit([name])
 
     def only_root(self, file: str) -> FormList:
-        used = {part.head for each in self._definitions.values() for part in each.parts()}
-        unused = [each for name, each in self._definitions.items() if name not in used]
-        roots = [each for each in unused if each.form.head == "defmodule"] or unused
+        used = {
+            part.head for definition in self._definitions.values() for part in definition.parts()
+        }
+        unused = [definition for name, definition in self._definitions.items() if name not in used]
+        roots = [
+            definition for definition in unused if definition.form.head == "defmodule"
+        ] or unused
         if not roots:
             raise InputError("there is no defcomponent or defmodule here", Location(file))
         if len(roots) > 1:
-            names = [lisp.show(each.form[1]) for each in roots]
+            names = [lisp.show(root.form[1]) for root in roots]
             raise InputError(
                 f"the root could be {' or '.join(names)}; name it, as in "
                 f"(defsystem (:structure ({names[0]} ...)))",
@@ -149,11 +158,13 @@ class _MplReader:
             )
         name = lisp.dotted(part[min(1, len(part) - 1)])
         bindings = dict(zip(definition.parameters, part[1:], strict=True))
-        sections = [as_group(lisp.substitute(each, bindings), "") for each in definition.sections]
+        sections = [
+            as_group(lisp.substitute(section, bindings), "") for section in definition.sections
+        ]
         component = None
         if definition.form.head == "defcomponent":
             component = self.builder.component(name, type=str(part.head), location=part.location)
-            modes = [str(each.head) for each in sections if each.head[:1] != ":"]
+            modes = [str(section.head) for section in sections if section.head[:1] != ":"]
             self._mode_values[component.variable] = modes
         for section in sections:
             if section.head in _PORTS:
@@ -188,15 +199,15 @@ class _MplReader:
 
     def _find(self, term: Form) -> str | None:
         name = lisp.dotted(term)
-        for each in [name] if isinstance(term, FormList) else [f"{self._scope}.{name}", name]:
-            if each in self.builder.variables or each in self._mode_values:
-                return each
+        for spelling in [name] if isinstance(term, FormList) else [f"{self._scope}.{name}", name]:
+            if spelling in self.builder.variables or spelling in self._mode_values:
+                return spelling
         return f"{name}.mode" if name in self.builder.components else None
 
     def _constrain(self, form: Form, owner: str, mode: Is | None = None) -> None:
         if isinstance(form, FormList) and form.head == "and":
-            for each in form[1:]:  # so that each keeps its own line
-                self._constrain(each, owner, mode)
+            for item in form[1:]:  # so that each keeps its own line
+                self._constrain(item, owner, mode)
         elif form not in ("nil", ()):
             self.builder.constrain(self._formulas.read(form), owner, mode, form.location)
 
@@ -223,8 +234,8 @@ class _MplReader:
             cause = f"a mode's type is :ok-mode or :fault-mode, not {kind}"
             raise InputError(cause, options["type"].location)
         otherwise = None
-        for each in as_group(options.get("transitions", FormList()), "a list of transitions"):
-            transition = as_group(each, "(name :when formula :next mode)", 2)
+        for entry in as_group(options.get("transitions", FormList()), "a list of transitions"):
+            transition = as_group(entry, "(name :when formula :next mode)", 2)
             if transition.head == ":otherwise":
                 target = transition[-1]
                 otherwise = name if target == ":persist" else self._mode_name(component, target)
@@ -248,7 +259,7 @@ class _MplReader:
             raise InputError("a transition needs its :next mode", form.location)
         persists = options["next"] == ":persist"
         target = source if persists else self._mode_name(component, options["next"])
-        entered = _mode_options(next(each for each in sections if each.head == target))
+        entered = _mode_options(next(section for section in sections if section.head == target))
         stated = options.get("cost", entered.get("cost") if target != source else None)
         try:
             cost = None if stated is None else float(lisp.show(stated))
@@ -274,7 +285,7 @@ class _MplReader:
         for term in harness.observables:
             self.builder.observables[self._formulas.variable(term)] = None
         infer_interface(self.builder, self._outputs)
-        stated = {self._formulas.variable(term): own for term, own in harness.sensors.items()}
+        stated = {self._formulas.variable(term): sensor for term, sensor in harness.sensors.items()}
         for name in self.builder.observables:
             if options := harness.tolerance | stated.get(name, {}):
                 known = self._mode_values.get(name) or self.builder.variables[name].values

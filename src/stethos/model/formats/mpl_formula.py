@@ -52,13 +52,13 @@ class Formulas:
         if head in ("forall", "exists") and len(rest) == 4 and rest[1] == "in":
             name = lisp.as_name(rest[0], "a ?name")
             members = lisp.as_group(rest[2], "a list")
-            cases = tuple(self.read(lisp.substitute(rest[3], {name: each})) for each in members)
+            cases = tuple(self.read(lisp.substitute(rest[3], {name: member})) for member in members)
             return And(cases) if head == "forall" else Or(cases)
         if head in ("=", "/="):
             equal = self._equality(*rest)
             return equal if head == "=" else ~equal
         if head in ("and", "or") or head in _ARITY:
-            return _connect(head, [self.read(each) for each in rest])
+            return _connect(head, [self.read(operand) for operand in rest])
         return self.predicate(form)
 
     def predicate(self, form: FormList) -> Formula:
@@ -76,8 +76,8 @@ class Formulas:
         for name, other in zip(names, (right, left), strict=True):
             if name and isinstance(other, Atom) and find_value(other, self._values(name)):
                 return self._has(name, other)
-        for name, other, found in zip(names, (right, left), names[::-1], strict=True):
-            if name and isinstance(other, Atom) and not found:
+        for name, other, other_name in zip(names, (right, left), names[::-1], strict=True):
+            if name and isinstance(other, Atom) and not other_name:
                 return self._has(name, other)
         if isinstance(left, Atom) and isinstance(right, FormList):
             self.variable(right)

@@ -46,7 +46,7 @@ class Harness:
         self.roots = list(dict.fromkeys(declared or self.roots[:1] or verified))
 
     def _declare(self, form: FormList) -> None:
-        for section in (each for each in form[1:] if isinstance(each, FormList)):
+        for section in (item for item in form[1:] if isinstance(item, FormList)):
             if section.head not in _SECTIONS:
                 hint = suggest(section.head, _SECTIONS) or f"; use {', '.join(_SECTIONS)}"
                 raise InputError(f"unknown section {section.head}{hint}", section.location)
@@ -72,7 +72,7 @@ class Harness:
             self.observables.append(entry)
 
     def _command(self, term: Form, values: Form | None = None, idle: Form | None = None) -> None:
-        listed = [lisp.show(each) for each in as_group(values or FormList(), "a list of values")]
+        listed = [lisp.show(item) for item in as_group(values or FormList(), "a list of values")]
         self.commands.append((term, listed or None, lisp.show(idle) if idle else None))
 
     def _pick_up(self, form: FormList) -> None:
@@ -80,7 +80,7 @@ class Harness:
         if self._visited > 10 * MAX_VARIABLES:
             raise InputError("these loops expand past the limit", form.location)
         if form.head in _CALLS and len(form) > 1:
-            arguments = [_unquoted(each) for each in form[1:]]
+            arguments = [_unquoted(item) for item in form[1:]]
             if form.head == "instantiate-module":
                 self.roots.append(as_group(arguments[0], "a quoted part, as in '(rig r1)", 1))
             elif form.head == "new-monitor":
@@ -99,11 +99,11 @@ class Harness:
             members = _unquoted(form[1][1])
             if isinstance(members, FormList):
                 body = lisp.group(form[2:], form.location)
-                bodies = [as_group(lisp.substitute(body, {name: each}), "") for each in members]
+                bodies = [as_group(lisp.substitute(body, {name: member}), "") for member in members]
         for body in bodies:
-            for each in body:
-                if isinstance(each, FormList):
-                    self._pick_up(each)
+            for item in body:
+                if isinstance(item, FormList):
+                    self._pick_up(item)
 
 
 def read_sensor(options: Mapping[str, Form], name: str, values: Sequence[str]) -> Sensor:
@@ -167,7 +167,7 @@ def infer_interface(builder: StructureBuilder, outputs: Sequence[str]) -> None:
         if id(wire) in seen:
             continue
         seen.add(id(wire))
-        inputs = [each for each in wire if builder.variables[each].is_input]
+        inputs = [name for name in wire if builder.variables[name].is_input]
         if len(inputs) == len(wire) and not wire & constrained:
             if idle_value(variable.values) is None:
                 if infers_observables:

@@ -30,8 +30,8 @@ class _Element:
         return self.get(key)
 
     def children(self, tag: str) -> list["_Element"]:
-        inner = (_Element(each, self.location.file) for each in self._node.iterchildren("*"))
-        return [each for each in inner if each.tag == tag]
+        inner = (_Element(child, self.location.file) for child in self._node.iterchildren("*"))
+        return [child for child in inner if child.tag == tag]
 
 
 def _elements(path: PathLike) -> Iterator[_Element]:
@@ -53,10 +53,10 @@ def read_xmpl(path: PathLike) -> Structure:
     path = Path(path)
     elements = list(_elements(path))
     with naming(path):
-        beside = sorted(each for each in path.parent.iterdir() if each.stem == path.stem)
-    for each in beside:
-        if each.suffix.lower() in (".hrn", ".ini"):
-            elements += _elements(each)
+        beside = sorted(entry for entry in path.parent.iterdir() if entry.stem == path.stem)
+    for sibling in beside:
+        if sibling.suffix.lower() in (".hrn", ".ini"):
+            elements += _elements(sibling)
     reader = _XmplReader(path.stem, elements)
     if not reader.builder.variables:
         raise InputError("there is no component here", Location(str(path)))
@@ -67,11 +67,11 @@ class _XmplReader:
     def __init__(self, name: str, elements: list[_Element]) -> None:
         self.builder = StructureBuilder(name)
         self._types = {
-            each["name"]: each["members"].split()
-            for each in elements
-            if each.tag in ("type", "attributetype")
+            element["name"]: element["members"].split()
+            for element in elements
+            if element.tag in ("type", "attributetype")
         }
-        parts = [each for each in elements if each.tag == "component"]
+        parts = [element for element in elements if element.tag == "component"]
         roles: dict[str, str] = {}
         for part in parts:
             for attribute in part.children("attribute"):
@@ -79,14 +79,14 @@ class _XmplReader:
         self._by_variable: dict[str, ComponentBuilder] = {}
         for part in parts:
             self._add(part, roles)
-        harness = [each for each in elements if each.tag in ("cmd", "obs")]
-        for each in harness:
-            self._expose(self._variable(each["name"], "", each), each.tag, each.location)
+        harness = [element for element in elements if element.tag in ("cmd", "obs")]
+        for child in harness:
+            self._expose(self._variable(child["name"], "", child), child.tag, child.location)
         if not harness:
             self._infer_harness(roles)
-        for each in elements:
-            if each.tag == "assign":
-                self._start(each)
+        for child in elements:
+            if child.tag == "assign":
+                self._start(child)
 
     def _declare(self, owner: str, attribute: _Element) -> str:
         kind = attribute["type"]
@@ -113,15 +113,15 @@ class _XmplReader:
 
     def _find(self, name: str, owner: str) -> str | None:
         known = self.builder.variables
-        return next((each for each in (f"{owner}.{name}", name) if each in known), None)
+        return next((spelling for spelling in (f"{owner}.{name}", name) if spelling in known), None)
 
     def _variable(self, name: str, owner: str, element: _Element) -> str:
-        found = self._find(name, owner)
-        if found is None:
+        variable = self._find(name, owner)
+        if variable is None:
             known = self.builder.variables
             hint = suggest(name, known) or suggest(f"{owner}.{name}", known)
             raise InputError(f"unknown variable {name!r}{hint}", element.location)
-        return found
+        return variable
 
     def _term(self, text: str, owner: str, element: _Element) -> Formula:
         left, equals, right = text.removeprefix("!").partition("=")
@@ -139,24 +139,30 @@ class _XmplReader:
 
     def _terms(self, clause: _Element, owner: str) -> list[Formula]:
         return [
-            self._term(text, owner, each)
-            for each in [clause, *clause.children("term")]
-            for text in (each.get("disj") or each.text).split()
+            self._term(text, owner, source)
+            for source in [clause, *clause.children("term")]
+            for text in (source.get("disj") or source.text).split()
         ]
 
     def _add(self, part: _Element, roles: dict[str, str]) -> None:
         owner = part["name"]
-        states = [name for each in part.children("statevector") for name in each["vars"].split()]
-        states += [each["var"] for each in part.children("transition") if each.get("var")]
+        states = [
+            name for vector in part.children("statevector") for name in vector["vars"].split()
+        ]
+        states += [
+            transition["var"] for transition in part.children("transition") if transition.get("var")
+        ]
         for attribute in part.children("attribute"):
             states += [attribute["name"]] * (roles[f"{owner}.{attribute['name']}"] == "state")
         variables = list(dict.fromkeys(self._variable(name, owner, part) for name in states))
         transitions: dict[str, list[_Element]] = {name: [] for name in variables}
-        for each in part.children("transition"):
-            if not each.get("var") and len(variables) != 1:
-                raise InputError("this transition needs a 'var' or one statevector", each.location)
-            name = self._variable(each.get("var") or variables[0], owner, each)
-            transitions[name].append(each)
+        for transition in part.children("transition"):
+            if not transition.get("var") and len(variables) != 1:
+                raise InputError(
+                    "this transition needs a 'var' or one statevector", transition.location
+                )
+            name = self._variable(transition.get("var") or variables[0], owner, transition)
+            transitions[name].append(transition)
         for name in variables:
             component = self.builder.component(
                 owner if len(variables) == 1 else name,
@@ -180,30 +186,30 @@ class _XmplReader:
     def _add_modes(self, component: ComponentBuilder, owner: str, listed: list[_Element]) -> None:
         modes = self.builder.variables[component.variable].values
         faults: dict[str, tuple[str, Location]] = {}
-        for each in listed:
-            target = require_value(each["to"], modes, component.variable, each.location)
-            probability = each.get("probability") or each.get("prob")
-            if each["from"] == "*":
-                faults[target] = probability or "unknownFaultRank", each.location
+        for entry in listed:
+            target = require_value(entry["to"], modes, component.variable, entry.location)
+            probability = entry.get("probability") or entry.get("prob")
+            if entry["from"] == "*":
+                faults[target] = probability or "unknownFaultRank", entry.location
                 continue
             if probability:
-                raise InputError('a fault can follow any mode: write from="*"', each.location)
+                raise InputError('a fault can follow any mode: write from="*"', entry.location)
             # The clauses hold the negated guard.
             guards = [
                 all_of([~term for term in self._terms(clause, owner)])
-                for clause in each.children("clause")
+                for clause in entry.children("clause")
             ]
             try:
-                cost = float(each["cost"]) if each.get("cost") else None
+                cost = float(entry["cost"]) if entry.get("cost") else None
             except ValueError:
-                raise InputError("a cost is a number from 0 up", each.location) from None
+                raise InputError("a cost is a number from 0 up", entry.location) from None
             component.transition(
-                require_value(each["from"], modes, component.variable, each.location),
+                require_value(entry["from"], modes, component.variable, entry.location),
                 target,
                 any_of(guards) if guards else TRUE,
-                name=each.get("name"),
+                name=entry.get("name"),
                 cost=cost,
-                location=each.location,
+                location=entry.location,
             )
         for mode in modes:
             stated, location = faults.get(mode, (None, None))

@@ -92,7 +92,7 @@ class TrackerAnswer:
             for faults in best
         }
         odds = {faults: 10 ** round(log - max(logs.values()), 9) for faults, log in logs.items()}
-        self._weights = {faults: each / sum(odds.values()) for faults, each in odds.items()}
+        self._weights = {faults: chance / sum(odds.values()) for faults, chance in odds.items()}
 
     def diagnosis(self, complete: bool, unexplained: list[dict[str, Any]]) -> Diagnosis:
         """The sets as candidates, weighted by their probabilities."""
@@ -182,21 +182,23 @@ class TrackerAnswer:
         keys = ("component", "mode", "earliest", "latest", "count")
         return [
             dict(zip(keys, (*self._states.fault_names(fault), *span, counts[fault]), strict=True))
-            for fault, span in sorted(spans.items(), key=lambda each: each[1][::-1])
+            for fault, span in sorted(spans.items(), key=lambda pair: pair[1][::-1])
         ]
 
     def conflicts(self) -> list[dict[str, Any]]:
         """The sets of components that cannot all be sound, with the readings behind them."""
         # Where a fault lies in the past, its readings have gone and its conflict was kept.
         recent = explain.conflicts(self._trajectories, self._past.starts, self._best)
-        known = {name for each in self._past.conflicts for name in each["components"]}
-        fresh = [each for each in recent if known.isdisjoint(each["components"])]
+        known = {name for conflict in self._past.conflicts for name in conflict["components"]}
+        fresh = [conflict for conflict in recent if known.isdisjoint(conflict["components"])]
         return [*self._past.conflicts, *fresh]
 
     def _next_measurement(self) -> dict[str, Any] | None:
         if len(self._best) < 2:
             return None
-        weighted = [(each.modes, self._weights[faults]) for faults, each in self._best.items()]
+        weighted = [
+            (trajectory.modes, self._weights[faults]) for faults, trajectory in self._best.items()
+        ]
         return explain.next_measurement(
             self._states, self._steps[-1], weighted, self._states.model.variables
         )

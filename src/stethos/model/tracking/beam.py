@@ -332,7 +332,11 @@ class Beam:
         `surprise` is what the best has paid in the last steps running. The search goes that much
         deeper, so that a lasting symptom finds even a very unlikely cause.
         """
-        afforded = (each for each in hypotheses if self._can_afford(each, hypotheses[0], deadline))
+        afforded = (
+            hypothesis
+            for hypothesis in hypotheses
+            if self._can_afford(hypothesis, hypotheses[0], deadline)
+        )
         beam = self._pruned([self.judge(hypothesis, now) for hypothesis in afforded], None)
 
         def suspected(parent: Judged) -> list[int]:

@@ -41,8 +41,8 @@ def _evidence(traced: Trajectories, assumed: Sequence[int]) -> tuple[Evidence, l
         for name, value in traced.steps[at].readings.items():
             if states.encoding.values[name][value] in facts:
                 evidence.append((at, name))
-        owners = (states.owner.get(abs(each)) for each in conflict.choices)
-        involved.update(states.machines[each].name for each in owners if each is not None)
+        owners = (states.owner.get(abs(choice)) for choice in conflict.choices)
+        involved.update(states.machines[owner].name for owner in owners if owner is not None)
     return sorted(set(evidence)), sorted(involved)
 
 
@@ -77,28 +77,32 @@ def conflicts(
     explanations = [{states.faults[fault].component for fault in faults} for faults in candidates]
 
     def refute(sound: list[int]) -> set[int] | None:
-        free = [each for each in everyone if each not in sound]
+        free = [part for part in everyone if part not in sound]
         if any(broken.isdisjoint(sound) for broken in explanations):
             return None
         if trajectories.find((), free=free):
             return None
         core = trajectories.solver.core()
         limits = trajectories.limits((), free)
-        return {states.faults[limits[each][0]].component for each in core if each in limits}
+        return {
+            states.faults[limits[literal][0]].component for literal in core if literal in limits
+        }
 
     # Tracing is slow, so it goes only as far into the steps as a refutation needs.
     traced = Trajectories(states, starts, steps[:1], traced=True)
-    found: list[dict[str, Any]] = []
+    conflicts: list[dict[str, Any]] = []
     rest = list(everyone)
-    while len(found) < _MAX_CONFLICTS and refute(rest):
+    while len(conflicts) < _MAX_CONFLICTS and refute(rest):
         suspects = minimal(rest, refute)
-        free = [each for each in everyone if each not in suspects]
+        free = [part for part in everyone if part not in suspects]
         while traced.find((), free=free) and len(traced.steps) < len(steps):
             traced.extend(steps[len(traced.steps) : 2 * len(traced.steps)])
         evidence, _ = _evidence(traced, list(traced.limits((), free)))
-        found.append(described(steps, evidence, [states.machines[each].name for each in suspects]))
-        rest = [each for each in rest if each not in suspects]
-    return found
+        conflicts.append(
+            described(steps, evidence, [states.machines[suspect].name for suspect in suspects])
+        )
+        rest = [part for part in rest if part not in suspects]
+    return conflicts
 
 
 def next_measurement(
@@ -110,7 +114,7 @@ def next_measurement(
     """
     model = states.model
     values = states.encoding.values
-    hidden = {*model.commands, *(each.variable for each in model.components.values())}
+    hidden = {*model.commands, *(component.variable for component in model.components.values())}
     hidden |= {model.representative[name] for name in step.readings}
     names: dict[str, str] = {}
     for name in [*model.observables, *places]:
@@ -130,19 +134,21 @@ def next_measurement(
         possible.append(unseen)
     scored = []
     for name in names.values():
-        predicted = [[v for v, each in values[name].items() if each not in no] for no in possible]
+        predicted = [
+            [v for v, literal in values[name].items() if literal not in no] for no in possible
+        ]
         chances = dict.fromkeys(values[name], 0.0)
         bits = 0.0
-        for own, (_, weight) in zip(predicted, candidates, strict=True):
-            bits -= weight * math.log2(len(own))
-            for value in own:
-                chances[value] += weight / len(own)
+        for prediction, (_, weight) in zip(predicted, candidates, strict=True):
+            bits -= weight * math.log2(len(prediction))
+            for value in prediction:
+                chances[value] += weight / len(prediction)
         bits -= sum(chance * math.log2(chance) for chance in chances.values() if chance)
-        if any(own != predicted[0] for own in predicted):
+        if any(prediction != predicted[0] for prediction in predicted):
             scored.append((name in model.observables, round(bits, 9), name, predicted))
     if not scored:
         return None
-    is_observable, bits, name, predicted = max(scored, key=lambda each: each[:2])
+    is_observable, bits, name, predicted = max(scored, key=lambda option: option[:2])
     return {"variable": name, "observable": is_observable, "bits": bits, "predictions": predicted}
 
 

@@ -94,12 +94,12 @@ class Tolerance:
 
     def listed(self, mask: int) -> list[tuple[str, str]]:
         """The readings in a mask."""
-        found = []
+        items = []
         while mask:
             lowest = mask & -mask
-            found.append(self.readings[lowest.bit_length() - 1])
+            items.append(self.readings[lowest.bit_length() - 1])
             mask ^= lowest
-        return found
+        return items
 
     def fields_of(self, mask: int) -> int:
         """The whole fields of the observables that have a bit in this mask."""
@@ -310,25 +310,25 @@ class StateFit:
         """The ways to leave these modes. Where they have no state, they stay as they are."""
         states = self._states
         step = states.step(0, {}, dict(commands))
-        guards = [guard for at, own in states.sensed.items() for guard in own[modes[at]]]
+        guards = [guard for at, guards in states.sensed.items() for guard in guards[modes[at]]]
         if not guards:
             return [Departure(after, ()) for after in self._following(modes, step.fired)]
         solver = self._asking()
         asked = solver.new()
-        found: list[Departure] = []
+        departures: list[Departure] = []
         while solver.solve([*states.literals(modes), *step.facts, asked]):
-            if len(found) >= MAX_OUTCOMES:
+            if len(departures) >= MAX_OUTCOMES:
                 self.is_exact = False
                 break
             true = solver.true_literals()
             held = [guard if guard in true else -guard for guard in guards]
             fired = step.fired | true.intersection(guards)
-            found += [
+            departures += [
                 Departure(after, (*step.facts, *held)) for after in self._following(modes, fired)
             ]
             solver.add([-asked, *(-literal for literal in held)])
         solver.add([-asked])
-        return found or [Departure(modes, ())]
+        return departures or [Departure(modes, ())]
 
     def _following(self, modes: Modes, fired: frozenset[int]) -> list[Modes]:
         """The next modes. Where two transitions are enabled, either may be taken."""

@@ -142,18 +142,23 @@ class Planner:
         for formula in formulas:
             encoding.literal(formula)
         self._priced = [
-            (encoding.literal(Is(component.variable, each.source) & each.guard), each)
+            (
+                encoding.literal(Is(component.variable, transition.source) & transition.guard),
+                transition,
+            )
             for component in model.components.values()
-            for each in component.transitions
-            if each.cost is not None
+            for transition in component.transitions
+            if transition.cost is not None
         ]
         self._timed = {timed.transition.due: timed for timed in extension.timed}
         self._rounds = rounds_of(extension)
         self._assumed = encoding.literal(assumed)
         encoding.clauses.append([self._assumed])
-        self._orders = [(k, value) for k, each in model.commands.items() for value in each.values]
+        self._orders = [
+            (k, value) for k, command in model.commands.items() for value in command.values
+        ]
         fixed = [*(part.variable for part in model.components.values()), *model.commands]
-        self._fixed = {abs(each) for name in fixed for each in encoding.values[name].values()}
+        self._fixed = {abs(literal) for name in fixed for literal in encoding.values[name].values()}
         self._fixed.discard(TOP)
         # Modes and commands under which a goal, or an invariant, is known not to be sure.
         self._unsure: dict[int, list[Clause]] = {}
@@ -460,8 +465,8 @@ class Planner:
         """The modes and commands that this state needs. It is possible wherever they hold."""
         needed = {broken} if abs(broken) in self._fixed else set()
         for clause in self._encoding.bearing_on([broken, self._assumed]):
-            support = [each for each in clause if run.at(step, each) in true]
-            is_choice = all(abs(each) in self._fixed for each in clause)
-            if not is_choice and all(abs(each) in self._fixed for each in support):
-                needed.add(next((each for each in support if each in needed), support[0]))
+            support = [literal for literal in clause if run.at(step, literal) in true]
+            is_choice = all(abs(literal) in self._fixed for literal in clause)
+            if not is_choice and all(abs(literal) in self._fixed for literal in support):
+                needed.add(next((literal for literal in support if literal in needed), support[0]))
         return sorted(needed)

@@ -54,10 +54,10 @@ class Advice(NamedTuple):
 def condition(model: Structure, conditions: Conditions) -> Formula:
     """One formula for conditions in any form that `plan_recovery` takes."""
     if isinstance(conditions, Mapping):
-        return And(tuple(Is(*model.assignment(*each)) for each in conditions.items()))
+        return And(tuple(Is(*model.assignment(*pair)) for pair in conditions.items()))
     listed = [conditions] if isinstance(conditions, str | Formula) else conditions
     return And(
-        tuple(parse_condition(model, each) if isinstance(each, str) else each for each in listed)
+        tuple(parse_condition(model, item) if isinstance(item, str) else item for item in listed)
     )
 
 

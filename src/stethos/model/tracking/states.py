@@ -72,10 +72,14 @@ class States:
             for number, mode in enumerate(component.modes.values())
             if mode.rank is not None
         ]
-        self.owner = {abs(m): i for i, each in enumerate(self.machines) for m in each.literals}
+        self.owner = {
+            abs(m): i for i, machine in enumerate(self.machines) for m in machine.literals
+        }
         self.owner.pop(TOP, None)
         merged = model.representative
-        guards = {m.guard: m.formula for each in self.machines for ms in each.moves for m in ms}
+        guards = {
+            m.guard: m.formula for machine in self.machines for ms in machine.moves for m in ms
+        }
         self.commanded = {
             guard: formula
             for guard, formula in guards.items()
@@ -84,10 +88,10 @@ class States:
         # For each component with any, each mode's guards that depend on more than commands.
         self.sensed = {
             position: [
-                [m.guard for m in moves if m.guard not in self.commanded] for moves in each.moves
+                [m.guard for m in moves if m.guard not in self.commanded] for moves in machine.moves
             ]
-            for position, each in enumerate(self.machines)
-            if any(m.guard not in self.commanded for moves in each.moves for m in moves)
+            for position, machine in enumerate(self.machines)
+            if any(m.guard not in self.commanded for moves in machine.moves for m in moves)
         }
         formulas = [formula for guard, formula in guards.items() if guard not in self.commanded]
         read = {merged[name] for formula in formulas for name in variables_of(formula)}
@@ -116,7 +120,9 @@ class States:
     def step(self, time: float, readings: Mapping[str, str], commands: Mapping[str, str]) -> Step:
         """The step that has these readings and commands."""
         values = self.encoding.values
-        issued = {name: commands.get(name, each.idle) for name, each in self.model.commands.items()}
+        issued = {
+            name: commands.get(name, command.idle) for name, command in self.model.commands.items()
+        }
         facts = [values[name][value] for name, value in readings.items()]
         facts += [values[name][issued[name]] for name in self._constrained_commands]
         key = frozenset(commands.items())
@@ -134,17 +140,17 @@ class States:
 
     def literals(self, modes: Modes) -> list[int]:
         """The literals that put each component in its mode."""
-        return [each.literals[mode] for each, mode in zip(self.machines, modes, strict=True)]
+        return [machine.literals[mode] for machine, mode in zip(self.machines, modes, strict=True)]
 
     def conflict(self, modes: Modes, step: Step, guards: tuple[int, ...] = ()) -> Conflict | None:
         """Why these modes and guards do not fit a step, or None if they do."""
         key = modes, step.facts, guards
         if key not in self._checked:
-            found = None
+            clash = None
             if not self.solver.solve([*step.facts, *self.literals(modes), *guards]):
                 core = frozenset(self.solver.core())
-                found = Conflict(core & step.facts, tuple(core - step.facts))
-            self._checked[key] = found
+                clash = Conflict(core & step.facts, tuple(core - step.facts))
+            self._checked[key] = clash
         return self._checked[key]
 
     def remember(self, conflict: Conflict) -> Conflict:
@@ -163,14 +169,14 @@ class States:
     def following(self, position: int, mode: int, true: frozenset[int]) -> int | None:
         """A component's next mode, or None where two guards lead different ways."""
         targets = [
-            each.target for each in self.machines[position].moves[mode] if each.guard in true
+            move.target for move in self.machines[position].moves[mode] if move.guard in true
         ]
         return targets[0] if len(targets) == 1 else None
 
     def advance(self, modes: Modes, step: Step) -> Modes | None:
         """One way to leave this step without a fault. Where it finds none, there may be one."""
         true = step.fired
-        guards = [guard for i, each in self.sensed.items() for guard in each[modes[i]]]
+        guards = [guard for i, guards in self.sensed.items() for guard in guards[modes[i]]]
         if guards:
             if not self.solver.solve([*step.facts, *self.literals(modes)]):
                 return None

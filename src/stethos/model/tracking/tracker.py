@@ -81,8 +81,8 @@ class Tracker(Recovering):
         self._boundary = StepBoundary()
         self._states = States(model)
         initial = tuple(
-            frozenset(map(each.modes.index, model.components[each.name].initial_modes))
-            for each in self._states.machines
+            frozenset(map(machine.modes.index, model.components[machine.name].initial_modes))
+            for machine in self._states.machines
         )
         self._past = Past((Start(initial),), {}, {})
         self._steps = [self._states.step(0, {}, {})]
@@ -125,10 +125,13 @@ class Tracker(Recovering):
             self._steps.append(step)
             if self._search:
                 self._search.trajectories.append(step)
-            moved = {key: states.advance(each.modes, last) for key, each in self._alive.items()}
+            moved = {
+                key: states.advance(trajectory.modes, last)
+                for key, trajectory in self._alive.items()
+            }
         else:
             self._revise(step)
-            moved = {key: each.modes for key, each in self._alive.items()}
+            moved = {key: trajectory.modes for key, trajectory in self._alive.items()}
         self._alive = {
             faults: self._alive[faults]._replace(modes=modes)
             for faults, modes in moved.items()
@@ -235,10 +238,10 @@ class Tracker(Recovering):
         return witness
 
     def _note(self, conflict: dict[str, Any]) -> None:
-        def gist(each: Mapping[str, Any]) -> object:
-            return [(o["variable"], o["value"]) for o in each["observations"]], each["components"]
+        def gist(entry: Mapping[str, Any]) -> object:
+            return [(o["variable"], o["value"]) for o in entry["observations"]], entry["components"]
 
-        if all(gist(each) != gist(conflict) for each in self._unexplained):
+        if all(gist(earlier) != gist(conflict) for earlier in self._unexplained):
             self._unexplained.append({"time": self._steps[-1].time, **conflict})
 
     def _restart(self, any_mode: bool) -> None:
@@ -257,7 +260,7 @@ class Tracker(Recovering):
         """
         if () in self._alive or not self._alive:
             return [()] if self._alive else [], True
-        if self._best and all(each in self._alive for each in self._best):
+        if self._best and all(key in self._alive for key in self._best):
             return self._best, self._is_all
         best: list[Faults] = []
         self._best = []
@@ -427,7 +430,7 @@ class Tracker(Recovering):
             same = [trajectories.happened(f, past.count(f), cut) for f in set(faults)]
             same += [-trajectories.happened(f, past.count(f) + 1, cut) for f in set(faults)]
             starts.append(Start(trajectories.possible_modes(faults, witness, cut, same), past))
-            trajectories.solver.add([-asked, *(-each for each in same)])
+            trajectories.solver.add([-asked, *(-literal for literal in same)])
         return starts
 
     def knowledge(self) -> Sequence[str]:
@@ -437,7 +440,9 @@ class Tracker(Recovering):
     def without(self, pieces: Sequence[int]) -> Self:
         """A fresh tracker whose model lacks these constraints."""
         dropped = set(pieces)
-        kept = (each for i, each in enumerate(self.model.constraints) if i not in dropped)
+        kept = (
+            constraint for i, constraint in enumerate(self.model.constraints) if i not in dropped
+        )
         return self._fresh(replace(self.model, constraints=tuple(kept)))
 
     def altered(self, pieces: Sequence[int], seed: int) -> Self:

@@ -53,8 +53,8 @@ class Trajectories:
         self._counters: dict[tuple[int, int], list[int]] = {}
         self._active: dict[int, list[list[int]]] = {}  # each step's literal for each mode
         self._faults_of: dict[int, list[int]] = {}
-        for fault, each in enumerate(states.faults):
-            self._faults_of.setdefault(each.component, []).append(fault)
+        for fault, described in enumerate(states.faults):
+            self._faults_of.setdefault(described.component, []).append(fault)
         for clause in exactly_one(list(self._starts)):
             self.solver.add(clause)
         self.append(steps[0])
@@ -66,7 +66,7 @@ class Trajectories:
                 self._activate(states.faults[fault].component)
         for position, guards in states.sensed.items():
             self._activate(position)
-            self._activate_owners(guard for each in guards for guard in each)
+            self._activate_owners(guard for group in guards for guard in group)
         self.extend(steps[1:])
 
     def at(self, step: int, literal: int) -> int:
@@ -86,7 +86,7 @@ class Trajectories:
 
     def revise(self, step: Step) -> bool:
         """Replace the last step, unless something learnt rests on a fact that it no longer has."""
-        if any(not each.facts <= step.facts for each in self._learnt[-1]):
+        if any(not conflict.facts <= step.facts for conflict in self._learnt[-1]):
             return False
         is_new = step.facts != self.steps[-1].facts
         self.steps[-1] = step
@@ -108,7 +108,7 @@ class Trajectories:
         for position in self._active:
             self._grow(position)
         if len(self.steps) == 1:
-            self._nominal.append([min(each) for each in next(iter(self._starts.values())).modes])
+            self._nominal.append([min(mode) for mode in next(iter(self._starts.values())).modes])
         else:
             modes = self._nominal[-1][:]
             fired = self.steps[-2].fired
@@ -131,7 +131,7 @@ class Trajectories:
         if conflict.facts <= self.steps[step].facts and conflict not in self._learnt[step]:
             self._learnt[step].add(conflict)
             self._activate_owners(conflict.choices)
-            clause = [-self.at(step, each) for each in conflict.choices]
+            clause = [-self.at(step, choice) for choice in conflict.choices]
             if self.selectors is not None:
                 self.selectors[self.solver.new()] = step, conflict
                 clause.append(-self.solver.top)
@@ -152,7 +152,7 @@ class Trajectories:
     def _grow(self, position: int) -> None:
         machine = self.states.machines[position]
         step = len(self._active[position])
-        modes = [self.at(step, each) for each in machine.literals]
+        modes = [self.at(step, literal) for literal in machine.literals]
         self._active[position].append(modes)
         clauses = exactly_one(modes) if len(modes) > 2 else []
         if step:
@@ -218,8 +218,8 @@ class Trajectories:
             for step, modes in enumerate(course):
                 guards = self._guards(step, modes, true)
                 conflicts[self.states.conflict(modes, self.steps[step], guards)] = None
-            found = [each for each in conflicts if each]
-            if not found:
+            relevant = [conflict for conflict in conflicts if conflict]
+            if not relevant:
                 past = next(start.past for chosen, start in self._starts.items() if chosen in true)
                 events = [
                     (step, fault)
@@ -229,7 +229,7 @@ class Trajectories:
                     if literal in true
                 ]
                 return Trajectory(course, sorted([(0, fault) for fault in past] + events))
-            for conflict in dict.fromkeys(map(self.states.remember, found)):
+            for conflict in dict.fromkeys(map(self.states.remember, relevant)):
                 for step in range(len(self.steps)):
                     self._learn(conflict, step)
         return None
@@ -244,7 +244,7 @@ class Trajectories:
             mode = 0
             for modes, literals in zip(course, steps, strict=True):
                 if literals[mode] not in true:
-                    mode = next(i for i, each in enumerate(literals) if each in true)
+                    mode = next(i for i, literal in enumerate(literals) if literal in true)
                 modes[position] = mode
         return [tuple(modes) for modes in course]
 
@@ -281,8 +281,8 @@ class Trajectories:
     def span(self, faults: Faults, witness: Trajectory, fault: int) -> tuple[int, int]:
         """The earliest and the latest step at which a fault can first have happened."""
 
-        def first(found: Trajectory) -> int:
-            return next(step for step, each in found.events if each == fault)
+        def first(trajectory: Trajectory) -> int:
+            return next(step for step, happened in trajectory.events if happened == fault)
 
         low = 0
         earliest = first(witness)
@@ -290,13 +290,13 @@ class Trajectories:
         high = len(self.steps) - 1
         probe = min(1, earliest - 1)  # most faults can have lain hidden from the start
         while low < earliest:
-            found = self.find(faults, [self.happened(fault, 1, probe)])
-            low, earliest = (low, first(found)) if found else (probe + 1, earliest)
+            trajectory = self.find(faults, [self.happened(fault, 1, probe)])
+            low, earliest = (low, first(trajectory)) if trajectory else (probe + 1, earliest)
             probe = (low + earliest - 1) // 2
         while latest < high:
             probe = (latest + high) // 2
-            found = self.find(faults, [-self.happened(fault, 1, probe)])
-            latest, high = (first(found), high) if found else (latest, probe)
+            trajectory = self.find(faults, [-self.happened(fault, 1, probe)])
+            latest, high = (first(trajectory), high) if trajectory else (latest, probe)
         return earliest, latest
 
 
@@ -329,26 +329,26 @@ class Search:
 
     def best_first(self, known: Container[Faults]) -> Iterator[tuple[Faults, Trajectory | None]]:
         """Each minimal set with a witness, or with None where it is `known` to have one."""
-        found: list[int] = []
+        conflicts: list[int] = []
         cheapest = lru_cache(4096)(lambda mask: min(map(self._cost, _bits(mask))))
         # A lower bound, the negated cost so far, the set, and what its siblings cover.
         queue = [(0, 0, 0, 0)]
         while queue:
             self.trajectories.solver.deadline.check()
             bound, saved, chosen, barred = heapq.heappop(queue)
-            lacking = [each & ~chosen for each in found]
+            lacking = [conflict & ~chosen for conflict in conflicts]
             if not all(lacking):
                 continue
-            for each in lacking:
-                if each.bit_count() == 1:
-                    barred |= each
+            for conflict in lacking:
+                if conflict.bit_count() == 1:
+                    barred |= conflict
             allowed = ~barred
             missed = [core & allowed for core in self.cores if not core & chosen]
             if not missed:
                 faults = tuple(sorted(bit % self._modes for bit in _bits(chosen)))
                 witness = None if faults in known else self.trajectories.find(faults)
                 if witness or faults in known:
-                    found.append(chosen)
+                    conflicts.append(chosen)
                     yield faults, witness
                     continue
                 self.cores.append(self._core(faults))
@@ -366,7 +366,7 @@ class Search:
                 heapq.heappush(queue, (least, saved, chosen, barred))
                 continue
             for bit in sorted(_bits(missed[0]), key=self._cost):
-                added = sum(1 << each for each in range(bit, -1, -self._modes)) & ~chosen
+                added = sum(1 << position for position in range(bit, -1, -self._modes)) & ~chosen
                 paid = added.bit_count() * self._cost(bit) - saved
                 if not added & barred:
                     heapq.heappush(queue, (max(bound, paid), -paid, chosen | added, barred))
@@ -380,8 +380,8 @@ class Search:
         used = solver.core()
         limits = self.trajectories.limits(faults)
         # A needless repeat in a core would have the search try that fault ever more often.
-        repeats = [each for each in used if limits[each][1] > 1]
-        firsts = [each for each in used if limits[each][1] == 1]
+        repeats = [literal for literal in used if limits[literal][1] > 1]
+        firsts = [literal for literal in used if limits[literal][1] == 1]
         repeats = solver.minimal_core(repeats, firsts) if repeats else []
-        reached = (limits[each] for each in firsts + repeats)
+        reached = (limits[literal] for literal in firsts + repeats)
         return sum(1 << fault + (times - 1) * self._modes for fault, times in reached)

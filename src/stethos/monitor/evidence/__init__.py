@@ -56,7 +56,9 @@ class Recording:
         self.has_times |= self._has_own_times
         self.has_moments |= not steps.is_plain
         arrays = [*steps.signals.values(), *(steps.sampled or {}).values()]
-        arrays += [own for own in (steps.times, steps.moments, steps.leads) if own is not None]
+        arrays += [
+            array for array in (steps.times, steps.moments, steps.leads) if array is not None
+        ]
         size = sum(array.nbytes for array in arrays if any(array.strides))  # a constant has none
         self._room -= size
         if self._room >= 0 or not size:
@@ -92,12 +94,12 @@ class Recording:
         """Seconds, for steps in rising order."""
         if self.period is not None and not self._has_own_times:
             return seconds_at(steps, self.start, self.period)
-        found = [np.empty(0)]
+        pieces = [np.empty(0)]
         for chunk in self._chunks:
             low, high = np.searchsorted(steps, [chunk.first, chunk.first + chunk.length])
             if low < high and (times := self._load(chunk).times) is not None:
-                found.append(times[steps[low:high] - chunk.first])
-        return np.concatenate(found)
+                pieces.append(times[steps[low:high] - chunk.first])
+        return np.concatenate(pieces)
 
 
 class Tap(NamedTuple):

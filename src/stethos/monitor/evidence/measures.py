@@ -124,7 +124,9 @@ class _Tallies:
     """Some statistics, as the steps of one pass come."""
 
     def __init__(self, statistics: list[Statistic]) -> None:
-        self.nodes = {node for own in statistics for node in (own.signal, own.phase)}
+        self.nodes = {
+            node for statistic in statistics for node in (statistic.signal, statistic.phase)
+        }
         self._tallies = {statistic: _Tally(statistic) for statistic in statistics}
 
     def add(self, steps: Steps, values: Mapping[int, Samples]) -> None:

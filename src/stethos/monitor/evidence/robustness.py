@@ -202,11 +202,11 @@ class _Operators:
             return self._highest_in_window(q, window, backwards)
         neighbours = np.roll(self._step_of, -1 if backwards else 1)
         is_in_step = np.where(neighbours == self._step_of, np.inf, -np.inf)
-        own = _since(is_in_step, q.plain, backwards, -np.inf)
+        peaks = _since(is_in_step, q.plain, backwards, -np.inf)
         if not window:
-            return Signed(own)
+            return Signed(peaks)
         others = self._highest_in_window(self.highest_of_steps(q), window - 1, backwards)
-        return Signed(np.maximum(own, self._shifted(others, 1, backwards).plain))
+        return Signed(np.maximum(peaks, self._shifted(others, 1, backwards).plain))
 
     def _highest_in_window(self, q: Signed, window: int, backwards: bool) -> Signed:
         out = np.empty(len(q.values))

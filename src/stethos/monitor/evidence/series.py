@@ -117,7 +117,7 @@ def replayed(
     """Each chunk's first step and length, and these nodes' numbers at the end of each step."""
     for steps, numbers in moment_values(result.program, result.recording, nodes, result.steps):
         ends = steps.ends
-        yield steps.first, steps.length, {node: own[ends] for node, own in numbers.items()}
+        yield steps.first, steps.length, {node: values[ends] for node, values in numbers.items()}
 
 
 def limits_of(result: "Result") -> dict[str, list[Limited]]:
@@ -215,7 +215,7 @@ def subformula_verdicts(result: "Result", references: Collection[int]) -> dict[i
     for steps in result.recording.replay(result.steps):
         engine.feed(steps)
     engine.close(result.end)
-    return {own: Verdicts(engine.whole(own), result.steps) for own in references}
+    return {reference: Verdicts(engine.whole(reference), result.steps) for reference in references}
 
 
 def extremes(values: Samples, width: int) -> Samples:

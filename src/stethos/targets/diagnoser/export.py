@@ -202,7 +202,7 @@ def _names(extension: Extension, states: States, tolerance: Tolerance) -> dict[s
     values = [*commands, *reading_values(tolerance).values()]
     faults = [" ".join(states.fault_names(fault)) for fault in range(len(states.faults))]
     waits = [planner.wait_step(extension, timed) for timed in extension.timed]
-    lists = [f"(const char *const[]){{{', '.join(map(_literal, own))}, 0}}" for own in values]
+    lists = [f"(const char *const[]){{{', '.join(map(_literal, value))}, 0}}" for value in values]
     return {
         "const char *const model_column_names[]": list(map(_literal, column_names(model))),
         "const char *const *const model_value_names[]": lists,

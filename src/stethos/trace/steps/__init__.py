@@ -118,8 +118,10 @@ class Slots:
         """The time of each of their moments: that of its last row, or else its step's."""
         span = self.span(first, end)
         if self.of_rows is None:
-            own = self._times[span]
-            return np.arange(own.start, own.stop, 1.0) if isinstance(own, range) else own
+            stamps = self._times[span]
+            return (
+                np.arange(stamps.start, stamps.stop, 1.0) if isinstance(stamps, range) else stamps
+            )
         moments = self.moments(first, end)
         steps = np.arange(end - first) if moments is None else moments
         times = steps + float(self._first_step + first)

@@ -65,8 +65,8 @@ class JsonLines(TextTable):
         is_suspect = " OR ".join(map(self._lacks_keys_sql, columns))
         query = f"SELECT DISTINCT json_structure(json) FROM {lines} WHERE {is_suspect}"
         try:
-            found = self.connection.sql(f"{query} LIMIT {_SHAPES}").fetchall()
-            shapes = [json.loads(shape) for (shape,) in found]
+            rows = self.connection.sql(f"{query} LIMIT {_SHAPES}").fetchall()
+            shapes = [json.loads(shape) for (shape,) in rows]
         except (*FAILURES, RecursionError):
             return True
         pointers = {pointer for shape in shapes for _, pointer, _ in flattened(shape)}
@@ -183,8 +183,8 @@ def _unique_sql(pointers: Collection[str]) -> str:
     tests = []
     for parent, keys in texts.items():
         is_suspect = " OR ".join(f"json LIKE {quoted(f'%{key}%{key}%')}" for key in sorted(keys))
-        own = f"json_keys(json, {quoted(parent or '$')})"
-        repeats = f"len({own}) > len(list_distinct({own}))"
+        keys_sql = f"json_keys(json, {quoted(parent or '$')})"
+        repeats = f"len({keys_sql}) > len(list_distinct({keys_sql}))"
         is_suspect = is_suspect if len(keys) <= _SEARCHED_KEYS else "true"
         tests.append(f"CASE WHEN {is_suspect} THEN {repeats} ELSE false END")
     return f"CASE WHEN {' OR '.join(tests)} THEN error('a repeated key') ELSE true END"

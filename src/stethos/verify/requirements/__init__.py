@@ -53,7 +53,9 @@ def verify_spec(
     verdicts = list(checks.verdicts())
     warnings += checks.warnings
     free = free_signals(program, program.outputs)
-    found = SpecVerification(program.source, verdicts, checks.examples, free, strict, warnings)
+    verification = SpecVerification(
+        program.source, verdicts, checks.examples, free, strict, warnings
+    )
     if traces:
-        found.save_logs(traces)
-    return found
+        verification.save_logs(traces)
+    return verification

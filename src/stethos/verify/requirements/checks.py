@@ -48,12 +48,15 @@ class Checks:
         """Those of each requirement alone, and then those of the sound ones together."""
         sound = []
         for index, requirement in enumerate(self._requirements.values()):
-            own = [
+            checked = [
                 self._verdict(index, "can hold", partial(self._can_hold, requirement)),
                 self._verdict(index, "can fail", partial(self._can_fail, requirement)),
             ]
-            yield from own
-            if all(verdict.status != "fails" for verdict in own) and not requirement.is_unreadable:
+            yield from checked
+            if (
+                all(verdict.status != "fails" for verdict in checked)
+                and not requirement.is_unreadable
+            ):
                 sound.append(requirement.name)
         contradictory: set[str] = set()
         for verdict in self._consistency(sound):
@@ -166,12 +169,12 @@ class Checks:
             return "fails", "its premise can never hold", []
         kept = [self._outputs[other] for other in others]
         goal = Goal([premise, self._outputs[name]], kept)
-        found = None
+        example = None
         with suppress(BudgetError):
-            found = self._joint_search(name).find(goal) if others else None
-        if not isinstance(found, Refutation):
+            example = self._joint_search(name).find(goal) if others else None
+        if not isinstance(example, Refutation):
             return _HOLDS
-        names = self._names(found.needed, others)
+        names = self._names(example.needed, others)
         broken = " or ".join([name, *names])
         return "vacuous", f"whenever its premise holds, {broken} fails", names
 
@@ -180,10 +183,10 @@ class Checks:
         if requirement.level == "fail":
             others = [other for other in others if self._requirements[other].level == "fail"]
         kept = [self._outputs[other] for other in others]
-        found = self._joint_search(name).find(Goal([opposite(self._outputs[name])], kept))
-        if not isinstance(found, Refutation):
+        example = self._joint_search(name).find(Goal([opposite(self._outputs[name])], kept))
+        if not isinstance(example, Refutation):
             return _HOLDS
-        names = self._names(found.needed, others)
+        names = self._names(example.needed, others)
         return "vacuous", f"it is implied by {' and '.join(names)}", names
 
     def _consistency(self, names: list[str]) -> Iterator[Judgement]:

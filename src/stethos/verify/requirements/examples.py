@@ -35,7 +35,9 @@ class ExampleLog(NamedTuple):
 
     def to_json(self) -> list[dict[str, Any]]:
         """A mapping for each row, with null for a cell that is empty or unknown."""
-        cells = ([None if v != v else v for v in own.tolist()] for own in self.columns.values())
+        cells = (
+            [None if v != v else v for v in column.tolist()] for column in self.columns.values()
+        )
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
@@ -63,7 +65,7 @@ def confirmed(
         except InputError:
             return None
         counts = [result[name].counts for name in names]
-        if all(own.false if is_failing else own.true and not own.false for own in counts):
+        if all(count.false if is_failing else count.true and not count.false for count in counts):
             status = result[names[0]].status
             return ExampleLog(log, steps, end, status, witness.is_shortest and repeat == 1)
     return None
@@ -92,13 +94,15 @@ def _columns(program: Program, witness: WitnessLog) -> dict[str, Samples]:
     # Of two inputs that share a column, the one that the witness speaks of comes first.
     for position, signal in sorted(read, key=lambda pair: pair[0] not in witness.samples):
         samples = witness.samples.get(position, np.zeros(witness.steps)).tolist()
-        own = [_cell(program, signal, sample) for sample in samples]
+        column = [_cell(program, signal, sample) for sample in samples]
         if signal.column in written:
-            own = [b if a is None else a for a, b in zip(cells[signal.column], own, strict=True)]
-        cells[signal.column] = own
+            column = [
+                b if a is None else a for a, b in zip(cells[signal.column], column, strict=True)
+            ]
+        cells[signal.column] = column
         written.add(signal.column)
     cells = cells or {"step": list(range(witness.steps))}
-    return {title: np.array(own, dtype=object) for title, own in cells.items()}
+    return {title: np.array(column, dtype=object) for title, column in cells.items()}
 
 
 def _cell(program: Program, signal: Input, sample: float) -> Any:

@@ -156,16 +156,16 @@ class LogSearch:
             coarser(self._program, factor), self._end, self._budget, self._has_unknowns
         )
         coarse_goal = goal._replace(least_steps=math.ceil(goal.least_steps / factor))
-        found = search.of_length(coarse_goal, 4 * COARSE_REACH)
-        if found is None or found.steps * factor > MAX_LOG_STEPS:
+        coarse = search.of_length(coarse_goal, 4 * COARSE_REACH)
+        if coarse is None or coarse.steps * factor > MAX_LOG_STEPS:
             return None
-        samples = {at: np.repeat(own, factor) for at, own in found.samples.items()}
+        samples = {at: np.repeat(values, factor) for at, values in coarse.samples.items()}
         delays = [least_delay(self._program, reference) for reference in goal.together]
         least = max(goal.least_steps, 1 + max(delays) if self._end == "open" else 1)
-        for steps in (least, found.steps * factor):
-            if steps <= found.steps * factor and self._is_met(goal, samples, steps):
-                kept = {at: own[:steps] for at, own in samples.items()}
-                return WitnessLog(kept, steps, found.is_exact, steps == least)
+        for steps in (least, coarse.steps * factor):
+            if steps <= coarse.steps * factor and self._is_met(goal, samples, steps):
+                kept = {at: values[:steps] for at, values in samples.items()}
+                return WitnessLog(kept, steps, coarse.is_exact, steps == least)
         return None
 
     def of_length(self, goal: Goal, steps: int) -> WitnessLog | None:
@@ -188,11 +188,11 @@ class LogSearch:
         nodes = self._program.instructions
         spans: dict[int, int] = {}
         for i in cone(self._program, references):
-            own = (
+            window = (
                 nodes[i].bound if nodes[i].op in TEMPORAL else int(nodes[i].op in ("PREV", "SLOPE"))
             )
             below = max((spans[node_of(operand)] for operand in nodes[i].operands), default=0)
-            spans[i] = below + (1 if own == UNBOUNDED else own)
+            spans[i] = below + (1 if window == UNBOUNDED else window)
         return max(spans.values())
 
     def _problem(self, goal: Goal, stretch: Stretch, steps: range) -> _Problem:
@@ -202,17 +202,19 @@ class LogSearch:
         unrolling = LogUnrolling(self._program, references, stretch, self._budget)
         script = unrolling.script
         conditions = [unrolling.in_log, *(unrolling.plane(r, SURE) for r in goal.together)]
-        script.require(any_of(all_of(own[t] for own in conditions) for t in steps))
+        script.require(any_of(all_of(condition[t] for condition in conditions) for t in steps))
         script.require(unrolling.in_log[goal.least_steps - 1])
         for reference in goal.always_true:
             script.require(unrolling.throughout(reference, SURE))
         kept = {r: script.switch(unrolling.throughout(r, POSSIBLE)) for r in goal.never_false}
         ends = [script.switch(negation(is_there)) for is_there in unrolling.in_log]
-        changes = (pair for own in unrolling.inputs.values() for pair in pairwise(own))
+        changes = (pair for signal in unrolling.inputs.values() for pair in pairwise(signal))
         steady = all_of(f"(= {a.term} {b.term})" for a, b in changes)
         wishes = [script.switch(all_of(unrolling.wishes)), script.switch(steady)]
         if not stretch.has_loose_end:
-            reals = [n.term for own in unrolling.inputs.values() for n in own if n.sort == "Real"]
+            reals = [
+                n.term for signal in unrolling.inputs.values() for n in signal if n.sort == "Real"
+            ]
             # Round numbers read well, and are the same as doubles.
             for divisor in _NICE_DIVISORS if len(reals) <= 50 else ():
                 wishes.append(script.switch(all_of(f"(is_int (* {divisor} {x}))" for x in reals)))
@@ -341,9 +343,9 @@ def _awaited_in_vain(
     awaited = {n.operands[1] for n in nodes if n.op == "UNTIL" and n.bound == UNBOUNDED}
     ruled_out = {}
     for reference in sorted(awaited):
-        found = search.find(Goal([reference], references), _LONGEST_PROOF)
-        if isinstance(found, Refutation):
-            ruled_out[reference] = found.needed
+        example = search.find(Goal([reference], references), _LONGEST_PROOF)
+        if isinstance(example, Refutation):
+            ruled_out[reference] = example.needed
     return ruled_out
 
 

@@ -220,7 +220,10 @@ class LogUnrolling:
             return [self._arithmetic.apply("SUB", list(pair)) for pair in pairs]
         if is_block(node.op):
             return [self._block(node, operands[0][t]) for t in self._steps]
-        return [self._arithmetic.apply(node.op, list(own)) for own in zip(*operands, strict=True)]
+        return [
+            self._arithmetic.apply(node.op, list(arguments))
+            for arguments in zip(*operands, strict=True)
+        ]
 
     def _flag(self, sure: str, possible: str) -> Number:
         known = YES if sure == possible else self.script.named(any_of([sure, negation(possible)]))

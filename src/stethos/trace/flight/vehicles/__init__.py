@@ -333,23 +333,25 @@ class VehicleSurvey:
         columns: dict[str, list[Samples]] = {name: [] for name in ("time", "instance", *fields)}
         used = []
         for instance, topic in topics.items():
-            own = {
+            ratios = {
                 name: self.series(*(f"{topic}.{word}" for word in spellings), keeps_nan=True)
                 for name, spellings in fields.items()
             }
-            times = next((series.times for series in own.values() if series), np.empty(0))
+            times = next((series.times for series in ratios.values() if series), np.empty(0))
             in_use = primary.at(times) if primary else np.full(len(times), min(topics))
             times = times[in_use == instance]
             if len(times):
                 used.append(instance)
             columns["time"].append(times)
             columns["instance"].append(np.full(len(times), float(instance)))
-            for name, series in own.items():
+            for name, series in ratios.items():
                 columns[name].append(series.at(times) if series else np.full(len(times), np.nan))
         if used:
             joined = {name: np.concatenate(parts) for name, parts in columns.items()}
             order = np.argsort(joined["time"], kind="stable")
-            known = {name: own[order] for name, own in joined.items() if not np.isnan(own).all()}
+            known = {
+                name: values[order] for name, values in joined.items() if not np.isnan(values).all()
+            }
             self.log.derive("estimator", known.pop("time"), known)
         return used
 
