@@ -19,11 +19,12 @@ _USED = """
     mode modes centres scales deviations first new rise rises hidden output layer share ends along
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
-    worn in_time way1 way2 way3 most_worn1 most_worn2 most_worn3
+    worn in_time ways most_worn0 most_worn1 most_worn2
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
 _AGES = 16  # at which the wear of the fastest unit is noted, over a typical life
 _MAX_WAYS = 3
+_RAREST_WAY = 0.05  # of the units
 _SAME_WAY = 0.7  # the cosine between the ends of two units that failed alike
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
@@ -64,6 +65,8 @@ def _ways_of_failing(lives: Lives, wear: Wear) -> Samples:
     while len(ends) and len(ways) < _MAX_WAYS:
         are_alike = ends @ ends.T >= _SAME_WAY
         is_of_way = are_alike[are_alike.sum(axis=1).argmax()]
+        if ways and is_of_way.sum() < _RAREST_WAY * len(lasts):
+            break
         way = ends[is_of_way].sum(axis=0)
         ways.append(way / max(float(np.linalg.norm(way)), 1e-12))
         ends = ends[~is_of_way]
@@ -89,12 +92,11 @@ def _pace_of_wear(lives: Lives, wear: Wear, signals: list[str]) -> tuple[list[st
         f"  worn(x) := lowpass(x, {fastest} steps) - mean(x, TAU < {opening} && known(x));",
         f"  in_time(x, v) := !known(worn(x)) || worn(x) <= v[TAU / {stride}];",
     ]
+    lines += array("deviations", (f"{name}_deviation" for name in signals))
     tests = []
-    for number, (way, limits) in enumerate(zip(ways.T, np.transpose(most), strict=True), start=1):
-        terms = (f"{share:.4g} * {x}_deviation" for share, x in zip(way, signals, strict=True))
-        lines += array(f"way{number}", terms)
+    for number, limits in enumerate(np.transpose(most)):
         lines += array(f"most_worn{number}", (f"{(1 + _LEEWAY) * x:.4g}" for x in limits))
-        tests.append(f"in_time(sum(way{number}), most_worn{number})")
+        tests.append(f"in_time(product(ways, deviations)[{number}], most_worn{number})")
     return lines, f"TAU >= {_AGES * stride} || {' && '.join(tests)}"
 
 
@@ -189,6 +191,9 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     if signals:
         yield from table("centres", wear.centres.T, digits=12)
         yield from table("scales", wear.scales.T)
+        yield from table(
+            "ways", np.pad(_ways_of_failing(lives, wear).T, [(0, 0), (0, 1)]), digits=4
+        )
     yield from table("ends", fit.interval, digits=4)
     yield from table("hidden", fit.estimator.hidden, digits=6)
     yield from table("output", fit.estimator.output, digits=6)
