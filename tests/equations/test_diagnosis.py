@@ -369,12 +369,15 @@ def test_a_row_that_is_lost_at_each_jump_gives_no_alarm(learned):
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])
-def test_a_stuck_sensor_is_no_physical_fault(learned, noise):
-    frame = motor(1)
-    frame.loc[600:, "amps"] = frame.amps.mean() + np.random.default_rng(0).normal(0, noise, 900)
-    assert [incident.fault for incident in stethos.diagnose(learned.path, frame).incidents] == [
-        None
-    ]
+def test_a_stuck_sensor_is_no_physical_fault(write, tmp_path, noise):
+    draw = np.random.default_rng(0)
+    inflow = 2 + np.sin(np.arange(2000) / 40)
+    frame = pd.DataFrame({x: inflow + draw.normal(0, 0.01, 2000) for x in "ab"})
+    frame["time"] = frame.index
+    equations = write("e.stx", "INPUT a, b: float; FAULT leak; EQUATION b == a - leak;")
+    detector = stethos.learn([equations, frame], tmp_path / "d.stx").path
+    frame.loc[600:, "b"] = draw.normal(2 if noise else 0.9, noise, 1400)
+    assert [incident.fault for incident in stethos.diagnose(detector, frame).incidents] == [None]
 
 
 def test_a_small_error_beyond_the_commands_that_were_learned_is_not_decided(write, tmp_path):
