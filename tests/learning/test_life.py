@@ -163,11 +163,11 @@ def test_a_unit_that_wears_far_too_soon_in_the_rarer_way_is_not_decided():
 
 def test_a_rare_reading_is_as_familiar_in_the_first_row_as_in_a_later_one():
     def unit(seed, row):
-        return pump(seed).assign(heat=lambda rows: rows.heat + 14 * (rows.index == row))
+        return pump(seed).assign(heat=lambda rows: rows.heat + 30 * (rows.index == row))
 
     units = pd.concat(unit(seed, 20 if seed % 5 == 0 else -1) for seed in range(20))
     monitor = stethos.learn(units, by="unit", horizon=100, **BY_CYCLE).product.monitor
-    assert monitor.run(unit(101, 0)).exit_status == 0
+    assert monitor.run(unit(101, 0))["familiar"].counts.unknown == 0
 
 
 def test_bad_lives_are_named():
