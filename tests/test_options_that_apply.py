@@ -13,6 +13,8 @@ PUMP = EXAMPLES / "rules/pump.rules"
 CASES = EXAMPLES / "rules/cases.csv"
 ADDER = EXAMPLES / "circuit/adder.bench"
 TEST = EXAMPLES / "circuit/one-test.scn"
+TANKS = EXAMPLES / "tanks/tanks.stx"
+DRONE = ReadOptions(vehicle=1)
 EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
 
 
@@ -31,6 +33,10 @@ EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
         (lambda: stethos.compile(Monitor.from_text(EITHER), constants={"a": 1}), "constants"),
         (lambda: stethos.diagnose(ADDER, TEST, reading=ReadOptions(time="t")), "time"),
         (lambda: stethos.simulate(FEED, "nowhere", count=-1), "count"),
+        (lambda: stethos.recover(FEED, goal="engine.pressure=high", reading=DRONE), "vehicle"),
+        (lambda: stethos.learn([TANKS, CASES], reading=DRONE), "vehicle"),
+        (lambda: stethos.learn([TANKS, CASES], to_failure=True), "to_failure"),
+        (lambda: stethos.watch(FEED, {"x": [1]}, journal="none.db"), "in memory"),
     ],
 )
 def test_what_would_be_ignored_is_refused(call, named):
@@ -58,3 +64,15 @@ def test_a_specification_s_warnings_go_with_each_run():
     monitor = Monitor.from_text("RATE 1Hz; INPUT x: bool; SPEC a: x -> x -> x;")
     assert monitor.warnings
     assert set(monitor.warnings) <= set(monitor.run({"time": [0, 1], "x": [1, 1]}).warnings)
+
+
+def test_a_nullable_frame_s_empty_cell_is_no_answer():
+    frame = pytest.importorskip("pandas").read_csv(CASES, dtype_backend="numpy_nullable")
+    assert stethos.learn(frame, method="tree").counts == stethos.learn(CASES, method="tree").counts
+
+
+def test_events_in_a_frame_have_the_clock_of_the_file():
+    contracts, events = EXAMPLES / "tutorial/controller.contracts", EXAMPLES / "tutorial/events.csv"
+    frame = pytest.importorskip("pandas").read_csv(events)
+    in_seconds = frame.assign(time_s=frame.pop("time_ms") / 1000)
+    assert stethos.blame(contracts, in_seconds).culprits == [("Planner",)]

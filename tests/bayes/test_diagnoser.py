@@ -1,5 +1,6 @@
 import pytest
 
+import stethos
 from stethos import BayesNet, InputError, Monitor
 from stethos.diagnosis.health import HealthDiagnoser
 from stethos.system import Catalog, Observation, Port
@@ -43,3 +44,24 @@ def test_without_its_sensor_table_it_detects_nothing():
 def test_an_unknown_component_is_named():
     with pytest.raises(InputError, match="did you mean 'pump'"):
         diagnoser('P as "pmup"')
+
+
+@pytest.mark.parametrize("clock", ["time", "step"])
+def test_a_rate_follows_the_scenario_s_own_unit_of_time(examples, write, clock):
+    model = examples / "tutorial/cooler.mpl"
+    write("health.bif", (examples / "tutorial/health.bif").read_text())
+    spec = write(
+        "rated.stx",
+        'RATE 1Hz; INPUT sent: event from "main.cmd" == "start";'
+        'idle: event from "main.current" == "none";'
+        'HEALTH cooler from "health.bif" MainSilent := O (O[3s,3s] sent && idle); watch main;',
+    )
+    rows = [f"{t},{'start' * (t == 1)},none,none,none,{'main' * (t > 1)}" for t in range(10)]
+    header = f"{clock},main.cmd,main.current,spare.current,meter.reading,fault"
+    log = write("run.csv", "\n".join([header, *rows, ""]))
+    assert stethos.diagnose(model, log, diagnoser=str(spec)).detected_at in (4, 5)
+    for tcp in (False, True):
+        runs = stethos.bench(model, log, diagnosers=[str(spec)], tcp=tcp).to_json()["runs"]
+        assert (runs[0]["failure"], runs[0]["fn"]) == (None, 0)
+    study = stethos.degrade(model, log, diagnoser=str(spec), levels=[0], repeats=1)
+    assert study.to_json()["levels"][0]["fn"] == 0

@@ -5,8 +5,8 @@ import pytest
 from targets import cases
 
 from stethos import InputError, Monitor
-from stethos.targets.fpga.assembler import assemble
-from stethos.targets.fpga.export import export_verilog, samples_text
+from stethos.targets.fpga.assembler import assemble, input_scale
+from stethos.targets.fpga.export import export_verilog
 from stethos.targets.fpga.isa import POSTERIOR_BITS, Capacities, Kind
 
 SIZES = Capacities(instructions=512, runs=1024, samples=256, inputs=8)
@@ -21,6 +21,17 @@ def simulation(tmp_path_factory):
         ["iverilog", "-o", "sim", "testbench.v", "stethos_monitor.v"], cwd=folder, check=True
     )
     return folder / "sim"
+
+
+def samples_text(program, rows):
+    """Input values, a row a step and in the program's order, as the testbench reads them."""
+    scales = [float(input_scale(program, i)) for i in range(len(program.inputs))]
+    lines = []
+    for row in rows:
+        pairs = zip(row, scales, strict=True)
+        cells = ["0 0" if x != x else f"1 {round(x / scale)}" for x, scale in pairs]
+        lines.append(" ".join([str(len(scales)), *cells]) + "\n")
+    return "".join(lines)
 
 
 def check(simulation, folder, case):

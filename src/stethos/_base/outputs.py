@@ -32,7 +32,8 @@ _STAGED: ContextVar[dict[Path, Path] | None] = ContextVar("staged", default=None
 def overwriting(is_forced: bool = True) -> Iterator[None]:
     """Within the block, outputs also replace files that Stethos did not write, or that were edited.
 
-    This is what `--force` does. An input of the same call is still never replaced.
+    This is what `--force` does, unless `is_forced` is false. An input of the same call is still
+    never replaced. For example, `with stethos.overwriting(): stethos.learn(log, "pump.stx")`.
     """
     token = _IS_FORCED.set(is_forced)
     try:

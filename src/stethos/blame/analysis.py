@@ -59,7 +59,7 @@ def blame(
         inputs: For up to how many inputs the design is checked. With 0, it is not. By default,
             for as many as prove it.
         limit: The most culprit sets. By default 1,000 for the log, and 100 for one violation.
-        budget: The seconds after which the search stops.
+        budget: The seconds for the whole run. Reading the log counts, but is not interrupted.
         tolerance: How far two components' clocks may differ, in the contracts' unit.
         strict: Whether a breach and an undecided property or design are findings too.
         columns: The names of a table's columns, where they are not the usual ones.
@@ -73,6 +73,7 @@ def blame(
             raise InputError(f"the {name} {value!r} is none of {', '.join(get_args(known))}")
     if not (limit is None or limit > 0) or not (budget is None or budget >= 0):
         raise InputError("the limit must be 1 or more, and the budget 0 or more")
+    clock = Budget(budget)
     if not isinstance(contracts, Contracts):
         contracts = Contracts.from_file(contracts)
     with without_collection():
@@ -83,12 +84,12 @@ def blame(
             refuse_given(
                 {name: value or None for name, value in given.items()}, "contracts on spans"
             )
-            blamed = blame_requests(contracts, log, cause, limit, Budget(budget))
+            blamed = blame_requests(contracts, log, cause, limit, clock)
             return replace(blamed, strict=strict)
         screen = level == "cone" and not (freeze or scheduler) and end in (None, "inf")
         forest = Forest(contracts, log, end, scheduler, tolerance, screen)
         all_checks = checks(forest)
-        clock, design = Budget(budget), []
+        design = []
         if inputs != 0:
             design = check_design(
                 contracts, inputs, keyed=forest.is_keyed, budget=clock.remaining / 5

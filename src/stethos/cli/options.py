@@ -153,7 +153,7 @@ Costs = Annotated[
     str | None,
     Option(
         metavar="NAME=COST,...",
-        help="Of a recovery: test, replace, or a component or type.  [default: 1 each]",
+        help="The price of test, replace, a component or a type.  [default: 1 each]",
     ),
 ]
 

@@ -19,7 +19,7 @@ OUTPUTS = {"report", "junit", "smv", "export", "matrix", "fmea", "step_table"}
 OUTPUTS |= {"folder", "traces", "output"}
 
 Force = Annotated[
-    bool, Option("--force", help="Also replace files that Stethos did not write, or were edited.")
+    bool, Option("--force", help="Also replace edited files, and those that Stethos did not write.")
 ]
 
 

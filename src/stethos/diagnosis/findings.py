@@ -17,6 +17,7 @@ from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import InputError
 from stethos.system import STEP, Candidate, Diagnoser, Observation, Port, Scenario, System, Tunable
 from stethos.system.describer import Describer, Expected, Expecting, SelfDescribing, time_text
+from stethos.system.diagnoser import tell_time_unit
 from stethos.system.incident import Incident
 from stethos.system.registry import load_system, make_diagnoser
 from stethos.system.scenario import LogCoverage
@@ -283,6 +284,7 @@ def diagnose(
         is_measured = not (is_script(scenario) or isinstance(system, RuleBase))
         scenario = load_scenario(tolerances.applied_to(system), scenario, monitor, reading)
         engine = make_diagnoser(diagnoser, tolerances.system_for(system, scenario), budget)
+        tell_time_unit(engine, scenario.time_unit)
         if isinstance(engine, Tunable):
             engine.tune(limit, history)
         elif history:

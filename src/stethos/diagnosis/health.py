@@ -21,29 +21,35 @@ from stethos.monitor.health import HEALTHY
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Observation, System
 from stethos.system.registry import DiagnoserFactory
 
-MILLISECONDS = 1000
+PER_SECOND = {"s": 1, "ms": 1000}
 LEAST_WEIGHT = 1e-3
 MAX_CANDIDATES = 64
 
 
 class HealthDiagnoser:
-    """With a RATE, observations are timed in milliseconds; without one, each is a step.
+    """Under a RATE, timed observations are placed on its steps. Otherwise each is a step.
 
     A fault is detected once a component is more likely faulty than not. Candidates combine the
     nodes' posteriors as if they were independent.
     """
 
     def __init__(self, monitor: Monitor, catalog: Catalog) -> None:
+        self._time_unit = "ms"  # DXF's, until it is told the scenario's
         self._monitor = monitor
         self._catalog = catalog
         self._stream = monitor.stream()
         self._cached: tuple[object, Diagnosis] = (None, Diagnosis())
         self._components = _components(monitor, catalog)
 
+    def count_time_in(self, time_unit: str) -> None:
+        """Take the observations' times as "s", "ms" or "step"."""
+        self._time_unit = time_unit
+
     def observe(self, observation: Observation) -> None:
         """Step the monitor up to this observation."""
         sensors = {k: math.nan if v is None else v for k, v in observation.sensors.items()}
-        time = {"timestamp_s": observation.time / MILLISECONDS}
+        per_second = PER_SECOND.get(self._time_unit)
+        time = {"timestamp_s": observation.time / per_second} if per_second else {}
         self._stream.step({**observation.commands, **sensors, **time})
 
     def diagnosis(self) -> Diagnosis:

@@ -112,7 +112,8 @@ def recover(
         model = load_model(system)
         goals = [condition(model, goal)] if is_stated(goal) else []
         if scenario is None:
-            refuse_given({"monitor": monitor}, "a plan without a log")
+            unused = {"monitor": monitor} | (reading._asdict() if reading else {})
+            refuse_given(unused, "a plan without a log")
             scenario = Scenario("", [])
         elif monitor is None and is_script(scenario):
             scenario, stated, stated_steps = read_script(model, scenario)

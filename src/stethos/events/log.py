@@ -99,6 +99,10 @@ class EventLog:
             return cls.from_file(events, columns, options)
         if not (isinstance(events, Mapping) or hasattr(events, "columns")):
             return cls.from_rows(events)
+        from stethos.trace.memory import InMemory
+        from stethos.trace.time import unit_in_name
+        from stethos.trace.time.find import find_clock
+
         titles = list(events if isinstance(events, Mapping) else events.columns)
         options = options or ReadOptions()
 
@@ -107,7 +111,10 @@ class EventLog:
                 raise InputError(f"there is no column {name!r}{suggest(name, titles)}")
             return list(np.asarray(events[title]).tolist())
 
-        named = map(cells, (options.time or "time", columns.component, columns.event))
+        frame = InMemory(events, options)
+        clock = find_clock(frame, [], needs_time=True)
+        time = "time" if clock is None else frame.columns[clock]
+        named = map(cells, (time, columns.component, columns.event))
         key = columns.key or find_name("key", titles)
         rows = list(zip(*named, strict=True))
         keys = cells(key) if key else [None] * len(rows)
@@ -116,7 +123,7 @@ class EventLog:
             {name: values[at] for name, values in wanted.items()} for at in range(len(rows))
         ]
         whole = ((*row, *more) for row, *more in zip(rows, keys, attributes, strict=True))
-        return cls.from_rows(whole, options.time_unit)
+        return cls.from_rows(whole, options.time_unit or unit_in_name(time))
 
     @cached_property
     def rows(self) -> list[EventRow]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike, extension
 from stethos._base.notices import collected
-from stethos._base.options import applicable, one_or_several
+from stethos._base.options import applicable, one_or_several, refuse_given
 from stethos._base.outputs import check_not_input
 from stethos.errors import InputError, Location
 
@@ -59,6 +59,7 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
     For example, `stethos.learn("healthy.csv", "detector.stx").counts`.
     """
     from stethos.spec.imports import has_equations
+    from stethos.trace.applying import among_others, refuse_for_all
 
     listed = one_or_several(sources)
     kind = ".rules" if _asks_for_rules(listed, options) else ".stx"
@@ -68,20 +69,33 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
         raise InputError(cause, Location(str(output)))
     if output is not None:
         check_not_input(output, [path for path in listed if isinstance(path, str | os.PathLike)])
+    logs = [source for source in listed if not has_equations(source)]
     learner, product_name = _LEARNERS[kind], f"a {kind} file"
     if kind == ".stx":
         product_name = "a detector"
-        if options.pop("to_failure", False):
-            learner, product_name = "stethos.learning.life:learn_life", "remaining life"
-        elif any(map(has_equations, listed)):
+        to_failure = options.pop("to_failure", False)
+        if len(logs) < len(listed):
             learner, product_name = "stethos.equations.learning:learn_equations", "equations"
+            refuse_given({"to_failure": to_failure or None}, product_name)
+        elif to_failure:
+            learner, product_name = "stethos.learning.life:learn_life", "remaining life"
     function = resolve_name(learner)
     given = applicable(options, function, product_name)
-    with collected() as warnings:
+    if "reading" in given:
+        refuse_for_all([*logs, *_other_logs(given)], given["reading"])
+    with collected() as warnings, among_others():
         product, counts, *facts = function(listed, **given)
     if output is not None:
         product.save(output)
     return Learned(product, None if output is None else str(output), counts, warnings, *facts)
+
+
+def _other_logs(options: Mapping[str, Any]) -> list[Any]:
+    """The logs of known faults and of withdrawn units."""
+    faults = options.get("faults", ())
+    named = faults.items() if isinstance(faults, Mapping) else faults
+    groups = [options.get("withdrawn", ()), *(logs for _, logs in named)]
+    return [log for logs in groups for log in one_or_several(logs)]
 
 
 def _asks_for_rules(sources: list[Any], options: Mapping[str, Any]) -> bool:

@@ -105,3 +105,9 @@ class Knowledgeable(Protocol):
 
     def altered(self, pieces: Sequence[int], seed: int) -> Self:
         """A fresh diagnoser in which these pieces are wrong."""
+
+
+def tell_time_unit(diagnoser: object, time_unit: str | None) -> None:
+    """Give a scenario's unit to a diagnoser that has the method `count_time_in`."""
+    if time_unit and hasattr(diagnoser, "count_time_in"):
+        diagnoser.count_time_in(time_unit)

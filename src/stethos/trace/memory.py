@@ -57,7 +57,7 @@ class InMemory(Log):
         """Each row's cells as text, which is empty where there is no value."""
         columns = [data.values if isinstance(data, Signal) else data for data in self._data]
         for row in zip(*columns, strict=True):
-            yield tuple("" if cell != cell else cell_text(cell) for cell in row)
+            yield tuple("" if _is_nan(cell) else cell_text(cell) for cell in row)
 
     def _column(self, column: int) -> Signal:
         data = self._data[column]
@@ -172,6 +172,10 @@ def _nulls(data: Any) -> Samples | None:
     if hasattr(data, "isna") and getattr(data.dtype, "char", "") not in ("e", "f", "d"):
         return np.asarray(data.isna())
     return None
+
+
+def _is_nan(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating) and cell != cell
 
 
 def _take(data: Any, rows: Samples) -> Any:

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
-from stethos._base.options import one_or_several, option, refuse_given
+from stethos._base.options import is_in_memory, one_or_several, option, refuse_given
 from stethos._base.status import exit_status
 from stethos.errors import InputError
 from stethos.model import Model
@@ -82,6 +82,8 @@ class Watch:
         if not (hold >= 0 and journal_size >= 1 and (silence is None or silence > 0)):
             names = option("hold"), option("silence"), option("journal_size")
             raise InputError("{} must be 0 or more, {} over 0, and {} 1 or more".format(*names))
+        if is_in_memory(source):
+            raise InputError("data in memory cannot be watched; monitor or diagnose it instead")
         self.source = shown(str(source)) if is_live(str(source)) else str(source)
         self.url: str | None = None
         """The page's, once it is served."""

@@ -40,7 +40,7 @@ def command(
         Option("--count", "-n", metavar="N", min=1, help="Scenarios to simulate.  [default: 20]"),
     ] = None,
     seed: Annotated[
-        int | None, Option(metavar="N", min=0, help="Of the simulation.  [default: 0]")
+        int | None, Option(metavar="N", min=0, help="The simulation's seed.  [default: 0]")
     ] = None,
     folder: Annotated[
         Path | None,
@@ -51,10 +51,14 @@ def command(
         Option(metavar="lockstep|real|20x", help="When messages are sent.  [default: lockstep]"),
     ] = None,
     tcp: Annotated[bool, Option("--tcp", help="Run Python diagnosers as processes too.")] = False,
-    startup: Annotated[float | None, _seconds("To get ready.  [default: 30]")] = None,
-    timeout: Annotated[float | None, _seconds("For a message in lockstep.  [default: 30]")] = None,
-    shutdown: Annotated[float | None, _seconds("To exit.  [default: 10]")] = None,
-    budget: Annotated[float | None, _seconds("That a Python diagnoser may spend.")] = None,
+    startup: Annotated[float | None, _seconds("The time to get ready.  [default: 30]")] = None,
+    timeout: Annotated[
+        float | None, _seconds("The time for a message in lockstep.  [default: 30]")
+    ] = None,
+    shutdown: Annotated[float | None, _seconds("The time to exit.  [default: 10]")] = None,
+    budget: Annotated[
+        float | None, _seconds("The time for one answer of a Python diagnoser.")
+    ] = None,
     limit: Annotated[
         int | None,
         Option(metavar="N", help="Candidates to take from a Python diagnoser.  [default: 1000]"),

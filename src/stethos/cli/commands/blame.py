@@ -71,7 +71,7 @@ def command(
         ),
     ] = None,
     budget: Annotated[
-        float, Option(metavar="SECONDS", min=0, help="Stop the search after this long.")
+        float, Option(metavar="SECONDS", min=0, help="The time for the whole run.")
     ] = 60,
     tolerance: Annotated[
         str | None, Option(metavar="TIME", help="How far two components' clocks may differ.")

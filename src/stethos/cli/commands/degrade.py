@@ -29,10 +29,10 @@ def command(
     repeats: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="Of each level.  [default: 30 for a rule base, otherwise 3]"
+            metavar="N", help="The runs at each level.  [default: 30 for a rule base, otherwise 3]"
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the corruptions.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The corruptions' seed.")] = 0,
     floor: Annotated[
         float | None,
         typer.Option(metavar="Q", min=0, max=1, help="Stop once quality is below this."),

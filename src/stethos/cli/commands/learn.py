@@ -67,16 +67,11 @@ def command(
     """Learn a detector, remaining life, contracts or a rule base from recordings."""
     from stethos.learning import learn
     from stethos.report.products import describe_learned
-    from stethos.trace.applying import among_others, refuse_for_all
 
     given = options.given("faults")
     given["faults"] = [_named_log(text) for text in faults] if faults else None
     given["reading"] = reading if any(reading) else None
-    logs = [*cases, *(log for _, log in given["faults"] or ())]
-    refuse_for_all(logs, reading)
-    with among_others():
-        learned = learn(cases, **given)
-    emit(learned, describe_learned, as_json)
+    emit(learn(cases, **given), describe_learned, as_json)
 
 
 def _named_log(text: str) -> tuple[str, str]:

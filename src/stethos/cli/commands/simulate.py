@@ -37,7 +37,9 @@ def command(
     ] = 0,
     duration: Annotated[
         str | None,
-        typer.Option("--duration", metavar="DURATION", help="For a plant: of a run, such as 1h."),
+        typer.Option(
+            "--duration", metavar="DURATION", help="For a plant: a run's length, as in 1h."
+        ),
     ] = None,
     healthy: Annotated[
         bool, typer.Option("--healthy", help="For a plant: inject no fault.")

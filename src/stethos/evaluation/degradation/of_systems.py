@@ -13,7 +13,7 @@ from stethos.evaluation.degradation.study import Background, Scores, chosen, ret
 from stethos.evaluation.metrics import final_candidates, score, score_system
 from stethos.evaluation.result import RunRecord
 from stethos.system import Diagnoser, Observation, Scenario, System, Value
-from stethos.system.diagnoser import Knowledgeable
+from stethos.system.diagnoser import Knowledgeable, tell_time_unit
 from stethos.system.registry import make_diagnoser
 
 MAX_CANDIDATES = 100
@@ -131,6 +131,7 @@ class SystemTrials:
             result = RunRecord(faults=scenario.faults)
             diagnoser = fresh()
             assert isinstance(diagnoser, Diagnoser)
+            tell_time_unit(diagnoser, scenario.time_unit)
             try:
                 result.answers += answers_to(diagnoser, scenario.observations, MAX_CANDIDATES)
             except (Exception, SystemExit) as error:  # breaking under torture fails the run

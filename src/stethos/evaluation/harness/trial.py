@@ -27,6 +27,7 @@ from stethos.evaluation.harness.runtime import run_program
 from stethos.evaluation.outcome import ScoredRun, open_system, outcome_of
 from stethos.evaluation.result import RunRecord, read_result
 from stethos.system import ChecksConsistency, Observation, Scenario, System
+from stethos.system.diagnoser import tell_time_unit
 
 # A Python diagnoser on a scenario, in lockstep and in this process.
 
@@ -56,6 +57,7 @@ def run_in_process(
         with redirect_stdout(output), redirect_stderr(output), _alarm() as allow:
             allow(settings.startup)
             diagnoser = algorithm.start(system, settings.budget)
+            tell_time_unit(diagnoser, scenario.time_unit)
             overdue = f"it hung: it did not answer a message within {settings.timeout:g} s"
 
             def allowed(observation: Observation) -> Observation:
@@ -183,7 +185,8 @@ def run_scenario(
         run_program(algorithm.command, algorithm.folder, model.catalog, scenario, settings, result)
     elif settings.tcp or settings.speed is not None:
         with tempfile.NamedTemporaryFile(prefix="stethos-") as file:
-            file.write(pickle.dumps(sys.path) + pickle.dumps((algorithm, system, settings.budget)))
+            job = algorithm, system, settings.budget, scenario.time_unit
+            file.write(pickle.dumps(sys.path) + pickle.dumps(job))
             file.flush()
             command = [sys.executable, "-P", "-m", "stethos.evaluation.harness.worker", file.name]
             run_program(command, None, model.catalog, scenario, settings, result)

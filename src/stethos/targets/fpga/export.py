@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -155,18 +155,3 @@ def export_verilog(program: Program, folder: PathLike, capacities: Capacities) -
         scales = [float(input_scale(program, i)) for i in range(len(fed))]
         export_host(whole, fed, scales, Path(folder))
     return facts
-
-
-def samples_text(program: Program, rows: Iterable[Sequence[float]]) -> str:
-    """Input values, a row a step and in the program's order, as the testbench reads them."""
-    scales, lines = [float(input_scale(program, i)) for i in range(len(program.inputs))], []
-    for row in rows:
-        cells = [str(len(scales))]
-        for signal, value, scale in zip(program.inputs, row, scales, strict=True):
-            if abs(value / scale) >= 2 ** (isa.INPUT_BITS - 1) - 0.5:
-                raise InputError(
-                    f"{signal.name} = {value} is outside the processor's number format"
-                )
-            cells.append("0 0" if value != value else f"1 {round(value / scale)}")
-        lines.append(" ".join(cells) + "\n")
-    return "".join(lines)
