@@ -174,14 +174,18 @@ def _read_with(
     if "value" in map(loose, layout.header or ()):  # in long format, names stand in the rows
         matches += len(wanted & {loose(cell) for row in layout.rows for cell in row})
     even_share = fmean([len(layout.fitted(row)) == layout.width for row in layout.rows] or [1])
+    return _Reading(_finished(layout, filled, header_line), matches, even_share)
+
+
+def _finished(layout: Layout, filled: _Lines, header_line: int | None) -> Layout:
+    """Without repeats of the header, and with what the lines above and between the rows mean."""
     rows = [row for row in layout.rows if not layout.repeats_header(row)]
     above = {at + 1: cells for at, cells in filled.items() if at < (header_line or 0)}
     is_double_spaced = not any(at + 1 in filled for at in filled)
     has_blank_rows = layout.width == 1 and not is_double_spaced
-    layout = layout._replace(
+    return layout._replace(
         rows=rows, above=_rows_of_data(above, rows), has_blank_rows=has_blank_rows
     )
-    return _Reading(layout, matches, even_share)
 
 
 def _split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -233,18 +237,10 @@ def _under_header(filled: _Lines, separator: str, header_line: int) -> Layout:
     """Units may follow the header, with a line of notes. Each row may end with a separator."""
     header = _as_names(filled[header_line])
     below = _rows_from(filled, header_line + 1, len(header))
-    rows = list(below.values())
-    units = None
     above = [cells for at, cells in filled.items() if at < header_line]
-    if rows and _are_units(header, rows[0], rows[1:], bool(above)):
-        units = [cell.strip() for cell in rows.pop(0)]
-        is_stamped = bool(rows[1:]) and any(map(str.isdigit, rows[1][0]))
-        if is_stamped and _is_text(rows[0]) and not rows[0][0].strip():
-            rows.pop(0)
+    units, rows = _units_and_rows(header, list(below.values()), has_title=bool(above))
     skip = [header_line, *below][len(below) - len(rows)] + 1
-    # Where rows start with a value, a line that starts with a key is surely none of them.
-    keyed = [cells for cells in above if cells[0].strip() and not has_value(cells[:1])]
-    preamble = frozenset(map(_words, keyed if rows and has_value(rows[0][:1]) else ()))
+    preamble = _preamble(above, rows)
     if preamble:
         rows = [row for row in rows if has_value(row[:1]) or _words(row) not in preamble]
     if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows):
@@ -254,6 +250,26 @@ def _under_header(filled: _Lines, separator: str, header_line: int) -> Layout:
     optional = max(len(header) - usual, int(not header[-1]))
     layout = Layout(separator, skip, header, len(header), rows, units)
     return layout._replace(optional=optional, preamble=preamble)
+
+
+def _units_and_rows(
+    header: list[str], below: list[list[str]], has_title: bool
+) -> tuple[list[str] | None, list[list[str]]]:
+    """The row of units, if there is one, and the rows after it and after any line of notes."""
+    if not (below and _are_units(header, below[0], below[1:], has_title)):
+        return None, below
+    units, *rows = below
+    is_stamped = bool(rows[1:]) and any(map(str.isdigit, rows[1][0]))
+    has_notes = is_stamped and _is_text(rows[0]) and not rows[0][0].strip()
+    return [cell.strip() for cell in units], rows[1:] if has_notes else rows
+
+
+def _preamble(above: list[list[str]], rows: list[list[str]]) -> frozenset[tuple[str, ...]]:
+    """Where rows start with a value, a line that starts with a key is surely none of them."""
+    if not (rows and has_value(rows[0][:1])):
+        return frozenset()
+    keyed = [cells for cells in above if cells[0].strip() and not has_value(cells[:1])]
+    return frozenset(map(_words, keyed))
 
 
 def _words(cells: list[str]) -> tuple[str, ...]:
@@ -351,19 +367,38 @@ def _header_line(filled: _Lines, rows: _Lines, wanted: set[str]) -> tuple[int | 
     for (at, cells), after in zip(filled.items(), [*list(filled.values())[1:], []], strict=True):
         names = _as_names(cells)
         matches = 0 if at in rows and merits else len(wanted.intersection(map(loose, names)))
-        # Rows may end with a separator, and a header with the names of unused columns.
-        is_wide = len(cells) == width or bool(rows and len(cells) >= max(2, width - 1))
+        is_wide = _is_wide(cells, width, rows)
         if (matches or (_is_text(cells) and is_wide)) and names not in seen:
             seen.append(names)
-            firsts = _under_header(filled, ",", at).rows[:1] if rows else []
-            heads_the_rows = _is_text(cells) and any(row in rows.values() for row in firsts)
-            heads_the_rows |= at == 0 and name_rank(names[0]) is not None
+            heads_the_rows = _heads_the_rows(filled, rows, at)
             count = sum(map(bool, names[1:width])) if is_wide else -1
             merits[at] = _HeaderMerit(matches, count, heads_the_rows, not _is_comment(cells))
-        # Values in two lines running are the table, not a title's date or serial number.
-        is_row = len(cells) == width and (at in rows if rows else not _is_text(cells))
-        if is_row and (not after or has_value(after)) and (merits or not wanted):
+        is_row = at in rows if rows else not _is_text(cells)
+        if is_row and _starts_the_table(cells, after, width) and (merits or not wanted):
             break
+    return _best_header(merits, rows)
+
+
+def _is_wide(cells: list[str], width: int, rows: _Lines) -> bool:
+    """Rows may end with a separator, and a header with the names of unused columns."""
+    return len(cells) == width or bool(rows and len(cells) >= max(2, width - 1))
+
+
+def _heads_the_rows(filled: _Lines, rows: _Lines, at: int) -> bool:
+    """Whether this is text with the rows right under it, or a first line that names a clock."""
+    if at == 0 and name_rank(_as_names(filled[at])[0]) is not None:
+        return True
+    firsts = _under_header(filled, ",", at).rows[:1] if rows else []
+    return _is_text(filled[at]) and any(row in rows.values() for row in firsts)
+
+
+def _starts_the_table(row: list[str], after: list[str], width: int) -> bool:
+    """Values in two lines running are the table, not a title's date or serial number."""
+    return len(row) == width and (not after or has_value(after))
+
+
+def _best_header(merits: dict[int, _HeaderMerit], rows: _Lines) -> tuple[int | None, int]:
+    """The line of most merit, and how many of the wanted names it has."""
     best = max(merits, key=merits.__getitem__, default=None)
     if best is None or (not merits[best].matches and sum(at < best for at in rows) > 1):
         return None, 0  # a line of words among rows of values is a row
