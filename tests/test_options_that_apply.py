@@ -32,6 +32,7 @@ EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
         (lambda: stethos.recover(FEED, goal="engine.pressure=high", monitor="x.stx"), "monitor"),
         (lambda: stethos.compile(Monitor.from_text(EITHER), constants={"a": 1}), "constants"),
         (lambda: stethos.diagnose(ADDER, TEST, reading=ReadOptions(time="t")), "time"),
+        (lambda: stethos.recover(FEED, goal="engine.pressure=high", misread=0.1), "misread"),
         (lambda: stethos.simulate(FEED, "nowhere", count=-1), "count"),
         (lambda: stethos.recover(FEED, goal="engine.pressure=high", reading=DRONE), "vehicle"),
         (lambda: stethos.learn([TANKS, CASES], reading=DRONE), "vehicle"),

@@ -50,6 +50,15 @@ def test_a_timer_is_followed_down_to_its_signal_under_the_user_s_names():
     assert found == ["error > 30", "held(error > 30, 2s)"]
 
 
+def test_a_number_that_a_function_makes_of_a_condition_goes_by_its_call():
+    spec = """RATE 1Hz; INPUT x: float;
+        DEFINE seconds_of(c) := integral(1.0, c); too_long(y) := seconds_of(y > 30) > 2;
+        SPEC r: !too_long(x);"""
+    causes = Monitor.from_text(spec).run({"x": [50] * 6}).explain(1)["r"][0].causes
+    names = {name for cause in causes for name in cause.values}
+    assert names == {"x", "seconds_of(x > 30)"}
+
+
 def test_a_timer_s_workings_are_not_shown_and_its_limit_goes_by_its_call():
     spec = """RATE 1Hz; INPUT x: float;
         DEFINE sure(c) := known(c) && c; brief(c) := duration(sure(c)) < 2s;

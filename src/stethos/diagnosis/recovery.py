@@ -112,7 +112,8 @@ def recover(
         model = load_model(system)
         goals = [condition(model, goal)] if is_stated(goal) else []
         if scenario is None:
-            unused = {"monitor": monitor} | (reading._asdict() if reading else {})
+            unused = {"monitor": monitor, **tolerances._asdict()}
+            unused |= reading._asdict() if reading else {}
             refuse_given(unused, "a plan without a log")
             scenario = Scenario("", [])
         elif monitor is None and is_script(scenario):

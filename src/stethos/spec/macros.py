@@ -76,7 +76,8 @@ def expand(call: Call, macro: Macro, evaluate: Callable[[Scope, Node], Value]) -
     if isinstance(value, Term):
         arguments = (argument.text() for argument in call.node.children[1:])
         rename_since(serial, value, dict(zip(macro.parameters, arguments, strict=True)))
-        if value.op == "atom" and value.serial > serial and any(map(_is_condition, call.values)):
+        is_one_piece = value.op == "atom" or (value.type in NUMERIC and not value.is_constant)
+        if is_one_piece and value.serial > serial and any(map(_is_condition, call.values)):
             _name_by_call(value, call.text, serial)
     is_signal = isinstance(value, Term) and value.type in NUMERIC and not value.is_constant
     if isinstance(value, Term) and is_signal and not scope.calls:
@@ -89,7 +90,7 @@ def _is_condition(value: Value) -> bool:
 
 
 def _name_by_call(test: Term, text: str, serial: int) -> None:
-    """A function that times or counts a condition is one test, whose workings have no names."""
+    """A function that times or counts a condition is one piece, whose workings have no names."""
     for term in reachable([test], since=serial):
         term.text = "" if term.type in NUMERIC else term.text
     test.text = text
