@@ -87,6 +87,17 @@ def test_a_label_in_two_spellings_gives_no_all_clear(write):
     assert Monitor.from_text("INPUT temp: float; SPEC temp < 5;").run(path).exit_status == 3
 
 
+@pytest.mark.parametrize(("quality", "status"), [("Good", 0), ("BadCommunicationError", 3)])
+def test_a_value_of_bad_quality_is_unknown(cli, write, quality, status):
+    rows = [f"{time},inlet,20,{quality if time > 2 else 'Good'}\n" for time in range(6)]
+    rows += [f"{time},outlet,60,Good\n" for time in range(6)]
+    log = write("log.csv", "time,tag,value,Quality\n" + "".join(rows))
+    assert (
+        cli("monitor", write("a.stx", "INPUT inlet: float; SPEC inlet < 30;"), log).status == status
+    )
+    assert cli("monitor", write("b.stx", "INPUT outlet: float; SPEC outlet > 30;"), log).status == 0
+
+
 def test_a_state_beside_other_signals_is_no_long_format(write):
     rows = "".join(f"{time},{name},1,{time}\n" for name in "ab" for time in range(3))
     path = write("log.csv", "time,name,state,x\n" + rows)

@@ -117,7 +117,12 @@ class Measurements(Delimited):
         tests = (
             f"coalesce({self._string_sql(at)}, '') = {quoted(text or '')}" for at, text in labels
         )
-        return f"CASE WHEN {' AND '.join(tests)} THEN c{self._value} END"
+        value = f"c{self._value}"
+        if "quality" in (names := list(map(loose, self.columns[: self._layout.width]))):
+            # By OPC's convention, a value of bad quality is only what the historian last had.
+            is_bad = f"{self._string_sql(names.index('quality'))} ILIKE 'bad%'"
+            value = f"CASE WHEN {is_bad} THEN 'nan' ELSE {value} END"
+        return f"CASE WHEN {' AND '.join(tests)} THEN {value} END"
 
     def head(self, column: int) -> list[str]:
         is_series = column >= self._layout.width
