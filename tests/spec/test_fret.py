@@ -93,6 +93,14 @@ def test_the_public_exports_load_whole(data):
         assert not monitor.warnings
 
 
+def test_lustres_if(write):
+    sign = "if x > 0.0 then 1.0 else if x < 0.0 then (- 1.0) else 0.0"
+    variables = [{"variable_name": "sign", "idType": "Internal", "assignment": sign}]
+    monitor = load(write, requirement("r", "(H (sign = iffy))"), variables=variables)
+    log = {"x": [4, -5, 0, 2], "iffy": [1, -1, 0, 0]}
+    np.testing.assert_equal(monitor.run(log)["r"].verdicts, [1, 1, 1, 0])
+
+
 def test_lustres_pre_and_modes(write):
     variables = [
         {"variable_name": "last", "idType": "Internal", "assignment": "5.0 -> pre x + 1"},

@@ -90,6 +90,9 @@ class _Writer:
             case "call", [name, *arguments]:
                 listed = ", ".join([part(argument, name == "preBool") for argument in arguments])
                 return f"{_FUNCTIONS.get(name, name)}({listed})"
+            case "choice", [condition, *branches]:
+                sides = [part(branch, is_condition) for branch in branches]
+                return f"if({part(condition)}, {sides[0]}, {sides[1]})"
             case "negation", [op, operand]:
                 return f"({op}{part(operand, op == '!')})"
             case "binary", [left, op, right]:
@@ -305,4 +308,4 @@ def _without_lustre_words(assignment: str) -> str:
     if "->" in later or first.count("(") != first.count(")") or re.search(r"\bpre\b", first):
         raise InputError("Lustre's pre and -> are read only as in 0.0 -> pre x + 1")
     later = re.sub(r"\bpre\s+([\w.]+)", r"pre(\1)", later)
-    return f"if(FTP, {first}, {later})" if arrow else text
+    return f"if FTP then {first} else {later}" if arrow else text
