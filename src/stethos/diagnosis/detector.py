@@ -219,9 +219,9 @@ class Detector:
         observed = ObservedCounts(self.catalog.sensors, totals.steps)
         counts = ((signal.column, coverage.signals[signal.name].judged) for signal in self.levels)
         observed.readings.update({column: count for column, count in counts if count})
-        spots = [*incidents.blind_spots(), *filter(None, [coverage.summary()])]
-        if totals["normal"].is_covered:
-            spots = []
+        spots = []
+        if not totals["normal"].is_covered:
+            spots += [*incidents.blind_spots(), *filter(None, [coverage.summary()])]
         if "long_enough" in totals and not totals["long_enough"].is_covered:
             spots.append(f"{counted(totals.steps, 'step')} are too few for the detector's filters")
         is_settled = "unchanged" in totals and bool(totals["unchanged"].counts.false)

@@ -20,8 +20,8 @@ from stethos.monitor import Monitor
 from stethos.monitor.health import HEALTHY
 from stethos.system import Candidate, Candidates, Catalog, Diagnosis, Observation, System
 from stethos.system.registry import DiagnoserFactory
+from stethos.trace.time import PER_SECOND
 
-PER_SECOND = {"s": 1, "ms": 1000}
 LEAST_WEIGHT = 1e-3
 MAX_CANDIDATES = 64
 

@@ -73,12 +73,14 @@ def _ways_of_failing(lives: Lives, wear: Wear) -> Samples:
     return np.transpose(ways)
 
 
-def _pace_of_wear(lives: Lives, wear: Wear, signals: list[str]) -> tuple[list[str], str]:
+def _pace_of_wear(
+    lives: Lives, wear: Wear, ways: Samples, signals: list[str]
+) -> tuple[list[str], str]:
     """Definitions, and the test that a unit has not worn far sooner than any that was seen.
 
     The estimate starts from a unit's own level while new, which would hide wear that comes so soon.
     """
-    ways, fastest = _ways_of_failing(lives, wear), wear.time_constants[0]
+    fastest = wear.time_constants[0]
     opening = max(2, wear.new_steps // 4)
     along = [wear.deviations(unit.values) @ ways for unit in lives.units]
     worn = np.concatenate([stats.lowpass(x, fastest) - first_level(x, opening) for x in along])
@@ -161,7 +163,8 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
             rises = np.append(seen[:, len(signals) + at], -young[:, at])
             tests.append(_within(f"{name}_wear", rises))
             tests.append(_within(f"new({name}_deviation)", young[:, at], leeway=_LEEWAY / 2))
-        definitions, is_not_too_soon = _pace_of_wear(lives, wear, signals)
+        ways = _ways_of_failing(lives, wear)
+        definitions, is_not_too_soon = _pace_of_wear(lives, wear, ways, signals)
         yield from definitions
         tests.append(is_not_too_soon)
     everything = np.concatenate([unit.values for unit in lives.units])
@@ -191,9 +194,7 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     if signals:
         yield from table("centres", wear.centres.T, digits=12)
         yield from table("scales", wear.scales.T)
-        yield from table(
-            "ways", np.pad(_ways_of_failing(lives, wear).T, [(0, 0), (0, 1)]), digits=4
-        )
+        yield from table("ways", np.pad(ways.T, [(0, 0), (0, 1)]), digits=4)
     yield from table("ends", fit.interval, digits=4)
     yield from table("hidden", fit.estimator.hidden, digits=6)
     yield from table("output", fit.estimator.output, digits=6)
