@@ -81,6 +81,12 @@ def test_another_time_between_rows_is_said(detector, saved):
     assert any("60 s apart" in warning for warning in warnings)
 
 
+def test_faults_from_an_iterator_are_learned_beside_a_reading_option():
+    faults = iter([("leak", timed(loop(1, 300, "leak")))])
+    reading = stethos.ReadOptions(time="time")
+    assert stethos.learn([timed(loop(0))], faults=faults, reading=reading).counts["faults"] == 1
+
+
 def test_a_sensor_that_falls_silent_is_said(detector, saved):
     frame = timed(loop(1, 600))
     frame.loc[400:, "flow"] = np.nan

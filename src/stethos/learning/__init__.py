@@ -1,7 +1,7 @@
 """Learning from recordings. The output's extension says what is learned."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -82,6 +82,8 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
     function = resolve_name(learner)
     given = applicable(options, function, product_name)
     if "reading" in given:
+        if isinstance(given.get("faults"), Iterator):  # it is gone through twice
+            given["faults"] = list(given["faults"])
         refuse_for_all([*logs, *_other_logs(given)], given["reading"])
     with collected() as warnings, among_others():
         product, counts, *facts = function(listed, **given)
