@@ -355,6 +355,11 @@ def test_balances_without_a_derivative_take_slower_and_faster_rows(write, tmp_pa
         assert stethos.diagnose(detector, run(seconds)).exit_status == 0
         assert stethos.diagnose(detector, run(seconds, 0.1)).incidents[0].fault == "gain"
     assert stethos.diagnose(detector, run(10)).exit_status == 3
+    patient = stethos.learn(
+        [write("p.stx", text.replace("20s", "90s")), run(1)], tmp_path / "q.stx"
+    )
+    assert stethos.diagnose(patient.path, run(6)).exit_status == 0
+    assert stethos.diagnose(patient.path, run(15)).exit_status == 3
 
 
 @pytest.mark.parametrize(("kept", "among"), [(7, 10), (15, 20), (38, 40), (9, 10)])
@@ -412,6 +417,7 @@ def test_a_row_before_a_pause_does_not_stand_for_all_of_it(write, tmp_path):
     draw = np.random.default_rng(0)
     frame = pd.DataFrame({"time": range(6000), "x": draw.normal(size=6000), "y": 0.0})
     detector = stethos.learn([write("e.stx", text), frame], tmp_path / "d.stx").path
-    bursts = frame[frame.time % 60 < 20].assign(x=lambda f: f.x.where(f.time % 60 != 19, 1.0))
+    assert stethos.diagnose(detector, frame[frame.time % 60 < 20]).exit_status == 3
+    bursts = frame[frame.time % 60 < 40].assign(x=lambda f: f.x.where(f.time % 60 != 39, 2.0))
     assert stethos.diagnose(detector, bursts).exit_status == 0
     assert stethos.diagnose(detector, bursts.assign(y=1.0)).incidents[0].fault == "offset"

@@ -52,7 +52,7 @@ LEAST_HOLD = 4
 """There a row stands for a fiftieth of a time constant, or so many steps if that is more."""
 LEAST_GAIN = 0.5
 """A filter that keeps starting anew must reach this share of its usual healthy gain."""
-MOST_STALLED = 0.85  # of the steps, or the filters would be too slow to rely on
+MOST_STALLED = 0.5  # of the steps, or the filters would be too slow to rely on
 STUCK = 3
 """A sensor is stuck once it has kept one value so many times as long as it ever did in health."""
 POLLED = 5  # of the residuals that respond best to a fault, which give its size
