@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 import shutil
+import sys
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
@@ -81,6 +82,51 @@ def test_frames_and_mappings_stand_for_files(as_log, examples):
     assert blamed.culprits == stethos.blame("controller.contracts", "events.csv").culprits
 
 
+def test_a_frame_is_watched_and_benchmarked_as_its_file_is(examples, tmp_path):
+    def incidents(log, journal):
+        history = stethos.watch("requirements.stx", log, journal=tmp_path / journal)
+        return [(entry.name, entry.level, entry.worst) for entry in history.incidents]
+
+    assert incidents(pd.read_csv("telemetry.csv"), "a") == incidents("telemetry.csv", "b") != []
+    model = examples / "feed" / "feed.mpl"
+    frame = pd.read_csv(examples / "feed" / "stuck.csv", keep_default_na=False)
+    frame.to_csv(tmp_path / "run.csv", index=False)
+    (of_file,) = stethos.bench(model, tmp_path / "run.csv").outcomes
+    first, second = stethos.bench(model, frame, frame).outcomes
+    assert (first.scenario, second.scenario) == ("frame 1", "frame 2")
+    assert first.scores["fp"] == of_file.scores["fp"] == 1
+
+
+@pytest.mark.parametrize("logs", [["flight.bin"], "."])
+def test_a_folder_and_a_list_of_one_log_are_fleets(logs):
+    (flight,) = stethos.check(logs).flights
+    assert flight.account.ending.outcome == "crashed"
+
+
+def test_a_live_source_is_followed_to_its_end(monkeypatch):
+    heard = []
+    with open("telemetry.csv") as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        ended = stethos.monitor("requirements.stx", "-", listener=heard.extend)
+    recorded = stethos.monitor("requirements.stx", "telemetry.csv")
+    failed = {news.name for news in heard if getattr(news, "value", None) is False}
+    assert failed == {"cool", "cool:warn", "flow_returns"}
+    assert ended.exit_status == recorded.exit_status == 1
+
+
+@pytest.mark.parametrize("option", ["--time-unit=ms", "--time-format=%H"])
+def test_a_clocks_options_are_refused_where_there_is_no_clock(cli, write, examples, option):
+    spec = write("low.stx", "INPUT x: float; SPEC low: x < 3;")
+    feed = examples / "feed"
+    for line in (
+        ["monitor", spec, write("steps.csv", "x\n1\n2\n")],
+        ["diagnose", feed / "feed.mpl", feed / "stuck.csv"],
+    ):
+        ran = cli(*line, option)
+        assert ran.status == 2
+        assert "does not apply to a log without a time column" in ran.err
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -93,6 +139,11 @@ def test_frames_and_mappings_stand_for_files(as_log, examples):
         "monitor requirements.stx telemetry.csv --silence 3",
         "monitor requirements.stx telemetry.csv healthy.csv --verdicts",
         "monitor requirements.stx - --junit j.xml",
+        "monitor requirements.stx - --jobs 2",
+        "monitor requirements.stx telemetry.csv --cluster tcp://127.0.0.1:1",
+        "monitor requirements.stx telemetry.csv --time none --time-unit ms",
+        "check flight.bin --cluster tcp://127.0.0.1:1",
+        "diagnose cooler.mpl - --diagnoser livingstone",
         "diagnose cooler.mpl telemetry.csv --goal loop.flow=some",
         "learn healthy.csv -o d.stx --method tree",
     ],

@@ -30,8 +30,8 @@ LOG = "tutorial/telemetry.csv"
 PAIRS = {
     f"monitor {SPEC} {LOG}": lambda out: stethos.Monitor.from_file(SPEC).run(LOG),
     f"check {LOG} --spec {SPEC}": lambda out: stethos.check(LOG, SPEC),
-    f"monitor {SPEC} {LOG} feed/telemetry.csv": lambda out: stethos.run_fleet(
-        stethos.Monitor.from_file(SPEC).run, [LOG, "feed/telemetry.csv"]
+    f"monitor {SPEC} {LOG} feed/telemetry.csv": lambda out: stethos.monitor(
+        SPEC, [LOG, "feed/telemetry.csv"]
     ),
     f"signals {LOG}": lambda out: stethos.signals(LOG),
     f"signals {LOG} * -o OUT/x.csv": lambda out: stethos.signals(LOG, ["*"], export=out / "x.csv"),

@@ -28,7 +28,7 @@ from .evaluation.simulate import simulate as simulate
 from .events import EventLog as EventLog
 from .fleet import Fleet as Fleet
 from .fleet import run_fleet as run_fleet
-from .flight.check import check as check
+from .judging import check as check
 from .learning import Learned as Learned
 from .learning import learn as learn
 from .model import Model as Model

@@ -288,11 +288,6 @@ def run_fleet(
     return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
 
 
-def is_fleet(paths: Sequence[PathLike]) -> bool:
-    """Whether these are several logs, or a folder of them."""
-    return len(paths) > 1 or _is_plain_folder(Path(paths[0]))
-
-
 def find_logs(
     paths: Iterable[PathLike],
     kinds: Collection[str] | None = None,
@@ -304,7 +299,7 @@ def find_logs(
     others: dict[str, str] = {}
     earlier = {os.path.realpath(path) for path in outputs if is_output(path)}
     for path in map(Path, paths):
-        if not _is_plain_folder(path):
+        if not is_folder_of_logs(path):
             logs.setdefault(os.path.realpath(path), str(path))
             continue
         entries = (
@@ -329,7 +324,7 @@ def _entries(folder: Path, visited: set[Path]) -> Iterator[Path]:
     with naming(folder):
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     for entry in entries:
-        if _is_plain_folder(entry):
+        if is_folder_of_logs(entry):
             yield from _entries(entry, visited)
         else:
             yield entry
@@ -347,8 +342,9 @@ def _may_be_log(path: str) -> bool:
     return kind_of(path) not in _NO_LOGS
 
 
-def _is_plain_folder(path: Path) -> bool:
-    return path.is_dir() and not is_log(path)  # a ROS bag is a folder too
+def is_folder_of_logs(path: Path) -> bool:
+    """Whether this is a folder, and not a ROS bag, which is one log."""
+    return path.is_dir() and not is_log(path)
 
 
 def _judge(

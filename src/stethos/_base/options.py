@@ -2,13 +2,18 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from inspect import signature
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
 from stethos.errors import InputError
+
+Listener = Callable[[Any], object]
+"""Is given a live run, and iterates it for its news until the source ends."""
 
 _speller: Callable[[str], str] | None = None
 
@@ -64,10 +69,20 @@ def one_or_several(given: Any) -> list[Any]:
     return [given] if is_one or not isinstance(given, Iterable) else list(given)
 
 
-def call_package_as(package: str, function: Callable[..., Any]) -> None:
-    """Let a package that has a command's name be called as that command's function."""
+def follow(run: Iterable[object], listener: Listener | None) -> None:
+    """Take a live run to its end. Without a listener, its news is passed over."""
+    if listener:
+        listener(run)
+    else:
+        deque(run, maxlen=0)
+
+
+def call_package_as(package: str, function: str) -> None:
+    """Let a package that has a command's name be called as that command's "module:function"."""
 
     class CallablePackage(ModuleType):
-        __call__ = staticmethod(function)
+        @property
+        def __call__(self) -> Any:
+            return resolve_name(function)
 
     sys.modules[package].__class__ = CallablePackage

@@ -54,4 +54,4 @@ __all__ = [
     "check_design",
 ]
 
-call_package_as(__name__, blame)
+call_package_as(__name__, "stethos.blame:blame")

@@ -1,23 +1,22 @@
-"""stethos monitor and stethos check, on a live source."""
+"""How the commands print what a live source shows, and how they are stopped."""
 
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
+
+import typer
 
 from stethos._base.document import Document, counted
 from stethos.cli import output
-from stethos.errors import NoEvidenceError
-from stethos.monitor import Monitor, Outcome, Totals, Verdict, wording
-from stethos.monitor.engine.batch import End
+from stethos.monitor import Outcome, Verdict, wording
 from stethos.monitor.live import Live, News, Silence
-from stethos.monitor.publishing import Publisher, news_json, open_publisher, verdict_lines
+from stethos.monitor.mission import Mission, StageRun
+from stethos.monitor.publishing import news_json, verdict_lines
 from stethos.report.changes import StateChanges
 from stethos.report.exports import measure_text
-from stethos.trace import ReadOptions
 
 
 @contextmanager
@@ -51,83 +50,25 @@ def flushed() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
-class Watching(NamedTuple):
-    """A live source, and where its results go."""
+def follow_requirements(monitor: Callable[..., Live | Mission], as_json: bool) -> NoReturn:
+    """Print verdicts as they come until the source ends or Ctrl-C, and then a summary."""
 
-    address: str
-    end: End
-    reading: ReadOptions
-    silence: float
-    as_json: bool
-    publish: list[str]
+    def print_run(live: Live) -> None:
+        if isinstance(live, StageRun) and live.stage is not None:
+            output.warn([f"the stage {live.stage} begins"])
+        _print_news(live, live, as_json)
+        if not as_json:
+            print_summary(live.to_json(), as_json)
+        _show_totals(live)
 
-
-def watch(monitor: Monitor, watching: Watching) -> Totals[Any]:
-    """Print verdicts as JSON lines until the source ends or Ctrl-C, and then a summary."""
-    address, end, reading, silence, as_json, _ = watching
-    with stopped_by_signals() as stop, _publishers(watching) as publishers:
-        live = monitor.follow(address, end, reading=reading, silence=silence, stop=stop)
-        _print_news(live, _published(live, publishers), as_json)
-    _print_summary(live.to_json(), as_json)
-    return _summarised(live)
-
-
-def watch_stages(
-    first: Monitor, stages: dict[str, Monitor], column: str, watching: Watching
-) -> list[Totals[Any]]:
-    """The same, with a summary at the end of each stage."""
-    from stethos.monitor.mission import follow_stages
-
-    address, end, reading, silence, as_json, _ = watching
-    summaries = []
-    runs = []
-    warnings: list[str] = []
-    with stopped_by_signals() as stop, _publishers(watching) as publishers:
-        for event in follow_stages(
-            first, stages, column, address, end, reading=reading, silence=silence, stop=stop
-        ):
-            if isinstance(event, str):
-                output.warn([event])
-                warnings.append(event)
-                continue
-            stage, live = event
-            if stage is not None:
-                output.warn([f"the stage {stage} begins"])
-            _print_news(live, _published(live, publishers), as_json)
-            summaries.append({"stage": stage} | live.to_json())
-            warnings += live.totals.warnings
-            if not as_json:
-                _print_summary(summaries[-1], as_json)
-            runs.append(_summarised(live))
-    if not runs:
-        raise NoEvidenceError("no sample came, so no stage began")
+    with stopped_by_signals() as stop, output.warning_at_once():
+        result = monitor(stop=stop, listener=print_run)
     if as_json:
-        _print_summary({"stages": summaries, "warnings": warnings}, as_json)
-    return runs
+        print_summary(result.to_json(), as_json)
+    raise typer.Exit(result.exit_status)
 
 
-@contextmanager
-def _publishers(watching: Watching) -> Iterator[list[Publisher]]:
-    publishers: list[Publisher] = []
-    try:
-        for address in watching.publish:
-            publishers.append(open_publisher(address, watching.silence))
-        yield publishers
-    finally:
-        for publisher in publishers:
-            output.warn(publisher.close())
-
-
-def _published(live: Live, publishers: list[Publisher]) -> Iterator[News]:
-    for news in live:
-        if isinstance(news, Silence) or not isinstance(news, str):
-            for publisher in publishers:
-                publisher.send(live, news)
-        yield news
-
-
-def _summarised(live: Live) -> Totals[Any]:
-    """A run's totals, after showing them on standard error."""
+def _show_totals(live: Live) -> None:
     totals = live.totals
     with output.on_standard_error():
         malformed = counted(live.log.malformed, "malformed message")
@@ -140,25 +81,15 @@ def _summarised(live: Live) -> Totals[Any]:
             output.say(wording.not_seen(totals.coverage))
         if not totals.is_covered:
             output.say(wording.doubt(totals))
-    return totals
 
 
-def watch_vehicle(
-    address: str,
-    spec: Path | None,
-    end: End,
-    constants: Mapping[str, str],
-    reading: ReadOptions,
-    as_json: bool,
-) -> Totals[Any]:
+def follow_vehicle(run_check: Callable[..., Any], as_json: bool) -> NoReturn:
     """The same for `check`, whose summary is the outcome and its causes."""
-    from stethos.flight.live import LiveCheck
     from stethos.report.flight import FlightClock, describe_account
 
     with stopped_by_signals() as stop:
-        check = LiveCheck(address, spec, end=end, constants=constants, reading=reading, stop=stop)
-        _print_news(check.live, check, as_json)
-    _print_summary(check.to_json(), as_json)
+        check = run_check(stop=stop, listener=lambda run: _print_news(run.live, run, as_json))
+    print_summary(check.to_json(), as_json)
     totals = check.live.totals
     document = Document()
     describe_account(document, check.account, FlightClock(), totals, is_blind=not totals.steps)
@@ -169,7 +100,30 @@ def watch_vehicle(
             output.say("")
             _print_outcomes(findings)
         output.say(wording.tally(outcome.status for outcome in totals.values()))
-    return totals
+    raise typer.Exit(check.exit_status)
+
+
+def follow_diagnosis(
+    diagnose: Callable[..., Any], describe: Callable[[Any], Document], as_json: bool
+) -> NoReturn:
+    """Print each change as a JSON line until the source ends or Ctrl-C, and then a summary."""
+
+    def print_changes(run: Iterable[Any]) -> None:
+        for news in run:
+            if isinstance(news, str):
+                output.warn([news])
+            elif not as_json:
+                with flushed():
+                    output.print_json(news.to_json())
+
+    with stopped_by_signals() as stop:
+        findings = diagnose(stop=stop, listener=print_changes)
+    summary = findings.to_json()
+    with output.reader_may_leave():
+        output.print_json(summary if as_json else {"summary": summary})
+    with output.on_standard_error():
+        output.show(describe(findings))
+    raise typer.Exit(findings.exit_status)
 
 
 def _print_news(live: Live, all_news: Iterable[News], as_json: bool) -> None:
@@ -195,7 +149,7 @@ def _print_news(live: Live, all_news: Iterable[News], as_json: bool) -> None:
             output.say(line)
 
 
-def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
+def print_summary(summary: dict[str, Any], as_json: bool) -> None:
     with output.reader_may_leave():
         if as_json:
             output.print_json(summary)

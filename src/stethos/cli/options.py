@@ -166,8 +166,6 @@ class Only(tuple[Input, ...]):
 
 ONE_LOG = Only(["one log"])
 RECORDED = Only(["one log", "several logs"])
-SEVERAL_LOGS = Only(["several logs"])
-LIVE = Only(["a live source"])
 
 
 class Invocation(NamedTuple):
@@ -185,7 +183,9 @@ def given(*others: str) -> dict[str, Any]:
     left_out = ("as_json", "report", "explain", *others, *_TABLE_OPTIONS, *_FLIGHT_OPTIONS)
     values = {name: value for name, value in INVOCATION.get().given.items() if name not in left_out}
     return values | {
-        name: pairs(values[name]) for name in ("constants", "capacities") if name in values
+        name: pairs(values[name])
+        for name in ("constants", "capacities", "stages")
+        if name in values
     }
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import textwrap
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from functools import cache, partial
@@ -73,6 +74,14 @@ def warn(messages: Iterable[str]) -> None:
     """Print each message as a warning."""
     for message in messages:
         complain("warning", message)
+
+
+@contextmanager
+def warning_at_once() -> Iterator[None]:
+    """Within the block, the library's warnings are printed as they are issued."""
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: warn([str(message)])
+        yield
 
 
 def print_json(document: Any) -> None:

@@ -1,7 +1,7 @@
 """How `monitor` and `check` end: their results, in the forms that were asked for."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -9,16 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import typer
 
 from stethos._base.document import Document
-from stethos._base.files import PathLike, file_name, file_names
+from stethos._base.files import file_name, file_names
 from stethos._base.outputs import write_whole
-from stethos._base.status import worst_status
 from stethos.cli import options, output
-from stethos.errors import InputError
-from stethos.fleet import is_fleet, run_fleet
-from stethos.monitor import Result, Totals
+from stethos.fleet import Fleet
+from stethos.judging import SourceKind, source_kind
+from stethos.monitor import Result
 from stethos.monitor.run import check_has_rows
-from stethos.parallel import Workers
-from stethos.trace import ReadOptions, is_live
 
 if TYPE_CHECKING:
     from stethos.flight.result import FlightResult
@@ -37,31 +34,20 @@ class Outputs(NamedTuple):
     verdicts: bool = False
 
 
-def checked_kind(logs: Sequence[str]) -> options.Input:
-    """What kind of input these are. An option that does not apply to it is refused."""
-    kind: options.Input = "several logs" if is_fleet(logs) else "one log"
-    if any(map(is_live, logs)):
-        if logs[1:]:
-            raise InputError("a live source goes alone")
-        kind = "a live source"
+def source_of(logs: list[str]) -> tuple[str | list[str], SourceKind]:
+    """The arguments as one source, and its kind. An output that it cannot give is refused."""
+    source = logs if len(logs) > 1 else logs[0]
+    kind = source_kind(source)
     options.check_applicable(kind)
-    return kind
-
-
-def exit_live(runs: Sequence[Totals[Any]], strict: bool) -> NoReturn:
-    """End with the worst status of a live source's stages."""
-    for totals in runs:
-        totals.strict = strict
-    raise typer.Exit(worst_status(totals.exit_status for totals in runs))
+    return source, kind
 
 
 def emit_run(
     result: "Result | FlightResult",
     describe: Callable[[Any, int], Document],
     asked: Outputs,
-    definitions: Callable[[Result], Mapping[str, Any]] | None = None,
 ) -> NoReturn:
-    """Give one log's result, and exit. `definitions` gives more columns for the table of steps."""
+    """Give one log's result, and exit."""
     checks = _checks(result)
     output.warn(checks.warnings)
     check_has_rows(checks)
@@ -74,7 +60,7 @@ def emit_run(
         from stethos.report.exports import step_table
         from stethos.trace.writer import write_table
 
-        write_table(asked.steps, step_table(checks, _defined(checks, definitions)))
+        write_table(asked.steps, step_table(checks, checks.defined))
     if asked.export:
         _export(asked.export, {file_name(result.log_name): result.to_json(explained=0)})
     described = partial(describe, result, options.explained_in_text(asked.explain))
@@ -89,17 +75,6 @@ def emit_run(
     raise typer.Exit(checks.exit_status)
 
 
-def _defined(
-    result: Result, definitions: Callable[[Result], Mapping[str, Any]] | None
-) -> Mapping[str, Any]:
-    """A fault in a column that only a DEFINE reads must not cost the verdicts."""
-    try:
-        return definitions(result) if definitions else {}
-    except InputError as error:
-        output.warn([f"--step-table has no column for any DEFINE, because of {error}"])
-        return {}
-
-
 def _export(path: Path, documents: Mapping[str, Mapping[str, Any]]) -> None:
     from stethos.report.exports import measure_table
     from stethos.trace.writer import write_table
@@ -112,32 +87,18 @@ def _checks(result: "Result | FlightResult") -> Result:
 
 
 def emit_fleet(
-    run: Callable[[Any], Any],
-    logs: Sequence[PathLike],
-    workers: Workers,
-    asked: Outputs,
-    describe: Callable[[Any, int], Document],
-    reading: ReadOptions,
-    kinds: Collection[str] | None = None,
-    columns: Collection[str] = (),
+    judge: Callable[..., Fleet], describe: Callable[[Any, int], Document], asked: Outputs
 ) -> NoReturn:
-    """Run many logs, give their results, and exit. A report has a page for each, by `describe`."""
+    """Give many logs' results, and exit. A report has a page for each, by `describe`."""
     from stethos.report.fleet import describe_fleet
     from stethos.report.junit import fleet_junit
 
     wants_json = asked.as_json or asked.export is not None
-    fleet = run_fleet(
-        run,
-        logs,
-        kinds=kinds,
-        columns=columns,
+    fleet = judge(
         outputs=[path for path in (asked.export, asked.junit, asked.report) if path],
-        workers=workers,
-        strict=asked.strict,
         explained=options.explained_in_data(asked.explain) if wants_json else 0,
         margins=wants_json,
         digest=partial(_digest, asked, describe),
-        reading=reading,
     )
     for flight in fleet.flights:
         if flight.error:

@@ -9,7 +9,8 @@ from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
 from stethos._base.options import option, refuse_given
 from stethos._base.status import exit_status
-from stethos.diagnosis.findings import ObservedCounts, in_time
+from stethos.diagnosis.findings import ObservedCounts
+from stethos.diagnosis.run import in_time
 from stethos.diagnosis.scenarios import Tolerances, is_script, load_scenario
 from stethos.errors import BudgetError, InputError
 from stethos.system import Candidate, Diagnosis, Scenario, System

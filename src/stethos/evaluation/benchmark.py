@@ -99,7 +99,7 @@ def _failure(outcome: ScoredRun) -> str:
 
 
 def bench(
-    *targets: System | PathLike,
+    *targets: Any,
     diagnosers: Sequence[Algorithm | str] = (),
     programs: Sequence[str] = (),
     folder: PathLike | None = None,
@@ -115,8 +115,8 @@ def bench(
     """Run diagnostic algorithms under identical conditions, and rank them.
 
     Args:
-        targets: Systems, each followed by its scenarios unless they are to be simulated. Or one
-            campaign file.
+        targets: Systems, each followed by its scenarios (files, folders or data frames) unless they
+            are to be simulated. Or one campaign file.
         diagnosers: Each an `Algorithm`, or "[NAME=]DIAGNOSER". Without any, the system's own runs.
         programs: Each "[NAME=]COMMAND", of a program that speaks DXF's protocol.
         folder: Where each result is saved, and from where the campaign resumes.
@@ -218,24 +218,26 @@ def _named(text: str) -> tuple[str, str]:
     return " ".join(word.rpartition("/")[2] for word in text.split())[:60], text
 
 
-def _suites(targets: Sequence[System | PathLike]) -> list[Suite]:
-    suites: list[tuple[System | str, list[str]]] = []
+def _is_run(target: Any) -> bool:
+    """Whether it is a recorded run or a folder of them, and so no system."""
+    if is_in_memory(target):
+        return True
+    with naming(target):
+        is_folder = str(target) not in BUILT_IN and Path(target).is_dir()
+        return is_folder or extension(target) == ".scr" or kind_of(target) in LOG_KINDS
+
+
+def _suites(targets: Sequence[Any]) -> list[Suite]:
+    suites: list[tuple[System | str, list[Any]]] = []
     for given in targets:
         if isinstance(given, System):
             suites.append((given, []))
             continue
-        if is_in_memory(given):
-            raise InputError(
-                "a benchmark takes its runs as files, since other programs read them too"
-            )
-        target = str(given)
-        with naming(target):
-            is_folder = target not in BUILT_IN and Path(target).is_dir()
-            is_run = extension(target) == ".scr" or kind_of(target) in LOG_KINDS
-        if not (is_folder or is_run):
-            suites.append((target, []))
+        if not _is_run(given):
+            suites.append((str(given), []))
         elif suites:
-            suites[-1][1].append(target)
+            suites[-1][1].append(given)
         else:
-            raise InputError(f"name the system before its scenarios, such as {target}")
+            example = "" if is_in_memory(given) else f", such as {given}"
+            raise InputError(f"name the system before its scenarios{example}")
     return [Suite(system, files) for system, files in suites]

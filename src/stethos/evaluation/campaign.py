@@ -5,13 +5,14 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from stethos._base.files import PathLike, read_text
+from stethos._base.options import is_in_memory
 from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import InputError, Location, suggest
 from stethos.evaluation.further import UseCase, weights_of
@@ -29,10 +30,10 @@ ALL = "all"
 
 @dataclass(frozen=True)
 class Suite:
-    """A system with its scenario files or folders. Without any, `count` are simulated."""
+    """A system with its scenario files, folders or frames. Without any, `count` are simulated."""
 
     system: System | str
-    files: Sequence[PathLike] = ()
+    files: Sequence[Any] = ()
     count: int = 20
     seed: int = 0
     monitor: PathLike | None = None  # turns the files' telemetry into a model's readings
@@ -50,14 +51,23 @@ class Suite:
 
     def paths(self) -> list[Path]:
         """The scenario files."""
-        return [path for given in self.files for path in files_in(given, ".scn", TABLES)]
+        stored = (given for given in self.files if not is_in_memory(given))
+        return [path for given in stored for path in files_in(given, ".scn", TABLES)]
+
+    def frames(self) -> list[Any]:
+        """The scenarios that are in memory."""
+        return list(filter(is_in_memory, self.files))
 
     def scenarios(self) -> Iterator[Scenario]:
         """The scenarios, read or simulated one at a time."""
         if not self.files:
             yield from loaded(self.system).scenarios(self.count, self.seed)
+            return
+        system = self.tolerances.applied_to(loaded(self.system))
         for path in self.paths():
-            yield recorded(self.tolerances.applied_to(loaded(self.system)), path, self.monitor)
+            yield recorded(system, path, self.monitor)
+        for number, frame in enumerate(self.frames(), 1):
+            yield replace(recorded(system, frame, self.monitor), name=f"frame {number}")
 
 
 @dataclass
@@ -82,7 +92,7 @@ class Campaign:
             _check_distinct("scenarios", (path.stem for path in suite.paths()))
 
     def __len__(self) -> int:
-        sizes = [len(suite.paths()) or suite.count for suite in self.suites]
+        sizes = [len(suite.paths()) + len(suite.frames()) or suite.count for suite in self.suites]
         return sum(
             size * len(entrants) for size, entrants in zip(sizes, self._entrants, strict=True)
         )

@@ -21,45 +21,16 @@ from stethos.trace.flight.vehicles import Vehicle
 READY_KINDS = (".ulg", ".bin", ".log", ".tlog")
 
 
-def check(
-    log: PathLike,
-    spec: PathLike | None = None,
-    *,
-    end: End = "open",
-    constants: Mapping[str, float | str] | None = None,
-    reading: ReadOptions | None = None,
-    strict: bool = False,
-) -> FlightResult:
-    """Say what happened to a flight, and why. A check whose signals the log lacks is skipped.
-
-    Args:
-        log: A flight log or, with a `spec`, any log that `Monitor.run` takes.
-        spec: A specification to use in place of the ready one.
-        end: With "finite", windows stop at the log's end.
-        constants: Other values for the specification's limits, by their names.
-        reading: How to read the log.
-        strict: Whether anything but a pass on complete data is a finding.
-
-    Returns:
-        The vehicle, the outcome, the causes, and each check's result by its name.
-
-    For example, `stethos.check("flight.bin").causes[0].summary`.
-    """
-    if reading and reading.xtce:
-        flight = _check_packets(log, spec, end, constants, reading)
-    else:
-        flight = _check_log(log, spec, end, constants, reading)
-    flight.checks.strict = strict
-    return flight
-
-
-def _check_log(
+def check_log(
     log: PathLike,
     spec: PathLike | None,
     end: End,
     constants: Mapping[str, float | str] | None,
     reading: ReadOptions | None,
 ) -> FlightResult:
+    """What `check` gives for one log."""
+    if reading and reading.xtce:
+        return _check_packets(log, spec, end, constants, reading)
     is_file = isinstance(log, str | os.PathLike)
     ready = getattr(log_reader(log), "ready_specification", None) if is_file else None
     if spec is None and ready is None:

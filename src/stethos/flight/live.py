@@ -78,6 +78,16 @@ class LiveCheck:
     def _seconds(self, step: int) -> float:
         return self.live.stream.times([(step, step)])[0][0] if self._program.period else 0.0
 
+    @property
+    def warnings(self) -> list[str]:
+        """Those of a run that has ended."""
+        return self.live.warnings
+
+    @property
+    def exit_status(self) -> int:
+        """That of a run that has ended."""
+        return self.live.exit_status
+
     def to_json(self) -> dict[str, Any]:
         """The summary of a run that has ended."""
         return self.account.to_json() | self.live.to_json()

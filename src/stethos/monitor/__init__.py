@@ -2,7 +2,7 @@
 
 from stethos._base.options import call_package_as
 from stethos.monitor.evidence.explain import Cause
-from stethos.monitor.monitor import Monitor, monitor_log
+from stethos.monitor.monitor import Monitor
 from stethos.monitor.result import Counts, Outcome, Status, Totals
 from stethos.monitor.run import BatchOutcome, Result, Violation
 from stethos.monitor.stream import Stream, Verdict
@@ -19,7 +19,6 @@ __all__ = [
     "Totals",
     "Verdict",
     "Violation",
-    "monitor_log",
 ]
 
-call_package_as(__name__, monitor_log)
+call_package_as(__name__, "stethos.judging:monitor")

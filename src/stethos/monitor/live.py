@@ -124,10 +124,16 @@ class Live:
         self._notices = 0  # how many of the log's have been passed on
         self._losses = 0
         self.taps: list[Tap] = []
+        self.outlets: list[Callable[[Live, Verdict | HealthChange | Silence], None]] = []
         self.has_times = program.period is not None
 
     def __iter__(self) -> Iterator[News]:
-        return (news for news in self.ticks() if not isinstance(news, Judged | None))
+        for news in self.ticks():
+            if isinstance(news, Verdict | HealthChange | Silence):
+                for send in self.outlets:
+                    send(self, news)
+            if not isinstance(news, Judged | None):
+                yield news
 
     def ticks(self) -> Iterator[News | Judged | None]:
         """The news, with each `Judged` after its verdicts, and None before each wait for more."""
@@ -185,6 +191,16 @@ class Live:
         if not self.is_silent or self.log.heard_at is None:
             return ()
         return sampler.run_on(time.monotonic() - self.log.heard_at - grace)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those of a run that has ended."""
+        return self.totals.warnings
+
+    @property
+    def exit_status(self) -> int:
+        """That of a run that has ended."""
+        return self.totals.exit_status
 
     def to_json(self) -> dict[str, Any]:
         """The summary of a run that has ended."""

@@ -3,7 +3,9 @@
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
+from stethos._base.status import worst_status
 from stethos.monitor.engine.batch import End
 from stethos.monitor.live import Live
 from stethos.monitor.monitor import Monitor
@@ -11,6 +13,33 @@ from stethos.monitor.stream import require_bounded
 from stethos.trace import ReadOptions
 from stethos.trace.live.log import LiveLog, arrivals_at, open_source
 from stethos.trace.live.sources import Stages
+
+
+class StageRun(Live):
+    """The run of one stage."""
+
+    stage: str | None = None
+    """Its name. The run before any stage was named has none."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The summary of a stage that has ended."""
+        return {"stage": self.stage} | super().to_json()
+
+
+class Mission(NamedTuple):
+    """The stages that have run, in their order."""
+
+    runs: list[Live]
+    warnings: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        """The worst of any stage."""
+        return worst_status(run.exit_status for run in self.runs)
+
+    def to_json(self) -> dict[str, Any]:
+        """Each stage's summary."""
+        return {"stages": [run.to_json() for run in self.runs], "warnings": self.warnings}
 
 
 def follow_stages(
@@ -46,7 +75,9 @@ def follow_stages(
             monitor = first if cut.stage is None else stages[cut.stage]
             # The stage ends with its source, so nothing that came before a stop is dropped.
             log = LiveLog(address, reading, monitor.columns, threading.Event(), cut.source, period)
-            yield cut.stage, Live(monitor.program, monitor.blocks, log, end, silence)
+            run = StageRun(monitor.program, monitor.blocks, log, end, silence)
+            run.stage = cut.stage
+            yield cut.stage, run
         elif warn_at and time.monotonic() > warn_at:
             warn_at = None
             yield f"the source has been silent for {silence:g} s"

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stethos._base.files import PathLike, extension, read_bytes
-from stethos._base.options import applicable
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
 from stethos.monitor.binding import Binding, Block
@@ -264,39 +263,3 @@ class Monitor:
         If `times_repeat`, a step waits for a later stamp, since another row may have its time.
         """
         return Stream(self.program, self.blocks, checked_end(end), kept_violations, times_repeat)
-
-
-def monitor_log(
-    spec: Monitor | PathLike,
-    log: Any,
-    *,
-    end: End = "open",
-    strict: bool = False,
-    reading: ReadOptions | None = None,
-    threads: int = 1,
-    **compiling: Any,
-) -> Result:
-    """Check a log against temporal requirements. This is what `stethos.monitor(...)` calls.
-
-    Args:
-        spec: A specification's file or image, or a `Monitor`.
-        log: A file, a `Trace`, a data frame, or a mapping from names to arrays.
-        end: With "finite", windows stop at the log's end. With "open", they are unknown there.
-        strict: Whether anything but a pass on complete data is a finding.
-        reading: How to read the log's clock and numbers.
-        threads: How many share out the requirements.
-        compiling: `mission_time`, `map_file` and `constants`, as for `Monitor.from_file`.
-
-    Returns:
-        Each requirement's outcome, by its name.
-
-    >>> cool = Monitor.from_text("INPUT celsius: float; SPEC cool: celsius < 45;")
-    >>> monitor_log(cool, {"celsius": [40, 47]})["cool"].violations
-    [(1, 1)]
-    """
-    if isinstance(spec, Monitor):
-        applicable(compiling, lambda: None, "a monitor that is compiled already")
-    monitor = spec if isinstance(spec, Monitor) else Monitor.from_file(spec, **compiling)
-    result = monitor.run(log, end, reading=reading, threads=threads)
-    result.strict = strict
-    return result

@@ -4,7 +4,8 @@ import json
 import math
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -80,6 +81,22 @@ class Publisher(Protocol):
 
     def close(self) -> list[str]:
         """Send what is left. Gives warnings about what could not be sent."""
+
+
+@contextmanager
+def publishers_for(
+    addresses: Iterable[str], silence: float, warn: Callable[[str], None]
+) -> Iterator[list[Publisher]]:
+    """A publisher for each address. What they could not send becomes a warning at the end."""
+    publishers: list[Publisher] = []
+    try:
+        for address in addresses:
+            publishers.append(open_publisher(address, silence))
+        yield publishers
+    finally:
+        for publisher in publishers:
+            for warning in publisher.close():
+                warn(warning)
 
 
 def open_publisher(address: str, silence: float = 5.0, waits: bool = False) -> Publisher:

@@ -33,6 +33,7 @@ from stethos.monitor.result import (
 from stethos.runtime.program import Program
 from stethos.trace import Log
 from stethos.trace.coverage import Coverage, clock_zero
+from stethos.trace.trace import Samples
 
 MAX_MARGIN_STEPS = 50_000_000
 """Robustness takes eight bytes a step for each comparison, so JSON leaves it out past this."""
@@ -187,6 +188,8 @@ class Result(Totals[BatchOutcome]):
         self.origin = log.origin
         self.zero = clock_zero(run.recording.start, log.has_many_rates)
         """From where reports count: a vehicle's clock may be a date, which is hard to read."""
+        self.defined: dict[str, Samples] = {}
+        """Each signal under DEFINE at each step, where those were asked for."""
         self.modes = log.modes()
         self.messages = log.messages()
         self.sources = {name: source.column for name, source in binding.sources.items()}

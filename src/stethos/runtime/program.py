@@ -290,6 +290,17 @@ def is_block(op: str) -> bool:
     return op == "PREV" or OPS[op][0] >= OPS["MOVING"][0]
 
 
+def lagging(instructions: tuple[Instruction, ...]) -> set[int]:
+    """The positions of those whose verdicts can wait for a later step, as core/image.c has it."""
+    late: set[int] = set()
+    for at, instruction in enumerate(instructions):
+        if instruction.op in LAGGING or (
+            instruction.is_verdict and not late.isdisjoint(instruction.operand_nodes)
+        ):
+            late.add(at)
+    return late
+
+
 def lookaheads(instructions: tuple[Instruction, ...]) -> list[int]:
     ahead: list[int] = []
     for instruction in instructions:

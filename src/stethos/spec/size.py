@@ -6,7 +6,7 @@ A reader with one operand empties the queue on every step, and needs room for on
 
 from typing import NamedTuple
 
-from stethos.runtime.program import LAGGING, TRUE, UNBOUNDED, Instruction, lookaheads, node_of
+from stethos.runtime.program import TRUE, UNBOUNDED, Instruction, lagging, lookaheads, node_of
 
 # A reader keeps its place on the last run that it took, and the latest step adds one.
 _SLACK = 2
@@ -16,20 +16,19 @@ _BATTERY_HYPOTHESES = 48  # as in core/battery.c
 
 
 class Flow(NamedTuple):
-    lags: bool  # as in core/image.c
+    lags: bool
     burst: int  # the most runs that it decides in one step
 
 
 def flows(instructions: tuple[Instruction, ...]) -> list[Flow]:
     result: list[Flow] = []
-    for instruction, ahead in zip(instructions, lookaheads(instructions), strict=True):
-        operands = [result[below] for below in instruction.operand_nodes]
-        lags = instruction.op in LAGGING or (
-            instruction.is_verdict and any(operand.lags for operand in operands)
-        )
+    late = lagging(instructions)
+    for at, ahead in enumerate(lookaheads(instructions)):
+        instruction = instructions[at]
+        lags = at in late
         burst = ahead + 1
         if lags and _drains(instruction):
-            burst = min(burst, _RUNS_PER_RUN * operands[-1].burst + _SLACK)
+            burst = min(burst, _RUNS_PER_RUN * result[instruction.operand_nodes[-1]].burst + _SLACK)
         result.append(Flow(lags, burst))
     return result
 

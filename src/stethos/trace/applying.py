@@ -48,6 +48,13 @@ def refuse_for_source(address: str, options: ReadOptions) -> None:
     _refuse_others(options, heeded, "this live source")
 
 
+def refuse_clock_options(options: ReadOptions) -> None:
+    """Refuse the options that say how to read a clock, for a log that has none."""
+    if not _is_one_of_several.get():
+        stated = {"time_unit": options.time_unit, "time_format": options.time_format}
+        refuse_given(stated, f"a log without a time column; {option('time')} names one")
+
+
 def _heeded(log: Any, options: ReadOptions) -> tuple[Collection[str], str]:
     """A log's options, and what a message calls it."""
     if not isinstance(log, str | os.PathLike):

@@ -11,4 +11,4 @@ from stethos.verify.verifier import Verifier
 
 __all__ = ["Judgement", "Verification", "Verifier", "verify", "verify_model"]
 
-call_package_as(__name__, verify)
+call_package_as(__name__, "stethos.verify:verify")

@@ -12,4 +12,4 @@ from stethos.watch.run import Watch, watch
 
 __all__ = ["Entry", "History", "IncidentEvent", "Watch", "watch"]
 
-call_package_as(__name__, watch)
+call_package_as(__name__, "stethos.watch:watch")

@@ -33,7 +33,7 @@ class Files:
         self,
         files: Sequence[PathLike | Monitor | Model],
         reading: ReadOptions,
-        recorded: str | None,
+        recorded: Any,
         modelling: Mapping[str, Any],
     ) -> None:
         self._loaded: dict[str, Monitor | Model] = {}
@@ -70,7 +70,7 @@ class Files:
         from stethos.trace.xtce.alarms import NoAlarmError
         from stethos.trace.xtce.packets import Packets
 
-        packets = Packets(self._recorded, self._reading) if self._recorded else None
+        packets = None if self._recorded is None else Packets(str(self._recorded), self._reading)
         try:
             alarms = Monitor.from_text(packets.alarms() if packets else live_alarms(self._reading))
         except NoAlarmError:
@@ -107,7 +107,7 @@ class Files:
             columns = self._columns_of(loaded)
             if self._packets and loaded is self._alarms:
                 log = self._packets
-            elif self._recorded:
+            elif self._recorded is not None:
                 log = open_log(self._recorded, columns, self._reading)
             else:
                 log = open_live(columns)

@@ -11,7 +11,14 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
-from stethos._base.options import is_in_memory, one_or_several, option, refuse_given
+from stethos._base.options import (
+    Listener,
+    follow,
+    is_in_memory,
+    one_or_several,
+    option,
+    refuse_given,
+)
 from stethos._base.status import exit_status
 from stethos.errors import InputError
 from stethos.model import Model
@@ -45,7 +52,7 @@ class Watch:
 
     Args:
         files: Specifications, detectors and models.
-        source: A live source's address, or a recorded log, which is replayed.
+        source: A live source's address, or a log or a data frame, which is replayed.
         journal: The SQLite file that keeps the incidents. It is made if it is not there.
         serve: `[HOST:]PORT`, for the page, its API and the metrics.
         token: What their clients must show. An address other than loopback needs one.
@@ -65,7 +72,7 @@ class Watch:
     def __init__(
         self,
         files: File | Sequence[File],
-        source: PathLike,
+        source: Any,
         *,
         journal: PathLike,
         serve: str | int | None = None,
@@ -82,18 +89,16 @@ class Watch:
         if not (hold >= 0 and journal_size >= 1 and (silence is None or silence > 0)):
             names = option("hold"), option("silence"), option("journal_size")
             raise InputError("{} must be 0 or more, {} over 0, and {} 1 or more".format(*names))
-        if is_in_memory(source):
-            raise InputError("data in memory cannot be watched; monitor or diagnose it instead")
-        self.source = shown(str(source)) if is_live(str(source)) else str(source)
+        self._address = "data in memory" if is_in_memory(source) else str(source)
+        self._is_live = is_live(self._address)
+        self.source = shown(self._address) if self._is_live else self._address
         self.url: str | None = None
         """The page's, once it is served."""
         self.warnings: list[str] = []
         self.ticked_at = time.monotonic()
         """When the loop last came round."""
-        self._address = str(source)
-        self._is_live = is_live(self._address)
         self._reading = reading or ReadOptions()
-        recorded = None if self._is_live else self._address
+        recorded = None if self._is_live else source
         listed = [files] if isinstance(files, Monitor | Model) else one_or_several(files)
         self._files = Files(listed, self._reading, recorded, modelling)
         self.silence = silence or self._files.silence
@@ -142,7 +147,7 @@ class Watch:
         self.history.exit_status = exit_status(has_finding="fail" in levels, is_covered=is_covered)
 
     def _find_end(self) -> None:
-        """An undated log ends when its file was last changed, so a first pass finds its length."""
+        """An undated log ends when it was last changed, so a first pass finds its length."""
         scouts = self._files.watchers(self._open_live, self.silence)
         for scout in scouts:
             for _ in scout.tell():
@@ -302,17 +307,19 @@ class Watch:
 
 def watch(
     files: File | Sequence[File] = (),
-    source: PathLike | None = None,
+    source: Any = None,
     *,
     journal: PathLike,
+    listener: Listener | None = None,
     **options: Any,
 ) -> History:
     """Watch a source until it ends, or without one, read a journal. `stethos.watch` calls this.
 
     Args:
         files: Specifications, detectors and models.
-        source: A live source's address, or a recorded log, which is replayed.
+        source: A live source's address, or a log or a data frame, which is replayed.
         journal: The SQLite file that keeps the incidents.
+        listener: Is given the `Watch`, and iterates it for its events as they come.
         options: Those of `Watch`.
 
     Returns:
@@ -327,5 +334,5 @@ def watch(
         with closing(Journal(journal)) as opened:
             return History.of(opened)
     run = Watch(files, source, journal=journal, **options)
-    deque(run, maxlen=0)
+    follow(run, listener)
     return run.history

@@ -1,8 +1,9 @@
 """stethos check"""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -42,16 +43,14 @@ def command(
     junit: Annotated[options.Junit, options.RECORDED] = None,
     export: Annotated[options.MeasureTable, options.RECORDED] = None,
     explain: Annotated[options.Explain, options.RECORDED] = None,
-    jobs: Annotated[options.Jobs, options.RECORDED] = 1,
-    scheduler: Annotated[options.Scheduler, options.SEVERAL_LOGS] = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Say what happened to a flight, and why."""
     from stethos.cli import results
-    from stethos.flight.check import READY_KINDS, check
-    from stethos.monitor import Monitor
-    from stethos.parallel import Workers
+    from stethos.judging import check
     from stethos.report.flight import describe_flight
     from stethos.spec.ready import ready_text
 
@@ -61,20 +60,15 @@ def command(
         return
     if not logs:
         raise InputError("name the log to check")
-    values = options.pairs(constants)
-    kind = results.checked_kind(logs)
-    if kind == "a live source":
-        from stethos.cli.live import watch_vehicle
-
-        results.exit_live([watch_vehicle(logs[0], spec, end, values, reading, as_json)], strict)
-    run = partial(check, spec=spec, end=end, constants=values, reading=reading, strict=strict)
+    source, kind = results.source_of(logs)
+    given = options.given("junit", "export")
+    judge: Callable[..., Any] = partial(check, source, reading=reading, **given)
     asked = results.Outputs(as_json, report, junit, strict, explain, export)
+    if kind == "one log":
+        describe = partial(describe_flight, shows_violations=explain is not None)
+        results.emit_run(judge(), describe, asked)
     if kind == "several logs":
-        if spec:
-            Monitor.from_file(spec, constants=values)  # so that it is refused once
-        kinds = None if spec else READY_KINDS
-        results.emit_fleet(
-            run, logs, Workers(jobs, scheduler), asked, describe_flight, reading, kinds
-        )
-    describe = partial(describe_flight, shows_violations=explain is not None)
-    results.emit_run(run(logs[0]), describe, asked)
+        results.emit_fleet(judge, describe_flight, asked)
+    from stethos.cli.live import follow_vehicle
+
+    follow_vehicle(judge, as_json)

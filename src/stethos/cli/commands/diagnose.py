@@ -1,8 +1,7 @@
 """stethos diagnose"""
 
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -29,7 +28,7 @@ def command(
         float | None,
         typer.Option(metavar="SECONDS", min=0, help="The time for the whole log, or a live step."),
     ] = None,
-    diagnoser: Annotated[options.DiagnoserName, options.ONE_LOG] = "default",
+    diagnoser: options.DiagnoserName = "default",
     history: Annotated[
         int | None,
         typer.Option(
@@ -43,12 +42,10 @@ def command(
     goal: Annotated[
         list[str] | None,
         typer.Option(metavar="VARIABLE=VALUE", help="On a live source, also plan to reach this."),
-        options.LIVE,
     ] = None,
     keep: Annotated[
         list[str] | None,
         typer.Option(metavar="VARIABLE=VALUE", help="What that plan must keep true."),
-        options.LIVE,
     ] = None,
     monitor: options.MonitorSpec = None,
     as_json: options.Json = False,
@@ -62,36 +59,10 @@ def command(
     from stethos.trace import is_live
 
     options.check_applicable("a live source" if is_live(scenario) else "one log")
-    given: dict[str, Any] = options.given() | {"reading": reading}
+    run = partial(diagnose, model, scenario, reading=reading, **options.given())
     if is_live(scenario):
-        _watch(model, scenario, given, as_json)
-    progress = partial(output.with_progress, what="Diagnosing")
-    findings = diagnose(model, Path(scenario), timeline=bool(report), progress=progress, **given)
+        from stethos.cli.live import follow_diagnosis
+
+        follow_diagnosis(run, describe_findings, as_json)
+    findings = run(timeline=bool(report), progress=partial(output.with_progress, what="Diagnosing"))
     output.emit(findings, describe_findings, as_json, report)
-
-
-def _watch(model: str, address: str, settings: dict[str, Any], as_json: bool) -> NoReturn:
-    """Print each change as a JSON line until the source ends or Ctrl-C, and then a summary."""
-    from stethos._base.options import applicable
-    from stethos.cli.live import flushed, stopped_by_signals
-    from stethos.diagnosis.detector import Detector, LiveDetection
-    from stethos.diagnosis.live import LiveDiagnosis
-    from stethos.report.diagnosis import describe_findings
-    from stethos.system.registry import load_system
-
-    with stopped_by_signals() as stop:
-        system = load_system(model)
-        follow: Any = LiveDetection if isinstance(system, Detector) else LiveDiagnosis
-        live = follow(system, address, stop=stop, **applicable(settings, follow, "a detector"))
-        for news in live:
-            if isinstance(news, str):
-                output.warn([news])
-            elif not as_json:
-                with flushed():
-                    output.print_json(news.to_json())
-    summary = live.findings.to_json()
-    with output.reader_may_leave():
-        output.print_json(summary if as_json else {"summary": summary})
-    with output.on_standard_error():
-        output.show(describe_findings(live.findings))
-    raise typer.Exit(live.findings.exit_status)

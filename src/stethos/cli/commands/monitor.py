@@ -1,8 +1,9 @@
 """stethos monitor"""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -50,64 +51,42 @@ def command(
     silence: Annotated[
         float,
         typer.Option(metavar="SECONDS", min=0, help="When a live source counts as silent."),
-        options.LIVE,
     ] = 5.0,
     publish: Annotated[
         list[str] | None,
         typer.Option(
             metavar="ADDRESS", help="Also send live results to mqtt://HOST/PREFIX or ros2:[DOMAIN]."
         ),
-        options.LIVE,
     ] = None,
     stage_by: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The live signal that names the stage."),
-        options.LIVE,
+        str | None, typer.Option(metavar="COLUMN", help="The live signal that names the stage.")
     ] = None,
-    stage: Annotated[
+    stages: Annotated[
         list[str] | None,
-        typer.Option(metavar="VALUE=SPEC", help="Switch to SPEC when --stage-by takes this value."),
-        options.LIVE,
+        typer.Option(
+            "--stage", metavar="VALUE=SPEC", help="Switch to SPEC when --stage-by takes this value."
+        ),
     ] = None,
-    jobs: Annotated[options.Jobs, options.RECORDED] = 1,
-    scheduler: Annotated[options.Scheduler, options.SEVERAL_LOGS] = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Check logs or a live source against temporal requirements."""
     from stethos.cli import results
-    from stethos.monitor import Monitor, monitor_log
-    from stethos.parallel import Workers
+    from stethos.judging import monitor
     from stethos.report.monitor import describe_run
 
     if verdicts and as_json:
         raise InputError("--verdicts and --json both print to standard output; choose one")
-    kind = results.checked_kind(logs)
-    monitor = Monitor.from_file(
-        spec, mission_time=mission_time, map_file=map_file, constants=options.pairs(constants)
-    )
+    source, kind = results.source_of(logs)
+    given = options.given("junit", "export", "verdicts", "step_table")
+    judge: Callable[..., Any] = partial(monitor, spec, source, reading=reading, **given)
     asked = results.Outputs(as_json, report, junit, strict, explain, export, step_table, verdicts)
     if kind == "one log":
-        result = monitor_log(
-            monitor, logs[0], end=end, strict=strict, reading=reading, threads=jobs
-        )
-        definitions = partial(monitor.definitions, logs[0], reading=reading)
-        results.emit_run(result, describe_run, asked, definitions)
+        results.emit_run(judge(definitions=bool(step_table)), describe_run, asked)
     if kind == "several logs":
-        run = partial(monitor.run, end=end, reading=reading)
-        workers = Workers(jobs, scheduler)
-        results.emit_fleet(
-            run, logs, workers, asked, describe_run, reading, columns=monitor.columns
-        )
-    from stethos.cli.live import Watching, watch, watch_stages
+        results.emit_fleet(judge, describe_run, asked)
+    from stethos.cli.live import follow_requirements
 
-    if bool(stage) != bool(stage_by):
-        raise InputError("give --stage-by COLUMN and --stage VALUE=SPEC together")
-    watching = Watching(logs[0], end, reading, silence, as_json, publish or [])
-    if not stage_by:
-        results.exit_live([watch(monitor, watching)], strict)
-    stages = {
-        value: monitor if Path(path) == spec else Monitor.from_file(path, mission_time=mission_time)
-        for value, path in options.pairs(stage).items()
-    }
-    results.exit_live(watch_stages(monitor, stages, stage_by, watching), strict)
+    follow_requirements(judge, as_json)

@@ -2,8 +2,9 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -69,8 +70,8 @@ def command(
     reading: "ReadOptions",
 ) -> None:
     """Watch a source for days, and keep its incidents in a journal."""
-    from stethos.cli.live import stopped_by_signals
-    from stethos.watch import Watch, watch
+    from stethos.cli.live import print_summary, stopped_by_signals
+    from stethos.watch import watch
     from stethos.watch.history import describe_history
 
     if report and report.resolve() == journal.resolve():
@@ -80,18 +81,18 @@ def command(
         for name in ("as_json", "report"):
             given.pop(name, None)
         output.emit(watch(**given), describe_history, as_json, report)
-    settings: dict[str, Any] = options.given()
     with stopped_by_signals() as stop:
-        token = os.environ.get("STETHOS_TOKEN")
-        run = Watch(files[:-1], files[-1], token=token, reading=reading, stop=stop, **settings)
-        _print_events(run, as_json)
-    history = run.history
+        history = watch(
+            files[:-1],
+            files[-1],
+            token=os.environ.get("STETHOS_TOKEN"),
+            reading=reading,
+            stop=stop,
+            listener=partial(_print_events, as_json=as_json),
+            **options.given(),
+        )
     output.save_page(lambda: describe_history(history), report)
-    with output.reader_may_leave():
-        if as_json:
-            output.print_json(history.to_json())
-        elif not sys.stdout.isatty():
-            output.print_json({"summary": history.to_json()})
+    print_summary(history.to_json(), as_json)
     if not as_json:
         with output.on_standard_error():
             output.show(describe_history(history))

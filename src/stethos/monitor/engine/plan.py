@@ -4,14 +4,14 @@ A ready specification has ten thousand instructions, and a short log takes less 
 to plan. So the latest plans are kept, and a fleet of logs shares them.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from stethos.runtime import _core, image
-from stethos.runtime.program import LAGGING, Instruction, Program
+from stethos.runtime.program import Instruction, Program, lagging
 from stethos.trace.trace import Samples
 
 _KEPT_PLANS = 32
@@ -84,12 +84,6 @@ def _plan(key: SameProgram, wanted: frozenset[int] | None) -> Plan:
         tasks.append(Task(at, node, operands, spent))
     tasks.reverse()
     bare = key.program._replace(instructions=tuple(loaded), outputs=())
-    return Plan(constants, tasks, readers, _lagging(tasks), image.encode(bare, names=False))
-
-
-def _lagging(tasks: Sequence[Task]) -> set[int]:
-    lags: set[int] = set()
-    for at, node, operands, _ in tasks:
-        if node.op in LAGGING or (not lags.isdisjoint(operands) and node.is_verdict):
-            lags.add(at)
-    return lags
+    return Plan(
+        constants, tasks, readers, lagging(bare.instructions), image.encode(bare, names=False)
+    )

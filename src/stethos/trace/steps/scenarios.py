@@ -99,7 +99,9 @@ class Observations:
         self._staleness = Staleness(self._numbers, None, log.has_many_rates)
         self._start: float | None = None
         self._elapsed = 0.0
-        has_clock = time_unit or log.options.time
+        has_clock = (
+            time_unit or log.options.time or log.options.time_unit or log.options.time_format
+        )
         self._counter = None if has_clock else _find_counter(log, requests)
         if self._counter is not None:
             self._requests.append(Request(_COUNTER, self._counter, "int"))

@@ -27,7 +27,8 @@ def utc_text(seconds: float) -> str:
 class Calendar:
     """Dates a log's times: by its stamps if they have dates, and else by when they arrive.
 
-    In a file without dates, the `last_second` is when the file was last changed.
+    In a file without dates, the `last_second` is when the file was last changed. In memory,
+    it is now.
     """
 
     def __init__(self, log: Log) -> None:
@@ -51,7 +52,8 @@ class Calendar:
         else:
             self.last_second = max(self.last_second, float(seconds[-1]))
             if self._offset == -math.inf:
-                self._offset = os.path.getmtime(log.name) - self.last_second
+                changed = time.time() if log.is_in_memory else os.path.getmtime(log.name)
+                self._offset = changed - self.last_second
 
     def utc(self, seconds: Any) -> Any:
         """The Unix time of one of the latest times, or of an array of them."""

@@ -10,6 +10,7 @@ import numpy as np
 from stethos._base.names import loose
 from stethos._base.options import option
 from stethos.errors import InputError, Location
+from stethos.trace.applying import refuse_clock_options
 from stethos.trace.log import Log, Request
 from stethos.trace.time import (
     best_time_name,
@@ -50,6 +51,8 @@ def open_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> Clock
     """The log's clock. If time is needed and there is none, the log gets a warning."""
     column = find_clock(log, requests, needs_time)
     if column is None:
+        if not log.has_open_columns and (has_no_clock(log) or not possible_clocks(log, [], True)):
+            refuse_clock_options(log.options)
         if needs_time and not has_no_clock(log):
             check_unused_clock(log, requests)
         return None
