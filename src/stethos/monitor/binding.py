@@ -104,7 +104,8 @@ class Binding:
             if signal.name in self._choices:
                 continue
             if signal.role == "event" and all(log.may_omit(s.column) for s in signal.sources):
-                self._omitted[signal.name] = log.lacks(signal.column)
+                if not self._is_lenient(signal):  # looking for near names takes long
+                    self._omitted[signal.name] = log.lacks(signal.column)
             elif signal.role in ("level", "event") and signal.default is None:
                 self.missing.append(signal)
         groups = {self._inputs[name].group for name in self._choices} - {""}

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from stethos.errors import InputError, Location
 from stethos.monitor.binding import Binding, Block, PythonBlocks, Vocabulary
+from stethos.monitor.engine.plan import SameProgram
 from stethos.runtime.program import Program
 from stethos.trace import Log, Signal, Trace
 from stethos.trace.coverage import Coverage
@@ -15,6 +17,12 @@ from stethos.trace.steps.sampler import CHUNK_STEPS, Sampler
 
 MAX_NAMED_LOSSES = 5
 _NO_VALUE = ("n/a", "#n/a", "na", "null", "-", "?")  # as they stand in a column of numbers
+
+
+@lru_cache(8)
+def _restart_steps(key: SameProgram) -> int:
+    """It takes a walk over the whole program, which the logs of a fleet can share."""
+    return key.program.restart_steps
 
 
 class Intake:
@@ -37,7 +45,7 @@ class Intake:
             chunk_steps,
             self._prepare,
             is_own_rate,
-            program.restart_steps,
+            _restart_steps(SameProgram(program)),
         )
         self.sampler.held.update(binding.defaults)
         self._program = program

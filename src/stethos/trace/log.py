@@ -172,9 +172,10 @@ class Log(ABC):
 
 def find_column(name: str, columns: Sequence[str]) -> int | None:
     """A column's position by its name, or failing that, by the name in another case or spacing."""
+    columns = tuple(columns)
     for spelling in (str, caseless, loose):
         wanted = spelling(name)
-        matches = _index(tuple(columns), spelling).get(wanted, []) if wanted else []
+        matches = _index(columns, spelling).get(wanted, []) if wanted else []
         matches = [at for at in matches if means_the_same(name, columns[at])]
         if len(matches) > 1:
             places = " and ".join(f"{i + 1} ({columns[i]!r})" for i in matches[:5])

@@ -4,7 +4,7 @@ import os
 import struct
 import tempfile
 from abc import abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -166,12 +166,15 @@ class ArduPilotLog(Recorded):
         return [(offsets, np.arange(len(offsets)) / 10) for offsets in ticks]
 
     def _add_parameters(self, format: Any, offsets: Samples, stamps: Samples) -> None:
-        names = self._field(format, offsets, "Name")
-        for name in dict.fromkeys(names):
-            rows = np.flatnonzero(names == name)
-            self._records[f"param.{name}"] = format, offsets[rows]
-            # The log opens with every parameter, so the first value held from the start.
-            self._add(f"param.{name}", [BEFORE_THE_LOG, *stamps[rows[1:]]], [""])
+        values = self._field(format, offsets, "Value")
+        rows_by_name = defaultdict(list)
+        for row, name in enumerate(self._field(format, offsets, "Name")):
+            rows_by_name[name].append(row)
+        # The log opens with every parameter, so the first value held from the start.
+        stamps = stamps.copy()
+        stamps[[rows[0] for rows in rows_by_name.values()]] = BEFORE_THE_LOG
+        for name, rows in rows_by_name.items():
+            self.derive(f"param.{name}", stamps[rows], {"": values[rows]})
 
     def _own_stamps(self, format: Any, offsets: Samples) -> Samples | None:
         numeric = _readable(format, without="anNZ")
@@ -184,7 +187,7 @@ class ArduPilotLog(Recorded):
     def _values(self, topic: str, field: str) -> Samples:
         if (topic, field) == (self.mode_topic, MODE_NAME):
             return mode_names(self._values(topic, "Mode"), self._mode_names())
-        return self._field(*self._records[topic], field or "Value")
+        return self._field(*self._records[topic], field)
 
     def messages(self) -> list[tuple[float, str]]:
         """The autopilot's texts, and its errors in words."""

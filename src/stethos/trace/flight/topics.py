@@ -85,7 +85,7 @@ class TopicLog(Log):
     def span(self) -> tuple[float, float]:
         """From the first to the last stamp of the topics that come regularly."""
         finite = (stamp[np.isfinite(stamp)] for stamp in self.stamps.values())
-        usable = [np.unique(_without_spikes(series)) for series in finite]
+        usable = [np.unique(_without_spikes(series)) for series in finite if len(series)]
         enough = min(_REGULAR_SAMPLES, max(map(len, usable), default=0))
         if not enough:
             raise NoEvidenceError("the log holds no data", Location(self.name))
@@ -134,6 +134,8 @@ class TopicLog(Log):
         stamps = self.stamps[topic]
         derived = self._derived.get(topic)
         values = derived[field] if derived else self._values(topic, field)
+        if len(stamps) == 1 and stamps[0] <= self.span[1]:  # as for a thousand parameters
+            return np.maximum(stamps, self.span[0]), values
         past_the_end = np.where(stamps == AT_THE_END, 0, stamps - self.span[1])
         is_damaged = (past_the_end > _LONGEST_PAUSE) & (self.flaw(topic) is None)
         if is_damaged.any():
