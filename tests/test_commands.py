@@ -175,3 +175,25 @@ def test_no_two_public_types_share_a_name():
             if inspect.isclass(value := getattr(module, name)):
                 types[name].add(value)
     assert [name for name, found in types.items() if len(found) > 1] == []
+
+
+@pytest.mark.parametrize("line", ["bench cooler.mpl -n 500", "degrade cooler.mpl --repeats 500"])
+def test_a_budget_ends_a_whole_study_without_a_ranking(cli, line):
+    ran = cli(*line.split(), "--budget", "0")
+    assert (ran.status, ran.out) == (3, "")
+    assert "ran out" in ran.err
+
+
+@pytest.mark.parametrize(
+    "line", ["bench cooler.mpl -n 1 -a", "degrade cooler.mpl --count 1 --diagnoser"]
+)
+def test_a_diagnoser_is_given_the_budget_for_one_answer(cli, write, tmp_path, line):
+    engine = write(
+        "mine.py",
+        "import pathlib\n"
+        "def make(system, budget=None):\n"
+        "    pathlib.Path(__file__).with_name('given').write_text(str(budget))\n"
+        "    return system.diagnoser(budget)\n",
+    )
+    assert cli(*line.split(), f"{engine}:make", "--budget=600", "--answer-budget=7").status == 0
+    assert engine.with_name("given").read_text() == "7.0"

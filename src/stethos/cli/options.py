@@ -109,8 +109,11 @@ MonitorSpec = Annotated[
 DiagnoserName = Annotated[
     str, Option(metavar="NAME", help="The engine: a name, module:function or file.py:function.")
 ]
+StudyBudget = Annotated[
+    float | None, Option(metavar="SECONDS", min=0, help="The time for the whole run.")
+]
 AnswerBudget = Annotated[
-    float | None, Option(metavar="SECONDS", min=0, help="The time for one answer.")
+    float | None, Option(metavar="SECONDS", min=0, help="The time for one answer of a diagnoser.")
 ]
 ModelName = Annotated[
     str, Argument(metavar="MODEL", help="An MPL or XMPL model, or a system that converts to one.")

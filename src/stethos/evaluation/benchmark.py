@@ -1,16 +1,18 @@
 """`bench` and `score`, and their results."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stethos._base.budget import Budget
 from stethos._base.files import PathLike, extension, naming
 from stethos._base.notices import collected
 from stethos._base.options import applicable, is_in_memory, one_or_several, option, refuse_given
 from stethos._base.outputs import check_not_input, protect
 from stethos._base.status import exit_status
-from stethos.errors import InputError
+from stethos.errors import BudgetError, InputError
 from stethos.evaluation.campaign import Campaign, Suite, read_campaign
 from stethos.evaluation.further import UseCase
 from stethos.evaluation.harness.algorithm import Algorithm, Settings, speed_of
@@ -106,6 +108,8 @@ def bench(
     clock: str | None = None,
     weights: str | None = None,
     costs: str | None = None,
+    budget: float | None = None,
+    answer_budget: float | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     export: Sequence[PathLike] = (),
@@ -123,11 +127,13 @@ def bench(
         clock: "lockstep", "real", or a speed such as "20x".
         weights: A use case to rank for, or weights such as "fd=3,da=1".
         costs: Those of a recovery, as in "test=1,replace=5".
+        budget: The seconds for the whole campaign. After them, `BudgetError` is raised.
+        answer_budget: The seconds for one answer of a Python diagnoser.
         jobs: How many processes share the runs.
         scheduler: The address of a Dask cluster to run on instead.
         export: Files for each run's scores, as .csv or .parquet.
         progress: Wraps the loop over the runs, given their number.
-        options: Fields of `Suite` and of `Settings`, such as `count`, or `budget` in seconds.
+        options: Fields of `Suite` and of `Settings`, such as `count` or `limit`.
 
     Returns:
         Each run's scores, and the leaderboard.
@@ -135,6 +141,7 @@ def bench(
     >>> [standing.algorithm for standing in bench("adapt-lite", count=1).leaderboard]
     ['default']
     """
+    deadline = Budget(budget)
     export = one_or_several(export)
     save = exporter(export)
     algorithms = _algorithms(one_or_several(diagnosers), one_or_several(programs))
@@ -149,7 +156,7 @@ def bench(
         refuse_given({name: of_suites.get(name) for name in ("count", "seed")}, "recorded runs")
     elif not any(suite.files for suite in campaign.suites):
         refuse_given({"monitor": of_suites.get("monitor")}, "simulated runs")
-    settings = applicable(options, Settings, "a benchmark")
+    settings = applicable(options | {"budget": answer_budget}, Settings, "a benchmark")
     settings |= {"speed": speed_of(clock)} if clock else {}
     campaign.suites = [replace(suite, **of_suites) for suite in campaign.suites]
     campaign.settings = replace(campaign.settings, **settings)
@@ -161,7 +168,15 @@ def bench(
         check_not_input(path, scenarios)
     with collected() as notices:
         running = campaign.outcomes(Workers(jobs, scheduler, isolated=campaign.has_outside_code))
-        outcomes = list(progress(running, len(campaign)) if progress else running)
+        outcomes = []
+        with closing(running):
+            for outcome in progress(running, len(campaign)) if progress else running:
+                outcomes.append(outcome)
+                if not deadline.remaining and len(outcomes) < len(campaign):
+                    raise BudgetError(
+                        f"the budget ran out after {len(outcomes):,} of {len(campaign):,} runs; "
+                        f"the time for one answer is {option('answer_budget')}"
+                    )
     save(outcomes)
     return Benchmark(outcomes, notices)
 

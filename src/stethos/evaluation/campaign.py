@@ -4,7 +4,7 @@ import glob
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -134,7 +134,7 @@ class Campaign:
                         str(suite.tolerances),
                     )
 
-    def outcomes(self, workers: Workers | None = None) -> Iterator[ScoredRun]:
+    def outcomes(self, workers: Workers | None = None) -> Generator[ScoredRun, None, None]:
         """Each run's outcome as it ends, in the order of `trials`."""
         failed = partial(run_trial, failure="it exited, or crashed its process")
         return (workers or Workers()).map(run_trial, self.trials(), if_killed=failed)

@@ -56,9 +56,8 @@ def command(
         float | None, _seconds("The time for a message in lockstep.  [default: 30]")
     ] = None,
     shutdown: Annotated[float | None, _seconds("The time to exit.  [default: 10]")] = None,
-    budget: Annotated[
-        float | None, _seconds("The time for one answer of a Python diagnoser.")
-    ] = None,
+    budget: options.StudyBudget = None,
+    answer_budget: options.AnswerBudget = None,
     limit: Annotated[
         int | None,
         Option(metavar="N", help="Candidates to take from a Python diagnoser.  [default: 1000]"),

@@ -47,7 +47,8 @@ def command(
     count: Annotated[
         int, typer.Option(metavar="N", min=1, help="Scenarios to simulate, without CASES.")
     ] = 20,
-    budget: options.AnswerBudget = None,
+    budget: options.StudyBudget = None,
+    answer_budget: options.AnswerBudget = None,
     background: Annotated[
         Path | None,
         typer.Option(metavar="FILE.toml", help="Ambivalent, similar and protected inputs."),

@@ -1,8 +1,11 @@
 """`degrade`: a whole study, from a system and its cases to the curves and their comparison."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from stethos._base.budget import Budget
 from stethos._base.files import PathLike
 from stethos._base.notices import collected, warn
 from stethos._base.options import is_in_memory, one_or_several, option, refuse_given
@@ -71,6 +74,7 @@ def degrade(
     against: Any = None,
     count: int | None = None,
     budget: float | None = None,
+    answer_budget: float | None = None,
     background: Background | PathLike | None = None,
     protect: Sequence[str] = (),
     dialog: bool = False,
@@ -94,7 +98,8 @@ def degrade(
         diagnoser: The engine, as for `diagnose`.
         against: A rival rule base or diagnoser, which meets the same corruptions.
         count: How many scenarios to simulate, by default 20.
-        budget: The seconds for one answer.
+        budget: The seconds for the whole study. After them, `BudgetError` is raised.
+        answer_budget: The seconds for one answer.
         background: What is known of how inputs go wrong, or its file.
         protect: The inputs that are never corrupted. "suggested" takes the analysis's.
         dialog: Whether a rule base gets only the answers that it would ask for.
@@ -112,6 +117,7 @@ def degrade(
     For example, `stethos.degrade("pump.rules", "cases.csv").studies[0].levels`.
     """
     sources, protect = one_or_several(cases), one_or_several(protect)
+    deadline = Budget(budget, clock=time.time)  # a clock that all workers share
     analysis = None
     rejected = []
     contestants: Sequence[RuleTrials | SystemTrials]
@@ -123,7 +129,8 @@ def degrade(
                 raise InputError(
                     f"a rule base is its own diagnoser; leave out {option('diagnoser')}"
                 )
-            refuse_given({"count": count, "budget": budget, "monitor": monitor}, "a rule base")
+            unused = {"count": count, "answer_budget": answer_budget, "monitor": monitor}
+            refuse_given(unused, "a rule base")
             given = _cases(system, sources, solution_column)
             if SUGGESTED in protect:
                 known = _background(known, analyse(system, given).suggested_protected)
@@ -151,18 +158,17 @@ def degrade(
             engines = filter(None, [diagnoser, against])
             system = Tolerances().system_for(system, scenarios[0])
             contestants = [
-                SystemTrials(system, scenarios, engine, known, budget) for engine in engines
+                SystemTrials(system, scenarios, engine, known, answer_budget, deadline)
+                for engine in engines
             ]
     if repeats is None:
         repeats = RULE_REPEATS if analysis else SYSTEM_REPEATS
     if rank_background:
         _check_rankable(known, test, levels)
-    studies = [
-        study.run_study(
-            contestant, test, levels, repeats=repeats, seed=seed, floor=floor, workers=workers
-        )
-        for contestant in contestants
-    ]
+    run_study = partial(
+        study.run_study, repeats=repeats, seed=seed, workers=workers, deadline=deadline
+    )
+    studies = [run_study(contestant, test, levels, floor=floor) for contestant in contestants]
     importance = {}
     if rank or (rank is None and analysis):
         inputs, knowledge = contestants[0].importance()
@@ -172,7 +178,7 @@ def degrade(
     def study_with(knowledge: Background) -> study.Study:
         reached = [level.level for level in studies[0].levels if level.level] or levels
         informed = contestants[0].with_background(knowledge)
-        return study.run_study(informed, test, reached, repeats=repeats, seed=seed, workers=workers)
+        return run_study(informed, test, reached)
 
     effects = effects_of(known, study_with) if rank_background else []
     return Degradation(studies, comparison, analysis, rejected, importance, warnings, effects)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from stethos._base.budget import Budget
 from stethos.errors import InputError
 from stethos.evaluation.answers import answers_to
 from stethos.evaluation.degradation.study import Background, Scores, chosen, retrieval
@@ -33,13 +34,15 @@ class SystemTrials:
         diagnoser: str | Callable[..., Diagnoser] = "default",
         background: Background | None = None,
         budget: float | None = None,
+        deadline: Budget | None = None,
     ) -> None:
         self.name = getattr(diagnoser, "__name__", str(diagnoser))
         self.system = system
         self.scenarios = scenarios
         self._diagnoser = diagnoser
         self._background = background or Background()
-        self._budget = budget
+        self._budget = budget  # for one answer
+        self._deadline = deadline or Budget()
         self._sensors = list(system.catalog.sensors)
         self._weights = self._background.weights(
             {k: v.values for k, v in system.catalog.sensors.items()}
@@ -47,7 +50,9 @@ class SystemTrials:
 
     def with_background(self, background: Background) -> "SystemTrials":
         """The same trials under other background knowledge."""
-        return SystemTrials(self.system, self.scenarios, self._diagnoser, background, self._budget)
+        return SystemTrials(
+            self.system, self.scenarios, self._diagnoser, background, self._budget, self._deadline
+        )
 
     def _fresh(self) -> Diagnoser:
         return make_diagnoser(self._diagnoser, self.system, self._budget)
@@ -128,6 +133,7 @@ class SystemTrials:
         scored = []
         counts = []
         for scenario in scenarios:
+            self._deadline.check()
             result = RunRecord(faults=scenario.faults)
             diagnoser = fresh()
             assert isinstance(diagnoser, Diagnoser)

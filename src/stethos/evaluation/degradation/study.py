@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from stethos._base.budget import Budget
 from stethos._base.files import PathLike, read_text
 from stethos._base.stats import student_margin
 from stethos.errors import InputError, Location, suggest
@@ -136,6 +137,7 @@ def run_study(
     seed: int = 0,
     floor: float | None = None,
     workers: Workers | None = None,
+    deadline: Budget | None = None,
 ) -> Study:
     """Run one test at each of the `levels` of corruption, and score each repeat.
 
@@ -156,7 +158,8 @@ def run_study(
         s: np.array_split(range(repeats), min(repeats, _PARTS)) if s else [[0]] for s in shares
     }
     tasks = [(level, list(map(int, part))) for level in shares for part in parts[level]]
-    with closing((workers or Workers()).map(partial(_run, trials, test, seed), tasks)) as answers:
+    run = partial(_run, trials, test, seed, deadline or Budget())
+    with closing((workers or Workers()).map(run, tasks)) as answers:
         for level in shares:
             scores = [scores for _ in parts[level] for scores in next(answers)]
             done.append(Level(level, scores if level else scores * repeats))
@@ -165,8 +168,15 @@ def run_study(
     return Study(trials.name, test, done, None)
 
 
-def _run(trials: Trials, test: str, seed: int, task: tuple[float, list[int]]) -> list[Scores]:
-    return [trials.run(test, task[0], (seed, repeat)) for repeat in task[1]]
+def _run(
+    trials: Trials, test: str, seed: int, deadline: Budget, task: tuple[float, list[int]]
+) -> list[Scores]:
+    level, repeats = task
+    scores = []
+    for repeat in repeats:
+        deadline.check()
+        scores.append(trials.run(test, level, (seed, repeat)))
+    return scores
 
 
 class Comparison(NamedTuple):

@@ -1,5 +1,6 @@
 """The vehicle that wrote a log, and the signals that mean the same for every firmware."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -246,15 +247,18 @@ class VehicleSurvey:
         log.warnings[:] = warnings  # a late stamp on a parameter that nobody asked for is no news
 
     def _read_parameter(self, column: str) -> None:
-        history = self.series(column)
-        if history is None:
-            return
+        # In plain Python, since there are a thousand, and most have a single sample.
+        times, values = (samples.tolist() for samples in self.log.samples(self._columns[column]))
         name = column.removeprefix("param.")
-        values = history.values.tolist()
-        self.parameters[name] = values[0]
-        for time, before, after in zip(history.times[1:], values, values[1:], strict=False):
-            if before != after and not _BOOKKEEPING.match(name):
-                self._changes.append(ParameterChange(float(time), name, before, after))
+        before = None
+        for time, value in zip(times, values, strict=True):
+            if not (isinstance(value, int | float) and math.isfinite(value)):
+                continue
+            if before is None:
+                self.parameters[name] = float(value)
+            elif before != value and not _BOOKKEEPING.match(name):
+                self._changes.append(ParameterChange(time, name, before, float(value)))
+            before = float(value)
 
     def name_of(self, *names: str) -> str | None:
         """The first of these columns that the log has."""
