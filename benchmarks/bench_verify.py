@@ -10,7 +10,7 @@ from pathlib import Path
 from measuring import DATA, ROOT, STETHOS, process_costs, report
 
 from stethos import InputError, Model, Verifier
-from stethos.verify.smv import find_nusmv
+from stethos.verify.nusmv import find_nusmv
 
 ISPP = DATA / "livingstone" / "ispp" / "ispp.xmpl"
 PITEX = DATA / "livingstone" / "pitex" / "mainPropulsionSystem.xmpl"

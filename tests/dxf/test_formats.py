@@ -4,8 +4,9 @@ import random
 import pytest
 
 from stethos import InputError, dxf
+from stethos.dxf.meaning import interpret
 from stethos.dxf.messages import Ack, Answer, Command, Error, Info, Injection, Sensors, Status
-from stethos.dxf.syntax import interpret, parse_tree
+from stethos.dxf.syntax import parse_tree
 from stethos.system import Candidate, Catalog, Fault, Observation, Port, Scenario
 
 SPELLINGS = {

@@ -1,5 +1,5 @@
 import stethos
-from stethos.evaluation.outcome import recorded
+from stethos.evaluation.recorded import recorded
 from stethos.system.registry import load_system
 
 

@@ -24,7 +24,7 @@ from rules import d3web
 from stethos import BayesNet, BudgetError, Contracts, EventLog, InputError, Model, Monitor, check
 from stethos.circuit import Netlist
 from stethos.dxf.catalog import catalog_xml, read_catalog
-from stethos.evaluation.campaign import read_campaign
+from stethos.evaluation.campaign_file import read_campaign
 from stethos.evaluation.result import read_result
 from stethos.monitor.live import Live
 from stethos.plant import Plant

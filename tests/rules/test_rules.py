@@ -6,8 +6,8 @@ import pytest
 
 from stethos import InputError, RuleBase
 from stethos.evaluation.degradation import Background, RuleTrials, compare, run_study
+from stethos.evaluation.degradation.background import chosen
 from stethos.evaluation.degradation.of_rules import analyse
-from stethos.evaluation.degradation.study import chosen
 from stethos.rules import Engine, learn_scores, learn_tree, read_cases
 from stethos.rules.parts import CATEGORIES, Condition, Parts, Question, Rule
 

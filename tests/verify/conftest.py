@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from stethos import InputError
-from stethos.verify.smv import find_nusmv
+from stethos.verify.nusmv import find_nusmv
 
 
 @pytest.fixture

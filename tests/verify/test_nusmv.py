@@ -10,7 +10,7 @@ from verify.explicit import Graph, random_ctl
 from verify.test_checker import run_of
 
 from stethos import Model, ModelBuilder, Verifier
-from stethos.verify.smv import run_nusmv
+from stethos.verify.nusmv import run_nusmv
 
 
 def agree(model, files=()):

@@ -78,9 +78,6 @@ def _table(effects: list[NDArray[np.float64]], leak: NDArray[np.float64]) -> NDA
     return np.diff(at_most, prepend=0)[..., ::-1]
 
 
-# XMLBIF and GeNIe's .xdsl.
-
-
 def _root(path: PathLike, tag: str) -> Any:
     root = read_xml(path, MAX_BYTES)
     for element in root.iter(etree.Element):

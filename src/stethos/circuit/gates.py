@@ -148,8 +148,6 @@ def parse_logic(text: str) -> Logic:
     return operands[0][0]
 
 
-# The kinds of gate, and how they fail.
-
 FAULTY = "faulty"  # the weak fault model: the output may be anything, in each observation anew
 STUCK_AT = ("stuckAt0", "stuckAt1")
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from stethos._base.files import PathLike, read_text
 from stethos._base.outputs import write_whole
+from stethos.dxf.meaning import interpret
 from stethos.dxf.messages import Ack, Command, Info, Injection, Message, Sensors
-from stethos.dxf.syntax import COMMENT, QUOTED, WORD, interpret, parse_tree, value_of
+from stethos.dxf.syntax import COMMENT, QUOTED, WORD, parse_tree, value_of
 from stethos.dxf.write import format_message
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.system import Fault, Observation, Scenario, Value

@@ -11,8 +11,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from stethos.circuit.diagnosers.group import Group, Node, OneOf, Product, Union, parents_first
+from stethos.dxf.meaning import check_weights
 from stethos.dxf.messages import Answer
-from stethos.dxf.syntax import check_weights
 from stethos.errors import InputError, suggest
 from stethos.system import Candidate, Candidates, Catalog, Diagnoser, Diagnosis, Observation
 
@@ -139,8 +139,6 @@ def _require(holds: bool) -> None:
     if not holds:
         raise ValueError
 
-
-# From a `Diagnoser` to diagnosis messages, and the check that every answer must pass.
 
 _HEALTHY = re.compile(r"healthy|nominal\w*|ok", re.IGNORECASE)
 _ANY_FAULT = "faulty"

@@ -13,12 +13,13 @@ from stethos._base.options import applicable, is_in_memory, one_or_several, opti
 from stethos._base.outputs import check_not_input, protect
 from stethos._base.status import exit_status
 from stethos.errors import BudgetError, InputError
-from stethos.evaluation.campaign import Campaign, Suite, read_campaign
-from stethos.evaluation.further import UseCase
+from stethos.evaluation.campaign import Campaign, Suite
+from stethos.evaluation.campaign_file import read_campaign
 from stethos.evaluation.harness.algorithm import Algorithm, Settings, speed_of
 from stethos.evaluation.metrics import Scores, score_system
 from stethos.evaluation.outcome import ScoredRun, score_files
 from stethos.evaluation.summary import Standing, exporter, leaderboard
+from stethos.evaluation.use_case import UseCase
 from stethos.parallel import Workers
 from stethos.system import System
 from stethos.system.registry import BUILT_IN

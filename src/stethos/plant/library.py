@@ -105,8 +105,6 @@ def time_powered(volts: Array, seconds: Array) -> Array:
     return np.asarray(seconds - last_dead)
 
 
-# The component types. Sizes of resistance faults span those of ADAPT's 2010 runs.
-
 ENTRY_POINTS = "stethos.components"
 
 _WORKING = {"working": Parameter(1)}

@@ -83,8 +83,6 @@ def merged(first: Any, second: Any) -> Any:
     return np.where(is_excluded, _EXCLUDED, np.maximum(first, second))
 
 
-# Scores many cases at once.
-
 # Stands in for N7's minus infinity, which a matrix product would turn into NaN.
 VETO = -1e12
 

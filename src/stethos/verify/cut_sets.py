@@ -96,8 +96,6 @@ def factored(sets: Sequence[Sequence[Fault]]) -> Gate:
     return inputs[0] if len(inputs) == 1 else {"or": inputs}
 
 
-# Minimal cut sets: the least sets of faults with which a top event can be reached.
-
 LISTED = 200
 
 

@@ -18,17 +18,19 @@ from stethos.system import System
 from stethos.system.registry import load_model
 from stethos.verify import ctl as patterns
 from stethos.verify.checker import CtlChecker, Path
+from stethos.verify.contradictions import Contradictions
 from stethos.verify.ctl import Property, Temporal, is_true, mentioned, operators, temporal
 from stethos.verify.cut_sets import CutSets, cut_sets
 from stethos.verify.declarations import Declarations, read_declarations
 from stethos.verify.faults import Effects, Group, SingleFaults
 from stethos.verify.losses import find_losses
+from stethos.verify.nusmv import find_nusmv, run_nusmv
 from stethos.verify.placement import Design, Need, Placement, Placer, needs_of, places_of
 from stethos.verify.result import Judgement, Verification
-from stethos.verify.smv import Translation, find_nusmv, run_nusmv
+from stethos.verify.smv import Translation
 from stethos.verify.symbolic import OUT_OF_BUDGET, Fault, Symbolic
 from stethos.verify.timing import TimingError
-from stethos.verify.traces import Contradictions, Narrator, cited
+from stethos.verify.traces import Narrator, cited
 
 BUDGET = 60.0
 _SHARE = 0.75  # of what is left of a run's budget, for one check or analysis

@@ -14,15 +14,8 @@ from stethos.circuit.design import UNKNOWN, FlatCircuit, at, check_hierarchy
 from stethos.circuit.formats import asks_for_stuck_at
 from stethos.circuit.gates import Gate, Logic, checked, chosen, looked_up, numbered
 from stethos.circuit.schematic import Parts
-from stethos.circuit.verilog.syntax import (
-    InstanceScope,
-    Module,
-    Syntax,
-    bit_names,
-    name_of,
-    parse_modules,
-    place_of,
-)
+from stethos.circuit.verilog.expressions import InstanceScope, bit_names
+from stethos.circuit.verilog.syntax import Module, Syntax, name_of, parse_modules, place_of
 from stethos.errors import InputError, Location, suggest
 
 MAX_BYTES = 16 << 20

@@ -3,17 +3,10 @@
 They follow the torture tests of Groot et al., with a pre-analysis and background knowledge.
 """
 
+from stethos.evaluation.degradation.background import Background
 from stethos.evaluation.degradation.of_rules import RuleTrials
 from stethos.evaluation.degradation.of_systems import SystemTrials
-from stethos.evaluation.degradation.study import (
-    TESTS,
-    Background,
-    Comparison,
-    Level,
-    Study,
-    compare,
-    run_study,
-)
+from stethos.evaluation.degradation.study import TESTS, Comparison, Level, Study, compare, run_study
 
 __all__ = [
     "TESTS",

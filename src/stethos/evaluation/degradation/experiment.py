@@ -12,10 +12,12 @@ from stethos._base.options import is_in_memory, one_or_several, option, refuse_g
 from stethos.diagnosis.scenarios import Tolerances
 from stethos.errors import InputError, NoEvidenceError
 from stethos.evaluation.degradation import study
+from stethos.evaluation.degradation.background import Background
 from stethos.evaluation.degradation.of_rules import Analysis, RuleTrials, analyse
 from stethos.evaluation.degradation.of_systems import SystemTrials
-from stethos.evaluation.degradation.study import Background, KnowledgeEffect, effects_of
-from stethos.evaluation.outcome import check_faults, files_in, recorded
+from stethos.evaluation.degradation.study import KnowledgeEffect, effects_of
+from stethos.evaluation.outcome import check_faults, files_in
+from stethos.evaluation.recorded import recorded
 from stethos.parallel import Workers
 from stethos.rules import Case, RuleBase, read_cases
 from stethos.system import Diagnoser, Scenario, System

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stethos.errors import InputError
-from stethos.evaluation.degradation.study import Background, Scores, chosen, f_measure, retrieval
+from stethos.evaluation.degradation.background import Background, chosen
+from stethos.evaluation.degradation.study import Scores, f_measure, retrieval
 from stethos.rules import Case, Engine, RuleBase
 from stethos.rules.cases import Answers, encode, translated
 from stethos.rules.engine import RuleScores

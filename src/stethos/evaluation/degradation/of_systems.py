@@ -10,7 +10,8 @@ import numpy as np
 from stethos._base.budget import Budget
 from stethos.errors import InputError
 from stethos.evaluation.answers import answers_to
-from stethos.evaluation.degradation.study import Background, Scores, chosen, retrieval
+from stethos.evaluation.degradation.background import Background, chosen
+from stethos.evaluation.degradation.study import Scores, retrieval
 from stethos.evaluation.metrics import final_candidates, score, score_system
 from stethos.evaluation.result import RunRecord
 from stethos.system import Diagnoser, Observation, Scenario, System, Value

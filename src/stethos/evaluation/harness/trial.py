@@ -20,12 +20,12 @@ from stethos._base.files import naming
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
 from stethos.evaluation.answers import answers_to, checked
-from stethos.evaluation.further import UseCase
 from stethos.evaluation.harness.algorithm import Algorithm, Settings
 from stethos.evaluation.harness.process import OUTPUT_KEPT
 from stethos.evaluation.harness.runtime import run_program
 from stethos.evaluation.outcome import ScoredRun, open_system, outcome_of
 from stethos.evaluation.result import RunRecord, read_result
+from stethos.evaluation.use_case import UseCase
 from stethos.system import ChecksConsistency, Observation, Scenario, System
 from stethos.system.diagnoser import tell_time_unit
 

@@ -36,15 +36,9 @@ from typing import NamedTuple
 
 from stethos._base.budget import Budget
 from stethos.model.extension import Extension
-from stethos.model.tracking.fit import (
-    Commands,
-    Misfit,
-    StateFit,
-    Tolerance,
-    fault_cost,
-    with_mode,
-)
+from stethos.model.tracking.fit import Commands, Misfit, StateFit, with_mode
 from stethos.model.tracking.states import CREDIBLE, DECADE, Modes, States
+from stethos.model.tracking.tolerance import Tolerance, fault_cost
 from stethos.model.tracking.trajectories import Faults
 
 Excuses = tuple[tuple[int, int], ...]  # each one's mask of readings, and the tick of its cause

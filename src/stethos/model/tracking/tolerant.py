@@ -26,10 +26,11 @@ from stethos.model.tracking.beam import (
     is_within,
 )
 from stethos.model.tracking.explain import TolerantDescriber
-from stethos.model.tracking.fit import IDLE, TICKS_A_SECOND, UNEXPLAINED, Tolerance, with_mode
+from stethos.model.tracking.fit import IDLE, with_mode
 from stethos.model.tracking.incidents import IncidentLog
 from stethos.model.tracking.recovery import Recovering, Situation
 from stethos.model.tracking.states import CREDIBLE, DECADE, States
+from stethos.model.tracking.tolerance import TICKS_A_SECOND, UNEXPLAINED, Tolerance
 from stethos.model.tracking.tracker import LIMIT
 from stethos.model.tracking.trajectories import Faults
 from stethos.system import STEP, Candidate, Candidates, Diagnosis, Observation, System

@@ -19,9 +19,10 @@ from stethos.plant import tuning
 from stethos.plant.competition.laws import GIVEN, TAKEN, VOLTAGE, Behaviour, Laws, Variable
 from stethos.plant.competition.modes import SymptomDescriber
 from stethos.plant.competition.window import CauseSet, Faults, Flags, SteadyWindow, WindowDiagnoser
-from stethos.plant.history import Setting, Wiring
+from stethos.plant.history import Setting
 from stethos.plant.library import SIZE_NAMES, Array
 from stethos.plant.steady import Break, Misreading, Shift, SteadyModel
+from stethos.plant.wiring import Wiring
 from stethos.system import System
 from stethos.system.scenario import NOTHING
 
@@ -214,9 +215,6 @@ class Observer:
         zeros = np.diag(self._model.errors.zero)
         drifts = OBSERVER_DRIFT * response.drifts.T
         return np.hstack([response.tolerances.T, scales, zeros, drifts, 0 * drifts])
-
-
-# Detection by an observer, isolation by qualitative signatures, then identification, as in FACT.
 
 
 class _Fit(NamedTuple):

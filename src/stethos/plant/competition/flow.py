@@ -15,8 +15,9 @@ import numpy as np
 from stethos.plant import tuning
 from stethos.plant.competition.modes import SymptomDescriber
 from stethos.plant.competition.window import CauseSet, SteadyWindow, WindowDiagnoser, tared
-from stethos.plant.history import Setting, Wiring, reached
+from stethos.plant.history import Setting
 from stethos.plant.steady import Break, Shift, SteadyModel
+from stethos.plant.wiring import Wiring, reached
 
 LOST_SHARE = 0.04
 """The share of its healthy level below which a flow is lost."""

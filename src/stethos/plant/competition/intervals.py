@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from stethos.plant import tuning
 from stethos.plant.competition.laws import GIVEN, TAKEN, VOLTAGE, Behaviour, Law, Laws, Variable
-from stethos.plant.history import Setting, Wiring
+from stethos.plant.history import Setting
 from stethos.plant.steady import SteadyModel
+from stethos.plant.wiring import Wiring
 
 WIDEST_VOLTAGE = 2
 """The bound on any voltage, as a multiple of the highest healthy one."""

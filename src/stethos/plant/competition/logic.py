@@ -10,10 +10,11 @@ import numpy as np
 
 from stethos.plant.competition.window import Flags, Tared
 from stethos.plant.description import Sensor
-from stethos.plant.history import Setting, Wiring
+from stethos.plant.history import Setting
 from stethos.plant.library import Flow, Sets, Switch, Values
 from stethos.plant.network import WiredPlant
 from stethos.plant.steady import steady_model
+from stethos.plant.wiring import Wiring
 
 ON_DEVIATIONS = 6
 """The deviations from its reading without power beyond which a sensor is on."""

@@ -119,8 +119,6 @@ def _by_model(sensor: Sensor, stream: SensorStream, expected: float, doubt: floa
     return -stream.repeats * math.log(max(chance, 1e-9))
 
 
-# How well a set of causes explains a run.
-
 LINEAR_DRIFT = 0.02
 """The share of its parameter up to which a healthy drift's effect is taken to be linear."""
 CLEARING_COST = 100.0

@@ -17,9 +17,9 @@ from stethos.model.extension import Extension
 from stethos.model.tables import column_names
 from stethos.model.tracking import fit, planner
 from stethos.model.tracking.beam import Limits
-from stethos.model.tracking.fit import TICKS_A_SECOND, Tolerance
 from stethos.model.tracking.recovery import STEPS
 from stethos.model.tracking.states import States
+from stethos.model.tracking.tolerance import TICKS_A_SECOND, Tolerance
 from stethos.model.tracking.tolerant import MAX_SURPRISE
 from stethos.targets.diagnoser import tables
 from stethos.targets.diagnoser.tables import NEVER, Table, code, reading_values

@@ -9,8 +9,8 @@ from stethos._base.sat import TOP
 from stethos.model.encoding import Encoding
 from stethos.model.extension import Extension
 from stethos.model.parts import Sensor
-from stethos.model.tracking.fit import Tolerance, fault_cost
 from stethos.model.tracking.states import States
+from stethos.model.tracking.tolerance import Tolerance, fault_cost
 
 NEVER = 0xFFFF
 SOUND, FAULTY, UNKNOWN_FAULT = range(3)  # as in fit.h

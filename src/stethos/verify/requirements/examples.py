@@ -14,7 +14,7 @@ from stethos.monitor.engine.batch import End
 from stethos.runtime.program import Input, Program, is_block
 from stethos.trace.trace import Samples
 from stethos.trace.writer import write_table
-from stethos.verify.requirements.script import INEXACT
+from stethos.verify.requirements.arithmetic import INEXACT
 from stethos.verify.requirements.search import WitnessLog
 from stethos.verify.requirements.unrolling import cone
 from stethos.verify.result import Judgement, exit_status_of, file_stems

@@ -22,18 +22,8 @@ from stethos.runtime.program import (
     node_of,
     opposite,
 )
-from stethos.verify.requirements.script import (
-    NO,
-    YES,
-    ArithmeticEncoder,
-    Number,
-    SmtScript,
-    alike,
-    all_of,
-    any_of,
-    literal,
-    negation,
-)
+from stethos.verify.requirements.arithmetic import ArithmeticEncoder, Number, alike, literal
+from stethos.verify.requirements.script import NO, YES, SmtScript, all_of, any_of, negation
 
 MAX_TERMS = 300_000
 SURE, POSSIBLE = 0, 1
