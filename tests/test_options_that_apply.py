@@ -37,7 +37,7 @@ EITHER = "INPUT x: bool; SPEC a: F[1,2] x || F[1,2] !x;"
         (lambda: stethos.recover(FEED, goal="engine.pressure=high", reading=DRONE), "vehicle"),
         (lambda: stethos.learn([TANKS, CASES], reading=DRONE), "vehicle"),
         (lambda: stethos.learn([TANKS, CASES], to_failure=True), "to_failure"),
-        (lambda: stethos.watch(FEED, {"x": [1]}, journal="none.db"), "in memory"),
+        (lambda: stethos.watch(FEED, {"x": [1]}, journal="none.db", reading=DRONE), "vehicle"),
     ],
 )
 def test_what_would_be_ignored_is_refused(call, named):

@@ -1,10 +1,10 @@
 """What a log holds, and chosen signals as one aligned table."""
 
 import re
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +90,8 @@ def signals(
     opened = open_log(log, (), reading)
     columns = choose(opened, [names] if isinstance(names, str) else names)
     rows = _export(opened, columns, export, period) if export else 0
-    summaries = [] if export else _summaries(opened, columns)
+    extents = {} if export else _extents(opened, columns)
+    summaries = [extent.summary(opened, opened.columns[at]) for at, extent in extents.items()]
     warnings = [*dict.fromkeys(opened.warnings), *(f"left out: {loss}" for loss in opened.losses)]
     return Inventory(summaries, opened.losses, warnings, str(export) if export else None, rows)
 
@@ -126,73 +127,11 @@ def _matches(log: Log, pattern: str) -> list[int]:
     return [i for i, name in enumerate(names) if any(fnmatchcase(name, glob) for glob in globs)]
 
 
-def _kinds(log: Log, columns: Sequence[int]) -> dict[int, Kind]:
-    """For each column, the first of float, bool and string as which all of it can be read."""
-    if isinstance(log, TopicLog):
-        return {c: "string" if log.samples(c)[1].dtype == object else "float" for c in columns}
-    return {request.column: request.kind for read in _reads(log, columns) for request in read}
-
-
-def _reads(log: Log, columns: Sequence[int]) -> Iterator[list[Request]]:
-    """The columns with their kinds, in groups that can be read together."""
-    if columns:  # a fault of the whole file is met here once, and not by halving
-        deque(log.read(_requests(columns[-1:], "string"), needs_time=False), maxlen=0)
-    for rest in _groups(log, columns):
-        for kind in ("float", "bool"):
-            reads = _readable(log, _requests(rest, kind))
-            yield from reads
-            done = {request.column for read in reads for request in read}
-            rest = [column for column in rest if column not in done]
-        if rest:
-            yield _requests(rest, "string")
-
-
-def _groups(log: Log, columns: Sequence[int]) -> Iterator[list[int]]:
-    """Columns that begin alike, since a read has one decimal mark, and one that fails is slow."""
-    clocks = set(possible_clocks(log, [], needs_time=False))
-    by_start: dict[tuple[bool, ...], list[int]] = {}
-    for column in columns:
-        if column in clocks:
-            yield [column]  # a column that is read as a signal gives no times to the others
-            continue
-        numeric = "".join(cell for cell in log.head(column) if cell[-1:].isdigit())
-        by_start.setdefault((bool(numeric), "," in numeric, "." in numeric), []).append(column)
-    for alike in by_start.values():
-        for first in range(0, len(alike), _COLUMNS_A_READ):
-            yield alike[first : first + _COLUMNS_A_READ]
-
-
-def _requests(columns: Sequence[int], kind: Kind) -> list[Request]:
-    return [Request(str(column), column, kind) for column in columns]
-
-
-def _readable(log: Log, requests: list[Request]) -> list[list[Request]]:
-    """The groups of them that can be read, found by halving one that cannot."""
-    try:
-        deque(log.read(requests, needs_time=False) if requests else (), maxlen=0)
-    except InputError:
-        half = len(requests) // 2
-        return _readable(log, requests[:half]) + _readable(log, requests[half:]) if half else []
-    return [requests] if requests else []
-
-
-def _samples(log: Log, columns: Sequence[int]) -> Iterator[tuple[int, Samples | None, Samples]]:
-    """Pieces of these columns: each is a column, its samples' times, and their values."""
-    if isinstance(log, TopicLog):
-        yield from ((column, *log.samples(column)) for column in columns)
-        return
-    for requests in _reads(log, columns):
-        for trace in log.read(requests, needs_time=False):
-            for request in requests:
-                values, rows = trace.signals[request.name]
-                times = trace.times if trace.times is None or rows is None else trace.times[rows]
-                yield request.column, times, values
-
-
 class _Extent:
     """A signal's count, range and intervals, gathered piece by piece."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
         self._count = 0
         self._extremes: list[float] = []
         self._intervals: list[float] = []
@@ -218,18 +157,70 @@ class _Extent:
         return SignalSummary(name, self._count, rate, low, high, note)
 
 
-def _summaries(log: Log, columns: Sequence[int]) -> list[SignalSummary]:
-    extents = {column: _Extent() for column in columns}
-    for column, times, values in _samples(log, columns):
-        extents[column].add(times, values)
-    return [extent.summary(log, log.columns[column]) for column, extent in extents.items()]
+def _extents(log: Log, columns: Sequence[int]) -> dict[int, _Extent]:
+    """Each column, read as the first of float, bool and string as which all of it can be."""
+    extents: dict[int, _Extent] = {}
+    if isinstance(log, TopicLog):
+        for column in columns:
+            times, values = log.samples(column)
+            extents[column] = _Extent("string" if values.dtype == object else "float")
+            extents[column].add(times, values)
+        return extents
+    # A fault of the whole file is met by this, and not by halving.
+    check_file = cache(partial(_read, log, columns[-1:], "string"))
+    for rest in _groups(log, columns):
+        for kind in ("float", "bool"):
+            extents |= _readable(log, rest, kind, check_file)
+            rest = [column for column in rest if column not in extents]
+        extents |= _read(log, rest, "string")
+    return {column: extents[column] for column in columns}
+
+
+def _groups(log: Log, columns: Sequence[int]) -> Iterator[list[int]]:
+    """Columns that begin alike, since a read has one decimal mark, and one that fails is slow."""
+    clocks = set(possible_clocks(log, [], needs_time=False))
+    by_start: dict[tuple[bool, ...], list[int]] = {}
+    for column in columns:
+        if column in clocks:
+            yield [column]  # a column that is read as a signal gives no times to the others
+            continue
+        numeric = "".join(cell for cell in log.head(column) if cell[-1:].isdigit())
+        by_start.setdefault((bool(numeric), "," in numeric, "." in numeric), []).append(column)
+    for alike in by_start.values():
+        for first in range(0, len(alike), _COLUMNS_A_READ):
+            yield alike[first : first + _COLUMNS_A_READ]
+
+
+def _readable(
+    log: Log, columns: Sequence[int], kind: Kind, check_file: Callable[[], object]
+) -> dict[int, _Extent]:
+    """Those of the columns that can be read as this kind, found by halving a group that cannot."""
+    try:
+        return _read(log, columns, kind)
+    except InputError:
+        check_file()
+    if not (half := len(columns) // 2):
+        return {}
+    first = _readable(log, columns[:half], kind, check_file)
+    return first | _readable(log, columns[half:], kind, check_file)
+
+
+def _read(log: Log, columns: Sequence[int], kind: Kind) -> dict[int, _Extent]:
+    extents = {column: _Extent(kind) for column in columns}
+    requests = [Request(str(column), column, kind) for column in columns]
+    for trace in log.read(requests, needs_time=False) if requests else ():
+        for request in requests:
+            values, rows = trace.signals[request.name]
+            times = trace.times if trace.times is None or rows is None else trace.times[rows]
+            extents[request.column].add(times, values)
+    return extents
 
 
 def _export(log: Log, columns: Sequence[int], path: PathLike, period: Fraction | None) -> int:
     """Write a row a step, as CSV, TSV, JSON lines or Parquet. Gives the number of rows."""
     named = {log.columns[column]: log.require(log.columns[column]) for column in columns}
-    kinds = _kinds(log, list(named.values()))
-    requests = [Request(name, column, kinds[column]) for name, column in named.items()]
+    extents = _extents(log, list(named.values()))
+    requests = [Request(name, column, extents[column].kind) for name, column in named.items()]
     fastest = None if period else log.fastest_period(requests)
     sampler = Sampler(log, requests, period or fastest, is_own_rate=bool(fastest))
     write_table(path, _pieces(sampler))

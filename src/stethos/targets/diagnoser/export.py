@@ -19,7 +19,13 @@ from stethos.model.tracking import fit, planner
 from stethos.model.tracking.beam import Limits
 from stethos.model.tracking.recovery import STEPS
 from stethos.model.tracking.states import States
-from stethos.model.tracking.tolerance import TICKS_A_SECOND, Tolerance
+from stethos.model.tracking.tolerance import (
+    IMPOSSIBLE,
+    TICKS_A_SECOND,
+    UNEXPLAINED,
+    Tolerance,
+    fault_cost,
+)
 from stethos.model.tracking.tolerant import MAX_SURPRISE
 from stethos.targets.diagnoser import tables
 from stethos.targets.diagnoser.tables import NEVER, Table, code, reading_values
@@ -137,10 +143,10 @@ def export_diagnoser(
         "IS_SMALL": int(can_lag and stated_faults <= Limits().thorough),
         "DEPTH": Limits().depth,
         "MAX_SURPRISE": MAX_SURPRISE,
-        "CHEAPEST_FAULT": min(map(fit.fault_cost, states.faults)),
+        "CHEAPEST_FAULT": min(map(fault_cost, states.faults)),
         "GUESS": tolerance.guess,
-        "UNEXPLAINED": fit.UNEXPLAINED,
-        "IMPOSSIBLE": fit.IMPOSSIBLE,
+        "UNEXPLAINED": UNEXPLAINED,
+        "IMPOSSIBLE": IMPOSSIBLE,
         **_LIMITS,
         **literals,
     }
