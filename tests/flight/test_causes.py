@@ -78,8 +78,8 @@ def flight(banner="ArduCopter V4.5.0", parameters=(), **changed):
         "BAT": (T, {"Volt": 16}),
         "XKF4": (T, {"SV": 0.1, "SP": 0.1, "SH": 0.1, "SM": 0.1}),
     }
-    for name, own in changed.items():
-        topics[name] = (T, topics[name][1] | own) if isinstance(own, dict) else own
+    for name, fields in changed.items():
+        topics[name] = (T, topics[name][1] | fields) if isinstance(fields, dict) else fields
     settings = [(10, "FRAME_CLASS", 1), (10, "BATT_LOW_VOLT", 14), *parameters]
     messages = [(10, banner), (10, "Pixhawk1 00310019 3138510E 35363631")]
     return writers.dataflash({k: v for k, v in topics.items() if v}, settings, messages)
@@ -254,16 +254,26 @@ def test_without_an_accelerometer_a_fall_that_stops_dead_is_a_crash(write, speed
     assert check(write("a.bin", descent(speed))).outcome == outcome
 
 
+def test_without_an_accelerometer_a_dive_that_the_motors_stop_is_no_crash(write):
+    altitude = np.interp(T, [12, 20, 30, 32], [0, 17, 17, 1]) * FLYING
+    log = flight(IMU=None, BARO={"Alt": altitude, "CRt": np.gradient(altitude, T)})
+    assert check(write("a.bin", log)).outcome == "landed"
+
+
 def test_without_a_height_or_a_land_detector_a_take_off_is_unknown(write):
     log = flight(EV=([10, 59], {"Id": [10, 11]}), BARO=None)
     assert check(write("a.bin", log)).outcome == "unknown"
 
 
-@pytest.mark.parametrize(("height", "words"), [(10, ", 10 m up"), (-6, ", 6 m below its take-off")])
-def test_a_cut_log_says_where_it_ends_and_no_more(cli, write, height, words):
+@pytest.mark.parametrize(
+    ("height", "words", "status"),
+    [(10, "10 m up. No faulty part was found.", 1), (-6, "6 m below its take-off.", 3)],
+)
+def test_a_cut_log_says_where_it_ends_and_no_more(cli, write, height, words, status):
     log = flight(EV=([10, 12], {"Id": [10, 28]}), BARO={"Alt": height * (T > 13)}, RCOU=None)
-    first = cli("check", write("a.bin", log)).out.splitlines()[0]
-    assert first.endswith(f"The log ends in the air{words}. No faulty part was found.")
+    path = write("a.bin", log)
+    assert cli("check", path).out.splitlines()[0].endswith(f"The log ends in the air, {words}")
+    assert check(path).exit_status == status
 
 
 def test_a_sound_flight_shows_no_working_values(cli, write, tmp_path):

@@ -116,3 +116,121 @@ def test_sessions_that_start_at_the_same_date_are_not_shuffled_together(write):
     result = check(write("a.tlog", first + second))
     assert result.causes[0].since > 1_700_000_029
     assert any("laid end to end" in warning for warning in result.warnings)
+
+
+TIMES = np.arange(10, 60, 0.04)
+
+
+def moved(roll, height, until=60.0, cut_at=50.0, jolts=0.0, **changes):
+    """A multirotor whose motors stop at `cut_at`, and whose sensors feel this roll."""
+    times = TIMES[until > TIMES]
+    angle = np.interp(times, *roll)
+    altitude = np.interp(times, *height)
+    force = tilted(angle) | {"AccX": np.resize(jolts, len(times))}
+    rates = {"GyrX": np.radians(np.gradient(angle, times)), "GyrY": 0}
+    pulse = np.where((times > 12) & (times < cut_at), 1500, 1000)
+    topics = {
+        "EV": ([10, 12], {"Id": [10, 28]}),
+        "ATT": (times, {"Roll": angle, "Pitch": 0, "DesRoll": 0, "DesPitch": 0}),
+        "BARO": (times, {"Alt": altitude, "CRt": np.gradient(altitude, times)}),
+        "IMU": (times, force | rates),
+        "RCOU": (times, {f"C{i}": pulse for i in range(1, 5)}),
+    }
+    return topics | dict.fromkeys(["MAG", "GPS", "BAT", "XKF4"]) | changes
+
+
+LANDING = ([12, 17, 45, 50], [0, 5, 5, 0])
+GROUNDED = ([10, 60], [0, 0])
+LEVEL = ([10, 60], [0, 0])
+OVER = ([50, 51.5], [0, 180])
+
+
+@pytest.mark.parametrize("height", [LANDING, GROUNDED], ids=["landing", "take-off"])
+@pytest.mark.parametrize("until", [50.3, 50.7, 51.2, 51.6])
+def test_a_log_that_is_cut_in_a_tip_over_is_no_all_clear(write, height, until):
+    outcome, causes, status = answer(write, **moved(OVER, height, until))
+    assert (outcome, causes, status) in [("unknown", [], 3), ("crashed", ["tip-over"], 1)]
+
+
+@pytest.mark.parametrize(
+    ("until", "outcome", "status"),
+    [(48, "ends-in-air", 3), (50.3, "unknown", 3), (52, "landed", 0)],
+)
+def test_a_landing_is_sound_only_once_the_vehicle_rests(write, until, outcome, status):
+    assert answer(write, **moved(LEVEL, LANDING, until)) == (outcome, [], status)
+
+
+@pytest.mark.parametrize(("angle", "outcome"), [(80, "crashed"), (40, "landed")])
+def test_a_cartwheel_is_a_crash_though_the_logger_misses_the_blow(write, angle, outcome):
+    assert answer(write, **moved(([50, 50.25, 50.5], [0, angle, 0]), LANDING))[0] == outcome
+
+
+def test_a_landing_on_a_slope_is_clear(write):
+    assert answer(write, **moved(([49.8, 50.2], [0, 25]), LANDING)) == ("landed", [], 0)
+
+
+def test_the_firmwares_crash_check_is_refuted_by_a_vehicle_that_stands_level(write):
+    report = ([52], {"Subsys": 12, "ECode": 1})
+    assert answer(write, **moved(LEVEL, LANDING, ERR=report))[0] == "landed"
+    assert answer(write, **moved(([49.8, 50.2], [0, 35]), LANDING, ERR=report))[0] == "crashed"
+
+
+@pytest.mark.parametrize(("hertz", "degrees", "causes"), [(1, 15, []), (4, 4, ["control"])])
+def test_legs_that_ring_are_a_fault_and_a_hand_that_rocks_them_is_none(
+    write, hertz, degrees, causes
+):
+    roll = degrees * np.sin(2 * np.pi * hertz * TIMES) * (abs(TIMES - 30) < 5)
+    assert answer(write, **moved((TIMES, roll), GROUNDED))[:2] == ("stopped", causes)
+
+
+@pytest.mark.parametrize(("until", "cause"), [(50, "control"), (35, "tip-over")])
+def test_what_tips_a_vehicle_over_comes_first_unless_it_had_passed(write, until, cause):
+    ringing = 4 * np.sin(8 * np.pi * TIMES) * (TIMES > 25) * (until > TIMES)
+    roll = (TIMES, ringing + np.interp(TIMES, *OVER))
+    topics = moved(roll, GROUNDED, cut_at=51, jolts=30 * (abs(TIMES - 51.4) < 0.05))
+    outcome, causes, _ = answer(write, **topics)
+    assert (outcome, causes[0]) == ("crashed", cause)
+
+
+def test_a_flip_whose_target_runs_ahead_is_no_loss_of_control(write):
+    def roll(start):
+        return (np.interp(T, [start, start + 0.9], [0, 360]) + 180) % 360 - 180
+
+    flip = {"ATT": {"Roll": roll(30.25), "DesRoll": roll(30)}, "MODE": modes((10, 14))}
+    assert answer(write, **flip) == ("landed", [], 0)
+
+
+@pytest.mark.parametrize(
+    ("heading", "doubt", "causes"),
+    [
+        (120, 1, []),
+        (np.radians(120), 0.1, []),
+        (30, 1, ["compass"]),
+        (np.radians(30), 0.1, ["compass"]),
+        (30, 5, []),  # a deviation of 38°
+        (np.radians(30), 0.5, []),
+    ],
+)
+def test_the_heading_by_the_gps_is_read_in_either_unit(write, heading, doubt, causes):
+    by_gps = (T, {"YC": heading, "YCS": doubt})
+    assert answer(write, ATT={"Yaw": 120}, XKY0=by_gps)[1] == causes
+
+
+@pytest.mark.parametrize(("mode", "causes"), [(5, ["compass"]), (0, ["unknown", "compass"])])
+def test_a_wrong_heading_explains_a_crash_in_a_mode_that_steers_by_it(write, mode, causes):
+    wrong = {"ATT": {"Yaw": 120}, "XKY0": (T, {"YC": 30, "YCS": 1})}
+    assert answer(write, MODE=modes((10, mode)), **wrong, **DIVE)[1] == causes
+
+
+@pytest.mark.parametrize(("seconds", "outcome"), [(1.8, "landed"), (0.2, "crashed")])
+def test_a_plane_that_slides_on_its_belly_has_not_stopped_dead(write, seconds, outcome):
+    speed = np.interp(T, [12, 12.5, 56, 56 + seconds], [0, 17, 17, 0])
+    force = {"AccX": np.gradient(speed, T), "AccZ": during(55.95, 56.05, -80, -9.8)}
+    assert answer(write, **PLANE, STAT=STATUS, GPS={"Spd": speed}, IMU=force)[0] == outcome
+
+
+@pytest.mark.parametrize(("gap", "causes"), [(0, []), (12, ["vibration"])])
+def test_vibration_over_the_advice_is_a_cause_only_once_it_misleads(write, gap, causes):
+    shaking = (T, {"VibeX": 5, "VibeY": 5, "VibeZ": 35, "Clip": np.round(20 * T)})
+    estimate = (T, {"Alt": 10 * FLYING - during(30, 40, gap, 0)})
+    assert answer(write, VIBE=shaking, CTUN=estimate)[1] == causes

@@ -41,6 +41,12 @@ def test_a_motor_is_named_by_its_function_and_not_by_its_output(write):
     assert "(front left)" in result.causes[0].evidence[0]
 
 
+def test_a_fall_with_a_lost_motor_is_a_crash_without_an_accelerometer(write):
+    flown = fly("quad", {4: 0})
+    log = as_dataflash(flown._replace(force=flown.force * float("nan")))
+    assert check(write("a.bin", log)).outcome == "crashed"
+
+
 def test_a_weak_propeller(write):
     result = check(write("a.bin", as_dataflash(fly("quad", {2: 0.75}, at=0, until=30))))
     assert [cause.summary for cause in result.causes] == ["motor 2 or its propeller is weak"]

@@ -23,6 +23,14 @@ def test_each_fault_is_named_from_the_five_seconds_that_follow_it(write, fault):
         assert 44.5 < cause.since < 50
 
 
+@pytest.mark.parametrize("at", [45, 47, 50])
+def test_an_elevator_that_jams_in_a_turn_is_named(write, at):
+    flown = fly("elevator stuck", at=at, until=at + 5, gusts=2.5, seed=at - 45)
+    assert [cause.part for cause in check(write("a.bin", as_dataflash(flown))).causes] == [
+        "elevator"
+    ]
+
+
 @pytest.mark.parametrize("surface", ["aileron", "elevator"])
 def test_a_reversed_surface_explains_a_crash_at_the_launch(write, surface):
     result = check(write("a.bin", as_dataflash(fly(f"{surface} reversed", at=LAUNCH, until=25))))

@@ -76,11 +76,16 @@ class RootCause(NamedTuple):
         return self._asdict() | {"chain": [effect._asdict() for effect in self.chain]}
 
 
-class _Found(NamedTuple):
+class _Suspect(NamedTuple):
     node: str
     fault: FaultState
     since: float
     probability: float | None
+    last_seen: float | None = None
+
+    def has_passed(self, time: float) -> bool:
+        """Whether it last showed too long before this time to bear on it."""
+        return self.last_seen is not None and self.last_seen < time - AFTERMATH
 
 
 def root_causes(observed: FlightEvidence) -> list[RootCause]:
@@ -90,11 +95,11 @@ def root_causes(observed: FlightEvidence) -> list[RootCause]:
     mishap = observed.time("trouble_time" if has_crashed else "upset_time")
     if has_crashed and mishap is None:
         mishap = observed.time("strike_time") or observed.start
-    explainers = [fault for fault in faults if _explains(observed, fault, mishap)]
+    explainers = [fault for fault in faults if _explains(fault, mishap)]
     if any(explainer.node != _SYMPTOM for explainer in explainers):
         faults = [fault for fault in faults if fault.node != _SYMPTOM]
     if has_crashed and mishap is not None and not explainers:
-        explainers = [_Found("", UNEXPLAINED, mishap, None)]
+        explainers = [_Suspect("", UNEXPLAINED, mishap, None)]
         faults += explainers
     incidents = _incidents(faults)
     # What must bring a vehicle down comes before what only may.
@@ -111,7 +116,7 @@ def root_causes(observed: FlightEvidence) -> list[RootCause]:
     return sorted(causes, key=lambda cause: (not cause.explains_mishap, not cause.consequences))
 
 
-def _faults(observed: FlightEvidence) -> list[_Found]:
+def _faults(observed: FlightEvidence) -> list[_Suspect]:
     faults = []
     for node, (health, recognised) in observed.health.items():
         if health.state in (None, "ok"):
@@ -120,28 +125,27 @@ def _faults(observed: FlightEvidence) -> list[_Found]:
         fault = FAULTS.get((cast(Node, node), health.state or ""))
         fault = fault or FaultState(node.lower(), summary, (), "")
         onset = observed.time(fault.onset)
-        faults.append(
-            _Found(node, fault, recognised if onset is None else onset, health.probability)
-        )
+        since = recognised if onset is None else onset
+        last_seen = observed.time(fault.last_seen)
+        faults.append(_Suspect(node, fault, since, health.probability, last_seen))
     return faults
 
 
-def _explains(observed: FlightEvidence, suspect: _Found, mishap: float | None) -> bool:
-    if mishap is None or suspect.fault.reach is None:
-        return False
-    last_seen = observed.time(suspect.fault.last_seen)
-    if last_seen is not None and last_seen < mishap - AFTERMATH:
+def _explains(suspect: _Suspect, mishap: float | None) -> bool:
+    if mishap is None or suspect.fault.reach is None or suspect.has_passed(mishap):
         return False
     return mishap - suspect.fault.reach <= suspect.since <= mishap + RECOGNITION_LAG
 
 
-def _incidents(faults: list[_Found]) -> list[list[_Found]]:
+def _incidents(faults: list[_Suspect]) -> list[list[_Suspect]]:
     """Each root, followed by the faults that it led to."""
 
-    def leads(cause: _Found, effect: _Found) -> bool:
+    def leads(cause: _Suspect, effect: _Suspect) -> bool:
+        if effect.node not in cause.fault.leads_to or cause.has_passed(effect.since):
+            return False
         is_mutual = cause.node in effect.fault.leads_to
         lag = 0 if is_mutual else RECOGNITION_LAG
-        return effect.node in cause.fault.leads_to and cause.since < effect.since + lag
+        return cause.since < effect.since + lag
 
     incidents = [[fault] for fault in faults if not any(leads(other, fault) for other in faults)]
     waiting = [fault for fault in faults if [fault] not in incidents]
@@ -156,7 +160,7 @@ def _incidents(faults: list[_Found]) -> list[list[_Found]]:
 def _cause(
     observed: FlightEvidence,
     words: Mapping[str, Any],
-    incident: list[_Found],
+    incident: list[_Suspect],
     mishap: float | None,
     claimed: set[str],
 ) -> RootCause:

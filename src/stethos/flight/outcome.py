@@ -38,6 +38,7 @@ class FlightState(NamedTuple):
     flight_time: float | None = None
     peak_acceleration: float | None = None
     run_up_time: float | None = None
+    unsettled_at_end: float | None = None
 
     @classmethod
     def of(cls, measures: Mapping[str, float | None]) -> "FlightState | None":
@@ -64,6 +65,7 @@ class Ending(NamedTuple):
     summary: str  # a clause that starts a sentence
     detail: str = ""  # sentences
     event: str = "crash"  # what happened at that time
+    is_cut_short: bool = False  # whether a crash may have followed the log's end
 
 
 def ending_of(observed: FlightEvidence) -> Ending:
@@ -82,7 +84,10 @@ def ending_of(observed: FlightEvidence) -> Ending:
     if state.airborne_at_end:
         summary = "The log ends in the air" + _height(state.end_height)
         detail = "A loss of power or of the link, a full card and a cut file all end a log so."
-        return Ending("ends-in-air", None, summary, detail)
+        return Ending("ends-in-air", None, summary, detail, is_cut_short=True)
+    if state.unsettled_at_end:
+        summary = "The log ends before the vehicle stands upright and still"
+        return Ending("unknown", None, summary, is_cut_short=True)
     if state.flight_time:
         peak = state.peak_acceleration if observed.violates("impact") else None
         detail = f"It took a jolt of {peak:.0f} m/s²." if peak else ""
