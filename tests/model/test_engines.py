@@ -171,6 +171,19 @@ def test_an_intermittent_fault_is_counted_in_a_short_history(feed):
     assert len(tracker._steps) < 100
 
 
+def test_a_run_that_keeps_contradicting_the_model_has_a_short_history(examples):
+    """The main pump burns out, and yet runs again and again."""
+    tracker = Tracker(Model.from_file(examples / "tutorial" / "cooler.mpl"))
+    for time in range(1, 122):
+        level = "some" if time % 2 else "none"
+        readings = {"main.current": level, "spare.current": "none", "meter.reading": level}
+        tracker.observe(Observation(time, readings, {"main.cmd": "start"}))
+    diagnosis = tracker.diagnosis()
+    assert diagnosis.candidates[0].faults == {"main": "unknown"}
+    assert not diagnosis.complete
+    assert len(tracker._steps) < 30
+
+
 def test_simulated_runs_are_seeded_and_explained_by_their_own_faults(feed):
     assert isinstance(feed, System)
     scenarios = list(feed.scenarios(30, 1))

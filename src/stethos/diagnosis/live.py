@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos._base.notices import collected
@@ -104,19 +104,28 @@ class LiveDiagnosis:
             yield from changes
         self.findings.warnings.extend(self._warnings)
 
+    def times(self) -> Iterator[tuple[list[float], str | None]]:
+        """In place of a run, only a recorded log's times and their unit, some at a time."""
+        batches, _, source = self._open()
+        for batch in filter(None, batches):
+            yield [observation.time for observation in batch], source.time_unit
+
+    def _open(self) -> tuple[Iterable[list[Observation]], Columns, Any]:
+        """The log's observations, the columns that give them, and what knows their clock."""
+        if self._labelled:
+            labelled = self._labelled(self._log)
+            return labelled, labelled.columns, labelled.rows
+        columns = Columns(self.model, self._log)
+        columns.check()
+        source = Observations(self._log, columns.requests, columns.interpret)
+        return source, columns, source
+
     def _changes(self) -> Iterator[list[Observed | None]]:
         """The changes of each row and of each idle moment, so that warnings come on time."""
         log = self._log
         for _ in log.wait_for_columns():
             yield [None]
-        batches: Iterable[list[Observation]]
-        if self._labelled:
-            batches = labelled = self._labelled(log)
-            columns, source = labelled.columns, labelled.rows
-        else:
-            columns = Columns(self.model, log)
-            columns.check()
-            batches = source = Observations(log, columns.requests, columns.interpret)
+        batches, columns, source = self._open()
         for batch in batches:
             if batch and not self._observed.steps:
                 if source.time_unit != "s":

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
+from stethos._base.notices import collected
 from stethos._base.options import (
     Listener,
     follow,
@@ -149,10 +150,11 @@ class Watch:
     def _find_end(self) -> None:
         """An undated log ends when it was last changed, so a first pass finds its length."""
         scouts = self._files.watchers(self._open_live, self.silence)
-        for scout in scouts:
-            for _ in scout.tell():
-                if scout.calendar.is_dated or self._stop.is_set():
-                    return
+        with collected():  # the run itself gives the warnings
+            for scout in scouts:
+                for _ in scout.skim():
+                    if scout.calendar.is_dated or self._stop.is_set():
+                        return
         for watcher in self.watchers:
             watcher.calendar.last_second = max(scout.calendar.last_second for scout in scouts)
 

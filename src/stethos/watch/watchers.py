@@ -70,6 +70,10 @@ class Watcher(ABC):
     def tell(self) -> Iterator[Told]:
         """All that happens until the source ends."""
 
+    def skim(self) -> Iterator[object]:
+        """Go through a recorded log only so that the calendar learns its times."""
+        return self.tell()
+
     @property
     @abstractmethod
     def is_covered(self) -> bool:
@@ -432,6 +436,11 @@ class ModelWatcher(Watcher):
             yield news
         if batch:
             yield from self._observed(batch)
+
+    def skim(self) -> Iterator[object]:
+        for times, unit in self._diagnosis.times():
+            self.calendar.follow(np.array(times, float), unit != STEP)
+            yield None
 
     def _observed(self, batch: list[Observed]) -> Iterator[Told]:
         self.steps += len(batch)

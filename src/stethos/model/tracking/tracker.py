@@ -93,6 +93,7 @@ class Tracker(Recovering):
         self._answer: Diagnosis | None = None
         self._unexplained: deque[dict[str, Any]] = deque(maxlen=_UNEXPLAINED_KEPT)
         self._aside = _Aside({}, {}, 0)
+        self._contradictions = 0  # since the history was last shortened
         self._is_refuted = False  # no trajectory is without a fault
         self._is_behind = False  # the budget has left no trajectory in hand
         self._has_lost_track = False  # and the history then had to go
@@ -160,7 +161,7 @@ class Tracker(Recovering):
                     self._drop_history()
                 elif is_long:
                     self._shorten(len(self._steps) - self.history)
-                elif self._is_intermittent():
+                elif self._is_intermittent() or self._is_often_contradicted():
                     self._shorten(len(self._steps) // 2)
         except BudgetError:
             if len(self._steps) > 2 * self.history:
@@ -216,6 +217,7 @@ class Tracker(Recovering):
             self._note(explain.described(self._steps, evidence, components))
             self._search = None
             self._best = []
+            self._contradictions += 1
             if evidence:
                 at = evidence[-1][0]
                 step = self._steps[at]
@@ -375,6 +377,10 @@ class Tracker(Recovering):
             return False
         return repeats(self._candidates()[0][0])
 
+    def _is_often_contradicted(self) -> bool:
+        """Each contradiction costs several searches of the whole history."""
+        return bool(self._alive) and min(self._contradictions, len(self._steps)) > _REPEATS
+
     def _shorten(self, cut: int) -> None:
         """Replace the older steps by the ways in which the candidates can have left them."""
         best, _ = self._candidates()
@@ -393,6 +399,7 @@ class Tracker(Recovering):
             is_whole=False,
         )
         del self._steps[:cut]
+        self._contradictions = 0
         self._states.forget()
         self._alive = {} if common else {faults: self._alive[faults] for faults in best}
         self._search = None
