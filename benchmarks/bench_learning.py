@@ -24,7 +24,18 @@ SKAB_TRAINING_ROWS = 400
 
 def ours(healthy):
     monitor = stethos.learn(healthy).product.monitor
-    return lambda frame: monitor.run(frame)["normal"].verdicts == 0
+
+    def alarms(frame):
+        """For each row, that of its step."""
+        result = monitor.run(frame)
+        is_alarm = result["normal"].verdicts == 0
+        if "datetime" not in frame:
+            return is_alarm
+        times = pd.to_datetime(frame.datetime)
+        seconds = (times - times.iloc[0]).dt.total_seconds().to_numpy()
+        return is_alarm[np.ceil(seconds / float(monitor.program.period)).astype(int)]
+
+    return alarms
 
 
 def peer(fit):
@@ -113,8 +124,8 @@ def skab(_):
             [learn([own[:SKAB_TRAINING_ROWS]])(own[SKAB_TRAINING_ROWS:]) for own in frames]
         )
         f1 = 2 * (alarms & truth).sum() / (alarms.sum() + truth.sum())
-        report(f"SKAB, {name}: F1", f1, "", **targets(name, least=0.83))
-        report("  false alarms", 100 * alarms[~truth].mean(), "%", **targets(name, most=10))
+        report(f"SKAB, {name}: F1", f1, "", **targets(name, least=0.841))
+        report("  false alarms", 100 * alarms[~truth].mean(), "%", **targets(name, most=8.7))
 
 
 def telemetry(_):

@@ -11,7 +11,7 @@ from targets.cases import Case, check_printed, needs
 
 import stethos
 from stethos.errors import InputError
-from stethos.learning.detector import fitting
+from stethos.learning.detector import faults, fitting
 from stethos.learning.detector.recordings import Choice, RecordedRows, read_recordings
 from stethos.learning.detector.text import specification
 from stethos.system.check import check_diagnoser
@@ -75,7 +75,9 @@ def test_the_specification_computes_what_was_fitted():
     np.testing.assert_allclose(np.transpose(symptoms), expected, atol=1e-5)
     raw = fitting._raw_features(fit.predictors, RecordedRows(frame.to_numpy(), None, 0))
     evidence, _ = fit.faults.classifier.scores(np.arcsinh(raw / fit.faults.sizes))
-    np.testing.assert_allclose(defined["strongest"], evidence.max(axis=1), rtol=1e-3, atol=0.05)
+    np.testing.assert_allclose(
+        defined["strongest"], faults._strongest(evidence), rtol=1e-3, atol=0.05
+    )
 
 
 def test_a_stream_gives_the_batchs_verdicts(named):

@@ -160,6 +160,83 @@ def test_a_log_that_is_short_slow_or_blind_early_is_not_decided_by_any_command(d
         assert command(detector, blind(plant(1))).exit_status == 3
 
 
+CLOCKS = {
+    "random": lambda generator, rows: np.cumsum(generator.exponential(1, rows)),
+    "jittered": lambda generator, rows: np.arange(rows) + generator.uniform(-0.4, 0.4, rows),
+    "whole seconds": lambda _, rows: np.floor(1.05 * np.arange(rows)),
+}
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_a_detector_from_uneven_rows_keeps_its_pace(clock, tmp_path):
+    def stamped(frame, slower=1):
+        return frame.assign(time=slower * CLOCKS[clock](np.random.default_rng(0), len(frame)))
+
+    path = stethos.learn(stamped(loop(0, 3000)), tmp_path / "d.stx").path
+    runs = [(loop(0, 3000), 1, 0), (loop(1, 600), 1, 0), (loop(1, 600, "leak", onset=300), 1, 1)]
+    runs += [(loop(1, 300), slower, 3) for slower in (2, 5, 60)]
+    for frame, slower, status in runs:
+        for command in (stethos.monitor, stethos.diagnose):
+            assert command(path, stamped(frame, slower)).exit_status == status
+
+
+@needs("make", "cc")
+def test_a_pipe_and_the_exported_c_know_the_pace_too(cli, tmp_path):
+    times = CLOCKS["random"](np.random.default_rng(0), 3000).round(3)
+    path = stethos.learn(loop(0, 3000).assign(time=times), tmp_path / "d.stx").path
+    assert cli("compile", path, "--target", "c", "-o", tmp_path / "c").status == 0
+    subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)
+    piped = [sys.executable, "-m", "stethos", "diagnose", path, "-"]
+    for slower, status in ((1, 0), (4, 3)):
+        rows = loop(1, 300).assign(time=slower * times[:300]).to_csv(index=False)
+        for command in (piped, tmp_path / "c" / "monitor"):
+            ran = subprocess.run(command, input=rows, capture_output=True, text=True)
+            assert ran.returncode == status
+
+
+@pytest.mark.parametrize("inputs", [(), "speed"])
+def test_a_lead_has_its_expected_value_with_markers_and_uneven_rows(inputs, tmp_path):
+    times = CLOCKS["jittered"](np.random.default_rng(0), 3000)
+    healthy = changed(loop(0, 3000), "pressure", 700, lambda _: -9999, end=701).assign(time=times)
+    path = stethos.learn(healthy, tmp_path / "d.stx", inputs=inputs).path
+    leaking = loop(7, 400, "leak", onset=200).assign(time=times[:400])
+    lead = stethos.diagnose(path, leaking).details["signals"][0]
+    assert lead["signal"] == "pressure"
+    assert lead["measured"] < lead["expected"]
+
+
+def test_a_jump_among_several_samples_a_step_names_its_signal(tmp_path):
+    times = np.cumsum(np.random.default_rng(0).exponential(1, 3000))
+    frame = pd.DataFrame({"time": times, "odometer": 10 * times})
+    path = stethos.learn(frame, tmp_path / "d.stx").path
+    for first in range(500, 506):
+        jumped = changed(frame[:900], "odometer", first, lambda x: x + 5000)
+        assert stethos.diagnose(path, jumped).incidents[0].signals == ("odometer",)
+
+
+def test_lost_rows_do_not_part_an_incident(detector):
+    frame = changed(plant(3, 700), "pressure", 200, lambda x: x - 0.2)
+    (incident,) = stethos.diagnose(detector, frame[frame.index % 15 != 14]).incidents
+    assert (incident.signals[0], incident.end) == ("pressure", None)
+
+
+def test_long_gaps_in_the_healthy_log_cost_no_relation(tmp_path):
+    times = np.arange(3000) + np.arange(3000) // 1000 * 5000
+    learned = stethos.learn(loop(0, 3000).assign(time=times))
+    assert "pressure_relation" in learned.product.text
+
+
+def test_a_filter_just_past_its_limit_is_an_incident_only_if_it_stays_there(detector):
+    monitor = stethos.Monitor.from_text(
+        Path(detector).read_text().replace("\nSPEC", "\nSPEC probe: confirmed(casing - 40) <= 1;")
+    )
+    casing = np.full(200, 40.0)
+    casing[20:29] = casing[50:70] = 41.5
+    casing[100] = 42.5
+    result = monitor.run(plant(3, 200).assign(casing=casing))
+    assert result["probe"].violations == [(59, 69), (100, 100)]
+
+
 def pulses(rows, odd_at=None):
     steps = np.arange(rows)
     values = np.where(steps % 90 < 20, 1.0, -1.0)
@@ -295,3 +372,12 @@ def test_a_page_gives_each_incident_its_own_time_and_signal(detector, cli, tmp_p
     # A signal's time and its worst value are of one incident.
     told = cli("diagnose", detector, tmp_path / "run.csv", "--json").json["details"]["signals"]
     assert all((lead["since"] < 2000) == (lead["at"] < 2000) for lead in told)
+
+
+def test_a_faint_known_fault_is_found_by_its_lasting_evidence():
+    def faint(seed, rows, onset=0):
+        return changed(loop(seed, rows), "pressure", onset, lambda x: x - 0.035)
+
+    learned = stethos.learn(loop(0), faults={"leak": faint(100, 500)})
+    assert not alarms(learned, loop(50, 5000)).any()
+    assert alarms(learned, faint(70, 800, onset=200))[200:].mean() > 0.2

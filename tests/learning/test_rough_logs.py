@@ -71,12 +71,7 @@ def test_a_column_of_notes_that_starts_empty_is_text(saved, tmp_path):
     assert found.facts["left_out"] == {"note": "is text"}
 
 
-def test_another_time_between_rows_is_said(detector, saved):
-    assert not stethos.diagnose(detector, saved("same.csv", timed(loop(1, 100)))).warnings
-    warning = stethos.diagnose(detector, saved("fast.csv", timed(loop(1, 100), 0.1))).warnings[0]
-    assert "0.1 s apart, and the detector was learned from rows 1 s apart" in warning
-    for command in (stethos.monitor, stethos.diagnose):
-        assert command(detector, timed(loop(1, 300), 3)).exit_status == 3
+def test_another_time_between_rows_is_said_in_learning():
     warnings = stethos.learn([timed(loop(0)), timed(loop(1, 20), 60)]).warnings
     assert any("60 s apart" in warning for warning in warnings)
 

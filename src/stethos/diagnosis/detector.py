@@ -1,7 +1,6 @@
 """A learned detector as a `System`. A log, a live source and a benchmark share its `Incidents`."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stethos._base.document import Cell, Document, counted, plot_text
-from stethos._base.files import PathLike, extension, read_text
+from stethos._base.files import PathLike
 from stethos._base.notices import warn
 from stethos._base.options import option
 from stethos.diagnosis.findings import Findings, ObservedCounts
@@ -24,26 +23,19 @@ from stethos.monitor.engine import planes
 from stethos.monitor.evidence.series import envelopes
 from stethos.monitor.run import check_has_rows
 from stethos.runtime.program import Program
-from stethos.spec.parse import MAX_BYTES
 from stethos.system import STEP, Candidate, Catalog, Diagnosis, Observation, Port, Scenario
 from stethos.system.describer import Describer, shown_time, time_label, time_text
 from stethos.system.incident import Incident
 from stethos.system.labels import UNKNOWN
-from stethos.trace import Log, ReadOptions, open_log
-from stethos.trace.steps.matrix import (
-    are_spaced_alike,
-    opening_intervals,
-    read_matrix,
-)
+from stethos.trace import ReadOptions, open_log
+from stethos.trace.steps.matrix import read_matrix
 
 MAX_PLOTTED_SIGNALS = 4
 MAX_SHADED = 50
 MAX_POINTS = 1000
-_CHUNK_STEPS = 1 << 14  # so that a chunk of each of many scores stays in the cache
+_CHUNK_CELLS = 1 << 24  # of the scores that are held at once
+_MOST_CHUNK_STEPS = 1 << 15
 
-_SPACING_OF_FORMAT_1 = re.compile(
-    r"^-- A row is a step, .* rows (\d++\.?\d*(?:e[+-]\d+)?) s apart", re.M
-)
 _WHAT = {
     "level": "left its range",
     "motion": "moved unusually",
@@ -115,13 +107,10 @@ def _plot(document: Document, signal: str, series: Mapping[str, Any], unit: str 
 class Detector:
     """A specification with the requirement `normal`, as something to diagnose."""
 
-    def __init__(self, monitor: Monitor, row_seconds: float | None = None) -> None:
+    def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self.program = monitor.program
         self.levels = [signal for signal in self.program.inputs if signal.role == "level"]
-        step = float(self.program.period or 0)
-        self.row_seconds = row_seconds or step or _stated_spacing(self.program)
-        """The time between the rows that it was learned from."""
 
     @classmethod
     def from_file(cls, path: PathLike) -> "Detector":
@@ -132,10 +121,7 @@ class Detector:
             raise InputError(
                 f"{cause}; for a model's thresholds, use {option('monitor')}", Location(str(path))
             )
-        spacing = _SPACING_OF_FORMAT_1.search(
-            read_text(path, MAX_BYTES) if extension(path) == ".stx" else ""
-        )
-        return cls(monitor, float(spacing[1]) if spacing else None)
+        return cls(monitor)
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -152,7 +138,6 @@ class Detector:
     def read_scenario(self, path: Any, reading: ReadOptions | None = None) -> Scenario:
         """Any log, with an observation for each of the detector's steps."""
         log = open_log(path, self.monitor.columns, reading)
-        self._check_spacing(log)
         requests = [r for r in Binding(self.program, log).requests if not r.is_counted]
         inputs = {signal.name: signal for signal in self.levels}
         signals = [inputs[request.name] for request in requests if request.kind != "string"]
@@ -172,25 +157,6 @@ class Detector:
             raise NoEvidenceError("the log has no rows", Location(log.name))
         return Scenario(Path(log.name).stem, observations, time_unit=unit)
 
-    def _check_spacing(self, log: Log) -> list[str]:
-        """Warn if the rows come at another pace than was learned, and give that doubt.
-
-        In what `learn` now writes with a RATE, `normal` is itself unknown where the pace matters.
-        """
-        if not self.row_seconds or log.has_many_rates:
-            return []
-        intervals = opening_intervals(log, Binding(self.program, log).requests)
-        seconds = float(np.median(intervals)) if len(intervals) else None
-        if are_spaced_alike(seconds, self.row_seconds):
-            return []
-        doubt = (
-            f"its rows are {seconds:.4g} s apart, and the detector was learned "
-            f"from rows {self.row_seconds:.4g} s apart, so its limits may not hold"
-        )
-        warn(f"{log.name}: {doubt}")
-        judges_its_pace = self.program.period and _requires(self.monitor, "long_enough")
-        return [] if judges_its_pace else [doubt]
-
     def diagnoser(self, budget: float | None = None) -> "DetectorDiagnoser":
         """A fresh diagnoser. Its steps take microseconds, so it needs no budget."""
         return DetectorDiagnoser(self)
@@ -199,8 +165,8 @@ class Detector:
         """Those of a whole log, from the run that `monitor` makes. With `draws`, for a page."""
         incidents = Incidents(self.program)
         opened = open_log(log, self.monitor.columns, reading)
-        doubts = self._check_spacing(opened)
-        result = self.monitor.run(opened, chunk_steps=_CHUNK_STEPS, tap=incidents.tap)
+        chunk_steps = min(_MOST_CHUNK_STEPS, _CHUNK_CELLS // (1 + len(incidents.nodes)))
+        result = self.monitor.run(opened, chunk_steps=chunk_steps, tap=incidents.tap)
         check_has_rows(result)
         warn(*result.warnings)
         unit = "s" if result.recording.has_times else STEP
@@ -208,7 +174,7 @@ class Detector:
         if draws:
             findings.details["series"] = _series(result, incidents)
         scenario = replace(findings.scenario, origin=result.origin)
-        return replace(findings, scenario=scenario, blind_spots=[*findings.blind_spots, *doubts])
+        return replace(findings, scenario=scenario)
 
     def concluded(
         self, incidents: Incidents, totals: Totals[Any], name: str, unit: str, limit: int
@@ -246,20 +212,7 @@ class Detector:
 
 def is_detector(monitor: Monitor) -> bool:
     """Whether a specification has what a detector needs."""
-    return _requires(monitor, "normal")
-
-
-def _requires(monitor: Monitor, name: str) -> bool:
-    return any(requirement.name == name for requirement in monitor.program.requirements)
-
-
-def _stated_spacing(program: Program) -> float | None:
-    """The measure that stands for a RATE where a row is a step."""
-    if not program.measuring:
-        return None
-    nodes = program.measuring.instructions
-    stated = (nodes[m.node] for m in program.measuring.measurements if m.name == "row_seconds")
-    return next((node.parameters[0] for node in stated if node.op == "CONST"), None)
+    return any(requirement.name == "normal" for requirement in monitor.program.requirements)
 
 
 def _states_of_inputs(program: Program) -> set[str]:

@@ -27,7 +27,6 @@ from stethos.equations.signals import (
     moves_of,
     usual_gap,
 )
-from stethos.learning.detector import tuning
 from stethos.learning.detector.limits import Range
 from stethos.learning.detector.text import OUTSIDE, outside
 from stethos.learning.writing import array, comment, free_names, long_enough, quoted
@@ -36,8 +35,9 @@ from stethos.trace.trace import Samples
 
 TOLERANCE = 0.2
 """A fault explains the residuals if it leaves no more than their limits and this share of them."""
+RELEASE = 0.25
 CALM = 10
-"""An incident ends once the residuals have been healthy for so many time constants."""
+"""An incident ends once the scores have stayed under that for so many time constants."""
 LONGEST_PAUSE = 20
 """A fault is watched for so many time constants after a condition of its residuals last held."""
 WARM_UP = 4
@@ -187,7 +187,7 @@ class Writer:
             presmoothing=self._clock.presmoothing,
             calm=CALM * smoothing,
             largest=LARGEST,
-            release=tuning.RELEASE,
+            release=RELEASE,
         )
         for name, check in self._checks.items():
             yield from self._residual(name, check)

@@ -45,7 +45,7 @@ def _is_sensor(signal: Input, source: Source) -> bool:
 def converted(signal: Input, source: Source, values: Samples, is_ready: bool = False) -> Samples:
     """Samples as the input takes them: scaled, or as the number of arrivals that each is."""
     if signal.role == "fresh":
-        return np.ones(len(values))
+        return np.ones(len(values), np.bool_)
     if signal.role == "level":
         is_scaled = (source.times, source.over) != (1, 1)
         return values * source.times / source.over if is_scaled else values

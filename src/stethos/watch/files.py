@@ -8,7 +8,7 @@ from typing import Any
 
 from stethos._base.files import PathLike, extension
 from stethos._base.options import option, refuse_given
-from stethos.diagnosis.detector import Detector, is_detector
+from stethos.diagnosis.detector import is_detector
 from stethos.diagnosis.incidents import Incidents
 from stethos.diagnosis.live import LiveDiagnosis
 from stethos.errors import InputError, Location
@@ -97,7 +97,7 @@ class Files:
     @property
     def silence(self) -> float:
         """The default: 5 s, or three steps of the slowest file if those are longer."""
-        periods = (Detector(monitor).row_seconds or 0 for monitor in self._monitors.values())
+        periods = (float(monitor.program.period or 0) for monitor in self._monitors.values())
         return max(_SILENT_SECONDS, _SILENT_PERIODS * max(periods, default=0))
 
     def watchers(self, open_live: Callable[[list[str]], Log], silence: float) -> list[Watcher]:

@@ -67,9 +67,8 @@ def learn_detector(
     if taken := {UNKNOWN, "none"}.intersection(recordings.faults):
         raise InputError(f"{taken.pop()!r} is one of a detector's own answers; rename that fault")
     recordings = _without_rare_faults(recordings, {name for _, name in logs if name})
-    step = recordings.period or recordings.row_seconds
     with one_thread():
-        fitted = fit(recordings, quiet_steps(false_alarms, step))
+        fitted = fit(recordings, quiet_steps(false_alarms, recordings.pace.period))
     if fitted.healthy_rows < FEW_ROWS:
         warn(f"{fitted.healthy_rows:,} healthy rows are few, so the limits are rough")
     facts = _facts(recordings, fitted)
@@ -78,7 +77,7 @@ def learn_detector(
     return LearnedDetector(specification(recordings, fitted)), counts, facts
 
 
-def quiet_steps(false_alarms: float | str | None, step: Fraction | float | None) -> float | None:
+def quiet_steps(false_alarms: float | str | None, step: Fraction | None) -> float | None:
     """The steps for one false incident, from a rate such as "1/30d", or a chance for each step."""
     if false_alarms is None:
         return None
@@ -119,7 +118,7 @@ def _facts(recordings: Recordings, fitted: DetectorFit) -> dict[str, Any]:
         return list(dict.fromkeys(recordings.columns[at].name for at in columns))
 
     variables = fitted.predictors and fitted.predictors.variables
-    step = recordings.period or recordings.row_seconds
+    step = recordings.pace.period
     facts = {
         "used": names(fitted.roles.signals),
         "used_inputs": names(fitted.roles.inputs),

@@ -11,6 +11,7 @@ import numpy as np
 
 from stethos._base import stats
 from stethos.learning.detector import tuning
+from stethos.learning.detector.limits import Limits
 from stethos.learning.detector.recordings import HEALTHY
 from stethos.trace.trace import Samples
 
@@ -61,7 +62,8 @@ def fit_classifier(parts: Sequence[Labelled], count: int, kind: Features) -> Cla
     features = features[is_known]
     labels = np.concatenate([part.labels for part in parts])[is_known]
     classes = np.where(labels == HEALTHY, count, labels)
-    weights = stats.discriminant(features, classes, count + 1, tuning.CLASS_SHRINKAGE, kind.shift)
+    shrunken = features - _chance_shifts(features, classes, count)[classes]
+    weights = stats.discriminant(shrunken, classes, count + 1, tuning.CLASS_SHRINKAGE, kind.shift)
     distances = []
     least = features[classes == count, :symptoms].var(axis=0) + kind.shift
     for fault in range(count):
@@ -70,6 +72,18 @@ def fit_classifier(parts: Sequence[Labelled], count: int, kind: Features) -> Cla
         inverse = 1 / np.maximum(examples.var(axis=0) + least, 1e-12) / len(mean)
         distances.append([*(-2 * mean * inverse), *inverse, mean**2 @ inverse])
     return Classifier(weights[:count] - weights[count], np.array(distances))
+
+
+def _chance_shifts(features: Samples, classes: Samples, count: int) -> Samples:
+    """For each class, the part of its mean's difference from health that chance explains.
+
+    Left in, that part of many features drowns a faint fault's few (Tibshirani et al., 2002).
+    """
+    means = np.array([features[classes == k].mean(axis=0) for k in range(count + 1)])
+    independent_rows = np.bincount(classes) / (2 * tuning.OFFSET_STEPS)
+    errors = features[classes == count].std(axis=0) / np.sqrt(independent_rows)[:, None]
+    chance = tuning.CHANCE_ERRORS * errors
+    return np.asarray(np.clip(means - means[count], -chance, chance))
 
 
 def held_out(parts: Sequence[Labelled], count: int, kind: Features) -> HeldOut:
@@ -107,6 +121,20 @@ def _folds(parts: Sequence[Labelled], folds: int, logs: dict[int, list[int]]) ->
         else:
             fold_of[rows] = np.arange(len(rows)) * folds // len(rows)
     return np.split(fold_of, np.cumsum([len(part.labels) for part in parts])[:-1])
+
+
+def evidence_limit(unseen: Samples, seen: Sequence[Samples], limits: Limits) -> float:
+    """From the evidence on held-out healthy rows, and on each run's healthy rows as fitted."""
+    # A filter's start at 0 is no peak, and would hide how the true ones scatter.
+    chance = limits.range_of(_strongest(unseen, unseen.mean(axis=0)), may_drift=False)
+    highest = max(chance.high, *(np.nanmax(_strongest(run), initial=-np.inf) for run in seen))
+    return float(max(highest + chance.over, tuning.LEAST_EVIDENCE))
+
+
+def _strongest(evidence: Samples, start: Samples | float = 0.0) -> Samples:
+    """At each row, the most that any fault has both now and in its slower mean."""
+    slower = start + stats.settled(evidence - start, tuning.EVIDENCE_STEPS)
+    return np.asarray(np.minimum(evidence, slower).max(axis=1))
 
 
 def strange_distances(scored: HeldOut, count: int, kind: Features) -> Samples:

@@ -21,7 +21,7 @@ class Faults(NamedTuple):
 
     sizes: Samples  # of the symptoms and swings on healthy rows
     classifier: faults.Classifier
-    evidence: Range  # for any fault, on healthy rows
+    evidence_limit: float  # past which the evidence for any fault is an incident
     strange: Samples  # for each fault, the distance past which a row is unlike it
     confusion: list[list[int]]
     is_by_run: bool
@@ -51,7 +51,7 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
     quiet_steps = quiet_steps or tuning.QUIET_LOGS * max(rows, recordings.rows)
     limits = Limits(rows, quiet_steps, tuning.LIMITS_A_SIGNAL * len(roles.signals))
     is_alone = len(roles.signals) <= tuning.FEW_SIGNALS
-    is_fast = is_alone and (recordings.period or math.inf) <= tuning.FAST_PERIOD
+    is_fast = is_alone and (recordings.pace.period or math.inf) <= tuning.FAST_PERIOD
     habits = {
         at: fit_habits([run[:, at] for run in runs], limits, is_alone, is_fast)
         for at in roles.signals
@@ -74,11 +74,7 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         fitted.offsets[at] = limits.range_of(symptoms[:, place], least)
         fitted.jumps[at] = limits.range_of(symptoms[:, len(related) + place], least)
     fitted = fitted._replace(predictors=predictors)
-    return (
-        fitted._replace(faults=_fit_faults(recordings, fitted, limits))
-        if recordings.faults
-        else fitted
-    )
+    return fitted._replace(faults=_fit_faults(recordings, fitted)) if recordings.faults else fitted
 
 
 def _condition(values: Samples) -> Range:
@@ -88,7 +84,7 @@ def _condition(values: Samples) -> Range:
     return Range(low, high, margin, margin)
 
 
-def _fit_faults(recordings: Recordings, fitted: DetectorFit, limits: Limits) -> Faults:
+def _fit_faults(recordings: Recordings, fitted: DetectorFit) -> Faults:
     assert fitted.predictors
     raw = [_raw_features(fitted.predictors, run) for run in recordings.runs]
     runs = list(zip(recordings.runs, raw, strict=True))
@@ -111,12 +107,12 @@ def _fit_faults(recordings: Recordings, fitted: DetectorFit, limits: Limits) -> 
     scored = faults.held_out(parts, count, kind)
     classifier = faults.fit_classifier(parts, count, kind)
     seen = [classifier.scores(part.features)[0][part.labels == HEALTHY] for part in parts]
-    healthy = np.concatenate([scored.evidence[scored.labels == HEALTHY], *seen]).max(axis=1)
-    # Evidence below 0 speaks for health, however much.
-    evidence = limits.range_of(np.maximum(healthy, 0), least_margin=1.0)
+    # This one limit watches for all the known faults, so it gets half of the false incidents.
+    limits = Limits(fitted.healthy_rows, fitted.quiet_steps, count=2)
+    limit = faults.evidence_limit(scored.evidence[scored.labels == HEALTHY], seen, limits)
     strange = faults.strange_distances(scored, count, kind)
     confusion = faults.confusion(scored, count, strange)
-    return Faults(sizes, classifier, evidence, strange, confusion, scored.is_by_run)
+    return Faults(sizes, classifier, limit, strange, confusion, scored.is_by_run)
 
 
 def _raw_features(predictors: Predictors, run: RecordedRows) -> Samples:

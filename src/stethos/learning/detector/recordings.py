@@ -1,8 +1,7 @@
 """The user's logs, as runs of numbers."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -15,16 +14,11 @@ from stethos._base.options import option
 from stethos._base.typed import Kind
 from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.learning.detector import tuning
+from stethos.learning.detector.pace import Pace, pace_of
 from stethos.system.labels import COLUMNS, fault_named
 from stethos.trace import Log, ReadOptions, Request, open_log
 from stethos.trace.flight.topics import TopicLog
-from stethos.trace.steps.matrix import (
-    Rows,
-    are_spaced_alike,
-    opening_intervals,
-    read_matrix,
-    row_period,
-)
+from stethos.trace.steps.matrix import Rows, are_spaced_alike, read_matrix
 from stethos.trace.steps.scenarios import unused_columns
 from stethos.trace.summary import choose
 from stethos.trace.tables import cells
@@ -34,8 +28,6 @@ HEALTHY = -1
 _LABELS = "holds labels"
 _CELLS_TO_JUDGE = 100
 _LEAD_SECONDS = 1.0  # so that a log whose topics begin together keeps every row
-_JITTER = 0.25  # of the usual interval
-_EVEN_SHARE = 0.995
 _LARGEST = 1e100  # past this a number is a marker, and its square would overflow
 
 
@@ -62,12 +54,9 @@ class Recordings(NamedTuple):
     columns: list[Column]
     runs: list[RecordedRows]
     faults: list[str]
-    period: Fraction | None  # unless a row is a step
+    pace: Pace
     rows: int  # in the logs, of which `runs` may hold a part
     left_out: dict[str, str]  # column, to why
-    row_seconds: float | None = None  # the usual time between rows
-    has_many_rates: bool = False
-    dense: Collection[str] = ()  # the columns that have a sample in nearly every step
 
     def only(self, kept: Sequence[int]) -> "Recordings":
         """The same rows of these columns."""
@@ -100,17 +89,16 @@ def read_recordings(
     healthy_logs = [log for log, (_, fault) in zip(logs, sources, strict=True) if fault is None]
     columns, left_out = shared_columns(logs, healthy_logs, choice)
     kinds = {column.name: column.kind for column in columns}
-    period = _period(logs[0], requests_for(logs[0], kinds))
+    pace = _shared_pace(logs, kinds)
     positions = {name: at for at, name in enumerate({name: None for _, name in sources if name})}
     runs: list[RecordedRows] = []
     rows = 0
-    spacing = None
     most = max(tuning.MAX_CELLS // len(columns) // len(healthy_logs), 4 * tuning.PIECE_ROWS)
     for number, (log, (_, fault)) in enumerate(zip(logs, sources, strict=True)):
         requests = requests_for(log, kinds)
         if fault is None and (label := _label_column(log, choice, kinds)) is not None:
             requests.append(Request("", label, "string"))
-        pieces = read_matrix(log, requests, period)
+        pieces = read_matrix(log, requests, pace.period)
         if isinstance(log, TopicLog):
             pieces = _from_time(pieces, _start_of_logging(log, requests))
         first = next(pieces, None)
@@ -125,18 +113,7 @@ def read_recordings(
         kept, count = _thinned(labelled, most)
         runs += kept
         rows += count
-        seconds = _row_seconds(log, requests)
-        if not are_spaced_alike(spacing, seconds):
-            warn(
-                f"{log.name}: its rows are {seconds:.4g} s apart, and those of the logs before it "
-                f"{spacing:.4g} s"
-            )
-        spacing = spacing or seconds
-    faults = list(positions)
-    dense = _dense(logs[0], requests_for(logs[0], kinds)) if period else []
-    return Recordings(
-        columns, runs, faults, period, rows, left_out, spacing, logs[0].has_many_rates, dense
-    )
+    return Recordings(columns, runs, list(positions), pace, rows, left_out)
 
 
 def shared_columns(
@@ -153,31 +130,17 @@ def shared_columns(
     return columns, left_out
 
 
-def _period(log: Log, requests: Sequence[Request]) -> Fraction | None:
-    """The length of a step: that of regular rows, or of a flight log's fastest topic."""
-    if fastest := log.fastest_period(requests):
-        return max(fastest, tuning.FLIGHT_PERIOD)
-    intervals = opening_intervals(log, requests)
-    if not len(intervals):
-        return None
-    # Rows that come unevenly, or with many gaps, are better taken as they are.
-    is_usual = np.abs(intervals / np.median(intervals) - 1) <= _JITTER
-    return row_period(log, requests, Fraction(1)) if is_usual.mean() >= _EVEN_SHARE else None
-
-
-def _dense(log: Log, requests: Sequence[Request]) -> list[str]:
-    if log.has_many_rates:
-        return []
-    opening = next(log.read(requests, needs_time=True))
-    steps = len(np.unique(opening.times)) if opening.times is not None else len(opening)
-    return [name for name, signal in opening.signals.items() if len(signal.values) >= 0.9 * steps]
-
-
-def _row_seconds(log: Log, requests: Sequence[Request]) -> float | None:
-    if log.has_many_rates:
-        return None
-    intervals = opening_intervals(log, requests)
-    return float(np.median(intervals)) if len(intervals) else None
+def _shared_pace(logs: Sequence[Log], kinds: Mapping[str, Kind]) -> Pace:
+    """That of the first log."""
+    paces = [pace_of(log, requests_for(log, kinds)) for log in logs]
+    step, *periods = (float(pace.period or 0) for pace in paces)
+    for log, period in zip(logs[1:], periods, strict=True):
+        if not are_spaced_alike(step, period):
+            warn(f"{log.name}: its rows are {period:.4g} s apart, and the first log's {step:.4g} s")
+    is_averaged = any(pace.is_averaged for pace in paces) or any(
+        0 < other < step for other in periods
+    )
+    return paces[0]._replace(is_averaged=is_averaged)
 
 
 def _label_column(log: Log, choice: Choice, kinds: Mapping[str, Kind]) -> int | None:

@@ -45,6 +45,7 @@ def without_unknown_columns(recordings: Recordings) -> Recordings:
 def assign_roles(recordings: Recordings) -> Roles:
     """The inputs are those that were named, modes, commands and switches."""
     healthy = np.concatenate(recordings.healthy())
+    healthy = healthy[np.isfinite(healthy).any(axis=1)]  # a gap in the log tells nothing of them
     columns = recordings.columns
     stated = [at for at, column in enumerate(columns) if column.is_input]
     switches = [at for at in _switches(recordings, healthy) if at not in stated]

@@ -31,23 +31,25 @@ _SUFFIXES = "level motion quiet relation input expected offset jump shapes bands
 _DEFINED = """
     centred now before unexplained unforeseen features evidence distances best strongest likeliest
     fault faults healthy familiar known_fault relations dynamics sizes strange fault_evidence
-    fault_distances own_scores relation_scores normal unchanged row_seconds change bandpower
-    symptoms swings argmax product inputs ages age is_whole is_paced step drivers driven recovering
+    fault_distances own_scores relation_scores normal unchanged change bandpower
+    symptoms swings argmax product inputs ages age is_whole is_paced
+    is_sparse paced step drivers driven recovering
 """
 
 OUTSIDE = """
   -- A score is 0 at the edge of the healthy range, and 1 at the limit, a margin beyond it.
-  above(x, high, margin) := (x - high) / margin;
-  below(x, low, margin) := (low - x) / margin;
+  above(x, high, margin) := (x - high) * (1.0 / margin);
+  below(x, low, margin) := (low - x) * (1.0 / margin);
   outside(x, low, high, under, over) := max(below(x, low, under), above(x, high, over));
 """
 SCORES = f"""{OUTSIDE}
-  -- An incident begins past the limit, and ends in the healthy range. A change that lasts for
+  -- An incident begins past the limit, and ends halfway back. A change that lasts for
   -- `count` stretches is accepted, so that later incidents are seen against it.
   settled(score, count) := accepted(score, {{stretch}} steps, count);
+  excess(score, count) := score - settled(score, count);
   astray(score, count) :=
-    (O[0, {{calm}}] score > {{release}} + settled(score, count))
-    S[0, {{stretch}}] score > 1 + 2 * settled(score, count);
+    (O[0, {{calm}}] excess(score, count) > {{release}})
+    S[0, {{lingering}}] excess(score, count) > 1 + settled(score, count);
 """
 
 _POINTS = ", ".join(
@@ -58,11 +60,14 @@ _ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
 _SYMPTOMS = f"""
   -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
   from_zero(x) := if(Y true, counted(x), 0.0);
-  trend(x, centre, time) := centre + lowpass(from_zero(x - centre), time);
-  lasting(x) := lowpass(from_zero(x), {tuning.OFFSET_STEPS} steps);
-  recent(x) :=
-    sqrt(lowpass(if(TAU < {PAST_STEPS}, 0.0, counted(x * x)), {tuning.JUMP_STEPS} steps));
-  swing(x, window) := max(x, window) - min(x, window);
+  trend(x, centre, time) := centre + lowpass(from_zero(paced(x) - centre), time);
+  -- An error that is unknown counts as none, so that a lost row does not end an incident.
+  lasting(x) := lowpass(from_zero(once_known(x)), {tuning.OFFSET_STEPS} steps);
+  squared(x) := if(TAU < {PAST_STEPS}, 0.0, counted(once_known(x * x)));
+  recent(x) := sqrt(lowpass(squared(x), {tuning.JUMP_STEPS} steps));
+  -- Chance takes a filter just past its limit, and not for long. So it counts half at first.
+  confirmed(score) := max(0.5 * score, once_known(min(score, {tuning.CONFIRMING_STEPS} steps)));
+  swing(x, window) := max(paced(x), window) - min(paced(x), window);
 """
 _SHAPES = f"""  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
   nearest(v, shapes) := sqrt(abs(min(product(shapes, v)) + sum({{x * x for x: v}})) / size(v));
@@ -76,14 +81,16 @@ _FAULTS = f"""
 """
 
 
-def _stretch(period: Fraction | float | None) -> int:
+def _stretch(period: Fraction | None) -> int:
     return max(tuning.STRETCH_STEPS, round(tuning.STRETCH_SECONDS / period) if period else 0)
 
 
-def _scoring(period: Fraction | float | None) -> str:
+def _scoring(period: Fraction | None) -> str:
     """The functions from symptoms to incidents, at this many seconds a step."""
     calm = max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
-    return SCORES.format(stretch=_stretch(period), calm=calm, release=tuning.RELEASE)
+    stretch = _stretch(period)
+    lingering = tuning.STRETCHES_TO_ACCEPT * stretch
+    return SCORES.format(stretch=stretch, lingering=lingering, calm=calm, release=tuning.RELEASE)
 
 
 def _side(end: float, margin: float) -> tuple[float, float]:
@@ -118,16 +125,17 @@ class _Writer:
         self._recordings = recordings
         self._fit = fit
         self._columns = recordings.columns
-        self._seconds = recordings.period or recordings.row_seconds
+        self._pace = recordings.pace
         self._kinds = {column.name: column.kind for column in self._columns}
         taken = re.sub("--.*", "", _DEFINED + SCORES + _ONCE_KNOWN + _SYMPTOMS + _SHAPES + _FAULTS)
         self._names = free_names(
             self._kinds, _SUFFIXES, re.findall(r"(\w+)\(", taken) + _DEFINED.split()
         )
         self._own_scores: list[str] = []
-        moving = (self._columns[at] for at in (*fit.roles.related, *fit.roles.explaining))
+        judged = fit.roles.related or fit.roles.signals
+        moving = (self._columns[at] for at in (*judged, *fit.roles.explaining))
         self._dense = [
-            self._names[c.name] for c in moving if c.name in recordings.dense and c.kind != "string"
+            self._names[c.name] for c in moving if c.name in self._pace.dense and c.kind != "string"
         ]
 
     def _name(self, at: int) -> str:
@@ -136,7 +144,7 @@ class _Writer:
     def _is_refined(self, at: int) -> bool:
         """Whether a column's readings are not simply its samples."""
         return at in self._fit.markers or (
-            self._recordings.has_many_rates and self._columns[at].kind == "float"
+            self._pace.is_averaged and self._columns[at].kind == "float"
         )
 
     def _number(self, at: int) -> str:
@@ -154,7 +162,7 @@ class _Writer:
         yield "\nINPUT"
         for column, kind in self._kinds.items():
             yield declaration(self._names[column], kind, column, is_kept=kind == "string")
-        yield "\nDEFINE" + _scoring(self._seconds) + _ONCE_KNOWN
+        yield "\nDEFINE" + _scoring(self._pace.period) + _ONCE_KNOWN
         yield from self._readings()
         yield from self._conditions()
         # What signals do under strange conditions must not linger in filters and incidents.
@@ -181,14 +189,14 @@ class _Writer:
             "be edited."
         )
         yield "VERSION 3;"
-        if period := self._recordings.period:
+        if period := self._pace.period:
             yield (
                 f"RATE {1 / period}Hz;"
                 if period.numerator == 1 < period.denominator
                 else f"RATE {float(period):.9g}s;"
             )
         else:
-            yield "-- A row is a step, so give it logs with the same time between rows."
+            yield "-- The logs had no clock, so a row is a step. Give it rows at the same pace."
 
     def _readings(self) -> Iterator[str]:
         for at in filter(self._is_refined, range(len(self._columns))):
@@ -197,7 +205,7 @@ class _Writer:
                 f"{name} == {marker!r}" for marker in self._fit.markers.get(at, ())
             ):
                 reading = f"if({is_marker}, unknown, {name})"
-            if self._recordings.has_many_rates:  # a filter over no time is the mean of a step
+            if self._pace.is_averaged:  # a filter over no time is the mean of a step
                 reading = f"lowpass({reading}, 0 steps)"
             yield f"  {self._number(at)} := {reading};"
         if self._dense:
@@ -205,8 +213,12 @@ class _Writer:
             yield from array("ages", (f"age({name})" for name in self._dense))
             yield "  is_whole := sum(ages) == 0;"
             yield "  step(x) := change(x) * if(Y !is_whole, 0.0, 1.0);"
+            yield "  -- Rows that come far more seldom than in health are kept out of the filters."
+            empty = f"count(once_known(min(ages)) > 0, {tuning.PACE_STEPS} steps)"
+            yield f"  is_sparse := {empty} > {tuning.MOST_EMPTY_STEPS};"
+            yield "  paced(x) := if(is_sparse, unknown, x);"
         else:
-            yield "  step(x) := change(x);"
+            yield "  step(x) := change(x);\n  paced(x) := x;"
 
     def _conditions(self) -> Iterator[str]:
         scores: dict[str, str] = {}
@@ -236,7 +248,7 @@ class _Writer:
         levels = [outside(self._number(at), seen) for at, seen in ranges.items() if seen]
         yield "  -- Nor is it while signals that the input drove out of their range come back."
         yield from array("driven", levels or ["0.0"])
-        longest = tuning.STRETCHES_TO_ACCEPT_RELATION * _stretch(self._seconds)
+        longest = tuning.STRETCHES_TO_ACCEPT_RELATION * _stretch(self._pace.period)
         yield "  recovering := forsome(x: driven)(once_known(x) > 0)"
         yield f"    S[0, {longest}] forsome(x: drivers)(once_known(x) > 1);"
 
@@ -265,23 +277,26 @@ class _Writer:
 
     def _habits(self, at: int, habits: Habits) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
-        centred = f"{number} - {habits.centre:.12g}"
-        scores = {"level": [], "motion": [outside(f"step({number})", habits.change)]}
+        centred = f"paced({number}) - {habits.centre:.12g}"
+        step = outside(f"step({number})", habits.change)
+        if self._pace.is_averaged:  # a mean changes at a step's first sample, and not at its last
+            step = f"max({step}, 1 steps)"
+        scores = {"level": [], "motion": [step]}
         if habits.level:
             scores["level"].append(outside(number, habits.level))
         for steps, limits in habits.trends.items():
             trend = f"trend({number}, {habits.centre:.12g}, {steps} steps)"
-            scores["level"].append(f"once_known({outside(trend, limits)})")
+            scores["level"].append(f"confirmed(once_known({outside(trend, limits)}))")
         if habits.shape:
             scores["motion"].append(
                 f"once_known({_above(f'shape({centred}, {name}_shapes)', habits.shape)})"
             )
         if habits.bands:
-            assert self._recordings.period
+            assert self._pace.period
             window = f"{tuning.SPECTRUM_STEPS} steps"
             powers = (
                 f"log(bandpower({centred}, {window}, {low:.6g}, {high:.6g}) + {LEAST_POWER})"
-                for low, high in band_edges(self._recordings.period)
+                for low, high in band_edges(self._pace.period)
             )
             yield from array(f"{name}_bands", powers)
             for band, limits in enumerate(habits.bands):
@@ -318,7 +333,7 @@ class _Writer:
         if at in self._fit.offsets:
             offset = outside(f"{name}_offset", self._fit.offsets[at])
             jump = _above(f"{name}_jump", self._fit.jumps[at])
-            yield self._worst(f"{name}_relation", [f"once_known({offset})", f"once_known({jump})"])
+            yield self._worst(f"{name}_relation", [f"confirmed(max({offset},\n    {jump}))"])
 
     def _verdicts(self) -> Iterator[str]:
         fit = self._fit
@@ -343,7 +358,8 @@ class _Writer:
                 f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
             )
         if self._dense:  # motion and relations are judged only over whole steps in a row
-            yield f"  is_paced := O[0, {tuning.TREND_STEPS}] H[0, {PAST_STEPS}] is_whole;"
+            has_whole_steps = f"O[0, {tuning.PACE_STEPS}] H[0, {PAST_STEPS}] is_whole"
+            yield f"  is_paced := !is_sparse && {has_whole_steps};"
             verdict += "\n    && (is_paced || unknown < 0)"
         yield "\nSPEC"
         yield f'  normal "There is no incident": {verdict};'
@@ -354,9 +370,6 @@ class _Writer:
             + ";"
         )
         yield long_enough(max(habits.steps_to_fill for habits in fit.habits.values()))
-        if self._recordings.row_seconds and not self._recordings.period:
-            title = quoted("The time between the rows that it learned from (s)")
-            yield f"\nMEASURE row_seconds {title} := {self._recordings.row_seconds:.4g};"
 
     def _faults(self, faults: Faults) -> Iterator[str]:
         names = [self._name(at) for at in self._related()]
@@ -391,10 +404,11 @@ class _Writer:
         yield "  distances := {gathered(x)"
         yield "    for x: product(fault_distances, features, {x * x for x: features})};"
         yield "  best := argmax(evidence);"
-        yield "  strongest := max(evidence);"
+        slower = f"lowpass(x, {tuning.EVIDENCE_STEPS} steps)"
+        yield f"  strongest := max({{min(x, {slower}) for x: evidence}});"
         yield f'  likeliest := if(distances[best] > strange[0][best], "{UNKNOWN}", faults[best]);'
-        score = _above("strongest", faults.evidence)
-        lasts = f"strongest > 0 S[0, {tuning.STRETCH_STEPS}] once_known({score}) > 1"
+        is_strong = f"once_known(strongest) > {faults.evidence_limit:.3g}"
+        lasts = f"strongest > 0 S[0, {tuning.STRETCH_STEPS}] {is_strong}"
         yield f'  known_fault := likeliest != "{UNKNOWN}" && ({lasts});'
         yield '  fault := if(healthy && !known_fault, "none", likeliest);'
 

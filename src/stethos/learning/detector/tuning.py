@@ -58,7 +58,9 @@ ACCURACY = 1e-3
 STRETCH_STEPS = 100
 STRETCH_SECONDS = 60
 """A stretch has at least this many steps, and this many seconds."""
-RELEASE = 0.25
+CONFIRMING_STEPS = 10
+"""A filtered score counts half until it has lasted this long. Tried from 5 to 20."""
+RELEASE = 0.5
 CALM_STEPS = 2
 CALM_SECONDS = 1
 """An incident ends once its score has stayed under that for this many steps and seconds. Tried."""
@@ -90,8 +92,13 @@ MAX_CURVES = 16
 
 CLASS_SHRINKAGE = 0.005
 """How far the faults' shared covariance is drawn towards its diagonal. Tried 0.001 to 0.2."""
+CHANCE_ERRORS = 2.0
+"""So many standard errors of a fault's difference from health are put down to chance. Tried."""
 FAULT_MEMORY_STEPS = 15
 """The time constant over which the evidence for each fault is gathered. Tried 15 and 50."""
+EVIDENCE_STEPS = 100
+"""Evidence alone raises an incident only if its mean over this long is strong too. Tried."""
+LEAST_EVIDENCE = 1.0
 BAND_SHIFT = 0.5
 """The variance that the logarithm of a band's power may have with the load: a factor of two.
 
@@ -123,5 +130,8 @@ MAX_CELLS = 4_000_000
 PIECE_ROWS = 2048
 LEAST_KNOWN_SHARE = 0.7
 """A signal that is unknown more often would leave every relation unknown too."""
+PACE_STEPS = 20
+MOST_EMPTY_STEPS = 8
+"""Nothing is all clear while over this many of those steps have no row. Half the rate gives 10."""
 FLIGHT_PERIOD = Fraction(1, 10)
 """The shortest step for a log whose topics each have their own rate."""

@@ -7,6 +7,7 @@ windows and not on the log, except that a window without a limit must wait for t
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -47,6 +48,7 @@ End = Literal["open", "finite"]
 
 _Inputs = Sequence[Samples] | Callable[[int], Samples]  # by their positions
 _FOREVER = 2**60
+_NOT_COMPUTED = {"EVIDENCE", "HEALTH", "POSTERIOR", "INPUT", "NUMBER", *PRODUCT_OPS}
 _NO_OPERANDS = (np.zeros(1),) * 3
 
 
@@ -91,9 +93,11 @@ class Batch:
         numbers: dict[int, Any] = dict(self.constants)
         for i, node, operands, spent in self._plan.tasks:
             if i not in self._tapes:
-                numbers[i] = self._number(
-                    i, node, [numbers.get(at) for at in operands], inputs, first, steps
-                )
+                values: list[Any] = list(map(numbers.get, operands))
+                if node.op in _NOT_COMPUTED:
+                    numbers[i] = self._number(i, node, values, inputs, first, steps)
+                else:
+                    numbers[i] = computed(self._machine, i, first, steps, values)
             elif node.op in ("LT", "LE", "EQ"):
                 a, b = (numbers[operand] for operand in operands)
                 self._tapes[i].append(compared(node.op, a, b, steps), steps)
@@ -128,10 +132,8 @@ class Batch:
             return product_step(node, operands, steps)
         if node.op == "INPUT":
             return inputs(node.bound) if callable(inputs) else inputs[node.bound]
-        if node.op == "NUMBER":
-            verdicts = self.read(node.operands[0], first - node.bound, steps)
-            return planes.AS_NUMBER[planes.unpacked(verdicts, steps)]
-        return computed(self._machine, i, first, steps, operands)
+        verdicts = self.read(node.operands[0], first - node.bound, steps)
+        return planes.AS_NUMBER[planes.unpacked(verdicts, steps)]
 
     def _advance(self, i: int, node: Instruction, beyond: int | None) -> None:
         """Decide what can be. Once the log has ended, `beyond` is the verdict after its end."""
@@ -205,8 +207,7 @@ def computed(
     return out
 
 
-def _doubles(samples: Samples) -> Samples:
-    return np.ascontiguousarray(samples, np.float64)
+_doubles = partial(np.ascontiguousarray, dtype=np.float64)
 
 
 def compared(op: str, a: Samples, b: Samples, steps: int) -> Planes:

@@ -16,8 +16,7 @@ static inline double combined(double how, double a, double b) {
 
 /* A window is the tail of the last full block of `width` samples and the head of this one
  * (van Herk, 1992). Nothing is ever subtracted, so no error or NaN outlives its window. */
-static inline double window_total(stx_node *node, int64_t step, int64_t at, double x) {
-    const double how = node->state[0];
+static inline double window_total(stx_node *node, double how, int64_t step, int64_t at, double x) {
     const double before_the_log = node->state[1];
     double *head = node->state + 2, *ring = node->state + 5;
     const int64_t width = node->bound;
@@ -32,7 +31,7 @@ static inline double window_total(stx_node *node, int64_t step, int64_t at, doub
  * its rate must be exactly 0. */
 static inline double moving(stx_node *node, int64_t step, int64_t at, double x) {
     double *latest = node->state + 3, *repeats = node->state + 4,
-           total = window_total(node, step, at, x);
+           total = window_total(node, node->state[0], step, at, x);
     if (node->state[0] != MEAN) return total;
     *repeats = x == *latest ? *repeats + 1 : 1;
     *latest = x;
@@ -89,7 +88,7 @@ static double over_phase(stx_node *node, double x, double in_phase) {
     return how != MEAN ? *total : *is_flat ? *first : *total / *count;
 }
 
-static double low_pass(stx_node *node, double x) {
+static inline double low_pass(stx_node *node, double x) {
     double *gain = node->state, *level = node->state + 1, *started = node->state + 2;
     if (!isfinite(x)) return NAN;
     *level = *started ? *level + *gain * (x - *level) : x;
@@ -97,7 +96,7 @@ static double low_pass(stx_node *node, double x) {
     return *level;
 }
 
-static double age(stx_node *node, int64_t step, double arrivals) {
+static inline double age(stx_node *node, int64_t step, double arrivals) {
     if (arrivals > 0) node->state[0] = (double)step + 1;
     return node->state[0] ? (double)step + 1 - node->state[0] : NAN;
 }
@@ -176,7 +175,7 @@ double stx_sampled(stx_node *node, double x, double time) {
     return node->op == STX_OP_SLOPE ? slope(node, x, time) : kalman(node, x, time);
 }
 
-static double previous(stx_node *node, int64_t step, double initial, double x) {
+static inline double previous(stx_node *node, int64_t step, double initial, double x) {
     double earlier = step ? node->state[0] : initial;
     node->state[0] = x;
     return earlier;
@@ -229,7 +228,7 @@ static double integral(stx_node *node, int64_t step, double x) {
 }
 
 /* x less the known sample before it, and 0 at the first. */
-static double change(stx_node *node, double x) {
+static inline double change(stx_node *node, double x) {
     double *earlier = node->state, *started = node->state + 1;
     if (isnan(x)) return NAN;
     const double difference = *started && x != *earlier ? x - *earlier : 0;
@@ -287,19 +286,31 @@ double stx_block(stx_node *node, int64_t step, double x, double y) {
     }
 }
 
-void stx_blocks(stx_node *node, int64_t first, size_t n, stx_span x, stx_span y, double *out) {
-    /* These two are so quick that dividing to find the place in the window would cost the most. */
-    if (node->op == STX_OP_MOVING || node->op == STX_OP_ACCEPTED) {
-        int64_t at = first % node->bound;
-        for (size_t i = 0; i < n; i++, at = at + 1 == node->bound ? 0 : at + 1) {
-            const double value = x.values[i * x.stride];
-            out[i] = node->op == STX_OP_MOVING ? moving(node, first + (int64_t)i, at, value)
-                                               : accepted(node, at, value);
-        }
-        return;
+/* `at` is the place in the window, which a division would find at more cost than the block has. */
+#define EACH_STEP(expression)                                                  \
+    for (size_t i = 0; i < n; i++, step++, at = at + 1 == width ? 0 : at + 1) { \
+        const double x = a.values[i * a.stride], y = b.values[i * b.stride];   \
+        (void)x, (void)y;                                                      \
+        out[i] = (expression);                                                 \
+    }                                                                          \
+    break
+
+/* The quickest blocks have loops of their own, since choosing among them would cost the most. */
+void stx_blocks(stx_node *node, int64_t step, size_t n, stx_span a, stx_span b, double *out) {
+    const int64_t width = node->bound;
+    int64_t at = width ? step % width : 0;
+    switch (node->op) {
+    case STX_OP_PREV: EACH_STEP(previous(node, step, x, y));
+    case STX_OP_LOW_PASS: EACH_STEP(low_pass(node, x));
+    case STX_OP_AGE: EACH_STEP(age(node, step, x));
+    case STX_OP_CHANGE: EACH_STEP(change(node, x));
+    case STX_OP_ACCEPTED: EACH_STEP(accepted(node, at, x));
+    case STX_OP_MOVING:
+        if (node->state[0] == MINIMUM) { EACH_STEP(window_total(node, MINIMUM, step, at, x)); }
+        if (node->state[0] == MAXIMUM) { EACH_STEP(window_total(node, MAXIMUM, step, at, x)); }
+        EACH_STEP(moving(node, step, at, x));
+    default: EACH_STEP(stx_block(node, step, x, y));
     }
-    for (size_t i = 0; i < n; i++)
-        out[i] = stx_block(node, first + (int64_t)i, x.values[i * x.stride], y.values[i * y.stride]);
 }
 
 int64_t stx_state_size(stx_op op, uint32_t bound, stx_parameters parameters) {

@@ -93,12 +93,12 @@ def row_period(log: Log, requests: Sequence[Request], unit: Fraction) -> Fractio
     usual = float(np.median(intervals))
     regular = intervals[np.abs(intervals - usual) <= _JITTER * usual]
     if len(regular) >= _REGULAR_SHARE * len(intervals):
-        return _as_stated(float(regular.mean()))
+        return as_stated(float(regular.mean()))
     short = float(np.quantile(intervals, 0.25))
     return unit / Fraction(10) ** max(0, math.ceil(math.log10(unit / short)))
 
 
-def _as_stated(seconds: float) -> Fraction:
+def as_stated(seconds: float) -> Fraction:
     """The round period or rate that a measured interval stands for."""
     number = max(seconds, 1 / seconds)
     rounded = Fraction(f"{number:.2g}")

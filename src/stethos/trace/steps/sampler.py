@@ -23,7 +23,7 @@ from stethos.trace.time.find import timed_pieces
 from stethos.trace.trace import Samples, Trace
 
 CHUNK_STEPS = 1 << 18
-_LEAST_PIECE_ROWS = 10_000
+_LEAST_PIECE_ROWS = 20_000
 MAX_LIVE_ROWS_A_STEP = 1_000_000
 
 # Past both, a wrong unit is likelier than so fine a rate.

@@ -147,7 +147,12 @@ class Table(Log):
         if clock and clock.is_numeric:
             numeric.append(clock.column)
         decimal = self.decimal_mark(numeric)
-        selected = self._signals_sql(requests, decimal)
+        # A column is read once, though `age` asks for it again.
+        readings = [
+            Request("", r.column, r.kind, r.members, is_c_bool=r.is_c_bool) for r in requests
+        ]
+        distinct = {reading: requests[readings.index(reading)] for reading in readings}
+        selected = self._signals_sql(list(distinct), decimal)
         if clock:
             pieces = self._pieces(selected + self._clock_sql(clock, decimal))
         elif is_empty := self._empty_end_sql():
@@ -156,11 +161,12 @@ class Table(Log):
             pieces = self._pieces(selected or ["0::TINYINT"])
         row = 0
         for piece in pieces:
-            signals = {
-                request.name: self._signal(request, samples, row)
-                for request, samples in zip(requests, piece, strict=False)
+            read = {
+                reading: self._signal(request, samples, row)
+                for (reading, request), samples in zip(distinct.items(), piece, strict=False)
             }
-            times = self._seconds(clock, piece[len(requests) :], row) if clock else None
+            signals = {r.name: read[reading] for r, reading in zip(requests, readings, strict=True)}
+            times = self._seconds(clock, piece[len(distinct) :], row) if clock else None
             yield Trace(signals, times, len(piece[0]))
             row += len(piece[0])
 
