@@ -381,3 +381,12 @@ def test_a_faint_known_fault_is_found_by_its_lasting_evidence():
     learned = stethos.learn(loop(0), faults={"leak": faint(100, 500)})
     assert not alarms(learned, loop(50, 5000)).any()
     assert alarms(learned, faint(70, 800, onset=200))[200:].mean() > 0.2
+
+
+def test_a_flag_that_never_rose_in_health_is_an_incident(tmp_path):
+    loop(0).assign(tripped=False).to_csv(tmp_path / "healthy.csv", index=False)
+    run = loop(1, 300).assign(tripped=np.arange(300) >= 200)
+    run.to_csv(tmp_path / "run.csv", index=False)
+    path = stethos.learn(tmp_path / "healthy.csv", tmp_path / "d.stx").path
+    (incident,) = stethos.diagnose(path, tmp_path / "run.csv").incidents
+    assert (incident.start, incident.signals, incident.worst) == (200, ("tripped",), 1)

@@ -245,7 +245,7 @@ class Incidents:
         steps = first + np.flatnonzero(highs[1:] > highs[:-1])
         if not len(steps):
             return
-        measured = numbers[score.measured][steps]
+        measured = numbers[score.measured][steps].astype(float)  # it may be a flag
         expected = measured * math.nan if score.expected is None else numbers[score.expected][steps]
         usual = trouble.before.get(score.measured, measured[0])
         distances = np.nan_to_num(np.fmin(np.abs(measured - expected), np.abs(measured - usual)))
@@ -344,6 +344,11 @@ def _scores(program: Program, shown: Mapping[str, int]) -> list[Score]:
 
 def _balances(program: Program, shown: Mapping[str, int]) -> list[Score]:
     """A residual's score counts against each of the signals from which it is computed."""
+    columns = {
+        at: program.inputs[node.bound].column
+        for at, node in enumerate(program.instructions)
+        if node.op == "INPUT" and program.inputs[node.bound].role == "level"
+    }
     scores = []
     for name, node in shown.items():
         if re.fullmatch(r"r\d+_balance", name):
@@ -351,10 +356,10 @@ def _balances(program: Program, shown: Mapping[str, int]) -> list[Score]:
             for at in range(node, -1, -1):
                 if at in needed:
                     needed.update(program.instructions[at].operand_nodes)
-            inputs = [at for at in sorted(needed) if program.instructions[at].op == "INPUT"]
-            for at in inputs:
-                column = program.inputs[program.instructions[at].bound].column
-                scores.append(Score(column, "balance", node, at, None, share=1 / len(inputs)))
+            read = sorted(needed & columns.keys())
+            scores += [
+                Score(columns[at], "balance", node, at, None, share=1 / len(read)) for at in read
+            ]
     return scores
 
 
