@@ -1,6 +1,7 @@
 """Typed, named signals over time."""
 
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,19 +68,22 @@ class Trace:
                 signals[name] = Signal(values[low:high], rows[low:high] - first)
         return Trace(signals, None if self.times is None else self.times[first:end], end - first)
 
-    def followed_by(self, later: "Trace") -> "Trace":
-        """These rows, and then those of a trace of the same signals."""
+    def followed_by(self, *later: "Trace") -> "Trace":
+        """These rows, and then those of other traces of the same signals."""
+        traces = (self, *later)
+        *starts, length = accumulate(map(len, traces), initial=0)
         signals = {}
-        for name, signal in self.signals.items():
-            other = later.signals[name]
+        for name in self.signals:
+            parts = [trace.signals[name] for trace in traces]
             rows = None
-            if signal.rows is not None or other.rows is not None:
-                rows = np.concatenate([signal.row_numbers, other.row_numbers + len(self)])
-            signals[name] = Signal(np.concatenate([signal.values, other.values]), rows)
-        times = None
-        if self.times is not None and later.times is not None:
-            times = np.concatenate([self.times, later.times])
-        return Trace(signals, times, len(self) + len(later))
+            if any(part.rows is not None for part in parts):
+                placed = zip(parts, starts, strict=True)
+                rows = np.concatenate([part.row_numbers + start for part, start in placed])
+            signals[name] = Signal(np.concatenate([part.values for part in parts]), rows)
+        stamps = [trace.times for trace in traces if trace.times is not None]
+        return Trace(
+            signals, np.concatenate(stamps) if len(stamps) == len(traces) else None, length
+        )
 
     @classmethod
     def merge(cls, signals: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> "Trace":

@@ -388,11 +388,10 @@ class Sampler:
 
 def _gathered(pieces: Iterator[Trace]) -> Iterator[Trace]:
     """The same rows in longer pieces. A wide table's are so short that overheads would dominate."""
-    waiting = None
-    for piece in pieces:
-        waiting = piece if waiting is None else waiting.followed_by(piece)
-        if len(waiting) >= _LEAST_PIECE_ROWS:
-            yield waiting
-            waiting = None
-    if waiting is not None:
-        yield waiting
+    for first in pieces:
+        later = []
+        rows = len(first)
+        while rows < _LEAST_PIECE_ROWS and (piece := next(pieces, None)) is not None:
+            later.append(piece)
+            rows += len(piece)
+        yield first.followed_by(*later) if later else first
