@@ -16,17 +16,17 @@ from stethos._base.threads import one_thread
 from stethos.errors import InputError, NoEvidenceError
 from stethos.learning.detector import LearnedDetector
 from stethos.learning.detector.recordings import Choice
-from stethos.learning.life.estimator import Examples, fit_estimator, fit_interval, interval_at
+from stethos.learning.life.estimator import fit_by_age, fit_by_wear
+from stethos.learning.life.examples import Examples, Source
 from stethos.learning.life.text import LifeFit, specification
-from stethos.learning.life.units import Lives, read_lives
-from stethos.learning.life.wear import Wear, directions, find_wear, horizon_of
+from stethos.learning.life.units import read_lives
+from stethos.learning.life.wear import directions, find_wear, horizon_of
 from stethos.trace import ReadOptions
 from stethos.trace.trace import Samples
 
 FEW_UNITS = 10
 _BANDS = 4
 _LEAST_GAIN = 0.95  # of the error of a guess from age, which signals must get below
-_ROUNDS_FOR_AGE = 500
 
 
 def learn_life(
@@ -50,64 +50,55 @@ def learn_life(
         )
     with one_thread():
         wear = find_wear(lives)
-        horizon = float(horizon or f"{horizon_of(wear, lives.units) * lives.step:.3g}")
-        examples = _examples(lives, wear, horizon)
-        ages = examples._replace(features=examples.features[:, -1:])
-        estimator = from_age = fit_estimator(ages, np.eye(1), _ROUNDS_FOR_AGE)
+        showing = horizon_of(wear, lives.units)
+        horizon = float(horizon or f"{showing * lives.step:.3g}")
+        source = Source(lives, wear, directions(wear, lives.units), horizon)
+        units = source.units()
+        estimator = by_age = fit_by_age(units)
         if wear.signals:
-            estimator = fit_estimator(examples, directions(wear, examples.features))
-    is_exact = examples.is_exact
-    error, error_by_age = (
-        _rms((e.unseen - examples.left)[is_exact]) for e in (estimator, from_age)
-    )
+            estimator = fit_by_wear(units, source.copies(showing))
+    answers, guesses = estimator.unseen(len(units.left)), by_age.unseen(len(units.left))
+    error, error_by_age = (_rms((x[0] - units.left)[units.is_exact]) for x in (answers, guesses))
+    fit = LifeFit(wear, source.basis, estimator, horizon)
     if error > _LEAST_GAIN * error_by_age:
         warn("the signals tell no more than a unit's age does, so the estimate rests on age alone")
-        wear, estimator = wear.without_signals(), from_age
+        fit, answers = LifeFit(wear.without_signals(), np.eye(1), by_age, horizon), guesses
     failed = sum(unit.has_failed for unit in lives.units)
     if failed < FEW_UNITS:
         warn(
             f"{failed} units that failed are few, so the interval is widened, and is rough even so"
         )
-    fit = LifeFit(wear, estimator, fit_interval(estimator.unseen, examples), horizon)
+    wear = fit.wear
     counts = {"units": len(lives.units), "signals": len(wear.signals), "modes": len(wear.centres)}
     facts = {
         "used": [lives.columns[at].name for at in wear.signals],
         "left_out": lives.left_out,
         "horizon": horizon,
-        "errors": _errors(fit, examples, from_age.unseen),
+        "errors": _errors(units, answers, guesses[0], horizon),
     }
     return LearnedDetector(specification(lives, fit)), counts, facts
-
-
-def _examples(lives: Lives, wear: Wear, horizon: float) -> Examples:
-    parts = []
-    for number, unit in enumerate(lives.units):
-        features = wear.features(unit.values)
-        left = np.minimum((unit.clock[-1] - unit.clock) / horizon, 1)
-        columns = (features, left, np.full(len(left), unit.has_failed), np.full(len(left), number))
-        parts.append([column[np.isfinite(features).all(axis=1)] for column in columns])
-    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _rms(errors: Samples) -> float:
     return float(np.sqrt(np.mean(errors**2)))
 
 
-def _errors(fit: LifeFit, examples: Examples, by_age: Samples) -> list[dict[str, float]]:
+def _errors(
+    examples: Examples, answers: Samples, by_age: Samples, horizon: float
+) -> list[dict[str, float]]:
     """By the life that was truly left, how the networks did on units that they had not seen."""
-    estimates, left = fit.estimator.unseen, examples.left
-    low, high = interval_at(fit.interval, estimates)
+    (estimates, low, high), left = answers, examples.left
     rows = []
     for band in range(_BANDS + 1):
         within = examples.is_exact & (np.floor(left * _BANDS) == band)
         if within.any():
             rows.append(
                 {
-                    "from": fit.horizon * band / _BANDS,
-                    "rmse": fit.horizon * _rms((estimates - left)[within]),
-                    "rmse_by_age": fit.horizon * _rms((by_age - left)[within]),
+                    "from": horizon * band / _BANDS,
+                    "rmse": horizon * _rms((estimates - left)[within]),
+                    "rmse_by_age": horizon * _rms((by_age - left)[within]),
                     "coverage": float(((low <= left) & (left <= high))[within].mean()),
-                    "width": fit.horizon * float((high - low)[within].mean()),
+                    "width": horizon * float((high - low)[within].mean()),
                 }
             )
     return rows

@@ -1,4 +1,8 @@
-"""Small networks that tell remaining life, and intervals from the units that each has not seen."""
+"""Small networks that tell remaining life, and intervals from the units that each has not seen.
+
+One network is for the usual pace of wear, and one for any pace. The answer moves from the first
+to the second as a third finds a unit more like the copies at other paces.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,28 +10,28 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from stethos.learning.life.examples import Examples, joined
 from stethos.trace.trace import Samples
 
 NETWORKS = 5
-HIDDEN = 32
 COVERAGE = 0.9
 KNOTS = 6
+# How like a copy a unit is where the answer begins to move, and where it has moved all the way.
+# Usual units stray too, so the interval widens on a doubt, but the estimate waits for certainty.
+INTERVAL_MOVES = (0.4, 0.8)
+ESTIMATE_MOVES = (0.9, 1.0)
+_HIDDEN = 32
+_HIDDEN_FOR_COPIES = 16
+_FEW_COPIES = 0.04  # of their weight. So few steady the usual estimator, and more would mislead it.
+_MANY_COPIES = 2.5
 _ROUNDS = 3000
+_ROUNDS_FOR_AGE = 500
 _BATCH = 256
 _LEARNING_RATE = 0.01
 _DECAY = 4e-4  # tried from 1e-4 to 3e-3, by the errors on unseen training units
 
 
-class Examples(NamedTuple):
-    """Rows of features, with the steps that were left as a share of the horizon, up to 1."""
-
-    features: Samples
-    left: Samples
-    is_exact: Samples  # or else the unit was withdrawn, and had at least that much left
-    unit: Samples
-
-
-class Estimator(NamedTuple):
+class Network(NamedTuple):
     """The mean of some networks with one hidden layer, as one wider network."""
 
     hidden: Samples  # a row of weights for each unit of the layer, with a constant last
@@ -35,29 +39,62 @@ class Estimator(NamedTuple):
     unseen: Samples  # each example's estimate, by the network that did not learn its unit
 
 
-def fit_estimator(examples: Examples, basis: Samples, rounds: int = _ROUNDS) -> Estimator:
-    """By Adam's method, on squared errors. Each network leaves out a share of the units.
+class Estimator(NamedTuple):
+    """All that tells remaining life from a row's features."""
 
-    The networks see only the features' parts along the columns of `basis`.
-    """
-    _, left, is_exact, unit = examples
-    features = examples.features @ basis
+    usual: Network
+    any_pace: Network
+    like_copy: Network
+    ends: Samples  # at each knot, the usual interval's low and high end, and then the other's
+
+    def unseen(self, count: int) -> Samples:
+        """The estimates of the first examples, and their low and high ends, as three rows."""
+        usual, any_pace, like_copy = (network.unseen[:count] for network in self[:3])
+        knots = np.linspace(0, 1, KNOTS)
+        near = np.clip([np.interp(usual, knots, end) for end in self.ends[:2]], 0, 1)
+        far = np.clip([np.interp(any_pace, knots, end) for end in self.ends[2:]], 0, 1)
+        low, high = near + np.interp(like_copy, INTERVAL_MOVES, [0, 1]) * (far - near)
+        estimates = usual + np.interp(like_copy, ESTIMATE_MOVES, [0, 1]) * (any_pace - usual)
+        return np.array([estimates, np.minimum(low, estimates), np.maximum(high, estimates)])
+
+
+def fit_by_age(units: Examples) -> Estimator:
+    """A guess from the last feature, the age. That tells no pace, so one network does for all."""
+    network = _fit(units._replace(features=units.features[:, -1:]), _HIDDEN, _ROUNDS_FOR_AGE)
+    return Estimator(network, network, network, np.tile(_interval(network.unseen, units), (2, 1)))
+
+
+def fit_by_wear(units: Examples, copies: Examples) -> Estimator:
+    """The usual interval is set on the units, and the other on their copies."""
+    few, many = (
+        joined([units, copies._replace(weight=copies.weight * share)])
+        for share in (_FEW_COPIES, _MANY_COPIES)
+    )
+    is_copy = np.arange(len(many.left)) >= len(units.left)
+    kinds = many._replace(left=is_copy * 1.0, is_exact=np.ones_like(is_copy))
+    usual, any_pace = _fit(few, _HIDDEN), _fit(many, _HIDDEN_FOR_COPIES)
+    ends = [_interval(usual.unseen[~is_copy], units), _interval(any_pace.unseen[is_copy], copies)]
+    return Estimator(usual, any_pace, _fit(kinds, _HIDDEN_FOR_COPIES), np.vstack(ends))
+
+
+def _fit(examples: Examples, width: int, rounds: int = _ROUNDS) -> Network:
+    """By Adam's method, on squared errors. Each network leaves out a share of the units."""
+    features, left, is_exact, unit, weight = examples
     count = min(NETWORKS, len(np.unique(unit[is_exact])))
-    mean, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-9)
+    mean = np.average(features, axis=0, weights=weight)
+    spread = np.maximum(np.average((features - mean) ** 2, axis=0, weights=weight) ** 0.5, 1e-9)
     scaled = np.column_stack([(features - mean) / spread, np.ones(len(features))]).astype(
         np.float32
     )
     generator = np.random.default_rng(0)
-    first = generator.normal(0, scaled.shape[1] ** -0.5, (scaled.shape[1], count * HIDDEN))
+    first = generator.normal(0, scaled.shape[1] ** -0.5, (scaled.shape[1], count * width))
     parameters = [
         first.astype(np.float32),
-        np.zeros((count, HIDDEN), np.float32),
+        np.zeros((count, width), np.float32),
         np.full(count, 0.5, np.float32),
     ]
     speeds, sizes = ([np.zeros_like(part) for part in parameters] for _ in range(2))
-    # A long life is one unit like any other, however many rows it has.
-    chances = 1 / np.bincount(unit)[unit]
-    batches = generator.choice(len(unit), (rounds, _BATCH), p=chances / chances.sum())
+    batches = generator.choice(len(unit), (rounds, _BATCH), p=weight / weight.sum())
     for turn, rows in enumerate(batches, 1):
         active, estimates = _forward(parameters, scaled[rows])
         errors = estimates - left[rows, None].astype(np.float32)
@@ -79,21 +116,21 @@ def fit_estimator(examples: Examples, basis: Samples, rounds: int = _ROUNDS) -> 
     pieces = np.array_split(scaled, 1 + len(scaled) // 10_000)
     estimates = np.concatenate([_forward(parameters, piece)[1] for piece in pieces])
     weights = parameters[0][:-1].T / spread
-    hidden = np.column_stack([weights @ basis.T, parameters[0][-1] - weights @ mean])
+    hidden = np.column_stack([weights, parameters[0][-1] - weights @ mean])
     # Decay leaves many units of the layer with no weight at all.
     is_used = np.abs(parameters[1].ravel()) >= 1e-3 * np.abs(parameters[1]).max()
     output = np.append(parameters[1].ravel()[is_used] / count, parameters[2].mean())
-    return Estimator(
+    return Network(
         hidden[is_used], output[None], estimates[np.arange(len(unit)), unit % count].clip(0, 1)
     )
 
 
 def _forward(parameters: list[Samples], scaled: Samples) -> tuple[Samples, Samples]:
-    active = np.maximum(scaled @ parameters[0], 0).reshape(len(scaled), -1, HIDDEN)
+    active = np.maximum(scaled @ parameters[0], 0).reshape(len(scaled), *parameters[1].shape)
     return active, np.einsum("rnh,nh->rn", active, parameters[1]) + parameters[2]
 
 
-def fit_interval(estimates: Samples, examples: Examples) -> Samples:
+def _interval(estimates: Samples, examples: Examples) -> Samples:
     """For evenly spaced estimates from 0 to 1, the low and the high end of the truth, as two rows.
 
     A unit's errors go together, so it is the units that count, and few of them widen the interval.
@@ -117,11 +154,3 @@ def fit_interval(estimates: Samples, examples: Examples) -> Samples:
         )
         ends.append([knot + min(0, low) * widening, knot + max(0, high) * widening])
     return np.array(ends).T
-
-
-def interval_at(interval: Samples, estimates: Samples) -> tuple[Samples, Samples]:
-    """The ends for these estimates."""
-    low, high = (
-        np.interp(estimates, np.linspace(0, 1, KNOTS), ends).clip(0, 1) for ends in interval
-    )
-    return low, high

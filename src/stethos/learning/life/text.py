@@ -1,31 +1,26 @@
 """A fitted estimator of remaining life as a specification."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from stethos._base import stats
-from stethos.learning.life.estimator import KNOTS, Estimator
+from stethos.learning.life.estimator import ESTIMATE_MOVES, INTERVAL_MOVES, KNOTS, Estimator
 from stethos.learning.life.units import Lives
-from stethos.learning.life.wear import Wear, first_level
+from stethos.learning.life.wear import Wear
 from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
 from stethos.trace.trace import Samples
 
 FORMAT = 1
 _USED = """
-    mode modes centres scales deviations first new rise rises hidden output layer share ends along
+    mode modes centres scales first new rise rises basis parts share along moved bound
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
-    worn in_time ways most_worn0 most_worn1 most_worn2
+    usual usual_hidden usual_output any_pace any_pace_hidden any_pace_output ends
+    like_copy like_copy_hidden like_copy_output
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
-_AGES = 16  # at which the wear of the fastest unit is noted, over a typical life
-_MAX_WAYS = 3
-_RAREST_WAY = 0.05  # of the units
-_SAME_WAY = 0.7  # the cosine between the ends of two units that failed alike
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
 
@@ -33,8 +28,8 @@ class LifeFit(NamedTuple):
     """An estimator's numbers."""
 
     wear: Wear
+    basis: Samples
     estimator: Estimator
-    interval: Samples
     horizon: float  # in the clock's unit
 
 
@@ -53,53 +48,6 @@ def _longest_still(values: Samples) -> int:
     """The most rows in which a signal kept one value, or was unknown."""
     changes = np.flatnonzero(np.abs(np.diff(values)) > 0)
     return max(2, int(np.diff([-1, *changes, len(values) - 1]).max()))
-
-
-def _ways_of_failing(lives: Lives, wear: Wear) -> Samples:
-    """As columns, the directions in which the signals had moved when units failed."""
-    count = len(wear.signals)
-    lasts = [wear.features(u.values)[-1, count : 2 * count] for u in lives.units if u.has_failed]
-    ends = np.nan_to_num(lasts)
-    ends /= np.maximum(np.linalg.norm(ends, axis=1, keepdims=True), 1e-12)
-    ways: list[Samples] = []
-    while len(ends) and len(ways) < _MAX_WAYS:
-        are_alike = ends @ ends.T >= _SAME_WAY
-        is_of_way = are_alike[are_alike.sum(axis=1).argmax()]
-        if ways and is_of_way.sum() < _RAREST_WAY * len(lasts):
-            break
-        way = ends[is_of_way].sum(axis=0)
-        ways.append(way / max(float(np.linalg.norm(way)), 1e-12))
-        ends = ends[~is_of_way]
-    return np.transpose(ways)
-
-
-def _pace_of_wear(
-    lives: Lives, wear: Wear, ways: Samples, signals: list[str]
-) -> tuple[list[str], str]:
-    """Definitions, and the test that a unit has not worn far sooner than any that was seen.
-
-    The estimate starts from a unit's own level while new, which would hide wear that comes so soon.
-    """
-    fastest = wear.time_constants[0]
-    opening = max(2, wear.new_steps // 4)
-    along = [wear.deviations(unit.values) @ ways for unit in lives.units]
-    worn = np.concatenate([stats.lowpass(x, fastest) - first_level(x, opening) for x in along])
-    ages = np.concatenate([np.arange(len(x)) for x in along])
-    stride = math.ceil(np.median([len(x) for x in along]) / _AGES)
-    most = [
-        np.nanmax(worn[ages <= max((1 + _LEEWAY) * age, wear.new_steps)], axis=0, initial=1.0)
-        for age in range(stride, stride * _AGES + 1, stride)
-    ]
-    lines = [
-        f"  worn(x) := lowpass(x, {fastest} steps) - mean(x, TAU < {opening} && known(x));",
-        f"  in_time(x, v) := !known(worn(x)) || worn(x) <= v[TAU / {stride}];",
-    ]
-    lines += array("deviations", (f"{name}_deviation" for name in signals))
-    tests = []
-    for number, limits in enumerate(np.transpose(most)):
-        lines += array(f"most_worn{number}", (f"{(1 + _LEEWAY) * x:.4g}" for x in limits))
-        tests.append(f"in_time(product(ways, deviations)[{number}], most_worn{number})")
-    return lines, f"TAU >= {_AGES * stride} || {' && '.join(tests)}"
 
 
 def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
@@ -151,10 +99,14 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
         for name in signals
     ]
     yield from array("rises", [*features, "TAU"])
-    yield "  layer := {max(x, 0) for x: product(hidden, rises)};"
-    yield "  share := min(max(product(output, layer)[0], 0), 1);\n"
-    yield "  -- A unit that is unlike those that it learned from is not decided."
-    seen = np.concatenate([wear.features(unit.values) for unit in lives.units])
+    yield "  parts := product(basis, rises);"
+    networks = dict(zip(("usual", "any_pace", "like_copy"), fit.estimator[:3], strict=True))
+    for name in networks:
+        layer = f"{{max(x, 0) for x: product({name}_hidden, parts)}}"
+        yield f"  {name} := min(1, max(0,\n    product({name}_output, {layer})[0]));"
+    yield "\n  -- A unit that is unlike those that it learned from is not decided."
+    features_seen = (wear.features(unit.values) for unit in lives.units)
+    seen = np.concatenate([(np.nanmin(x, axis=0), np.nanmax(x, axis=0)) for x in features_seen])
     tests = []
     if signals:
         # At first a unit's own level is that of a single row, which may be like any young one.
@@ -163,12 +115,8 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
             rises = np.append(seen[:, len(signals) + at], -young[:, at])
             tests.append(_within(f"{name}_wear", rises))
             tests.append(_within(f"new({name}_deviation)", young[:, at], leeway=_LEEWAY / 2))
-        ways = _ways_of_failing(lives, wear)
-        definitions, is_not_too_soon = _pace_of_wear(lives, wear, ways, signals)
-        yield from definitions
-        tests.append(is_not_too_soon)
-    everything = np.concatenate([unit.values for unit in lives.units])
-    tests += [_within(number(at), everything[:, at]) for at in wear.inputs]
+    for at in wear.inputs:
+        tests.append(_within(number(at), np.concatenate([u.values[:, at] for u in lives.units])))
     for name, at in zip(signals, wear.signals, strict=True):
         # A frozen sensor would pass for a unit that has stopped wearing.
         window = _STILLNESS * max(_longest_still(unit.values[:, at]) for unit in lives.units)
@@ -194,10 +142,11 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     if signals:
         yield from table("centres", wear.centres.T, digits=12)
         yield from table("scales", wear.scales.T)
-        yield from table("ways", np.pad(ways.T, [(0, 0), (0, 1)]), digits=4)
-    yield from table("ends", fit.interval, digits=4)
-    yield from table("hidden", fit.estimator.hidden, digits=6)
-    yield from table("output", fit.estimator.output, digits=6)
+    yield from table("basis", np.pad(fit.basis.T, [(0, 0), (0, 1)]))
+    yield from table("ends", fit.estimator.ends, digits=4)
+    for name, network in networks.items():
+        yield from table(f"{name}_hidden", network.hidden, digits=6)
+        yield from table(f"{name}_output", network.output, digits=6)
 
 
 def _longest_life(lives: Lives) -> float:
@@ -209,13 +158,18 @@ def _longest_life(lives: Lives) -> float:
 
 def _estimates(lives: Lives, fit: LifeFit) -> Iterator[str]:
     longest = max(fit.horizon, _longest_life(lives))
-    yield f"""  along(v) := max(0, min(1, sum(
-    {{v[i] * max(0, 1 - abs(share * {KNOTS - 1} - i)) for i: indices(v)}})));
+    yield f"""  along(v, x) := max(0, min(1, sum(
+    {{v[i] * max(0, 1 - abs(x * {KNOTS - 1} - i)) for i: indices(v)}})));
+  -- The more a unit is like the copies that wore at other paces, the more the answer is theirs.
+  moved(x, v, start, end) := x + (v - x) * min(1, max(0, (like_copy - start) / (end - start)));
+  share := moved(usual, any_pace, {ESTIMATE_MOVES[0]}, {ESTIMATE_MOVES[1]});
+  bound(i) := moved(along(ends[i], usual), along(ends[i + 2], any_pace),
+    {INTERVAL_MOVES[0]}, {INTERVAL_MOVES[1]});
   remaining := if(is_familiar, horizon * share, unknown);
-  remaining_low := if(is_familiar, horizon * along(ends[0]), unknown);
+  remaining_low := if(is_familiar, horizon * min(share, bound(0)), unknown);
   -- Beyond the horizon, wear does not show. All that is known is how long any unit has lasted.
   remaining_high := if(is_familiar,
-    if(along(ends[1]) < 1, horizon * along(ends[1]), {longest:.6g}), unknown);
+    if(max(share, bound(1)) < 1, horizon * max(share, bound(1)), {longest:.6g}), unknown);
 
 SPEC
   familiar "The unit is like those that it learned from":

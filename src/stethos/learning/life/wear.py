@@ -122,13 +122,16 @@ def _change(wear: Wear, unit: Unit) -> Samples:
     return np.asarray(change / np.sqrt(1 / len(start) + 1 / len(end)))
 
 
-def directions(wear: Wear, features: Samples) -> Samples:
+def directions(wear: Wear, units: Sequence[Unit]) -> Samples:
     """A basis of the features with only the few ways in which the signals wear together.
 
     The rest is noise, by which a network would learn to know each unit.
     """
     count = len(wear.signals)
-    strengths, ways = np.linalg.eigh(stats.covariance(features[:, count : 2 * count]))
+    if not count:
+        return np.eye(1)
+    rises = np.concatenate([wear.features(u.values)[:, count : 2 * count].copy() for u in units])
+    strengths, ways = np.linalg.eigh(stats.covariance(rises[np.isfinite(rises).all(axis=1)]))
     kept = max(_LEAST_WAYS, int(np.sum(strengths > _WAY_STRENGTH * np.median(strengths))))
     return np.asarray(block_diag(*[ways[:, -kept:]] * (1 + len(wear.time_constants)), 1))
 
