@@ -20,6 +20,7 @@ _ROWS_OF_A_COPY = 30
 _FASTER = (1.3, 10)
 _SLOWER = (1 / 4, 1 / 1.3)
 _LATEST_CHANGE = 0.9  # of a life
+_PLAIN_SHARE = 2 / 3  # of the steps in which wear shows. Before them, it cannot tell a pace.
 
 
 class Examples(NamedTuple):
@@ -55,10 +56,8 @@ class Source(NamedTuple):
         )
 
     def copies(self, showing: int) -> Examples:
-        """Copies of the last steps of a life, in which wear is `showing`, and so can tell its pace.
-
-        Together they weigh as much as those steps do in the units.
-        """
+        """Rows of the last steps, where wear is `showing`. They weigh what those steps do."""
+        showing = math.ceil(_PLAIN_SHARE * showing)
         failed = [(number, unit) for number, unit in enumerate(self.lives.units) if unit.has_failed]
         lengths = np.array([len(unit.clock) for _, unit in failed])
         count = int(np.clip(_MOST_COPIED_ROWS / lengths.mean(), len(failed), _MOST_COPIES))
