@@ -75,7 +75,6 @@ def test_a_young_unit_has_more_than_the_horizon(learned, cli, tmp_path):
         lambda unit: unit.assign(hum=unit.hum.where(unit.index < 60, 0.5)),
         lambda unit: unit[70:],
         lambda unit: unit[::3],
-        lambda unit: unit[:-12:4].assign(cycle=lambda fast: (fast.cycle - 2) // 4 + 2),
         lambda unit: unit.assign(hum=unit.hum.where(unit.index < 60)),
     ],
 )
@@ -83,6 +82,51 @@ def test_a_unit_that_is_unlike_the_others_is_not_decided(learned, spoil):
     result = learned.product.monitor.run(spoil(pump(101)))
     assert result.exit_status == 3
     assert result.to_json()["measures"]["remaining"] is None
+
+
+def at_pace(unit, pace, since=0.0, first_seen=0.0):
+    """The unit's rows at 85% of its wear, and the life that it then has left."""
+    start, change = int(first_seen * len(unit)), int(max(since, first_seen) * len(unit))
+    rows = np.append(np.arange(start, change), np.arange(change, len(unit), pace)).astype(int)
+    seen = rows[rows < 0.85 * len(unit)]
+    return unit.iloc[seen].assign(cycle=2 * np.arange(1, len(seen) + 1)), 2 * len(rows[len(seen) :])
+
+
+def count_right(monitor, units):
+    """How many are not given too long a life, and how many lie in their interval."""
+    answers = [(monitor.run(rows).measures, left) for rows, left in units]
+    assert all(answer["remaining"] >= 0 for answer, _ in answers)  # which are all decided
+    safe = [(answer, left) for answer, left in answers if answer["remaining_low"] <= left]
+    return len(safe), sum(left <= answer["remaining_high"] for answer, left in safe)
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"pace": 0.75},
+        {"pace": 2},
+        {"pace": 3},
+        {"pace": 6},
+        {"pace": 3, "since": 0.5},
+        {"pace": 1, "first_seen": 0.6},
+    ],
+)
+def test_a_unit_that_wears_at_another_pace_gets_its_own_life(learned, way):
+    units = [at_pace(pump(seed), **way) for seed in range(100, 130)]
+    safe, inside = count_right(learned.product.monitor, units)
+    assert safe >= 27
+    assert inside >= 24
+
+
+def test_the_estimate_for_a_fast_unit_is_near_the_truth(learned):
+    units = [at_pace(pump(seed), 4) for seed in range(100, 115)]
+    ratios = [learned.product.monitor.run(x).measures["remaining"] / left for x, left in units]
+    assert 0.7 < np.median(ratios) < 1.4
+
+
+def test_a_few_units_are_enough_to_read_the_pace():
+    monitor = stethos.learn(fleet(range(8)), by="unit", **BY_CYCLE).product.monitor
+    assert count_right(monitor, [at_pace(pump(seed), 3) for seed in range(100, 120)])[0] >= 18
 
 
 @needs("make", "cc")
@@ -149,7 +193,7 @@ def test_a_failure_mode_of_a_quarter_of_the_units_is_learned():
     assert found.product.monitor.run(unit(100)[:-5]).measures["remaining"] < 30
 
 
-def test_a_unit_that_wears_far_too_soon_in_the_rarer_way_is_not_decided():
+def test_the_pace_is_read_in_the_rarer_way_of_failing_too():
     def unit(seed, sign):
         worn, sound = pump(seed), pump(seed, wears=False)
         return sound + sign * (worn - sound)
@@ -157,8 +201,7 @@ def test_a_unit_that_wears_far_too_soon_in_the_rarer_way_is_not_decided():
     units = pd.concat(unit(seed, 1 if seed % 3 else -1) for seed in range(45))
     monitor = stethos.learn(units, by="unit", horizon=100, **BY_CYCLE).product.monitor
     assert monitor.run(unit(101, -1)).exit_status == 0
-    fast = unit(101, -1)[:-12:4].assign(cycle=lambda rows: (rows.cycle - 2) // 4 + 2)
-    assert monitor.run(fast).exit_status == 3
+    assert count_right(monitor, [at_pace(unit(seed, -1), 4) for seed in range(100, 120)])[0] >= 18
 
 
 def test_a_rare_reading_is_as_familiar_in_the_first_row_as_in_a_later_one():

@@ -58,7 +58,8 @@ def learn_life(
         if wear.signals:
             estimator = fit_by_wear(units, source.copies(showing))
     answers, guesses = estimator.unseen(len(units.left)), by_age.unseen(len(units.left))
-    error, error_by_age = (_rms((x[0] - units.left)[units.is_exact]) for x in (answers, guesses))
+    is_late = units.is_exact & (units.left < 1 / _BANDS)  # where wear would show, if anywhere
+    error, error_by_age = (_rms((x[0] - units.left)[is_late]) for x in (answers, guesses))
     fit = LifeFit(wear, source.basis, estimator, horizon)
     if error > _LEAST_GAIN * error_by_age:
         warn("the signals tell no more than a unit's age does, so the estimate rests on age alone")

@@ -17,7 +17,7 @@ _MOST_ROWS = 100_000  # Neighbouring rows are much alike, so more would teach no
 _MOST_COPIES = 2000
 _MOST_COPIED_ROWS = 10_000_000
 _ROWS_OF_A_COPY = 30
-_FASTER = (1.3, 10)
+_FASTER = (1.3, 20)
 _SLOWER = (1 / 4, 1 / 1.3)
 _LATEST_CHANGE = 0.9  # of a life
 _PLAIN_SHARE = 2 / 3  # of the steps in which wear shows. Before them, it cannot tell a pace.
@@ -62,12 +62,11 @@ class Source(NamedTuple):
         lengths = np.array([len(unit.clock) for _, unit in failed])
         count = int(np.clip(_MOST_COPIED_ROWS / lengths.mean(), len(failed), _MOST_COPIES))
         generator = np.random.default_rng(0)
-        parts = []
+        parts, step = [], self.lives.step
         for turn in range(count):
             number, unit = failed[turn % len(failed)]
             rows, change = _at_another_pace(len(unit.clock), generator)
-            clock = np.arange(len(rows)) * self.lives.step
-            copy = unit._replace(values=unit.values[rows], clock=clock)
+            copy = unit._replace(values=unit.values[rows], clock=step * np.arange(len(rows)))
             late = np.flatnonzero(rows >= max(change, len(unit.clock) - showing))
             parts.append(self._rows(copy, number, generator.choice(late, _ROWS_OF_A_COPY)))
         copies = joined(parts)
