@@ -18,7 +18,7 @@ from stethos.learning.detector import LearnedDetector
 from stethos.learning.detector.recordings import Choice
 from stethos.learning.life.estimator import fit_by_age, fit_by_wear
 from stethos.learning.life.examples import Examples, Source
-from stethos.learning.life.text import LifeFit, specification
+from stethos.learning.life.text import specification
 from stethos.learning.life.units import read_lives
 from stethos.learning.life.wear import directions, find_wear, horizon_of
 from stethos.trace import ReadOptions
@@ -60,16 +60,15 @@ def learn_life(
     answers, guesses = estimator.unseen(len(units.left)), by_age.unseen(len(units.left))
     is_late = units.is_exact & (units.left < 1 / _BANDS)  # where wear would show, if anywhere
     error, error_by_age = (_rms((x[0] - units.left)[is_late]) for x in (answers, guesses))
-    fit = LifeFit(wear, source.basis, estimator, horizon)
     if error > _LEAST_GAIN * error_by_age:
         warn("the signals tell no more than a unit's age does, so the estimate rests on age alone")
-        fit, answers = LifeFit(wear.without_signals(), np.eye(1), by_age, horizon), guesses
+        wear, estimator, answers = wear.without_signals(), by_age, guesses
+        source = Source(lives, wear, np.eye(1), horizon)
     failed = sum(unit.has_failed for unit in lives.units)
     if failed < FEW_UNITS:
         warn(
             f"{failed} units that failed are few, so the interval is widened, and is rough even so"
         )
-    wear = fit.wear
     counts = {"units": len(lives.units), "signals": len(wear.signals), "modes": len(wear.centres)}
     facts = {
         "used": [lives.columns[at].name for at in wear.signals],
@@ -77,7 +76,7 @@ def learn_life(
         "horizon": horizon,
         "errors": _errors(units, answers, guesses[0], horizon),
     }
-    return LearnedDetector(specification(lives, fit)), counts, facts
+    return LearnedDetector(specification(source, estimator)), counts, facts
 
 
 def _rms(errors: Samples) -> float:

@@ -152,5 +152,6 @@ def _interval(estimates: Samples, examples: Examples) -> Samples:
         low, high = np.quantile(
             truths - estimates, [1 - upper, upper], weights=weights, method="inverted_cdf"
         )
-        ends.append([knot + min(0, low) * widening, knot + max(0, high) * widening])
+        doubt = (widening - 1) * max(-low, high)  # A few units may all err to one side by chance.
+        ends.append([knot + min(0, low) - doubt, knot + max(0, high) + doubt])
     return np.array(ends).T

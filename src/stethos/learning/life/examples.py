@@ -39,12 +39,12 @@ def joined(parts: Iterable[Examples]) -> Examples:
 
 
 class Source(NamedTuple):
-    """What examples are made from."""
+    """The lives, and how their rows become examples."""
 
     lives: Lives
     wear: Wear
     basis: Samples  # The networks see only the features' parts along its columns.
-    horizon: float
+    horizon: float  # in the clock's unit
 
     def units(self) -> Examples:
         """The rows as they were recorded. Each unit weighs 1, however long it lived."""

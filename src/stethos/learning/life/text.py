@@ -1,14 +1,13 @@
 """A fitted estimator of remaining life as a specification."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from stethos.learning.life.estimator import ESTIMATE_MOVES, INTERVAL_MOVES, KNOTS, Estimator
+from stethos.learning.life.examples import Source
 from stethos.learning.life.units import Lives
-from stethos.learning.life.wear import Wear
 from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
 from stethos.trace.trace import Samples
 
@@ -24,18 +23,9 @@ _LEEWAY = 0.5  # of a range that was seen
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
 
-class LifeFit(NamedTuple):
-    """An estimator's numbers."""
-
-    wear: Wear
-    basis: Samples
-    estimator: Estimator
-    horizon: float  # in the clock's unit
-
-
-def specification(lives: Lives, fit: LifeFit) -> str:
+def specification(source: Source, estimator: Estimator) -> str:
     """The text of the .stx file."""
-    return "\n".join(_lines(lives, fit)) + "\n"
+    return "\n".join(_lines(source, estimator)) + "\n"
 
 
 def _within(number: str, seen: Samples, least: float = 0, leeway: float = _LEEWAY) -> str:
@@ -50,8 +40,8 @@ def _longest_still(values: Samples) -> int:
     return max(2, int(np.diff([-1, *changes, len(values) - 1]).max()))
 
 
-def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
-    wear = fit.wear
+def _lines(source: Source, estimator: Estimator) -> Iterator[str]:
+    lives, wear, basis, horizon = source
     used = range(len(lives.columns)) if wear.modes is not None else [*wear.signals, *wear.inputs]
     # Without a signal to read, a log would have no steps.
     kinds = {lives.columns[at].name: lives.columns[at].kind for at in [*wear.signals, *used] or [0]}
@@ -73,7 +63,7 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
         yield f"RATE {lives.step:.9g}s;"
     yield "\nINPUT"
     yield from (declaration(names[column], kind, column) for column, kind in kinds.items())
-    yield f"\nDEFINE\n  horizon := {fit.horizon!r};"
+    yield f"\nDEFINE\n  horizon := {horizon!r};"
     if wear.modes is not None:
         yield f"  mode := argmax(product(modes, {', '.join(map(number, used))}));"
     if wear.signals:
@@ -100,7 +90,7 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
     ]
     yield from array("rises", [*features, "TAU"])
     yield "  parts := product(basis, rises);"
-    networks = dict(zip(("usual", "any_pace", "like_copy"), fit.estimator[:3], strict=True))
+    networks = dict(zip(("usual", "any_pace", "like_copy"), estimator[:3], strict=True))
     for name in networks:
         layer = f"{{max(x, 0) for x: product({name}_hidden, parts)}}"
         yield f"  {name} := min(1, max(0,\n    product({name}_output, {layer})[0]));"
@@ -135,15 +125,15 @@ def _lines(lives: Lives, fit: LifeFit) -> Iterator[str]:
             tests.append(_within(f"first({clock})", starts, wear.new_steps * lives.step))
     yield from array("likeness", tests)
     yield "  is_familiar := foreach(x: likeness)(x);\n"
-    yield from _estimates(lives, fit)
+    yield from _estimates(max(horizon, _longest_life(lives)))
     yield "\n-- The rest is fitted numbers."
     if wear.modes is not None:
         yield from table("modes", wear.modes, digits=12)
     if signals:
         yield from table("centres", wear.centres.T, digits=12)
         yield from table("scales", wear.scales.T)
-    yield from table("basis", np.pad(fit.basis.T, [(0, 0), (0, 1)]))
-    yield from table("ends", fit.estimator.ends, digits=4)
+    yield from table("basis", np.pad(basis.T, [(0, 0), (0, 1)]))
+    yield from table("ends", estimator.ends, digits=4)
     for name, network in networks.items():
         yield from table(f"{name}_hidden", network.hidden, digits=6)
         yield from table(f"{name}_output", network.output, digits=6)
@@ -156,8 +146,7 @@ def _longest_life(lives: Lives) -> float:
     return float(np.exp(max(logs.max(), logs.mean() + reach)))
 
 
-def _estimates(lives: Lives, fit: LifeFit) -> Iterator[str]:
-    longest = max(fit.horizon, _longest_life(lives))
+def _estimates(longest: float) -> Iterator[str]:
     yield f"""  along(v, x) := max(0, min(1, sum(
     {{v[i] * max(0, 1 - abs(x * {KNOTS - 1} - i)) for i: indices(v)}})));
   -- The more a unit is like the copies that wore at other paces, the more the answer is theirs.
