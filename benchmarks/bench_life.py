@@ -12,15 +12,16 @@ NAMES = ("remaining", "remaining_low", "remaining_high")
 HORIZON = 125  # cycles, at which the literature caps both estimates and truths
 
 
+def learn(lives):
+    options = {"by": "unit", "horizon": HORIZON, "reading": stethos.ReadOptions(time="cycle")}
+    return stethos.learn(lives, to_failure=True, **options).product.monitor
+
+
 def turbofans(folder, most):
     """Each test unit is judged at its last row."""
-
-    def learn():
-        options = {"by": "unit", "horizon": HORIZON, "reading": stethos.ReadOptions(time="cycle")}
-        return stethos.learn(folder / "train.csv.gz", to_failure=True, **options).product.monitor
-
-    report(f"{folder.name}: learning", *cpu_seconds(learn, rounds=1), "s", most=20)
-    monitor = learn()
+    lives = folder / "train.csv.gz"
+    report(f"{folder.name}: learning", *cpu_seconds(lambda: learn(lives), rounds=1), "s", most=20)
+    monitor = learn(lives)
     units = pd.read_csv(folder / "test.csv.gz").groupby("unit")
     answers = pd.DataFrame([monitor.run(rows).measures for _, rows in units]).clip(upper=HORIZON)
     truth = pd.read_csv(folder / "truth.csv").remaining.clip(upper=HORIZON)
@@ -31,6 +32,28 @@ def turbofans(folder, most):
         report(f"  {part}: RMSE", error, "cycles", **({"most": most} if part == "all" else {}))
         report("    inside the interval", 100 * is_inside[chosen].mean(), "%")
     report("  its mean width", (answers.remaining_high - answers.remaining_low).mean(), "cycles")
+
+
+def paces(folder):
+    """A third of the training units are left out, and made to wear in other ways."""
+    lives = pd.read_csv(folder / "train.csv.gz")
+    monitor = learn(lives[lives.unit % 3 > 0])
+    units = [rows for _, rows in lives[lives.unit % 3 == 0].groupby("unit")]
+    # The share of its life at which a unit is first seen and changes its pace, and that pace.
+    ways = [(0, 0, pace) for pace in (1 / 3, 1, 1.5, 2, 3, 6)]
+    for start, change, pace in [*ways, (0, 0.5, 2), (0, 0.5, 3), (0, 0.5, 6), (0.5, 0.5, 1)]:
+        for worn in (0.7, 0.85, 0.95):
+            is_too_long = []
+            for unit in units:
+                stages = np.append(
+                    np.arange(start, change, 1 / len(unit)), np.arange(change, 1, pace / len(unit))
+                )
+                rows = (stages[stages < worn] * len(unit) + 1e-6).astype(int)
+                log = unit.iloc[rows].assign(cycle=np.arange(1, len(rows) + 1))
+                low = monitor.run(log).measures["remaining_low"]
+                is_too_long.append(low is not None and low > len(stages) - len(rows))
+            way = f"seen from {start:.0%}, at {pace:.2g}x from {change:.0%}, {worn:.0%} worn"
+            report(f"  {way}: too long", 100 * np.mean(is_too_long), "%")
 
 
 def bearings():
@@ -74,6 +97,8 @@ def cells(window=30):
 
 if __name__ == "__main__":
     turbofans(DATA / "life/turbofan-1", most=10.5)
+    paces(DATA / "life/turbofan-1")
     turbofans(DATA / "life/turbofan-2", most=11.0)
+    paces(DATA / "life/turbofan-2")
     bearings()
     cells()
