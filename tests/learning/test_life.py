@@ -115,7 +115,7 @@ def test_a_unit_that_wears_at_another_pace_gets_its_own_life(learned, way):
     units = [at_pace(pump(seed), **way) for seed in range(100, 130)]
     safe, inside = count_right(learned.product.monitor, units)
     assert safe >= 27
-    assert inside >= 22
+    assert inside >= (20 if way["pace"] < 1 else 25)  # a slow unit errs on the safe side
 
 
 def test_the_estimate_for_a_fast_unit_is_near_the_truth(learned):

@@ -18,12 +18,13 @@ COVERAGE = 0.9
 KNOTS = 6
 # How like a copy a unit is where the answer begins to move, and where it has moved all the way.
 # Usual units stray too, so the interval widens on a doubt, but the estimate waits for certainty.
-INTERVAL_MOVES = (0.4, 0.8)
+INTERVAL_MOVES = (0.3, 1.0)
 ESTIMATE_MOVES = (0.9, 1.0)
 _HIDDEN = 32
 _HIDDEN_FOR_COPIES = 8
 _FEW_COPIES = 0.04  # of their weight. So few steady the usual estimator, and more would mislead it.
 _MANY_COPIES = 2.5
+_UNNOTICED = 1 / 3  # whose pace does not show yet, so that they get the usual answer
 _ROUNDS = 3000
 _ROUNDS_FOR_AGE = 500
 _BATCH = 256
@@ -61,20 +62,22 @@ class Estimator(NamedTuple):
 def fit_by_age(units: Examples) -> Estimator:
     """A guess from the last feature, the age. That tells no pace, so one network does for all."""
     network = _fit(units._replace(features=units.features[:, -1:]), _HIDDEN, _ROUNDS_FOR_AGE)
-    return Estimator(network, network, network, np.tile(_interval(network.unseen, units), (2, 1)))
+    return Estimator(network, network, network, np.tile(_interval(network, units), (2, 1)))
 
 
 def fit_by_wear(units: Examples, copies: Examples) -> Estimator:
-    """The usual interval is set on the units, and the other on their copies."""
+    """The usual interval is set on the units, and the other on the copies that stand out."""
     few, many = (
         joined([units, copies._replace(weight=copies.weight * share)])
         for share in (_FEW_COPIES, _MANY_COPIES)
     )
     is_copy = np.arange(len(many.left)) >= len(units.left)
     kinds = many._replace(left=is_copy * 1.0, is_exact=np.ones_like(is_copy))
-    usual, any_pace = _fit(few, _HIDDEN), _fit(many, _HIDDEN_FOR_COPIES)
-    ends = [_interval(usual.unseen[~is_copy], units), _interval(any_pace.unseen[is_copy], copies)]
-    return Estimator(usual, any_pace, _fit(kinds, _HIDDEN_FOR_COPIES), np.vstack(ends))
+    usual = _fit(few, _HIDDEN)
+    any_pace, like_copy = _fit(many, _HIDDEN_FOR_COPIES), _fit(kinds, _HIDDEN_FOR_COPIES)
+    stands_out = is_copy & (like_copy.unseen >= np.quantile(like_copy.unseen[is_copy], _UNNOTICED))
+    ends = [_interval(usual, few, ~is_copy), _interval(any_pace, many, stands_out)]
+    return Estimator(usual, any_pace, like_copy, np.vstack(ends))
 
 
 def _fit(examples: Examples, width: int, rounds: int = _ROUNDS) -> Network:
@@ -130,25 +133,21 @@ def _forward(parameters: list[Samples], scaled: Samples) -> tuple[Samples, Sampl
     return active, np.einsum("rnh,nh->rn", active, parameters[1]) + parameters[2]
 
 
-def _interval(estimates: Samples, examples: Examples) -> Samples:
+def _interval(network: Network, examples: Examples, chosen: Samples | bool = True) -> Samples:
     """For evenly spaced estimates from 0 to 1, the low and the high end of the truth, as two rows.
 
     A unit's errors go together, so it is the units that count, and few of them widen the interval.
     """
-    is_known = examples.is_exact | (examples.left == 1)
-    estimates, truths, unit = estimates[is_known], examples.left[is_known], examples.unit[is_known]
-    units = len(np.unique(unit))
+    is_known = chosen & (examples.is_exact | (examples.left == 1))
+    estimates, truths, unit = (x[is_known] for x in (network.unseen, examples.left, examples.unit))
+    units = max(2, len(np.unique(unit)))
     upper = (1 + COVERAGE) / 2
     widening = float(stdtrit(units - 1, upper) / stdtrit(1e9, upper)) * math.sqrt(1 + 1 / units)
     ends = []
     for knot in np.linspace(0, 1, KNOTS):
         # Rows count by how near their estimate is to the knot, and far ones only if none is near.
         nearness = np.maximum(1 - np.abs(estimates - knot) * (KNOTS - 1), 1e-9)
-        weights = (
-            nearness
-            / np.bincount(unit, nearness)[unit]
-            * np.minimum(1, np.bincount(unit, nearness))[unit]
-        )
+        weights = nearness / np.maximum(1, np.bincount(unit, nearness))[unit]
         low, high = np.quantile(
             truths - estimates, [1 - upper, upper], weights=weights, method="inverted_cdf"
         )
