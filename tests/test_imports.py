@@ -9,6 +9,13 @@ import pytest
 import stethos
 
 SOURCE = Path(stethos.__file__).parent
+PACKAGES = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
+# A monitor's result and a flight log each name their own views or readers in annotations.
+NAMING_EACH_OTHERS_TYPES = {"monitor", "trace"}
+
+
+def is_for_type_checking(node):
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
 
 
 def imports_of(package):
@@ -19,6 +26,8 @@ def imports_of(package):
     graph = {}
     for module, path in files.items():
         tree = ast.parse(path.read_text("utf-8"))
+        if package in NAMING_EACH_OTHERS_TYPES:
+            tree.body = [node for node in tree.body if not is_for_type_checking(node)]
         graph[module] = set()
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom):
@@ -26,13 +35,6 @@ def imports_of(package):
                 named = (f"{source}.{alias.name}" for alias in node.names)
                 graph[module] |= {name if name in files else source for name in named}
     return graph
-
-
-# A monitor's result and a flight log each name their own views or readers.
-PACKAGES = {path.parent.name for path in SOURCE.glob("*/__init__.py")} - {
-    "monitor",
-    "trace",
-}
 
 
 @pytest.mark.parametrize("package", sorted(PACKAGES))

@@ -37,15 +37,11 @@ class Forest:
         screen: bool = False,
     ) -> None:
         """With `screen`, keys under which nothing is wrong may be counted and left out."""
-        self.contracts, self.warnings = contracts, list(log.warnings)
+        self.contracts = contracts
+        self.warnings = list(log.warnings)
         self.unit = contracts.unit or log.unit
         tick = log.tick * self._log_unit(log)
-        ending = None
-        if end in (None, "last"):
-            last = log.arrays.times[-1:].tolist() if log.arrays else [r[0] for r in log.rows[-1:]]
-            ending = sum(last) * tick
-        elif end is not None and end != "inf":
-            ending = self._time(end)
+        ending = self._ending(log, end, tick)
         slack = self._time(tolerance)
         if slack < 0:
             raise InputError("the tolerance must be 0 or more")
@@ -59,29 +55,11 @@ class Forest:
         self.active: dict[str, list[tuple[int, int]]] = {}
         self.set_aside = 0  # the events of sound keys
         logged = self._logged(log, tick, scheduler, screen)
-        errors = {
-            name: Slack(
-                self.grid.steps(skew.error * tick), self.grid.steps((skew.error + skew.room) * tick)
-            )
-            for name, skew in log.skews.items()
-        }
-        context = Context(self.end, self._attributes, self._spans, self.grid.steps(slack), errors)
-        if overlapping := match(contracts, self.grid, logged, context):
-            names = ", ".join(map(".".join, overlapping[:5])) + ", …" * (len(overlapping) > 5)
-            self.warnings.append(
-                f"obligations to give {names} overlap, and no key tells them apart: "
-                "each response is taken to meet the earliest deadline"
-            )
+        self._match(logged, log, tick, slack)
         self.events = len(logged) + self.set_aside
         self.is_keyed = any(node.key is not None for node in logged)
         self._check_properties(logged, log)
-        # A response within a window that starts after 0 bears out the unit that was assumed.
-        is_assumed = log.is_table and log.unit is None and contracts.shares_unit
-        self.is_unit_doubtful = (
-            is_assumed
-            and self.unit not in (None, "s")
-            and not any(n.status == "ok" and n.duty and n.duty.rule.least for n in logged)
-        )
+        self.is_unit_doubtful = self._doubts_unit(logged, log)
         if self.is_unit_doubtful:
             self.warnings.append(
                 f"the log's times are read as {self.unit}; {option('time_unit')} overrides that"
@@ -100,6 +78,39 @@ class Forest:
         self.bits = {name: 1 << i for i, name in enumerate(self.faulty)}
         self.everyone = (1 << len(self.faulty)) - 1
         self.first_onset = {self.bits[n.type[0]]: self.onset(n) for n in reversed(self.breaches)}
+        self._taint()
+
+    def _ending(self, log: EventLog, end: Number | None, tick: Fraction) -> Fraction | None:
+        """When observation ends, in the contracts' unit, unless it never does."""
+        if end in (None, "last"):
+            last = log.arrays.times[-1:].tolist() if log.arrays else [r[0] for r in log.rows[-1:]]
+            return Fraction(sum(last) * tick)
+        return None if end is None or end == "inf" else self._time(end)
+
+    def _match(self, logged: list[Node], log: EventLog, tick: Fraction, slack: Fraction) -> None:
+        """Join each response to the obligation that it meets."""
+        steps = self.grid.steps
+        errors = {
+            name: Slack(steps(skew.error * tick), steps((skew.error + skew.room) * tick))
+            for name, skew in log.skews.items()
+        }
+        context = Context(self.end, self._attributes, self._spans, steps(slack), errors)
+        if overlapping := match(self.contracts, self.grid, logged, context):
+            names = ", ".join(map(".".join, overlapping[:5])) + ", …" * (len(overlapping) > 5)
+            self.warnings.append(
+                f"obligations to give {names} overlap, and no key tells them apart: "
+                "each response is taken to meet the earliest deadline"
+            )
+
+    def _doubts_unit(self, logged: list[Node], log: EventLog) -> bool:
+        """A response within a window that starts after 0 bears out a unit that was assumed."""
+        is_assumed = log.is_table and log.unit is None and self.contracts.shares_unit
+        if not is_assumed or self.unit in (None, "s"):
+            return False
+        return not any(n.status == "ok" and n.duty and n.duty.rule.least for n in logged)
+
+    def _taint(self) -> None:
+        """Mark each event with the faulty components whose breaches led to it."""
         for node in self.nodes:
             node.owner = self.bits.get(node.type[0], 0)
             node.taint = node.parent.taint if node.parent else 0

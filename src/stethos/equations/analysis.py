@@ -1,13 +1,14 @@
 """`verify` for equations: which faults they can detect and tell apart."""
 
-import time
 from collections import Counter
+from collections.abc import Collection, Iterable
 from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
+from stethos._base.budget import Budget
 from stethos._base.files import PathLike
 from stethos._base.options import option
 from stethos.equations.algebra import compiled
@@ -71,6 +72,26 @@ def _modes(exclusive: list[set[int]]) -> set[frozenset[int]]:
     return modes
 
 
+def _redundant_sets(
+    structure: Structure, faulty: set[int], exclusive: list[set[int]], budget: Budget
+) -> tuple[Counter[frozenset[int]], bool]:
+    """Those that can hold together, counted by their faulty equations, and whether that is all."""
+    sets: Counter[frozenset[int]] = Counter()
+    for chosen in structure.minimal_sets():
+        if not any(pair <= chosen for pair in exclusive):
+            sets[chosen.intersection(faulty)] += 1
+        if not budget.remaining:
+            return sets, False
+    return sets, True
+
+
+def _alike_by_sets(sets: Collection[frozenset[int]], faulty: Iterable[int]) -> set[frozenset[int]]:
+    """The classes of faulty equations that stand in just the same sets, and in some."""
+    shown = {at: {chosen for chosen in sets if at in chosen} for at in faulty}
+    places = filter(None, shown.values())
+    return {frozenset(at for at in shown if shown[at] == place) for place in places}
+
+
 def verify_equations(
     path: PathLike, *, budget: float = 60, sensors: bool = True
 ) -> EquationsVerification:
@@ -83,22 +104,14 @@ def verify_equations(
     unknowns = {unknown.name: str(node.location) for unknown, node in model.unknowns.items()}
     warnings = ["its requirements were not verified"] if model.has_requirements else []
     exclusive = _exclusive_pairs(model)
-    sets: Counter[frozenset[int]] = Counter()  # by their faulty equations
-    count = None
-    deadline = time.monotonic() + budget
-    for chosen in structure.minimal_sets():
-        if not any(pair <= chosen for pair in exclusive):
-            sets[chosen.intersection(faulty.values())] += 1
-        if time.monotonic() > deadline:
-            least = f"there are at least {sets.total():,} redundant sets"
-            warnings.append(f"{least}; see {option('budget')}")
-            break
-    else:
-        count = sets.total()
-    if exclusive and count is not None:
-        shown = {at: {x for x in sets if at in x} for at in faulty.values()}
-        places = filter(None, shown.values())
-        classes = {frozenset(at for at in shown if shown[at] == place) for place in places}
+    sets, is_whole = _redundant_sets(structure, set(faulty.values()), exclusive, Budget(budget))
+    count = sets.total() if is_whole else None
+    if not is_whole:
+        warnings.append(
+            f"there are at least {sets.total():,} redundant sets; see {option('budget')}"
+        )
+    elif exclusive:
+        classes = _alike_by_sets(sets, faulty.values())
     groups = [[name for name, at in faulty.items() if at in x] for x in sorted(classes, key=min)]
     wanted = list(unknowns) if sensors else []
     return EquationsVerification(

@@ -86,24 +86,7 @@ def read_signals(
         period = period or _usual_period(log, requests)
         if not log.has_many_rates and len(intervals := opening_intervals(log, requests)):
             _check_no_slower(log, float(np.median(intervals)), float(period))
-        read = [request.column for request in requests]
-        labels = [at for at, name in enumerate(log.columns) if loose(name) in COLUMNS]
-        label = [Request("", at, "string") for at in labels if at not in read and not fault][:1]
-        pieces = list(read_matrix(log, [*requests, *label], period))
-        if not pieces:
-            raise NoEvidenceError("the log has no rows", Location(log.name))
-        numbers = np.concatenate([piece.numbers for piece in pieces])
-        columns = dict(zip((request.name for request in requests), numbers.T, strict=True))
-        values = np.empty((len(numbers), len(inputs)))
-        for signal in (signal for signal in program.inputs if signal.role == "level"):
-            at = inputs.index(sympy.Symbol(signal.name))
-            values[:, at] = signal.default
-            if signal.name in columns:
-                origin = binding.sources[signal.name]
-                values[:, at] = converted(signal, origin, columns[signal.name])
-        names = np.full(len(values), fault, object)
-        if label:
-            names[:] = [fault_named(cell) for piece in pieces for cell in piece.texts[""].tolist()]
+        values, names = _labelled_steps(program, binding, log, inputs, period, fault)
         edges = [0, *(np.flatnonzero(names[1:] != names[:-1]) + 1), len(names)]
         for first, end in pairwise(edges):
             gap = np.full((1, len(inputs)), np.nan)
@@ -116,6 +99,36 @@ def read_signals(
         name: dict(zip(inputs, rows[:MAX_STEPS].T.copy(), strict=True))
         for name, rows in joined.items()
     }, period
+
+
+def _labelled_steps(
+    program: Program,
+    binding: Binding,
+    log: Log,
+    inputs: Sequence[Expr],
+    period: Fraction,
+    fault: str | None,
+) -> tuple[Samples, Samples]:
+    """The inputs' values at each step, and its fault: the given one, or else that of its label."""
+    requests = [request for request in binding.requests if not request.is_counted]
+    read = [request.column for request in requests]
+    labels = [at for at, name in enumerate(log.columns) if loose(name) in COLUMNS]
+    label = [Request("", at, "string") for at in labels if at not in read and not fault][:1]
+    pieces = list(read_matrix(log, [*requests, *label], period))
+    if not pieces:
+        raise NoEvidenceError("the log has no rows", Location(log.name))
+    numbers = np.concatenate([piece.numbers for piece in pieces])
+    columns = dict(zip((request.name for request in requests), numbers.T, strict=True))
+    values = np.empty((len(numbers), len(inputs)))
+    for signal in (signal for signal in program.inputs if signal.role == "level"):
+        at = inputs.index(sympy.Symbol(signal.name))
+        values[:, at] = signal.default
+        if signal.name in columns:
+            values[:, at] = converted(signal, binding.sources[signal.name], columns[signal.name])
+    names = np.full(len(values), fault, object)
+    if label:
+        names[:] = [fault_named(cell) for piece in pieces for cell in piece.texts[""].tolist()]
+    return values, names
 
 
 def _check_no_slower(log: Log, seconds: float, step: float) -> None:

@@ -112,12 +112,16 @@ class Binding:
         self.absent = [signal for signal in self.missing if signal.group in groups]
         """The instances that the log lacks, of signals of which it has others."""
         self.missing = [signal for signal in self.missing if signal.group not in groups]
+        if not skip_missing:
+            self._refuse_missing(program, log)
+
+    def _refuse_missing(self, program: Program, log: Log) -> None:
         # An import's inputs have its line. A log that has none of them is of another kind.
         fitting = {self._inputs[name].line for name in self._choices}
         needed = [
             signal for signal in self.missing if not (signal.is_optional and signal.line in fitting)
         ]
-        if needed and not skip_missing:
+        if needed:
             first, *others = needed
             cause = f"{first.name} is missing from {log.name}: {log.lacks(first.column)}"
             if others:

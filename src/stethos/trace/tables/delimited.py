@@ -53,16 +53,26 @@ class Delimited(TextTable):
         self.units = dict(enumerate(layout.units or ()))
         for loss in layout.losses:
             self.leave_out(*loss)
+        self._has_early_empty_row = self._finds_empty_row(head)
+        if layout.separator == " " or self._is_miscounted(head) or self._ends_in_a_stump():
+            self._repair()
+
+    def _finds_empty_row(self, head: list[str]) -> bool:
+        """Whether one of the first rows is empty, and others follow it."""
+        layout = self._layout
         rows = [split_line(line, layout.separator) for line in head[layout.skip :]]
         while rows and is_filler(rows[-1], layout.width):
             rows.pop()
-        self._has_early_empty_row = any(map(layout.is_empty_row, rows))
-        has_quoted_title = any('"' in line for line in head[: max(0, layout.skip - 1)])
-        with naming(name), open(self._source, encoding="latin-1") as file:
-            file.read(sum(map(len, head[: layout.skip + 1])))
-            is_miscounted = has_quoted_title or isinstance(file.newlines, tuple)  # by DuckDB
-        if layout.separator == " " or is_miscounted or self._ends_in_a_stump():
-            self._repair()
+        return any(map(layout.is_empty_row, rows))
+
+    def _is_miscounted(self, head: list[str]) -> bool:
+        """Whether quotes in a title, or mixed line ends, make DuckDB skip the wrong lines."""
+        skip = self._layout.skip
+        if any('"' in line for line in head[: max(0, skip - 1)]):
+            return True
+        with naming(self.name), open(self._source, encoding="latin-1") as file:
+            file.read(sum(map(len, head[: skip + 1])))
+            return isinstance(file.newlines, tuple)
 
     @cached_property
     def _tail(self) -> str:

@@ -155,17 +155,21 @@ class Measurements(Delimited):
         self.has_many_rates = bool(series)
         self._refuse_mixed_units(requests)
         for name in {self.columns[request.column] for request in requests}.intersection(series):
-            if self._unlabelled:
-                self.leave_out("a value's row names no series", "", self._unlabelled, name)
-            for twin in series if len(name) > 2 else ():  # T and t are two quantities
-                if twin != name and loose(twin) == loose(name):
-                    self.leave_out(f"some rows spell it {twin!r}", topic=name)
+            self._note_strays(name, series)
         if not self._sorted and (column := find_clock(self, requests, needs_time)) is not None:
             steps = np.diff(self._seconds_of(column, self._layout.rows))
             is_newest_first = bool((steps < 0).sum() > 1 and (steps <= 0).all())
             if is_newest_first or series:
                 self._sort(column, is_newest_first)
         return super().read(requests, needs_time)
+
+    def _note_strays(self, name: str, series: Sequence[str]) -> None:
+        """Count as left out the rows that may be of this series, and are not read as that."""
+        if self._unlabelled:
+            self.leave_out("a value's row names no series", "", self._unlabelled, name)
+        for twin in series if len(name) > 2 else ():  # T and t are two quantities
+            if twin != name and loose(twin) == loose(name):
+                self.leave_out(f"some rows spell it {twin!r}", topic=name)
 
     def _refuse_mixed_units(self, requests: Sequence[Request]) -> None:
         """A series' numbers cannot be judged alike if its column of units changes."""

@@ -143,22 +143,14 @@ class Table(Log):
         self._keeps_empty_rows = clock is None
         if clock is None and self._has_early_empty_row:
             self.warn("there is no time column, so an empty row is a step like any other")
-        numeric = [request.column for request in requests if request.kind in ("int", "float")]
-        if clock and clock.is_numeric:
-            numeric.append(clock.column)
-        decimal = self.decimal_mark(numeric)
         # A column is read once, though `age` asks for it again.
         readings = [
             Request("", r.column, r.kind, r.members, is_c_bool=r.is_c_bool) for r in requests
         ]
-        distinct = {reading: requests[readings.index(reading)] for reading in readings}
-        selected = self._signals_sql(list(distinct), decimal)
-        if clock:
-            pieces = self._pieces(selected + self._clock_sql(clock, decimal))
-        elif is_empty := self._empty_end_sql():
-            pieces = self._without_empty_end(self._pieces([*selected, is_empty]))
-        else:
-            pieces = self._pieces(selected or ["0::TINYINT"])
+        distinct: dict[Request, Request] = {}
+        for reading, request in zip(readings, requests, strict=True):
+            distinct.setdefault(reading, request)
+        pieces = self._selected(list(distinct), clock)
         row = 0
         for piece in pieces:
             read = {
@@ -169,6 +161,19 @@ class Table(Log):
             times = self._seconds(clock, piece[len(distinct) :], row) if clock else None
             yield Trace(signals, times, len(piece[0]))
             row += len(piece[0])
+
+    def _selected(self, requests: list[Request], clock: Clock | None) -> Iterator[list[Samples]]:
+        """Each request's cells and then the clock's, some rows at a time."""
+        numeric = [request.column for request in requests if request.kind in ("int", "float")]
+        if clock and clock.is_numeric:
+            numeric.append(clock.column)
+        decimal = self.decimal_mark(numeric)
+        selected = self._signals_sql(requests, decimal)
+        if clock:
+            return self._pieces(selected + self._clock_sql(clock, decimal))
+        if is_empty := self._empty_end_sql():
+            return self._without_empty_end(self._pieces([*selected, is_empty]))
+        return self._pieces(selected or ["0::TINYINT"])
 
     def _without_empty_end(self, pieces: Iterator[list[Samples]]) -> Iterator[list[Samples]]:
         """Hold back empty rows until a row follows. Each piece's last column marks them."""
