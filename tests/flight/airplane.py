@@ -12,7 +12,9 @@ CRUISE = 16.0  # m/s
 LEAST = 11.0
 HEIGHT = 70.0
 STALL = np.radians(14)
-SIDE_FORCE = 14  # the row of a flight
+ROLL_RATE = 11  # the row of a flight
+SIDE_FORCE = 14
+AILERON = 16
 
 
 def lift_of(attack):

@@ -234,3 +234,42 @@ def test_vibration_over_the_advice_is_a_cause_only_once_it_misleads(write, gap, 
     shaking = (T, {"VibeX": 5, "VibeY": 5, "VibeZ": 35, "Clip": np.round(20 * T)})
     estimate = (T, {"Alt": 10 * FLYING - during(30, 40, gap, 0)})
     assert answer(write, VIBE=shaking, CTUN=estimate)[1] == causes
+
+
+@pytest.mark.parametrize("vehicle", [{}, PLANE | {"STAT": STATUS}], ids=["copter", "plane"])
+@pytest.mark.parametrize(("seconds", "outcome"), [(1.8, "landed"), (0.2, "crashed")])
+def test_a_dead_stop_in_level_flight_is_a_crash_though_the_blow_is_missed(
+    write, vehicle, seconds, outcome
+):
+    speed = np.interp(T, [12, 15, 55, 55 + seconds], [0, 15, 15, 0])
+    bump = {"AccX": during(55, 55.1, -25, 0)}
+    assert answer(write, **vehicle, GPS={"Spd": speed, "VZ": 0}, IMU=bump)[0] == outcome
+
+
+@pytest.mark.parametrize(("falling", "outcome"), [(1950, "crashed"), (1300, "landed")])
+def test_a_fall_at_full_power_ends_in_no_pull_out(write, falling, outcome):
+    height = np.interp(T, [12, 20, 48, 51], [0, 27, 27, 0])
+    pulse = during(48, 51, falling, np.where(FLYING, 1950 - 450 * (T < 48), 1000))
+    baro = {"Alt": height, "CRt": during(48, 51, -9, 0)}
+    outputs = dict.fromkeys(["C1", "C2", "C3", "C4"], pulse)
+    assert answer(write, IMU=None, BARO=baro, RCOU=outputs)[0] == outcome
+
+
+CLIMB = np.interp(T, [30, 36, 46, 52], [0, 30, 30, 0])
+
+
+@pytest.mark.parametrize(
+    ("baro", "gps", "gps_climb", "causes"),
+    [(1, 0, 0, ["barometer"]), (0, 1, 1, ["barometer"]), (0, 1, 0, []), (1, 1, 1, [])],
+    ids=["it drifts", "it is blocked", "the GPS's height jumps", "all agree"],
+)
+def test_a_barometer_that_the_estimate_follows_is_held_against_the_gps(
+    write, baro, gps, gps_climb, causes
+):
+    height = {"Alt": 10 * FLYING + baro * CLIMB}
+    by_gps = {"Alt": 500 + 10 * FLYING + gps * CLIMB, "VZ": -gps_climb * np.gradient(CLIMB, T)}
+    assert answer(write, BARO=height, CTUN=(T, height), GPS=by_gps)[1] == causes
+
+
+def test_a_run_that_may_have_flown_unseen_is_no_all_clear(write):
+    assert answer(write, EV=([10, 59], {"Id": [10, 11]}), BARO=None) == ("unknown", [], 3)

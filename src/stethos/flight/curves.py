@@ -16,7 +16,7 @@ SPECTRUM_SAMPLES = 256
 _Columns = dict[str, float]
 _DEGREES = 180 / np.pi
 _HEIGHT: _Columns = {
-    **dict.fromkeys(["POS.RelOriginAlt", "POS.RelAlt", "CTUN.Alt", "BARO.Alt"], 1.0),
+    **dict.fromkeys(["CTUN.Alt", "POS.RelOriginAlt", "POS.RelAlt", "BARO.Alt"], 1.0),
     "vehicle_local_position.z": -1.0,
     "GLOBAL_POSITION_INT.relative_alt": 1e-3,
 }

@@ -126,7 +126,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Thrust", "short"): FaultState(
         "thrust",
         "the motors had too little thrust",
-        ("With the motors at {thrust_throttle:.0f}%, it sank at {thrust_sink:.1f} m/s.",),
+        ("With the motors at {thrust_throttle:.0f}%, it sank at up to {thrust_sink:.1f} m/s.",),
         "the weight, the battery under load, and the propellers",
         checks=("motor_saturation",),
         upsets=("attitude", "battery_sag", *_ALARMS),
@@ -233,8 +233,11 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ),
     ("Barometer", "left"): FaultState(
         "barometer",
-        "the height estimate and the barometer parted",
-        ("They differed by up to {max_height_gap:.0f} m.",),
+        "the barometer and another measure of height parted",
+        (
+            "The height estimate was up to {max_height_gap:.0f} m from it.",
+            "Within 15 s, it parted from the GPS by {max_gps_gap:.0f} m.",
+        ),
         "the barometer's foam and vent, and the accelerometers' calibration and damping",
         onset="height_gap_time",
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
@@ -261,6 +264,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Elevator", "reversed"): _surface("elevator", "pitched", "is reversed"),
     ("Elevator", "stuck"): _surface("elevator", "pitched", "did not follow its command"),
     ("Rudder", "reversed"): _surface("rudder", "skidded", "is reversed", " m/s²"),
+    ("Rudder", "stuck"): _surface("rudder", "skidded", "did not follow its command", " m/s²"),
     ("Engine", "failed"): FaultState(
         "engine",
         "the engine gave no thrust",

@@ -65,7 +65,7 @@ class Ending(NamedTuple):
     summary: str  # a clause that starts a sentence
     detail: str = ""  # sentences
     event: str = "crash"  # what happened at that time
-    is_cut_short: bool = False  # whether a crash may have followed the log's end
+    may_hide_crash: bool = False  # one that followed the log's end, or that no signal shows
 
 
 def ending_of(observed: FlightEvidence) -> Ending:
@@ -84,16 +84,17 @@ def ending_of(observed: FlightEvidence) -> Ending:
     if state.airborne_at_end:
         summary = "The log ends in the air" + _height(state.end_height)
         detail = "A loss of power or of the link, a full card and a cut file all end a log so."
-        return Ending("ends-in-air", None, summary, detail, is_cut_short=True)
+        return Ending("ends-in-air", None, summary, detail, may_hide_crash=True)
     if state.unsettled_at_end:
         summary = "The log ends before the vehicle stands upright and still"
-        return Ending("unknown", None, summary, is_cut_short=True)
+        return Ending("unknown", None, summary, may_hide_crash=True)
     if state.flight_time:
         peak = state.peak_acceleration if observed.violates("impact") else None
         detail = f"It took a jolt of {peak:.0f} m/s²." if peak else ""
         return Ending("landed", None, f"Landed after {underway} in the air", detail)
     if not state.knows_flying:
-        return Ending("unknown", None, "It was armed, and the log does not tell whether it flew")
+        summary = "It was armed, and the log does not tell whether it flew"
+        return Ending("unknown", None, summary, may_hide_crash=True)
     if state.armed_at_end and (state.armed_time or 0) < _SHORTEST_RUN:
         return Ending("unknown", None, "The log ends armed, and is too short to show a take-off")
     detail = f"The motors ran up for {_duration(state.run_up_time)}." if state.run_up_time else ""

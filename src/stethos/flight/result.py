@@ -65,7 +65,7 @@ class FlightResult(Mapping[str, BatchOutcome]):
             checks.is_blind = _is_blind(checks)
         self.account = Account.of(self._observed(vehicle))
         checks.has_fault = self.account.has_fault
-        if self.account.ending.is_cut_short and "crash" in checks and checks.passed():
+        if self.account.ending.may_hide_crash and "crash" in checks and checks.passed():
             checks["crash"].status = "undecided"
             checks["crash"].is_covered = False
         checks.measures = without_working_values(checks.measures)

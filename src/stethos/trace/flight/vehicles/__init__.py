@@ -138,8 +138,6 @@ def rotors_of(frame: str) -> tuple[Rotor, ...]:
     return tuple(Rotor(i + 1, None, 0) for i in range(count))
 
 
-# The vehicle that wrote a log, and the signals that mean the same for every firmware.
-
 TYPES = ("unknown", "copter", "plane", "vtol", "rover", "sub")
 """A type's position is its number in the signal `vehicle.type`."""
 
@@ -151,6 +149,7 @@ DERIVED_TOPICS = (
     "command",
     "detector",
     "esc",
+    "magnetometer",
     "motor",
     "motors",
     "rotor",
@@ -306,9 +305,8 @@ class VehicleSurvey:
         table = np.array([outputs[rotor.number].at(times) for rotor in rotors])
         angles = np.array([np.nan if rotor.angle is None else rotor.angle for rotor in rotors])
         for rotor, angle, output in zip(rotors, angles, table, strict=True):
-            instance = f"[{rotor.number - 1}]" if rotor.number > 1 else ""
-            self.log.derive(f"motor{instance}", times, {"output": output})
-            self.add_constants(f"rotor{instance}", angle=angle, spin=rotor.spin)
+            self.log.derive(instance_of("motor", rotor.number - 1), times, {"output": output})
+            self.add_constants(instance_of("rotor", rotor.number - 1), angle=angle, spin=rotor.spin)
         excess = table - table.mean(axis=0)
         torques = {
             "mean": table.mean(axis=0),
@@ -318,14 +316,12 @@ class VehicleSurvey:
         }
         self.log.derive("motors", times, torques)
 
-    def add_speeds(self, columns: Mapping[int, str]) -> None:
+    def add_speeds(self, speeds: Mapping[int, TimedSamples | None]) -> None:
         """Add the speed that each motor's ESC reports, if all of them do."""
-        speeds = {motor: self.series(column) for motor, column in columns.items()}
-        if all(speed and speed.values.any() for speed in speeds.values()):
-            for motor, speed in speeds.items():
-                assert speed
-                topic = f"esc[{motor - 1}]" if motor > 1 else "esc"
-                self.log.derive(topic, speed.times, {"rpm": np.abs(speed.values)})
+        turning = {motor: speed for motor, speed in speeds.items() if speed and speed.values.any()}
+        if len(turning) == len(speeds):
+            for motor, (times, values) in turning.items():
+                self.log.derive(instance_of("esc", motor - 1), times, {"rpm": np.abs(values)})
 
     def add_estimator(
         self,
@@ -373,6 +369,11 @@ class VehicleSurvey:
     def _spans(self, state: TimedSamples) -> tuple[tuple[float, float], ...]:
         edges = np.clip([*state.times, np.inf], *self.log.span).tolist()
         return tuple((edges[i], edges[i + 1]) for i in np.flatnonzero(state.values))
+
+
+def instance_of(topic: str, number: int) -> str:
+    """The name of a topic's instance, where 0 goes without saying."""
+    return f"{topic}[{number}]" if number else topic
 
 
 def marks_of(series: TimedSamples | None, holds: Any = bool) -> list[tuple[float, bool]]:

@@ -16,6 +16,7 @@ from stethos.trace.flight.vehicles import (
     VehicleSurvey,
     frame_name,
     from_the_start,
+    instance_of,
     marks_of,
     rotors_of,
 )
@@ -94,8 +95,6 @@ def error_text(subsystem: int, code: int) -> str:
     return f"ERR {subsystem}-{code}, {_SUBSYSTEMS.get(subsystem, 'an unknown part')}: {meaning}"
 
 
-# ArduPilot's vehicle, from a DataFlash log or from telemetry.
-
 _BANNER = re.compile(r"(?:Ardu|APM:)(Copter|Plane|Rover|Sub) V?(\d+\.\d+\S*)")
 _SERIAL = re.compile(r"\S+ +([0-9A-F]{8} [0-9A-F]{8} [0-9A-F]{8})")
 _TELLING_PARAMETERS = {
@@ -107,7 +106,7 @@ _TELLING_PARAMETERS = {
 _MOTOR_FUNCTIONS = {**{33 + i: 1 + i for i in range(8)}, **{82 + i: 9 + i for i in range(4)}}
 """Each motor's number, by SERVOn_FUNCTION."""
 _MAX_OUTPUTS = 32
-_SAME_IDLE = 20  # µs
+_SAME_PULSE = 20  # µs
 _MAV_CLASSES = {2: "quad", 4: "heli", 15: "tri"}  # the others stand for several classes
 
 # Of the record EV
@@ -132,6 +131,7 @@ def dataflash_vehicle(survey: VehicleSurvey, volt_scale: float) -> Vehicle:
     facts = airframe(survey, volt_scale=volt_scale)
     armed = survey.add_state("arming.armed", _arming(survey, facts["type"]))
     survey.add_state("flying.landed", [(time, not flies) for time, flies in _flying(survey)])
+    _add_compass(survey)
     return survey.finish(armed, estimator=_estimator(survey), **facts)
 
 
@@ -185,13 +185,16 @@ def _frame(survey: VehicleSurvey, type: str, texts: list[str], mav_type: int) ->
 
 
 def _class_by_outputs(survey: VehicleSurvey) -> str | None:
-    """Early firmware does not name its frame. A quad drives four outputs up from the same idle."""
+    """Early firmware does not name its frame. A quad's four outputs share an idle or a top."""
     if "FRAME" not in survey.parameters:
         return None
     outputs = [survey.series(_output_column(survey, channel) or "") for channel in range(1, 7)]
-    idles = [pwm.values.min() if pwm and np.ptp(pwm.values) else np.nan for pwm in outputs]
-    is_motor = [bool(abs(idle - idles[0]) < _SAME_IDLE) for idle in idles]
-    return "quad" if is_motor == [True] * 4 + [False] * 2 else None
+    for end in (np.min, np.max):
+        ends = [end(pwm.values) if pwm and np.ptp(pwm.values) else np.nan for pwm in outputs]
+        is_motor = [bool(abs(pulse - ends[0]) < _SAME_PULSE) for pulse in ends]
+        if is_motor == [True] * 4 + [False] * 2:
+            return "quad"
+    return None
 
 
 def _add_motors(
@@ -200,7 +203,8 @@ def _add_motors(
     prefix = "Q_M" if type == "vtol" else "MOT"
     lowest = survey.parameter(f"{prefix}_PWM_MIN", "Q_THR_MIN_PWM", "RC3_MIN", default=1000)
     highest = survey.parameter(f"{prefix}_PWM_MAX", "Q_THR_MAX_PWM", "RC3_MAX", default=2000)
-    full = survey.parameter(f"{prefix}_SPIN_MAX", default=1)
+    curve_top = survey.parameter("MOT_TCRV_ENABLE") * survey.parameter("MOT_TCRV_MAXPCT") / 100
+    full = survey.parameter(f"{prefix}_SPIN_MAX", f"{prefix}_THST_MAX", default=curve_top or 1)
     pwm_range = max(1.0, (highest - lowest) * full)
     columns = {}
     outputs = {}
@@ -216,8 +220,7 @@ def _add_motors(
         columns[motor] = column
         outputs[motor] = TimedSamples(pwm.times, output)
     survey.add_motors(rotors, outputs)
-    escs = {motor: f"ESC[{channel - 1}].RPM" for motor, channel in channels.items()}
-    survey.add_speeds({motor: column.replace("[0]", "") for motor, column in escs.items()})
+    survey.add_speeds({motor: _reading(survey, "ESC", n, "RPM") for motor, n in channels.items()})
     survey.add_constants(
         "vehicle",
         type=TYPES.index(type),
@@ -227,6 +230,22 @@ def _add_motors(
         volt_scale=volt_scale,
     )
     return columns
+
+
+def _reading(survey: VehicleSurvey, record: str, number: int, field: str) -> TimedSamples | None:
+    """A field of one of several sensors, from 1. Before 4.1, each had a record of its own."""
+    return survey.series(f"{instance_of(record, number - 1)}.{field}", f"{record}{number}.{field}")
+
+
+def _add_compass(survey: VehicleSurvey) -> None:
+    """One that is switched off, often for lying among the power wires, is logged all the same."""
+    uses = {1: "COMPASS_USE", 2: "COMPASS_USE2", 3: "COMPASS_USE3"}
+    candidates = (int(survey.parameter("COMPASS_PRIMARY")) + 1, *uses)
+    used = next((n for n in candidates if survey.parameters.get(uses.get(n, ""), 1)), 0)
+    x, y, z = (_reading(survey, "MAG", used, f"Mag{axis}") for axis in "XYZ")
+    if x and y and z:
+        fields = {"x": x.values, "y": y.at(x.times), "z": z.at(x.times)}
+        survey.log.derive("magnetometer", x.times, fields)
 
 
 def _channels(survey: VehicleSurvey, type: str, rotors: tuple[Rotor, ...]) -> dict[int, int]:

@@ -14,6 +14,7 @@ from stethos.trace.flight.vehicles import (
     Vehicle,
     VehicleSurvey,
     from_the_start,
+    instance_of,
     marks_of,
     rotors_of,
 )
@@ -72,7 +73,7 @@ def ulog_vehicle(survey: VehicleSurvey, information: Mapping[str, Any]) -> Vehic
     _add_force(survey)
     _add_commands(survey)
     _add_failures(survey)
-    topics = {i: _instance("estimator_status", i) for i in range(_MAX_INSTANCES)}
+    topics = {i: instance_of("estimator_status", i) for i in range(_MAX_INSTANCES)}
     primary = survey.series("estimator_selector_status.primary_instance")
     used = survey.add_estimator(topics, primary, _RATIOS)
     return survey.finish(
@@ -86,10 +87,6 @@ def ulog_vehicle(survey: VehicleSurvey, information: Mapping[str, Any]) -> Vehic
         identity=str(information.get("sys_uuid", "")) or None,
         age=survey.parameters.get("COM_FLIGHT_UUID"),
     )
-
-
-def _instance(topic: str, number: int) -> str:
-    return f"{topic}[{number}]" if number else topic
 
 
 def _firmware(version: bytes) -> str:
@@ -194,7 +191,7 @@ def _add_motors(
     if rotors and not outputs:
         columns, outputs = _mixer_outputs(survey, rotors)
     survey.add_motors(rotors, outputs)
-    survey.add_speeds({r.number: f"esc_status.esc[{r.number - 1}].esc_rpm" for r in rotors})
+    survey.add_speeds({n: survey.series(f"esc_status.esc[{n - 1}].esc_rpm") for n in columns})
     return frame, rotors, columns
 
 
@@ -215,7 +212,7 @@ def _mixer_outputs(
 ) -> tuple[dict[int, str], dict[int, TimedSamples]]:
     """Before 1.14, the motors are the first outputs of whichever driver moves them all."""
     for instance in range(_MAX_INSTANCES):
-        topic = _instance("actuator_outputs", instance)
+        topic = instance_of("actuator_outputs", instance)
         columns = {rotor.number: f"{topic}.output[{rotor.number - 1}]" for rotor in rotors}
         pulses = {n: series for n, column in columns.items() if (series := survey.series(column))}
         if len(pulses) < len(rotors) or not all(np.ptp(s.values) for s in pulses.values()):
