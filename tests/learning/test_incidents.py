@@ -15,6 +15,8 @@ from targets.cases import Case, check_printed, needs
 
 import stethos
 from stethos.errors import InputError
+from stethos.learning.detector.pace import pace_of
+from stethos.trace import Request, open_log
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -212,6 +214,103 @@ def test_a_jump_among_several_samples_a_step_names_its_signal(tmp_path):
     for first in range(500, 506):
         jumped = changed(frame[:900], "odometer", first, lambda x: x + 5000)
         assert stethos.diagnose(path, jumped).incidents[0].signals == ("odometer",)
+
+
+@pytest.fixture(scope="module")
+def averaging(tmp_path_factory):
+    """From ten rows to each whole second, one of which has a marker."""
+    healthy = changed(plant(0, 9000), "casing", 703, lambda _: -9999, end=704)
+    healthy = healthy.assign(time=healthy.time // 10)
+    return healthy, stethos.learn(healthy, tmp_path_factory.mktemp("tenths") / "d.stx").path
+
+
+@pytest.mark.parametrize("change", [[5], [-5], [9, -9] * 50])
+def test_a_mean_hides_no_spike_within_a_step(averaging, change):
+    healthy, path = averaging
+    frame = healthy[1000:3000]
+    assert stethos.diagnose(path, frame).exit_status == 0
+    spiked = changed(frame, "casing", 502, lambda x: x + change, end=502 + len(change))
+    assert stethos.diagnose(path, spiked).incidents[0].signals[0] == "casing"
+
+
+def test_a_marker_within_an_averaged_step_is_no_incident(averaging):
+    healthy, path = averaging
+    assert "casing == -9999.0" in Path(path).read_text()
+    assert not stethos.diagnose(path, healthy).incidents
+
+
+def test_faster_rows_keep_the_limits_of_a_step_and_name_their_signal(tmp_path):
+    def tenths(frame, packets_a_second=1):
+        return frame.assign(time=frame.time / 10, packets=packets_a_second * frame.time / 10)
+
+    signals = ["time", "packets", "casing"]
+    path = stethos.learn(plant(0)[signals], tmp_path / "d.stx").path
+    frame = plant(1, 1500)[signals]
+    assert stethos.diagnose(path, tenths(frame)).exit_status == 0
+    assert stethos.diagnose(path, tenths(frame, 5)).incidents[0].signals[0] == "packets"
+    spiked = tenths(changed(frame, "casing", 703, lambda _: 44, end=704))
+    (incident,) = stethos.diagnose(path, spiked).incidents
+    assert (incident.signals, incident.worst) == (("casing",), spiked.casing[703])
+
+
+def test_the_pace_is_that_of_the_whole_log():
+    times = np.cumsum(np.where(np.arange(400_000) < 300_000, 0.1, 1.0))
+    noise = np.random.default_rng(0).normal(size=len(times))
+    log = open_log(pd.DataFrame({"time": times, "x": noise}), ())
+    assert pace_of(log, [Request("x", 1, "float")])[:2] == (1, True)
+
+
+def shifts(frame, rows=300, pause=500):
+    steps = np.arange(len(frame))
+    return frame.assign(time=steps + steps // rows * pause)
+
+
+@needs("make", "cc")
+def test_pauses_like_those_of_the_healthy_log_are_all_clear_on_every_road(cli, tmp_path):
+    path = stethos.learn(shifts(loop(0, 3000)), tmp_path / "d.stx").path
+    assert cli("compile", path, "--target", "c", "-o", tmp_path / "c").status == 0
+    subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)
+    frame = loop(1, 900)
+    runs = [
+        (shifts(frame), 0),
+        (changed(shifts(frame), "flow", 300, lambda x: x + 50, end=301), 1),
+        (changed(shifts(frame), "flow", 350, lambda x: x * np.nan, end=360), 3),
+        (shifts(frame, pause=1500), 3),
+        (shifts(frame[:60], rows=10, pause=50), 3),
+        (shifts(frame[:60], rows=1, pause=50), 3),
+    ]
+    for number, (run, status) in enumerate(runs):
+        assert stethos.diagnose(path, run).exit_status == status
+        assert stethos.monitor(path, run).exit_status == status
+        assert stethos.watch(path, run, journal=tmp_path / f"{number}.db").exit_status == status
+        rows = run.to_csv(index=False, na_rep="nan")
+        ran = subprocess.run(tmp_path / "c" / "monitor", input=rows, capture_output=True, text=True)
+        assert ran.returncode == status
+
+
+@pytest.mark.parametrize(("rows", "pause"), [(1000, 500), (300, 20)])
+def test_a_few_mishaps_in_the_healthy_log_allow_no_pause(rows, pause):
+    monitor = stethos.learn(shifts(loop(0, 3000), rows, pause)).product.monitor
+    assert monitor.run(shifts(loop(1, 600), pause=20)).exit_status == 3
+
+
+def test_watch_says_why_slow_rows_are_not_decided(detector, tmp_path):
+    history = stethos.watch(detector, plant(1)[:600:2], journal=tmp_path / "j.db")
+    assert history.exit_status == 3
+    assert "for want of samples" in history.to_json()["warnings"][0]
+
+
+def test_watch_waits_for_a_command_that_is_logged_on_change(tmp_path):
+    log = Path(__file__).parents[2] / "examples" / "tutorial" / "healthy.csv"
+    path = stethos.learn(log, tmp_path / "d.stx").path
+    history = stethos.watch(path, log, journal=tmp_path / "j.db")
+    assert (history.exit_status, history.incidents) == (0, [])
+
+
+def test_a_detector_of_format_1_says_that_it_cannot_tell_the_pace():
+    slow = loop(7, 300).assign(time=5 * np.arange(300))
+    (warning,) = stethos.diagnose(STORED / "detector-v1.stx", slow).warnings
+    assert "learn it again" in warning
 
 
 def test_lost_rows_do_not_part_an_incident(detector):

@@ -35,6 +35,7 @@ MAX_SHADED = 50
 MAX_POINTS = 1000
 _CHUNK_CELLS = 1 << 24  # of the scores that are held at once
 _MOST_CHUNK_STEPS = 1 << 15
+_LACKS_PACE = "is of format 1, which cannot tell if rows come at the learned pace; learn it again"
 
 _WHAT = {
     "level": "left its range",
@@ -168,9 +169,9 @@ class Detector:
         chunk_steps = min(_MOST_CHUNK_STEPS, _CHUNK_CELLS // (1 + len(incidents.nodes)))
         result = self.monitor.run(opened, chunk_steps=chunk_steps, tap=incidents.tap)
         check_has_rows(result)
-        warn(*result.warnings)
         unit = "s" if result.recording.has_times else STEP
         findings = self.concluded(incidents, result, result.log_name, unit, limit)
+        warn(*result.warnings, *findings.warnings)
         if draws:
             findings.details["series"] = _series(result, incidents)
         scenario = replace(findings.scenario, origin=result.origin)
@@ -191,6 +192,7 @@ class Detector:
         if "long_enough" in totals and not totals["long_enough"].is_covered:
             spots.append(f"{counted(totals.steps, 'step')} are too few for the detector's filters")
         is_settled = "unchanged" in totals and bool(totals["unchanged"].counts.false)
+        lacks_pace = incidents.is_of_format_1 and unit != STEP and not self.program.period
         return Findings(
             system=self.catalog.name,
             scenario=Scenario(Path(name).stem, [], (), unit, coverage),
@@ -203,7 +205,7 @@ class Detector:
             details={**answer.details, "steps": totals.steps, "settled": is_settled},
             describer=DetectorDescriber(),
             timeline=[],
-            warnings=[],
+            warnings=[f"{self.program.source} {_LACKS_PACE}"] if lacks_pace else [],
             observed=observed,
             blind_spots=spots,
             incidents=answer.incidents,

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -179,13 +180,24 @@ class Incidents:
         self._unfamiliar: dict[str, None] = {}
         self._troubles: list[_Trouble] = []
         self._open: _Trouble | None = None
-        self._adds_up = any(score.limit is not None for score in self.scores)
+        self.is_of_format_1 = any(score.limit is not None for score in self.scores)
         self._excess = 0.0
         self._measured = {score.measured for score in self.scores}
         self._readings: dict[int, float] = {}  # at the last step without an alarm
 
-    def take(self, times: Samples, verdicts: Samples, numbers: Mapping[int, Samples]) -> None:
-        """Follow the next steps."""
+    def take(
+        self,
+        times: Samples,
+        verdicts: Samples,
+        numbers: Mapping[int, Samples],
+        moments: Samples | None = None,
+    ) -> None:
+        """Follow the next steps. Of several `moments`, a step has its worst, or else its last."""
+        if moments is not None:
+            scores = (score.at(numbers, slice(None)) for score in self.scores)
+            order = np.lexsort((reduce(np.fmax, scores, np.ones(len(moments))), moments))
+            chosen = order[np.flatnonzero(np.diff(moments, append=len(times)))]
+            numbers = {node: numbers[node][chosen] for node in self.nodes}
         self.steps += len(times)
         if unjudged := np.count_nonzero(verdicts == UNKNOWN):
             self.unjudged += int(unjudged)
@@ -213,7 +225,7 @@ class Incidents:
                 self._note(trouble, score, values, is_over, times, numbers, steps.start)
         self._vote(trouble, numbers, steps, worst > 1)
         trouble.steps += len(worst)
-        gain = np.minimum(worst, _MOST_A_STEP).sum() if self._adds_up else _ALARMS_TO_DETECT
+        gain = np.minimum(worst, _MOST_A_STEP).sum() if self.is_of_format_1 else _ALARMS_TO_DETECT
         self._excess = min(_ALARMS_TO_DETECT, self._excess + float(gain))
         if self._excess == _ALARMS_TO_DETECT and self._troubles[-1:] != [trouble]:
             self._troubles.append(trouble)
@@ -221,7 +233,7 @@ class Incidents:
     def _calm(self, time: float, steps: int) -> None:
         assert self._open
         self._open.end = time if self._open.end is None else self._open.end
-        self._excess = max(0.0, self._excess - _CALM_A_STEP * steps) if self._adds_up else 0
+        self._excess = max(0.0, self._excess - _CALM_A_STEP * steps) if self.is_of_format_1 else 0
         if not self._excess:
             self._open = None
 

@@ -323,12 +323,10 @@ class Live:
         self, steps: Steps, values: dict[int, Samples], frame: Frame, start: float
     ) -> None:
         self.has_times |= steps.times is not None
-        for requirement, nodes, take in self.taps:
-            firsts = np.concatenate([[0], np.arange(frame.count)[frame.ends][:-1] + 1])
+        for requirement, _, take in self.taps:
             at_moments = operand_value(values, self._program.outputs[requirement])
-            numbers = {node: values[node][frame.ends] for node in nodes}
             times = times_of(steps, start, self._program.period)
-            take(times, np.minimum.reduceat(at_moments, firsts), numbers)
+            take(times, frame.least(at_moments), values, steps.moments)
 
     def _health_changes(self, tables: list[Samples], step: int, offset: int) -> Iterator[News]:
         for watched, table in zip(self._watched, tables, strict=True):

@@ -74,10 +74,11 @@ def run_batch(
                 engine.feed(earlier)
         recording.add(steps)
         numbers = engine.feed(steps, {*historian.nodes, *(tap.nodes if tap else ())})
-        historian.take(steps.first, numbers)
+        historian.take(steps.first, {node: numbers[node][steps.ends] for node in historian.nodes})
         if tap:
             verdicts = engine.verdicts(tap.requirement, steps.first, steps.length)
-            tap.take(times_of(steps, intake.sampler.start, program.period), verdicts, numbers)
+            times = times_of(steps, intake.sampler.start, program.period)
+            tap.take(times, verdicts, numbers, steps.moments)
     engine.close(end)
     recording.start = intake.sampler.start
     recording.strings = list(intake.vocabulary.codes)

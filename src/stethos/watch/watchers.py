@@ -15,6 +15,8 @@ from stethos.diagnosis.live import LiveDiagnosis, Observed
 from stethos.diagnosis.supervisor import DiagnosisChange
 from stethos.errors import InputError
 from stethos.monitor import Monitor, Verdict, wording
+from stethos.monitor.engine.moments import operand_value
+from stethos.monitor.engine.planes import TRUE
 from stethos.monitor.evidence.series import Worst
 from stethos.monitor.health import HEALTHY
 from stethos.monitor.live import Judged, Live, Silence, excess
@@ -65,6 +67,7 @@ class Watcher(ABC):
         self._silence = silence
         self._unknown_since: dict[str, float] = {}
         self._overdue: set[str] = set()  # sensors that stopped before they had a rhythm
+        self._is_resting: Samples | bool = False  # where the latest samples need no values
 
     @abstractmethod
     def tell(self) -> Iterator[Told]:
@@ -101,7 +104,7 @@ class Watcher(ABC):
                 self._unknown_since.pop(sensor, None)  # that is the source's incident
             else:
                 known = is_known(latest.signals[sensor]) & (sensor not in self._overdue)
-                yield from self._staleness(sensor, latest.times, known)
+                yield from self._staleness(sensor, latest.times, known | self._is_resting)
         self.window = self.window.followed_by(latest)
         if not self.log.is_live:
             yield from self._gaps(len(latest.times))
@@ -249,6 +252,7 @@ class SpecWatcher(Watcher):
             may_begin = signal.role == "level" and signal.column not in self.sensors
             if may_begin and is_known(values).any():
                 self.sensors.append(signal.column)
+                self._unknown_since[signal.column] = math.inf
         return Window(self.calendar.utc(judged.seconds[judged.steps.step_of]), signals)
 
     def _stretches(self) -> Iterator[Told]:
@@ -361,6 +365,19 @@ class DetectorWatcher(SpecWatcher):
         self._incidents = Incidents(monitor.program)
         self._passed = 0  # how many of those are over
         self.live.taps.append(self._incidents.tap)
+        # A mode is logged when it changes, and the signals are judged without it until then.
+        self.sensors = [s for name, s in self._needed.items() if not self._inputs[name].is_kept]
+
+    def _window(self, judged: Judged) -> Window:
+        normal = self._program.outputs[self._incidents.tap.requirement]
+        self._is_resting = operand_value(judged.values, normal) == TRUE  # as in a learned pause
+        return super()._window(judged)
+
+    def tell(self) -> Iterator[Told]:
+        yield from super().tell()
+        if not self.is_covered:
+            reasons = "; ".join(self._incidents.blind_spots())
+            yield f"{self.name}: {wording.doubt(self.live.totals)} {reasons}".strip()
 
     def _stretch(self, check: str, verdict: Verdict) -> Iterator[Told]:
         if check in self._naming and verdict.value is False:

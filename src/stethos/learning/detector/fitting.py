@@ -56,6 +56,9 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         at: fit_habits([run[:, at] for run in runs], limits, is_alone, is_fast)
         for at in roles.signals
     }
+    for at in roles.signals if recordings.pace.is_averaged else ():
+        spreads = np.ptp(recordings.healthy_samples(at), axis=1)
+        habits[at] = habits[at]._replace(spread=limits.range_of(spreads, habits[at].least_margin))
     conditions = {
         at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
     }

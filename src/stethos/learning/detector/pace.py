@@ -1,5 +1,6 @@
-"""The rate at which a detector takes steps, from the times of a log's first samples."""
+"""The rate at which a detector takes steps, from the times of a log's samples."""
 
+import math
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -21,6 +22,13 @@ class Pace(NamedTuple):
     period: Fraction | None = None  # without a clock, a row is a step
     is_averaged: bool = False  # a step may have several samples of a signal, and takes their mean
     dense: Collection[str] = ()  # the columns that have a sample in nearly every step
+    pauses: Collection[float] = ()  # in seconds, if the log comes in bursts
+
+    @property
+    def longest_pause(self) -> float:
+        """The seconds for which a later log may pause. Rare pauses are mishaps, and allow none."""
+        is_habit = len(self.pauses) >= tuning.LEAST_PAUSES
+        return round(tuning.PAUSE_MARGIN * max(self.pauses), 6) if is_habit else 0
 
 
 def pace_of(log: Log, requests: Sequence[Request]) -> Pace:
@@ -37,10 +45,25 @@ def pace_of(log: Log, requests: Sequence[Request]) -> Pace:
     }
     if not periods:
         return Pace(is_averaged=log.has_many_rates)
-    period = min(periods.values())
+    # The first rows tell which signal is fastest, and all of its samples tell the pace.
+    request = min(requests, key=lambda request: periods.get(request.name, math.inf))
+    apart = intervals[request.name] = _all_intervals(log, request)
+    period = _period(apart[apart > 0])
     is_crowded = any((apart < (1 - _JITTER) * float(period)).any() for apart in intervals.values())
-    dense = [name for name in periods if periods[name] <= (1 + _JITTER) * period]
-    return Pace(period, is_crowded or log.has_many_rates, dense)
+    slowest = (1 + _JITTER) * max(period, periods[request.name])
+    dense = [name for name in periods if periods[name] <= slowest]
+    pauses = apart[apart > (tuning.PAUSE_STEPS + 1) * float(period)]
+    is_in_bursts = pauses.sum() > (1 - _FILLED_SHARE) * apart[apart > 0].sum()
+    return Pace(period, is_crowded or log.has_many_rates, dense, pauses if is_in_bursts else ())
+
+
+def _all_intervals(log: Log, request: Request) -> Samples:
+    times = [
+        piece.times[piece.signals[request.name].row_numbers]
+        for piece in log.read([request], needs_time=False)
+        if piece.times is not None
+    ]
+    return np.diff(np.concatenate(times))
 
 
 def _period(intervals: Samples) -> Fraction:

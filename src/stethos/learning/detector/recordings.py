@@ -37,6 +37,12 @@ class RecordedRows(NamedTuple):
     values: Samples  # a column for each signal
     labels: Samples  # each row's fault, by its position, or HEALTHY
     log: int
+    extremes: Samples | None = None  # where values are means, the lowest and highest behind each
+
+    def samples(self, column: int) -> Samples:
+        """For each row, a signal's lowest and highest sample, or its only one."""
+        values = self.values[:, [column]]
+        return values if self.extremes is None else self.extremes[:, column] + 0 * values
 
 
 class Column(NamedTuple):
@@ -60,8 +66,15 @@ class Recordings(NamedTuple):
 
     def only(self, kept: Sequence[int]) -> "Recordings":
         """The same rows of these columns."""
-        runs = [run._replace(values=run.values[:, kept]) for run in self.runs]
+        runs = [
+            RecordedRows(values[:, kept], labels, log, None if ends is None else ends[:, kept])
+            for values, labels, log, ends in self.runs
+        ]
         return self._replace(columns=[self.columns[at] for at in kept], runs=runs)
+
+    def healthy_samples(self, column: int) -> Samples:
+        """The `samples` of all healthy rows."""
+        return np.concatenate([run.samples(column)[run.labels == HEALTHY] for run in self.runs])
 
     def healthy(self) -> list[Samples]:
         """The values of each stretch of consecutive healthy rows."""
@@ -89,7 +102,7 @@ def read_recordings(
     healthy_logs = [log for log, (_, fault) in zip(logs, sources, strict=True) if fault is None]
     columns, left_out = shared_columns(logs, healthy_logs, choice)
     kinds = {column.name: column.kind for column in columns}
-    pace = _shared_pace(logs, kinds)
+    pace = _shared_pace(logs, healthy_logs, kinds)
     positions = {name: at for at, name in enumerate({name: None for _, name in sources if name})}
     runs: list[RecordedRows] = []
     rows = 0
@@ -98,7 +111,7 @@ def read_recordings(
         requests = requests_for(log, kinds)
         if fault is None and (label := _label_column(log, choice, kinds)) is not None:
             requests.append(Request("", label, "string"))
-        pieces = read_matrix(log, requests, pace.period)
+        pieces = read_matrix(log, requests, pace.period, with_extremes=pace.is_averaged)
         if isinstance(log, TopicLog):
             pieces = _from_time(pieces, _start_of_logging(log, requests))
         first = next(pieces, None)
@@ -111,9 +124,14 @@ def read_recordings(
             for piece in chain([first], pieces)
         )
         kept, count = _thinned(labelled, most)
-        runs += kept
+        runs += map(_with_extremes_apart, kept) if pace.is_averaged else kept
         rows += count
     return Recordings(columns, runs, list(positions), pace, rows, left_out)
+
+
+def _with_extremes_apart(run: RecordedRows) -> RecordedRows:
+    means, *extremes = np.hsplit(run.values, 3)
+    return run._replace(values=means, extremes=np.dstack(extremes))
 
 
 def shared_columns(
@@ -130,8 +148,8 @@ def shared_columns(
     return columns, left_out
 
 
-def _shared_pace(logs: Sequence[Log], kinds: Mapping[str, Kind]) -> Pace:
-    """That of the first log."""
+def _shared_pace(logs: Sequence[Log], healthy: Sequence[Log], kinds: Mapping[str, Kind]) -> Pace:
+    """That of the first log, with the pauses of all the healthy ones, which come first."""
     paces = [pace_of(log, requests_for(log, kinds)) for log in logs]
     step, *periods = (float(pace.period or 0) for pace in paces)
     for log, period in zip(logs[1:], periods, strict=True):
@@ -140,7 +158,8 @@ def _shared_pace(logs: Sequence[Log], kinds: Mapping[str, Kind]) -> Pace:
     is_averaged = any(pace.is_averaged for pace in paces) or any(
         0 < other < step for other in periods
     )
-    return paces[0]._replace(is_averaged=is_averaged)
+    pauses = [pause for pace in paces[: len(healthy)] for pause in pace.pauses]
+    return paces[0]._replace(is_averaged=is_averaged, pauses=pauses)
 
 
 def _label_column(log: Log, choice: Choice, kinds: Mapping[str, Kind]) -> int | None:
@@ -185,7 +204,10 @@ def column_values(piece: Rows, columns: Sequence[Column]) -> Samples:
     """A piece's columns as numbers, with infinities and their like as unknown."""
     numbers = np.where(np.abs(piece.numbers) < _LARGEST, piece.numbers, np.nan)
     states = [piece.texts[name] == state for name, _, _, state in columns if state is not None]
-    return np.column_stack([numbers, *states]) if states else numbers
+    if not states:
+        return numbers
+    parts = np.hsplit(numbers, numbers.shape[1] // (len(columns) - len(states)))  # with extremes
+    return np.hstack([np.column_stack([part, *states]) for part in parts])
 
 
 def _start_of_logging(log: TopicLog, requests: Sequence[Request]) -> float:
@@ -325,7 +347,7 @@ def _thinned(pieces: Iterable[RecordedRows], most: int) -> tuple[list[RecordedRo
 def _stretches(pieces: Iterable[RecordedRows]) -> Iterator[RecordedRows]:
     rest: list[RecordedRows] = []
     for piece in pieces:
-        values, labels, log = _joined([*rest, piece])
+        values, labels, log, _ = _joined([*rest, piece])
         whole = len(values) - len(values) % tuning.PIECE_ROWS
         for first in range(0, whole, tuning.PIECE_ROWS):
             part = slice(first, first + tuning.PIECE_ROWS)

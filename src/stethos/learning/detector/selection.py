@@ -9,7 +9,7 @@ from stethos._base.document import counted, listed
 from stethos._base.notices import warn
 from stethos.errors import NoEvidenceError
 from stethos.learning.detector import tuning
-from stethos.learning.detector.recordings import HEALTHY, Recordings
+from stethos.learning.detector.recordings import Recordings
 from stethos.trace.trace import Samples
 
 _ROWS_TO_COMPARE = 20_000
@@ -125,9 +125,10 @@ def forget_markers(recordings: Recordings, signals: list[int]) -> dict[int, list
     markers = {}
     widened = []
     for at in signals:
-        values = np.concatenate([run.values[run.labels == HEALTHY, at] for run in recordings.runs])
+        values = recordings.healthy_samples(at)
+        least_rare = 2 * values.shape[1]
         values = np.sort(values[np.isfinite(values)])
-        rare = max(2, int(tuning.MOST_WILD_SHARE * len(values)))
+        rare = max(least_rare, int(tuning.MOST_WILD_SHARE * len(values)))
         low, high = values[rare], values[-1 - rare]
         name = recordings.columns[at].name
         outside = (
@@ -143,7 +144,7 @@ def forget_markers(recordings: Recordings, signals: list[int]) -> dict[int, list
             shown = listed([f"{value:g}" for value in wild])
             warn(f"{name} has {counted(len(wild), 'wild value')}, taken for no reading: {shown}")
             for run in recordings.runs:
-                run.values[np.isin(run.values[:, at], wild), at] = np.nan
+                run.values[np.isin(run.samples(at), wild).any(axis=1), at] = np.nan
     if widened:
         warn(f"the healthy rows have spikes of {listed(widened)}, so the like will be no incident")
     return markers

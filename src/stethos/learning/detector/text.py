@@ -33,7 +33,7 @@ _DEFINED = """
     fault faults healthy familiar known_fault relations dynamics sizes strange fault_evidence
     fault_distances own_scores relation_scores normal unchanged change bandpower
     symptoms swings argmax product inputs ages age is_whole is_paced
-    is_sparse paced step drivers driven recovering
+    is_sparse is_paused is_resting has_whole_steps idle judged paced step drivers driven recovering
 """
 
 OUTSIDE = """
@@ -85,9 +85,13 @@ def _stretch(period: Fraction | None) -> int:
     return max(tuning.STRETCH_STEPS, round(tuning.STRETCH_SECONDS / period) if period else 0)
 
 
+def _calm(period: Fraction | None) -> int:
+    return max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
+
+
 def _scoring(period: Fraction | None) -> str:
     """The functions from symptoms to incidents, at this many seconds a step."""
-    calm = max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
+    calm = _calm(period)
     stretch = _stretch(period)
     lingering = tuning.STRETCHES_TO_ACCEPT * stretch
     return SCORES.format(stretch=stretch, lingering=lingering, calm=calm, release=tuning.RELEASE)
@@ -198,13 +202,15 @@ class _Writer:
         else:
             yield "-- The logs had no clock, so a row is a step. Give it rows at the same pace."
 
+    def _sample(self, at: int) -> str:
+        """A column without the values that stand for no reading."""
+        name = self._name(at)
+        is_marker = " || ".join(f"{name} == {value!r}" for value in self._fit.markers.get(at, ()))
+        return f"if({is_marker}, unknown, {name})" if is_marker else name
+
     def _readings(self) -> Iterator[str]:
         for at in filter(self._is_refined, range(len(self._columns))):
-            reading = name = self._name(at)
-            if is_marker := " || ".join(
-                f"{name} == {marker!r}" for marker in self._fit.markers.get(at, ())
-            ):
-                reading = f"if({is_marker}, unknown, {name})"
+            reading = self._sample(at)
             if self._pace.is_averaged:  # a filter over no time is the mean of a step
                 reading = f"lowpass({reading}, 0 steps)"
             yield f"  {self._number(at)} := {reading};"
@@ -212,13 +218,24 @@ class _Writer:
             yield "  -- A value that is held over a missing sample is no evidence."
             yield from array("ages", (f"age({name})" for name in self._dense))
             yield "  is_whole := sum(ages) == 0;"
-            yield "  step(x) := change(x) * if(Y !is_whole, 0.0, 1.0);"
-            yield "  -- Rows that come far more seldom than in health are kept out of the filters."
-            empty = f"count(once_known(min(ages)) > 0, {tuning.PACE_STEPS} steps)"
-            yield f"  is_sparse := {empty} > {tuning.MOST_EMPTY_STEPS};"
-            yield "  paced(x) := if(is_sparse, unknown, x);"
+            yield "  step(x) := if(Y !is_whole, 0.0, x - prev(x, x));"
+            yield from self._pacing()
         else:
             yield "  step(x) := change(x);\n  paced(x) := x;"
+
+    def _pacing(self) -> Iterator[str]:
+        yield "  -- Rows that come far more seldom than in health are kept out of the filters."
+        yield "  idle := once_known(min(ages));"
+        yield f"  has_whole_steps := O[0, {tuning.PACE_STEPS}] H[0, {PAST_STEPS}] is_whole;"
+        is_empty, is_absent = "idle > 0", "is_sparse"
+        if self._pace.longest_pause:
+            seconds = (tuning.PAUSE_STEPS + 0.5) * (self._pace.period or 0)
+            yield f"  is_paused := idle > {seconds:.6g};"
+            is_empty += " && !is_paused"
+            is_absent += " || is_paused || !has_whole_steps"
+        empty = f"count({is_empty}, {tuning.PACE_STEPS} steps)"
+        yield f"  is_sparse := {empty} > {tuning.MOST_EMPTY_STEPS};"
+        yield f"  paced(x) := if({is_absent}, unknown, x);"
 
     def _conditions(self) -> Iterator[str]:
         scores: dict[str, str] = {}
@@ -278,10 +295,11 @@ class _Writer:
     def _habits(self, at: int, habits: Habits) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
         centred = f"paced({number}) - {habits.centre:.12g}"
-        step = outside(f"step({number})", habits.change)
-        if self._pace.is_averaged:  # a mean changes at a step's first sample, and not at its last
-            step = f"max({step}, 1 steps)"
-        scores = {"level": [], "motion": [step]}
+        scores = {"level": [], "motion": [outside(f"step({number})", habits.change)]}
+        if habits.spread and self._is_refined(at):  # a mean hides a short spike
+            sample = self._sample(at)
+            spread = f"max({sample}, 1 steps) - min({sample}, 1 steps)"
+            scores["motion"].append(_above(spread, habits.spread))
         if habits.level:
             scores["level"].append(outside(number, habits.level))
         for steps, limits in habits.trends.items():
@@ -357,10 +375,12 @@ class _Writer:
             verdict = (
                 f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
             )
-        if self._dense:  # motion and relations are judged only over whole steps in a row
-            has_whole_steps = f"O[0, {tuning.PACE_STEPS}] H[0, {PAST_STEPS}] is_whole"
-            yield f"  is_paced := !is_sparse && {has_whole_steps};"
-            verdict += "\n    && (is_paced || unknown < 0)"
+        steps_to_fill = max(habits.steps_to_fill for habits in fit.habits.values())
+        if self._dense and self._pace.longest_pause:
+            yield from self._pauses(verdict, steps_to_fill)
+            verdict = "(judged || is_resting) && (is_paced || unknown < 0)"
+        elif self._dense:  # motion and relations are judged only over whole steps in a row
+            verdict += "\n    && (!is_sparse && has_whole_steps || unknown < 0)"
         yield "\nSPEC"
         yield f'  normal "There is no incident": {verdict};'
         yield '  warn unchanged "No signal has settled in a new state":'
@@ -369,7 +389,16 @@ class _Writer:
             + " && ".join(f"foreach(x: {g})(settled(x, {n}) == 0)" for g, n in groups.items())
             + ";"
         )
-        yield long_enough(max(habits.steps_to_fill for habits in fit.habits.values()))
+        yield long_enough(steps_to_fill)
+
+    def _pauses(self, verdict: str, steps_to_fill: int) -> Iterator[str]:
+        restarting = _calm(self._pace.period) + PAST_STEPS
+        yield f"  judged := {verdict};"
+        yield "  -- The healthy logs pause, so a pause lacks nothing if enough rows came before it."
+        yield f"  is_resting := O[0, {restarting}] is_paused && !known(if(judged, 1.0, 0.0));"
+        yield f"  is_paced := idle <= {self._pace.longest_pause} && if(rise(is_paused),"
+        yield f"    count(is_whole, {2 * steps_to_fill} steps) >= {steps_to_fill},"
+        yield f"    O[0, {tuning.PACE_STEPS}] is_paused || has_whole_steps && !is_sparse);"
 
     def _faults(self, faults: Faults) -> Iterator[str]:
         names = [self._name(at) for at in self._related()]

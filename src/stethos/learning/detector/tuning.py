@@ -133,5 +133,9 @@ LEAST_KNOWN_SHARE = 0.7
 PACE_STEPS = 20
 MOST_EMPTY_STEPS = 8
 """Nothing is all clear while over this many of those steps have no row. Half the rate gives 10."""
+PAUSE_STEPS = 5
+LEAST_PAUSES = 3
+PAUSE_MARGIN = 2
+"""Over 5 steps with no row are a pause. If health has 3, one may last twice as long as any."""
 FLIGHT_PERIOD = Fraction(1, 10)
 """The shortest step for a log whose topics each have their own rate."""

@@ -48,14 +48,14 @@ class StepEngine:
         return self._batch.steps
 
     def feed(self, steps: Steps, shown: Collection[int] = ()) -> dict[int, Samples]:
-        """Take the next steps, and give the `shown` nodes' numbers at the end of each."""
+        """Take the next steps, and give the `shown` nodes' numbers at each moment."""
         if self._folded is None:
             return self._batch.feed(list(steps.signals.values()), steps.length, shown)
         moments, folding = self._folded
         frame = Frame(steps)
         values = moments.feed(steps, {*folding.nodes, *shown})
         self._batch.feed(partial(folding.input, values, frame), steps.length)
-        return {node: values[node][frame.ends] for node in shown}
+        return {node: values[node] for node in shown}
 
     def close(self, end: End) -> None:
         """Decide the remaining steps."""

@@ -107,8 +107,8 @@ class Tap(NamedTuple):
 
     requirement: int  # its position
     nodes: Collection[int]
-    take: Callable[[Samples, Samples, dict[int, Samples]], None]
-    """Gets each chunk's times, the requirement's verdicts, and the numbers of `nodes`."""
+    take: Callable[[Samples, Samples, dict[int, Samples], Samples | None], None]
+    """Gets each chunk's times and verdicts, the `nodes` at each moment, and each moment's step."""
 
 
 def times_of(steps: Steps, start: float, period: Fraction | None) -> Samples:

@@ -25,14 +25,24 @@ class Rows(NamedTuple):
     times: Samples | None
 
 
-def read_matrix(log: Log, requests: Sequence[Request], period: Fraction | None) -> Iterator[Rows]:
-    """The log's steps, as a monitor at this rate has them. It warns of what is missing."""
+def read_matrix(
+    log: Log, requests: Sequence[Request], period: Fraction | None, with_extremes: bool = False
+) -> Iterator[Rows]:
+    """The log's steps, as a monitor at this rate has them. It warns of what is missing.
+
+    `with_extremes`, the columns of means are followed by the lowest and then the highest samples.
+    """
     sampler = Sampler(log, requests, period, _CHUNK_STEPS)
     numeric = [request.name for request in requests if request.kind != "string"]
     for steps in sampler:
         numbers = np.empty((steps.length, len(numeric)), order="F")
         for column, name in enumerate(numeric):
             numbers[:, column] = _means(steps, steps.signals[name])
+        if with_extremes:
+            samples = np.column_stack([steps.signals[name] for name in numeric])
+            starts = np.flatnonzero(np.diff(steps.step_of, prepend=-1))
+            extremes = (extreme.reduceat(samples, starts) for extreme in (np.minimum, np.maximum))
+            numbers = np.hstack([numbers, *extremes])
         ends = steps.ends
         texts = {name: cells[ends] for name, cells in steps.signals.items() if name not in numeric}
         times = steps.times
