@@ -230,7 +230,9 @@ def test_a_mean_hides_no_spike_within_a_step(averaging, change):
     frame = healthy[1000:3000]
     assert stethos.diagnose(path, frame).exit_status == 0
     spiked = changed(frame, "casing", 502, lambda x: x + change, end=502 + len(change))
-    assert stethos.diagnose(path, spiked).incidents[0].signals[0] == "casing"
+    incident = stethos.diagnose(path, spiked).incidents[0]
+    assert incident.signals[0] == "casing"
+    assert abs(incident.worst - 40) > 3
 
 
 def test_a_marker_within_an_averaged_step_is_no_incident(averaging):

@@ -57,8 +57,9 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         for at in roles.signals
     }
     for at in roles.signals if recordings.pace.is_averaged else ():
-        spreads = np.ptp(recordings.healthy_samples(at), axis=1)
-        habits[at] = habits[at]._replace(spread=limits.range_of(spreads, habits[at].least_margin))
+        from_mean = recordings.healthy_samples(at) - np.concatenate([run[:, [at]] for run in runs])
+        spread = limits.range_of(from_mean.ravel(), habits[at].least_margin)
+        habits[at] = habits[at]._replace(spread=spread)
     conditions = {
         at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
     }

@@ -35,7 +35,7 @@ class Habits(NamedTuple):
     shapes: Samples | None  # healthy windows, less the centre
     shape: Range | None  # of the distance to the nearest of those
     bands: list[Range]  # of the logarithm of each band's power
-    spread: Range | None = None  # of the samples within a step, where it takes their mean
+    spread: Range | None = None  # of its samples less their mean, where a step takes that
 
     @property
     def steps_to_fill(self) -> int:

@@ -297,9 +297,7 @@ class _Writer:
         centred = f"paced({number}) - {habits.centre:.12g}"
         scores = {"level": [], "motion": [outside(f"step({number})", habits.change)]}
         if habits.spread and self._is_refined(at):  # a mean hides a short spike
-            sample = self._sample(at)
-            spread = f"max({sample}, 1 steps) - min({sample}, 1 steps)"
-            scores["motion"].append(_above(spread, habits.spread))
+            scores["motion"].append(outside(f"{self._sample(at)} - {number}", habits.spread))
         if habits.level:
             scores["level"].append(outside(number, habits.level))
         for steps, limits in habits.trends.items():
