@@ -56,14 +56,14 @@ def learn_life(
         units = source.units()
         estimator = by_age = fit_by_age(units)
         if wear.signals:
-            estimator = fit_by_wear(units, source.copies(showing))
-    answers, guesses = estimator.unseen(len(units.left)), by_age.unseen(len(units.left))
+            estimator = fit_by_wear(units, source.copies(showing), source.ways.shape[1])
+    answers, guesses = estimator.unseen(source, units.unit), by_age.unseen(source, units.unit)
     is_late = units.is_exact & (units.left < 1 / _BANDS)  # where wear would show, if anywhere
     error, error_by_age = (_rms((x[0] - units.left)[is_late]) for x in (answers, guesses))
     if error > _LEAST_GAIN * error_by_age:
         warn("the signals tell no more than a unit's age does, so the estimate rests on age alone")
         wear, estimator, answers = wear.without_signals(), by_age, guesses
-        source = Source(lives, wear, np.eye(1), horizon)
+        source = Source(lives, wear, np.eye(0), horizon)
     failed = sum(unit.has_failed for unit in lives.units)
     if failed < FEW_UNITS:
         warn(

@@ -8,23 +8,27 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.ndimage import minimum_filter1d
+from scipy.special import expit, stdtrit
 
-from stethos.learning.life.examples import Examples, joined
+from stethos.learning.life.examples import Examples, Source, joined
 from stethos.trace.trace import Samples
 
 NETWORKS = 5
-COVERAGE = 0.9
 KNOTS = 6
-# How like a copy a unit is where the answer begins to move, and where it has moved all the way.
+# The log odds of being a copy at which each end begins to move out, and has moved all the way.
 # Usual units stray too, so the interval widens on a doubt, but the estimate waits for certainty.
-INTERVAL_MOVES = (0.3, 1.0)
-ESTIMATE_MOVES = (0.9, 1.0)
+LOW_MOVES = (-1, 4)
+HIGH_MOVES = (-1, 1)
+MOST_DOUBT = 0.4  # of the horizon, by which a mere doubt lowers the low end
+CERTAINTY_SPAN = 1.5  # of log odds, over which the estimate moves
+_USUAL_COVERAGE = 0.87  # Doubts and the hold widen it, to over nine in ten.
+_COPIES_COVERAGE = 0.96  # more, as its misses fall on the few kinds of copy that are hardest
+_PLAIN_ODDS = 2  # as a logarithm, from which a copy stands out
 _HIDDEN = 32
 _HIDDEN_FOR_COPIES = 8
 _FEW_COPIES = 0.04  # of their weight. So few steady the usual estimator, and more would mislead it.
 _MANY_COPIES = 2.5
-_UNNOTICED = 1 / 3  # whose pace does not show yet, so that they get the usual answer
 _ROUNDS = 3000
 _ROUNDS_FOR_AGE = 500
 _BATCH = 256
@@ -35,7 +39,7 @@ _DECAY = 4e-4  # tried from 1e-4 to 3e-3, by the errors on unseen training units
 class Network(NamedTuple):
     """The mean of some networks with one hidden layer, as one wider network."""
 
-    hidden: Samples  # a row of weights for each unit of the layer, with a constant last
+    hidden: Samples  # for each unit of the layer, weights of the last features, and a constant
     output: Samples
     unseen: Samples  # each example's estimate, by the network that did not learn its unit
 
@@ -47,41 +51,54 @@ class Estimator(NamedTuple):
     any_pace: Network
     like_copy: Network
     ends: Samples  # at each knot, the usual interval's low and high end, and then the other's
+    certain: float  # the log odds of being a copy that few usual units reach in their whole life
 
-    def unseen(self, count: int) -> Samples:
-        """The estimates of the first examples, and their low and high ends, as three rows."""
-        usual, any_pace, like_copy = (network.unseen[:count] for network in self[:3])
+    def unseen(self, source: Source, unit: Samples) -> Samples:
+        """The estimates of the units' examples, and their low and high ends, as three rows."""
+        usual, any_pace, odds = (network.unseen[: len(unit)] for network in self[:3])
         knots = np.linspace(0, 1, KNOTS)
-        near = np.clip([np.interp(usual, knots, end) for end in self.ends[:2]], 0, 1)
+        low, high = np.clip([np.interp(usual, knots, end) for end in self.ends[:2]], 0, 1)
         far = np.clip([np.interp(any_pace, knots, end) for end in self.ends[2:]], 0, 1)
-        low, high = near + np.interp(like_copy, INTERVAL_MOVES, [0, 1]) * (far - near)
-        estimates = usual + np.interp(like_copy, ESTIMATE_MOVES, [0, 1]) * (any_pace - usual)
-        return np.array([estimates, np.minimum(low, estimates), np.maximum(high, estimates)])
+        low -= np.clip((low - far[0]) * np.interp(odds, LOW_MOVES, [0, 1]), 0, MOST_DOUBT)
+        high += np.maximum((far[1] - high) * np.interp(odds, HIGH_MOVES, [0, 1]), 0)
+        near = np.array([usual, low, high])
+        certainty = np.interp(odds - self.certain, [0, CERTAINTY_SPAN], [0, 1])
+        estimates, low, high = near + certainty * (np.vstack([any_pace, far]) - near)
+        hold = math.ceil(source.hold / source.stride)
+        lows = np.split(np.minimum(low, estimates), np.flatnonzero(np.diff(unit)) + 1)
+        held = [minimum_filter1d(x, hold, mode="nearest", origin=-(hold // 2)) for x in lows]
+        return np.array([estimates, np.concatenate(held), np.maximum(high, estimates)])
 
 
 def fit_by_age(units: Examples) -> Estimator:
     """A guess from the last feature, the age. That tells no pace, so one network does for all."""
     network = _fit(units._replace(features=units.features[:, -1:]), _HIDDEN, _ROUNDS_FOR_AGE)
-    return Estimator(network, network, network, np.tile(_interval(network, units), (2, 1)))
+    return Estimator(network, network, network, np.tile(_interval(network, units), (2, 1)), 0)
 
 
-def fit_by_wear(units: Examples, copies: Examples) -> Estimator:
+def fit_by_wear(units: Examples, copies: Examples, ways: int) -> Estimator:
     """The usual interval is set on the units, and the other on the copies that stand out."""
     few, many = (
         joined([units, copies._replace(weight=copies.weight * share)])
         for share in (_FEW_COPIES, _MANY_COPIES)
     )
     is_copy = np.arange(len(many.left)) >= len(units.left)
-    kinds = many._replace(left=is_copy * 1.0, is_exact=np.ones_like(is_copy))
-    usual = _fit(few, _HIDDEN)
-    any_pace, like_copy = _fit(many, _HIDDEN_FOR_COPIES), _fit(kinds, _HIDDEN_FOR_COPIES)
-    stands_out = is_copy & (like_copy.unseen >= np.quantile(like_copy.unseen[is_copy], _UNNOTICED))
-    ends = [_interval(usual, few, ~is_copy), _interval(any_pace, many, stands_out)]
-    return Estimator(usual, any_pace, like_copy, np.vstack(ends))
+    usual = _fit(few._replace(features=few.features[:, ways + 1 :]), _HIDDEN)
+    any_pace = _fit(many, _HIDDEN_FOR_COPIES)
+    like_copy = _fit(many._replace(left=is_copy * 1.0), _HIDDEN // 2, gives_odds=True)
+    odds = like_copy.unseen
+    peaks = [odds[~is_copy][units.unit == unit].max() for unit in np.unique(units.unit)]
+    stands_out = is_copy & (odds >= min(_PLAIN_ODDS, np.median(odds[is_copy])))
+    near = _interval(usual, few, ~is_copy, _USUAL_COVERAGE)
+    far = _interval(any_pace, many, stands_out, _COPIES_COVERAGE)
+    certain = max(_PLAIN_ODDS, float(np.quantile(peaks, 0.9)))
+    return Estimator(usual, any_pace, like_copy, np.vstack([near, far]), certain)
 
 
-def _fit(examples: Examples, width: int, rounds: int = _ROUNDS) -> Network:
-    """By Adam's method, on squared errors. Each network leaves out a share of the units."""
+def _fit(
+    examples: Examples, width: int, rounds: int = _ROUNDS, gives_odds: bool = False
+) -> Network:
+    """By Adam's method, on squared errors or log loss. Each network leaves out a share of the units."""
     features, left, is_exact, unit, weight = examples
     count = min(NETWORKS, len(np.unique(unit[is_exact])))
     mean = np.average(features, axis=0, weights=weight)
@@ -97,12 +114,16 @@ def _fit(examples: Examples, width: int, rounds: int = _ROUNDS) -> Network:
         np.full(count, 0.5, np.float32),
     ]
     speeds, sizes = ([np.zeros_like(part) for part in parameters] for _ in range(2))
+    decay = _DECAY / 4 if gives_odds else _DECAY  # so that plain evidence gives long odds
+    # More than the horizon is as good as the horizon, and a withdrawn unit may have had more.
+    is_open = (~is_exact | (left == 1)) & (not gives_odds)
     batches = generator.choice(len(unit), (rounds, _BATCH), p=weight / weight.sum())
     for turn, rows in enumerate(batches, 1):
         active, estimates = _forward(parameters, scaled[rows])
-        errors = estimates - left[rows, None].astype(np.float32)
-        # More than the horizon is as good as the horizon, and a withdrawn unit may have had more.
-        is_free = (errors > 0) & (~is_exact[rows] | (left[rows] == 1))[:, None]
+        errors = (expit(estimates) if gives_odds else estimates) - left[rows, None].astype(
+            np.float32
+        )
+        is_free = (errors > 0) & is_open[rows, None]
         errors *= ~is_free & (unit[rows, None] % count != np.arange(count))
         back = ((active > 0) * parameters[1] * errors[:, :, None]).reshape(_BATCH, -1)
         gradients = [
@@ -112,7 +133,7 @@ def _fit(examples: Examples, width: int, rounds: int = _ROUNDS) -> Network:
         ]
         rate = _LEARNING_RATE * (1 - turn / rounds) * min(1, turn / 50)
         for part, gradient, speed, size in zip(parameters, gradients, speeds, sizes, strict=True):
-            gradient = gradient / _BATCH + _DECAY * part * (part.ndim > 1)
+            gradient = gradient / _BATCH + decay * part * (part.ndim > 1)
             speed += 0.1 * (gradient - speed)
             size += 0.01 * (gradient**2 - size)
             part -= rate * speed / (np.sqrt(size) + 1e-6)
@@ -123,9 +144,8 @@ def _fit(examples: Examples, width: int, rounds: int = _ROUNDS) -> Network:
     # Decay leaves many units of the layer with no weight at all.
     is_used = np.abs(parameters[1].ravel()) >= 1e-3 * np.abs(parameters[1]).max()
     output = np.append(parameters[1].ravel()[is_used] / count, parameters[2].mean())
-    return Network(
-        hidden[is_used], output[None], estimates[np.arange(len(unit)), unit % count].clip(0, 1)
-    )
+    unseen = estimates[np.arange(len(unit)), unit % count]
+    return Network(hidden[is_used], output[None], unseen if gives_odds else unseen.clip(0, 1))
 
 
 def _forward(parameters: list[Samples], scaled: Samples) -> tuple[Samples, Samples]:
@@ -133,7 +153,9 @@ def _forward(parameters: list[Samples], scaled: Samples) -> tuple[Samples, Sampl
     return active, np.einsum("rnh,nh->rn", active, parameters[1]) + parameters[2]
 
 
-def _interval(network: Network, examples: Examples, chosen: Samples | bool = True) -> Samples:
+def _interval(
+    network: Network, examples: Examples, chosen: Samples | bool = True, coverage: float = 0.9
+) -> Samples:
     """For evenly spaced estimates from 0 to 1, the low and the high end of the truth, as two rows.
 
     A unit's errors go together, so it is the units that count, and few of them widen the interval.
@@ -141,7 +163,7 @@ def _interval(network: Network, examples: Examples, chosen: Samples | bool = Tru
     is_known = chosen & (examples.is_exact | (examples.left == 1))
     estimates, truths, unit = (x[is_known] for x in (network.unseen, examples.left, examples.unit))
     units = max(2, len(np.unique(unit)))
-    upper = (1 + COVERAGE) / 2
+    upper = (1 + coverage) / 2
     widening = float(stdtrit(units - 1, upper) / stdtrit(1e9, upper)) * math.sqrt(1 + 1 / units)
     ends = []
     for knot in np.linspace(0, 1, KNOTS):

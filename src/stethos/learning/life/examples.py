@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stethos._base import stats
 from stethos.learning.life.units import Lives, Unit
-from stethos.learning.life.wear import Wear
+from stethos.learning.life.wear import Wear, first_level
 from stethos.trace.trace import Samples
 
 _MOST_ROWS = 100_000  # Neighbouring rows are much alike, so more would teach nothing.
+_LONGEST_HOLD = 1000  # steps, each of which takes memory in C
 _MOST_COPIES = 2000
 _MOST_COPIED_ROWS = 10_000_000
 _ROWS_OF_A_COPY = 30
@@ -43,16 +45,25 @@ class Source(NamedTuple):
 
     lives: Lives
     wear: Wear
-    basis: Samples  # The networks see only the features' parts along its columns.
+    ways: Samples  # The networks see only the signals' parts along its columns.
     horizon: float  # in the clock's unit
 
+    @property
+    def hold(self) -> int:
+        """For how many steps a lower bound stands, so that a requirement on it does not flicker."""
+        return min(max(2, self.wear.time_constants[2]), _LONGEST_HOLD)
+
+    @property
+    def stride(self) -> int:
+        """How many steps lie between the examples of a unit."""
+        return math.ceil(sum(len(unit.clock) for unit in self.lives.units) / _MOST_ROWS)
+
     def units(self) -> Examples:
-        """The rows as they were recorded. Each unit weighs 1, however long it lived."""
-        units = self.lives.units
-        stride = math.ceil(sum(len(unit.clock) for unit in units) / _MOST_ROWS)
+        """The recorded rows, from each unit's last. Each unit weighs 1, however long it lived."""
+        stride = self.stride
         return joined(
             self._rows(unit, number, np.arange(len(unit.clock) - 1, -1, -stride))
-            for number, unit in enumerate(units)
+            for number, unit in enumerate(self.lives.units)
         )
 
     def copies(self, showing: int) -> Examples:
@@ -74,11 +85,16 @@ class Source(NamedTuple):
         return copies._replace(weight=copies.weight * weight)
 
     def _rows(self, unit: Unit, number: int, rows: Samples) -> Examples:
-        features = self.wear.features(unit.values)
+        parts, age = self.wear.deviations(unit.values) @ self.ways, np.arange(len(unit.clock))
+        first = first_level(parts, self.wear.new_steps)
+        quick, *rises = (stats.settled(parts, steps) - first for steps in self.wear.time_constants)
+        # The first two groups serve only to tell a pace, which may show within a few rows.
+        youth = 1 / (1 + age / self.wear.time_constants[1])
+        features = np.column_stack([quick, youth, first, *rises, age])
         rows = rows[np.isfinite(features[rows]).all(axis=1)]
         left = np.minimum((unit.clock[-1] - unit.clock[rows]) / self.horizon, 1)
         same = (np.full(len(rows), x) for x in (unit.has_failed, number, 1 / max(len(rows), 1)))
-        return Examples(features[rows] @ self.basis, left, *same)
+        return Examples(features[rows], left, *same)
 
 
 def _at_another_pace(length: int, generator: np.random.Generator) -> tuple[Samples, int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import stdtrit
 
-from stethos.learning.life.estimator import ESTIMATE_MOVES, INTERVAL_MOVES, KNOTS, Estimator
+from stethos.learning.life import estimator as fitted
 from stethos.learning.life.examples import Source
 from stethos.learning.life.units import Lives
 from stethos.learning.writing import array, comment, declaration, free_names, quoted, table
@@ -13,7 +13,8 @@ from stethos.trace.trace import Samples
 
 FORMAT = 1
 _USED = """
-    mode modes centres scales first new rise rises basis parts share along moved bound
+    mode modes centres scales first new rise deviations ways parts features share along past
+    moved low high latest held most
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
     usual usual_hidden usual_output any_pace any_pace_hidden any_pace_output ends
@@ -23,7 +24,7 @@ _LEEWAY = 0.5  # of a range that was seen
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
 
 
-def specification(source: Source, estimator: Estimator) -> str:
+def specification(source: Source, estimator: fitted.Estimator) -> str:
     """The text of the .stx file."""
     return "\n".join(_lines(source, estimator)) + "\n"
 
@@ -40,8 +41,8 @@ def _longest_still(values: Samples) -> int:
     return max(2, int(np.diff([-1, *changes, len(values) - 1]).max()))
 
 
-def _lines(source: Source, estimator: Estimator) -> Iterator[str]:
-    lives, wear, basis, horizon = source
+def _lines(source: Source, estimator: fitted.Estimator) -> Iterator[str]:
+    lives, wear, ways, horizon = source
     used = range(len(lives.columns)) if wear.modes is not None else [*wear.signals, *wear.inputs]
     # Without a signal to read, a log would have no steps.
     kinds = {lives.columns[at].name: lives.columns[at].kind for at in [*wear.signals, *used] or [0]}
@@ -78,41 +79,39 @@ def _lines(source: Source, estimator: Estimator) -> Iterator[str]:
         yield f"  {name}_deviation := ({plain} - centre[{place}]) / scale[{place}];"
     yield f"  new(x) := mean(x, TAU < {wear.new_steps} && known(x));"
     yield "  rise(x, time) := lowpass(if(Y true, x, 0.0), time) - new(x);"
-    yield from (
-        f"  {name}_wear := rise({name}_deviation, {wear.time_constants[0]} steps);"
-        for name in signals
-    )
-    features = [f"new({name}_deviation)" for name in signals] + [f"{name}_wear" for name in signals]
-    features += [
-        f"rise({name}_deviation, {steps} steps)"
-        for steps in wear.time_constants[1:]
-        for name in signals
-    ]
-    yield from array("rises", [*features, "TAU"])
-    yield "  parts := product(basis, rises);"
+    quick, *slower = wear.time_constants
+    yield from (f"  {name}_wear := rise({name}_deviation, {slower[0]} steps);" for name in signals)
+    if signals:
+        yield from array("deviations", [f"{name}_deviation" for name in signals])
+        yield "  parts := product(ways, deviations);"
+    parts = [f"parts[{way}]" for way in range(ways.shape[1])]
+    features = [f"rise({part}, {quick} steps)" for part in parts]
+    features += [f"1 / (1 + TAU / {slower[0]:.1f})", *(f"new({part})" for part in parts)]
+    features += [f"rise({part}, {steps} steps)" for steps in slower for part in parts]
+    yield from array("features", [*features, "TAU"])
     networks = dict(zip(("usual", "any_pace", "like_copy"), estimator[:3], strict=True))
     for name in networks:
-        layer = f"{{max(x, 0) for x: product({name}_hidden, parts)}}"
-        yield f"  {name} := min(1, max(0,\n    product({name}_output, {layer})[0]));"
+        layer = f"{{max(x, 0) for x: product({name}_hidden, features)}}"
+        output = f"\n    product({name}_output, {layer})[0]"
+        yield f"  {name} :={output if name == 'like_copy' else f' min(1, max(0,{output}))'};"
     yield "\n  -- A unit that is unlike those that it learned from is not decided."
-    features_seen = (wear.features(unit.values) for unit in lives.units)
-    seen = np.concatenate([(np.nanmin(x, axis=0), np.nanmax(x, axis=0)) for x in features_seen])
+    oldest = max(len(unit.clock) for unit in lives.units) - 1
     tests = []
     if signals:
         # At first a unit's own level is that of a single row, which may be like any young one.
         young = np.concatenate([wear.deviations(u.values[: wear.new_steps]) for u in lives.units])
+        rises = np.concatenate([-young, *(wear.rises(unit.values) for unit in lives.units)])
         for at, name in enumerate(signals):
-            rises = np.append(seen[:, len(signals) + at], -young[:, at])
-            tests.append(_within(f"{name}_wear", rises))
+            tests.append(_within(f"{name}_wear", rises[:, at]))
             tests.append(_within(f"new({name}_deviation)", young[:, at], leeway=_LEEWAY / 2))
     for at in wear.inputs:
         tests.append(_within(number(at), np.concatenate([u.values[:, at] for u in lives.units])))
     for name, at in zip(signals, wear.signals, strict=True):
         # A frozen sensor would pass for a unit that has stopped wearing.
         window = _STILLNESS * max(_longest_still(unit.values[:, at]) for unit in lives.units)
-        if lives.columns[at].kind == "float" and window < seen[:, -1].max():
+        if lives.columns[at].kind == "float" and window < oldest:
             tests.append(f"TAU <= {window} || O[0, {window - 2}] changed({name})")
-    tests.append(f"TAU <= {(1 + _LEEWAY) * seen[:, -1].max():.0f}")
+    tests.append(f"TAU <= {(1 + _LEEWAY) * oldest:.0f}")
     if lives.clock:
         clock = names[lives.clock]
         pace = f"({clock} - first({clock})) / max(TAU, 1)"
@@ -125,17 +124,18 @@ def _lines(source: Source, estimator: Estimator) -> Iterator[str]:
             tests.append(_within(f"first({clock})", starts, wear.new_steps * lives.step))
     yield from array("likeness", tests)
     yield "  is_familiar := foreach(x: likeness)(x);\n"
-    yield from _estimates(max(horizon, _longest_life(lives)))
+    yield from _estimates(estimator.certain, source.hold, max(horizon, _longest_life(lives)))
     yield "\n-- The rest is fitted numbers."
     if wear.modes is not None:
         yield from table("modes", wear.modes, digits=12)
     if signals:
         yield from table("centres", wear.centres.T, digits=12)
         yield from table("scales", wear.scales.T)
-    yield from table("basis", np.pad(basis.T, [(0, 0), (0, 1)]))
+        yield from table("ways", np.pad(ways.T, [(0, 0), (0, 1)]))
     yield from table("ends", estimator.ends, digits=4)
     for name, network in networks.items():
-        yield from table(f"{name}_hidden", network.hidden, digits=6)
+        unused = len(features) + 2 - network.hidden.shape[1]
+        yield from table(f"{name}_hidden", np.pad(network.hidden, [(0, 0), (unused, 0)]), digits=6)
         yield from table(f"{name}_output", network.output, digits=6)
 
 
@@ -146,19 +146,26 @@ def _longest_life(lives: Lives) -> float:
     return float(np.exp(max(logs.max(), logs.mean() + reach)))
 
 
-def _estimates(longest: float) -> Iterator[str]:
+def _estimates(certain: float, hold: int, longest: float) -> Iterator[str]:
     yield f"""  along(v, x) := max(0, min(1, sum(
-    {{v[i] * max(0, 1 - abs(x * {KNOTS - 1} - i)) for i: indices(v)}})));
-  -- The more a unit is like the copies that wore at other paces, the more the answer is theirs.
-  moved(x, v, start, end) := x + (v - x) * min(1, max(0, (like_copy - start) / (end - start)));
-  share := moved(usual, any_pace, {ESTIMATE_MOVES[0]}, {ESTIMATE_MOVES[1]});
-  bound(i) := moved(along(ends[i], usual), along(ends[i + 2], any_pace),
-    {INTERVAL_MOVES[0]}, {INTERVAL_MOVES[1]});
+    {{v[i] * max(0, 1 - abs(x * {fitted.KNOTS - 1} - i)) for i: indices(v)}})));
+  -- like_copy is the log odds that the unit wears as the copies at other paces did.
+  past(start, end) := min(1, max(0, (like_copy - start) / (end - start)));
+  -- A doubt widens the interval, and certainty moves the whole answer to that for any pace.
+  low := along(ends[0], usual) - min({fitted.MOST_DOUBT},
+    max(0, along(ends[0], usual) - along(ends[2], any_pace)) * past{fitted.LOW_MOVES});
+  high := along(ends[1], usual)
+    + max(0, along(ends[3], any_pace) - along(ends[1], usual)) * past{fitted.HIGH_MOVES};
+  moved(x, v) := x + (v - x) * past({certain:.4f}, {certain + fitted.CERTAINTY_SPAN:.4f});
+  share := moved(usual, any_pace);
   remaining := if(is_familiar, horizon * share, unknown);
-  remaining_low := if(is_familiar, horizon * min(share, bound(0)), unknown);
+  -- The lower bound is the lowest of late, so that a requirement on it does not flicker.
+  latest := if(known(remaining), min(share, moved(low, along(ends[2], any_pace))), 1.0);
+  held := if(TAU < {hold}, min(latest, TAU < {hold}), min(latest, {hold} steps));
+  remaining_low := if(known(remaining), horizon * held, unknown);
   -- Beyond the horizon, wear does not show. All that is known is how long any unit has lasted.
-  remaining_high := if(is_familiar,
-    if(max(share, bound(1)) < 1, horizon * max(share, bound(1)), {longest:.6g}), unknown);
+  most := max(share, moved(high, along(ends[3], any_pace)));
+  remaining_high := if(is_familiar, if(most < 1, horizon * most, {longest:.6g}), unknown);
 
 SPEC
   familiar "The unit is like those that it learned from":

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
-from scipy.linalg import block_diag
 
 from stethos._base import stats
 from stethos.learning.life.units import Lives, Unit
@@ -23,7 +22,7 @@ _TRIES = 6
 _LEAST_WAYS = 3  # tried from 2 to 4
 _WAY_STRENGTH = 5.0  # times the variance of the middle way, which is noise
 _WEAR_DEVIATIONS = 2.5  # of chance, by which the end of a typical life differs from its start
-_LOWPASS_SHARES = (0.02, 0.08, 0.25)  # of a typical life
+_LOWPASS_SHARES = (0.005, 0.02, 0.08, 0.25)  # of a typical life
 _NEW_SHARE = 0.2  # of a typical life, over which a unit is new. Tried from 0.1 to 0.3.
 
 
@@ -42,7 +41,7 @@ class Wear(NamedTuple):
     def without_signals(self) -> "Wear":
         """One whose only feature is the age."""
         nothing = np.empty((1, 0))
-        return Wear(None, [], [], np.empty((0, 0)), nothing, nothing, self.new_steps, [])
+        return Wear(None, [], [], np.empty((0, 0)), nothing, nothing, *self[-2:])
 
     def deviations(self, values: Samples) -> Samples:
         """Each signal's distance from that of a new unit in the row's mode, in its noise."""
@@ -50,12 +49,11 @@ class Wear(NamedTuple):
         plain = values[:, self.signals] - values[:, self.inputs] @ self.effects
         return np.asarray((plain - self.centres[mode]) / self.scales[mode])
 
-    def features(self, values: Samples) -> Samples:
-        """For each row: the unit's first levels, each filter's rise since, and last its age."""
+    def rises(self, values: Samples) -> Samples:
+        """How far each signal has worn from the unit's first level, by the second filter."""
         deviations = self.deviations(values)
         first = first_level(deviations, self.new_steps)
-        rises = [stats.settled(deviations, steps) - first for steps in self.time_constants]
-        return np.column_stack([first, *rises, np.arange(len(values))])
+        return np.asarray(stats.settled(deviations, self.time_constants[1]) - first)
 
 
 def first_level(values: Samples, steps: int) -> Samples:
@@ -87,7 +85,7 @@ def find_wear(lives: Lives) -> Wear:
         scales.max(axis=0) / 10, 1e-9 * np.abs(values[:, signals]).max(axis=0) + 1e-300
     )
     life = float(np.median([len(unit.values) for unit in units]))
-    constants = sorted({max(1, round(share * life)) for share in _LOWPASS_SHARES})
+    constants = [max(1, round(share * life)) for share in _LOWPASS_SHARES]
     effects, centres = np.split(weights, [len(inputs)])
     scales = np.maximum(scales, least)
     every = Wear(
@@ -123,29 +121,27 @@ def _change(wear: Wear, unit: Unit) -> Samples:
 
 
 def directions(wear: Wear, units: Sequence[Unit]) -> Samples:
-    """A basis of the features with only the few ways in which the signals wear together.
+    """The few ways in which the signals wear together, as columns.
 
     The rest is noise, by which a network would learn to know each unit.
     """
-    count = len(wear.signals)
-    if not count:
-        return np.eye(1)
-    rises = np.concatenate([wear.features(u.values)[:, count : 2 * count].copy() for u in units])
+    if not wear.signals:
+        return np.eye(0)
+    rises = np.concatenate([wear.rises(unit.values) for unit in units])
     strengths, ways = np.linalg.eigh(stats.covariance(rises[np.isfinite(rises).all(axis=1)]))
     kept = max(_LEAST_WAYS, int(np.sum(strengths > _WAY_STRENGTH * np.median(strengths))))
-    return np.asarray(block_diag(*[ways[:, -kept:]] * (1 + len(wear.time_constants)), 1))
+    return np.asarray(ways[:, -kept:])
 
 
 def horizon_of(wear: Wear, units: Sequence[Unit]) -> int:
     """How many steps before its end a typical unit's wear stands out from what chance gives."""
     failed = [unit for unit in units if unit.has_failed]
     life = int(np.median([len(unit.values) for unit in failed]))
-    count = len(wear.signals)
-    if not count:
+    if not wear.signals:
         return life
     profiles = np.full((len(failed), life), np.nan)
     for profile, unit in zip(profiles, failed, strict=True):
-        rises = wear.features(unit.values)[wear.new_steps :, count : 2 * count]
+        rises = wear.rises(unit.values)[wear.new_steps :]
         backwards = np.sqrt((rises**2).mean(axis=1))[::-1][:life]
         profile[: len(backwards)] = backwards
     typical = np.nanmedian(profiles[:, np.isfinite(profiles).mean(axis=0) >= 0.3], axis=0)
