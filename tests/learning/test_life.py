@@ -84,11 +84,11 @@ def test_a_unit_that_is_unlike_the_others_is_not_decided(learned, spoil):
     assert result.to_json()["measures"]["remaining"] is None
 
 
-def at_pace(unit, pace, since=0.0, first_seen=0.0):
-    """The unit's rows at 85% of its wear, and the life that it then has left."""
+def at_pace(unit, pace, since=0.0, first_seen=0.0, worn=0.85):
+    """The unit's rows until it is so far worn, and the life that it then has left."""
     start, change = int(first_seen * len(unit)), int(max(since, first_seen) * len(unit))
     rows = np.append(np.arange(start, change), np.arange(change, len(unit), pace)).astype(int)
-    seen = rows[rows < 0.85 * len(unit)]
+    seen = rows[rows < worn * len(unit)]
     return unit.iloc[seen].assign(cycle=2 * np.arange(1, len(seen) + 1)), 2 * len(rows[len(seen) :])
 
 
@@ -107,6 +107,7 @@ def count_right(monitor, units):
         {"pace": 2},
         {"pace": 3},
         {"pace": 6},
+        {"pace": 12, "worn": 0.92},
         {"pace": 3, "since": 0.5},
         {"pace": 1, "first_seen": 0.6},
     ],
@@ -115,7 +116,35 @@ def test_a_unit_that_wears_at_another_pace_gets_its_own_life(learned, way):
     units = [at_pace(pump(seed), **way) for seed in range(100, 130)]
     safe, inside = count_right(learned.product.monitor, units)
     assert safe >= 27
-    assert inside >= (20 if way["pace"] < 1 else 25)  # a slow unit errs on the safe side
+    assert inside >= 26
+
+
+def test_a_requirement_trips_once_and_near_the_end(learned):
+    monitor, trips = learned.product.monitor, []
+    for unit in map(pump, range(100, 140)):
+        is_low = monitor.definitions(unit, monitor.run(unit))["remaining_low"] <= 20
+        left = (unit.cycle.iloc[-1] - unit.cycle).to_numpy()
+        trips.append(left[np.diff(is_low.astype(int), prepend=0) == 1])
+    assert sum(len(lefts) == 1 and 15 < lefts[0] <= 60 for lefts in trips) >= 35
+
+
+def test_a_glitch_is_not_decided_and_trips_nothing(learned):
+    monitor, unit = learned.product.monitor, pump(101)[:-60].copy()
+    unit.loc[50, "heat"] += 20
+    lows = monitor.definitions(unit, monitor.run(unit))["remaining_low"]
+    assert np.flatnonzero(np.isnan(lows)).tolist() == [50, 51]
+    assert np.nanmin(lows) > 30
+
+
+def test_a_signal_that_is_still_until_it_wears_leaves_units_decided():
+    def unit(seed):
+        rows = pump(seed)
+        return rows.assign(ratio=1.3 + 0.01 * (rows.index >= len(rows) - 20 - seed % 20))
+
+    units = pd.concat(map(unit, range(20)))
+    monitor = stethos.learn(units, by="unit", horizon=100, **BY_CYCLE).product.monitor
+    assert [monitor.run(unit(seed)).exit_status for seed in range(100, 105)] == [0] * 5
+    assert count_right(monitor, [at_pace(unit(seed), 1) for seed in range(100, 110)])[1] >= 8
 
 
 def test_the_estimate_for_a_fast_unit_is_near_the_truth(learned):

@@ -14,19 +14,20 @@ from scipy.special import expit, stdtrit
 from stethos.learning.life.examples import Examples, Source, joined
 from stethos.trace.trace import Samples
 
-NETWORKS = 5
 KNOTS = 6
 # The log odds of being a copy at which each end begins to move out, and has moved all the way.
 # Usual units stray too, so the interval widens on a doubt, but the estimate waits for certainty.
 LOW_MOVES = (-1, 4)
-HIGH_MOVES = (-1, 1)
-MOST_DOUBT = 0.4  # of the horizon, by which a mere doubt lowers the low end
+HIGH_MOVES = (-0.5, 1.5)
+MOST_DOUBT = 0.36  # of the horizon, by which a mere doubt lowers the low end
 CERTAINTY_SPAN = 1.5  # of log odds, over which the estimate moves
-_USUAL_COVERAGE = 0.87  # Doubts and the hold widen it, to over nine in ten.
+_USUAL_COVERAGE = 0.86  # Doubts and the hold widen it, to over nine in ten.
 _COPIES_COVERAGE = 0.96  # more, as its misses fall on the few kinds of copy that are hardest
 _PLAIN_ODDS = 2  # as a logarithm, from which a copy stands out
+_NETWORKS = 5
 _HIDDEN = 32
 _HIDDEN_FOR_COPIES = 8
+_HIDDEN_FOR_ODDS = 12
 _FEW_COPIES = 0.04  # of their weight. So few steady the usual estimator, and more would mislead it.
 _MANY_COPIES = 2.5
 _ROUNDS = 3000
@@ -85,7 +86,7 @@ def fit_by_wear(units: Examples, copies: Examples, ways: int) -> Estimator:
     is_copy = np.arange(len(many.left)) >= len(units.left)
     usual = _fit(few._replace(features=few.features[:, ways + 1 :]), _HIDDEN)
     any_pace = _fit(many, _HIDDEN_FOR_COPIES)
-    like_copy = _fit(many._replace(left=is_copy * 1.0), _HIDDEN // 2, gives_odds=True)
+    like_copy = _fit(many._replace(left=is_copy * 1.0), _HIDDEN_FOR_ODDS, as_odds=True)
     odds = like_copy.unseen
     peaks = [odds[~is_copy][units.unit == unit].max() for unit in np.unique(units.unit)]
     stands_out = is_copy & (odds >= min(_PLAIN_ODDS, np.median(odds[is_copy])))
@@ -95,34 +96,25 @@ def fit_by_wear(units: Examples, copies: Examples, ways: int) -> Estimator:
     return Estimator(usual, any_pace, like_copy, np.vstack([near, far]), certain)
 
 
-def _fit(
-    examples: Examples, width: int, rounds: int = _ROUNDS, gives_odds: bool = False
-) -> Network:
-    """By Adam's method, on squared errors or log loss. Each network leaves out a share of the units."""
+def _fit(examples: Examples, width: int, rounds: int = _ROUNDS, as_odds: bool = False) -> Network:
+    """By Adam's method, on squared errors or log loss. Each network leaves out some units."""
     features, left, is_exact, unit, weight = examples
-    count = min(NETWORKS, len(np.unique(unit[is_exact])))
+    count = min(_NETWORKS, len(np.unique(unit[is_exact])))
     mean = np.average(features, axis=0, weights=weight)
     spread = np.maximum(np.average((features - mean) ** 2, axis=0, weights=weight) ** 0.5, 1e-9)
-    scaled = np.column_stack([(features - mean) / spread, np.ones(len(features))]).astype(
-        np.float32
-    )
+    scaled = np.column_stack([(features - mean) / spread, np.ones(len(unit))]).astype(np.float32)
     generator = np.random.default_rng(0)
     first = generator.normal(0, scaled.shape[1] ** -0.5, (scaled.shape[1], count * width))
-    parameters = [
-        first.astype(np.float32),
-        np.zeros((count, width), np.float32),
-        np.full(count, 0.5, np.float32),
-    ]
+    starts = first, np.zeros((count, width)), np.full(count, 0.5)
+    parameters = [start.astype(np.float32) for start in starts]
     speeds, sizes = ([np.zeros_like(part) for part in parameters] for _ in range(2))
-    decay = _DECAY / 4 if gives_odds else _DECAY  # so that plain evidence gives long odds
+    decay = _DECAY / 4 if as_odds else _DECAY  # so that plain evidence gives long odds
     # More than the horizon is as good as the horizon, and a withdrawn unit may have had more.
-    is_open = (~is_exact | (left == 1)) & (not gives_odds)
+    is_open = (~is_exact | (left == 1)) & (not as_odds)
     batches = generator.choice(len(unit), (rounds, _BATCH), p=weight / weight.sum())
     for turn, rows in enumerate(batches, 1):
         active, estimates = _forward(parameters, scaled[rows])
-        errors = (expit(estimates) if gives_odds else estimates) - left[rows, None].astype(
-            np.float32
-        )
+        errors = (expit(estimates) if as_odds else estimates) - left[rows, None].astype(np.float32)
         is_free = (errors > 0) & is_open[rows, None]
         errors *= ~is_free & (unit[rows, None] % count != np.arange(count))
         back = ((active > 0) * parameters[1] * errors[:, :, None]).reshape(_BATCH, -1)
@@ -142,10 +134,10 @@ def _fit(
     weights = parameters[0][:-1].T / spread
     hidden = np.column_stack([weights, parameters[0][-1] - weights @ mean])
     # Decay leaves many units of the layer with no weight at all.
-    is_used = np.abs(parameters[1].ravel()) >= 1e-3 * np.abs(parameters[1]).max()
+    is_used = np.abs(parameters[1].ravel()) >= 1e-2 * np.abs(parameters[1]).max()
     output = np.append(parameters[1].ravel()[is_used] / count, parameters[2].mean())
     unseen = estimates[np.arange(len(unit)), unit % count]
-    return Network(hidden[is_used], output[None], unseen if gives_odds else unseen.clip(0, 1))
+    return Network(hidden[is_used], output[None], unseen if as_odds else unseen.clip(0, 1))
 
 
 def _forward(parameters: list[Samples], scaled: Samples) -> tuple[Samples, Samples]:

@@ -13,12 +13,12 @@ from stethos.trace.trace import Samples
 
 FORMAT = 1
 _USED = """
-    mode modes centres scales first new rise deviations ways parts features share along past
-    moved low high latest held most
+    mode modes centres scales first new rise deviations ways parts features share along past steady
+    moved low_share high_share latest_low held_low latest_high
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
     usual usual_hidden usual_output any_pace any_pace_hidden any_pace_output ends
-    like_copy like_copy_hidden like_copy_output
+    like_copy_hidden like_copy_output usual_sum any_pace_sum like_copy_sum
 """.split()  # noqa: SIM905
 _LEEWAY = 0.5  # of a range that was seen
 _STILLNESS = 5  # times the longest that a signal was seen to keep one value
@@ -84,7 +84,11 @@ def _lines(source: Source, estimator: fitted.Estimator) -> Iterator[str]:
     if signals:
         yield from array("deviations", [f"{name}_deviation" for name in signals])
         yield "  parts := product(ways, deviations);"
-    parts = [f"parts[{way}]" for way in range(ways.shape[1])]
+    yield "  -- A jump beyond all that was seen may be a glitch, so its row is passed over."
+    yield "  steady(x, v) := if(abs(change(x)) <= v, x, unknown);"
+    jumps = np.vstack([np.diff(wear.deviations(u.values) @ ways, axis=0) for u in lives.units])
+    limits = (1 + _LEEWAY) * np.nanmax(np.abs(jumps), axis=0)
+    parts = [f"steady(parts[{way}], {limit:.4g})" for way, limit in enumerate(limits)]
     features = [f"rise({part}, {quick} steps)" for part in parts]
     features += [f"1 / (1 + TAU / {slower[0]:.1f})", *(f"new({part})" for part in parts)]
     features += [f"rise({part}, {steps} steps)" for steps in slower for part in parts]
@@ -92,8 +96,7 @@ def _lines(source: Source, estimator: fitted.Estimator) -> Iterator[str]:
     networks = dict(zip(("usual", "any_pace", "like_copy"), estimator[:3], strict=True))
     for name in networks:
         layer = f"{{max(x, 0) for x: product({name}_hidden, features)}}"
-        output = f"\n    product({name}_output, {layer})[0]"
-        yield f"  {name} :={output if name == 'like_copy' else f' min(1, max(0,{output}))'};"
+        yield f"  {name}_sum :=\n    product({name}_output, {layer})[0];"
     yield "\n  -- A unit that is unlike those that it learned from is not decided."
     oldest = max(len(unit.clock) for unit in lives.units) - 1
     tests = []
@@ -103,7 +106,7 @@ def _lines(source: Source, estimator: fitted.Estimator) -> Iterator[str]:
         rises = np.concatenate([-young, *(wear.rises(unit.values) for unit in lives.units)])
         for at, name in enumerate(signals):
             tests.append(_within(f"{name}_wear", rises[:, at]))
-            tests.append(_within(f"new({name}_deviation)", young[:, at], leeway=_LEEWAY / 2))
+            tests.append(_within(f"new({name}_deviation)", young[:, at], 1, _LEEWAY / 2))
     for at in wear.inputs:
         tests.append(_within(number(at), np.concatenate([u.values[:, at] for u in lives.units])))
     for name, at in zip(signals, wear.signals, strict=True):
@@ -149,23 +152,27 @@ def _longest_life(lives: Lives) -> float:
 def _estimates(certain: float, hold: int, longest: float) -> Iterator[str]:
     yield f"""  along(v, x) := max(0, min(1, sum(
     {{v[i] * max(0, 1 - abs(x * {fitted.KNOTS - 1} - i)) for i: indices(v)}})));
-  -- like_copy is the log odds that the unit wears as the copies at other paces did.
-  past(start, end) := min(1, max(0, (like_copy - start) / (end - start)));
+  usual := min(1, max(0, usual_sum));
+  any_pace := min(1, max(0, any_pace_sum));
+  -- like_copy_sum is the log odds that the unit wears as the copies at other paces did.
+  past(start, end) := min(1, max(0, (like_copy_sum - start) / (end - start)));
   -- A doubt widens the interval, and certainty moves the whole answer to that for any pace.
-  low := along(ends[0], usual) - min({fitted.MOST_DOUBT},
+  low_share := along(ends[0], usual) - min({fitted.MOST_DOUBT},
     max(0, along(ends[0], usual) - along(ends[2], any_pace)) * past{fitted.LOW_MOVES});
-  high := along(ends[1], usual)
+  high_share := along(ends[1], usual)
     + max(0, along(ends[3], any_pace) - along(ends[1], usual)) * past{fitted.HIGH_MOVES};
   moved(x, v) := x + (v - x) * past({certain:.4f}, {certain + fitted.CERTAINTY_SPAN:.4f});
   share := moved(usual, any_pace);
   remaining := if(is_familiar, horizon * share, unknown);
   -- The lower bound is the lowest of late, so that a requirement on it does not flicker.
-  latest := if(known(remaining), min(share, moved(low, along(ends[2], any_pace))), 1.0);
-  held := if(TAU < {hold}, min(latest, TAU < {hold}), min(latest, {hold} steps));
-  remaining_low := if(known(remaining), horizon * held, unknown);
+  latest_low := if(known(remaining),
+    min(share, moved(low_share, along(ends[2], any_pace))), 1.0);
+  held_low := if(TAU < {hold}, min(latest_low, TAU < {hold}), min(latest_low, {hold} steps));
+  remaining_low := if(known(remaining), horizon * held_low, unknown);
   -- Beyond the horizon, wear does not show. All that is known is how long any unit has lasted.
-  most := max(share, moved(high, along(ends[3], any_pace)));
-  remaining_high := if(is_familiar, if(most < 1, horizon * most, {longest:.6g}), unknown);
+  latest_high := max(share, moved(high_share, along(ends[3], any_pace)));
+  remaining_high := if(is_familiar,
+    if(latest_high < 1, horizon * latest_high, {longest:.6g}), unknown);
 
 SPEC
   familiar "The unit is like those that it learned from":

@@ -76,28 +76,18 @@ def find_wear(lives: Lives) -> Wear:
     inputs = [at for at, column in enumerate(lives.columns) if column.is_input]
     signals = [at for at in range(values.shape[1]) if at not in inputs]
     is_young = stage < 0.5
-    given = np.column_stack([values[:, inputs], np.eye(count)[mode]])[is_young]
-    weights = np.linalg.lstsq(given, values[is_young][:, signals])[0]
-    errors = values[is_young][:, signals] - given @ weights
-    scales = np.array([errors[mode[is_young] == k].std(axis=0) for k in range(count)])
-    # A signal that only shows the mode has no noise, and so no scale.
-    least = np.maximum(
-        scales.max(axis=0) / 10, 1e-9 * np.abs(values[:, signals]).max(axis=0) + 1e-300
-    )
+    given, levels = np.column_stack([values[:, inputs], np.eye(count)[mode]]), values[:, signals]
+    weights = np.linalg.lstsq(given[is_young], levels[is_young])[0]
+    errors = levels - given @ weights
+    scales = np.array([errors[is_young & (mode == k)].std(axis=0) for k in range(count)])
+    # A signal may have no noise: it shows only the mode, is coarse, or is still until it wears.
+    least = np.maximum(scales.max(axis=0), errors.std(axis=0) * 2) / 10
+    least = np.maximum(least, 1e-9 * np.abs(levels).max(axis=0) + 1e-300)
     life = float(np.median([len(unit.values) for unit in units]))
     constants = [max(1, round(share * life)) for share in _LOWPASS_SHARES]
     effects, centres = np.split(weights, [len(inputs)])
-    scales = np.maximum(scales, least)
-    every = Wear(
-        modes,
-        signals,
-        inputs,
-        effects,
-        centres,
-        scales,
-        max(2, round(_NEW_SHARE * life)),
-        constants,
-    )
+    scales, new_steps = np.maximum(scales, least), max(2, round(_NEW_SHARE * life))
+    every = Wear(modes, signals, inputs, effects, centres, scales, new_steps, constants)
     typical, few = np.nanquantile([_change(every, unit) for unit in units], [0.5, 0.85], axis=0)
     strength = np.nan_to_num(np.maximum(typical, few / 2))  # some units may fail in their own way
     kept = [
@@ -181,9 +171,8 @@ def _clusters(points: Samples, count: int) -> tuple[Samples, Samples]:
     """The tightest of several tries."""
     with warnings.catch_warnings(action="ignore"):  # of an empty cluster
         tries = [kmeans2(points, count, minit="++", seed=seed) for seed in range(_TRIES)]
-    centres, labels = min(
-        tries, key=lambda tried: float(((points - tried[0][tried[1]]) ** 2).sum())
-    )
+    misfits = [((points - centres[labels]) ** 2).sum() for centres, labels in tries]
+    centres, labels = tries[np.argmin(misfits)]
     return centres, labels
 
 
