@@ -39,8 +39,15 @@ def paces(folder):
     lives = pd.read_csv(folder / "train.csv.gz")
     monitor = learn(lives[lives.unit % 3 > 0])
     units = [rows for _, rows in lives[lives.unit % 3 == 0].groupby("unit")]
+    trips = []  # for each unit, the life that is left at each row where a requirement trips
+    for unit in units:
+        is_low = monitor.definitions(unit, monitor.run(unit))["remaining_low"] <= 20
+        trips.append(len(unit) - 1 - np.flatnonzero(np.diff(is_low.astype(int), prepend=0) == 1))
+    report("  remaining_low > 20 trips twice", 100 * np.mean([len(x) > 1 for x in trips]), "%")
+    report("    with over 75 left", 100 * np.mean([x[0] > 75 for x in trips]), "%")
+    report("    the median life left", np.median([x[0] for x in trips]), "cycles")
     # The share of its life at which a unit is first seen and changes its pace, and that pace.
-    ways = [(0, 0, pace) for pace in (1 / 3, 1, 1.5, 2, 3, 6)]
+    ways = [(0, 0, pace) for pace in (1 / 3, 1, 1.5, 2, 3, 6, 12)]
     for start, change, pace in [*ways, (0, 0.5, 2), (0, 0.5, 3), (0, 0.5, 6), (0.5, 0.5, 1)]:
         for worn in (0.7, 0.85, 0.95):
             is_too_long = []

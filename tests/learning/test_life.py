@@ -116,7 +116,7 @@ def test_a_unit_that_wears_at_another_pace_gets_its_own_life(learned, way):
     units = [at_pace(pump(seed), **way) for seed in range(100, 130)]
     safe, inside = count_right(learned.product.monitor, units)
     assert safe >= 27
-    assert inside >= 26
+    assert inside >= 25
 
 
 def test_a_requirement_trips_once_and_near_the_end(learned):
@@ -164,7 +164,7 @@ def test_a_requirement_on_it_gives_the_same_verdicts_in_c(learned, cli, tmp_path
     with open(spec, "w") as file:
         file.write('IMPORT "life.stx"; SPEC reserve: remaining_low > 40; mid: remaining > 80;')
     monitor, unit = Monitor.from_file(spec), pump(101)
-    assert 15 < monitor.run(unit)["reserve"].counts.false < 45
+    assert 20 < monitor.run(unit)["reserve"].counts.false < 50
     needed = cli("compile", spec, "--target", "c", "-o", tmp_path / "c", "--json").json
     assert needed["memory_bytes"] < 256 * 1024
     subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)

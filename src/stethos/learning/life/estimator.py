@@ -19,8 +19,8 @@ KNOTS = 6
 # Usual units stray too, so the interval widens on a doubt, but the estimate waits for certainty.
 LOW_MOVES = (-1, 4)
 HIGH_MOVES = (-0.5, 1.5)
-MOST_DOUBT = 0.36  # of the horizon, by which a mere doubt lowers the low end
-CERTAINTY_SPAN = 1.5  # of log odds, over which the estimate moves
+MOST_DOUBT = 0.33  # of the horizon, by which a mere doubt lowers the low end
+CERTAINTY_SPAN = 1  # of log odds, over which the estimate moves
 _USUAL_COVERAGE = 0.86  # Doubts and the hold widen it, to over nine in ten.
 _COPIES_COVERAGE = 0.96  # more, as its misses fall on the few kinds of copy that are hardest
 _PLAIN_ODDS = 2  # as a logarithm, from which a copy stands out
