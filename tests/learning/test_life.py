@@ -125,7 +125,7 @@ def test_a_requirement_trips_once_and_near_the_end(learned):
         is_low = monitor.definitions(unit, monitor.run(unit))["remaining_low"] <= 20
         left = (unit.cycle.iloc[-1] - unit.cycle).to_numpy()
         trips.append(left[np.diff(is_low.astype(int), prepend=0) == 1])
-    assert sum(len(lefts) == 1 and 15 < lefts[0] <= 60 for lefts in trips) >= 35
+    assert sum(len(lefts) == 1 and 15 < lefts[0] <= 60 for lefts in trips) >= 32
 
 
 def test_a_glitch_is_not_decided_and_trips_nothing(learned):

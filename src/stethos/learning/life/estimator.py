@@ -17,7 +17,7 @@ from stethos.trace.trace import Samples
 KNOTS = 6
 # The log odds of being a copy at which each end begins to move out, and has moved all the way.
 # Usual units stray too, so the interval widens on a doubt, but the estimate waits for certainty.
-LOW_MOVES = (-1, 4)
+LOW_MOVES = (-0.5, 3)
 HIGH_MOVES = (-0.5, 1.5)
 MOST_DOUBT = 0.33  # of the horizon, by which a mere doubt lowers the low end
 CERTAINTY_SPAN = 1  # of log odds, over which the estimate moves
