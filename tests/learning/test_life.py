@@ -138,7 +138,7 @@ def test_a_glitch_is_not_decided_and_trips_nothing(learned):
 
 def test_a_signal_that_is_still_until_it_wears_leaves_units_decided():
     def unit(seed):
-        rows = pump(seed)
+        rows = pump(seed).drop(columns=["heat", "flow"])
         return rows.assign(ratio=1.3 + 0.01 * (rows.index >= len(rows) - 20 - seed % 20))
 
     units = pd.concat(map(unit, range(20)))
