@@ -11,7 +11,8 @@ from measuring import report
 from playwright.sync_api import sync_playwright
 
 from stethos import Monitor
-from stethos.report.monitor import monitor_page
+from stethos.report.monitor import describe_run
+from stethos.report.page import Page
 
 STEPS = 360_000
 SIGNALS = 20
@@ -22,7 +23,9 @@ def write_page(path):
     names = [f"s{i}" for i in range(SIGNALS)]
     checks = "".join(f"{name}_ok: abs({name}) < levels(3.5, 4);" for name in names)
     monitor = Monitor.from_text(f"RATE 100Hz; INPUT {', '.join(names)}: float; SPEC {checks}")
-    monitor_page(monitor.run({name: generator.normal(size=STEPS) for name in names})).save(path)
+    Page.of(
+        describe_run(monitor.run({name: generator.normal(size=STEPS) for name in names}), 3)
+    ).save(path)
 
 
 def seconds_to_open(browser, path):

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from collections import defaultdict
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -114,6 +115,40 @@ def test_a_live_source_is_followed_to_its_end(monkeypatch):
     assert ended.exit_status == recorded.exit_status == 1
 
 
+@pytest.mark.parametrize(
+    "follow",
+    [
+        partial(stethos.monitor, "requirements.stx", "-"),
+        partial(stethos.check, "-", "requirements.stx"),
+        partial(stethos.diagnose, "cooler.mpl", "-", monitor="readings.stx"),
+        partial(stethos.watch, "requirements.stx", "-", journal="early.db"),
+    ],
+)
+def test_a_listener_that_leaves_early_is_told_how_to_stop(monkeypatch, follow):
+    with open("telemetry.csv") as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        with pytest.raises(stethos.InputError, match="set `stop`"):
+            follow(listener=lambda run: next(iter(run)))
+
+
+@pytest.mark.parametrize(
+    ("log", "name"), [(["telemetry.csv"], "workers"), ("telemetry.csv", "compiled"), ("-", "first")]
+)
+def test_no_inner_parameter_passes_for_an_option(log, name):
+    with pytest.raises(stethos.InputError, match=f"`{name}` does not apply"):
+        stethos.monitor("requirements.stx", log, **{name: 1})
+
+
+def test_a_frames_commands_count_beside_a_monitors_labels():
+    """The pump is told to start, and never does."""
+    idle = dict.fromkeys(["main_amps", "spare_amps", "litres_per_min"], [0.0] * 4)
+    log = {"time": [0, 1, 2, 3], "main.cmd": [None, "start", None, None], **idle}
+    findings = stethos.diagnose("cooler.mpl", log, monitor="readings.stx")
+    assert findings.candidates[0].faults == {"main": "burnt-out"}
+    history = stethos.watch("cooler.mpl", log, monitor="readings.stx", journal="frame.db")
+    assert [(entry.name, entry.level) for entry in history.incidents] == [("cooler", "fail")]
+
+
 @pytest.mark.parametrize("option", ["--time-unit=ms", "--time-format=%H"])
 def test_a_clocks_options_are_refused_where_there_is_no_clock(cli, write, examples, option):
     spec = write("low.stx", "INPUT x: float; SPEC low: x < 3;")
@@ -142,6 +177,7 @@ def test_a_clocks_options_are_refused_where_there_is_no_clock(cli, write, exampl
         "monitor requirements.stx - --jobs 2",
         "monitor requirements.stx telemetry.csv --cluster tcp://127.0.0.1:1",
         "monitor requirements.stx telemetry.csv --time none --time-unit ms",
+        "check --show-spec px4 --strict",
         "check flight.bin --cluster tcp://127.0.0.1:1",
         "diagnose cooler.mpl - --diagnoser livingstone",
         "diagnose cooler.mpl telemetry.csv --goal loop.flow=some",
@@ -182,6 +218,29 @@ def test_a_budget_ends_a_whole_study_without_a_ranking(cli, line):
     ran = cli(*line.split(), "--budget", "0")
     assert (ran.status, ran.out) == (3, "")
     assert "ran out" in ran.err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "bench cooler.mpl -n 1 -o cut -a",
+        "bench cooler.mpl -n 1 -o cut --tcp -a",
+        "degrade cooler.mpl --count 1 --levels 0 --diagnoser",
+    ],
+)
+def test_a_budget_ends_a_run_within_its_scenario(cli, write, line):
+    engine = write(
+        "slow.py",
+        "import time\n"
+        "from stethos.system import Diagnosis\n"
+        "class Slow:\n"
+        "    def __init__(self, system, budget=None): pass\n"
+        "    def observe(self, observation): time.sleep(0.5)\n"
+        "    def diagnosis(self): return Diagnosis()\n",
+    )
+    ran = cli(*line.split(), f"{engine}:Slow", "--budget=1")
+    assert (ran.status, ran.out) == (3, "")
+    assert not list(Path("cut").rglob("*.res"))
 
 
 @pytest.mark.parametrize(

@@ -88,13 +88,15 @@ def monitor(
         compiled = Monitor.from_file(spec, mission_time=mission_time, **compiling)
     if kind == "several logs":
         run = partial(compiled.run, end=end, reading=reading)
-        return _fleet(run, log, strict, reading, columns=compiled.columns, **options)
+        return _fleet(run, log, options, strict=strict, reading=reading, columns=compiled.columns)
     if kind == "one log":
         return _judge(compiled, log, end, strict, reading, **applicable(options, _judge, kind))
-    options["stages"] = {
-        value: compiled if _is_same(stage, spec) else _compiled(stage, mission_time)
-        for value, stage in options.get("stages", {}).items()
-    }
+    stages = options["stages"] = dict(options.get("stages") or {})
+    for value, stage in stages.items():
+        if _is_same(stage, spec):
+            stages[value] = compiled
+        elif not isinstance(stage, Monitor):
+            stages[value] = Monitor.from_file(stage, mission_time=mission_time)
     return _follow(compiled, log, end, strict, reading, **applicable(options, _follow, kind))
 
 
@@ -141,7 +143,7 @@ def check(
         listener = options.pop("listener", None)
         refuse_given(options, kind)
         link = LiveCheck(log, spec, end=end, constants=constants, reading=reading, stop=stop)
-        follow(link, listener)
+        follow(link, listener, "account")
         link.live.totals.strict = strict
         return link
     run = partial(check_log, spec=spec, end=end, constants=constants, reading=reading)
@@ -149,7 +151,7 @@ def check(
         if spec:
             Monitor.from_file(spec, constants=constants)  # so that it is refused once
         kinds = None if spec else READY_KINDS
-        return _fleet(run, log, strict, reading, kinds=kinds, **options)
+        return _fleet(run, log, options, strict=strict, reading=reading, kinds=kinds)
     options.pop("jobs", None)  # at most so many are used, and one flight needs only one
     refuse_given(options, kind)
     flight = run(log)
@@ -163,17 +165,13 @@ def _is_same(stage: Monitor | PathLike, first: Monitor | PathLike) -> bool:
     return os.path.normpath(stage) == os.path.normpath(first)
 
 
-def _compiled(spec: Monitor | PathLike, mission_time: int | str | None) -> Monitor:
-    return spec if isinstance(spec, Monitor) else Monitor.from_file(spec, mission_time=mission_time)
-
-
 def _judge(
     compiled: Monitor,
     log: Any,
     end: End,
     strict: bool,
     reading: ReadOptions | None,
-    *,
+    /,
     jobs: int = 1,
     definitions: bool = False,
 ) -> Result:
@@ -190,17 +188,14 @@ def _judge(
 def _fleet(
     run: Callable[[str], Result | FlightResult],
     logs: PathLike | Sequence[PathLike],
-    strict: bool,
-    reading: ReadOptions | None,
-    *,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    **kept: Any,
+    options: dict[str, Any],
+    **settings: Any,
 ) -> Fleet:
-    workers = Workers(jobs, scheduler)
-    kept = applicable(kept, run_fleet, "several logs")
-    paths = one_or_several(logs)
-    return run_fleet(run, paths, workers=workers, strict=strict, reading=reading, **kept)
+    workers = Workers(options.pop("jobs", 1), options.pop("scheduler", None))
+    for name in options.keys() & {"explained", "margins", "digest", "outputs"}:
+        settings[name] = options.pop(name)
+    refuse_given(options, "several logs")
+    return run_fleet(run, one_or_several(logs), workers=workers, **settings)
 
 
 def _follow(
@@ -209,7 +204,7 @@ def _follow(
     end: End,
     strict: bool,
     reading: ReadOptions | None,
-    *,
+    /,
     stages: Mapping[str, Monitor],
     stage_by: str | None = None,
     silence: float = 5.0,
@@ -241,7 +236,7 @@ def _follow(
                 continue
             _, live = event
             live.outlets += [publisher.send for publisher in publishers]
-            follow(live, listener)
+            follow(live, listener, "totals")
             live.totals.strict = strict
             runs.append(live)
     if not runs:

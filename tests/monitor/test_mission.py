@@ -43,6 +43,15 @@ def test_a_stage_that_never_began_is_named(write):
     ran = run("mode,alt\ncruise,1\nland,1\n", low, "-", *stages)
     assert "was never 'cruse'" in ran.stderr
     assert "was never 'land'" not in ran.stderr
+    assert ran.returncode == 0
+
+
+@pytest.mark.parametrize(("strict", "status"), [([], 3), (["--strict"], 1)])
+def test_a_mission_whose_signal_never_came_is_not_decided(write, strict, status):
+    low = write("low.stx", "INPUT alt: float; SPEC low: alt < 100;")
+    stages = ["--stage-by", "mdoe", "--stage", f"land={low}", *strict]
+    ran = run('{"mode": "land", "alt": 1}\n', low, "-", *stages)
+    assert ran.returncode == status
 
 
 @pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")

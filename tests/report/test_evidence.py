@@ -10,13 +10,14 @@ from report.pages import answer, curves, figures
 from stethos import Monitor
 from stethos.evaluation.degradation.study import Level, Study, compare
 from stethos.flight import curves as flight_curves
-from stethos.report.monitor import monitor_page
+from stethos.report.monitor import describe_run
+from stethos.report.page import Page
 from stethos.report.style import who_won
 from stethos.trace import open_log
 
 
 def page(spec, **signals):
-    return monitor_page(Monitor.from_text(spec).run(signals)).html()
+    return Page.of(describe_run(Monitor.from_text(spec).run(signals), 3)).html()
 
 
 def test_a_long_run_keeps_a_one_step_violation_in_a_small_page():
@@ -96,7 +97,8 @@ def test_a_page_of_health_alone_says_what_changed(examples):
         examples / "tutorial/telemetry.csv"
     )
     assert re.search(
-        r'class="summary">Most likely, main is \S+ since 4 s', monitor_page(result).html()
+        r'class="summary">Most likely, main is \S+ since 4 s',
+        Page.of(describe_run(result, 3)).html(),
     )
 
 

@@ -4,12 +4,12 @@ from report.pages import answer, curves, figures
 
 from stethos import Monitor
 from stethos._base.document import Shortened
-from stethos.report.monitor import monitor_page
+from stethos.report.monitor import describe_run
 from stethos.report.page import Page
 
 
 def page(spec, **signals):
-    return monitor_page(Monitor.from_text(spec).run(signals)).html()
+    return Page.of(describe_run(Monitor.from_text(spec).run(signals), 3)).html()
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
+from typing import TypeVar
 
 from stethos.errors import BudgetError
+
+Item = TypeVar("Item")
 
 
 class Budget:
@@ -32,9 +36,17 @@ class Budget:
         shared._end = self._clock() + self.remaining * part
         return shared
 
+    def limiting(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The items, for as long as time is left."""
+        return takewhile(lambda _: self.remaining, items)
+
     def check(self) -> None:
         """Raise `BudgetError` if it has run out."""
         if self.slices <= 0:
             raise BudgetError("the budget ran out")
         if self.remaining == 0:
             raise BudgetError(f"the budget of {self._seconds:g} s ran out")
+
+
+NEVER = Budget()
+"""A deadline that never comes."""

@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from inspect import signature
+from inspect import Parameter, signature
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
@@ -45,8 +45,9 @@ def spelt_by(speller: Callable[[str], str]) -> Iterator[None]:
 def applicable(options: Mapping[str, Any], function: Callable[..., Any], to: str) -> dict[str, Any]:
     """The options that are not None. One that the function does not take is refused."""
     given = {name: value for name, value in options.items() if value is not None}
+    parameters = signature(function).parameters
     for name in given:
-        if name not in signature(function).parameters:
+        if name not in parameters or parameters[name].kind is Parameter.POSITIONAL_ONLY:
             raise InputError(f"{option(name)} does not apply to {to}")
     return given
 
@@ -69,12 +70,15 @@ def one_or_several(given: Any) -> list[Any]:
     return [given] if is_one or not isinstance(given, Iterable) else list(given)
 
 
-def follow(run: Iterable[object], listener: Listener | None) -> None:
-    """Take a live run to its end. Without a listener, its news is passed over."""
+def follow(run: Iterable[object], listener: Listener | None, result: str) -> None:
+    """Take a live run to its end, where it gains the attribute that `result` names."""
     if listener:
         listener(run)
     else:
         deque(run, maxlen=0)
+    if not hasattr(run, result):
+        cause = f"the {option('listener')} returned before the run had ended"
+        raise InputError(f"{cause}; to end it early, set {option('stop')} and go on iterating")
 
 
 def call_package_as(package: str, function: str) -> None:

@@ -5,16 +5,13 @@ from typing import Any, TypeVar
 
 from pysat.solvers import Minisat22
 
-from stethos._base.budget import Budget
+from stethos._base.budget import NEVER, Budget
 
 Clause = list[int]
 Item = TypeVar("Item")
 
 TOP = 1
 """The literal that is always true."""
-
-NEVER = Budget()
-"""A deadline that never comes."""
 
 
 class Solver:

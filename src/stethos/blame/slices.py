@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 from stethos._base.budget import Budget
+from stethos._base.partition import Partition
 from stethos.blame import choices
 from stethos.blame.checks import Ground, Junction, Unseen, Within, atoms, junction, simplified
 from stethos.blame.choices import FOREVER, between, joined, solve
@@ -243,24 +244,17 @@ def _holds(formula: Ground, times: dict[Node, int]) -> Ground:
 
 def merged(world: Reconstruction, slices: Sequence[Slice]) -> list[Slice]:
     """Join the slices that share a free delay, so that each can choose its own run."""
-    leader = list(range(len(slices)))
-
-    def find(i: int) -> int:
-        while leader[i] != i:
-            leader[i] = leader[leader[i]]
-            i = leader[i]
-        return i
-
+    joined = Partition[int]()
     users: dict[Node | choices.Choice, int] = {}
     for i, part in enumerate(slices):
         for node in part.nodes:
             if node.parent and (node.taint or node.time is None or world.level != "cone"):
-                leader[find(users.setdefault(node, i))] = find(i)
+                joined.join(i, users.setdefault(node, i))
             for choice, _ in node.conditions:
-                leader[find(users.setdefault(choice, i))] = find(i)
+                joined.join(i, users.setdefault(choice, i))
     groups: dict[int, list[Slice]] = {}
     for i, part in enumerate(slices):
-        groups.setdefault(find(i), []).append(part)
+        groups.setdefault(joined.root(i), []).append(part)
     return [
         group[0]
         if len(group) == 1

@@ -230,8 +230,3 @@ def conclude(
         blind_spots=observed.blind_spots(scenario, needs_every_sensor) or last.blind_spots,
         incidents=last.incidents,
     )
-
-
-def label(candidate: Candidate) -> str:
-    """A candidate's faults in few words."""
-    return ", ".join(f"{part} {mode}" for part, mode in candidate.faults.items()) or "no fault"

@@ -94,7 +94,7 @@ class Labelling:
     """
 
     def __init__(self, labels: Labels, monitor: Monitor, log: Log) -> None:
-        self.inputs = Binding(monitor.program, log).requests if _has_rows(log) else []
+        self.inputs = Binding(monitor.program, log).requests
         self._labels = labels
         self._log = log
         self._count = len(monitor.program.requirements)
@@ -149,7 +149,7 @@ class Labelling:
 
 
 def _has_rows(log: Log) -> bool:
-    return isinstance(log, Table) or log.is_live
+    return isinstance(log, Table) or log.is_in_memory or log.is_live
 
 
 def scenario_from_telemetry(

@@ -14,6 +14,7 @@ import sympy
 from stethos._base.files import PathLike, read_text
 from stethos.equations.algebra import FUNCTIONS, TESTS, Expr, call, called, compiled
 from stethos.errors import suggest
+from stethos.spec.expressions import ungrouped
 from stethos.spec.imports import SpecFile, load
 from stethos.spec.parse import MAX_BYTES
 from stethos.spec.scope import seconds
@@ -123,10 +124,10 @@ class Equations:
 
     def _equation(self, node: Node) -> None:
         *label, first, second = node.children
-        condition, equality = (first, second) if second else (None, _bare(first))
+        condition, equality = (first, second) if second else (None, ungrouped(first))
         if not condition and _operators(equality) == ["->"]:
             condition, _, equality = equality.children
-        equality = _bare(equality)
+        equality = ungrouped(equality)
         if _operators(equality) != ["=="]:
             self._value(equality, {})  # which may have a more exact complaint
             raise node.error("write an equation as a == b, or as condition -> a == b")
@@ -177,7 +178,7 @@ class Equations:
             raise node.error(f"the equations expand past the limit of {MAX_TERMS:,} terms")
         if self._depth > MAX_DEPTH:
             raise node.error(f"this is defined by itself, or nested over {MAX_DEPTH} deep")
-        value = self._built(_bare(node), arguments)
+        value = self._built(ungrouped(node), arguments)
         self._depth -= 1
         return value
 
@@ -267,10 +268,6 @@ def _flattened(module: SpecFile) -> Iterator[Node]:
             cause = "equations are imported as they are, so leave out `with` and `without`"
             raise node.error(cause)
         yield from _flattened(module.imports[node]) if node in module.imports else [node]
-
-
-def _bare(node: Node) -> Node:
-    return node.children[0] if node.kind == "group" else node
 
 
 def _operators(node: Node) -> list[str]:

@@ -1,8 +1,9 @@
 """`bench` and `score`, and their results."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -142,7 +143,10 @@ def bench(
     >>> [standing.algorithm for standing in bench("adapt-lite", count=1).leaderboard]
     ['default']
     """
-    deadline = Budget(budget)
+    deadline = Budget(budget, clock=time.time)  # a clock that all workers share
+    if answer_budget is not None and answer_budget <= 0:
+        raise InputError(f"{option('answer_budget')} must be above 0")
+    targets = tuple(chain.from_iterable(map(one_or_several, targets)))
     export = one_or_several(export)
     save = exporter(export)
     algorithms = _algorithms(one_or_several(diagnosers), one_or_several(programs))
@@ -163,21 +167,19 @@ def bench(
     campaign.settings = replace(campaign.settings, **settings)
     campaign.use_case = campaign.use_case.overridden(weights, costs)
     campaign.folder = folder or campaign.folder
+    campaign.deadline = deadline
     scenarios = [file for suite in campaign.suites for file in suite.paths()]
     protect(scenarios)
     for path in export:
         check_not_input(path, scenarios)
     with collected() as notices:
         running = campaign.outcomes(Workers(jobs, scheduler, isolated=campaign.has_outside_code))
-        outcomes = []
-        with closing(running):
-            for outcome in progress(running, len(campaign)) if progress else running:
-                outcomes.append(outcome)
-                if not deadline.remaining and len(outcomes) < len(campaign):
-                    raise BudgetError(
-                        f"the budget ran out after {len(outcomes):,} of {len(campaign):,} runs; "
-                        f"the time for one answer is {option('answer_budget')}"
-                    )
+        outcomes: list[ScoredRun] = []
+        try:
+            outcomes.extend(progress(running, len(campaign)) if progress else running)
+        except BudgetError as error:
+            cause = f"{error} after {len(outcomes):,} of {len(campaign):,} runs"
+            raise BudgetError(f"{cause}; that of one answer is {option('answer_budget')}") from None
     save(outcomes)
     return Benchmark(outcomes, notices)
 

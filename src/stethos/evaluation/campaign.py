@@ -1,13 +1,14 @@
 """Every algorithm on every scenario of every system."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from stethos._base.budget import NEVER, Budget
 from stethos._base.files import PathLike
 from stethos._base.options import is_in_memory
 from stethos.diagnosis.scenarios import Tolerances
@@ -82,6 +83,7 @@ class Campaign:
     settings: Settings = field(default_factory=Settings)
     folder: PathLike | None = None
     use_case: UseCase = field(default_factory=UseCase)
+    deadline: Budget = NEVER
 
     def __post_init__(self) -> None:
         self._entrants = [self._algorithms_for(loaded(suite.system)) for suite in self.suites]
@@ -130,9 +132,10 @@ class Campaign:
                         path,
                         self.use_case,
                         str(suite.tolerances),
+                        self.deadline,
                     )
 
-    def outcomes(self, workers: Workers | None = None) -> Generator[ScoredRun, None, None]:
+    def outcomes(self, workers: Workers | None = None) -> Iterator[ScoredRun]:
         """Each run's outcome as it ends, in the order of `trials`."""
         failed = partial(run_trial, failure="it exited, or crashed its process")
         return (workers or Workers()).map(run_trial, self.trials(), if_killed=failed)

@@ -36,7 +36,7 @@ def check_log(
     if spec is None and ready is None:
         cause = "only .ulg, .bin and .tlog logs have a ready specification"
         cause += f"; give one with {option('spec')}"
-        raise InputError(cause, Location(str(log)))
+        raise InputError(cause, Location(str(log)) if is_file else None)
     if ready and spec is None and not constants:
         monitor = ready_monitor(ready)
     else:

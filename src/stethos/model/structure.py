@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from stethos._base.partition import Partition
 from stethos.errors import Location
 from stethos.model.formats.lisp import FormList
 from stethos.model.formula import Is, Same, variables_of
@@ -62,22 +63,15 @@ class Structure:
         A command or a mode stands for its class, and no class has two of those.
         """
         fixed = {*self.commands, *(component.variable for component in self.components.values())}
-        parent = {name: name for name in self.variables}
-
-        def root(name: str) -> str:
-            while parent[name] != name:
-                parent[name] = parent[parent[name]]
-                name = parent[name]
-            return name
-
+        equal = Partition[str]()
         for constraint in self.constraints:
             if constraint.mode is None and isinstance(constraint.body, Same):
-                ends = [root(constraint.body.left), root(constraint.body.right)]
+                ends = [equal.root(constraint.body.left), equal.root(constraint.body.right)]
                 kept, other = reversed(ends) if ends[1] in fixed else ends
                 is_alike = set(self.variables[kept].values) == set(self.variables[other].values)
                 if is_alike and other not in fixed:
-                    parent[other] = kept
-        return {name: root(name) for name in self.variables}
+                    equal.join(kept, other)
+        return {name: equal.root(name) for name in self.variables}
 
     @cached_property
     def _driven(self) -> set[str]:

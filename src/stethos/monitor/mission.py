@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from stethos._base.status import worst_status
+from stethos._base.status import ALL_CLEAR, exit_status, worst_status
 from stethos.monitor.engine.batch import End
 from stethos.monitor.live import Live
 from stethos.monitor.monitor import Monitor
@@ -20,6 +20,14 @@ class StageRun(Live):
 
     stage: str | None = None
     """Its name. The run before any stage was named has none."""
+    is_stage_known = True
+    """False if the signal that names the stage never came, so these may be the wrong checks."""
+
+    @property
+    def exit_status(self) -> int:
+        """That of a stage that has ended."""
+        doubt = exit_status(has_finding=False, is_covered=False, strict=self.totals.strict)
+        return self.totals.exit_status or (ALL_CLEAR if self.is_stage_known else doubt)
 
     def to_json(self) -> dict[str, Any]:
         """The summary of a stage that has ended."""
@@ -78,11 +86,12 @@ def follow_stages(
             run = StageRun(monitor.program, monitor.blocks, log, end, silence)
             run.stage = cut.stage
             yield cut.stage, run
+            run.is_stage_known = cut.has_heard_column
         elif warn_at and time.monotonic() > warn_at:
             warn_at = None
             yield f"the source has been silent for {silence:g} s"
     if not cut.has_heard_column:
-        yield f"no sample of {column!r} ever came, so the stage never changed"
+        yield f"no sample of {column!r} ever came, so it is not decided which stage ran"
         return
     for name in stages:
         if name not in begun:

@@ -85,13 +85,13 @@ class Publisher(Protocol):
 
 @contextmanager
 def publishers_for(
-    addresses: Iterable[str], silence: float, warn: Callable[[str], None]
+    addresses: Iterable[str], silence: float, warn: Callable[[str], None], waits: bool = False
 ) -> Iterator[list[Publisher]]:
     """A publisher for each address. What they could not send becomes a warning at the end."""
     publishers: list[Publisher] = []
     try:
         for address in addresses:
-            publishers.append(open_publisher(address, silence))
+            publishers.append(open_publisher(address, silence, waits))
         yield publishers
     finally:
         for publisher in publishers:

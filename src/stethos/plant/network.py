@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stethos._base.partition import Partition
 from stethos.plant.description import Description, PlantComponent
 from stethos.plant.library import Array, ComponentType, Flow, Stamp, Values
 from stethos.system import Catalog, Port
@@ -176,20 +177,13 @@ def _of(group: _Group, values: Array) -> Values:
 
 def terminal_nodes(plant: Description) -> dict[str, tuple[int, int]]:
     """The nodes at each component's input and output. With only one terminal, they are the same."""
-    parent: dict[tuple[str, bool], tuple[str, bool]] = {}
-
-    def root(terminal: tuple[str, bool]) -> tuple[str, bool]:
-        while terminal in parent:
-            terminal = parent[terminal]
-        return terminal
-
+    wired = Partition[tuple[str, bool]]()
     for source, target in plant.connections:
-        if (a := root((source, True))) != (b := root((target, False))):
-            parent[b] = a
+        wired.join((source, True), (target, False))
     numbers: dict[tuple[str, bool], int] = {}
 
     def node(name: str, is_output: bool) -> int:
-        return numbers.setdefault(root((name, is_output)), len(numbers))
+        return numbers.setdefault(wired.root((name, is_output)), len(numbers))
 
     return {
         name: (node(name, not component.type.has_input), node(name, component.type.has_output))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stethos._base.document import Document, TableBlock, counted, plot_text
+from stethos._base.document import Document, TableBlock, counted, listed, plot_text
 from stethos.evaluation.degradation import Level, Study
 from stethos.evaluation.degradation.experiment import Degradation
 from stethos.evaluation.degradation.of_rules import Analysis
@@ -122,13 +122,8 @@ def _analysis_rows(analysis: Analysis) -> list[list[str]]:
         ["rules a solution (NOR)", f"{analysis.nor}, or {analysis.weighted_nor} by conditions"],
         ["conditions a rule", str(analysis.complexity)],
         ["rules", ", ".join(f"{count:,} {kind}" for kind, count in analysis.rule_types.items())],
-        ["inputs worth protecting", _listed(analysis.suggested_protected)],
+        ["inputs worth protecting", listed(analysis.suggested_protected, _MAX_LISTED) or "none"],
     ]
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MAX_LISTED
-    return (", ".join(names[:_MAX_LISTED]) or "none") + (f" and {more} more" if more > 0 else "")
 
 
 def _curves(document: Document, study: Study) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from stethos._base.document import Cell, Document, TableBlock, counted, listed, plot_text
-from stethos.diagnosis.findings import Findings, ObservedCounts, label
+from stethos.diagnosis.findings import Findings, ObservedCounts
 from stethos.diagnosis.recovery import Recovery
 from stethos.system import STEP, Candidate
 from stethos.system.describer import Describer, brief, shown_time, sizes_of, time_label, time_text
@@ -161,11 +161,9 @@ def _observed(observed: ObservedCounts) -> str:
         f"Observed: {counted(observed.readings.total(), 'reading')} and "
         f"{counted(observed.commands, 'command')} in {counted(observed.steps, 'step')}"
     )
-    unread = observed.unread
-    if not unread:
+    if not observed.unread:
         return f"{text}, from every sensor."
-    more = f" and {len(unread) - MAX_IN_CELL:,} more" if unread[MAX_IN_CELL:] else ""
-    return f"{text}. Never read: {', '.join(unread[:MAX_IN_CELL])}{more}."
+    return f"{text}. Never read: {listed(observed.unread, MAX_IN_CELL)}."
 
 
 def _likeliest(findings: Findings) -> str:
@@ -196,7 +194,7 @@ def _plot(document: Document, findings: Findings) -> None:
     document.heading("Candidates over time")
     document.text("A darker cell is a greater weight. A blank one was no candidate at that time.")
     columns = {
-        shown_time(time, findings.time_unit): {label(c): c.weight for c in candidates}
+        shown_time(time, findings.time_unit): {Describer().name(c): c.weight for c in candidates}
         for time, candidates in findings.timeline
     }
     peaks: dict[str, float] = {}

@@ -2,7 +2,6 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stethos._base.document import Cell, Document, TableBlock, counted, listed
 from stethos._base.files import file_name
@@ -14,9 +13,6 @@ from stethos.report.life import describe_life, life_text
 from stethos.report.style import long_table
 from stethos.runtime.program import Measurement
 from stethos.trace.coverage import MAX_NAMED
-
-if TYPE_CHECKING:
-    from stethos.report.page import Page
 
 MAX_ON_PAPER = 12
 MAX_OPEN_ROWS = 20
@@ -56,13 +52,6 @@ def describe_details(document: Document, result: Result, explained: int | None) 
     if result.health:
         document.folded("The health of each part", _health, result)
     document.on_screen(_sources, result)
-
-
-def monitor_page(result: Result, explained: int | None = 3) -> "Page":
-    """The report of a run."""
-    from stethos.report.page import Page
-
-    return Page.of(describe_run(result, explained))
 
 
 def _describe(

@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import BooleanOperator, DDMemoryError
 
-from stethos._base.sat import NEVER
+from stethos._base.budget import NEVER
 from stethos.errors import BudgetError
 from stethos.model import And, Component, Formula, Is, Model, Not, Or, Same
 from stethos.verify.ctl import AtMost, mentioned

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from hashlib import sha256
-from itertools import chain
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
@@ -24,7 +23,7 @@ from stethos._base.status import exit_status
 from stethos.errors import InputError
 from stethos.model import Model
 from stethos.monitor import Monitor
-from stethos.monitor.publishing import Publisher, open_publisher
+from stethos.monitor.publishing import Publisher, publishers_for
 from stethos.trace import ReadOptions, is_live
 from stethos.trace.live.log import LiveLog, arrivals_at, open_source
 from stethos.trace.live.sources import Arrival, shown
@@ -173,11 +172,8 @@ class Watch:
 
             webhook = Webhook(self._webhook, self.board)
             outlets.callback(lambda: self.warnings.extend(webhook.close()))
-        publishers: list[Publisher] = []
-        outlets.callback(lambda: self.warnings.extend(chain(*(p.close() for p in publishers))))
-        for address in self._publish:
-            publishers.append(open_publisher(address, self.silence, waits=True))
-        return publishers
+        opened = publishers_for(self._publish, self.silence, self.warnings.append, waits=True)
+        return outlets.enter_context(opened)
 
     def _batches(self) -> Iterator[list[Arrival] | None]:
         """What arrives, and then None. A recorded log has no arrivals to share."""
@@ -332,9 +328,9 @@ def watch(
     if source is None:
         if files:
             raise InputError("name the source to watch, after the files")
-        refuse_given(options, "a journal's history")
+        refuse_given(options | {"listener": listener}, "a journal's history")
         with closing(Journal(journal)) as opened:
             return History.of(opened)
     run = Watch(files, source, journal=journal, **options)
-    follow(run, listener)
+    follow(run, listener, "history")
     return run.history

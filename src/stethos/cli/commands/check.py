@@ -55,6 +55,8 @@ def command(
     from stethos.spec.ready import ready_text
 
     if show_spec:
+        if logs or as_json or report or options.given("show_spec"):
+            raise InputError("--show-spec does not apply to a log, or with other options")
         with output.reader_may_leave():
             typer.echo(ready_text(show_spec).encode(), nl=False)
         return

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from stethos._base.budget import Budget
+from stethos._base.budget import NEVER, Budget
 from stethos.errors import InputError
 from stethos.evaluation.answers import answers_to
 from stethos.evaluation.degradation.background import Background, chosen
@@ -35,7 +35,7 @@ class SystemTrials:
         diagnoser: str | Callable[..., Diagnoser] = "default",
         background: Background | None = None,
         budget: float | None = None,
-        deadline: Budget | None = None,
+        deadline: Budget = NEVER,
     ) -> None:
         self.name = getattr(diagnoser, "__name__", str(diagnoser))
         self.system = system
@@ -43,7 +43,7 @@ class SystemTrials:
         self._diagnoser = diagnoser
         self._background = background or Background()
         self._budget = budget  # for one answer
-        self._deadline = deadline or Budget()
+        self._deadline = deadline
         self._sensors = list(system.catalog.sensors)
         self._weights = self._background.weights(
             {k: v.values for k, v in system.catalog.sensors.items()}
@@ -134,15 +134,16 @@ class SystemTrials:
         scored = []
         counts = []
         for scenario in scenarios:
-            self._deadline.check()
             result = RunRecord(faults=scenario.faults)
             diagnoser = fresh()
             assert isinstance(diagnoser, Diagnoser)
             tell_time_unit(diagnoser, scenario.time_unit)
+            observations = self._deadline.limiting(scenario.observations)
             try:
-                result.answers += answers_to(diagnoser, scenario.observations, MAX_CANDIDATES)
+                result.answers += answers_to(diagnoser, observations, MAX_CANDIDATES)
             except (Exception, SystemExit) as error:  # breaking under torture fails the run
                 result.failure = repr(error)
+            self._deadline.check()
             scored.append(
                 score(result, self.system.catalog) | {"failed": float(bool(result.failure))}
             )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from stethos._base.budget import Budget
+from stethos._base.budget import NEVER, Budget
 from stethos._base.stats import student_margin
 from stethos.errors import InputError, suggest
 from stethos.evaluation.degradation.background import Background
@@ -135,7 +135,7 @@ def run_study(
     seed: int = 0,
     floor: float | None = None,
     workers: Workers | None = None,
-    deadline: Budget | None = None,
+    deadline: Budget = NEVER,
 ) -> Study:
     """Run one test at each of the `levels` of corruption, and score each repeat.
 
@@ -156,7 +156,7 @@ def run_study(
         s: np.array_split(range(repeats), min(repeats, _PARTS)) if s else [[0]] for s in shares
     }
     tasks = [(level, list(map(int, part))) for level in shares for part in parts[level]]
-    run = partial(_run, trials, test, seed, deadline or Budget())
+    run = partial(_run, trials, test, seed, deadline)
     with closing((workers or Workers()).map(run, tasks)) as answers:
         for level in shares:
             scores = [scores for _ in parts[level] for scores in next(answers)]

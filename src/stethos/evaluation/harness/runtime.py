@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import monotonic
 
+from stethos._base.budget import Budget
 from stethos._base.options import option
 from stethos.dxf import MessageStream, format_message, write_catalog
 from stethos.dxf.messages import Ack, Answer, Error, Info, Message, Status
@@ -45,6 +46,7 @@ def run_program(
     scenario: Scenario,
     settings: Settings,
     result: RunRecord,
+    deadline: Budget,
 ) -> None:
     """Run a program that speaks DXF's protocol, and record it in `result`."""
     if sys.platform == "win32":
@@ -69,7 +71,7 @@ def run_program(
         }
         process = AlgorithmProcess(command, folder, {k: str(v) for k, v in variables.items()})
         stack.callback(process.stop)
-        run = _Run(stack, process, catalog, settings, result)
+        run = _Run(stack, process, catalog, settings, result, deadline)
         try:
             run.play(source, recorder, list(messages_of(scenario.observations)))
         except _Failure as failure:
@@ -87,7 +89,9 @@ class _Run:
         catalog: Catalog,
         settings: Settings,
         result: RunRecord,
+        deadline: Budget,
     ) -> None:
+        self._deadline = deadline
         self._stack = stack
         self._process = process
         self._catalog = catalog
@@ -177,6 +181,7 @@ class _Run:
         """Serve the algorithm until something is done, or else return False in time."""
         began = now = monotonic()
         while not is_done():
+            self._deadline.check()
             if self._process.status is not None:
                 raise _Failure(self._process.ending())
             if self._unsent:

@@ -16,6 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from stethos._base.budget import NEVER, Budget
 from stethos._base.files import naming
 from stethos._base.outputs import write_whole
 from stethos.errors import InputError, Location
@@ -28,8 +29,6 @@ from stethos.evaluation.result import RunRecord, read_result
 from stethos.evaluation.use_case import UseCase
 from stethos.system import ChecksConsistency, Observation, Scenario, System
 from stethos.system.diagnoser import tell_time_unit
-
-# A Python diagnoser on a scenario, in lockstep and in this process.
 
 
 class _Overdue(BaseException):
@@ -45,7 +44,12 @@ class _Tail(io.TextIOBase):
 
 
 def run_in_process(
-    algorithm: Algorithm, system: System, scenario: Scenario, settings: Settings, result: RunRecord
+    algorithm: Algorithm,
+    system: System,
+    scenario: Scenario,
+    settings: Settings,
+    result: RunRecord,
+    deadline: Budget,
 ) -> None:
     """Run a Python diagnoser here, and record its answers and costs in `result`."""
     output = _Tail()
@@ -64,9 +68,8 @@ def run_in_process(
                 allow(settings.timeout)
                 return observation
 
-            for answer in answers_to(
-                diagnoser, map(allowed, scenario.observations), settings.limit
-            ):
+            observations = map(allowed, deadline.limiting(scenario.observations))
+            for answer in answers_to(diagnoser, observations, settings.limit):
                 try:
                     result.answers.append(checked(answer, catalog))
                 except InputError as error:
@@ -121,9 +124,6 @@ def _peak_memory() -> float:
     return largest / 1024 if sys.platform == "darwin" else largest
 
 
-# One algorithm on one scenario.
-
-
 class Trial(NamedTuple):
     """All that a run needs, so that it can be sent to another process."""
 
@@ -134,6 +134,7 @@ class Trial(NamedTuple):
     path: Path | None = None  # of its result
     use_case: UseCase | None = None
     tolerances: str = ""  # that replace the model's own, in words, for the fingerprint
+    deadline: Budget = NEVER  # of the whole campaign
 
 
 def run_trial(trial: Trial, failure: str | None = None) -> ScoredRun:
@@ -141,7 +142,8 @@ def run_trial(trial: Trial, failure: str | None = None) -> ScoredRun:
 
     With a `failure`, that is recorded in place of a run.
     """
-    algorithm, system, scenario, settings, path, use_case, _ = trial
+    algorithm, system, scenario, settings, path, use_case, _, deadline = trial
+    deadline.check()
     if path and path.exists():
         result = read_result(path)
         if result.fingerprint != _fingerprint(trial):
@@ -153,7 +155,7 @@ def run_trial(trial: Trial, failure: str | None = None) -> ScoredRun:
         result = _blank_result(algorithm, loaded(system), scenario)
         result.failure = failure
     else:
-        result = run_scenario(algorithm, system, scenario, settings)
+        result = run_scenario(algorithm, system, scenario, settings, deadline)
     if path:
         result.fingerprint = _fingerprint(trial)
         write_whole(path, result.text())
@@ -176,22 +178,25 @@ def run_scenario(
     system: System | str,
     scenario: Scenario,
     settings: Settings | None = None,
+    deadline: Budget = NEVER,
 ) -> RunRecord:
     """Record one run. Whatever the algorithm does wrong is its `failure`, and raises nothing."""
     settings = settings or Settings()
     model = loaded(system)
     result = _blank_result(algorithm, model, scenario)
+    conditions = scenario, settings, result, deadline
     if algorithm.command:
-        run_program(algorithm.command, algorithm.folder, model.catalog, scenario, settings, result)
+        run_program(algorithm.command, algorithm.folder, model.catalog, *conditions)
     elif settings.tcp or settings.speed is not None:
         with tempfile.NamedTemporaryFile(prefix="stethos-") as file:
             job = algorithm, system, settings.budget, scenario.time_unit
             file.write(pickle.dumps(sys.path) + pickle.dumps(job))
             file.flush()
             command = [sys.executable, "-P", "-m", "stethos.evaluation.harness.worker", file.name]
-            run_program(command, None, model.catalog, scenario, settings, result)
+            run_program(command, None, model.catalog, *conditions)
     else:
-        run_in_process(algorithm, model, scenario, settings, result)
+        run_in_process(algorithm, model, *conditions)
+    deadline.check()  # a run that was cut short is neither saved nor scored
     return result
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from stethos._base.partition import Partition
 from stethos.plant import tuning
 from stethos.plant.competition.laws import GIVEN, TAKEN, VOLTAGE, Behaviour, Law, Laws, Variable
 from stethos.plant.history import Setting
@@ -53,18 +54,18 @@ class IntervalNetwork:
         self.bits = {name: 1 << place for place, name in enumerate(parts)}
         self._nodes = model.plant.network.terminals
         self._numbers: dict[Variable, int] = {}
-        self._same: dict[Variable, Variable] = {}
+        self._same = Partition[Variable]()
         self._lows: list[float] = []
         self._highs: list[float] = []
         # Whatever its mode, a switch passes on the current that it takes.
         for name in filter(wiring.is_switch, description.components):
-            self._merge((TAKEN, name), (GIVEN, name))
+            self._same.join((GIVEN, name), (TAKEN, name))
         junctions = []
         for node, feeders in wiring.into.items():
             ends = [((GIVEN, name), 1.0) for name in feeders]
             ends += [((TAKEN, name), -1.0) for name in wiring.out_of[node]]
             if len(feeders) == len(wiring.out_of[node]) == 1:
-                self._merge(ends[0][0], ends[1][0])
+                self._same.join(ends[1][0], ends[0][0])
             else:
                 junctions.append(ends)
         # One junction at a time cannot show that what enters parallel paths also leaves them.
@@ -113,17 +114,8 @@ class IntervalNetwork:
         constraints = [*assumed, *faults, *self._kirchhoff]
         return propagate(constraints, self._lows.copy(), self._highs.copy(), seconds)
 
-    def _root(self, variable: Variable) -> Variable:
-        while variable in self._same:
-            variable = self._same[variable]
-        return variable
-
-    def _merge(self, one: Variable, other: Variable) -> None:
-        if self._root(one) != self._root(other):
-            self._same[self._root(one)] = self._root(other)
-
     def _number(self, variable: Variable) -> int:
-        variable = self._root(variable)
+        variable = self._same.root(variable)
         if variable not in self._numbers:
             self._numbers[variable] = len(self._lows)
             volts = WIDEST_VOLTAGE * self._laws.most_volts
