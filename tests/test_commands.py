@@ -177,7 +177,7 @@ def test_a_clocks_options_are_refused_where_there_is_no_clock(cli, write, exampl
         "monitor requirements.stx - --jobs 2",
         "monitor requirements.stx telemetry.csv --cluster tcp://127.0.0.1:1",
         "monitor requirements.stx telemetry.csv --time none --time-unit ms",
-        "check --show-spec px4 --strict",
+        "check flight.bin --show-spec px4",
         "check flight.bin --cluster tcp://127.0.0.1:1",
         "diagnose cooler.mpl - --diagnoser livingstone",
         "diagnose cooler.mpl telemetry.csv --goal loop.flow=some",

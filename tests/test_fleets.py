@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import stethos
 from stethos.fleet import find_logs
 from stethos.parallel import Workers
 
@@ -29,7 +30,8 @@ def fleet(tmp_path, write):
 @pytest.fixture(scope="module")
 def cluster():
     """A real scheduler and two worker processes, on the loopback address."""
-    settings = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    folders = [Path(__file__).parent, Path(stethos.__file__).parents[1]]
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
 
     def start(program, *words):
         command = [sys.executable, "-m", f"distributed.cli.dask_{program}", *words]

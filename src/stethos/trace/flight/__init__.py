@@ -1,1 +1,1 @@
-"""Flight and robot logs, read through their formats' own libraries."""
+"""Flight logs. Libraries give the definitions, and the records are walked here, past any damage."""

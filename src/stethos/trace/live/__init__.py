@@ -1,1 +1,1 @@
-"""Live sources: standard input, MAVLink over UDP or a serial port, and MQTT."""
+"""Live sources: standard input, UDP and serial links, MQTT, ROS 2 and shared memory."""
