@@ -156,6 +156,7 @@ def test_a_clocks_options_are_refused_where_there_is_no_clock(cli, write, exampl
     for line in (
         ["monitor", spec, write("steps.csv", "x\n1\n2\n")],
         ["diagnose", feed / "feed.mpl", feed / "stuck.csv"],
+        ["learn", write("rows.csv", "x\n" + "1\n2\n" * 200), "-o", "d.stx"],
     ):
         ran = cli(*line, option)
         assert ran.status == 2

@@ -135,6 +135,8 @@ def check(
 
     For example, `stethos.check("flight.bin").causes[0].summary`.
     """
+    if not isinstance(spec, str | os.PathLike | None):
+        raise InputError(f"{option('spec')} names a file; a compiled monitor goes to `monitor`")
     kind = source_kind(log)
     if kind == "a live source":
         from stethos.flight.live import LiveCheck
@@ -215,6 +217,8 @@ def _follow(
     from stethos.monitor.mission import Mission, follow_stages
     from stethos.monitor.publishing import publishers_for
 
+    if not silence >= 0:
+        raise InputError(f"{option('silence')} must be 0 or more")
     if bool(stages) != bool(stage_by):
         raise InputError(f"give {option('stage_by')} and {option('stages')} together")
     following: dict[str, Any] = {"reading": reading, "silence": silence, "stop": stop}

@@ -96,7 +96,7 @@ def quantities(log: TopicLog) -> Iterator[tuple[str, dict[str, Curve]]]:
     # Old firmware logs centivolts and centiamperes, and the vehicle's survey knows which.
     survey = _first(log, {"vehicle.volt_scale": 1.0})
     scale = 1.0 if survey is None else float(survey.values[-1])
-    found: dict[str, dict[str, Curve | None]] = {
+    by_title: dict[str, dict[str, Curve | None]] = {
         "height (m)": _heights(log),
         "roll (°)": _attitude(log, "roll"),
         "pitch (°)": _attitude(log, "pitch"),
@@ -111,7 +111,7 @@ def quantities(log: TopicLog) -> Iterator[tuple[str, dict[str, Curve]]]:
         "battery (V)": {"voltage": _battery(log, _VOLTS, scale, "voltage_battery", 1e-3)},
         "current (A)": {"current": _battery(log, _AMPERES, scale, "current_battery", 1e-2)},
     }
-    for title, curves in found.items():
+    for title, curves in by_title.items():
         if present := {name: curve for name, curve in curves.items() if curve is not None}:
             yield title, present
 

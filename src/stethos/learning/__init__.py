@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -85,7 +86,8 @@ def learn(sources: Any, output: PathLike | None = None, **options: Any) -> Learn
         if isinstance(given.get("faults"), Iterator):  # it is gone through twice
             given["faults"] = list(given["faults"])
         refuse_for_all([*logs, *_other_logs(given)], given["reading"])
-    with collected() as warnings, among_others():
+    is_alone = len(logs) == 1 and not _other_logs(given)
+    with collected() as warnings, nullcontext() if is_alone else among_others():
         product, counts, *facts = function(listed, **given)
     if output is not None:
         product.save(output)

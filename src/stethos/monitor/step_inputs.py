@@ -23,7 +23,7 @@ from stethos.monitor.result import Blindness
 from stethos.runtime.program import Input, Program, Source
 from stethos.trace import Log, open_log
 from stethos.trace.coverage import LEAST_SILENT_STEPS, Patience, SilenceWatch, lapse_text
-from stethos.trace.log import find_column
+from stethos.trace.log import index_of
 from stethos.trace.tables import cells
 from stethos.trace.time.find import open_clock
 from stethos.trace.time.read import Clock, cell_text
@@ -66,7 +66,7 @@ class StepInputs:
         signal = self._inputs[position]
         own_name = Source(signal.name.removesuffix(".fresh"))
         for rank, source in enumerate([*signal.sources, own_name][: self._ranks[position] + 1]):
-            key = find_column(source.column, keys)
+            key = index_of(tuple(keys)).find(source.column)
             if key is not None and not signal.block:
                 return rank, self._value(signal, source, keys[key], sample[keys[key]])
         return 0, None

@@ -101,16 +101,16 @@ def verdict_lines(result: Result) -> Iterator[str]:
     """A run's verdicts as R2U2 prints them, in the order of their steps."""
     outputs = result.outputs
     streams = []
-    for own, requirement in zip(outputs, result.program.requirements, strict=False):
+    for whole, requirement in zip(outputs, result.program.requirements, strict=False):
         number = requirement.number
         if not requirement.contract:
-            streams.append(_runs(own, number))
+            streams.append(_runs(whole, number))
             continue
         assumed, verified = (outputs[output] for output in requirement.contract)
         streams += [
-            _runs(verdicts, number + i) for i, verdicts in enumerate([assumed, own, verified])
+            _runs(verdicts, number + i) for i, verdicts in enumerate([assumed, whole, verified])
         ]
-        streams.append(_contract(requirement.name, number, assumed, own, verified))
+        streams.append(_contract(requirement.name, number, assumed, whole, verified))
     return (line for _, _, line in merge(*streams))
 
 

@@ -141,7 +141,7 @@ def _is_bag(path: PathLike) -> bool:
     others = (entry for entry in entries if not _BAG_PART.fullmatch(entry.name))
     if any(other.is_dir() or kind_of(other) in LOG_KINDS for other in others):
         return False
-    parts = [found for entry in entries if (found := _BAG_PART.fullmatch(entry.name))]
+    parts = [part for entry in entries if (part := _BAG_PART.fullmatch(entry.name))]
     has_one_name = len({part[1] for part in parts}) == 1
     return has_one_name and any(int(part[2]) == 0 for part in parts)
 

@@ -93,6 +93,8 @@ class Log(ABC):
         self.warnings: list[str] = []
         self.losses: list[Loss] = []
         self.clock: Clock | None = None  # once it has been opened
+        self._indexed: list[str] = []  # the columns grow as a reader derives more
+        self._column_index = index_of(())
 
     @abstractmethod
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
@@ -152,8 +154,11 @@ class Log(ABC):
 
     def find(self, name: str) -> int | None:
         """A column by its name, or failing that, by the name in another case or spacing."""
+        if self._indexed != self.columns:
+            self._indexed = list(self.columns)
+            self._column_index = index_of(tuple(self.columns))
         try:
-            return find_column(name, self.columns)
+            return self._column_index.find(name)
         except InputError as error:
             raise InputError(error.cause, Location(self.name)) from None
 
@@ -170,24 +175,35 @@ class Log(ABC):
         return f"there is no column {name!r}" + (suggest(name, self.columns) or f" among {listed}")
 
 
-def find_column(name: str, columns: Sequence[str]) -> int | None:
-    """A column's position by its name, or failing that, by the name in another case or spacing."""
-    columns = tuple(columns)
-    for spelling in (str, caseless, loose):
-        wanted = spelling(name)
-        matches = _index(columns, spelling).get(wanted, []) if wanted else []
-        matches = [at for at in matches if means_the_same(name, columns[at])]
-        if len(matches) > 1:
-            places = " and ".join(f"{i + 1} ({columns[i]!r})" for i in matches[:5])
-            raise InputError(f"{name!r} could be column {places}")
-        if matches:
-            return matches[0]
-    return None
+class ColumnIndex:
+    """Some columns' positions by their names, in each way of spelling those."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
+        self._by_spelling: dict[Callable[[str], str], dict[str, list[int]]] = {}
+
+    def find(self, name: str) -> int | None:
+        """A column's position by its name, or failing that, by it in another case or spacing."""
+        columns = self._columns
+        for spelling in (str, caseless, loose):
+            wanted = spelling(name)
+            matches = self._spelt(spelling).get(wanted, []) if wanted else []
+            matches = [at for at in matches if means_the_same(name, columns[at])]
+            if len(matches) > 1:
+                places = " and ".join(f"{i + 1} ({columns[i]!r})" for i in matches[:5])
+                raise InputError(f"{name!r} could be column {places}")
+            if matches:
+                return matches[0]
+        return None
+
+    def _spelt(self, spelling: Callable[[str], str]) -> dict[str, list[int]]:
+        if spelling not in self._by_spelling:
+            positions: dict[str, list[int]] = {}
+            for at, column in enumerate(self._columns):
+                positions.setdefault(spelling(column), []).append(at)
+            self._by_spelling[spelling] = positions
+        return self._by_spelling[spelling]
 
 
-@lru_cache(maxsize=48)
-def _index(columns: tuple[str, ...], spelling: Callable[[str], str]) -> dict[str, list[int]]:
-    positions: dict[str, list[int]] = {}
-    for i, column in enumerate(columns):
-        positions.setdefault(spelling(column), []).append(i)
-    return positions
+index_of = lru_cache(maxsize=16)(ColumnIndex)
+"""For a tuple of columns. The logs of a fleet mostly have the same."""

@@ -212,9 +212,9 @@ class Fit:
             self._solve()
         streams = zip(expectation.network.sensors, history.streams.values(), strict=True)
         self.noisy: dict[int, Unrest] = {
-            i: found
+            i: seen
             for i, (sensor, stream) in enumerate(streams)
-            if (found := unrest(sensor, stream, expectation.healthy))
+            if (seen := unrest(sensor, stream, expectation.healthy))
         }
         self.surprises = self._surprises(np.sqrt(doubts[-1]))
         self.cost = float((self.weights * self.residuals**2).sum()) / 2 + self._healthy_cost
