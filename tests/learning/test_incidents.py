@@ -315,6 +315,15 @@ def test_a_detector_of_format_1_says_that_it_cannot_tell_the_pace():
     assert "learn it again" in warning
 
 
+@pytest.mark.parametrize(("seconds", "status"), [(1, 0), (5, 3), (0.1, 3)])
+def test_a_detector_of_format_1_decides_nothing_at_another_pace(seconds, status, tmp_path):
+    path = tmp_path / "d.stx"
+    text = (STORED / "detector-v1.stx").read_text()
+    path.write_text(text.replace("the same time between rows", "rows 1 s apart"))
+    findings = stethos.diagnose(path, loop(7, 300).assign(time=seconds * np.arange(300)))
+    assert (findings.exit_status, findings.warnings) == (status, [])
+
+
 def test_lost_rows_do_not_part_an_incident(detector):
     frame = changed(plant(3, 700), "pressure", 200, lambda x: x - 0.2)
     (incident,) = stethos.diagnose(detector, frame[frame.index % 15 != 14]).incidents

@@ -1,6 +1,7 @@
 """A learned detector as a `System`. A log, a live source and a benchmark share its `Incidents`."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stethos._base.document import Cell, Document, counted, plot_text
-from stethos._base.files import PathLike
+from stethos._base.files import PathLike, extension, read_text
 from stethos._base.notices import warn
 from stethos._base.options import option
 from stethos.diagnosis.findings import Findings, ObservedCounts
@@ -23,18 +24,23 @@ from stethos.monitor.engine import planes
 from stethos.monitor.evidence.series import envelopes
 from stethos.monitor.run import check_has_rows
 from stethos.runtime.program import Program
+from stethos.spec.parse import MAX_BYTES
 from stethos.system import STEP, Candidate, Catalog, Diagnosis, Observation, Port, Scenario
 from stethos.system.describer import Describer, shown_time, time_label, time_text
 from stethos.system.incident import Incident
 from stethos.system.labels import UNKNOWN
 from stethos.trace import ReadOptions, open_log
-from stethos.trace.steps.matrix import read_matrix
+from stethos.trace.steps.matrix import are_spaced_alike, read_matrix
 
 MAX_PLOTTED_SIGNALS = 4
 MAX_SHADED = 50
 MAX_POINTS = 1000
 _CHUNK_CELLS = 1 << 24  # of the scores that are held at once
 _MOST_CHUNK_STEPS = 1 << 15
+# Format 1 stored the time between its rows nowhere but in this line.
+_PACE_OF_FORMAT_1 = re.compile(
+    r"^-- A row is a step, .* rows (\d++\.?\d*(?:e[+-]\d+)?) s apart", re.M
+)
 _LACKS_PACE = "is of format 1, which cannot tell if rows come at the learned pace; learn it again"
 
 _WHAT = {
@@ -108,8 +114,9 @@ def _plot(document: Document, signal: str, series: Mapping[str, Any], unit: str 
 class Detector:
     """A specification with the requirement `normal`, as something to diagnose."""
 
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: Monitor, row_seconds: float | None = None) -> None:
         self.monitor = monitor
+        self._row_seconds = row_seconds  # that it was learned from, if it has no RATE
         self.program = monitor.program
         self.levels = [signal for signal in self.program.inputs if signal.role == "level"]
 
@@ -122,7 +129,10 @@ class Detector:
             raise InputError(
                 f"{cause}; for a model's thresholds, use {option('monitor')}", Location(str(path))
             )
-        return cls(monitor)
+        pace = _PACE_OF_FORMAT_1.search(
+            read_text(path, MAX_BYTES) if extension(path) == ".stx" else ""
+        )
+        return cls(monitor, float(pace[1]) if pace else None)
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -192,7 +202,13 @@ class Detector:
         if "long_enough" in totals and not totals["long_enough"].is_covered:
             spots.append(f"{counted(totals.steps, 'step')} are too few for the detector's filters")
         is_settled = "unchanged" in totals and bool(totals["unchanged"].counts.false)
-        lacks_pace = incidents.is_of_format_1 and unit != STEP and not self.program.period
+        needs_pace = incidents.is_of_format_1 and unit != STEP and not self.program.period
+        if needs_pace and not are_spaced_alike(incidents.step_seconds, self._row_seconds):
+            spots.append(
+                f"its rows are {incidents.step_seconds:.4g} s apart, and the detector was learned "
+                f"from rows {self._row_seconds:.4g} s apart"
+            )
+        lacks_pace = needs_pace and self._row_seconds is None
         return Findings(
             system=self.catalog.name,
             scenario=Scenario(Path(name).stem, [], (), unit, coverage),

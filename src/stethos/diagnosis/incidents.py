@@ -47,6 +47,7 @@ incident, a vote for a fault unlike any known counts only this much."""
 _ALARMS_TO_DETECT = 12.0
 _MOST_A_STEP = 4.0
 _CALM_A_STEP = 0.25
+_OPENING_STEPS = 1000  # whose times tell whether the rows come at the pace that it learned
 
 
 class Score(NamedTuple):
@@ -177,6 +178,7 @@ class Incidents:
         self.tap = Tap(names.index("normal"), self.nodes, self.take)
         self.steps = 0
         self.unjudged = 0
+        self._opening_times: list[float] = []
         self._unfamiliar: dict[str, None] = {}
         self._troubles: list[_Trouble] = []
         self._open: _Trouble | None = None
@@ -184,6 +186,12 @@ class Incidents:
         self._excess = 0.0
         self._measured = {score.measured for score in self.scores}
         self._readings: dict[int, float] = {}  # at the last step without an alarm
+
+    @property
+    def step_seconds(self) -> float | None:
+        """The usual time between the first steps that differ in time."""
+        intervals = np.diff(self._opening_times)
+        return float(np.median(intervals[intervals > 0])) if (intervals > 0).any() else None
 
     def take(
         self,
@@ -198,6 +206,7 @@ class Incidents:
             order = np.lexsort((reduce(np.fmax, scores, np.ones(len(moments))), moments))
             chosen = order[np.flatnonzero(np.diff(moments, append=len(times)))]
             numbers = {node: numbers[node][chosen] for node in self.nodes}
+        self._opening_times += times[: max(0, _OPENING_STEPS - self.steps)].tolist()
         self.steps += len(times)
         if unjudged := np.count_nonzero(verdicts == UNKNOWN):
             self.unjudged += int(unjudged)
