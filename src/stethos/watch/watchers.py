@@ -103,8 +103,9 @@ class Watcher(ABC):
             if self.is_starved:
                 self._unknown_since.pop(sensor, None)  # that is the source's incident
             else:
-                known = is_known(latest.signals[sensor]) & (sensor not in self._overdue)
-                yield from self._staleness(sensor, latest.times, known | self._is_resting)
+                is_sound = is_known(latest.signals[sensor]) | self._is_resting
+                is_sound &= sensor not in self._overdue
+                yield from self._staleness(sensor, latest.times, is_sound)
         self.window = self.window.followed_by(latest)
         if not self.log.is_live:
             yield from self._gaps(len(latest.times))
