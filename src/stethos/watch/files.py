@@ -19,7 +19,9 @@ from stethos.monitor.stream import require_bounded
 from stethos.runtime.program import WARN_SUFFIX
 from stethos.system.registry import load_system
 from stethos.trace import Log, ReadOptions, open_log
-from stethos.watch.watchers import SOURCE, DetectorWatcher, ModelWatcher, SpecWatcher, Watcher
+from stethos.watch.model_watcher import ModelWatcher
+from stethos.watch.spec_watchers import DetectorWatcher, SpecWatcher
+from stethos.watch.watchers import SOURCE, Watcher
 
 _MODELS = (".mpl", ".lisp", ".xmpl")
 _SILENT_SECONDS = 5.0
