@@ -4,12 +4,15 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
 from stethos._base.options import option
 from stethos.errors import InputError
+
+if TYPE_CHECKING:
+    from stethos.judging import SourceKind
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -160,10 +163,8 @@ Costs = Annotated[
     ),
 ]
 
-Input = Literal["one log", "several logs", "a live source"]
 
-
-class Only(tuple[Input, ...]):
+class Only(tuple["SourceKind", ...]):
     """In an option's annotation, the kinds of input that it applies to."""
 
 
@@ -192,7 +193,7 @@ def given(*others: str) -> dict[str, Any]:
     }
 
 
-def check_applicable(kind: Input) -> None:
+def check_applicable(kind: "SourceKind") -> None:
     """Refuse an option that was given, and does not apply to this kind of input."""
     invocation = INVOCATION.get()
     for name in invocation.given:
