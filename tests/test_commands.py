@@ -195,11 +195,12 @@ def test_python_is_told_of_parameters_and_not_of_flags():
     with pytest.raises(stethos.InputError, match="`flase_alarms` does not apply"):
         stethos.learn("healthy.csv", "d.stx", flase_alarms=0.1)
     source = Path(stethos.__file__).parent
-    library = [path for path in source.rglob("*.py") if not {"cli", "report"} & set(path.parts)]
+    library = [path for path in source.rglob("*.py") if "cli" not in path.relative_to(source).parts]
     naming = [
         path
         for path in library
-        if re.search(r'(?<!")"[^"\n]* --[a-z][^"\n]*"(?!")', path.read_text())
+        if re.search(r'(?<!")"([^"\n]* )?--[a-z][^"\n]*"(?!")', path.read_text())
+        if path != source / "report/flight.py"
     ]
     assert naming == []
 

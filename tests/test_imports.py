@@ -10,12 +10,8 @@ import stethos
 
 SOURCE = Path(stethos.__file__).parent
 PACKAGES = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
-# A monitor's result and a flight log each name their own views or readers in annotations.
-NAMING_EACH_OTHERS_TYPES = {"monitor", "trace"}
-
-
-def is_for_type_checking(node):
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+# The survey names its log's type, and a log gives its vehicle.
+SURVEY_OF_A_LOG = "trace.flight.vehicles", "trace.flight.topics"
 
 
 def imports_of(package):
@@ -26,14 +22,13 @@ def imports_of(package):
     graph = {}
     for module, path in files.items():
         tree = ast.parse(path.read_text("utf-8"))
-        if package in NAMING_EACH_OTHERS_TYPES:
-            tree.body = [node for node in tree.body if not is_for_type_checking(node)]
         graph[module] = set()
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom):
                 source = node.module.removeprefix("stethos.")
                 named = (f"{source}.{alias.name}" for alias in node.names)
                 graph[module] |= {name if name in files else source for name in named}
+        graph[module] = {name for name in graph[module] if (module, name) != SURVEY_OF_A_LOG}
     return graph
 
 

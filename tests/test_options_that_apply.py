@@ -1,5 +1,6 @@
 """An option is used or refused, and one value is no list of letters."""
 
+from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,10 @@ def test_events_in_a_frame_have_the_clock_of_the_file():
     frame = pytest.importorskip("pandas").read_csv(events)
     in_seconds = frame.assign(time_s=frame.pop("time_ms") / 1000)
     assert stethos.blame(contracts, in_seconds).culprits == [("Planner",)]
+
+
+def test_every_function_spreads_its_work_by_the_same_names():
+    for function in (stethos.bench, stethos.degrade, stethos.run_fleet):
+        assert signature(function).parameters.keys() >= {"jobs", "scheduler"}
+    with pytest.raises(InputError, match="`jobs` from 1"):
+        stethos.degrade(PUMP, CASES, jobs=0)

@@ -16,12 +16,13 @@ from stethos.errors import InputError, Location, NoEvidenceError
 from stethos.flight.history import Departure, departures
 from stethos.flight.outcome import FlightOutcome
 from stethos.flight.result import Account, FlightResult
+from stethos.monitor import Result
 from stethos.monitor.evidence.series import Worst
-from stethos.monitor.run import Result, check_has_rows
+from stethos.monitor.run import check_has_rows
 from stethos.monitor.wording import unit_of
 from stethos.parallel import Workers
 from stethos.trace import LOG_KINDS, ReadOptions, is_log, kind_of, open_log
-from stethos.trace.applying import among_others, refuse_for_all
+from stethos.trace.applying import ClockUse, noting_clocks, refuse_for_all, refuse_unused
 from stethos.trace.flight.vehicles import Vehicle
 
 MAX_NAMED = 10
@@ -253,7 +254,8 @@ def run_fleet(
     kinds: Collection[str] | None = None,
     columns: Collection[str] = (),
     outputs: Collection[PathLike] = (),
-    workers: Workers | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
     strict: bool = False,
     explained: int = 10,
     margins: bool = True,
@@ -268,7 +270,8 @@ def run_fleet(
         kinds: The extensions to take from a folder. By default, those of all logs.
         columns: A text file in a folder is a log if it is a table with one of these.
         outputs: Files that an earlier run may have written into a folder, and that are no logs.
-        workers: Where the logs are judged.
+        jobs: How many cores to use on this machine.
+        scheduler: The address of a Dask scheduler, whose workers are used instead.
         strict: Whether anything but a pass on complete data is a finding.
         explained: How many violations of each requirement are explained.
         margins: Whether each log's JSON gives its requirements' margins, which take time.
@@ -284,7 +287,9 @@ def run_fleet(
     if reading:
         refuse_for_all(logs, reading)
     judge = partial(_judge, run, strict, explained, margins, digest)
-    flights = list((workers or Workers()).map(judge, logs))
+    judged = list(Workers(jobs, scheduler).map(partial(_among_others, judge), logs))
+    refuse_unused([use for _, use in judged])
+    flights = [flight for flight, _ in judged]
     return Fleet(flights, passed_over, [name for name in passed_over if _may_be_log(name)])
 
 
@@ -347,6 +352,11 @@ def is_folder_of_logs(path: Path) -> bool:
     return path.is_dir() and not is_log(path)
 
 
+def _among_others(judge: Callable[[str], Flight], log: str) -> tuple[Flight, ClockUse]:
+    with noting_clocks() as use:
+        return judge(log), use
+
+
 def _judge(
     run: Callable[[str], Result | FlightResult],
     strict: bool,
@@ -356,8 +366,7 @@ def _judge(
     log: str,
 ) -> Flight:
     try:
-        with among_others():
-            whole = run(log)
+        whole = run(log)
         result = whole.checks if isinstance(whole, FlightResult) else whole
         result.strict = strict
         check_has_rows(result)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -17,7 +18,6 @@ from stethos.flight.result import FlightResult
 from stethos.monitor import Monitor, Result
 from stethos.monitor.engine.batch import End
 from stethos.monitor.monitor import Constants
-from stethos.parallel import Workers
 from stethos.trace import ReadOptions, is_live
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ def check(
         listener = options.pop("listener", None)
         refuse_given(options, kind)
         link = LiveCheck(log, spec, end=end, constants=constants, reading=reading, stop=stop)
-        follow(link, listener, "account")
+        follow(link, listener, lambda: link.account)
         link.live.totals.strict = strict
         return link
     run = partial(check_log, spec=spec, end=end, constants=constants, reading=reading)
@@ -193,11 +193,10 @@ def _fleet(
     options: dict[str, Any],
     **settings: Any,
 ) -> Fleet:
-    workers = Workers(options.pop("jobs", 1), options.pop("scheduler", None))
-    for name in options.keys() & {"explained", "margins", "digest", "outputs"}:
+    for name in options.keys() & {"jobs", "scheduler", "explained", "margins", "digest", "outputs"}:
         settings[name] = options.pop(name)
     refuse_given(options, "several logs")
-    return run_fleet(run, one_or_several(logs), workers=workers, **settings)
+    return run_fleet(run, one_or_several(logs), **settings)
 
 
 def _follow(
@@ -229,20 +228,22 @@ def _follow(
         warn(notice)  # at once, since a source may never end
         notices.append(notice)
 
+    def take(live: "Live") -> None:
+        live.outlets += [publisher.send for publisher in publishers]
+        follow(live, listener, lambda: live.totals).strict = strict
+        runs.append(live)
+
     with publishers_for(one_or_several(publish), silence, tell) as publishers:
         if stage_by:
             events = follow_stages(first, stages, stage_by, address, end, **following)
+            with closing(events):
+                for event in events:
+                    if isinstance(event, str):
+                        tell(event)
+                    else:
+                        take(event[1])
         else:
-            events = iter([(None, first.follow(address, end, **following))])
-        for event in events:
-            if isinstance(event, str):
-                tell(event)
-                continue
-            _, live = event
-            live.outlets += [publisher.send for publisher in publishers]
-            follow(live, listener, "totals")
-            live.totals.strict = strict
-            runs.append(live)
+            take(first.follow(address, end, **following))
     if not runs:
         raise NoEvidenceError("no sample came, so no stage began")
     if stage_by:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from stethos._base.options import option
+from stethos._base.options import option, spelling_alike
 from stethos.errors import InputError, StethosError, import_extra
 
 Item = TypeVar("Item")
@@ -47,9 +47,9 @@ class Workers(NamedTuple):
         if_killed = if_killed or _give_up
         if self.scheduler:
             with _cluster(self.scheduler) as client:
-                yield from _on_cluster(client, function, items, if_killed)
+                yield from _on_cluster(client, spelling_alike(function), items, if_killed)
         elif self.jobs > 1 or self.isolated:
-            yield from _on_this_machine(self.jobs, function, iter(items), if_killed)
+            yield from _on_this_machine(self.jobs, spelling_alike(function), iter(items), if_killed)
         else:
             yield from map(function, items)
 

@@ -32,7 +32,7 @@ def replay(write, tmp_path):
 
 
 def spans(history):
-    return [(i.opened - NIGHT, i.closed and i.closed - NIGHT) for i in history.incidents]
+    return [(i.start - NIGHT, i.end and i.end - NIGHT) for i in history.incidents]
 
 
 def test_a_limit_that_flaps_is_one_incident_and_one_step_is_not_lost(replay):
@@ -70,7 +70,7 @@ def test_the_worst_value_may_lie_inside_a_step(replay):
 
 def test_a_dead_sensor_is_an_incident_and_closes_no_other(replay):
     history = replay([12, 9, *["nan"] * 60], hold=1)
-    assert [(i.name, i.level, i.closed) for i in history.incidents] == [
+    assert [(i.name, i.level, i.end) for i in history.incidents] == [
         ("bus", "fail", None),
         ("sensor volts", "stale", None),
     ]
@@ -256,6 +256,10 @@ def test_a_fault_of_equations_is_one_incident(write, tmp_path):
     log = write("l.csv", motor(1, winding=0.3).to_csv(index=False))
     (incident,) = stethos.watch(tmp_path / "motor.stx", log, journal=tmp_path / "j").incidents
     assert incident.explanation.startswith("winding")
+    (diagnosed,) = stethos.diagnose(tmp_path / "motor.stx", log).incidents
+    assert isinstance(incident, type(diagnosed))
+    assert (incident.fault, incident.size) == ("winding", pytest.approx(diagnosed.size, rel=0.1))
+    assert incident.diagnosis is None
 
 
 def test_a_learned_life_needs_a_requirement(write, tmp_path):

@@ -207,6 +207,21 @@ def test_the_page_acknowledges_reloads_and_loses_and_regains_the_process(piped, 
     assert not problems
 
 
+def test_an_overdue_sensor_is_stale_though_its_detector_says_normal(tmp_path):
+    draw = random.Random(0)
+    healthy = {"a": [draw.gauss(0, 1) for _ in range(2000)], "b": [0.0] * 2000}
+    stethos.learn(healthy, tmp_path / "d.stx")
+    with watching(tmp_path / "d.stx", "-", "--journal", tmp_path / "j.db", "--silence", 0.5) as run:
+        run.send(a=0.0, b=0.0)  # too few samples of b to give it a rhythm, so its value is held
+
+        def is_raised():
+            run.send(a=draw.gauss(0, 1))
+            return "sensor b" in [incident["name"] for incident in run.incidents()]
+
+        until(is_raised, 10)
+        assert run.get("/api/state")["checks"]["d"] == "stale"
+
+
 def test_a_sensor_that_speaks_once_and_a_repeated_key(write, tmp_path):
     spec = write("s.stx", "INPUT a, b: float; SPEC first: a > 0; second: b > 0;")
     with watching(spec, "-", "--journal", tmp_path / "j.db", "--silence", 0.5) as run:

@@ -5,17 +5,22 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from inspect import Parameter, signature
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from stethos.errors import InputError
 
 Listener = Callable[[Any], object]
 """Is given a live run, and iterates it for its news until the source ends."""
 
-_speller: Callable[[str], str] | None = None
+Ended = TypeVar("Ended")
+Flags = Mapping[str | None, str]
+"""A command's flags, by the names of their parameters."""
+
+_flags: Flags | None = None
 
 
 def option(name: str, value: str | None = None) -> str:
@@ -24,22 +29,33 @@ def option(name: str, value: str | None = None) -> str:
     >>> option("time_unit"), option("time_unit", "ms")
     ('`time_unit`', '`time_unit="ms"`')
     """
-    if _speller is None:
+    if _flags is None:
         return f"`{name}`" if value is None else f'`{name}="{value}"`'
+    flag = _flags.get(name) or f"--{name.replace('_', '-')}"
     if value is None:
-        return _speller(name)
-    return f"{_speller(name)} {value!r}" if set(value) & set(" %") else f"{_speller(name)} {value}"
+        return flag
+    return f"{flag} {value!r}" if set(value) & set(" %") else f"{flag} {value}"
 
 
 @contextmanager
-def spelt_by(speller: Callable[[str], str]) -> Iterator[None]:
-    """Within the block, and in every thread, `option` spells names by this function."""
-    global _speller
-    outer, _speller = _speller, speller
+def spelt_by(flags: Flags | None) -> Iterator[None]:
+    """Within the block, and in every thread, `option` gives these flags."""
+    global _flags
+    outer, _flags = _flags, flags
     try:
         yield
     finally:
-        _speller = outer
+        _flags = outer
+
+
+def spelling_alike(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The function, for another process, where `option` then spells names as it does here."""
+    return partial(_call_spelt, _flags, function)
+
+
+def _call_spelt(flags: Flags | None, function: Callable[[Any], Any], item: Any) -> Any:
+    with spelt_by(flags):
+        return function(item)
 
 
 def applicable(options: Mapping[str, Any], function: Callable[..., Any], to: str) -> dict[str, Any]:
@@ -70,15 +86,18 @@ def one_or_several(given: Any) -> list[Any]:
     return [given] if is_one or not isinstance(given, Iterable) else list(given)
 
 
-def follow(run: Iterable[object], listener: Listener | None, result: str) -> None:
-    """Take a live run to its end, where it gains the attribute that `result` names."""
-    if listener:
-        listener(run)
-    else:
+def follow(run: Iterable[object], listener: Listener | None, result: Callable[[], Ended]) -> Ended:
+    """Take a live run to its end, and give its `result`, which it has only from then on."""
+    if listener is None:
         deque(run, maxlen=0)
-    if not hasattr(run, result):
+        return result()
+    listener(run)
+    try:
+        return result()
+    except AttributeError:
         cause = f"the {option('listener')} returned before the run had ended"
-        raise InputError(f"{cause}; to end it early, set {option('stop')} and go on iterating")
+        advice = f"to end it early, set {option('stop')} and go on iterating"
+        raise InputError(f"{cause}; {advice}") from None
 
 
 def call_package_as(package: str, function: str) -> None:

@@ -1,7 +1,6 @@
 """No output replaces an input or a user's file. Every command passes through here first."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,7 +38,7 @@ def protected(command: Callable[..., None]) -> Callable[..., None]:
         paths = list(_paths(arguments))
         inputs = [path for name, path in paths if name not in OUTPUTS]
         # Files whose names a command chooses itself are checked as they are written.
-        with overwriting(force), protecting(inputs), spelt_by(partial(_flag, flags)):
+        with overwriting(force), protecting(inputs), spelt_by(flags):
             _check_outputs([path for name, path in paths if name in OUTPUTS], inputs)
             command(**arguments)
 
@@ -61,10 +60,6 @@ def protected(command: Callable[..., None]) -> Callable[..., None]:
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__doc__ = command.__doc__
     return run
-
-
-def _flag(flags: Mapping[str | None, str], name: str) -> str:
-    return flags.get(name) or f"--{name.replace('_', '-')}"
 
 
 def _paths(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:

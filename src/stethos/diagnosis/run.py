@@ -142,8 +142,7 @@ def _diagnose_live(
         run = LiveDetection(system, address, **applicable(options, LiveDetection, "a detector"))
     else:
         run = LiveDiagnosis(system, address, **applicable(options, LiveDiagnosis, "a live source"))
-    follow(run, listener, "findings")
-    return run.findings
+    return follow(run, listener, lambda: run.findings)
 
 
 def in_time(

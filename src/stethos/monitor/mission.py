@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from stethos._base.status import ALL_CLEAR, exit_status, worst_status
@@ -60,7 +61,7 @@ def follow_stages(
     reading: ReadOptions | None = None,
     silence: float = 5.0,
     stop: threading.Event | None = None,
-) -> Iterator[tuple[str | None, Live] | str]:
+) -> Generator[tuple[str | None, Live] | str, None, None]:
     """Each stage's name and run, which must be iterated to its end before the next; or a warning.
 
     A stage begins with the sample at which `column` takes its name. `first` runs until then.
@@ -73,23 +74,27 @@ def follow_stages(
     expected = [column, *(name for monitor in monitors for name in monitor.columns)]
     period = min(filter(None, (monitor.program.period for monitor in monitors)), default=None)
     source = open_source(address, reading, expected, period)
-    cut = Stages(arrivals_at(address, source, stop), column, stages)
+    arrivals = arrivals_at(address, source, stop)
+    cut = Stages(arrivals, column, stages)
     warn_at: float | None = time.monotonic() + silence
     begun: set[str | None] = set()
-    while not cut.has_ended:
-        if cut.advance():
-            warn_at = None
-            begun.add(cut.stage)
-            monitor = first if cut.stage is None else stages[cut.stage]
-            # The stage ends with its source, so nothing that came before a stop is dropped.
-            log = LiveLog(address, reading, monitor.columns, threading.Event(), cut.source, period)
-            run = StageRun(monitor.program, monitor.blocks, log, end, silence)
-            run.stage = cut.stage
-            yield cut.stage, run
-            run.is_stage_known = cut.has_heard_column
-        elif warn_at and time.monotonic() > warn_at:
-            warn_at = None
-            yield f"the source has been silent for {silence:g} s"
+    with closing(arrivals):
+        while not cut.has_ended:
+            if cut.advance():
+                warn_at = None
+                begun.add(cut.stage)
+                monitor = first if cut.stage is None else stages[cut.stage]
+                # The stage ends with its source, so nothing that came before a stop is dropped.
+                log = LiveLog(
+                    address, reading, monitor.columns, threading.Event(), cut.source, period
+                )
+                run = StageRun(monitor.program, monitor.blocks, log, end, silence)
+                run.stage = cut.stage
+                yield cut.stage, run
+                run.is_stage_known = cut.has_heard_column
+            elif warn_at and time.monotonic() > warn_at:
+                warn_at = None
+                yield f"the source has been silent for {silence:g} s"
     if not cut.has_heard_column:
         yield f"no sample of {column!r} ever came, so it is not decided which stage ran"
         return

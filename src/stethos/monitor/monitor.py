@@ -15,8 +15,9 @@ from stethos.monitor.engine.batch import End
 from stethos.monitor.engine.folding import Folding
 from stethos.monitor.evidence import Tap, moment_values
 from stethos.monitor.intake import Intake
-from stethos.monitor.run import BatchPass, Result, run_batch
+from stethos.monitor.run import BatchPass, run_batch
 from stethos.monitor.stream import KEPT_VIOLATIONS, Stream, checked_end, require_bounded
+from stethos.monitor.views import Result
 from stethos.runtime import image
 from stethos.runtime.program import Program
 from stethos.spec import EXTENSIONS, Dialect, Options, Specification
@@ -81,7 +82,7 @@ class Monitor:
         self._specification = compiled if isinstance(compiled, Specification) else None
         self._program = compiled.program if isinstance(compiled, Specification) else compiled
         self.warnings = self._specification.warnings if self._specification else ()
-        self.blocks = blocks or {}
+        self.blocks: Mapping[str, Block] = blocks or {}
 
     @classmethod
     def from_text(

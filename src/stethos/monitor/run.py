@@ -1,4 +1,4 @@
-"""A batch run over a log, and its result, which keeps every verdict."""
+"""A batch run over a log, and its totals, which keep every verdict."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stethos.errors import Location, NoEvidenceError
-from stethos.monitor import views
 from stethos.monitor.binding import Binding
 from stethos.monitor.engine import StepEngine, planes
 from stethos.monitor.engine.batch import End
@@ -17,7 +16,14 @@ from stethos.monitor.evidence import Recording, Tap, times_of
 from stethos.monitor.evidence.explain import Cause, compared, demands, explain
 from stethos.monitor.evidence.measures import measure_run
 from stethos.monitor.evidence.robustness import is_only_true_or_false, magnitudes
-from stethos.monitor.evidence.series import Limited, Verdicts, Worst, limits_of, worst_values
+from stethos.monitor.evidence.series import (
+    Limited,
+    Replayable,
+    Verdicts,
+    Worst,
+    limits_of,
+    worst_values,
+)
 from stethos.monitor.health import Historian, History, history_json
 from stethos.monitor.intake import Intake
 from stethos.monitor.result import (
@@ -27,7 +33,6 @@ from stethos.monitor.result import (
     Evidence,
     Outcome,
     Run,
-    Totals,
     skip_unlogged,
 )
 from stethos.runtime.program import Program
@@ -174,8 +179,8 @@ def _longest(ranges: NDArray[np.intp]) -> NDArray[np.intp]:
     return ranges[np.argsort(ranges[:, 0] - ranges[:, 1], kind="stable")[:_MAX_SEARCHED]]
 
 
-class Result(Totals[BatchOutcome]):
-    """A batch run's outcomes, by requirement. `Monitor.run` makes one."""
+class BatchTotals(Replayable[BatchOutcome]):
+    """A batch run's outcomes, by requirement, with their evidence."""
 
     def __init__(
         self, program: Program, log: Log, binding: Binding, end: End, run: BatchPass
@@ -273,28 +278,6 @@ class Result(Totals[BatchOutcome]):
             explained[outcome.name].append(Violation(first, last, reasons))
         return explained
 
-    def assert_passed(self, *names: str) -> None:
-        """Raise an `AssertionError` with the explanation, unless the result is true.
-
-        With names, unless each of those requirements was put to the test, and holds on evidence
-        that covers it.
-        """
-        __tracebackhide__ = True  # pytest then shows the caller's line
-        if names:
-            named = [self[name] for name in names]
-            unmet = [o for o in named if not o.is_clear or o.status in ("warn", "untriggered")]
-        else:
-            unmet = [o for o in self.values() if o.status == "fail" or o.is_not_decided]
-        if unmet or not (names or self):
-            raise AssertionError(views.explanation(self, unmet or list(self.values())))
-
-    def to_frame(self, steps: bool = False) -> Any:
-        """A pandas frame with a row for each requirement or, with `steps`, for each step."""
-        return views.frame_of_steps(self) if steps else views.frame_of_outcomes(self)
-
-    def _repr_html_(self) -> str:
-        return views.html_summary(self)
-
     def to_json(self, explained: int | None = 10) -> dict[str, Any]:
         """The document that `stethos monitor --json` prints."""
         document = super().to_json()
@@ -346,7 +329,7 @@ def _empty_cells(program: Program, binding: Binding, run: BatchPass) -> dict[str
     return {name: count for name, count in empty.items() if count}
 
 
-def check_has_rows(result: Result) -> None:
+def check_has_rows(result: BatchTotals) -> None:
     """Refuse the result of an empty log, on which nothing can fail."""
     if not result.steps:
         raise NoEvidenceError("the log has no rows", Location(result.log_name))

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from stethos.spec.rewrite import compacted
 from stethos.trace.coverage import Coverage
 from stethos.trace.trace import Samples
 
-if TYPE_CHECKING:
-    from stethos.monitor.monitor import Monitor
-
 _ALL_INPUTS = 2**32 - 1  # STX_ALL_INPUTS of core/feed.h
 KEPT_VIOLATIONS = 10_000
 
@@ -40,6 +37,16 @@ class Verdict(NamedTuple):
     first: int
     last: int
     value: bool | None
+
+
+class Stage(Protocol):
+    """What a stream can switch to: a `Monitor`."""
+
+    blocks: Mapping[str, Block]
+
+    @property
+    def program(self) -> Program:
+        """The compiled specification."""
 
 
 class StreamOutcome(Outcome):
@@ -192,7 +199,7 @@ class Stream:
         """The values of these instructions of `program` at the latest step."""
         return list(map(self._stepper.number, nodes))
 
-    def switch(self, monitor: "Monitor", end: End | None = None) -> Totals[StreamOutcome]:
+    def switch(self, monitor: Stage, end: End | None = None) -> Totals[StreamOutcome]:
         """End this stage of the mission and give its totals. The next runs another specification.
 
         Step numbers go on, and an input of the same name and type keeps its value. Windows and

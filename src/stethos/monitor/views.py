@@ -1,22 +1,44 @@
-"""A result as pytest and notebooks show it."""
-
-from __future__ import annotations
+"""The result that users get: a run's totals, which pytest and notebooks can show."""
 
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from stethos.errors import import_extra
 from stethos.monitor import wording
-
-if TYPE_CHECKING:
-    from stethos.monitor.run import BatchOutcome, Result
+from stethos.monitor.run import BatchOutcome, BatchTotals
 
 _EXPLAINED = 3
 
 
-def explanation(result: Result, outcomes: list[BatchOutcome]) -> str:
+class Result(BatchTotals):
+    """A batch run's outcomes, by requirement. `Monitor.run` makes one."""
+
+    def assert_passed(self, *names: str) -> None:
+        """Raise an `AssertionError` with the explanation, unless the result is true.
+
+        With names, unless each of those requirements was put to the test, and holds on evidence
+        that covers it.
+        """
+        __tracebackhide__ = True  # pytest then shows the caller's line
+        if names:
+            named = [self[name] for name in names]
+            unmet = [o for o in named if not o.is_clear or o.status in ("warn", "untriggered")]
+        else:
+            unmet = [o for o in self.values() if o.status == "fail" or o.is_not_decided]
+        if unmet or not (names or self):
+            raise AssertionError(_explanation(self, unmet or list(self.values())))
+
+    def to_frame(self, steps: bool = False) -> Any:
+        """A pandas frame with a row for each requirement or, with `steps`, for each step."""
+        return _frame_of_steps(self) if steps else _frame_of_outcomes(self)
+
+    def _repr_html_(self) -> str:
+        return _html_summary(self)
+
+
+def _explanation(result: Result, outcomes: list[BatchOutcome]) -> str:
     """Why these requirements did not pass."""
     explained = result.explain(_EXPLAINED)
     lines = [f"{result.log_name}: {wording.conclusion(result)}"]
@@ -27,7 +49,7 @@ def explanation(result: Result, outcomes: list[BatchOutcome]) -> str:
     return "\n".join(lines)
 
 
-def frame_of_outcomes(result: Result) -> Any:
+def _frame_of_outcomes(result: Result) -> Any:
     """Each requirement's status, counts, margin and first violation, by its name."""
     rows = []
     for outcome in result.values():
@@ -46,7 +68,7 @@ def frame_of_outcomes(result: Result) -> Any:
     return pandas.DataFrame(rows, pandas.Index(list(result), name="requirement"))
 
 
-def frame_of_steps(result: Result) -> Any:
+def _frame_of_steps(result: Result) -> Any:
     """Each requirement's verdict as 1, 0 or NaN, by the step's time or else its number."""
     pandas = import_extra("pandas", "pandas")
     steps = np.arange(result.steps)
@@ -56,7 +78,7 @@ def frame_of_steps(result: Result) -> Any:
     return pandas.DataFrame({name: outcome.verdicts for name, outcome in result.items()}, index)
 
 
-def html_summary(result: Result) -> str:
+def _html_summary(result: Result) -> str:
     """A small table without scripts, which a notebook can keep."""
     explained = result.explain(1)
     header = ["requirement", "status", "first", "worst (limit)", "why"]

@@ -1,21 +1,19 @@
 """A monitor's result in words, for every report that has them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stethos._base.document import counted, listed
-
-if TYPE_CHECKING:
-    from stethos.monitor import BatchOutcome, Cause, Outcome, Result, Totals, Violation
-    from stethos.monitor.evidence.series import Worst
-    from stethos.trace.coverage import Coverage
+from stethos.monitor.evidence.explain import Cause
+from stethos.monitor.evidence.series import Worst
+from stethos.monitor.result import Outcome, Totals
+from stethos.monitor.run import BatchOutcome, BatchTotals, Violation
+from stethos.trace.coverage import Coverage
 
 MAX_VALUES = 4  # of a cause, in words
 
@@ -66,7 +64,7 @@ def decimals(period: Fraction | None) -> int:
     return 3 if (period or 0) >= 0.001 else 6
 
 
-def span(result: Result, first: int, last: int) -> str:
+def span(result: BatchTotals, first: int, last: int) -> str:
     """A range of steps, in seconds where they have times."""
     start = result.time_of(first)
     end = result.time_of(last)
@@ -77,14 +75,14 @@ def span(result: Result, first: int, last: int) -> str:
     return f"{since}{seconds(end - result.zero, digits)} s"
 
 
-def heading(result: Result, violation: Violation) -> str:
+def heading(result: BatchTotals, violation: Violation) -> str:
     """When a violation happened."""
     first, last, _ = violation
     in_steps = f" ({steps(first, last)})" if result.recording.has_times else ""
     return span(result, first, last) + in_steps
 
 
-def cause(result: Result, reason: Cause) -> str:
+def cause(result: BatchTotals, reason: Cause) -> str:
     """A subformula's part in a violation, with the values of its signals."""
     truth = str(reason.holds).lower()
     when = span(result, reason.first, reason.last)
@@ -100,7 +98,7 @@ def cause(result: Result, reason: Cause) -> str:
     )
 
 
-def explanation(result: Result, violation: Violation) -> list[str]:
+def explanation(result: BatchTotals, violation: Violation) -> list[str]:
     """When a violation happened, and then a line for each cause."""
     period = float(result.program.period or 0)
     start = result.time_of(violation.first) or 0.0
@@ -110,7 +108,7 @@ def explanation(result: Result, violation: Violation) -> list[str]:
     return lines + [f"  the log says: {text}" for text in said[:3]]
 
 
-def violations(result: Result, outcome: Outcome, explained: list[Violation]) -> list[str]:
+def violations(result: BatchTotals, outcome: Outcome, explained: list[Violation]) -> list[str]:
     """The lines that explain a requirement's first violations."""
     lines = []
     for violation in explained:
@@ -173,14 +171,14 @@ def remark(outcome: Outcome) -> str:
     return (outcome.requirement.title if is_plain else "") or verdict(outcome)
 
 
-def first_and_worst(result: Result, outcome: BatchOutcome) -> tuple[str, str]:
+def first_and_worst(result: BatchTotals, outcome: BatchOutcome) -> tuple[str, str]:
     """When a requirement first failed, and its worst value. Either may be empty."""
     first = int(outcome.ranges[0, 0]) if outcome.counts.false else None
     extreme = result.worst.get(outcome.name)
     return "" if first is None else span(result, first, first), worst(extreme) if extreme else ""
 
 
-def extent(result: Result) -> str:
+def extent(result: BatchTotals) -> str:
     """How long a run is, and at what rate."""
     length = counted(result.steps, "step")
     if period := result.program.period:
@@ -203,7 +201,7 @@ def tally(statuses: Iterable[str]) -> str:
     return ", ".join(f"{counts[status]} {status}" for status in order if counts[status])
 
 
-def health_rows(result: Result) -> list[list[str | float]]:
+def health_rows(result: BatchTotals) -> list[list[str | float]]:
     """Each watched node, its most likely state at the end, how likely, and since when."""
     rows: list[list[str | float]] = []
     for name, (latest, since, _, impossible) in result.health.items():
@@ -215,7 +213,7 @@ def health_rows(result: Result) -> list[list[str | float]]:
     return rows
 
 
-def delays(result: Result) -> list[str]:
+def delays(result: BatchTotals) -> list[str]:
     """A note for each piece of evidence that comes late."""
     period = result.program.period
     return [

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from stethos._base.document import Document, Link, counted, plot_text
+from stethos._base.options import option
 from stethos.blame import Blame, Breach, PropertyViolation, Run, SpanBreach
 from stethos.events import Event
 from stethos.report.blame_wording import Wording
@@ -56,7 +57,8 @@ def describe_blame(result: Blame, log_name: str, explain: int = 3) -> Document:
         document.terminal_only(_evidence_lines, words, violation)
         document.page_only(_evidence_plots, words, violation, result.unit)
     if more := len(result.violations) - len(shown):
-        document.text(f"Violations not shown: {more:,}. --explain N shows N of each property.")
+        advice = f"{option('explain', 'N')} shows N of each property"
+        document.text(f"Violations not shown: {more:,}. {advice}.")
     if not shown:
         document.terminal_only(Document.items, _some(list(map(words.breach, result.breaches))))
     document.page_only(_lists, words, result, anchors)
@@ -116,7 +118,7 @@ def _lists(document: Document, words: Wording, result: Blame, anchors: dict[int,
 
 def _rest(document: Document, count: int) -> None:
     if count > MAX_ROWS:
-        document.text(f"{counted(count - MAX_ROWS, 'more row')} can be had with --json.")
+        document.text(f"{counted(count - MAX_ROWS, 'more row')} can be had as JSON.")
 
 
 def _evidence_plots(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from stethos._base.document import counted
+from stethos._base.options import option
 from stethos.blame import Blame, Breach, DesignCheck, Excess, PropertyViolation, Run, SpanBreach
 from stethos.blame.result import Evidence, Names
 from stethos.events import Event, decimal_text
@@ -148,9 +149,8 @@ class Wording:
         if result.requests is not None and result.culprits:
             notes.append(self._culprits(result.culprits, result.complete))
         if not (result.complete and all(violation.complete for violation in result.violations)):
-            notes.append(
-                "The search stopped early, so causes may be missing: see --budget, --limit."
-            )
+            bounds = f"{option('budget')}, {option('limit')}"
+            notes.append(f"The search stopped early, so causes may be missing: see {bounds}.")
         if 0 < (count := sum(v.by_design for v in result.violations)) < len(result.violations):
             who = "The design is at fault for" if result.requests is None else "No breach explains"
             notes.append(f"{who} {counted(count, 'violation')}.")

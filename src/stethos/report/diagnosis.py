@@ -137,7 +137,7 @@ def _incidents(document: Document, findings: Findings) -> None:
     document.page_only(Document.heading, "Incidents", 2, "", sorted(faults))
     document.table([header[at] for at in told], [[row[at] for at in told] for row in rows])
     if more := len(findings.incidents[MAX_INCIDENTS:]):
-        document.text(f"--json lists {counted(more, 'later incident')}.")
+        document.text(f"JSON lists {counted(more, 'later incident')}.")
 
 
 def _headline(findings: Findings) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stethos._base.document import Document, Link, counted, plot_text
+from stethos._base.options import option
 from stethos.monitor import BatchOutcome, Result, Violation, wording
 from stethos.monitor.evidence.series import Series, Verdicts, envelopes, subformula_verdicts
 from stethos.report import monitor_plots as plots
@@ -191,9 +192,11 @@ def _others(document: Document, result: Result, section: _Section, shown: int) -
         rows.append([link_to(result, outcome, wording.span(result, first, last), first), why])
     document.table(["When", "Why"], rows)
     if outcome.violation_count > len(explained):
-        document.text(f"The first {len(explained)} are explained; --explain asks for more.")
+        document.text(
+            f"The first {len(explained)} are explained; {option('explain')} asks for more."
+        )
     if left := outcome.violation_count - shown - len(listed):
-        document.text(f"--json lists the other {left:,}.")
+        document.text(f"JSON lists the other {left:,}.")
 
 
 def _lanes(

@@ -149,7 +149,7 @@ def _describe_history(document: Document, identity: str, history: VehicleHistory
         document.page_only(Document.table, header, retunings)
         document.terminal_only(Document.table, header, retunings[:_LISTED_PARAMETERS])
         if more := len(retunings[_LISTED_PARAMETERS:]):
-            document.terminal_only(Document.text, f"and {more:,} more, which --json lists")
+            document.terminal_only(Document.text, f"and {more:,} more, which JSON lists")
 
 
 def _rounded(value: float | None) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stethos._base.document import Cell, Document, counted, listed
+from stethos._base.options import option
 
 if TYPE_CHECKING:
     from stethos.bayes.inference import Inference
@@ -108,7 +109,7 @@ def describe_simulation(simulation: "Simulation") -> Document:
     document = Document("Simulation")
     document.table(["scenario", "faults"], rows)
     if simulation.telemetry:
-        document.text("Beside each is its telemetry, as a .csv. --json gives its faults' seconds.")
+        document.text("Beside each is its telemetry, as a .csv. JSON gives its faults' seconds.")
     document.text(f"The catalog is {simulation.catalog}.")
     return document
 
@@ -117,20 +118,21 @@ def _describe_loop(simulation: "Simulation") -> Document:
     """How often the loop did its job, and the runs in which it did not."""
     from stethos.evaluation.loop import summary
 
+    keep = option("keep")
     headline = (
         "In {runs} runs, the goal was regained in {regained} of the {recoverable} that had a plan. "
-        "The loop broke --keep in {keep_broken}, a fault broke it beyond help in "
+        "The loop broke {keep} in {keep_broken}, a fault broke it beyond help in "
         "{keep_lost_to_fault}, and {false_alarm} had a false alarm."
     )
-    document = Document("Closed loop", headline.format(**summary(simulation.loop)))
+    document = Document("Closed loop", headline.format(keep=keep, **summary(simulation.loop)))
     rows = []
     for path, run in simulation.loop.items():
         troubles = {
             "false alarm": run.false_alarm,
             "goal missed": run.recoverable and not run.regained,
             "no plan exists": not run.recoverable,
-            "the loop broke --keep": run.keep_broken,
-            "the fault broke --keep": run.keep_lost_to_fault,
+            f"the loop broke {keep}": run.keep_broken,
+            f"the fault broke {keep}": run.keep_lost_to_fault,
         }
         faults = ", ".join(f"{fault.component} {fault.mode}" for fault in run.faults) or "none"
         if any(troubles.values()):
@@ -206,7 +208,7 @@ def _left_out(document: Document, left_out: Mapping[str, str]) -> None:
         ["left out, since it", ""], [[why, listed(names)] for why, names in rows[:MAX_REASONS]]
     )
     if rows[MAX_REASONS:]:
-        document.text("--json lists the rest.")
+        document.text("JSON lists the rest.")
 
 
 def _confusion(document: Document, facts: Mapping[str, Any]) -> None:

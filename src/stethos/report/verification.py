@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from stethos._base.document import Cell, Document, TableBlock, counted
 from stethos._base.files import file_name
+from stethos._base.options import option
 from stethos.report.style import long_table
 from stethos.verify import Judgement, Verification
 from stethos.verify.cut_sets import CutSets, Gate
@@ -57,7 +58,7 @@ def describe_placement(document: Document, placement: Placement) -> None:
     for one, other in placement.impossible[:MAX_IMPOSSIBLE]:
         lines.append(f"No sensor tells {label(one)} from {label(other)}.")
     if rest := placement.impossible[MAX_IMPOSSIBLE:]:
-        lines.append(f"--json lists {len(rest):,} more such pairs.")
+        lines.append(f"JSON lists {len(rest):,} more such pairs.")
     document.items([*lines, *map(_test_text, placement.tests)])
 
 
@@ -163,7 +164,7 @@ def _problems(document: Document, verdicts: Sequence[Judgement]) -> None:
         _problem(document, verdict)
     if rest := problems[MAX_EXPLAINED:]:
         listed = "\n".join(f"{verdict.name}: {verdict.status}" for verdict in rest)
-        document.terminal_only(Document.heading, "--report or --json explains these too:")
+        document.terminal_only(Document.heading, f"{option('report')} or JSON explains these too:")
         document.terminal_only(Document.code, listed)
     for verdict in rest:
         document.page_only(_problem, verdict)
@@ -304,13 +305,13 @@ def describe_requirements(verification: "SpecVerification") -> Document:
             for example, file in pairs
         ]
         document.table(["requirement", "log", "steps", "monitor says", ""], rows)
-        document.terminal_only(Document.text, "--traces FOLDER writes them.")
+        document.terminal_only(Document.text, f"{option('traces', 'FOLDER')} writes them.")
         document.page_only(_logs, verification.examples)
     return document
 
 
 def _remark(example: "Example") -> str:
-    remarks = ["with --end finite"] if example.log.end == "finite" else []
+    remarks = [f"with {option('end', 'finite')}"] if example.log.end == "finite" else []
     return ", ".join(remarks if example.log.is_shortest else [*remarks, "may not be the shortest"])
 
 
@@ -320,4 +321,5 @@ def _logs(document: Document, examples: "list[Example]") -> None:
         rows = [[step, *row.values()] for step, row in enumerate(log.to_json())]
         long_table(document, ["step", *log.columns], rows[:MAX_ROWS], MAX_SHOWN_ROWS)
         if rows[MAX_ROWS:]:
-            document.text(f"--traces writes the other {counted(len(rows) - MAX_ROWS, 'row')}.")
+            others = counted(len(rows) - MAX_ROWS, "row")
+            document.text(f"{option('traces')} writes the other {others}.")

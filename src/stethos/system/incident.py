@@ -1,11 +1,13 @@
 """A stretch of trouble, as detectors, models and `watch` all report it."""
 
-from typing import Any, Literal, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 Level = Literal["warn", "fail", "stale"]
 
 
-class Incident(NamedTuple):
+@dataclass
+class Incident:
     """A stretch of trouble. Its times are the log's seconds, or its steps if it has no clock."""
 
     start: float
@@ -18,4 +20,4 @@ class Incident(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """One entry of `incidents`."""
-        return self._asdict() | {"signals": list(self.signals)}
+        return asdict(self) | {"signals": list(self.signals)}

@@ -4,16 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from stethos._base.names import caseless, loose, means_the_same
 from stethos._base.typed import Kind
 from stethos.errors import InputError, Location, suggest
 from stethos.trace.coverage import Loss
 from stethos.trace.trace import Trace
-
-if TYPE_CHECKING:
-    from stethos.trace.time.read import Clock
 
 HEAD_ROWS = 200
 
@@ -68,6 +65,18 @@ class ReadOptions(NamedTuple):
     dbc: str | None = None
 
 
+class OpenClock(Protocol):
+    """What reading a log's time column has shown. `time.read.Clock` is one."""
+
+    column: int
+    is_numeric: bool
+    unit: str | None
+
+    @property
+    def epoch(self) -> float | None:
+        """The Unix time of second 0, if the stamps have dates."""
+
+
 class Log(ABC):
     """An open log of any format: its columns, and their samples in pieces."""
 
@@ -77,6 +86,7 @@ class Log(ABC):
     is_ordered = True  # whether a column's position means anything
     is_in_memory = False
     is_live = False
+    is_link = False  # live, and no pipe
     has_open_columns = False  # whether `columns` are only the names that may come
     has_many_rates = False  # so a row without a sample is normal, and no empty cell
     origin: str | None = None  # the date, as written, from which times count
@@ -92,7 +102,7 @@ class Log(ABC):
         self.units: dict[int, str] = {}  # by column, from a row of units under the header
         self.warnings: list[str] = []
         self.losses: list[Loss] = []
-        self.clock: Clock | None = None  # once it has been opened
+        self.clock: OpenClock | None = None  # once it has been opened
         self._indexed: list[str] = []  # the columns grow as a reader derives more
         self._column_index = index_of(())
 

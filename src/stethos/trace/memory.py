@@ -8,6 +8,7 @@ import numpy as np
 
 from stethos._base.names import loose
 from stethos.errors import InputError
+from stethos.trace.applying import refuse_for_clock
 from stethos.trace.log import HEAD_ROWS, Log, ReadOptions, Request
 from stethos.trace.tables import cells
 from stethos.trace.time.find import open_clock
@@ -102,6 +103,7 @@ class InMemory(Log):
 
     def _times(self, requests: Sequence[Request], needs_time: bool) -> Samples | None:
         if self._trace is not None and self._trace.times is not None and not self.options.time:
+            refuse_for_clock(self.options, (), "a log that has its own times")
             return self._trace.times
         clock = open_clock(self, requests, needs_time)
         if clock is None:

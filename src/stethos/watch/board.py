@@ -36,6 +36,8 @@ class Trouble(NamedTuple):
     present: float | None = None
     excess: float = 0.0  # the stretch that has the most gives the worst value and the explanation
     worst_at: float | None = None
+    fault: str | None = None
+    size: float | None = None
     diagnosis: Mapping[str, Any] | None = None
     faults: int = 0  # how many the best diagnosis has
     is_ranked: bool = False  # whether its values are of whichever signal leads so far
@@ -96,17 +98,17 @@ class Board:
     def _is_on_record(self, trouble: Trouble) -> bool:
         """Whether this is part of a closed incident, from a log that is being played again."""
         name = trouble.name
-        if name in self.open and trouble.start >= self.open[name].opened:
+        if name in self.open and trouble.start >= self.open[name].start:
             return False
         known = self._replayed.get(name)
-        if known and known.opened <= trouble.start and trouble.end <= known.last:
+        if known and known.start <= trouble.start and trouble.end <= known.last:
             return True
         same = "WHERE name = ? AND opened = ? AND last >= ? AND closed NOT NULL"
         for known in self.journal.entries(same, name, trouble.start, trouble.end):
             if trouble.is_ranked or known.first == trouble.first:
                 self._replayed[name] = known
                 return True
-        if self._is_replay and name in self.open and trouble.end < self.open[name].opened:
+        if self._is_replay and name in self.open and trouble.end < self.open[name].start:
             cause = f"the log is older than the open incident of {name}; use another journal"
             raise InputError(cause, Location(self.journal.name))
         return False
@@ -116,7 +118,9 @@ class Board:
         severity = _SEVERITY[trouble.level] + trouble.faults
         kind = None
         if entry is None:
-            entry = Entry(0, trouble.name, trouble.level, trouble.start, trouble.end)
+            entry = Entry(
+                trouble.start, level=trouble.level, id=0, name=trouble.name, last=trouble.end
+            )
             entry.first = trouble.first
             entry.shelved_until = self._shelf_of(trouble.name)
             self.open[entry.name] = entry
@@ -140,6 +144,7 @@ class Board:
             entry.excess, entry.worst = trouble.excess, trouble.worst
             entry.first = trouble.first if trouble.is_ranked else entry.first
             entry.explanation, entry.signals = trouble.explanation, trouble.signals
+            entry.fault, entry.size = trouble.fault, trouble.size
             if trouble.worst_at is not None:
                 self._wanted[entry.id, "worst"] = entry, trouble.worst_at, origin
         self._changed[entry.id] = entry
@@ -167,9 +172,9 @@ class Board:
 
     def _close(self, entry: Entry) -> None:
         assert entry.returned is not None
-        entry.closed = max(entry.returned, entry.opened)
+        entry.end = max(entry.returned, entry.start)
         del self.open[entry.name]
-        self._announce("returned", entry.closed, entry)
+        self._announce("returned", entry.end, entry)
 
     def _announce(self, kind: str, seconds: float, entry: Entry) -> None:
         event = IncidentEvent.of(kind, seconds, entry)
@@ -222,7 +227,7 @@ class Board:
         entry = self._entry(number)
         if not 0 <= seconds <= MAX_SHELVED_SECONDS:
             raise InputError(f"shelve an incident for 0 to {MAX_SHELVED_SECONDS:,} seconds")
-        if entry.closed is not None:
+        if entry.end is not None:
             raise InputError(f"incident {number} is closed")
         entry.shelved_until = time.time() + seconds if seconds else None
         self._announce("shelved" if seconds else "unshelved", time.time(), entry)

@@ -73,7 +73,7 @@ def describe_history(history: History) -> Document:
     document = Document(f"Incidents in {history.journal}")
     incidents = history.incidents
     if incidents:
-        still_open = sum(entry.closed is None for entry in incidents)
+        still_open = sum(entry.end is None for entry in incidents)
         unseen = sum(entry.acknowledged is None for entry in incidents)
         total = counted(len(incidents), "incident")
         document.answer(f"{total}: {still_open:,} open, and {unseen:,} not acknowledged")
@@ -143,8 +143,8 @@ def _plot(document: Document, entry: Entry, signal: str, windows: list[dict[str,
         }
         for window in windows
     ]
-    end = min(entry.closed or entry.last, max(window["times"][-1] for window in windows))
+    end = min(entry.end or entry.last, max(window["times"][-1] for window in windows))
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.15}
-    band |= {"x0": utc_text(entry.opened)[:-1], "x1": utc_text(end)[:-1], "fillcolor": "#d55e00"}
+    band |= {"x0": utc_text(entry.start)[:-1], "x1": utc_text(end)[:-1], "fillcolor": "#d55e00"}
     layout = {"xaxis": {"title": {"text": "UTC"}}, "yaxis": {"title": {"text": plot_text(signal)}}}
     document.figure(traces, layout | {"shapes": [band], "showlegend": False}, height=220)

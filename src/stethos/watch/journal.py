@@ -8,13 +8,13 @@ import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stethos._base.files import PathLike
 from stethos.errors import InputError, Location
-from stethos.system.incident import Level
+from stethos.system.incident import Incident
 from stethos.trace.time.calendar import utc_text
 
 VERSION = 1
@@ -22,7 +22,7 @@ APPLICATION_ID = 0x53545857  # "STXW"
 MEGABYTES = 100.0
 _PRUNED_AT_ONCE = 20
 
-# Times are Unix times. The columns of `incidents` are the fields of `Entry`.
+# Times are Unix times. A row of `incidents` is an `Entry`.
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE incidents (
@@ -50,27 +50,26 @@ COMMIT;
 """
 
 
-@dataclass
-class Entry:
-    """An incident with its life cycle, which is ISA-18.2's. Its times are Unix times."""
+@dataclass(kw_only=True)
+class Entry(Incident):
+    """An incident with its life cycle, which is ISA-18.2's. Its times are Unix times.
+
+    It has an `end` once all has been normal for long enough. The journal and JSON call its start
+    `opened`, and its end `closed`.
+    """
 
     id: int
     name: str
-    level: Level
-    opened: float
     last: float  # when the trouble was last seen
     returned: float | None = None  # since when all has been normal
-    closed: float | None = None  # the same, once that has lasted
     acknowledged: float | None = None
     shelved_until: float | None = None
     count: int = 1  # how often the trouble began
     severity: int = 0  # when it rises, the incident must be acknowledged again
     excess: float = -math.inf  # by which the worst value is told
     first: float | None = None
-    worst: float | None = None
     present: float | None = None
     explanation: str = ""
-    signals: tuple[str, ...] = ()
     diagnosis: Mapping[str, Any] | None = None  # `candidates`, and perhaps `plan` and `reason`
 
     @property
@@ -81,7 +80,7 @@ class Entry:
     @property
     def state(self) -> str:
         """It is `returned` where it is over, but nobody has acknowledged it."""
-        if self.closed is not None:
+        if self.end is not None:
             return "normal" if self.acknowledged or self.is_shelved else "returned"
         if self.is_shelved:
             return "shelved"
@@ -92,12 +91,12 @@ class Entry:
         entry: dict[str, Any] = {"id": self.id, "name": self.name, "level": self.level}
         entry["state"] = self.state
         for name in ("opened", "returned", "closed", "acknowledged", "shelved_until"):
-            seconds = getattr(self, name)
+            seconds = getattr(self, _FIELDS.get(name, name))
             entry[name] = None if seconds is None else utc_text(seconds)
-        for name in ("first", "worst", "present"):
+        for name in ("first", "worst", "present", "size"):
             value = getattr(self, name)
             entry[name] = value if value is not None and math.isfinite(value) else None
-        entry |= {"count": self.count, "explanation": self.explanation}
+        entry |= {"count": self.count, "explanation": self.explanation, "fault": self.fault}
         return entry | {"signals": list(self.signals), **(self.diagnosis or {})}
 
 
@@ -119,7 +118,15 @@ class IncidentEvent(NamedTuple):
         return self._asdict()
 
 
-_COLUMNS = [field.name for field in fields(Entry)]
+_FIELDS = {"opened": "start", "closed": "end"}  # of the columns that have other names
+_DIAGNOSED = ("fault", "size")  # the column `diagnosis` holds these too
+
+
+def _entry(row: dict[str, Any]) -> Entry:
+    diagnosis = json.loads(row["diagnosis"]) or {}
+    row |= {name: diagnosis.pop(name, None) for name in _DIAGNOSED}
+    row |= {"signals": tuple(json.loads(row["signals"])), "diagnosis": diagnosis or None}
+    return Entry(**row)
 
 
 class Journal:
@@ -231,18 +238,22 @@ class Journal:
 
     def save(self, entry: Entry) -> None:
         """Write an incident. A new one has the id 0, and is given its own."""
-        row = vars(entry) | {"id": entry.id or None}
-        row |= {name: json.dumps(row[name]) for name in ("signals", "diagnosis")}
+        row = vars(entry) | {"id": entry.id or None, "signals": json.dumps(entry.signals)}
+        row |= {column: row.pop(field) for column, field in _FIELDS.items()}
+        diagnosed = {name: row.pop(name) for name in _DIAGNOSED}
+        row["diagnosis"] = json.dumps({**(entry.diagnosis or {}), **diagnosed})
         places = ", ".join("?" * len(row))
-        changes = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[1:])
-        statement = f"INSERT INTO incidents VALUES ({places}) ON CONFLICT DO UPDATE SET {changes}"
-        written = self._write(statement, *(row[name] for name in _COLUMNS))
+        changes = ", ".join(f"{name} = excluded.{name}" for name in row if name != "id")
+        insertion = f"INSERT INTO incidents ({', '.join(row)}) VALUES ({places})"
+        written = self._write(f"{insertion} ON CONFLICT DO UPDATE SET {changes}", *row.values())
         entry.id = entry.id or written.lastrowid or 0
 
     def entries(self, selection: str = "ORDER BY opened, id", *values: Any) -> list[Entry]:
         """The incidents that this end of a query selects."""
-        rows = self._rows(f"SELECT * FROM incidents {selection}", *values)
-        return [Entry(*row, tuple(json.loads(a)), json.loads(b)) for *row, a, b in rows]  # type: ignore[call-arg]
+        with self._reporting():
+            cursor = self._database.execute(f"SELECT * FROM incidents {selection}", values)
+            names = [_FIELDS.get(column, column) for column, *_ in cursor.description]
+            return [_entry(dict(zip(names, row, strict=True))) for row in cursor]
 
     def unacknowledged(self) -> int:
         """How many incidents nobody has acknowledged."""

@@ -78,7 +78,10 @@ class ModelWatcher(Watcher):
         diagnosis = {"candidates": change.to_json()["candidates"], **change.recovery}
         text = text or "the readings fit no known fault"
         trouble = Trouble(self.name, "fail", start, end, text, tuple(self.sensors))
-        return trouble._replace(diagnosis=diagnosis, faults=len(faults), may_repeat=self.may_repeat)
+        fault = ", ".join(map(" ".join, faults.items())) or None
+        return trouble._replace(
+            fault=fault, diagnosis=diagnosis, faults=len(faults), may_repeat=self.may_repeat
+        )
 
     @property
     def is_covered(self) -> bool:

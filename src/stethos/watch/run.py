@@ -186,7 +186,8 @@ class Watch:
             identity = self.board.journal.fact("identity") + shown(self._address)
         session = f"stethos{sha256(identity.encode()).hexdigest()[:16]}"
         source = open_source(self._address, self._reading, files.columns, files.period, session)
-        yield from arrivals_at(self._address, source, self._stop, _PACE_SECONDS)
+        with closing(arrivals_at(self._address, source, self._stop, _PACE_SECONDS)) as arrivals:
+            yield from arrivals
         yield None
 
     def _follow(self, publishers: list[Publisher]) -> Iterator[IncidentEvent | str]:
@@ -332,5 +333,4 @@ def watch(
         with closing(Journal(journal)) as opened:
             return History.of(opened)
     run = Watch(files, source, journal=journal, **options)
-    follow(run, listener, "history")
-    return run.history
+    return follow(run, listener, lambda: run.history)

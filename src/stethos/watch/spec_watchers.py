@@ -296,6 +296,8 @@ class DetectorWatcher(SpecWatcher):
                 return trouble._replace(
                     first=self._onset[1].get(lead),
                     worst=incident.worst,
+                    fault=incident.fault,
+                    size=incident.size,
                     present=self._values(verdict.last).get(lead),
                     is_ranked=True,
                     excess=last - incident.start,

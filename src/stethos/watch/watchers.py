@@ -72,8 +72,7 @@ class Watcher(ABC):
     @property
     def may_repeat(self) -> bool:
         """Whether the same samples can come again, with the same times."""
-        is_link = getattr(self.log, "is_link", False)
-        return not self.log.is_live or (self.calendar.is_dated and not is_link)
+        return not self.log.is_live or (self.calendar.is_dated and not self.log.is_link)
 
     def has_value(self, sensor: str) -> bool:
         """Whether a sensor's latest sample is known, and still counts."""

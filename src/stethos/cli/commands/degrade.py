@@ -78,15 +78,13 @@ def command(
 ) -> None:
     """Measure how a diagnoser's answers decay as its inputs or knowledge get worse."""
     from stethos.evaluation.degradation.experiment import degrade
-    from stethos.parallel import Workers
     from stethos.report.degradation import describe_degradation
 
     try:
         shares = [float(s[:-1]) / 100 if s.endswith("%") else float(s) for s in levels.split(",")]
     except ValueError:
         raise InputError(f"write the levels as in 0,0.1,0.3, not as {levels!r}") from None
-    given = options.given("levels", "jobs", "scheduler", "rank")
+    given = options.given("levels", "rank")
     given["rank"] = None if report and not rank else rank
-    workers = Workers(jobs, scheduler)
-    degradation = degrade(subject, cases or (), levels=shares, workers=workers, **given)
+    degradation = degrade(subject, cases or (), levels=shares, **given)
     output.emit(degradation, describe_degradation, as_json, report)

@@ -82,7 +82,8 @@ def degrade(
     dialog: bool = False,
     solution_column: str | None = None,
     rank: bool | None = False,
-    workers: Workers | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
     monitor: PathLike | None = None,
     rank_background: bool = False,
 ) -> Degradation:
@@ -108,7 +109,8 @@ def degrade(
         solution_column: The cases' column of solutions, where it is not found.
         rank: Whether each input and piece of knowledge is also dropped alone. None does so for a
             rule base only, where it is quick.
-        workers: Where the runs take place.
+        jobs: How many cores to use on this machine.
+        scheduler: The address of a Dask scheduler, whose workers are used instead.
         monitor: As for `diagnose`.
         rank_background: Whether to repeat the study with and without each kind of background
             knowledge.
@@ -167,6 +169,7 @@ def degrade(
         repeats = RULE_REPEATS if analysis else SYSTEM_REPEATS
     if rank_background:
         _check_rankable(known, test, levels)
+    workers = Workers(jobs, scheduler)
     run_study = partial(
         study.run_study, repeats=repeats, seed=seed, workers=workers, deadline=deadline
     )

@@ -48,14 +48,14 @@ class IncidentLog:
                 del self._open[fault]
 
     def _close(self, fault: Fault, time: float) -> None:
-        closed = self._incident(fault)._replace(end=time)
+        closed = self._incident(fault, time)
         self._closed = (*self._closed[1 - MAX_CLOSED :], closed)
         del self._open[fault]
 
-    def _incident(self, fault: Fault) -> Incident:
+    def _incident(self, fault: Fault, end: float | None = None) -> Incident:
         start, symptoms = self._open[fault]
         signals = tuple(name for name, _ in symptoms.most_common())
-        return Incident(start, signals=signals, fault=" ".join(fault))
+        return Incident(start, end, signals=signals, fault=" ".join(fault))
 
     def listed(self) -> tuple[Incident, ...]:
         """The closed incidents in the order of their ends, and then the open ones."""

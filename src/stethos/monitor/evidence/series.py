@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stethos.monitor.engine import StepEngine, planes
+from stethos.monitor.engine.batch import End
 from stethos.monitor.engine.moments import operand_value
 from stethos.monitor.engine.plan import plan_for
-from stethos.monitor.evidence import moment_values
-from stethos.monitor.result import Counts
+from stethos.monitor.evidence import Recording, moment_values
+from stethos.monitor.result import AnOutcome, Counts, Totals
 from stethos.runtime import _core
-from stethos.runtime.program import Measure, node_of
+from stethos.runtime.program import Measure, Program, node_of
 from stethos.trace.steps import Steps
 from stethos.trace.trace import Samples
-
-if TYPE_CHECKING:
-    from stethos.monitor.run import Result
 
 # One output's verdicts over a whole run.
 
@@ -82,6 +80,15 @@ def _ranges(bits: NDArray[np.uint64]) -> NDArray[np.intp]:
 # A run's numbers, read again: worst values against their limits, and series for plots.
 
 
+class Replayable(Totals[AnOutcome]):
+    """The totals of a run that has kept its steps and verdicts."""
+
+    program: Program
+    end: End
+    recording: Recording
+    outputs: list[Verdicts]
+
+
 class Worst(NamedTuple):
     """The value that came nearest to its limit, or went furthest past it."""
 
@@ -112,7 +119,7 @@ class Series(NamedTuple):
 
 
 def replayed(
-    result: "Result", nodes: Collection[int]
+    result: Replayable[Any], nodes: Collection[int]
 ) -> Iterator[tuple[int, int, dict[int, Samples]]]:
     """Each chunk's first step and length, and these nodes' numbers at the end of each step."""
     for steps, numbers in moment_values(result.program, result.recording, nodes, result.steps):
@@ -120,13 +127,15 @@ def replayed(
         yield steps.first, steps.length, {node: values[ends] for node, values in numbers.items()}
 
 
-def limits_of(result: "Result") -> dict[str, list[Limited]]:
+def limits_of(result: Replayable[Any]) -> dict[str, list[Limited]]:
     """For each requirement, the limits that it sets wherever its premise holds."""
     judged = (outcome for outcome in result.values() if outcome.status != "skipped")
     return {outcome.name: list(map(Limited, outcome.requirement.measures)) for outcome in judged}
 
 
-def worst_values(result: "Result", limited: Mapping[str, Sequence[Limited]]) -> dict[str, Worst]:
+def worst_values(
+    result: Replayable[Any], limited: Mapping[str, Sequence[Limited]]
+) -> dict[str, Worst]:
     """For each of these requirements, the value that fared worst against one of its limits."""
     program = result.program
     judged = [result[name] for name, limits in limited.items() if limits]
@@ -168,7 +177,7 @@ def worst_values(result: "Result", limited: Mapping[str, Sequence[Limited]]) -> 
 
 
 def _premise_holds(
-    result: "Result", premise: int | None, steps: Steps, values: dict[int, Samples]
+    result: Replayable[Any], premise: int | None, steps: Steps, values: dict[int, Samples]
 ) -> Samples:
     if premise is None:
         return np.ones(1, bool)
@@ -180,7 +189,7 @@ def _premise_holds(
 
 
 def envelopes(
-    result: "Result",
+    result: Replayable[Any],
     nodes: Collection[int],
     points: int,
     exact: Mapping[int, Sequence[tuple[int, int]]] | None = None,
@@ -206,7 +215,9 @@ def envelopes(
     }
 
 
-def subformula_verdicts(result: "Result", references: Collection[int]) -> dict[int, Verdicts]:
+def subformula_verdicts(
+    result: Replayable[Any], references: Collection[int]
+) -> dict[int, Verdicts]:
     """Whether each of these parts of formulas holds throughout each step."""
     if not references:
         return {}

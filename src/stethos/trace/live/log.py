@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
 from fractions import Fraction
 from functools import partial
 from itertools import chain
@@ -12,11 +13,11 @@ import numpy as np
 
 from stethos._base.options import option
 from stethos.errors import InputError, Location
-from stethos.trace.applying import refuse_for_source
+from stethos.trace.applying import refuse_for_clock, refuse_for_source
 from stethos.trace.coverage import Loss
 from stethos.trace.live.rows import Messages, Received, RowBlock, Rows, any_spelling, since_start
 from stethos.trace.live.shared_memory import Segment
-from stethos.trace.live.sources import Arrival, Message, Notice, Source, arrivals, shown
+from stethos.trace.live.sources import Arrival, Arrivals, Message, Notice, Source, shown
 from stethos.trace.log import HEAD_ROWS, DecimalMark, Log, ReadOptions, Request
 from stethos.trace.tables import cells
 from stethos.trace.tables.layout import Layout
@@ -76,15 +77,14 @@ MAX_LISTED_LOSSES = 20  # later ones are only counted, since a link may run for 
 _ROWS_TO_TELL_CLOCKS = 3
 _WAITING_BLOCKS = 2  # of a pipe, whose writer can wait
 _WAITING_MESSAGES = 10_000  # of a link, which cannot
+_CLOSING_SECONDS = 1.0  # for a link to free its port; a pipe may wait in a read for ever
 
 
-def arrivals_at(
-    address: str, source: Source, stop: threading.Event, pace: float = 0.0
-) -> Iterator[list[Arrival]]:
-    """Start the source of this address, and give what arrives."""
+def arrivals_at(address: str, source: Source, stop: threading.Event, pace: float = 0.0) -> Arrivals:
+    """What arrives from the source of this address."""
     if address == "-":
-        return arrivals(source, shown(address), stop, _WAITING_BLOCKS)
-    return arrivals(source, shown(address), stop, _WAITING_MESSAGES, pace)
+        return Arrivals(source, shown(address), stop, _WAITING_BLOCKS)
+    return Arrivals(source, shown(address), stop, _WAITING_MESSAGES, pace, _CLOSING_SECONDS)
 
 
 class LiveLog(Log):
@@ -118,9 +118,13 @@ class LiveLog(Log):
         self.has_open_columns = True  # until a header comes, any name may
         self.sampled_at: float | None = None  # when a requested column last had a sample
         self._has_own_clock = may_have_clock(address, options, period)
+        if not self._has_own_clock:
+            lacking = f"a source that is timed by arrival; {option('time')} names a clock"
+            refuse_for_clock(options, (), lacking)
+        self._closing = ExitStack()
         if feed is None:
             source = source or open_source(address, options, expected, period)
-            feed = arrivals_at(address, source, stop, pace)
+            feed = self._closing.enter_context(closing(arrivals_at(address, source, stop, pace)))
         self._arrivals = feed
         self._layout: Layout | None = None
         self._rows: Rows = Messages()  # that wait to be read
@@ -148,7 +152,14 @@ class LiveLog(Log):
         return [self.columns[column] for column in dict.fromkeys(silent)]
 
     def read(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
-        """A trace for each batch of arrivals, and one without rows when only time has passed."""
+        """A trace for each batch of arrivals, and one without rows when only time has passed.
+
+        The source is closed when this ends, or is abandoned.
+        """
+        with self._closing:
+            yield from self._traces(requests, needs_time)
+
+    def _traces(self, requests: Sequence[Request], needs_time: bool) -> Iterator[Trace]:
         clock = None
         is_settled = False
         for batch in chain([[]], self._arrivals, [None]):

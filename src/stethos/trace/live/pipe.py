@@ -35,6 +35,8 @@ def read_pipe(expected: Collection[str], put: Put, stop: threading.Event) -> Non
     """The source for standard input."""
     text = PipedText(expected)
     for lines in _blocks_of_lines():
+        if stop.is_set():
+            return
         put(text.take(lines))
     put(text.take([], is_last=True))
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import groupby
 from queue import Empty, Full, Queue
 from typing import Any, NamedTuple
@@ -72,46 +73,82 @@ def absent_signals(expected: Collection[str], offered: Collection[str], what: st
     return [Notice(text) for text in texts]
 
 
-def arrivals(
-    source: Source, name: str, stop: threading.Event, capacity: int, pace: float = 0.0
-) -> Iterator[list[Arrival]]:
+class _Ending(threading.Event):
+    """Is also set where the user's own event is. Setting it leaves that one alone."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__()
+        self._stop = stop
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._stop.is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self.is_set() or super().wait(timeout) or self.is_set()
+
+
+class Arrivals(Iterator[list[Arrival]]):
     """All that has arrived since the last time. After a tick without any, an empty arrival.
 
-    Arrivals gather for `pace` seconds, since judging many costs little more than judging one.
+    The source starts when the first is asked for. Arrivals gather for `pace` seconds, since judging
+    many costs little more than judging one.
     """
-    queue: Queue[Arrival | Exception | None] = Queue(capacity)
 
-    def enqueue(item: Arrival | Exception | None) -> None:
-        while not stop.is_set():
-            try:
-                queue.put(item, timeout=TICK)
+    def __init__(
+        self,
+        source: Source,
+        name: str,
+        stop: threading.Event,
+        capacity: int,
+        pace: float = 0.0,
+        closing_seconds: float = 0.0,
+    ) -> None:
+        self._queue: Queue[Arrival | Exception | None] = Queue(capacity)
+        self._ending = _Ending(stop)
+        self._thread = threading.Thread(target=self._work, args=[source], daemon=True)
+        self._batches = self._gathered(name, stop, pace)
+        self._closing_seconds = closing_seconds
+
+    def __next__(self) -> list[Arrival]:
+        return next(self._batches)
+
+    def close(self) -> None:
+        """End the source, and give it a little time to let go of what it holds."""
+        self._ending.set()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join(self._closing_seconds)
+
+    def _gathered(self, name: str, stop: threading.Event, pace: float) -> Iterator[list[Arrival]]:
+        self._thread.start()
+        while True:
+            # What came before a stop is still judged.
+            is_stopped = stop.wait(pace) or self._ending.is_set()
+            items = _waiting(self._queue)
+            yield [item for item in items if isinstance(item, Arrival)]
+            last = items[-1]
+            if isinstance(last, OSError | ValueError | OverflowError):
+                raise InputError(f"{name}: {getattr(last, 'strerror', None) or last}") from last
+            if isinstance(last, Exception):
+                raise last
+            if last is None or is_stopped:
                 return
-            except Full:
-                continue
 
-    def put(contents: list[Content]) -> None:
-        if contents:
-            enqueue(Arrival(time.monotonic(), contents))
-
-    def work() -> None:
+    def _work(self, source: Source) -> None:
         try:
-            source(put, stop)
-            enqueue(None)
+            source(self._put, self._ending)
+            self._enqueue(None)
         except Exception as error:
-            enqueue(error)
+            self._enqueue(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    while True:
-        is_stopped = stop.wait(pace)  # what came before a stop is still judged
-        items = _waiting(queue)
-        yield [item for item in items if isinstance(item, Arrival)]
-        last = items[-1]
-        if isinstance(last, OSError | ValueError | OverflowError):
-            raise InputError(f"{name}: {getattr(last, 'strerror', None) or last}") from last
-        if isinstance(last, Exception):
-            raise last
-        if last is None or is_stopped:
-            return
+    def _put(self, contents: list[Content]) -> None:
+        if contents:
+            self._enqueue(Arrival(time.monotonic(), contents))
+
+    def _enqueue(self, item: Arrival | Exception | None) -> None:
+        while not self._ending.is_set():
+            with suppress(Full):
+                self._queue.put(item, timeout=TICK)
+                return
 
 
 def _waiting(queue: "Queue[Arrival | Exception | None]") -> list[Arrival | Exception | None]:
@@ -153,7 +190,7 @@ class Stages:
 
     def source(self, put: Put, stop: threading.Event) -> None:
         """The current stage's samples, up to the first of another."""
-        while not self.has_ended:
+        while not (self.has_ended or stop.is_set()):
             contents = []
             while self._waiting and self._waiting[0][0] == self.stage:
                 contents.append(self._waiting.popleft()[1])

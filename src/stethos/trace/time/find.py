@@ -10,7 +10,7 @@ import numpy as np
 from stethos._base.names import loose
 from stethos._base.options import option
 from stethos.errors import InputError, Location
-from stethos.trace.applying import refuse_clock_options
+from stethos.trace.applying import refuse_for_clock
 from stethos.trace.log import Log, Request
 from stethos.trace.time import (
     best_time_name,
@@ -51,12 +51,18 @@ def open_clock(log: Log, requests: Sequence[Request], needs_time: bool) -> Clock
     """The log's clock. If time is needed and there is none, the log gets a warning."""
     column = find_clock(log, requests, needs_time)
     if column is None:
-        if not log.has_open_columns and (has_no_clock(log) or not possible_clocks(log, [], True)):
-            refuse_clock_options(log.options)
+        if has_no_clock(log) or not possible_clocks(log, [], True):
+            lacking = f"a log without a time column; {option('time')} names one"
+            refuse_for_clock(log.options, (), lacking)
         if needs_time and not has_no_clock(log):
             check_unused_clock(log, requests)
         return None
     clock = Clock(log, column)
+    if clock.is_readable:
+        heeded = ["time_unit" if clock.is_numeric else "time_format"]
+        refuse_for_clock(
+            log.options, heeded, f"{log.columns[column]!r}, which holds no bare numbers"
+        )
     is_label = clock.is_readable and any(log.head(column))
     if not (is_label or needs_time or log.options.time):
         return None
