@@ -8,8 +8,8 @@ longest and the shortest repair stand for all the others.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import partial, reduce
-from operator import or_
+from functools import cache, partial, reduce
+from operator import itemgetter, or_
 
 from stethos._base.budget import Budget
 from stethos._base.units import SECONDS
@@ -231,10 +231,11 @@ class _RequestInquiry:
     def _explain(self, judged: JudgedRequest, violation: PropertyViolation) -> Evidence:
         """The runs hold the request's own span, and those that broke a contract."""
         shown = {judged.request.root: None} | judged.late | judged.failed | judged.missing
+        event = cache(self._charged_event)  # each run has most of the others' events
 
         def run(names: Iterable[str]) -> Run:
             suspects = self._mask(names)
-            events = _in_order(shown, self._replay(judged, suspects), self._charged_event)
+            events = _in_order(shown, self._replay(judged, suspects), event)
             return Run(self._names(suspects), self._holds(judged, suspects), events, ())
 
         repaired = violation.culprits[:MAX_REPAIRED_RUNS]
@@ -289,10 +290,11 @@ def _in_order(
     times: dict[Span, tuple[int, int]],
     event: Callable[[Span, str, int], Event],
 ) -> tuple[Event, ...]:
-    events = []
+    edges = []
     for span in spans:
         start, end = times[span]
-        events.append(event(span, "start", start))
+        edges.append((span, "start", start))
         if span.end is not None:
-            events.append(event(span, "end", end))
-    return tuple(sorted(events, key=lambda violation: violation.time))
+            edges.append((span, "end", end))
+    edges.sort(key=itemgetter(2))  # whole nanoseconds sort much faster than events' fractions
+    return tuple(event(*edge) for edge in edges)

@@ -1,6 +1,6 @@
 """A `Blame` in words, the same on the terminal and in the report."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -228,9 +228,12 @@ class Wording:
         """The events that a rerun moves, adds and removes."""
         gone = Counter(evidence.observed) - Counter(run.events)
         new = Counter(run.events) - Counter(evidence.observed)
+        alike: dict[object, deque[Event]] = defaultdict(deque)  # but for their times
+        for event in gone.elements():
+            alike[event[1:]].append(event)
         lines = []
         for event in new.elements():
-            before = next((logged for logged in gone.elements() if logged[1:] == event[1:]), None)
+            before = alike[event[1:]].popleft() if alike[event[1:]] else None
             gone.subtract([before] if before else [])
             lines.append(
                 f"{self.event(event)} ({f'was {self.time(before.time)}' if before else 'new'})"

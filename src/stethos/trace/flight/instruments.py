@@ -15,6 +15,7 @@ from stethos.trace.time import PER_SECOND, best_time_name, unit_in_name
 from stethos.trace.trace import Samples
 
 _IN_TIME = 1  # the kind of an MDF's master channel that is no angle, distance or index
+_STREAMED_CHANNELS = 100
 
 
 class _Instrument(Collected):
@@ -116,7 +117,10 @@ class Tdms(_Instrument):
     kind = "TDMS file"
 
     def _read(self) -> None:
-        with import_extra("nptdms", "tdms").TdmsFile.open(self.name) as file:
+        library = import_extra("nptdms", "tdms").TdmsFile
+        # An open file is walked once for each channel, and each walk passes all the others.
+        is_selective = 0 < len(self._wanted) <= _STREAMED_CHANNELS
+        with library.open(self.name) if is_selective else library.read(self.name) as file:
             if file.file_status.incomplete_final_segment:
                 self.leave_out("the last segment is cut short")
             for group in file.groups():
