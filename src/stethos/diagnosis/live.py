@@ -72,9 +72,9 @@ class LiveDiagnosis:
         expected = column_names(model)
         if monitor is not None:
             from stethos.diagnosis.telemetry import Labels, LiveLabels
-            from stethos.monitor import Monitor
+            from stethos.monitor.monitor import as_monitor
 
-            monitor = monitor if isinstance(monitor, Monitor) else Monitor.from_file(monitor)
+            monitor = as_monitor(monitor)
             self._labelled = partial(LiveLabels, model, Labels(model, monitor), monitor)
             expected += monitor.columns
         if isinstance(address, str):

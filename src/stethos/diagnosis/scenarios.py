@@ -51,13 +51,11 @@ def load_scenario(
     if monitor is None:
         return given if isinstance(given, Scenario) else read_scenario(system, given, reading)
     from stethos.diagnosis.telemetry import scenario_from_telemetry
-    from stethos.monitor import Monitor
+    from stethos.monitor.monitor import as_monitor
 
     if not isinstance(system, Model):
         raise InputError(f"{option('monitor')} needs a model in MPL or XMPL")
-    if not isinstance(monitor, Monitor):
-        monitor = Monitor.from_file(monitor)
-    return scenario_from_telemetry(system, monitor, given, reading)
+    return scenario_from_telemetry(system, as_monitor(monitor), given, reading)
 
 
 def is_script(scenario: object) -> TypeGuard[PathLike]:

@@ -264,3 +264,8 @@ class Monitor:
         If `times_repeat`, a step waits for a later stamp, since another row may have its time.
         """
         return Stream(self.program, self.blocks, checked_end(end), kept_violations, times_repeat)
+
+
+def as_monitor(given: Monitor | PathLike) -> Monitor:
+    """A monitor itself, or that of a file."""
+    return given if isinstance(given, Monitor) else Monitor.from_file(given)

@@ -10,6 +10,8 @@ from stethos.spec.terms import Term, as_number
 
 MAX_WINDOW = 1 << 24
 
+ANY_NUMBER = 1000  # of arguments
+
 
 class Call(NamedTuple):
     scope: Scope

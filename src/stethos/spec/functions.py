@@ -5,11 +5,9 @@ from collections.abc import Callable
 from functools import reduce
 
 from stethos.spec import arrays, blocks, events, tables, trend
-from stethos.spec.calls import Call, Function
+from stethos.spec.calls import ANY_NUMBER, Call, Function
 from stethos.spec.scope import describe
 from stethos.spec.terms import NUMERIC, Term, compute, constant, is_known, logic, truth
-
-ANY_NUMBER = 1000
 
 
 def _plain(name: str, op: str, arguments: str = "x") -> Function:

@@ -2,12 +2,10 @@
 
 import math
 
-from stethos.spec.calls import Call, Function
+from stethos.spec.calls import ANY_NUMBER, Call, Function
 from stethos.spec.scope import Scope, Value
 from stethos.spec.syntax import Node
 from stethos.spec.terms import Term, constant
-
-_ANY_NUMBER = 1000
 
 
 def declare_table(scope: Scope, declaration: Node) -> None:
@@ -53,4 +51,4 @@ def _product(call: Call) -> Value:
     return [Term("ROW", "float", product, window=(0, row)) for row in range(len(matrix))]
 
 
-FUNCTIONS = {"product": Function("product(table, signals, …)", 2, _ANY_NUMBER, _product)}
+FUNCTIONS = {"product": Function("product(table, signals, …)", 2, ANY_NUMBER, _product)}

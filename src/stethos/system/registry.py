@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
 ENTRY_POINTS = "stethos.diagnosers"
+MODELS = (".mpl", ".lisp", ".xmpl")
+NETLISTS = (".bench", ".v", ".blif")
 
 # An extension, or "/" for a folder, to a function from a path to a system.
 READERS: dict[str, str] = {
-    **dict.fromkeys([".bench", ".v", ".blif", ".xml"], "stethos.circuit:Netlist.from_file"),
-    **dict.fromkeys([".mpl", ".lisp", ".xmpl"], "stethos.model:Model.from_file"),
+    **dict.fromkeys([*NETLISTS, ".xml"], "stethos.circuit:Netlist.from_file"),
+    **dict.fromkeys(MODELS, "stethos.model:Model.from_file"),
     **dict.fromkeys([".rules", ".txt", ".d3web", "/"], "stethos.rules:RuleBase.from_file"),
     **dict.fromkeys([".jar", ".zip"], "stethos.rules:RuleBase.from_file"),
     ".plant": "stethos.plant:Plant.from_file",
@@ -160,12 +162,11 @@ def make_diagnoser(
     name: PathLike | Callable[..., Diagnoser] | Diagnoser,
     system: System,
     budget: float | None = None,
-    folder: Path | None = None,
 ) -> Diagnoser:
     """A diagnoser of this system, from all that `find_diagnoser` takes, or from itself."""
     if isinstance(name, Diagnoser) and not isinstance(name, type):
         return name
-    factory = find_diagnoser(name, folder)
+    factory = find_diagnoser(name)
     # A user's factory need not take a budget until one is given.
     return factory(system) if budget is None else factory(system, budget=budget)
 

@@ -95,6 +95,12 @@ def byte_list(content: bytes) -> str:
     return "{\n    " + ",\n    ".join(rows) + "\n}"
 
 
+def c_text(text: str) -> str:
+    """A string literal in which a user's text stays text."""
+    plain = re.sub(rb"[^\w. ]", lambda match: b"\\%03o" % match[0][0], text.encode())
+    return f'"{plain.decode()}"'
+
+
 def _identifiers(names: Iterable[str], upper: bool = False) -> list[str]:
     """Distinct C names. Nothing else of a user's text goes into the C."""
     taken: dict[str, None] = {}

@@ -11,7 +11,7 @@ from stethos._base.units import parse_duration
 from stethos.errors import InputError, suggest
 from stethos.runtime import image
 from stethos.runtime.program import Program
-from stethos.targets.c_export import byte_list, export_library
+from stethos.targets.c_export import byte_list, c_text, export_library
 from stethos.trace.fields import Field, parse_fields
 
 TABLE_BYTES = 16384  # as in cfs/stethos_msg.h
@@ -100,7 +100,7 @@ def _check_inputs(program: Program, fields: dict[str, Field]) -> None:
 
 def _layout_header(signals: list[tuple[int, Field]]) -> str:
     rows = [
-        f"    {{{message_id:#06x}, {{{_c_text(name)}, '{family}', {size}, {offset}}}}}, \\"
+        f"    {{{message_id:#06x}, {{{c_text(name)}, '{family}', {size}, {offset}}}}}, \\"
         for message_id, (name, family, size, offset) in signals
     ]
     lines = [
@@ -111,12 +111,6 @@ def _layout_header(signals: list[tuple[int, Field]]) -> str:
         "}",
     ]
     return "\n".join(lines) + "\n"
-
-
-def _c_text(text: str) -> str:
-    """A string literal in which a user's text stays text."""
-    plain = re.sub(rb"[^\w. ]", lambda match: b"\\%03o" % match[0][0], text.encode())
-    return f'"{plain.decode()}"'
 
 
 def _table_source(content: bytes) -> str:

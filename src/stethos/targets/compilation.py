@@ -10,18 +10,18 @@ from stethos._base.options import applicable, option, refuse_given
 from stethos._base.outputs import check_not_input, together
 from stethos.errors import InputError
 from stethos.monitor import Monitor
+from stethos.monitor.monitor import as_monitor
 from stethos.runtime import image
 from stethos.runtime.program import Program
 from stethos.spec.size import worst_step
 from stethos.system import System
-from stethos.system.registry import load_model
+from stethos.system.registry import MODELS, NETLISTS, load_model
 
 if TYPE_CHECKING:
     from stethos.model.tracking.recovery import Conditions
 
 Target = Literal["image", "c", "cfs", "verilog"]
 
-_MODELS = (".mpl", ".lisp", ".xmpl", ".bench", ".blif", ".v")
 _COMPILING = ("mission_time", "map_file", "constants")
 
 
@@ -86,7 +86,7 @@ def compile_spec(
             raise InputError(f"{option(name)} does not apply to this target")
     if threads < 1:
         raise InputError(f"{option('threads')} is at least 1")
-    monitor = spec if isinstance(spec, Monitor) else Monitor.from_file(spec)
+    monitor = as_monitor(spec)
     program = monitor.exportable()
     output = output or default_output(program.source, target)
     check_not_input(output, [program.source if isinstance(spec, Monitor) else spec])
@@ -205,7 +205,7 @@ def compile(source: Any, output: PathLike | None = None, **options: Any) -> Comp
 
     For example, `stethos.compile("uas.stx", "build/uas", target="c")`.
     """
-    if isinstance(source, System) or extension(source) in _MODELS:
+    if isinstance(source, System) or extension(source) in MODELS + NETLISTS:
         return compile_model(source, output, **applicable(options, compile_model, "a model"))
     if extension(source) == ".plant":
         raise InputError(

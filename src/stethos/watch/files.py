@@ -15,15 +15,15 @@ from stethos.errors import InputError, Location
 from stethos.model import Model
 from stethos.model.tables import column_names
 from stethos.monitor import Monitor
+from stethos.monitor.monitor import as_monitor
 from stethos.monitor.stream import require_bounded
 from stethos.runtime.program import WARN_SUFFIX
-from stethos.system.registry import load_system
+from stethos.system.registry import MODELS, load_system
 from stethos.trace import Log, ReadOptions, open_log
 from stethos.watch.model_watcher import ModelWatcher
 from stethos.watch.spec_watchers import DetectorWatcher, SpecWatcher
 from stethos.watch.watchers import SOURCE, Watcher
 
-_MODELS = (".mpl", ".lisp", ".xmpl")
 _SILENT_SECONDS = 5.0
 _SILENT_PERIODS = 3
 
@@ -52,9 +52,8 @@ class Files:
         self._monitors = {n: m for n, m in self._loaded.items() if isinstance(m, Monitor)}
         if len(self._monitors) == len(self._loaded):
             refuse_given(modelling, "files among which is no model")
-        labels = self._modelling.get("monitor")
-        if labels and not isinstance(labels, Monitor):
-            self._modelling["monitor"] = Monitor.from_file(labels)
+        if labels := self._modelling.get("monitor"):
+            self._modelling["monitor"] = as_monitor(labels)
 
     def _add(self, name: str, loaded: Monitor | Model) -> None:
         if name in self._loaded or name == SOURCE:
@@ -144,7 +143,7 @@ def _is_learned(monitor: Monitor) -> bool:
 def _load(file: PathLike | Monitor | Model) -> Monitor | Model:
     if isinstance(file, Monitor | Model):
         return file
-    if extension(file) not in _MODELS:
+    if extension(file) not in MODELS:
         return Monitor.from_file(file)
     model = load_system(file)
     assert isinstance(model, Model)

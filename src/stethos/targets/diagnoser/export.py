@@ -1,7 +1,6 @@
 """A model as a folder of C: the diagnoser, the model's tables, and a main that reads CSV."""
 
 import math
-import string
 from collections.abc import Mapping
 from itertools import islice, product
 from pathlib import Path
@@ -27,6 +26,7 @@ from stethos.model.tracking.tolerance import (
     fault_cost,
 )
 from stethos.model.tracking.tolerant import MAX_SURPRISE
+from stethos.targets.c_export import c_text
 from stethos.targets.diagnoser import tables
 from stethos.targets.diagnoser.tables import NEVER, Table, code, reading_values
 
@@ -46,7 +46,6 @@ _LIMITS = {
     "PLAN_MEMORY": 2048,  # the sets of states that are known to have been searched
     "PLAN_WORK": 500_000,
 }
-_PLAIN = f"{string.ascii_letters}{string.digits} ._-".encode()
 _TYPE_BYTES = {"uint8_t": 1, "uint16_t": 2, "uint32_t": 4, "double": 8}
 
 
@@ -195,12 +194,6 @@ def _initial(extension: Extension, spare: int) -> list[tuple[int, ...]]:
     return initial
 
 
-def _literal(text: str) -> str:
-    """A C string. Whatever is not plain is written in octal, so a name cannot become code."""
-    characters = (chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode())
-    return f'"{"".join(characters)}"'
-
-
 def _names(extension: Extension, states: States, tolerance: Tolerance) -> dict[str, list[str]]:
     """What the main needs to read a table and to print a candidate and a plan."""
     model = extension.stated
@@ -208,13 +201,13 @@ def _names(extension: Extension, states: States, tolerance: Tolerance) -> dict[s
     values = [*commands, *reading_values(tolerance).values()]
     faults = [" ".join(states.fault_names(fault)) for fault in range(len(states.faults))]
     waits = [planner.wait_step(extension, timed) for timed in extension.timed]
-    lists = [f"(const char *const[]){{{', '.join(map(_literal, value))}, 0}}" for value in values]
+    lists = [f"(const char *const[]){{{', '.join(map(c_text, value))}, 0}}" for value in values]
     return {
-        "const char *const model_column_names[]": list(map(_literal, column_names(model))),
+        "const char *const model_column_names[]": list(map(c_text, column_names(model))),
         "const char *const *const model_value_names[]": lists,
-        "const char *const model_fault_names[]": list(map(_literal, faults)),
+        "const char *const model_fault_names[]": list(map(c_text, faults)),
         "const char *const model_wait_names[]": [
-            *(_literal(f"{step['wait']} within {step['within']:g}") for step in waits),
+            *(c_text(f"{step['wait']} within {step['within']:g}") for step in waits),
             "0",
         ],
     }

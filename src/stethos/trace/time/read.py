@@ -110,8 +110,8 @@ class Clock:
             readings = dates.date_readings(cell, self._first, self._format)
         return [f"coalesce({reading}, {_NO_DATE})" for reading in readings]
 
-    def from_cells(self, stamps: Sequence[Any], days: Sequence[Any] = (), row: int = 0) -> Samples:
-        """The seconds of cells in memory, which start at `row`."""
+    def from_cells(self, stamps: Sequence[Any], days: Sequence[Any] = ()) -> Samples:
+        """The seconds of cells in memory."""
         if self.is_numeric:
             mark = self._log.decimal_mark([self.column])
             (values, rows), _ = cells.read_cells(stamps, Request("", self.column, "float"), mark)
@@ -121,7 +121,7 @@ class Clock:
         readings = self.readings_sql("stamp", "day")
         if not (readings and len(stamps)):
             return np.full(len(stamps), np.nan)
-        return self.from_readings(_query(readings, stamps, days), row)
+        return self.from_readings(_query(readings, stamps, days), 0)
 
     def from_ticks(self, ticks: Samples) -> Samples:
         """The seconds of a numeric column."""

@@ -3,8 +3,8 @@
 from fractions import Fraction
 
 from stethos._base.files import PathLike, extension
-from stethos.monitor import Monitor
 from stethos.monitor.engine.batch import End
+from stethos.monitor.monitor import Monitor, as_monitor
 from stethos.monitor.stream import checked_end
 from stethos.verify.requirements.checks import Checks
 from stethos.verify.requirements.examples import Example, SpecVerification, free_signals
@@ -39,9 +39,7 @@ def verify_spec(
     >>> [verdict.name for verdict in found.verdicts if not verdict.holds]
     ['odd can hold']
     """
-    monitor = specification
-    if not isinstance(monitor, Monitor):
-        monitor = Monitor.from_file(monitor)
+    monitor = as_monitor(specification)
     warnings = list(monitor.warnings)
     if monitor.needs_rate:
         monitor = monitor.at_period(_PERIOD_WITHOUT_RATE)
