@@ -20,21 +20,19 @@ KNOTS = 6
 LOW_MOVES = (-0.5, 3)
 HIGH_MOVES = (-0.5, 1.5)
 MOST_DOUBT = 0.33  # of the horizon, by which a mere doubt lowers the low end
-CERTAINTY_SPAN = 1  # of log odds, over which the estimate moves
+CERTAINTY_SPAN = 0.3  # of log odds, over which the estimate moves
 _USUAL_COVERAGE = 0.86  # Doubts and the hold widen it, to over nine in ten.
 _COPIES_COVERAGE = 0.96  # more, as its misses fall on the few kinds of copy that are hardest
 _PLAIN_ODDS = 2  # as a logarithm, from which a copy stands out
 _NETWORKS = 5
-_HIDDEN = 32
-_HIDDEN_FOR_COPIES = 8
-_HIDDEN_FOR_ODDS = 12
+_HIDDEN = 16  # Fewer miss a rare way of failing, and more make the exported C too large.
 _FEW_COPIES = 0.04  # of their weight. So few steady the usual estimator, and more would mislead it.
 _MANY_COPIES = 2.5
-_ROUNDS = 3000
+_ROUNDS = 4000
 _ROUNDS_FOR_AGE = 500
 _BATCH = 256
 _LEARNING_RATE = 0.01
-_DECAY = 4e-4  # tried from 1e-4 to 3e-3, by the errors on unseen training units
+_DECAY = 2e-4  # tried from 1e-4 to 3e-3, by the errors on unseen training units
 
 
 class Network(NamedTuple):
@@ -73,7 +71,7 @@ class Estimator(NamedTuple):
 
 def fit_by_age(units: Examples) -> Estimator:
     """A guess from the last feature, the age. That tells no pace, so one network does for all."""
-    network = _fit(units._replace(features=units.features[:, -1:]), _HIDDEN, _ROUNDS_FOR_AGE)
+    network = _fit(units._replace(features=units.features[:, -1:]), _ROUNDS_FOR_AGE)
     return Estimator(network, network, network, np.tile(_interval(network, units), (2, 1)), 0)
 
 
@@ -84,9 +82,9 @@ def fit_by_wear(units: Examples, copies: Examples, ways: int) -> Estimator:
         for share in (_FEW_COPIES, _MANY_COPIES)
     )
     is_copy = np.arange(len(many.left)) >= len(units.left)
-    usual = _fit(few._replace(features=few.features[:, ways + 1 :]), _HIDDEN)
-    any_pace = _fit(many, _HIDDEN_FOR_COPIES)
-    like_copy = _fit(many._replace(left=is_copy * 1.0), _HIDDEN_FOR_ODDS, as_odds=True)
+    usual = _fit(few._replace(features=few.features[:, ways + 1 :]))
+    any_pace = _fit(many)
+    like_copy = _fit(many._replace(left=is_copy * 1.0), as_odds=True)
     odds = like_copy.unseen
     peaks = [odds[~is_copy][units.unit == unit].max() for unit in np.unique(units.unit)]
     stands_out = is_copy & (odds >= min(_PLAIN_ODDS, np.median(odds[is_copy])))
@@ -96,7 +94,7 @@ def fit_by_wear(units: Examples, copies: Examples, ways: int) -> Estimator:
     return Estimator(usual, any_pace, like_copy, np.vstack([near, far]), certain)
 
 
-def _fit(examples: Examples, width: int, rounds: int = _ROUNDS, as_odds: bool = False) -> Network:
+def _fit(examples: Examples, rounds: int = _ROUNDS, as_odds: bool = False) -> Network:
     """By Adam's method, on squared errors or log loss. Each network leaves out some units."""
     features, left, is_exact, unit, weight = examples
     count = min(_NETWORKS, len(np.unique(unit[is_exact])))
@@ -104,11 +102,11 @@ def _fit(examples: Examples, width: int, rounds: int = _ROUNDS, as_odds: bool = 
     spread = np.maximum(np.average((features - mean) ** 2, axis=0, weights=weight) ** 0.5, 1e-9)
     scaled = np.column_stack([(features - mean) / spread, np.ones(len(unit))]).astype(np.float32)
     generator = np.random.default_rng(0)
-    first = generator.normal(0, scaled.shape[1] ** -0.5, (scaled.shape[1], count * width))
-    starts = first, np.zeros((count, width)), np.full(count, 0.5)
+    first = generator.normal(0, scaled.shape[1] ** -0.5, (scaled.shape[1], count * _HIDDEN))
+    starts = first, np.zeros((count, _HIDDEN)), np.full(count, 0.5)
     parameters = [start.astype(np.float32) for start in starts]
     speeds, sizes = ([np.zeros_like(part) for part in parameters] for _ in range(2))
-    decay = _DECAY / 4 if as_odds else _DECAY  # so that plain evidence gives long odds
+    decay = _DECAY / 2 if as_odds else _DECAY  # so that plain evidence gives long odds
     # More than the horizon is as good as the horizon, and a withdrawn unit may have had more.
     is_open = (~is_exact | (left == 1)) & (not as_odds)
     batches = generator.choice(len(unit), (rounds, _BATCH), p=weight / weight.sum())

@@ -19,7 +19,7 @@ _LONGEST_HOLD = 1000  # steps, each of which takes memory in C
 _MOST_COPIES = 2000
 _MOST_COPIED_ROWS = 10_000_000
 _ROWS_OF_A_COPY = 30
-_FASTER = (1.3, 20)
+_FASTER = (1.3, 50)
 _SLOWER = (1 / 4, 1 / 1.3)
 _LATEST_CHANGE = 0.9  # of a life
 _PLAIN_SHARE = 2 / 3  # of the steps in which wear shows. Before them, it cannot tell a pace.
@@ -86,11 +86,11 @@ class Source(NamedTuple):
 
     def _rows(self, unit: Unit, number: int, rows: Samples) -> Examples:
         parts, age = self.wear.deviations(unit.values) @ self.ways, np.arange(len(unit.clock))
-        first = first_level(parts, self.wear.new_steps)
-        quick, *rises = (stats.settled(parts, steps) - first for steps in self.wear.time_constants)
+        level, constants = first_level(parts, len(parts)), self.wear.time_constants
+        quick, *rises = (stats.lowpass(parts - level, steps) for steps in constants)
         # The first two groups serve only to tell a pace, which may show within a few rows.
-        youth = 1 / (1 + age / self.wear.time_constants[1])
-        features = np.column_stack([quick, youth, first, *rises, age])
+        youth = 1 / (1 + age / constants[1])
+        features = np.column_stack([quick, youth, level, *rises, np.log(age + constants[2])])
         rows = rows[np.isfinite(features[rows]).all(axis=1)]
         left = np.minimum((unit.clock[-1] - unit.clock[rows]) / self.horizon, 1)
         same = (np.full(len(rows), x) for x in (unit.has_failed, number, 1 / max(len(rows), 1)))

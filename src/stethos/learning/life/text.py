@@ -14,7 +14,7 @@ from stethos.trace.trace import Samples
 FORMAT = 1
 _USED = """
     mode modes centres scales first new rise deviations ways parts features share along past steady
-    moved low_share high_share latest_low held_low latest_high
+    lifelong climb log moved low_share high_share latest_low held_low latest_high
     remaining remaining_low remaining_high more_than horizon familiar is_familiar likeness within
     lowpass mean max min product argmax known change last abs if changed in_mode centre scale
     usual usual_hidden usual_output any_pace any_pace_hidden any_pace_output ends
@@ -89,10 +89,11 @@ def _lines(source: Source, estimator: fitted.Estimator) -> Iterator[str]:
     jumps = np.vstack([np.diff(wear.deviations(u.values) @ ways, axis=0) for u in lives.units])
     limits = (1 + _LEEWAY) * np.nanmax(np.abs(jumps), axis=0)
     parts = [f"steady(parts[{way}], {limit:.4g})" for way, limit in enumerate(limits)]
-    features = [f"rise({part}, {quick} steps)" for part in parts]
-    features += [f"1 / (1 + TAU / {slower[0]:.1f})", *(f"new({part})" for part in parts)]
-    features += [f"rise({part}, {steps} steps)" for steps in slower for part in parts]
-    yield from array("features", [*features, "TAU"])
+    yield "  lifelong(x) := mean(x, known(x));\n  climb(x, time) := lowpass(x - lifelong(x), time);"
+    features = [f"climb({part}, {quick} steps)" for part in parts]
+    features += [f"1 / (1 + TAU / {slower[0]:.1f})", *(f"lifelong({part})" for part in parts)]
+    features += [f"climb({part}, {steps} steps)" for steps in slower for part in parts]
+    yield from array("features", [*features, f"log(TAU + {slower[1]:.1f})"])
     networks = dict(zip(("usual", "any_pace", "like_copy"), estimator[:3], strict=True))
     for name in networks:
         layer = f"{{max(x, 0) for x: product({name}_hidden, features)}}"
