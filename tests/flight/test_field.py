@@ -273,3 +273,13 @@ def test_a_barometer_that_the_estimate_follows_is_held_against_the_gps(
 
 def test_a_run_that_may_have_flown_unseen_is_no_all_clear(write):
     assert answer(write, EV=([10, 59], {"Id": [10, 11]}), BARO=None) == ("unknown", [], 3)
+
+
+@pytest.mark.parametrize("angle", [60, 85])
+@pytest.mark.parametrize(("sway", "outcome"), [(2, "landed"), (0, "crashed")])
+def test_a_hand_that_catches_it_sways_and_soft_ground_does_not(write, angle, sway, outcome):
+    leaning = np.clip((TIMES - 50.2) / 0.7, 0, 1) * (angle + sway * np.sin(2 * np.pi * TIMES))
+    bump = np.where((TIMES > 50) & (TIMES < 50.1), 6, 0)
+    events = [10, 12, 50.8], {"Id": [10, 28, 11]}
+    log = moved((TIMES, leaning), LANDING, cut_at=50.2, jolts=bump, EV=events)
+    assert answer(write, **log)[0] == outcome

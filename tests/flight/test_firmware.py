@@ -110,3 +110,9 @@ def test_a_vtol_that_returns_on_its_wing_is_still_in_the_air(write):
         GPS={"Spd": 18 * on_wing},
     )
     assert check(write("a.bin", log)).measures["flight_time"] > 44
+
+
+@pytest.mark.parametrize(("mode", "causes"), [(0, ["control"]), (5, [])])
+def test_the_sticks_of_an_early_copter_are_its_target_unless_it_steers_itself(write, mode, causes):
+    attitude = (T, {"RollIn": 0, "Roll": during(30, 36, 45, 0), "PitchIn": 0, "Pitch": 0})
+    assert answer(write, ATT=attitude, MODE=modes((10, mode)))[1] == causes
