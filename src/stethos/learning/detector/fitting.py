@@ -56,6 +56,7 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         at: fit_habits([run[:, at] for run in runs], limits, is_alone, is_fast)
         for at in roles.signals
     }
+    habits |= {at: habits[at].without_motion() for at in roles.following if habits[at].level}
     for at in roles.signals if recordings.pace.is_averaged else ():
         from_mean = recordings.healthy_samples(at) - np.concatenate([run[:, [at]] for run in runs])
         spread = limits.range_of(from_mean.ravel(), habits[at].least_margin)

@@ -1,14 +1,14 @@
 """What each signal does by itself while healthy: its level, steps, swing, shapes and spectrum."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from stethos._base import stats
 from stethos.learning.detector import tuning
@@ -17,6 +17,7 @@ from stethos.trace.trace import Samples
 
 _COUNTER_LAG = 40  # rows, which hide the jitter of a slower clock
 _SHAPE_STEPS = tuning.SHAPE_POINTS * tuning.SHAPE_STRIDE
+_LEAST_QUIET_STEPS = tuning.SWING_STEPS[0]
 _FLICKER_SHARE = 0.2  # of the steps
 _WINDOWS_TO_COMPARE = 20_000
 LEAST_POWER = 1e-30  # so that a silent band has a logarithm
@@ -30,9 +31,10 @@ class Habits(NamedTuple):
     least_margin: float
     level: Range | None  # a counter has none
     trends: dict[int, Range]  # by the time constant. A constant has none either.
-    change: Range
+    change: Range | None
+    shift: Range | None
     swings: dict[int, Range]  # by the window's steps
-    shapes: Samples | None  # healthy windows, less the centre
+    shapes: Samples | None  # healthy windows, each less its own mean
     shape: Range | None  # of the distance to the nearest of those
     bands: list[Range]  # of the logarithm of each band's power
     spread: Range | None = None  # of its samples less their mean, where a step takes that
@@ -43,6 +45,15 @@ class Habits(NamedTuple):
         if self.bands:
             return tuning.SPECTRUM_STEPS
         return _SHAPE_STEPS if self.shape else tuning.TREND_STEPS
+
+    def without_motion(self) -> "Habits":
+        """For a signal that inputs may move, or hold still, in any way. It still may not freeze."""
+        frozen = {
+            steps: swing for steps, swing in self.swings.items() if steps < _LEAST_QUIET_STEPS
+        }
+        return self._replace(
+            trends={}, change=None, shift=None, swings=frozen, shapes=None, shape=None
+        )
 
 
 def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast: bool) -> Habits:
@@ -55,8 +66,8 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     error = tuning.ACCURACY * abs(centre)
     noise = 0.0 if is_counter else min(error, float(known.std()) / 2)
     grain = _resolution(known)
-    least = max(1.1 * grain, 2 * noise) if grain else error / 2
-    level = shapes = shape = None
+    least = max(1.1 * grain, 2 * noise) if grain else _margin_of_constant(float(known[0]))
+    level = shift = shapes = shape = None
     if not is_counter:
         level = limits.range_of(values, least)
     trends = _fit_trends(runs, centre, limits, least, is_alone) if level and grain else {}
@@ -65,8 +76,10 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     change = change._replace(low=min(change.low, 0), high=max(change.high, 0))
     is_long = max(map(len, runs)) >= 4 * _SHAPE_STEPS
     if is_alone and trends and is_long and not is_fast:
-        shapes, distances = _fit_shapes(np.concatenate([_windows(run - centre) for run in runs]))
-        shape = None if shapes is None else limits.range_of(distances, least)
+        shapes, distances = _fit_shapes(np.concatenate([_windows(run) for run in runs]))
+    if shapes is not None:
+        shape = limits.range_of(distances, max(least, _lost_row_distance(shapes)))
+        shift = limits.range_of(np.concatenate([_shifts(run) for run in runs]), least)
     powers = (
         np.concatenate([spectrum(run - centre) for run in runs]) if is_fast else np.empty((0, 0))
     )
@@ -74,7 +87,13 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     swings = _fit_swings(runs, limits, grain)
     if grain and np.median(np.abs(changes)) > noise:
         swings |= _frozen(values, grain)
-    return Habits(centre, noise, least, level, trends, change, swings, shapes, shape, bands)
+    return Habits(centre, noise, least, level, trends, change, shift, swings, shapes, shape, bands)
+
+
+def _margin_of_constant(value: float) -> float:
+    """A whole number may be a count or a code. Any other is a reading, as accurate as the rest."""
+    error = tuning.ACCURACY * abs(value)
+    return error / 2 if value.is_integer() else 2 * error
 
 
 def _resolution(values: Samples) -> float:
@@ -113,7 +132,7 @@ def _fit_swings(runs: Sequence[Samples], limits: Limits, grain: float) -> dict[i
     needed = 1.5 * grain
     for window in tuning.SWING_STEPS:
         spans = np.concatenate([swing(run, window) for run in runs])
-        enough = window if window == tuning.SWING_STEPS[0] else 8 * window
+        enough = window if window == _LEAST_QUIET_STEPS else 8 * window
         if np.isfinite(spans).sum() >= enough and np.nanmin(spans) > needed:
             swings[window] = limits.least_swing(spans)
             needed = swings[window].low / tuning.QUIET_SHARE
@@ -124,29 +143,49 @@ def _frozen(values: Samples, grain: float) -> dict[int, Range]:
     """A noisy signal shows much sooner that it is frozen than that it has gone quiet."""
     changes_at = np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf))
     window = max(tuning.FROZEN_STEPS, tuning.FROZEN_FACTOR * int(np.diff(changes_at).max()))
-    is_sooner = window < tuning.SWING_STEPS[0]
+    is_sooner = window < _LEAST_QUIET_STEPS
     return {window: Range(grain, math.inf, grain / 2, math.inf)} if is_sooner else {}
 
 
 def swing(values: Samples, window: int) -> Samples:
     """The highest less the lowest in each whole window that has no unknown value."""
+    return _over(maximum_filter1d, values, window) - _over(minimum_filter1d, values, window)
+
+
+def _shifts(values: Samples) -> Samples:
+    """How far the last steps lie from those before them. Medians pass over a lone glitch."""
+    latest = _over(median_filter, values[tuning.BASELINE_STEPS :], tuning.SHIFT_STEPS)
+    return latest - _over(median_filter, values, tuning.BASELINE_STEPS)[: len(latest)]
+
+
+def _over(statistic: Callable[..., Samples], values: Samples, window: int) -> Samples:
+    """A filter's value for each whole window. It is unknown where one of the values is."""
+    if len(values) < window:
+        return np.empty(0)
     is_unknown = ~np.isfinite(values)
-    filled = np.where(is_unknown, 0, values)
     trailing = {"size": window, "origin": (window - 1) // 2}
-    spans = maximum_filter1d(filled, **trailing) - minimum_filter1d(filled, **trailing)
-    return np.asarray(
-        np.where(maximum_filter1d(is_unknown, **trailing), np.nan, spans)[window - 1 :]
-    )
+    filtered = statistic(np.where(is_unknown, 0, values), **trailing)
+    return np.where(maximum_filter1d(is_unknown, **trailing), np.nan, filtered)[window - 1 :]
 
 
 def _windows(values: Samples) -> Samples:
-    """For each whole window without an unknown value, its points from the latest back."""
+    """For each whole window without an unknown value, its points from the latest back.
+
+    They are taken from the window's own mean, so a shape is the same at any level.
+    """
     if len(values) < _SHAPE_STEPS:
         return np.empty((0, tuning.SHAPE_POINTS))
     means = sliding_window_view(values, tuning.SHAPE_STRIDE).mean(axis=1)
     span = _SHAPE_STEPS - tuning.SHAPE_STRIDE + 1
     windows = sliding_window_view(means, span)[:, :: -tuning.SHAPE_STRIDE]
-    return np.asarray(windows[np.isfinite(windows).all(axis=1)])
+    windows = windows[np.isfinite(windows).all(axis=1)]
+    return np.asarray(windows - windows.mean(axis=1, keepdims=True))
+
+
+def _lost_row_distance(shapes: Samples) -> float:
+    """How far a window moves from its shape if a quarter of its rows are lost, and held over."""
+    slope = np.sqrt(np.mean(np.diff(shapes) ** 2)) / tuning.SHAPE_STRIDE
+    return float(slope / 4)
 
 
 def _fit_shapes(windows: Samples) -> tuple[Samples | None, Samples]:

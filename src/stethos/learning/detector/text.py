@@ -34,6 +34,7 @@ _DEFINED = """
     fault_distances own_scores relation_scores normal unchanged change bandpower
     symptoms swings argmax product inputs ages age is_whole is_paced
     is_sparse is_paused is_resting has_whole_steps idle judged paced step drivers driven recovering
+    unbroken
 """
 
 OUTSIDE = """
@@ -42,14 +43,14 @@ OUTSIDE = """
   below(x, low, margin) := (low - x) * (1.0 / margin);
   outside(x, low, high, under, over) := max(below(x, low, under), above(x, high, over));
 """
-SCORES = f"""{OUTSIDE}
+_INCIDENTS = """
   -- An incident begins past the limit, and ends halfway back. A change that lasts for
   -- `count` stretches is accepted, so that later incidents are seen against it.
-  settled(score, count) := accepted(score, {{stretch}} steps, count);
+  settled(score, count) := accepted(score, {stretch} steps, count);
   excess(score, count) := score - settled(score, count);
   astray(score, count) :=
-    (O[0, {{calm}}] excess(score, count) > {{release}})
-    S[0, {{lingering}}] excess(score, count) > 1 + settled(score, count);
+    (O[0, {calm}] excess(score, count) > {release})
+    S[0, {lingering}] (excess(score, count) > 1 + settled(score, count){if_familiar});
 """
 
 _POINTS = ", ".join(
@@ -60,7 +61,14 @@ _ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
 _SYMPTOMS = f"""
   -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
   from_zero(x) := if(Y true, counted(x), 0.0);
-  trend(x, centre, time) := centre + lowpass(from_zero(paced(x) - centre), time);
+  -- After a start or a gap, a running mean may be off by its whole range, which then fades.
+  since_gap(x) := TAU - latch(TAU, TAU == 0 || !known(paced(x)) || counted(1.0) == 0);
+  unsettled(x, memory) := 1 + 2 * exp(-1.0 * since_gap(x) / memory);
+  deviation(x, centre, time) := lowpass(from_zero(paced(x) - centre), time);
+  trend(x, centre) :=
+    centre + deviation(x, centre, {tuning.TREND_STEPS} steps) / unsettled(x, {tuning.TREND_STEPS});
+  slow_trend(x, centre) := centre
+    + deviation(x, centre, {tuning.SLOW_TREND_STEPS} steps) / unsettled(x, {tuning.SLOW_TREND_STEPS});
   -- An error that is unknown counts as none, so that a lost row does not end an incident.
   lasting(x) := lowpass(from_zero(once_known(x)), {tuning.OFFSET_STEPS} steps);
   squared(x) := if(TAU < {PAST_STEPS}, 0.0, counted(once_known(x * x)));
@@ -70,8 +78,11 @@ _SYMPTOMS = f"""
   swing(x, window) := max(paced(x), window) - min(paced(x), window);
 """
 _SHAPES = f"""  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
+  levelled(v) := {{x - sum(v) / size(v) for x: v}};
   nearest(v, shapes) := sqrt(abs(min(product(shapes, v)) + sum({{x * x for x: v}})) / size(v));
-  shape(x, shapes) := nearest(points(mean(x, {tuning.SHAPE_STRIDE} steps)), shapes);
+  shape(x, shapes) := nearest(levelled(points(mean(x, {tuning.SHAPE_STRIDE} steps))), shapes);
+  shift(x) := median(x, {tuning.SHIFT_STEPS} steps)
+    - delay(median(x, {tuning.BASELINE_STEPS} steps), {tuning.SHIFT_STEPS} steps);
 """
 _FAULTS = f"""
   wobble(x) := sqrt(lowpass(from_zero(x * x), {tuning.OFFSET_STEPS} steps));
@@ -89,12 +100,15 @@ def _calm(period: Fraction | None) -> int:
     return max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
 
 
-def _scoring(period: Fraction | None) -> str:
+def _scoring(period: Fraction | None, has_inputs: bool) -> str:
     """The functions from symptoms to incidents, at this many seconds a step."""
-    calm = _calm(period)
-    stretch = _stretch(period)
-    lingering = tuning.STRETCHES_TO_ACCEPT * stretch
-    return SCORES.format(stretch=stretch, lingering=lingering, calm=calm, release=tuning.RELEASE)
+    return _INCIDENTS.format(
+        stretch=_stretch(period),
+        lingering=tuning.STRETCHES_TO_ACCEPT * _stretch(period),
+        calm=_calm(period),
+        release=tuning.RELEASE,
+        if_familiar=" && familiar" if has_inputs else "",
+    )
 
 
 def _side(end: float, margin: float) -> tuple[float, float]:
@@ -131,7 +145,8 @@ class _Writer:
         self._columns = recordings.columns
         self._pace = recordings.pace
         self._kinds = {column.name: column.kind for column in self._columns}
-        taken = re.sub("--.*", "", _DEFINED + SCORES + _ONCE_KNOWN + _SYMPTOMS + _SHAPES + _FAULTS)
+        functions = OUTSIDE + _ONCE_KNOWN + _INCIDENTS + _SYMPTOMS + _SHAPES + _FAULTS
+        taken = re.sub("--.*", "", functions)
         self._names = free_names(
             self._kinds, _SUFFIXES, re.findall(r"(\w+)\(", taken) + _DEFINED.split()
         )
@@ -166,12 +181,12 @@ class _Writer:
         yield "\nINPUT"
         for column, kind in self._kinds.items():
             yield declaration(self._names[column], kind, column, is_kept=kind == "string")
-        yield "\nDEFINE" + _scoring(self._pace.period) + _ONCE_KNOWN
+        yield "\nDEFINE" + OUTSIDE + _ONCE_KNOWN
         yield from self._readings()
         yield from self._conditions()
         # What signals do under strange conditions must not linger in filters and incidents.
         yield f"  counted(x) := {'if(familiar, x, 0.0)' if fit.roles.explaining else 'x'};"
-        yield _SYMPTOMS
+        yield _scoring(self._pace.period, bool(fit.conditions)) + _SYMPTOMS
         if any(habits.shape for habits in fit.habits.values()):
             yield _SHAPES
         if fit.predictors:
@@ -220,8 +235,9 @@ class _Writer:
             yield "  is_whole := sum(ages) == 0;"
             yield "  step(x) := if(Y !is_whole, 0.0, x - prev(x, x));"
             yield from self._pacing()
+            yield "  unbroken(x) := if(!is_whole && Y !is_whole, unknown, paced(x));"
         else:
-            yield "  step(x) := change(x);\n  paced(x) := x;"
+            yield "  step(x) := change(x);\n  paced(x) := x;\n  unbroken(x) := x;"
 
     def _pacing(self) -> Iterator[str]:
         yield "  -- Rows that come far more seldom than in health are kept out of the filters."
@@ -248,7 +264,7 @@ class _Writer:
                 scores[name] = f"if({is_seen}, 0.0, 2.0)"
         if not scores:
             return
-        yield "  -- Where an input leaves what was seen of it, nothing is decided."
+        yield "  -- Where an input leaves what was seen of it, no incident begins and none is ruled out."
         yield from (f"  {name}_input := {score};" for name, score in scores.items())
         yield from array("inputs", (f"{name}_input" for name in scores))
         familiar = "foreach(x: inputs)(once_known(x) <= 1)"
@@ -295,18 +311,21 @@ class _Writer:
     def _habits(self, at: int, habits: Habits) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
         centred = f"paced({number}) - {habits.centre:.12g}"
-        scores = {"level": [], "motion": [outside(f"step({number})", habits.change)]}
+        scores: dict[str, list[str]] = {"level": [], "motion": []}
+        if habits.change:
+            scores["motion"].append(outside(f"step({number})", habits.change))
         if habits.spread and self._is_refined(at):  # a mean hides a short spike
             scores["motion"].append(outside(f"{self._sample(at)} - {number}", habits.spread))
         if habits.level:
             scores["level"].append(outside(number, habits.level))
         for steps, limits in habits.trends.items():
-            trend = f"trend({number}, {habits.centre:.12g}, {steps} steps)"
+            speed = "slow_" if steps == tuning.SLOW_TREND_STEPS else ""
+            trend = f"{speed}trend({number}, {habits.centre:.12g})"
             scores["level"].append(f"confirmed(once_known({outside(trend, limits)}))")
-        if habits.shape:
-            scores["motion"].append(
-                f"once_known({_above(f'shape({centred}, {name}_shapes)', habits.shape)})"
-            )
+        if habits.shape and habits.shift:
+            shift = outside(f"shift(unbroken({number}))", habits.shift)
+            shape = _above(f"shape(unbroken({number}), {name}_shapes)", habits.shape)
+            scores["motion"] += [f"once_known({shift})", f"once_known({shape})"]
         if habits.bands:
             assert self._pace.period
             window = f"{tuning.SPECTRUM_STEPS} steps"
@@ -368,11 +387,9 @@ class _Writer:
         verdict = "healthy"
         if fit.faults:
             yield from self._faults(fit.faults)
-            verdict = "healthy && !known_fault"
+            verdict += " && !(known_fault && familiar)" if fit.conditions else " && !known_fault"
         if fit.conditions:
-            verdict = (
-                f"({verdict} || !familiar)\n    && (familiar && known(sum(inputs)) || unknown < 0)"
-            )
+            verdict += "\n    && (familiar && known(sum(inputs)) || unknown < 0)"
         steps_to_fill = max(habits.steps_to_fill for habits in fit.habits.values())
         if self._dense and self._pace.longest_pause:
             yield from self._pauses(verdict, steps_to_fill)

@@ -1,7 +1,8 @@
 """The settings of learned detectors. One set serves all data.
 
-Those marked "tried" were chosen on two thirds of the labelled telemetry, on Tennessee Eastman's 11
-test runs and on 16 of SKAB's files, from a range in which the scores hardly moved.
+Those marked "tried" were chosen on two thirds of the labelled telemetry and web metrics, on
+Tennessee Eastman's 11 test runs and on 16 of SKAB's files, from a range in which the scores hardly
+moved.
 """
 
 from fractions import Fraction
@@ -26,8 +27,11 @@ SHAPE_POINTS = 16
 SHAPE_STRIDE = 4
 """A window's shape is this many means, each of that many steps. Tried 16 to 128 steps in all."""
 SHAPES = 128
+SHIFT_STEPS = 5
+BASELINE_STEPS = 21
+"""A shift is the median of those last steps, less that of these before. Tried from 3 to 11."""
 FEW_SIGNALS = 4
-"""With more signals than this, they check each other, and have no shapes or spectra."""
+"""With more signals than this, they check each other, and have no shifts, shapes or spectra."""
 
 FAST_PERIOD = Fraction(1, 500)
 SPECTRUM_STEPS = 512
@@ -82,8 +86,12 @@ NOISE_ALLOWANCE = 0.2
 """How much of the rows' own covariance a lasting offset is allowed. Tried from 0 to 0.3."""
 RIDGE = 1e-4
 """The least share of a signal's variance that is taken to be its own noise."""
-SWITCHED_SHARE = 0.9
-"""Switches that the learner found enter relations if they explain this much of some signal."""
+FOLLOWING_SHARE = 0.9
+LAG_STEPS = (3, 10, 30, 100, 300)
+"""A signal follows the inputs if they, their squares and these lags of them explain this much.
+
+Switches that the learner found enter relations only if some signal follows them.
+"""
 CURVED_GAIN = 0.5
 """A product of signals enters if it leaves at most this share of a signal's held-out error."""
 MAX_CURVES = 16

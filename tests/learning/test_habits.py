@@ -1,0 +1,130 @@
+"""What one signal may do by itself, and what it may do because its inputs make it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import stethos
+from stethos.learning.detector import habits
+
+
+def table(**columns):
+    frame = pd.DataFrame(columns)
+    return frame.assign(time=frame.index)
+
+
+def noise(seed, rows):
+    return np.random.default_rng(seed).normal(size=rows)
+
+
+def wave(seed, rows=2000, phase=0):
+    return table(x=np.sin(2 * np.pi * (np.arange(rows) + phase) / 100) + 0.01 * noise(seed, rows))
+
+
+@pytest.fixture
+def learned(tmp_path):
+    return lambda healthy, **options: stethos.learn(healthy, tmp_path / "d.stx", **options).path
+
+
+def test_a_wave_is_healthy_from_any_phase(learned):
+    path = learned(wave(0, 4000))
+    for phase in range(0, 100, 10):
+        assert stethos.diagnose(path, wave(1, 400, phase)).exit_status == 0
+
+
+@pytest.mark.parametrize(("lost", "status"), [(1, 0), (7, 3), (40, 3), (50, 3)])
+def test_lost_rows_of_a_clean_wave_are_no_incident(learned, lost, status):
+    frame = wave(1)
+    kept = frame[frame.index % (40 if lost == 1 else 330) < (40 if lost == 1 else 330) - lost]
+    assert stethos.diagnose(learned(wave(0, 4000)), kept).exit_status == status
+
+
+def day(seed, rows, top=60):
+    """A load that is flat by day and by night."""
+    swing = np.clip(100 * np.sin(2 * np.pi * np.arange(rows) / 720), -60, top)
+    return table(x=100 + swing + noise(seed, rows))
+
+
+def test_a_usual_shape_at_another_usual_level_is_no_incident(learned):
+    path = learned(day(0, 5000))
+    assert stethos.diagnose(path, day(1, 3000, top=50)).exit_status == 0
+
+
+def test_glitches_in_health_do_not_hide_a_dip_that_lasts(learned):
+    healthy = day(0, 5000)
+    healthy.loc[[900, 2300, 3800], "x"] -= 100
+    dipped = day(1, 1500)
+    dipped.loc[900:904, "x"] -= 20
+    (incident,) = stethos.diagnose(learned(healthy), dipped).incidents
+    assert 900 <= incident.start <= 904
+
+
+def test_a_shift_is_what_its_definition_says(learned):
+    values = noise(0, 300)
+    values[100] = np.nan
+    expected = [
+        np.median(values[end - 5 : end]) - np.median(values[end - 26 : end - 5])
+        for end in range(26, 301)
+    ]
+    np.testing.assert_allclose(habits._shifts(values), expected)
+    text = stethos.learn(wave(0)).product.text.replace("\nSPEC", "\n  probe := shift(x_);\nSPEC")
+    monitor = stethos.Monitor.from_text(text)
+    frame = table(x=values)
+    computed = monitor.definitions(frame, monitor.run(frame))["probe"]
+    np.testing.assert_allclose(computed[25:], expected)
+
+
+def heater(seed, rows, hold, lag=5):
+    setpoint = np.repeat(np.random.default_rng(seed).uniform(20, 60, rows // hold), hold)
+    heat = 40 + lfilter([1 / lag], [1, 1 / lag - 1], setpoint - 40)
+    return table(setpoint=setpoint, heat=heat + 0.1 * noise(seed + 1, rows))
+
+
+@pytest.mark.parametrize("lag", [1, 5, 15])
+def test_a_signal_may_rest_while_its_input_does(learned, lag):
+    path = learned(heater(0, 4000, 40, lag))
+    assert stethos.diagnose(path, heater(2, 4000, 1000, lag)).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda x: x * 0 + x.iloc[0], lambda x: x + 5, lambda x: x + noise(9, len(x))]
+)
+def test_a_signal_that_follows_its_input_is_still_watched(learned, fault):
+    frame = heater(2, 2000, 1000)
+    frame.loc[1500:, "heat"] = fault(frame.heat[1500:])
+    incident = stethos.diagnose(learned(heater(0, 4000, 40)), frame).incidents[0]
+    assert 1500 <= incident.start <= 1530
+
+
+def test_a_wave_that_stops_is_an_incident_whatever_the_inputs_do(learned):
+    healthy = heater(0, 4000, 40).assign(x=wave(0, 4000).x)
+    stopped = heater(2, 2000, 1000).assign(x=wave(1).x)
+    stopped.loc[1000:, "x"] /= 50
+    assert stethos.diagnose(learned(healthy), stopped).incidents[0].signals[0] == "x"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_drift_does_not_follow_an_input_by_chance(seed):
+    drift, weather = (np.cumsum(noise(seed + other, 1500)) for other in (0, 100))
+    assert "drift_motion" in stethos.learn(table(drift=drift, w=weather), inputs="w").product.text
+
+
+def test_a_strange_command_neither_parts_an_incident_nor_begins_one(learned):
+    path = learned(table(x=noise(0, 2000), cmd=np.zeros(2000)))
+    strange = table(x=noise(1, 400), cmd=1.0 * (np.arange(400) % 50 == 49))
+    faulty = strange.assign(x=strange.x + 20 * (strange.index >= 120))
+    (incident,) = stethos.diagnose(path, faulty).incidents
+    assert (incident.start, incident.signals) == (120, ("x",))
+    strange.loc[200:260, "cmd"] = 1.0
+    strange.loc[210:215, "x"] += 8
+    assert stethos.diagnose(path, strange[:261]).exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("healthy", "later", "status"),
+    [(0.999, 1.0, 0), (0.999, 1.01, 1), (999, 1000, 1), (0, 0.001, 1), (28, 27.9, 1)],
+)
+def test_a_constant_may_move_by_its_accuracy_unless_it_is_a_count(learned, healthy, later, status):
+    path = learned(table(x=noise(0, 1000), constant=healthy))
+    assert stethos.diagnose(path, table(x=noise(1, 200), constant=later)).exit_status == status
