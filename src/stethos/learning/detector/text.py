@@ -65,10 +65,10 @@ _SYMPTOMS = f"""
   since_gap(x) := TAU - latch(TAU, TAU == 0 || !known(paced(x)) || counted(1.0) == 0);
   unsettled(x, memory) := 1 + 2 * exp(-1.0 * since_gap(x) / memory);
   deviation(x, centre, time) := lowpass(from_zero(paced(x) - centre), time);
-  trend(x, centre) :=
-    centre + deviation(x, centre, {tuning.TREND_STEPS} steps) / unsettled(x, {tuning.TREND_STEPS});
-  slow_trend(x, centre) := centre
-    + deviation(x, centre, {tuning.SLOW_TREND_STEPS} steps) / unsettled(x, {tuning.SLOW_TREND_STEPS});
+  trend(x, centre) := centre + deviation(x, centre, {tuning.TREND_STEPS} steps)
+    / unsettled(x, {tuning.TREND_STEPS});
+  slow_trend(x, centre) := centre + deviation(x, centre, {tuning.SLOW_TREND_STEPS} steps)
+    / unsettled(x, {tuning.SLOW_TREND_STEPS});
   -- An error that is unknown counts as none, so that a lost row does not end an incident.
   lasting(x) := lowpass(from_zero(once_known(x)), {tuning.OFFSET_STEPS} steps);
   squared(x) := if(TAU < {PAST_STEPS}, 0.0, counted(once_known(x * x)));
@@ -264,7 +264,7 @@ class _Writer:
                 scores[name] = f"if({is_seen}, 0.0, 2.0)"
         if not scores:
             return
-        yield "  -- Where an input leaves what was seen of it, no incident begins and none is ruled out."
+        yield "  -- Where an input leaves what was seen of it, no incident begins or is ruled out."
         yield from (f"  {name}_input := {score};" for name, score in scores.items())
         yield from array("inputs", (f"{name}_input" for name in scores))
         familiar = "foreach(x: inputs)(once_known(x) <= 1)"
