@@ -23,6 +23,13 @@ _WINDOWS_TO_COMPARE = 20_000
 LEAST_POWER = 1e-30  # so that a silent band has a logarithm
 
 
+class Trend(NamedTuple):
+    """A running mean's range."""
+
+    limits: Range
+    overshoot: float  # the share of its distance from the centre that a start or a gap may add
+
+
 class Habits(NamedTuple):
     """The ranges of one signal's own symptoms."""
 
@@ -30,7 +37,7 @@ class Habits(NamedTuple):
     noise: float  # the least error that its readings are taken to have
     least_margin: float
     level: Range | None  # a counter has none
-    trends: dict[int, Range]  # by the time constant. A constant has none either.
+    trends: dict[int, Trend]  # by the time constant. A constant has none either.
     change: Range | None
     shift: Range | None
     swings: dict[int, Range]  # by the window's steps
@@ -116,14 +123,31 @@ def _only_counts(values: Samples) -> bool:
 
 def _fit_trends(
     runs: Sequence[Samples], centre: float, limits: Limits, least_margin: float, is_alone: bool
-) -> dict[int, Range]:
+) -> dict[int, Trend]:
     """The ranges of its running means. The slow one needs a run in which it settles often."""
     is_long = max(map(len, runs)) >= tuning.PEAK_BLOCKS * tuning.SLOW_TREND_STEPS
     trends = {}
     for steps in [tuning.TREND_STEPS, *([tuning.SLOW_TREND_STEPS] if is_alone and is_long else [])]:
-        means = [stats.settled(run[:, None] - centre, steps)[:, 0] for run in runs]
-        trends[steps] = limits.range_of(centre + np.concatenate(means), least_margin)
+        means = np.concatenate([stats.settled(run[:, None] - centre, steps)[:, 0] for run in runs])
+        seen = limits.range_of(centre + means, least_margin)
+        means = means[np.isfinite(means)]
+        overshoot = max(_overshoot(means, steps, seen.over), _overshoot(-means, steps, seen.under))
+        trends[steps] = Trend(seen, overshoot)
     return trends
+
+
+def _overshoot(means: Samples, steps: int, margin: float) -> float:
+    """A gap may join the highest mean to any healthy rows, as it joins two crests of a wave.
+
+    This is the share by which the mean must then be shrunk, to stay within half of its margin.
+    """
+    highest = float(means.max())
+    shares = [0.0]
+    for lag in np.unique(np.geomspace(1, min(3 * steps, len(means) // 2), 16).astype(int)):
+        memory = math.exp(-lag / steps)
+        joined = float(np.max(means[lag:] + (highest - means[:-lag]) * memory))
+        shares.append((joined / (highest + margin / 2) - 1) / memory)
+    return max(shares)
 
 
 def _fit_swings(runs: Sequence[Samples], limits: Limits, grain: float) -> dict[int, Range]:

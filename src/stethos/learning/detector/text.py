@@ -61,14 +61,14 @@ _ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
 _SYMPTOMS = f"""
   -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
   from_zero(x) := if(Y true, counted(x), 0.0);
-  -- After a start or a gap, a running mean may be off by its whole range, which then fades.
-  since_gap(x) := TAU - latch(TAU, TAU == 0 || !known(paced(x)) || counted(1.0) == 0);
-  unsettled(x, memory) := 1 + 2 * exp(-1.0 * since_gap(x) / memory);
   deviation(x, centre, time) := lowpass(from_zero(paced(x) - centre), time);
-  trend(x, centre) := centre + deviation(x, centre, {tuning.TREND_STEPS} steps)
-    / unsettled(x, {tuning.TREND_STEPS});
-  slow_trend(x, centre) := centre + deviation(x, centre, {tuning.SLOW_TREND_STEPS} steps)
-    / unsettled(x, {tuning.SLOW_TREND_STEPS});
+  -- A start or a gap may make a running mean overshoot, by a share that then fades.
+  since_gap(x) := TAU - latch(TAU, TAU == 0 || !known(paced(x)) || counted(1.0) == 0);
+  unsettled(x, memory, overshoot) := 1 + overshoot * exp(-1.0 * since_gap(x) / memory);
+  trend(x, centre, overshoot) := centre + deviation(x, centre, {tuning.TREND_STEPS} steps)
+    / unsettled(x, {tuning.TREND_STEPS}, overshoot);
+  slow_trend(x, centre, overshoot) := centre + deviation(x, centre, {tuning.SLOW_TREND_STEPS} steps)
+    / unsettled(x, {tuning.SLOW_TREND_STEPS}, overshoot);
   -- An error that is unknown counts as none, so that a lost row does not end an incident.
   lasting(x) := lowpass(from_zero(once_known(x)), {tuning.OFFSET_STEPS} steps);
   squared(x) := if(TAU < {PAST_STEPS}, 0.0, counted(once_known(x * x)));
@@ -318,9 +318,9 @@ class _Writer:
             scores["motion"].append(outside(f"{self._sample(at)} - {number}", habits.spread))
         if habits.level:
             scores["level"].append(outside(number, habits.level))
-        for steps, limits in habits.trends.items():
+        for steps, (limits, overshoot) in habits.trends.items():
             speed = "slow_" if steps == tuning.SLOW_TREND_STEPS else ""
-            trend = f"{speed}trend({number}, {habits.centre:.12g})"
+            trend = f"{speed}trend({number}, {habits.centre:.12g}, {overshoot:.2f})"
             scores["level"].append(f"confirmed(once_known({outside(trend, limits)}))")
         if habits.shape and habits.shift:
             shift = outside(f"shift(unbroken({number}))", habits.shift)
