@@ -19,6 +19,7 @@ _COUNTER_LAG = 40  # rows, which hide the jitter of a slower clock
 _SHAPE_STEPS = tuning.SHAPE_POINTS * tuning.SHAPE_STRIDE
 _LEAST_QUIET_STEPS = tuning.SWING_STEPS[0]
 _FLICKER_SHARE = 0.2  # of the steps
+_HIGH_SHARE = 0.95  # a gap seldom begins at a higher mean and also ends before the highest
 _WINDOWS_TO_COMPARE = 20_000
 LEAST_POWER = 1e-30  # so that a silent band has a logarithm
 
@@ -137,15 +138,15 @@ def _fit_trends(
 
 
 def _overshoot(means: Samples, steps: int, margin: float) -> float:
-    """A gap may join the highest mean to any healthy rows, as it joins two crests of a wave.
+    """A gap may join a high mean to any healthy rows, as it joins two crests of a wave.
 
     This is the share by which the mean must then be shrunk, to stay within half of its margin.
     """
-    highest = float(means.max())
+    high, highest = np.quantile(means, [_HIGH_SHARE, 1]).tolist()
     shares = [0.0]
     for lag in np.unique(np.geomspace(1, min(3 * steps, len(means) // 2), 16).astype(int)):
         memory = math.exp(-lag / steps)
-        joined = float(np.max(means[lag:] + (highest - means[:-lag]) * memory))
+        joined = float(np.max(means[lag:] + (high - means[:-lag]) * memory))
         shares.append((joined / (highest + margin / 2) - 1) / memory)
     return max(shares)
 

@@ -61,14 +61,11 @@ _ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
 _SYMPTOMS = f"""
   -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
   from_zero(x) := if(Y true, counted(x), 0.0);
-  deviation(x, centre, time) := lowpass(from_zero(paced(x) - centre), time);
-  -- A start or a gap may make a running mean overshoot, by a share that then fades.
+  trend(x, centre, time) := centre + lowpass(from_zero(paced(x) - centre), time);
+  -- A start or a gap may make the trend of a wave overshoot, by a share that then fades.
   since_gap(x) := TAU - latch(TAU, TAU == 0 || !known(paced(x)) || counted(1.0) == 0);
-  unsettled(x, memory, overshoot) := 1 + overshoot * exp(-1.0 * since_gap(x) / memory);
-  trend(x, centre, overshoot) := centre + deviation(x, centre, {tuning.TREND_STEPS} steps)
-    / unsettled(x, {tuning.TREND_STEPS}, overshoot);
-  slow_trend(x, centre, overshoot) := centre + deviation(x, centre, {tuning.SLOW_TREND_STEPS} steps)
-    / unsettled(x, {tuning.SLOW_TREND_STEPS}, overshoot);
+  fading(x, memory) := exp(-1.0 * since_gap(x) / memory);
+  shrunk(x, centre, share) := centre + (x - centre) / (1 + share);
   -- An error that is unknown counts as none, so that a lost row does not end an incident.
   lasting(x) := lowpass(from_zero(once_known(x)), {tuning.OFFSET_STEPS} steps);
   squared(x) := if(TAU < {PAST_STEPS}, 0.0, counted(once_known(x * x)));
@@ -310,7 +307,7 @@ class _Writer:
 
     def _habits(self, at: int, habits: Habits) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
-        centred = f"paced({number}) - {habits.centre:.12g}"
+        centre = f"{habits.centre:.12g}"
         scores: dict[str, list[str]] = {"level": [], "motion": []}
         if habits.change:
             scores["motion"].append(outside(f"step({number})", habits.change))
@@ -319,8 +316,9 @@ class _Writer:
         if habits.level:
             scores["level"].append(outside(number, habits.level))
         for steps, (limits, overshoot) in habits.trends.items():
-            speed = "slow_" if steps == tuning.SLOW_TREND_STEPS else ""
-            trend = f"{speed}trend({number}, {habits.centre:.12g}, {overshoot:.2f})"
+            trend = f"trend({number}, {centre}, {steps} steps)"
+            if overshoot:
+                trend = f"shrunk({trend}, {centre}, {overshoot:.2g} * fading({number}, {steps}))"
             scores["level"].append(f"confirmed(once_known({outside(trend, limits)}))")
         if habits.shape and habits.shift:
             shift = outside(f"shift(unbroken({number}))", habits.shift)
@@ -328,6 +326,7 @@ class _Writer:
             scores["motion"] += [f"once_known({shift})", f"once_known({shape})"]
         if habits.bands:
             assert self._pace.period
+            centred = f"paced({number}) - {centre}"
             window = f"{tuning.SPECTRUM_STEPS} steps"
             powers = (
                 f"log(bandpower({centred}, {window}, {low:.6g}, {high:.6g}) + {LEAST_POWER})"
