@@ -235,6 +235,36 @@ def test_a_mean_hides_no_spike_within_a_step(averaging, change):
     assert abs(incident.worst - 40) > 3
 
 
+def tenths_of_noise(seed, rows, a_second=10, first=0):
+    frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 8))).add_prefix("x")
+    return frame.assign(time=(frame.index + first) // a_second)
+
+
+@needs("make", "cc")
+def test_a_step_with_few_of_its_rows_is_judged_by_its_samples_alone(cli, tmp_path):
+    path = stethos.learn(tenths_of_noise(0, 10_000), tmp_path / "d.stx").path
+    assert cli("compile", path, "--target", "c", "-o", tmp_path / "c").status == 0
+    subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)
+    for seed in range(1, 5):
+        cut = tenths_of_noise(seed, 1002, first=9).drop(range(502, 511))
+        runs = [(cut, 0), (changed(cut, "x3", len(cut) - 1, lambda x: x + 20), 1)]
+        runs += [(tenths_of_noise(seed, 200 * rows, rows), 3) for rows in (1, 5)]
+        for frame, status in runs:
+            assert stethos.diagnose(path, frame).exit_status == status
+            rows = frame.to_csv(index=False)
+            ran = subprocess.run(
+                tmp_path / "c" / "monitor", input=rows, capture_output=True, text=True
+            )
+            assert ran.returncode == status
+
+
+def test_a_healthy_log_that_thins_out_for_a_while_passes(tmp_path):
+    frame = tenths_of_noise(0, 10_000)
+    frame = frame[(frame.index % 3 == 0) | ~frame.time.between(500, 540)]
+    path = stethos.learn(frame, tmp_path / "d.stx").path
+    assert stethos.diagnose(path, frame).exit_status == 0
+
+
 def test_a_marker_within_an_averaged_step_is_no_incident(averaging):
     healthy, path = averaging
     assert "casing == -9999.0" in Path(path).read_text()

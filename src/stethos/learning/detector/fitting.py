@@ -58,9 +58,13 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
     }
     habits |= {at: habits[at].without_motion() for at in roles.following if habits[at].level}
     for at in roles.signals if recordings.pace.is_averaged else ():
-        from_mean = recordings.healthy_samples(at) - np.concatenate([run[:, [at]] for run in runs])
-        spread = limits.range_of(from_mean.ravel(), habits[at].least_margin)
-        habits[at] = habits[at]._replace(spread=spread)
+        samples = recordings.healthy_samples(at)
+        from_mean = samples - np.concatenate([run[:, [at]] for run in runs])
+        spread, extremes = (
+            limits.range_of(values.ravel(), habits[at].least_margin)
+            for values in (from_mean, samples)
+        )
+        habits[at] = habits[at]._replace(spread=spread, extremes=extremes)
     conditions = {
         at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
     }

@@ -46,6 +46,7 @@ class Habits(NamedTuple):
     shape: Range | None  # of the distance to the nearest of those
     bands: list[Range]  # of the logarithm of each band's power
     spread: Range | None = None  # of its samples less their mean, where a step takes that
+    extremes: Range | None = None  # and of those samples themselves
 
     @property
     def steps_to_fill(self) -> int:

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import rank_filter
 
 from stethos.learning.detector import tuning
 from stethos.trace import Log, Request
@@ -14,6 +15,8 @@ from stethos.trace.trace import Samples
 
 _JITTER = 0.25  # of the usual interval
 _FILLED_SHARE = 0.9
+_THIN_STEPS = 2  # as a log has at its ends
+_STEADY_SHARE = 0.7  # of its samples, with which a mean is a fifth noisier
 
 
 class Pace(NamedTuple):
@@ -23,6 +26,7 @@ class Pace(NamedTuple):
     is_averaged: bool = False  # a step may have several samples of a signal, and takes their mean
     dense: Collection[str] = ()  # the columns that have a sample in nearly every step
     pauses: Collection[float] = ()  # in seconds, if the log comes in bursts
+    least_samples: int = 1  # in a step whose mean is about as steady as the healthy ones
 
     @property
     def longest_pause(self) -> float:
@@ -54,7 +58,17 @@ def pace_of(log: Log, requests: Sequence[Request]) -> Pace:
     dense = [name for name in periods if periods[name] <= slowest]
     pauses = apart[apart > (tuning.PAUSE_STEPS + 1) * float(period)]
     is_in_bursts = pauses.sum() > (1 - _FILLED_SHARE) * apart[apart > 0].sum()
-    return Pace(period, is_crowded or log.has_many_rates, dense, pauses if is_in_bursts else ())
+    is_averaged = is_crowded or log.has_many_rates
+    least = _least_samples(apart, period) if is_averaged else 1
+    return Pace(period, is_averaged, dense, pauses if is_in_bursts else (), least)
+
+
+def _least_samples(intervals: Samples, period: Fraction) -> int:
+    """Somewhat fewer samples than nearly every step has, also where the log is thinnest."""
+    steps = np.ceil(np.round(np.cumsum(intervals) / float(period), 6))
+    _, counts = np.unique(steps, return_counts=True)
+    usual = rank_filter(counts, _THIN_STEPS, tuning.PACE_STEPS, mode="wrap")
+    return math.ceil(_STEADY_SHARE * int(usual.min()))
 
 
 def _all_intervals(log: Log, request: Request) -> Samples:

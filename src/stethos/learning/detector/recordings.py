@@ -159,7 +159,8 @@ def _shared_pace(logs: Sequence[Log], healthy: Sequence[Log], kinds: Mapping[str
         0 < other < step for other in periods
     )
     pauses = [pause for pace in paces[: len(healthy)] for pause in pace.pauses]
-    return paces[0]._replace(is_averaged=is_averaged, pauses=pauses)
+    least = min(pace.least_samples for pace in paces[: len(healthy)])
+    return paces[0]._replace(is_averaged=is_averaged, pauses=pauses, least_samples=least)
 
 
 def _label_column(log: Log, choice: Choice, kinds: Mapping[str, Kind]) -> int | None:

@@ -34,7 +34,7 @@ _DEFINED = """
     fault_distances own_scores relation_scores normal unchanged change bandpower
     symptoms swings argmax product inputs ages age is_whole is_paced
     is_sparse is_paused is_resting has_whole_steps idle judged paced step drivers driven recovering
-    unbroken
+    unbroken is_full
 """
 
 OUTSIDE = """
@@ -153,6 +153,7 @@ class _Writer:
         self._dense = [
             self._names[c.name] for c in moving if c.name in self._pace.dense and c.kind != "string"
         ]
+        self._may_be_thin = bool(self._dense) and self._pace.least_samples > 1
 
     def _name(self, at: int) -> str:
         return self._names[self._columns[at].name]
@@ -229,18 +230,30 @@ class _Writer:
         if self._dense:
             yield "  -- A value that is held over a missing sample is no evidence."
             yield from array("ages", (f"age({name})" for name in self._dense))
-            yield "  is_whole := sum(ages) == 0;"
-            yield "  step(x) := if(Y !is_whole, 0.0, x - prev(x, x));"
+            if self._may_be_thin:
+                yield from self._fullness()
+            else:
+                yield "  is_whole := sum(ages) == 0;"
+                yield "  step(x) := if(Y !is_whole, 0.0, x - prev(x, x));"
             yield from self._pacing()
             yield "  unbroken(x) := if(!is_whole && Y !is_whole, unknown, paced(x));"
         else:
             yield "  step(x) := change(x);\n  paced(x) := x;\n  unbroken(x) := x;"
 
+    def _fullness(self) -> Iterator[str]:
+        yield "  -- Nor is a mean of few samples. Over n of them, the mean change of TAU is 1/n."
+        clock = f"TAU + once_known(0.0 * {self._dense[0]})"
+        yield f"  is_full := TAU > 0 && lowpass(change({clock}), 0 steps)"
+        yield f"    * {self._pace.least_samples - 0.5} < 1;"
+        yield "  is_whole := sum(ages) == 0 && is_full;"
+        yield "  step(x) := if(!is_full || Y !is_whole, 0.0, x - prev(x, x));"
+
     def _pacing(self) -> Iterator[str]:
         yield "  -- Rows that come far more seldom than in health are kept out of the filters."
         yield "  idle := once_known(min(ages));"
         yield f"  has_whole_steps := O[0, {tuning.PACE_STEPS}] H[0, {PAST_STEPS}] is_whole;"
-        is_empty, is_absent = "idle > 0", "is_sparse"
+        is_empty = "!is_full" if self._may_be_thin else "idle > 0"
+        is_absent = "is_sparse"
         if self._pace.longest_pause:
             seconds = (tuning.PAUSE_STEPS + 0.5) * (self._pace.period or 0)
             yield f"  is_paused := idle > {seconds:.6g};"
@@ -314,7 +327,10 @@ class _Writer:
         if habits.spread and self._is_refined(at):  # a mean hides a short spike
             scores["motion"].append(outside(f"{self._sample(at)} - {number}", habits.spread))
         if habits.level:
-            scores["level"].append(outside(number, habits.level))
+            level = outside(number, habits.level)
+            if self._may_be_thin and habits.extremes and self._is_refined(at):
+                level = f"if(is_full, {level},\n    {outside(self._sample(at), habits.extremes)})"
+            scores["level"].append(level)
         for steps, (limits, overshoot) in habits.trends.items():
             trend = f"trend({number}, {centre}, {steps} steps)"
             if overshoot:
