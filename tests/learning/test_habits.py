@@ -29,7 +29,7 @@ def learned(tmp_path):
 
 def test_a_wave_is_healthy_from_any_phase(learned):
     path = learned(wave(0, 4000))
-    for phase in range(0, 100, 10):
+    for phase in np.arange(0, 100, 10.5):
         assert stethos.diagnose(path, wave(1, 400, phase)).exit_status == 0
 
 
@@ -82,9 +82,24 @@ def heater(seed, rows, hold, lag=5):
 
 
 @pytest.mark.parametrize("lag", [1, 5, 15])
-def test_a_signal_may_rest_while_its_input_does(learned, lag):
+def test_a_signal_that_rests_with_its_input_as_never_before_is_not_decided(learned, lag):
     path = learned(heater(0, 4000, 40, lag))
-    assert stethos.diagnose(path, heater(2, 4000, 1000, lag)).exit_status == 0
+    assert stethos.diagnose(path, heater(2, 2000, 40, lag)).exit_status == 0
+    found = stethos.diagnose(path, heater(2, 4000, 1000, lag))
+    assert (found.exit_status, found.incidents) == (3, [])
+    assert found.not_decided[0].startswith("setpoint rested more than in the healthy logs")
+    path = learned([heater(0, 4000, 40, lag), heater(4, 8000, 1000, lag)])
+    assert stethos.diagnose(path, heater(4, 8000, 1000, lag)[500:3500]).exit_status == 0
+
+
+def test_a_coarse_sensor_that_freezes_while_its_input_moves_is_an_incident(learned):
+    def coarse(seed):
+        frame = heater(seed, 4000, 100, lag=30)
+        return frame.assign(heat=frame.heat.round())
+
+    frozen = coarse(2)
+    frozen.loc[2000:, "heat"] = frozen.heat[2000]
+    assert stethos.diagnose(learned(coarse(0)), frozen).incidents[0].signals == ("heat",)
 
 
 @pytest.mark.parametrize(
@@ -104,12 +119,6 @@ def test_a_wave_that_stops_is_an_incident_whatever_the_inputs_do(learned):
     assert stethos.diagnose(learned(healthy), stopped).incidents[0].signals[0] == "x"
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_drift_does_not_follow_an_input_by_chance(seed):
-    drift, weather = (np.cumsum(noise(seed + other, 1500)) for other in (0, 100))
-    assert "drift_motion" in stethos.learn(table(drift=drift, w=weather), inputs="w").product.text
-
-
 def test_a_strange_command_neither_parts_an_incident_nor_begins_one(learned):
     path = learned(table(x=noise(0, 2000), cmd=np.zeros(2000)))
     strange = table(x=noise(1, 400), cmd=1.0 * (np.arange(400) % 50 == 49))
@@ -118,12 +127,23 @@ def test_a_strange_command_neither_parts_an_incident_nor_begins_one(learned):
     assert (incident.start, incident.signals) == (120, ("x",))
     strange.loc[200:260, "cmd"] = 1.0
     strange.loc[210:215, "x"] += 8
+    strange.loc[240:260, "x"] += 8
     assert stethos.diagnose(path, strange[:261]).exit_status == 3
+    assert not stethos.diagnose(
+        path, strange.assign(x=strange.x.where(strange.index != 260, 0))
+    ).incidents
 
 
 @pytest.mark.parametrize(
     ("healthy", "later", "status"),
-    [(0.999, 1.0, 0), (0.999, 1.01, 1), (999, 1000, 1), (0, 0.001, 1), (28, 27.9, 1)],
+    [
+        (0.999, 1.0, 0),
+        (0.999, 1.01, 1),
+        (20240, 20241, 1),
+        (47.3977, 47.4477, 1),
+        (0, 0.001, 1),
+        (28, 27.9, 1),
+    ],
 )
 def test_a_constant_may_move_by_its_accuracy_unless_it_is_a_count(learned, healthy, later, status):
     path = learned(table(x=noise(0, 1000), constant=healthy))

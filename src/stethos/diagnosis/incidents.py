@@ -25,6 +25,7 @@ from stethos.system.incident import Incident
 from stethos.trace.trace import Samples
 
 SCORE_KINDS = ("level", "motion", "quiet", "relation")
+_STRANGE_INPUTS = {"input": "left what was learned", "rest": "rested more than in the healthy logs"}
 MAX_LISTED_SIGNALS = 8
 TIE = 0.05
 """Faults share a step's vote if their squared misfits, in units of the limits, are this close."""
@@ -169,8 +170,12 @@ class Incidents:
         }
         self._strings = program.strings
         self._likeliest = shown.get("likeliest")
-        named = ((signal.column, shown.get(f"{signal.name}_input")) for signal in program.inputs)
-        self._inputs = {column: node for column, node in named if node is not None}
+        self._inputs = {
+            (signal.column, kind): shown[f"{signal.name}_{kind}"]
+            for signal in program.inputs
+            for kind in _STRANGE_INPUTS
+            if f"{signal.name}_{kind}" in shown
+        }
         nodes = {node for score in self.scores for node in score[2:-1]} | {self._likeliest}
         nodes |= {node for pair in self._fits.values() for node in pair}
         self.nodes = {node for node in (*nodes, *self._inputs.values()) if node is not None}
@@ -179,7 +184,7 @@ class Incidents:
         self.steps = 0
         self.unjudged = 0
         self._opening_times: list[float] = []
-        self._unfamiliar: dict[str, None] = {}
+        self._unfamiliar: dict[tuple[str, str], None] = {}
         self._troubles: list[_Trouble] = []
         self._open: _Trouble | None = None
         self.is_of_format_1 = any(score.limit is not None for score in self.scores)
@@ -208,11 +213,11 @@ class Incidents:
             numbers = {node: numbers[node][chosen] for node in self.nodes}
         self._opening_times += times[: max(0, _OPENING_STEPS - self.steps)].tolist()
         self.steps += len(times)
-        if unjudged := np.count_nonzero(verdicts == UNKNOWN):
-            self.unjudged += int(unjudged)
-            self._unfamiliar |= {
-                c: None for c, node in self._inputs.items() if (numbers[node] > 1).any()
-            }
+        if (is_unjudged := verdicts == UNKNOWN).any():
+            self.unjudged += int(is_unjudged.sum())
+            for strange, node in self._inputs.items():
+                if (numbers[node][is_unjudged] > 1).any():
+                    self._unfamiliar[strange] = None
         is_alarm = verdicts == FALSE
         edges = [0, *(np.flatnonzero(np.diff(is_alarm)) + 1).tolist(), len(times)]
         for first, end in pairwise(edges):
@@ -342,9 +347,9 @@ class Incidents:
     def blind_spots(self) -> list[str]:
         """Why some steps have no verdict."""
         steps = counted(self.unjudged, "step")
-        if self._unfamiliar:
-            inputs = listed(list(self._unfamiliar))
-            return [f"{inputs} left what was learned, so {steps} could not be judged"]
+        for kind, deed in _STRANGE_INPUTS.items():
+            if inputs := [column for column, how in self._unfamiliar if how == kind]:
+                return [f"{listed(inputs)} {deed}, so {steps} could not be judged"]
         return [f"{steps} could not be judged, for want of samples"] if self.unjudged else []
 
 

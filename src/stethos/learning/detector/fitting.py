@@ -8,6 +8,7 @@ import numpy as np
 from stethos._base import stats
 from stethos.errors import InputError
 from stethos.learning.detector import faults, tuning
+from stethos.learning.detector.drivers import Driver, fit_drivers
 from stethos.learning.detector.habits import Habits, fit_habits, spectrum
 from stethos.learning.detector.limits import Limits, Range
 from stethos.learning.detector.recordings import HEALTHY, RecordedRows, Recordings
@@ -33,6 +34,7 @@ class DetectorFit(NamedTuple):
     roles: Roles
     markers: dict[int, list[float]]
     conditions: dict[int, Range]  # of the inputs that are numbers
+    drivers: dict[int, Driver]
     habits: dict[int, Habits]
     predictors: Predictors | None
     offsets: dict[int, Range]
@@ -56,7 +58,6 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         at: fit_habits([run[:, at] for run in runs], limits, is_alone, is_fast)
         for at in roles.signals
     }
-    habits |= {at: habits[at].without_motion() for at in roles.following if habits[at].level}
     for at in roles.signals if recordings.pace.is_averaged else ():
         samples = recordings.healthy_samples(at)
         from_mean = samples - np.concatenate([run[:, [at]] for run in runs])
@@ -68,7 +69,16 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
     conditions = {
         at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
     }
-    fitted = DetectorFit(roles, markers, conditions, habits, None, {}, {}, None, rows, quiet_steps)
+    # A switch that explains no signal by itself is a command that is given, and not held.
+    held = [
+        at
+        for at, seen in conditions.items()
+        if seen.high > seen.low and (at in roles.explaining or (seen.low, seen.high) != (0, 1))
+    ]
+    drivers = fit_drivers(runs, held, [at for at in roles.signals if habits[at].trends])
+    fitted = DetectorFit(
+        roles, markers, conditions, drivers, habits, None, {}, {}, None, rows, quiet_steps
+    )
     related = [at for at in roles.related if habits[at].level]
     has_relations = related and len(related + roles.explaining) > 1
     if recordings.faults and not related:

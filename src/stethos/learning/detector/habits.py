@@ -17,7 +17,6 @@ from stethos.trace.trace import Samples
 
 _COUNTER_LAG = 40  # rows, which hide the jitter of a slower clock
 _SHAPE_STEPS = tuning.SHAPE_POINTS * tuning.SHAPE_STRIDE
-_LEAST_QUIET_STEPS = tuning.SWING_STEPS[0]
 _FLICKER_SHARE = 0.2  # of the steps
 _HIGH_SHARE = 0.95  # a gap seldom begins at a higher mean and also ends before the highest
 _WINDOWS_TO_COMPARE = 20_000
@@ -39,7 +38,7 @@ class Habits(NamedTuple):
     least_margin: float
     level: Range | None  # a counter has none
     trends: dict[int, Trend]  # by the time constant. A constant has none either.
-    change: Range | None
+    change: Range
     shift: Range | None
     swings: dict[int, Range]  # by the window's steps
     shapes: Samples | None  # healthy windows, each less its own mean
@@ -54,15 +53,6 @@ class Habits(NamedTuple):
         if self.bands:
             return tuning.SPECTRUM_STEPS
         return _SHAPE_STEPS if self.shape else tuning.TREND_STEPS
-
-    def without_motion(self) -> "Habits":
-        """For a signal that inputs may move, or hold still, in any way. It still may not freeze."""
-        frozen = {
-            steps: swing for steps, swing in self.swings.items() if steps < _LEAST_QUIET_STEPS
-        }
-        return self._replace(
-            trends={}, change=None, shift=None, swings=frozen, shapes=None, shape=None
-        )
 
 
 def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast: bool) -> Habits:
@@ -87,7 +77,7 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     if is_alone and trends and is_long and not is_fast:
         shapes, distances = _fit_shapes(np.concatenate([_windows(run) for run in runs]))
     if shapes is not None:
-        shape = limits.range_of(distances, max(least, _lost_row_distance(shapes)))
+        shape = limits.range_of(distances, max(least, _step_distance(shapes)))
         shift = limits.range_of(np.concatenate([_shifts(run) for run in runs]), least)
     powers = (
         np.concatenate([spectrum(run - centre) for run in runs]) if is_fast else np.empty((0, 0))
@@ -100,9 +90,12 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
 
 
 def _margin_of_constant(value: float) -> float:
-    """A whole number may be a count or a code. Any other is a reading, as accurate as the rest."""
+    """A whole number may be a count or a code. Any other may flicker in its last digit."""
     error = tuning.ACCURACY * abs(value)
-    return error / 2 if value.is_integer() else 2 * error
+    if value.is_integer():
+        return min(error, 1) / 2
+    _, _, decimals = np.format_float_positional(value).partition(".")
+    return float(np.clip(1.1 * 10.0 ** -len(decimals), error / 2, 2 * error))
 
 
 def _resolution(values: Samples) -> float:
@@ -158,7 +151,7 @@ def _fit_swings(runs: Sequence[Samples], limits: Limits, grain: float) -> dict[i
     needed = 1.5 * grain
     for window in tuning.SWING_STEPS:
         spans = np.concatenate([swing(run, window) for run in runs])
-        enough = window if window == _LEAST_QUIET_STEPS else 8 * window
+        enough = window if window == tuning.SWING_STEPS[0] else 8 * window
         if np.isfinite(spans).sum() >= enough and np.nanmin(spans) > needed:
             swings[window] = limits.least_swing(spans)
             needed = swings[window].low / tuning.QUIET_SHARE
@@ -167,10 +160,15 @@ def _fit_swings(runs: Sequence[Samples], limits: Limits, grain: float) -> dict[i
 
 def _frozen(values: Samples, grain: float) -> dict[int, Range]:
     """A noisy signal shows much sooner that it is frozen than that it has gone quiet."""
-    changes_at = np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf))
-    window = max(tuning.FROZEN_STEPS, tuning.FROZEN_FACTOR * int(np.diff(changes_at).max()))
-    is_sooner = window < _LEAST_QUIET_STEPS
+    window = max(tuning.FROZEN_STEPS, tuning.FROZEN_FACTOR * longest_hold(values))
+    is_sooner = window < tuning.SWING_STEPS[0]
     return {window: Range(grain, math.inf, grain / 2, math.inf)} if is_sooner else {}
+
+
+def longest_hold(values: Samples) -> int:
+    """The most equal values in a row."""
+    changes_at = np.flatnonzero(np.diff(values, prepend=np.inf, append=np.inf))
+    return int(np.diff(changes_at).max())
 
 
 def swing(values: Samples, window: int) -> Samples:
@@ -208,10 +206,9 @@ def _windows(values: Samples) -> Samples:
     return np.asarray(windows - windows.mean(axis=1, keepdims=True))
 
 
-def _lost_row_distance(shapes: Samples) -> float:
-    """How far a window moves from its shape if a quarter of its rows are lost, and held over."""
-    slope = np.sqrt(np.mean(np.diff(shapes) ** 2)) / tuning.SHAPE_STRIDE
-    return float(slope / 4)
+def _step_distance(shapes: Samples) -> float:
+    """How far a window moves in one step. A lost row, or another phase, moves it about as far."""
+    return float(np.sqrt(np.mean(np.diff(shapes) ** 2)) / tuning.SHAPE_STRIDE)
 
 
 def _fit_shapes(windows: Samples) -> tuple[Samples | None, Samples]:

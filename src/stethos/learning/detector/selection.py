@@ -1,12 +1,10 @@
 """Gives each column its role: a signal that is judged, or an input that explains the signals."""
 
 import re
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from stethos._base import stats
 from stethos._base.document import counted, listed
 from stethos._base.notices import warn
 from stethos.errors import NoEvidenceError
@@ -25,7 +23,6 @@ class Roles(NamedTuple):
     inputs: list[int]
     related: list[int]  # the signals that enter relations
     explaining: list[int]  # the inputs that do
-    following: list[int]  # the related signals that move only as those inputs make them
 
 
 def without_unknown_columns(recordings: Recordings) -> Recordings:
@@ -47,8 +44,7 @@ def without_unknown_columns(recordings: Recordings) -> Recordings:
 
 def assign_roles(recordings: Recordings) -> Roles:
     """The inputs are those that were named, modes, commands and switches."""
-    runs = recordings.healthy()
-    healthy = np.concatenate(runs)
+    healthy = np.concatenate(recordings.healthy())
     healthy = healthy[np.isfinite(healthy).any(axis=1)]  # a gap in the log tells nothing of them
     columns = recordings.columns
     stated = [at for at, column in enumerate(columns) if column.is_input]
@@ -67,12 +63,11 @@ def assign_roles(recordings: Recordings) -> Roles:
     related = sorted(related[at] for at in _most_telling(_correlations(sample[:, related]), room))
     toggling = [at for at in switches if is_relatable[at]]
     explaining = [at for at in stated if is_relatable[at]]
-    explaining += toggling if _following(runs, toggling, related) else []
+    explaining += toggling if _explain_a_signal(sample, toggling, related) else []
     if np.isfinite(healthy[:, related + explaining]).all(axis=1).sum() < tuning.LEAST_ROWS:
         warn("too few rows have a value for every signal, so each signal is judged by itself")
         related, explaining = [], []
-    following = _following(runs, explaining, related)
-    return Roles(signals, sorted(stated + switches), related, explaining, following)
+    return Roles(signals, sorted(stated + switches), related, explaining)
 
 
 def _switches(recordings: Recordings, healthy: Samples) -> list[int]:
@@ -89,39 +84,15 @@ def _switches(recordings: Recordings, healthy: Samples) -> list[int]:
     ]
 
 
-def _following(runs: list[Samples], inputs: list[int], signals: list[int]) -> list[int]:
-    """The signals that the inputs explain, at once or with a lag."""
-    if not (inputs and signals):
-        return []
-    stride = 1 + sum(map(len, runs)) // _ROWS_TO_COMPARE
-    centres = np.nanmean(np.concatenate([run[:, inputs] for run in runs]), axis=0)
-    causes = []
-    for run in runs:
-        now = run[:, inputs] - centres
-        lagged = [stats.settled(now, steps)[::stride] for steps in tuning.LAG_STEPS]
-        causes.append(np.hstack([now[::stride], now[::stride] ** 2, *lagged]))
-    effects = np.concatenate([run[::stride, signals] for run in runs])
-    shares = _unseen_shares(np.concatenate(causes), effects)
-    return list(compress(signals, shares > tuning.FOLLOWING_SHARE))
-
-
-def _unseen_shares(causes: Samples, effects: Samples) -> Samples:
-    """The share of each effect's variance that is explained, in rows that the fit has not seen."""
-    is_known = np.isfinite(causes).all(axis=1) & np.isfinite(effects).all(axis=1)
-    causes, effects = causes[is_known], effects[is_known]
-    if len(causes) < tuning.LEAST_ROWS:
-        return np.zeros(effects.shape[1])
-    scaled = (causes - causes.mean(axis=0)) / np.maximum(causes.std(axis=0), 1e-300)
-    given = np.column_stack([scaled, np.ones(len(scaled))])
-    effects = effects - effects.mean(axis=0)
-    products = given.T @ given + tuning.RIDGE * len(given) * np.eye(given.shape[1])
-    moments = given.T @ effects
-    errors = np.zeros(effects.shape[1])
-    for block in np.array_split(np.arange(len(given)), tuning.FOLDS):
-        unseen, truth = given[block], effects[block]
-        weights = np.linalg.solve(products - unseen.T @ unseen, moments - unseen.T @ truth)
-        errors += ((truth - unseen @ weights) ** 2).sum(axis=0)
-    return np.asarray(1 - (errors + 1e-300) / ((effects**2).sum(axis=0) + 1e-300))
+def _explain_a_signal(rows: Samples, switches: list[int], signals: list[int]) -> bool:
+    rows = rows[np.isfinite(rows[:, switches + signals]).all(axis=1)]
+    if not (switches and signals and len(rows)):
+        return False
+    given = np.column_stack([rows[:, switches], np.ones(len(rows))])
+    errors = rows[:, signals] - given @ np.linalg.lstsq(given, rows[:, signals])[0]
+    return bool(
+        (errors.var(axis=0) < (1 - tuning.SWITCHED_SHARE) * rows[:, signals].var(axis=0)).any()
+    )
 
 
 def _correlations(values: Samples) -> Samples:

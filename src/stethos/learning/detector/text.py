@@ -27,14 +27,17 @@ from stethos.system.labels import UNKNOWN
 
 FORMAT = 2
 
-_SUFFIXES = "level motion quiet relation input expected offset jump shapes bands reading".split()  # noqa: SIM905
+_SUFFIXES = """
+    level motion quiet relation input expected offset jump shapes bands reading
+    rest trend shape swing
+"""
 _DEFINED = """
     centred now before unexplained unforeseen features evidence distances best strongest likeliest
     fault faults healthy familiar known_fault relations dynamics sizes strange fault_evidence
     fault_distances own_scores relation_scores normal unchanged change bandpower
     symptoms swings argmax product inputs ages age is_whole is_paced
     is_sparse is_paused is_resting has_whole_steps idle judged paced step drivers driven recovering
-    unbroken is_full
+    is_broken is_full doubts
 """
 
 OUTSIDE = """
@@ -74,13 +77,19 @@ _SYMPTOMS = f"""
   confirmed(score) := max(0.5 * score, once_known(min(score, {tuning.CONFIRMING_STEPS} steps)));
   swing(x, window) := max(paced(x), window) - min(paced(x), window);
 """
-_SHAPES = f"""  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
+_SHAPES = f"""  unbroken(x) := if(is_broken, unknown, paced(x));
+  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
   levelled(v) := {{x - sum(v) / size(v) for x: v}};
   nearest(v, shapes) := sqrt(abs(min(product(shapes, v)) + sum({{x * x for x: v}})) / size(v));
   shape(x, shapes) := nearest(levelled(points(mean(x, {tuning.SHAPE_STRIDE} steps))), shapes);
   shift(x) := median(x, {tuning.SHIFT_STEPS} steps)
     - delay(median(x, {tuning.BASELINE_STEPS} steps), {tuning.SHIFT_STEPS} steps);
 """
+_RESTS = f"""
+  -- While an input rests as it never did in health, what it drives may too. That is not decided.
+  held(x) := TAU - latch(TAU, TAU == 0 || changed(x));
+  resting(x, longest, is_calm) := held(x) == TAU
+    || O[0, {max(tuning.LAG_STEPS)}] (held(x) >= longest || is_calm);"""
 _FAULTS = f"""
   wobble(x) := sqrt(lowpass(from_zero(x * x), {tuning.OFFSET_STEPS} steps));
   compressed(x) := if(x < 0, -1, 1) * log(abs(x) + sqrt(x * x + 1));
@@ -130,6 +139,17 @@ def _below(symptom: str, limits: Range) -> str:
     return f"below({symptom}, {low}, {under})"
 
 
+def _trends(number: str, habits: Habits) -> list[str]:
+    centre = f"{habits.centre:.12g}"
+    scores = []
+    for steps, (limits, overshoot) in habits.trends.items():
+        trend = f"trend({number}, {centre}, {steps} steps)"
+        if overshoot:
+            trend = f"shrunk({trend}, {centre}, {overshoot:.2g} * fading({number}, {steps}))"
+        scores.append(f"confirmed(once_known({outside(trend, limits)}))")
+    return scores
+
+
 def specification(recordings: Recordings, fit: DetectorFit) -> str:
     """The text of the .stx file."""
     return "\n".join(_Writer(recordings, fit).lines()) + "\n"
@@ -142,12 +162,13 @@ class _Writer:
         self._columns = recordings.columns
         self._pace = recordings.pace
         self._kinds = {column.name: column.kind for column in self._columns}
-        functions = OUTSIDE + _ONCE_KNOWN + _INCIDENTS + _SYMPTOMS + _SHAPES + _FAULTS
+        functions = OUTSIDE + _ONCE_KNOWN + _INCIDENTS + _SYMPTOMS + _SHAPES + _RESTS + _FAULTS
         taken = re.sub("--.*", "", functions)
         self._names = free_names(
-            self._kinds, _SUFFIXES, re.findall(r"(\w+)\(", taken) + _DEFINED.split()
+            self._kinds, _SUFFIXES.split(), re.findall(r"(\w+)\(", taken) + _DEFINED.split()
         )
         self._own_scores: list[str] = []
+        self._doubts: list[str] = []  # the scores that a resting input excuses
         judged = fit.roles.related or fit.roles.signals
         moving = (self._columns[at] for at in (*judged, *fit.roles.explaining))
         self._dense = [
@@ -183,10 +204,13 @@ class _Writer:
         yield from self._readings()
         yield from self._conditions()
         # What signals do under strange conditions must not linger in filters and incidents.
-        yield f"  counted(x) := {'if(familiar, x, 0.0)' if fit.roles.explaining else 'x'};"
+        yield f"  counted(x) := {'if(familiar, x, 0.0)' if fit.conditions else 'x'};"
         yield _scoring(self._pace.period, bool(fit.conditions)) + _SYMPTOMS
         if any(habits.shape for habits in fit.habits.values()):
+            is_sound = ["is_whole"] * bool(self._dense) + ["familiar"] * bool(fit.conditions)
+            yield f"  is_broken := H[0, 1] !({' && '.join(is_sound) or 'true'});"
             yield _SHAPES
+        yield from self._rests()
         if fit.predictors:
             yield from self._predictions(fit.predictors)
         for at, habits in fit.habits.items():
@@ -236,9 +260,8 @@ class _Writer:
                 yield "  is_whole := sum(ages) == 0;"
                 yield "  step(x) := if(Y !is_whole, 0.0, x - prev(x, x));"
             yield from self._pacing()
-            yield "  unbroken(x) := if(!is_whole && Y !is_whole, unknown, paced(x));"
         else:
-            yield "  step(x) := change(x);\n  paced(x) := x;\n  unbroken(x) := x;"
+            yield "  step(x) := change(x);\n  paced(x) := x;"
 
     def _fullness(self) -> Iterator[str]:
         yield "  -- Nor is a mean of few samples. Over n of them, the mean change of TAU is 1/n."
@@ -295,6 +318,21 @@ class _Writer:
         yield "  recovering := forsome(x: driven)(once_known(x) > 0)"
         yield f"    S[0, {longest}] forsome(x: drivers)(once_known(x) > 1);"
 
+    def _rests(self) -> Iterator[str]:
+        tests: dict[str, list[str]] = {}  # a mode has one for each of its states
+        for at, driver in self._fit.drivers.items():
+            number = self._number(at)
+            is_calm = " || ".join(
+                f"once_known({least:.3g} - swing({number}, {window} steps)) > 0"
+                for window, least in driver.least_swings.items()
+            )
+            test = f"resting(once_known({number}), {driver.longest_hold}, {is_calm or 'false'})"
+            tests.setdefault(self._name(at), []).append(test)
+        if tests:
+            yield _RESTS
+        for name, parts in tests.items():
+            yield f"  {name}_rest := if({' || '.join(parts)}, 2.0, 0.0);"
+
     def _predictions(self, predictors: Predictors) -> Iterator[str]:
         variables = predictors.variables
         centred = []
@@ -320,54 +358,67 @@ class _Writer:
 
     def _habits(self, at: int, habits: Habits) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
-        centre = f"{habits.centre:.12g}"
-        scores: dict[str, list[str]] = {"level": [], "motion": []}
-        if habits.change:
-            scores["motion"].append(outside(f"step({number})", habits.change))
-        if habits.spread and self._is_refined(at):  # a mean hides a short spike
-            scores["motion"].append(outside(f"{self._sample(at)} - {number}", habits.spread))
-        if habits.level:
-            level = outside(number, habits.level)
-            if self._may_be_thin and habits.extremes and self._is_refined(at):
-                level = f"if(is_full, {level},\n    {outside(self._sample(at), habits.extremes)})"
-            scores["level"].append(level)
-        for steps, (limits, overshoot) in habits.trends.items():
-            trend = f"trend({number}, {centre}, {steps} steps)"
-            if overshoot:
-                trend = f"shrunk({trend}, {centre}, {overshoot:.2g} * fading({number}, {steps}))"
-            scores["level"].append(f"confirmed(once_known({outside(trend, limits)}))")
-        if habits.shape and habits.shift:
-            shift = outside(f"shift(unbroken({number}))", habits.shift)
-            shape = _above(f"shape(unbroken({number}), {name}_shapes)", habits.shape)
-            scores["motion"] += [f"once_known({shift})", f"once_known({shape})"]
-        if habits.bands:
-            assert self._pace.period
-            centred = f"paced({number}) - {centre}"
-            window = f"{tuning.SPECTRUM_STEPS} steps"
-            powers = (
-                f"log(bandpower({centred}, {window}, {low:.6g}, {high:.6g}) + {LEAST_POWER})"
-                for low, high in band_edges(self._pace.period)
-            )
-            yield from array(f"{name}_bands", powers)
-            for band, limits in enumerate(habits.bands):
-                scores["motion"].append(f"once_known({outside(f'{name}_bands[{band}]', limits)})")
-        scores["quiet"] = [
-            f"once_known({_below(f'swing({number}, {window} steps)', limits)})"
+        yield from self._bands(at, habits)
+        quiet = {
+            window: f"once_known({_below(f'swing({number}, {window} steps)', limits)})"
             for window, limits in habits.swings.items()
-        ]
-        for kind, parts in scores.items():
-            if parts:
+        }
+        frozen = [quiet.pop(window) for window in habits.swings if window < tuning.SWING_STEPS[0]]
+        shape = habits.shape and _above(f"shape(unbroken({number}), {name}_shapes)", habits.shape)
+        # The second scores of each kind are those that a resting input may explain.
+        kinds = (
+            ("level", self._levels(at, habits), "trend", _trends(number, habits)),
+            ("motion", self._motions(at, habits), "shape", [f"once_known({shape})"] * bool(shape)),
+            ("quiet", frozen, "swing", list(quiet.values())),
+        )
+        drivers = (by for by, driver in self._fit.drivers.items() if at in driver.signals)
+        rests = " + ".join(dict.fromkeys(f"{self._name(by)}_rest" for by in drivers))
+        for kind, scores, part, excusable in kinds:
+            if rests and excusable:
+                yield self._worst(f"{name}_{part}", excusable)
+                self._doubts.append(f"if({rests} > 0, {name}_{part}, 0.0)")
+                scores.append(f"if({rests} > 0, 0.0, {name}_{part})")
+            else:
+                scores += excusable
+            if scores:
                 self._own_scores.append(f"{name}_{kind}")
-                yield self._worst(f"{name}_{kind}", parts)
+                yield self._worst(f"{name}_{kind}", scores)
+
+    def _levels(self, at: int, habits: Habits) -> list[str]:
+        if not habits.level:
+            return []
+        level = outside(self._number(at), habits.level)
+        if self._may_be_thin and habits.extremes and self._is_refined(at):
+            return [f"if(is_full, {level},\n    {outside(self._sample(at), habits.extremes)})"]
+        return [level]
+
+    def _motions(self, at: int, habits: Habits) -> list[str]:
+        number = self._number(at)
+        scores = [outside(f"step({number})", habits.change)]
+        if habits.spread and self._is_refined(at):  # a mean hides a short spike
+            scores.append(outside(f"{self._sample(at)} - {number}", habits.spread))
+        if habits.shift:
+            scores.append(f"once_known({outside(f'shift(unbroken({number}))', habits.shift)})")
+        for band, limits in enumerate(habits.bands):
+            scores.append(f"once_known({outside(f'{self._name(at)}_bands[{band}]', limits)})")
+        return scores
+
+    def _bands(self, at: int, habits: Habits) -> Iterator[str]:
+        if not habits.bands:
+            return
+        assert self._pace.period
+        centred = f"paced({self._number(at)}) - {habits.centre:.12g}"
+        window = f"{tuning.SPECTRUM_STEPS} steps"
+        powers = (
+            f"log(bandpower({centred}, {window}, {low:.6g}, {high:.6g}) + {LEAST_POWER})"
+            for low, high in band_edges(self._pace.period)
+        )
+        yield from array(f"{self._name(at)}_bands", powers)
 
     def _worst(self, name: str, scores: list[str]) -> str:
         joined = ",\n    ".join(scores)
         worst = joined if len(scores) == 1 else f"max({joined})"
-        return (
-            f"  {name} := counted({worst});"
-            if self._fit.roles.explaining
-            else f"  {name} := {worst};"
-        )
+        return f"  {name} := counted({worst});" if self._fit.conditions else f"  {name} := {worst};"
 
     def _related(self) -> list[int]:
         predictors = self._fit.predictors
@@ -405,6 +456,9 @@ class _Writer:
             verdict += " && !(known_fault && familiar)" if fit.conditions else " && !known_fault"
         if fit.conditions:
             verdict += "\n    && (familiar && known(sum(inputs)) || unknown < 0)"
+        if self._doubts:
+            yield from array("doubts", self._doubts)
+            verdict += "\n    && (max(doubts) <= 1 || unknown < 0)"
         steps_to_fill = max(habits.steps_to_fill for habits in fit.habits.values())
         if self._dense and self._pace.longest_pause:
             yield from self._pauses(verdict, steps_to_fill)

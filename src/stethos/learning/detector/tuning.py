@@ -86,12 +86,11 @@ NOISE_ALLOWANCE = 0.2
 """How much of the rows' own covariance a lasting offset is allowed. Tried from 0 to 0.3."""
 RIDGE = 1e-4
 """The least share of a signal's variance that is taken to be its own noise."""
-FOLLOWING_SHARE = 0.9
+SWITCHED_SHARE = 0.9
+"""Switches that the learner found enter relations if they explain this much of some signal."""
+DRIVEN_SHARE = 0.3
 LAG_STEPS = (3, 10, 30, 100, 300)
-"""A signal follows the inputs if they, their squares and these lags of them explain this much.
-
-Switches that the learner found enter relations only if some signal follows them.
-"""
+"""An input drives a signal if it, its square and its means over these times explain this much."""
 CURVED_GAIN = 0.5
 """A product of signals enters if it leaves at most this share of a signal's held-out error."""
 MAX_CURVES = 16
