@@ -7,6 +7,8 @@ from scipy.signal import lfilter
 
 import stethos
 from stethos.learning.detector import habits
+from stethos.learning.detector.limits import Limits
+from stethos.learning.detector.responses import fit_response
 
 
 def table(**columns):
@@ -110,6 +112,31 @@ def test_a_signal_that_follows_its_input_is_still_watched(learned, fault):
     frame.loc[1500:, "heat"] = fault(frame.heat[1500:])
     incident = stethos.diagnose(learned(heater(0, 4000, 40)), frame).incidents[0]
     assert 1500 <= incident.start <= 1530
+
+
+@pytest.mark.parametrize("lag", [20, 60])
+def test_a_slow_climb_shows_against_an_input_that_the_signal_lags_behind(learned, lag):
+    path = learned(heater(0, 6000, 100, lag))
+    for seed in range(2, 8, 2):
+        warm = heater(seed, 3000, 100, lag)[730:]
+        assert stethos.diagnose(path, warm[warm.index % 23 > 0]).exit_status == 0
+        climbing = warm.assign(heat=warm.heat + np.clip((warm.index - 1500) / 250, 0, 4))
+        incident = stethos.diagnose(path, climbing).incidents[0]
+        assert incident.signals == ("heat",)
+        assert 1500 < incident.start < 2500
+
+
+def test_a_response_has_the_lag_and_the_gain_of_its_system():
+    rows = heater(0, 6000, 100, lag=60)[["setpoint", "heat"]].to_numpy()
+    response = fit_response([rows], 1, [0], Limits(6000, 30_000, 6), 0.01)
+    assert response.lag == pytest.approx(60, abs=2)
+    assert response.weights == pytest.approx([1, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_drift_is_no_response_to_another(seed):
+    walks = np.column_stack([np.cumsum(noise(seed + other, 1500)) for other in (0, 100)])
+    assert fit_response([walks], 1, [0], Limits(1500, 7500, 6), 0.01) is None
 
 
 def test_a_wave_that_stops_is_an_incident_whatever_the_inputs_do(learned):

@@ -27,8 +27,8 @@ from stethos.equations.signals import (
     moves_of,
     usual_gap,
 )
+from stethos.learning.detector.functions import OUTSIDE, outside
 from stethos.learning.detector.limits import Range
-from stethos.learning.detector.text import OUTSIDE, outside
 from stethos.learning.writing import array, comment, free_names, long_enough, quoted
 from stethos.system.labels import UNKNOWN
 from stethos.trace.trace import Samples

@@ -13,6 +13,7 @@ from stethos.learning.detector.habits import Habits, fit_habits, spectrum
 from stethos.learning.detector.limits import Limits, Range
 from stethos.learning.detector.recordings import HEALTHY, RecordedRows, Recordings
 from stethos.learning.detector.relations import Predictors, choose_variables, fit_relations
+from stethos.learning.detector.responses import Response, fit_response
 from stethos.learning.detector.selection import Roles, assign_roles, forget_markers
 from stethos.trace.trace import Samples
 
@@ -35,6 +36,7 @@ class DetectorFit(NamedTuple):
     markers: dict[int, list[float]]
     conditions: dict[int, Range]  # of the inputs that are numbers
     drivers: dict[int, Driver]
+    responses: dict[int, Response]
     habits: dict[int, Habits]
     predictors: Predictors | None
     offsets: dict[int, Range]
@@ -69,15 +71,20 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
     conditions = {
         at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
     }
-    # A switch that explains no signal by itself is a command that is given, and not held.
-    held = [
-        at
-        for at, seen in conditions.items()
-        if seen.high > seen.low and (at in roles.explaining or (seen.low, seen.high) != (0, 1))
-    ]
-    drivers = fit_drivers(runs, held, [at for at in roles.signals if habits[at].trends])
+    drivers, responses = _fit_driven(runs, roles, conditions, habits, limits)
     fitted = DetectorFit(
-        roles, markers, conditions, drivers, habits, None, {}, {}, None, rows, quiet_steps
+        roles,
+        markers,
+        conditions,
+        drivers,
+        responses,
+        habits,
+        None,
+        {},
+        {},
+        None,
+        rows,
+        quiet_steps,
     )
     related = [at for at in roles.related if habits[at].level]
     has_relations = related and len(related + roles.explaining) > 1
@@ -94,6 +101,28 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         fitted.jumps[at] = limits.range_of(symptoms[:, len(related) + place], least)
     fitted = fitted._replace(predictors=predictors)
     return fitted._replace(faults=_fit_faults(recordings, fitted)) if recordings.faults else fitted
+
+
+def _fit_driven(
+    runs: list[Samples],
+    roles: Roles,
+    conditions: dict[int, Range],
+    habits: dict[int, Habits],
+    limits: Limits,
+) -> tuple[dict[int, Driver], dict[int, Response]]:
+    # A switch that no prediction uses is a command that is given, and not a state that is held.
+    held = [
+        at
+        for at, seen in conditions.items()
+        if seen.high > seen.low and (at in roles.explaining or (seen.low, seen.high) != (0, 1))
+    ]
+    drivers = fit_drivers(runs, held, [at for at in roles.signals if habits[at].trends])
+    responses = {}
+    for at in roles.signals:
+        inputs = [by for by, driver in drivers.items() if at in driver.signals]
+        if inputs and (response := fit_response(runs, at, inputs, limits, habits[at].least_margin)):
+            responses[at] = response
+    return drivers, responses
 
 
 def _condition(values: Samples) -> Range:

@@ -77,7 +77,7 @@ def _known(rows: Samples) -> Samples:
     return rows if is_known.all() else rows[is_known]
 
 
-def _persistence(values: Samples) -> Samples:
+def persistence(values: Samples) -> Samples:
     """Each column's least correlation with itself, over lags up to a share of its length."""
     longest = max(_LEAST_DRIFT_LAG, tuning.DRIFT_LAG * len(values))
     lags = np.unique(np.geomspace(1, longest, 8).astype(int))
@@ -87,14 +87,14 @@ def _persistence(values: Samples) -> Samples:
 
 def _drifting(values: Samples) -> Samples:
     """Which signals wander off for good, unless the others that do say where to."""
-    drifts = _persistence(values) > tuning.DRIFT_CORRELATION
+    drifts = persistence(values) > tuning.DRIFT_CORRELATION
     if drifts.sum() < 2:
         return drifts
     slow = values[:, drifts]
     inverse = stats.precision(stats.covariance(slow), 1e-9)
     residuals = stats.apply(stats.residual_weights(inverse, slow.mean(axis=0), slow.shape[1]), slow)
     is_explained = residuals.var(axis=0) < (1 - tuning.COMPANION_SHARE) * slow.var(axis=0)
-    has_companions = is_explained & (_persistence(residuals) < tuning.DRIFT_CORRELATION / 2)
+    has_companions = is_explained & (persistence(residuals) < tuning.DRIFT_CORRELATION / 2)
     if has_companions.sum() > 1:
         drifts[drifts] = ~has_companions
     return drifts

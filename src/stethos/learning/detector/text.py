@@ -1,17 +1,13 @@
 """A fitted detector as a specification: what a person reads first, and the tables last."""
 
-import math
-import re
-import textwrap
 from collections.abc import Iterator
-from fractions import Fraction
 
 import numpy as np
 
-from stethos.learning.detector import tuning
+from stethos.learning.detector import functions, tuning
 from stethos.learning.detector.fitting import DetectorFit, Faults
+from stethos.learning.detector.functions import above, below, outside
 from stethos.learning.detector.habits import LEAST_POWER, Habits, band_edges
-from stethos.learning.detector.limits import Range
 from stethos.learning.detector.recordings import Recordings
 from stethos.learning.detector.relations import PAST_STEPS, Predictors
 from stethos.learning.writing import (
@@ -29,7 +25,7 @@ FORMAT = 2
 
 _SUFFIXES = """
     level motion quiet relation input expected offset jump shapes bands reading
-    rest trend shape swing
+    rest trend shape swing lag response
 """
 _DEFINED = """
     centred now before unexplained unforeseen features evidence distances best strongest likeliest
@@ -37,117 +33,8 @@ _DEFINED = """
     fault_distances own_scores relation_scores normal unchanged change bandpower
     symptoms swings argmax product inputs ages age is_whole is_paced
     is_sparse is_paused is_resting has_whole_steps idle judged paced step drivers driven recovering
-    is_broken is_full doubts
+    is_broken is_strange is_full doubts
 """
-
-OUTSIDE = """
-  -- A score is 0 at the edge of the healthy range, and 1 at the limit, a margin beyond it.
-  above(x, high, margin) := (x - high) * (1.0 / margin);
-  below(x, low, margin) := (low - x) * (1.0 / margin);
-  outside(x, low, high, under, over) := max(below(x, low, under), above(x, high, over));
-"""
-_INCIDENTS = """
-  -- An incident begins past the limit, and ends halfway back. A change that lasts for
-  -- `count` stretches is accepted, so that later incidents are seen against it.
-  settled(score, count) := accepted(score, {stretch} steps, count);
-  excess(score, count) := score - settled(score, count);
-  astray(score, count) :=
-    (O[0, {calm}] excess(score, count) > {release})
-    S[0, {lingering}] (excess(score, count) > 1 + settled(score, count){if_familiar});
-"""
-
-_POINTS = ", ".join(
-    f"delay(x, {at * tuning.SHAPE_STRIDE} steps)" if at else "x"
-    for at in range(tuning.SHAPE_POINTS)
-)
-_ONCE_KNOWN = "  once_known(score) := if(known(score), score, 0.0);"
-_SYMPTOMS = f"""
-  -- Filters start from zero, and not from one noisy sample. A window counts once it is full.
-  from_zero(x) := if(Y true, counted(x), 0.0);
-  trend(x, centre, time) := centre + lowpass(from_zero(paced(x) - centre), time);
-  -- A start or a gap may make the trend of a wave overshoot, by a share that then fades.
-  since_gap(x) := TAU - latch(TAU, TAU == 0 || !known(paced(x)) || counted(1.0) == 0);
-  fading(x, memory) := exp(-1.0 * since_gap(x) / memory);
-  shrunk(x, centre, share) := centre + (x - centre) / (1 + share);
-  -- An error that is unknown counts as none, so that a lost row does not end an incident.
-  lasting(x) := lowpass(from_zero(once_known(x)), {tuning.OFFSET_STEPS} steps);
-  squared(x) := if(TAU < {PAST_STEPS}, 0.0, counted(once_known(x * x)));
-  recent(x) := sqrt(lowpass(squared(x), {tuning.JUMP_STEPS} steps));
-  -- Chance takes a filter just past its limit, and not for long. So it counts half at first.
-  confirmed(score) := max(0.5 * score, once_known(min(score, {tuning.CONFIRMING_STEPS} steps)));
-  swing(x, window) := max(paced(x), window) - min(paced(x), window);
-"""
-_SHAPES = f"""  unbroken(x) := if(is_broken, unknown, paced(x));
-  points(x) := {{{textwrap.fill(_POINTS, 84, subsequent_indent="    ")}}};
-  levelled(v) := {{x - sum(v) / size(v) for x: v}};
-  nearest(v, shapes) := sqrt(abs(min(product(shapes, v)) + sum({{x * x for x: v}})) / size(v));
-  shape(x, shapes) := nearest(levelled(points(mean(x, {tuning.SHAPE_STRIDE} steps))), shapes);
-  shift(x) := median(x, {tuning.SHIFT_STEPS} steps)
-    - delay(median(x, {tuning.BASELINE_STEPS} steps), {tuning.SHIFT_STEPS} steps);
-"""
-_RESTS = f"""
-  -- While an input rests as it never did in health, what it drives may too. That is not decided.
-  held(x) := TAU - latch(TAU, TAU == 0 || changed(x));
-  resting(x, longest, is_calm) := held(x) == TAU
-    || O[0, {max(tuning.LAG_STEPS)}] (held(x) >= longest || is_calm);"""
-_FAULTS = f"""
-  wobble(x) := sqrt(lowpass(from_zero(x * x), {tuning.OFFSET_STEPS} steps));
-  compressed(x) := if(x < 0, -1, 1) * log(abs(x) + sqrt(x * x + 1));
-  scaled(v, by) := {{compressed(v[i] / by[i]) for i: indices(v)}};
-  gathered(x) := lowpass(x, {tuning.FAULT_MEMORY_STEPS} steps);
-"""
-
-
-def _stretch(period: Fraction | None) -> int:
-    return max(tuning.STRETCH_STEPS, round(tuning.STRETCH_SECONDS / period) if period else 0)
-
-
-def _calm(period: Fraction | None) -> int:
-    return max(tuning.CALM_STEPS, round(tuning.CALM_SECONDS / period) if period else 0)
-
-
-def _scoring(period: Fraction | None, has_inputs: bool) -> str:
-    """The functions from symptoms to incidents, at this many seconds a step."""
-    return _INCIDENTS.format(
-        stretch=_stretch(period),
-        lingering=tuning.STRETCHES_TO_ACCEPT * _stretch(period),
-        calm=_calm(period),
-        release=tuning.RELEASE,
-        if_familiar=" && familiar" if has_inputs else "",
-    )
-
-
-def _side(end: float, margin: float) -> tuple[float, float]:
-    """An end of a range and its margin, with the digits that the margin asks for."""
-    digits = 3 + max(0, math.ceil(math.log10(abs(end) / margin))) if end else 1
-    return float(f"{end:.{digits}g}"), float(f"{margin:.3g}")
-
-
-def outside(symptom: str, limits: Range) -> str:
-    """The score of a symptom with a limit on each side."""
-    (low, under), (high, over) = _side(limits.low, limits.under), _side(limits.high, limits.over)
-    return f"outside({symptom}, {low}, {high}, {under}, {over})"
-
-
-def _above(symptom: str, limits: Range) -> str:
-    high, over = _side(limits.high, limits.over)
-    return f"above({symptom}, {high}, {over})"
-
-
-def _below(symptom: str, limits: Range) -> str:
-    low, under = _side(limits.low, limits.under)
-    return f"below({symptom}, {low}, {under})"
-
-
-def _trends(number: str, habits: Habits) -> list[str]:
-    centre = f"{habits.centre:.12g}"
-    scores = []
-    for steps, (limits, overshoot) in habits.trends.items():
-        trend = f"trend({number}, {centre}, {steps} steps)"
-        if overshoot:
-            trend = f"shrunk({trend}, {centre}, {overshoot:.2g} * fading({number}, {steps}))"
-        scores.append(f"confirmed(once_known({outside(trend, limits)}))")
-    return scores
 
 
 def specification(recordings: Recordings, fit: DetectorFit) -> str:
@@ -162,12 +49,9 @@ class _Writer:
         self._columns = recordings.columns
         self._pace = recordings.pace
         self._kinds = {column.name: column.kind for column in self._columns}
-        functions = OUTSIDE + _ONCE_KNOWN + _INCIDENTS + _SYMPTOMS + _SHAPES + _RESTS + _FAULTS
-        taken = re.sub("--.*", "", functions)
-        self._names = free_names(
-            self._kinds, _SUFFIXES.split(), re.findall(r"(\w+)\(", taken) + _DEFINED.split()
-        )
+        self._names = free_names(self._kinds, _SUFFIXES.split(), functions.NAMES + _DEFINED.split())
         self._own_scores: list[str] = []
+        self._relation_scores: list[str] = []
         self._doubts: list[str] = []  # the scores that a resting input excuses
         judged = fit.roles.related or fit.roles.signals
         moving = (self._columns[at] for at in (*judged, *fit.roles.explaining))
@@ -200,23 +84,22 @@ class _Writer:
         yield "\nINPUT"
         for column, kind in self._kinds.items():
             yield declaration(self._names[column], kind, column, is_kept=kind == "string")
-        yield "\nDEFINE" + OUTSIDE + _ONCE_KNOWN
+        yield "\nDEFINE" + functions.OUTSIDE + functions.ONCE_KNOWN
         yield from self._readings()
         yield from self._conditions()
         # What signals do under strange conditions must not linger in filters and incidents.
         yield f"  counted(x) := {'if(familiar, x, 0.0)' if fit.conditions else 'x'};"
-        yield _scoring(self._pace.period, bool(fit.conditions)) + _SYMPTOMS
+        yield functions.incidents(self._pace.period, bool(fit.conditions)) + functions.SYMPTOMS
         if any(habits.shape for habits in fit.habits.values()):
             is_sound = ["is_whole"] * bool(self._dense) + ["familiar"] * bool(fit.conditions)
             yield f"  is_broken := H[0, 1] !({' && '.join(is_sound) or 'true'});"
-            yield _SHAPES
+            yield functions.SHAPES
         yield from self._rests()
         if fit.predictors:
             yield from self._predictions(fit.predictors)
         for at, habits in fit.habits.items():
             yield ""
             yield from self._habits(at, habits)
-            yield from self._relation(at)
         yield ""
         yield from self._verdicts()
         yield from self._tables()
@@ -300,7 +183,9 @@ class _Writer:
         yield "  -- Where an input leaves what was seen of it, no incident begins or is ruled out."
         yield from (f"  {name}_input := {score};" for name, score in scores.items())
         yield from array("inputs", (f"{name}_input" for name in scores))
-        familiar = "foreach(x: inputs)(once_known(x) <= 1)"
+        yield "  is_strange := forsome(x: inputs)(once_known(x) > 1);"
+        yield "  -- The step that ends a spell of that is no fairer a test."
+        familiar = "!is_strange && (TAU < 2 || !Y H[0, 1] is_strange)"
         if self._fit.roles.explaining:
             yield from self._recovery()
             familiar += f" && H[0, {tuning.SWING_STEPS[0]}] !recovering"
@@ -314,7 +199,7 @@ class _Writer:
         levels = [outside(self._number(at), seen) for at, seen in ranges.items() if seen]
         yield "  -- Nor is it while signals that the input drove out of their range come back."
         yield from array("driven", levels or ["0.0"])
-        longest = tuning.STRETCHES_TO_ACCEPT_RELATION * _stretch(self._pace.period)
+        longest = tuning.STRETCHES_TO_ACCEPT_RELATION * functions.stretch_steps(self._pace.period)
         yield "  recovering := forsome(x: driven)(once_known(x) > 0)"
         yield f"    S[0, {longest}] forsome(x: drivers)(once_known(x) > 1);"
 
@@ -329,7 +214,7 @@ class _Writer:
             test = f"resting(once_known({number}), {driver.longest_hold}, {is_calm or 'false'})"
             tests.setdefault(self._name(at), []).append(test)
         if tests:
-            yield _RESTS
+            yield functions.RESTS
         for name, parts in tests.items():
             yield f"  {name}_rest := if({' || '.join(parts)}, 2.0, 0.0);"
 
@@ -359,17 +244,19 @@ class _Writer:
     def _habits(self, at: int, habits: Habits) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
         yield from self._bands(at, habits)
+        yield from self._expectations(at)
         quiet = {
-            window: f"once_known({_below(f'swing({number}, {window} steps)', limits)})"
+            window: f"once_known({below(f'swing({number}, {window} steps)', limits)})"
             for window, limits in habits.swings.items()
         }
         frozen = [quiet.pop(window) for window in habits.swings if window < tuning.SWING_STEPS[0]]
-        shape = habits.shape and _above(f"shape(unbroken({number}), {name}_shapes)", habits.shape)
+        shape = habits.shape and above(f"shape(unbroken({number}), {name}_shapes)", habits.shape)
         # The second scores of each kind are those that a resting input may explain.
         kinds = (
-            ("level", self._levels(at, habits), "trend", _trends(number, habits)),
+            ("level", self._levels(at, habits), "trend", functions.trends(number, habits)),
             ("motion", self._motions(at, habits), "shape", [f"once_known({shape})"] * bool(shape)),
             ("quiet", frozen, "swing", list(quiet.values())),
+            ("relation", self._relations(at), "lag", self._lags(at)),
         )
         drivers = (by for by, driver in self._fit.drivers.items() if at in driver.signals)
         rests = " + ".join(dict.fromkeys(f"{self._name(by)}_rest" for by in drivers))
@@ -381,7 +268,8 @@ class _Writer:
             else:
                 scores += excusable
             if scores:
-                self._own_scores.append(f"{name}_{kind}")
+                group = self._relation_scores if kind == "relation" else self._own_scores
+                group.append(f"{name}_{kind}")
                 yield self._worst(f"{name}_{kind}", scores)
 
     def _levels(self, at: int, habits: Habits) -> list[str]:
@@ -424,27 +312,44 @@ class _Writer:
         predictors = self._fit.predictors
         return predictors.variables.columns[: predictors.variables.judged] if predictors else []
 
-    def _relation(self, at: int) -> Iterator[str]:
-        if at not in self._related():
-            return
-        name, number, place = self._name(at), self._number(at), self._related().index(at)
-        yield f"  {name}_expected := {number} - unexplained[{place}];"
-        yield f"  {name}_offset := lasting({number} - {name}_expected);"
-        yield f"  {name}_jump := recent(unforeseen[{place}]);"
-        if at in self._fit.offsets:
-            offset = outside(f"{name}_offset", self._fit.offsets[at])
-            jump = _above(f"{name}_jump", self._fit.jumps[at])
-            yield self._worst(f"{name}_relation", [f"confirmed(max({offset},\n    {jump}))"])
+    def _expectations(self, at: int) -> Iterator[str]:
+        name, number = self._name(at), self._number(at)
+        if response := self._fit.responses.get(at):
+            terms = [f"({self._number(by)} - {mean:.9g})" for by, mean in response.centres.items()]
+            terms += [f"{term} * {term}" for term in terms]
+            parts = (f"{x:.7g} * {term}" for x, term in zip(response.weights, terms, strict=True))
+            drive = "\n    + ".join([f"{response.constant:.12g}", *parts])
+            settling = tuning.LAGS_TO_SETTLE * response.lag
+            yield f"  {name}_response := lagging({drive}, {response.lag} steps, {settling});"
+        if at in self._related():
+            place = self._related().index(at)
+            expected = f"{number} - unexplained[{place}]"
+            if response:
+                expected = f"if(known({name}_response), {name}_response, {expected})"
+            yield f"  {name}_expected := {expected};"
+            yield f"  {name}_offset := lasting(unexplained[{place}]);"
+            yield f"  {name}_jump := recent(unforeseen[{place}]);"
+
+    def _relations(self, at: int) -> list[str]:
+        if at not in self._fit.offsets:
+            return []
+        offset = outside(f"{self._name(at)}_offset", self._fit.offsets[at])
+        jump = above(f"{self._name(at)}_jump", self._fit.jumps[at])
+        return [f"confirmed(max({offset},\n    {jump}))"]
+
+    def _lags(self, at: int) -> list[str]:
+        if not (response := self._fit.responses.get(at)):
+            return []
+        error = f"lasting({self._number(at)} - {self._name(at)}_response)"
+        return [f"confirmed({outside(error, response.offset)})"]
 
     def _verdicts(self) -> Iterator[str]:
         fit = self._fit
         groups = {"own_scores": tuning.STRETCHES_TO_ACCEPT}
         yield from array("own_scores", self._own_scores)
-        if fit.offsets:
+        if self._relation_scores:
             groups["relation_scores"] = tuning.STRETCHES_TO_ACCEPT_RELATION
-            yield from array(
-                "relation_scores", (f"{self._name(at)}_relation" for at in fit.offsets)
-            )
+            yield from array("relation_scores", self._relation_scores)
         yield (
             "  healthy := "
             + " && ".join(f"foreach(x: {g})(!astray(x, {n}))" for g, n in groups.items())
@@ -476,7 +381,7 @@ class _Writer:
         yield long_enough(steps_to_fill)
 
     def _pauses(self, verdict: str, steps_to_fill: int) -> Iterator[str]:
-        restarting = _calm(self._pace.period) + PAST_STEPS
+        restarting = functions.calm_steps(self._pace.period) + PAST_STEPS
         yield f"  judged := {verdict};"
         yield "  -- The healthy logs pause, so a pause lacks nothing if enough rows came before it."
         yield f"  is_resting := O[0, {restarting}] is_paused && !known(if(judged, 1.0, 0.0));"
@@ -488,7 +393,7 @@ class _Writer:
         names = [self._name(at) for at in self._related()]
         yield (
             "\n  -- Each named fault has evidence against health, and a distance from its examples."
-            + _FAULTS
+            + functions.FAULTS
         )
         yield from array("faults", map(quoted, self._recordings.faults))
         bands = [

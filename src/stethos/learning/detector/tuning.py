@@ -91,6 +91,9 @@ SWITCHED_SHARE = 0.9
 DRIVEN_SHARE = 0.3
 LAG_STEPS = (3, 10, 30, 100, 300)
 """An input drives a signal if it, its square and its means over these times explain this much."""
+RESPONSE_SHARE = 0.9
+"""A signal lags behind its drivers if one running mean of them explains this much of it."""
+LAGS_TO_SETTLE = 5
 CURVED_GAIN = 0.5
 """A product of signals enters if it leaves at most this share of a signal's held-out error."""
 MAX_CURVES = 16
