@@ -121,9 +121,10 @@ def test_a_slow_climb_shows_against_an_input_that_the_signal_lags_behind(learned
         warm = heater(seed, 3000, 100, lag)[730:]
         assert stethos.diagnose(path, warm[warm.index % 23 > 0]).exit_status == 0
         climbing = warm.assign(heat=warm.heat + np.clip((warm.index - 1500) / 250, 0, 4))
-        incident = stethos.diagnose(path, climbing).incidents[0]
-        assert incident.signals == ("heat",)
-        assert 1500 < incident.start < 2500
+        found = stethos.diagnose(path, climbing)
+        assert 1500 < found.incidents[0].start < 2500
+        (lead,) = found.details["signals"]
+        assert (lead["signal"], lead["by"]) == ("heat", pytest.approx(3, abs=2))
 
 
 def test_a_response_has_the_lag_and_the_gain_of_its_system():

@@ -321,14 +321,17 @@ class _Writer:
             drive = "\n    + ".join([f"{response.constant:.12g}", *parts])
             settling = tuning.LAGS_TO_SETTLE * response.lag
             yield f"  {name}_response := lagging({drive}, {response.lag} steps, {settling});"
-        if at in self._related():
-            place = self._related().index(at)
-            expected = f"{number} - unexplained[{place}]"
-            if response:
-                expected = f"if(known({name}_response), {name}_response, {expected})"
-            yield f"  {name}_expected := {expected};"
-            yield f"  {name}_offset := lasting(unexplained[{place}]);"
-            yield f"  {name}_jump := recent(unforeseen[{place}]);"
+        if at not in self._related():
+            yield from [f"  {name}_expected := {name}_response;"] if response else []
+            return
+        place = self._related().index(at)
+        expected, error = f"{number} - unexplained[{place}]", f"{number} - {name}_expected"
+        if response:
+            expected = f"if(known({name}_response), {name}_response, {expected})"
+            error = f"unexplained[{place}]"
+        yield f"  {name}_expected := {expected};"
+        yield f"  {name}_offset := lasting({error});"
+        yield f"  {name}_jump := recent(unforeseen[{place}]);"
 
     def _relations(self, at: int) -> list[str]:
         if at not in self._fit.offsets:
@@ -340,7 +343,8 @@ class _Writer:
     def _lags(self, at: int) -> list[str]:
         if not (response := self._fit.responses.get(at)):
             return []
-        error = f"lasting({self._number(at)} - {self._name(at)}_response)"
+        name = self._name(at)
+        error = f"lasting(if(known({name}_response), {self._number(at)} - {name}_expected, 0.0))"
         return [f"confirmed({outside(error, response.offset)})"]
 
     def _verdicts(self) -> Iterator[str]:
