@@ -207,7 +207,7 @@ class _Writer:
         tests: dict[str, list[str]] = {}  # a mode has one for each of its states
         for at, driver in self._fit.drivers.items():
             number = self._number(at)
-            is_calm = " || ".join(
+            is_calm = "\n    || ".join(
                 f"once_known({least:.3g} - swing({number}, {window} steps)) > 0"
                 for window, least in driver.least_swings.items()
             )
@@ -320,9 +320,8 @@ class _Writer:
             parts = (f"{x:.7g} * {term}" for x, term in zip(response.weights, terms, strict=True))
             drive = "\n    + ".join([f"{response.constant:.12g}", *parts])
             settling = tuning.LAGS_TO_SETTLE * response.lag
-            yield f"  {name}_response := lagging({drive}, {response.lag} steps, {settling});"
+            yield f"  {self._response(at)} := lagging({drive}, {response.lag} steps, {settling});"
         if at not in self._related():
-            yield from [f"  {name}_expected := {name}_response;"] if response else []
             return
         place = self._related().index(at)
         expected, error = f"{number} - unexplained[{place}]", f"{number} - {name}_expected"
@@ -343,9 +342,13 @@ class _Writer:
     def _lags(self, at: int) -> list[str]:
         if not (response := self._fit.responses.get(at)):
             return []
-        name = self._name(at)
-        error = f"lasting(if(known({name}_response), {self._number(at)} - {name}_expected, 0.0))"
-        return [f"confirmed({outside(error, response.offset)})"]
+        error = f"{self._number(at)} - {self._name(at)}_expected"
+        offset = f"lasting(if(known({self._response(at)}), {error}, 0.0))"
+        return [f"confirmed({outside(offset, response.offset)})"]
+
+    def _response(self, at: int) -> str:
+        """The name of a signal's response. Without a relation, it is all that is expected."""
+        return self._name(at) + ("_response" if at in self._related() else "_expected")
 
     def _verdicts(self) -> Iterator[str]:
         fit = self._fit
