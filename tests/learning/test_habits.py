@@ -127,11 +127,61 @@ def test_a_slow_climb_shows_against_an_input_that_the_signal_lags_behind(learned
         assert (lead["signal"], lead["by"]) == ("heat", pytest.approx(3, abs=2))
 
 
+def test_a_log_that_ends_before_the_response_has_settled_is_not_decided(learned):
+    path = learned(heater(0, 6000, 100, 60))
+    assert stethos.diagnose(path, heater(2, 1000, 100, 60)[500:750]).exit_status == 3
+    assert stethos.diagnose(path, heater(2, 1000, 100, 60)[500:]).exit_status == 0
+
+
+def oven(seed, rows, levels):
+    """Its load goes from one of these levels to another."""
+    generator = np.random.default_rng(seed)
+    choices = np.cumsum(generator.integers(1, len(levels), rows)) % len(levels)
+    load = np.repeat(np.take(levels, choices), generator.integers(60, 200, rows))[:rows]
+    heat = 50 + lfilter([1 / 40], [1, 1 / 40 - 1], load - 50.0)
+    return table(load=load, heat=heat + 0.1 * noise(seed + 1, rows))
+
+
+def test_two_levels_of_an_input_teach_no_curve(learned):
+    path = learned(oven(0, 6000, [20, 80]), inputs="load")
+    assert stethos.diagnose(path, oven(2, 2000, [20, 78])).exit_status == 0
+
+
+def test_a_mode_that_a_log_does_not_use_hides_no_slow_climb(learned):
+    def moded(seed, rows, levels):
+        return oven(seed, rows, levels).replace({"load": {20: "idle", 50: "run", 80: "boost"}})
+
+    frame = moded(2, 2500, [20, 50])
+    climbing = frame.assign(heat=frame.heat + np.clip((frame.index - 1000) / 100, 0, 8))
+    assert stethos.diagnose(learned(moded(0, 8000, [20, 50, 80])), climbing).exit_status == 1
+
+
+def test_a_constant_does_not_move_by_the_rounding_of_its_means(learned):
+    seconds = np.cumsum(np.random.default_rng(0).exponential(0.2, 6000)).astype(int)
+    frame = pd.DataFrame({"time": seconds, "x": noise(0, 6000)})
+    frame = frame.assign(a=47.3977, b=0.1, c=583.37, d=1013.3)
+    assert not stethos.diagnose(learned(frame), frame).incidents
+
+
+def wide(signals, name="x"):
+    return pd.DataFrame(np.random.default_rng(0).normal(size=(200, signals))).add_prefix(name)
+
+
+def test_a_detector_of_hundreds_of_signals_loads(learned):
+    assert stethos.diagnose(learned(wide(480)), wide(480)).exit_status == 0
+
+
+def test_a_detector_that_would_not_load_is_refused_and_not_written(tmp_path):
+    with pytest.raises(stethos.InputError, match=r"600 signals are too many.*choose some"):
+        stethos.learn(wide(600, "x" * 1000), tmp_path / "d.stx")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_response_has_the_lag_and_the_gain_of_its_system():
     rows = heater(0, 6000, 100, lag=60)[["setpoint", "heat"]].to_numpy()
     response = fit_response([rows], 1, [0], Limits(6000, 30_000, 6), 0.01)
     assert response.lag == pytest.approx(60, abs=2)
-    assert response.weights == pytest.approx([1, 0], abs=0.02)
+    assert response.weights == pytest.approx([1], abs=0.02)
 
 
 @pytest.mark.parametrize("seed", range(20))

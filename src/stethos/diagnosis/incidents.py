@@ -176,7 +176,9 @@ class Incidents:
             for kind in _STRANGE_INPUTS
             if f"{signal.name}_{kind}" in shown
         }
-        nodes = {node for score in self.scores for node in score[2:-1]} | {self._likeliest}
+        self._doubt = shown.get("doubt")  # over 1 where a rest is why a step has no verdict
+        nodes = {node for score in self.scores for node in score[2:-1]}
+        nodes |= {self._likeliest, self._doubt}
         nodes |= {node for pair in self._fits.values() for node in pair}
         self.nodes = {node for node in (*nodes, *self._inputs.values()) if node is not None}
         names = [requirement.name for requirement in program.requirements]
@@ -215,9 +217,10 @@ class Incidents:
         self.steps += len(times)
         if (is_unjudged := verdicts == UNKNOWN).any():
             self.unjudged += int(is_unjudged.sum())
-            for strange, node in self._inputs.items():
-                if (numbers[node][is_unjudged] > 1).any():
-                    self._unfamiliar[strange] = None
+            is_doubted = self._doubt is not None and numbers[self._doubt] > 1
+            for (column, kind), node in self._inputs.items():
+                if ((numbers[node] > 1) & (is_doubted if kind == "rest" else is_unjudged)).any():
+                    self._unfamiliar[column, kind] = None
         is_alarm = verdicts == FALSE
         edges = [0, *(np.flatnonzero(np.diff(is_alarm)) + 1).tolist(), len(times)]
         for first, end in pairwise(edges):

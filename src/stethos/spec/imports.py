@@ -12,7 +12,7 @@ from stethos.spec.parse import MAX_BYTES, Dialect, parse
 from stethos.spec.syntax import Node, Source, unquoted
 
 MAX_IMPORT_DEPTH = 32
-MAX_TOTAL_BYTES = 4 * MAX_BYTES
+MAX_TOTAL_BYTES = MAX_BYTES
 
 
 class SpecFile(NamedTuple):

@@ -14,7 +14,7 @@ from stethos.spec.syntax import MAX_NESTING, MAX_TERMS, Node, Source, shape
 Dialect = Literal["stx", "c2po", "mltl"]
 
 VERSION = 3
-MAX_BYTES = 1 << 20
+MAX_BYTES = 4 << 20
 
 _PLAIN = dict(
     zip("¬→↔∨∧≠≤≥•⋅÷", ["!", "->", "<->", "||", "&&", "!=", "<=", ">=", "*", "*", "/"], strict=True)

@@ -204,8 +204,8 @@ class Scope:
 
     def spend(self, node: Node, terms: int = 1) -> None:
         self._spent += terms
-        if self._spent > MAX_TERMS:
-            raise node.error(f"the specification expands past the limit of {MAX_TERMS:,} terms")
+        if self._spent > MAX_TERMS and self._spent > (most := node.source.most_terms):
+            raise node.error(f"the specification expands past the limit of {most:,} terms")
 
     def term(self, node: Node, value: Value, enum: str = "") -> Term:
         """A single value. `enum` chooses among the enumerations that share a member."""

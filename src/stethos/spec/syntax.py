@@ -32,6 +32,11 @@ class Source(NamedTuple):
     file: str
     text: str
 
+    @property
+    def most_terms(self) -> int:
+        """How far it may expand. A long text, as a detector of many signals has, may go further."""
+        return min(max(MAX_TERMS, 2 * len(self.text)), 5 * MAX_TERMS)
+
 
 class Node:
     """A node of any kind. A part that was left out is a child of kind "absent"."""

@@ -29,6 +29,7 @@ from stethos.system.labels import UNKNOWN
 from stethos.trace import ReadOptions
 
 FEW_ROWS = 1000
+FEW_COLUMNS = 500  # whose detector is well within the limits of a specification
 
 
 class LearnedDetector(NamedTuple):
@@ -74,7 +75,18 @@ def learn_detector(
     facts = _facts(recordings, fitted)
     counts = {"rows": recordings.rows, "signals": len(facts["used"])}
     counts |= {"inputs": len(facts["used_inputs"]), "faults": len(recordings.faults)}
-    return LearnedDetector(specification(recordings, fitted)), counts, facts
+    detector = LearnedDetector(specification(recordings, fitted))
+    if len(recordings.columns) > FEW_COLUMNS:
+        _check_that_it_loads(detector, len(recordings.columns))
+    return detector, counts, facts
+
+
+def _check_that_it_loads(detector: LearnedDetector, columns: int) -> None:
+    try:
+        Monitor.from_text(detector.text)
+    except InputError as error:
+        cause = f"{columns:,} signals are too many for one detector, since {error.cause}"
+        raise InputError(f"{cause}; choose some with {option('signals')}") from None
 
 
 def quiet_steps(false_alarms: float | str | None, step: Fraction | None) -> float | None:

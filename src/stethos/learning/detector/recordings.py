@@ -131,6 +131,7 @@ def read_recordings(
 
 def _with_extremes_apart(run: RecordedRows) -> RecordedRows:
     means, *extremes = np.hsplit(run.values, 3)
+    means = np.clip(means, *extremes)  # or rounding would make the means of a constant move
     return run._replace(values=means, extremes=np.dstack(extremes))
 
 

@@ -25,9 +25,14 @@ class Response(NamedTuple):
 
     centres: dict[int, float]  # by each input's column. Its terms are it less this, and the square.
     lag: int  # the time constant, in steps
-    weights: list[float]  # of the plain terms, and then of the squares
+    weights: list[float]  # of the plain terms, and then of the squares if it has those
     constant: float
     offset: Range  # of the lasting error, once the running mean has settled
+
+    @property
+    def steps_to_settle(self) -> int:
+        """After a start or a gap."""
+        return tuning.LAGS_TO_SETTLE * self.lag
 
 
 def fit_response(
@@ -35,11 +40,16 @@ def fit_response(
 ) -> Response | None:
     """None, unless a lag explains nearly all of the signal and leaves no drift."""
     centres = np.nanmean(np.concatenate([run[:, inputs] for run in runs]), axis=0)
-    pairs = [(_terms(run[:, inputs] - centres), run[:, signal]) for run in runs]
+    plain = [(run[:, inputs] - centres, run[:, signal]) for run in runs]
+    pairs = [(np.hstack([terms, terms**2]), values) for terms, values in plain]
     lag = _best_lag(pairs)
     if lag < tuning.LAG_STEPS[0]:
         return None  # the signal's relation does as well
     weights, share = _fit(pairs, lag)
+    plain_weights, plain_share = _fit(plain, lag)
+    # An input that was seen at two levels tells nothing of a curve between them.
+    if 1 - share > tuning.CURVED_GAIN * (1 - plain_share):
+        pairs, weights, share = plain, plain_weights, plain_share
     if share < tuning.RESPONSE_SHARE:
         return None
     offsets = []
@@ -56,10 +66,6 @@ def fit_response(
     delayed = float(np.nanmax(drives) - np.nanmin(drives)) / lag
     offset = limits.range_of(known, max(least_margin, delayed))
     return Response(dict(zip(inputs, centres.tolist(), strict=True)), lag, slopes, constant, offset)
-
-
-def _terms(centred: Samples) -> Samples:
-    return np.hstack([centred, centred**2])
 
 
 def _best_lag(pairs: Sequence[tuple[Samples, Samples]]) -> int:

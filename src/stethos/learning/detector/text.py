@@ -33,7 +33,7 @@ _DEFINED = """
     fault_distances own_scores relation_scores normal unchanged change bandpower
     symptoms swings argmax product inputs ages age is_whole is_paced
     is_sparse is_paused is_resting has_whole_steps idle judged paced step drivers driven recovering
-    is_broken is_strange is_full doubts
+    is_broken is_strange is_full doubts doubt
 """
 
 
@@ -212,6 +212,8 @@ class _Writer:
                 for window, least in driver.least_swings.items()
             )
             test = f"resting(once_known({number}), {driver.longest_hold}, {is_calm or 'false'})"
+            if self._columns[at].state is not None:  # a mode rests only in the state that it is in
+                test = f"once_known({number}) > 0 && {test}"
             tests.setdefault(self._name(at), []).append(test)
         if tests:
             yield functions.RESTS
@@ -315,11 +317,11 @@ class _Writer:
     def _expectations(self, at: int) -> Iterator[str]:
         name, number = self._name(at), self._number(at)
         if response := self._fit.responses.get(at):
-            terms = [f"({self._number(by)} - {mean:.9g})" for by, mean in response.centres.items()]
+            terms = [f"({self._number(by)} - {mean:.15g})" for by, mean in response.centres.items()]
             terms += [f"{term} * {term}" for term in terms]
-            parts = (f"{x:.7g} * {term}" for x, term in zip(response.weights, terms, strict=True))
+            parts = (f"{x:.7g} * {term}" for x, term in zip(response.weights, terms, strict=False))
             drive = "\n    + ".join([f"{response.constant:.12g}", *parts])
-            settling = tuning.LAGS_TO_SETTLE * response.lag
+            settling = response.steps_to_settle
             yield f"  {self._response(at)} := lagging({drive}, {response.lag} steps, {settling});"
         if at not in self._related():
             return
@@ -370,7 +372,8 @@ class _Writer:
             verdict += "\n    && (familiar && known(sum(inputs)) || unknown < 0)"
         if self._doubts:
             yield from array("doubts", self._doubts)
-            verdict += "\n    && (max(doubts) <= 1 || unknown < 0)"
+            yield "  doubt := if(max(doubts) > 1, 2.0, 0.0);"
+            verdict += "\n    && (doubt == 0 || unknown < 0)"
         steps_to_fill = max(habits.steps_to_fill for habits in fit.habits.values())
         if self._dense and self._pace.longest_pause:
             yield from self._pauses(verdict, steps_to_fill)
@@ -385,7 +388,8 @@ class _Writer:
             + " && ".join(f"foreach(x: {g})(settled(x, {n}) == 0)" for g, n in groups.items())
             + ";"
         )
-        yield long_enough(steps_to_fill)
+        settling = (response.steps_to_settle for response in fit.responses.values())
+        yield long_enough(max([steps_to_fill, *settling]))
 
     def _pauses(self, verdict: str, steps_to_fill: int) -> Iterator[str]:
         restarting = functions.calm_steps(self._pace.period) + PAST_STEPS
