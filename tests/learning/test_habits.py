@@ -163,6 +163,19 @@ def test_a_constant_does_not_move_by_the_rounding_of_its_means(learned):
     assert not stethos.diagnose(learned(frame), frame).incidents
 
 
+def test_a_slow_sensor_moves_as_usual_wherever_it_comes_in_an_averaged_step(learned):
+    def two_rates(seed, phase):
+        rows = np.arange(20_000)
+        frame = pd.DataFrame({"time": rows // 10, "fast": noise(seed, len(rows))})
+        slow = pd.Series(np.sin(rows / 300)).where((rows % 50 == phase) | (rows == 0))
+        return frame.assign(slow=slow.astype("Float64"))
+
+    monitor = stethos.Monitor.from_file(learned(two_rates(0, 5)))
+    for phase in (1, 5, 9):
+        frame = two_rates(1, phase)
+        assert np.nanmax(monitor.definitions(frame, monitor.run(frame))["slow_motion"]) < 0.5
+
+
 def wide(signals, name="x"):
     return pd.DataFrame(np.random.default_rng(0).normal(size=(200, signals))).add_prefix(name)
 

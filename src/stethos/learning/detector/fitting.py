@@ -9,7 +9,7 @@ from stethos._base import stats
 from stethos.errors import InputError
 from stethos.learning.detector import faults, tuning
 from stethos.learning.detector.drivers import Driver, fit_drivers
-from stethos.learning.detector.habits import Habits, fit_habits, spectrum
+from stethos.learning.detector.habits import Habits, fit_habits, spectrum, with_samples
 from stethos.learning.detector.limits import Limits, Range
 from stethos.learning.detector.recordings import HEALTHY, RecordedRows, Recordings
 from stethos.learning.detector.relations import Predictors, choose_variables, fit_relations
@@ -61,13 +61,8 @@ def fit(recordings: Recordings, quiet_steps: float | None) -> DetectorFit:
         for at in roles.signals
     }
     for at in roles.signals if recordings.pace.is_averaged else ():
-        samples = recordings.healthy_samples(at)
-        from_mean = samples - np.concatenate([run[:, [at]] for run in runs])
-        spread, extremes = (
-            limits.range_of(values.ravel(), habits[at].least_margin)
-            for values in (from_mean, samples)
-        )
-        habits[at] = habits[at]._replace(spread=spread, extremes=extremes)
+        means = np.concatenate([run[:, [at]] for run in runs])
+        habits[at] = with_samples(habits[at], recordings.healthy_samples(at), means, limits)
     conditions = {
         at: _condition(np.concatenate([run[:, at] for run in runs])) for at in roles.inputs
     }

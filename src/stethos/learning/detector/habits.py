@@ -89,6 +89,22 @@ def fit_habits(runs: Sequence[Samples], limits: Limits, is_alone: bool, is_fast:
     return Habits(centre, noise, least, level, trends, change, shift, swings, shapes, shape, bands)
 
 
+def with_samples(habits: Habits, extremes: Samples, means: Samples, limits: Limits) -> Habits:
+    """For a signal whose steps are means, given each step's lowest and highest sample."""
+    spread = limits.range_of((extremes - means).ravel(), habits.least_margin)
+    change = habits.change
+    spans = np.ptp(extremes, axis=1)
+    if np.nanmedian(spans) == 0:
+        # A slow signal's next sample may come anywhere in a step, and so move its mean wholly.
+        jump = float(np.nanmax(spans))
+        spread, change = (
+            seen._replace(low=min(seen.low, -jump), high=max(seen.high, jump))
+            for seen in (spread, change)
+        )
+    seen = limits.range_of(extremes.ravel(), habits.least_margin)
+    return habits._replace(change=change, spread=spread, extremes=seen)
+
+
 def _margin_of_constant(value: float) -> float:
     """A whole number may be a count or a code. Any other may flicker in its last digit."""
     error = tuning.ACCURACY * abs(value)
