@@ -344,8 +344,10 @@ class _Writer:
     def _lags(self, at: int) -> list[str]:
         if not (response := self._fit.responses.get(at)):
             return []
-        error = f"{self._number(at)} - {self._name(at)}_expected"
-        offset = f"lasting(if(known({self._response(at)}), {error}, 0.0))"
+        expected = f"{self._name(at)}_expected"
+        # A condition that names a value is also what lets a report show it.
+        is_known = " && ".join(f"known({x})" for x in dict.fromkeys([self._response(at), expected]))
+        offset = f"lasting(if({is_known}, {self._number(at)} - {expected}, 0.0))"
         return [f"confirmed({outside(offset, response.offset)})"]
 
     def _response(self, at: int) -> str:
