@@ -275,7 +275,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         "the engine or motor, its propeller, and its fuel or ESC",
         onset="engine_time",
         checks=("engine",),
-        leads_to=("Wing",),
+        leads_to=("Wing", "Elevator"),  # which loses its authority with the propeller's wash
         reach=math.inf,
     ),
     ("Wing", "stalled"): FaultState(
