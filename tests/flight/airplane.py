@@ -12,9 +12,14 @@ CRUISE = 16.0  # m/s
 LEAST = 11.0
 HEIGHT = 70.0
 STALL = np.radians(14)
-ROLL_RATE = 11  # the row of a flight
+ALTITUDE = 1  # the row of a flight
+SINK = 2
+AIRSPEED = 4
+ROLL_RATE = 11
+FORWARD_FORCE = 13
 SIDE_FORCE = 14
 AILERON = 16
+THROTTLE = 18
 
 
 def lift_of(attack):

@@ -26,11 +26,11 @@ def test_the_crash(logs):
     assert found["impact"][1] == pytest.approx(239.18, abs=0.05)
     assert result.worst["impact"].value == pytest.approx(108, abs=0.1)
     assert result["estimator"].times[0] == pytest.approx((239.8, 244.2), abs=0.2)
-    for name in ("estimator", "compass", "imu_agreement", "ends_armed"):
+    for name in ("estimator", "compass", "imu_agreement", "vibration", "ends_armed"):
         assert found[name][1] > found["impact"][1]
     for name in ("gps_satellites", "gps_hdop", "battery", "supply", "supply_swing"):
         assert result[name].status == "pass"
-    assert (result["vibration"].status, result.sources["volts"]) == ("skipped", "CURR.Volt")
+    assert result.sources["volts"] == "CURR.Volt"
     assert result.modes[-1] == (pytest.approx(217.2, abs=0.05), "ACRO")
 
 
@@ -103,7 +103,8 @@ def new_ardupilot():
             "XKF4": (T, {"SV": 0.1, "SP": np.where(T > 30, 0.9, 0.1), "SH": 0.1}),
             "RCOU": (T, {"C1": 1500, "C2": 1500, "C3": 1500, "C4": 1600}),
             "POWR": (T, {"Vcc": 5}),
-            "CTUN": (T, {"BAlt": 5}),
+            "CTUN": (T, {"BAlt": 5 * (T > 12)}),
+            "ATT": (T, {"Roll": 0, "Pitch": 0}),
         }
     )
 
@@ -209,13 +210,14 @@ def test_a_ready_specification_can_be_copied_and_tuned(cli, write):
 
 def test_a_text_log_without_stamps_is_timed_by_its_ten_records_a_second(write):
     lines = ["FMT, 4, 7, CTUN, eh, BarAlt,ThrOut", "FMT, 13, 4, EV, B, Id", "EV, 10"]
+    lines += ["FMT, 1, 7, ATT, cc, Roll,Pitch"]
     lines += [
-        f"CTUN, {np.clip(min(i - 15, 115 - i) / 5, 0, 8)}, {500 * (10 < i < 120)}"
+        f"CTUN, {np.clip(min(i - 15, 115 - i) / 5, 0, 8)}, {500 * (10 < i < 120)}\nATT, 0, 0"
         for i in range(160)
     ]
     result = check(write("old.log", "\n".join([*lines, "EV, 11", ""])))
     assert result.outcome == "landed"
-    assert result.measures["flight_time"] == pytest.approx(11, abs=1.5)
+    assert result.measures["flight_time"] == pytest.approx(9, abs=1)
     assert "no stamps" in result.warnings[0]
 
 

@@ -1,6 +1,8 @@
 """A simulated plane suffers each of its faults."""
 
+import numpy as np
 import pytest
+from flight import airplane
 from flight.airplane import AILERON, LAUNCH, ROLL_RATE, SIDE_FORCE, as_dataflash, as_ulog, fly
 
 from stethos import check
@@ -63,3 +65,59 @@ def test_a_rudder_that_skidded_the_plane_and_no_longer_does_is_stuck(write, firs
 def test_a_sound_flight_has_no_cause(write, wind, gusts):
     flown = fly(until=150, wind=wind, gusts=gusts, seed=2)
     assert check(write("a.bin", as_dataflash(flown))).causes == []
+
+
+def parts(write, flown, rudder=None):
+    result = check(write("a.bin", as_dataflash(flown, rudder)))
+    return [cause.part or cause.cause for cause in result.causes], result
+
+
+@pytest.mark.parametrize(("surface", "gusts", "seed"), [("elevator", 0.5, 1), ("aileron", 1, 0)])
+def test_a_jam_near_the_trim_is_named_before_the_command_is_large(write, surface, gusts, seed):
+    flown = fly(f"{surface} stuck", at=60, until=65, gusts=gusts, seed=seed)
+    command = flown[AILERON + (surface == "elevator"), flown[0] > 60]
+    assert np.ptp(command) < 0.5
+    assert parts(write, flown)[0] == [surface]
+
+
+@pytest.mark.parametrize(("gusts", "seed"), [(3, 21), (4, 26)])
+def test_a_surface_that_a_gust_overpowers_is_cleared_once_it_works_again(write, gusts, seed):
+    named, result = parts(write, fly(until=80, wind=9, gusts=gusts, seed=seed))
+    assert (named, result["surfaces"].status) == ([], "warn")
+
+
+@pytest.mark.parametrize(
+    ("forward", "sideways", "until", "named"),
+    [(1, 0, 56, []), (-2, 3, 56, []), (-2, 0, 56, ["engine"]), (-2, 0, 80, [])],
+    ids=["sinking air", "a skid", "no thrust", "it climbs again"],
+)
+def test_a_loss_of_energy_is_the_engines_only_if_nothing_else_explains_it(
+    write, forward, sideways, until, named
+):
+    flown = fly(until=until, wind=0, gusts=0)
+    sinks = (flown[0] > 52) & (flown[0] < 56)
+    flown[airplane.SINK] += 3 * sinks - (flown[0] > 56)
+    flown[airplane.ALTITUDE] = -np.cumsum(flown[airplane.SINK]) * airplane.STEP
+    flown[airplane.THROTTLE, sinks] = 1
+    flown[airplane.FORWARD_FORCE] += forward * sinks
+    flown[SIDE_FORCE] = sideways * sinks
+    assert parts(write, flown)[0] == named
+
+
+@pytest.mark.parametrize(("frozen_at", "named"), [(45, ["airspeed"]), (99, [])])
+def test_a_blocked_pitot_tube_may_keep_its_noise(write, frozen_at, named):
+    flown = fly("stall", at=45, until=53, wind=0)
+    gusts = 1.5 * np.sin(flown[0])
+    noise = np.random.default_rng(0).normal(0, 0.2, flown.shape[1])
+    reading = flown[airplane.AIRSPEED] + gusts
+    flown[airplane.AIRSPEED] = np.where(flown[0] > frozen_at - 5, 16 + noise, reading)
+    assert [name for name in parts(write, flown)[0] if name != "stall"] == named
+
+
+@pytest.mark.parametrize(("skid", "status"), [(0, "warn"), (4, "pass")])
+def test_a_rudder_that_never_skids_the_plane_gets_a_warning(write, skid, status):
+    flown = fly(until=25, gusts=0)
+    rudder = 0.7 * ((flown[0] > 19) & (flown[0] < 23))
+    flown[SIDE_FORCE] = skid * rudder
+    named, result = parts(write, flown, rudder)
+    assert (named, result["rudder_effect"].status) == ([], status)

@@ -126,8 +126,12 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
     ("Thrust", "short"): FaultState(
         "thrust",
         "the motors had too little thrust",
-        ("With the motors at {thrust_throttle:.0f}%, it sank at up to {thrust_sink:.1f} m/s.",),
+        (
+            "The motors were driven to {thrust_throttle:.0f}%, and did not make it climb.",
+            "It sank at up to {thrust_sink:.1f} m/s.",
+        ),
         "the weight, the battery under load, and the propellers",
+        onset="thrust_time",
         checks=("motor_saturation",),
         upsets=("attitude", "battery_sag", *_ALARMS),
         leads_to=("Stance",),
@@ -188,6 +192,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         (
             "While it was under control, a test ratio reached {max_ratio:.2g}, "
             "and was over its limit for {rejecting:.0f} s.",
+            "The firmware's own check of its variances failed, {variance_height:.0f} m up.",
             "The estimator in use changed {switches:.0f} times.",
         ),
         "the sensor behind the failing test ratio, and its calibration",
@@ -203,6 +208,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
             "The field's strength swung by {max_field_swing:.0f}%.",
             "It follows the throttle, with a correlation of {field_correlation:.2f}.",
             "The heading was {max_heading_gap:.0f}° from the one that the GPS's motion gives.",
+            "The firmware reset its heading from the GPS's motion, {reset_height:.0f} m up.",
             "The heading's test ratio reached {heading_rejected:.2g}.",
         ),
         "the compass's distance from power wires and steel, its orientation and its calibration",
@@ -296,7 +302,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         onset="pitot_time",
         checks=("airspeed_sensor",),
         upsets=(*_ESTIMATOR_CHECKS, *_ALARMS),
-        leads_to=("Wing", "Engine", "Estimator"),
+        leads_to=("Wing", "Engine", "Elevator", "Estimator"),
         reach=math.inf,
     ),
     ("Battery", "misread"): FaultState(

@@ -39,6 +39,7 @@ class FlightState(NamedTuple):
     peak_acceleration: float | None = None
     run_up_time: float | None = None
     unsettled_at_end: float | None = None
+    knows_stance: float | None = 1.0
 
     @classmethod
     def of(cls, measures: Mapping[str, float | None]) -> "FlightState | None":
@@ -87,6 +88,9 @@ def ending_of(observed: FlightEvidence) -> Ending:
         return Ending("ends-in-air", None, summary, detail, may_hide_crash=True)
     if state.unsettled_at_end:
         summary = "The log ends before the vehicle stands upright and still"
+        return Ending("unknown", None, summary, may_hide_crash=True)
+    if state.flight_time and not state.knows_stance:
+        summary = "It came down, and the log does not tell whether it stayed upright"
         return Ending("unknown", None, summary, may_hide_crash=True)
     if state.flight_time:
         peak = state.peak_acceleration if observed.violates("impact") else None
