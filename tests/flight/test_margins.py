@@ -117,3 +117,21 @@ def test_an_emergency_reset_of_the_heading_blames_the_compass(write, text, cause
     messages = [(10, "ArduCopter V4.5.0"), (30, f"EKF3 IMU0 {text}")]
     log = writers.dataflash({k: v for k, v in topics.items() if v}, messages=messages)
     assert [cause.cause for cause in check(write("a.bin", log)).causes] == causes
+
+
+@pytest.mark.parametrize(
+    ("seconds", "causes", "status"), [(0.8, [], "warn"), (3, ["control"], "fail")]
+)
+def test_an_overshoot_that_is_made_good_at_once_only_warns(write, seconds, causes, status):
+    result = check(write("a.bin", flight(ATT={"Roll": during(30, 30 + seconds, 50, 0)})))
+    assert [cause.cause for cause in result.causes] == causes
+    assert result["control"].status == status
+
+
+@pytest.mark.parametrize(("sink", "bias", "outcome"), [(5.6, 1.8, "landed"), (7.4, 0, "crashed")])
+def test_a_biased_estimate_does_not_make_a_firm_landing_a_crash(write, sink, bias, outcome):
+    height = ([12, 25, 45, 50], [0, 5 * sink, 5 * sink, 0])
+    topics = moved(LEVEL, height)
+    topics["IMU"][1]["AccZ"] = np.where(abs(TIMES - 50.04) < 0.03, -120, -9.8)
+    topics["BARO"][1]["CRt"] -= bias
+    assert answer(write, **topics)[0] == outcome
