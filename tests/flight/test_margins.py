@@ -135,3 +135,9 @@ def test_a_biased_estimate_does_not_make_a_firm_landing_a_crash(write, sink, bia
     topics["IMU"][1]["AccZ"] = np.where(abs(TIMES - 50.04) < 0.03, -120, -9.8)
     topics["BARO"][1]["CRt"] -= bias
     assert answer(write, **topics)[0] == outcome
+
+
+def test_a_fault_explains_a_dive_in_which_the_log_ends(write):
+    topics = moved(LEVEL, ([12, 30, 45, 50], [0, 60, 60, 0]), until=49.5)
+    topics["ERR"] = ([44], {"Subsys": 5, "ECode": 1})
+    assert answer(write, **topics)[:2] == ("crashed", ["radio"])

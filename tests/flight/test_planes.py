@@ -121,3 +121,9 @@ def test_a_rudder_that_never_skids_the_plane_gets_a_warning(write, skid, status)
     flown[SIDE_FORCE] = skid * rudder
     named, result = parts(write, flown, rudder)
     assert (named, result["rudder_effect"].status) == ([], status)
+
+
+def test_an_engine_that_needed_full_throttle_to_cruise_is_seen_to_fail(write):
+    flown = fly("engine", at=45, until=50)
+    flown[airplane.THROTTLE] = 1
+    assert parts(write, flown)[0] == ["engine"]
