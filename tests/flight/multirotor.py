@@ -150,7 +150,7 @@ def items(name, columns):
     return {f"{name}[{i}]": column for i, column in enumerate(columns)}
 
 
-def as_ulog(flown):
+def as_ulog(flown, messages=()):
     """With control allocation, whose outputs are thrusts."""
     times = flown.times
     settings = {"MAV_TYPE": 2, "CA_ROTOR_COUNT": len(flown.frame.angles)}
@@ -167,4 +167,4 @@ def as_ulog(flown):
         "vehicle_local_position": (times[::10], position),
         "sensor_combined": (times, items("accelerometer_m_s2", flown.force.T)),
     }
-    return writers.ulog(topics, parameters=settings)
+    return writers.ulog(topics, messages, settings)

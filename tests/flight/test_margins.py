@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from flight import writers
+from flight import multirotor, writers
 from flight.test_causes import FLYING, T, during, flight
 from flight.test_field import GROUNDED, LANDING, LEVEL, TIMES, answer, modes, moved
 
@@ -141,3 +141,44 @@ def test_a_fault_explains_a_dive_in_which_the_log_ends(write):
     topics = moved(LEVEL, ([12, 30, 45, 50], [0, 60, 60, 0]), until=49.5)
     topics["ERR"] = ([44], {"Subsys": 5, "ECode": 1})
     assert answer(write, **topics)[:2] == ("crashed", ["radio"])
+
+
+@pytest.mark.parametrize(
+    ("until", "expected"), [(40, ("ends-in-air", [], 1)), (60, ("landed", [], 0))]
+)
+def test_a_rangefinder_that_sees_the_load_does_not_hide_the_flight(write, until, expected):
+    height = ([12, 22, 40, 50], [0, 20, 20, 0])
+    times = T[until > T]
+    ranged = (times, {"Dist": 0.3, "Stat": 4, "Orient": 25})
+    assert answer(write, **moved(LEVEL, height, until, RFND=ranged)) == expected
+
+
+@pytest.mark.parametrize(
+    ("starts", "rate", "top"),
+    [([54.5], 4.0, 10), ([20, 30, 40], 1.0, 30)],
+    ids=["down to the ground", "again and again"],
+)
+def test_a_brief_descent_at_full_power_that_is_not_made_good_is_a_fault(write, starts, rate, top):
+    sinks = sum(during(start, start + 2.5, 1, 0) for start in starts)
+    pulse = np.where(FLYING, 1500 + 490 * sinks, 1000)
+    baro = {"Alt": (top - rate * np.cumsum(sinks) / 10) * FLYING, "CRt": -rate * sinks}
+    assert answer(write, BARO=baro, RCOU={f"C{i}": pulse for i in range(1, 5)})[1] == ["thrust"]
+
+
+def test_an_upset_that_keeps_coming_back_is_a_loss_of_control(write):
+    roll = sum(during(start, start + 0.8, 50, 0) for start in (20, 30, 40))
+    assert answer(write, ATT={"Roll": roll})[1] == ["control"]
+
+
+@pytest.mark.parametrize(
+    "text", ["GPS emergency yaw reset", "Emergency yaw reset - mag use stopped"]
+)
+def test_px4_has_two_wordings_for_its_reset_of_the_heading(write, text):
+    log = multirotor.as_ulog(multirotor.fly("quad"), [(20, 4, text)])
+    assert [cause.cause for cause in check(write("a.ulg", log)).causes] == ["compass"]
+
+
+def test_a_fix_that_the_blow_spoils_does_not_hide_a_dead_stop(write):
+    gps = {"Spd": np.interp(T, [12, 15, 55, 55.2], [0, 15, 15, 0]), "VZ": 0}
+    gps["NSats"] = during(55.1, 60, 5, 14)
+    assert answer(write, GPS=gps, IMU={"AccX": during(55, 55.1, -25, 0)})[0] == "crashed"

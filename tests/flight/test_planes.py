@@ -127,3 +127,15 @@ def test_an_engine_that_needed_full_throttle_to_cruise_is_seen_to_fail(write):
     flown = fly("engine", at=45, until=50)
     flown[airplane.THROTTLE] = 1
     assert parts(write, flown)[0] == ["engine"]
+
+
+def test_a_wind_shear_does_not_accuse_an_airspeed_sensor_that_reads_on(write):
+    flown = fly(until=110, gusts=0)
+    straight = (flown[0] > 70) & (flown[0] < 95)
+    flown[airplane.ROLL, straight] = flown[airplane.WANTED_ROLL, straight] = 0
+    flown[AILERON, straight] = flown[ROLL_RATE, straight] = 0
+    flown[airplane.AIRSPEED, straight] = 16
+    flown[airplane.SPEED, straight] = np.interp(flown[0, straight], [85, 89], [11, 13.8])
+    flown[airplane.AIRSPEED, flown[0] > 100] -= 2
+    named, result = parts(write, flown)
+    assert (named, result["airspeed_sensor"].status) == ([], "warn")

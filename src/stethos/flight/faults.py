@@ -192,7 +192,7 @@ FAULTS: dict[tuple[Node, str], FaultState] = {
         (
             "While it was under control, a test ratio reached {max_ratio:.2g}, "
             "and was over its limit for {rejecting:.0f} s.",
-            "The firmware's own check of its variances failed, {variance_height:.0f} m up.",
+            "The firmware's own check of its estimate failed, {variance_height:.0f} m up.",
             "The estimator in use changed {switches:.0f} times.",
         ),
         "the sensor behind the failing test ratio, and its calibration",
