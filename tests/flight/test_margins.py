@@ -182,3 +182,27 @@ def test_a_fix_that_the_blow_spoils_does_not_hide_a_dead_stop(write):
     gps = {"Spd": np.interp(T, [12, 15, 55, 55.2], [0, 15, 15, 0]), "VZ": 0}
     gps["NSats"] = during(55.1, 60, 5, 14)
     assert answer(write, GPS=gps, IMU={"AccX": during(55, 55.1, -25, 0)})[0] == "crashed"
+
+
+def test_a_slow_barometer_does_not_refute_a_short_fall(write):
+    def height(t):
+        return max(0, np.interp(t, [2, 10], [0, 8]) - 4.9 * max(0, t - 30) ** 2)
+
+    link = writers.mavlink.MAVLink(None, 1, 1)
+    log = b""
+    for t in np.arange(200) / 5:
+        climb = 10 * (height(t) - height(t - 0.1))
+        messages = [
+            link.attitude_encode(0, 0, 0, 0, 0, 0, 0),
+            link.vfr_hud_encode(0, 0, 0, 50 * int(2 < t < 30), height(t), climb),
+            link.global_position_int_encode(
+                0, 0, 0, 0, int(1000 * height(t)), 0, 0, int(-100 * climb), 0
+            ),
+        ]
+        if t % 1 == 0:
+            pressure = 1013.25 * (1 - height(t - 0.2) / 44330) ** 5.255
+            messages.append(link.scaled_pressure_encode(0, pressure, 0, 2000))
+            messages.append(link.heartbeat_encode(2, 3, 129, 5, 4 if 2 < t < 36 else 3))
+        stamp = int((1.7e9 + t) * 1e6).to_bytes(8, "big")
+        log += b"".join(stamp + message.pack(link) for message in messages)
+    assert check(write("a.tlog", log)).outcome == "crashed"

@@ -139,3 +139,10 @@ def test_a_wind_shear_does_not_accuse_an_airspeed_sensor_that_reads_on(write):
     flown[airplane.AIRSPEED, flown[0] > 100] -= 2
     named, result = parts(write, flown)
     assert (named, result["airspeed_sensor"].status) == ([], "warn")
+
+
+def test_the_nose_that_droops_without_an_engine_is_no_fault_of_the_elevator(write):
+    flown = fly("engine", at=25, until=50, gusts=0.5, seed=1)
+    assert [cause.cause for cause in check(write("a.bin", as_dataflash(flown))).causes] == [
+        "engine"
+    ]
