@@ -15,8 +15,6 @@ from stethos.learning.detector import tuning
 from stethos.learning.detector.habits import longest_hold, swing
 from stethos.trace.trace import Samples
 
-_ROWS_TO_COMPARE = 20_000
-
 
 class Driver(NamedTuple):
     """An input that explains much of some signals."""
@@ -30,8 +28,11 @@ def fit_drivers(
     runs: Sequence[Samples], inputs: list[int], signals: list[int]
 ) -> dict[int, Driver]:
     """The drivers among these columns of the healthy runs."""
-    stride = 1 + sum(map(len, runs)) // _ROWS_TO_COMPARE
+    if not inputs:
+        return {}
+    stride = 1 + sum(map(len, runs)) // tuning.ROWS_TO_COMPARE
     effects = np.concatenate([run[::stride, signals] for run in runs])
+    effects = np.nan_to_num(effects - np.nanmean(effects, axis=0))
     drivers = {}
     for at in inputs:
         values = [run[:, at] for run in runs]
@@ -53,12 +54,11 @@ def _causes(runs: Sequence[Samples], stride: int) -> Samples:
 
 
 def _unseen_shares(causes: Samples, effects: Samples) -> Samples:
-    """The share of each effect's variance that is explained, in rows that the fit has not seen."""
+    """The share of each centred effect that is explained, in rows that the fit has not seen."""
     is_known = np.isfinite(causes).all(axis=1)
     if np.count_nonzero(is_known) < tuning.LEAST_ROWS:
         return np.zeros(effects.shape[1])
-    causes = causes[is_known]
-    effects = np.nan_to_num(effects - np.nanmean(effects, axis=0))[is_known]
+    causes, effects = causes[is_known], effects[is_known]
     scaled = (causes - causes.mean(axis=0)) / np.maximum(causes.std(axis=0), 1e-300)
     given = np.column_stack([scaled, np.ones(len(scaled))])
     products = given.T @ given + tuning.RIDGE * len(given) * np.eye(given.shape[1])

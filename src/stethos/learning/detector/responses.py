@@ -52,12 +52,13 @@ def fit_response(
         pairs, weights, share = plain, plain_weights, plain_share
     if share < tuning.RESPONSE_SHARE:
         return None
+    settled = tuning.LAGS_TO_SETTLE * lag
     offsets = []
     for terms, values in pairs:
-        settled = tuning.LAGS_TO_SETTLE * lag
         errors = values[:, None] - stats.apply(weights[None], stats.lowpass(terms, lag))
         offsets.append(stats.settled(errors[settled:], tuning.OFFSET_STEPS))
-    known = np.concatenate(offsets)[np.isfinite(np.concatenate(offsets))]
+    lasting = np.concatenate(offsets)
+    known = lasting[np.isfinite(lasting)]
     if persistence(known[:, None])[0] > tuning.DRIFT_CORRELATION:
         return None
     *slopes, constant = weights.tolist()

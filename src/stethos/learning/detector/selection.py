@@ -12,7 +12,6 @@ from stethos.learning.detector import tuning
 from stethos.learning.detector.recordings import Recordings
 from stethos.trace.trace import Samples
 
-_ROWS_TO_COMPARE = 20_000
 _COMMAND_NAME = re.compile(r"(?<![a-z])(cmd|command|set_?point)s?(?![a-z])", re.I)
 
 
@@ -57,7 +56,7 @@ def assign_roles(recordings: Recordings) -> Roles:
     everything = np.concatenate([run.values for run in recordings.runs])
     moves = np.nanmax(everything, axis=0) > np.nanmin(everything, axis=0)
     is_relatable = moves & (np.isfinite(healthy).mean(axis=0) >= tuning.LEAST_KNOWN_SHARE)
-    sample = healthy[:: 1 + len(healthy) // _ROWS_TO_COMPARE]
+    sample = healthy[:: 1 + len(healthy) // tuning.ROWS_TO_COMPARE]
     related = [at for at in signals if is_relatable[at]]
     room = min(tuning.MAX_RELATED, len(healthy) // tuning.ROWS_A_SIGNAL)
     related = sorted(related[at] for at in _most_telling(_correlations(sample[:, related]), room))

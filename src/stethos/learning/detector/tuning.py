@@ -138,6 +138,8 @@ MAX_STATES = 16
 MAX_CELLS = 4_000_000
 """Of a longer log, evenly spaced pieces are kept, and those with a signal's extremes."""
 PIECE_ROWS = 2048
+ROWS_TO_COMPARE = 20_000
+"""About this many evenly spaced rows tell which columns explain which."""
 LEAST_KNOWN_SHARE = 0.7
 """A signal that is unknown more often would leave every relation unknown too."""
 PACE_STEPS = 20
