@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from flight import airplane
 from flight.airplane import AILERON, LAUNCH, ROLL_RATE, SIDE_FORCE, as_dataflash, as_ulog, fly
+from flight.test_causes import PLANE, STATUS, T, flight
 
 from stethos import check
 
@@ -121,6 +122,16 @@ def test_a_rudder_that_never_skids_the_plane_gets_a_warning(write, skid, status)
     flown[SIDE_FORCE] = skid * rudder
     named, result = parts(write, flown, rudder)
     assert (named, result["rudder_effect"].status) == ([], status)
+
+
+@pytest.mark.parametrize(("skid", "status"), [(0, 3), (4, 0)])
+def test_a_landed_plane_whose_rudder_did_nothing_is_not_decided(write, skid, status):
+    kick = 0.7 * ((T > 30) & (T < 34))
+    surfaces = (T, {"Ail": 0, "Elev": 0, "Thr": 50, "Rudd": 4500 * kick})
+    speed = np.interp(T, [12, 15, 55, 60], [0, 15, 15, 0])
+    sensors = {"GPS": {"Spd": speed, "VZ": 0}, "IMU": {"AccY": skid * kick}}
+    result = check(write("a.bin", flight(**PLANE, **sensors, STAT=STATUS, AETR=surfaces)))
+    assert (result.outcome, result.exit_status) == ("landed", status)
 
 
 def test_an_engine_that_needed_full_throttle_to_cruise_is_seen_to_fail(write):

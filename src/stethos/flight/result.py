@@ -65,9 +65,13 @@ class FlightResult(Mapping[str, BatchOutcome]):
             checks.is_blind = _is_blind(checks)
         self.account = Account.of(self._observed(vehicle))
         checks.has_fault = self.account.has_fault
-        if self.account.ending.may_hide_crash and "crash" in checks and checks.passed():
-            checks["crash"].status = "undecided"
-            checks["crash"].is_covered = False
+        # A rudder that does nothing may be stuck, or the plane may have none.
+        rudder_idles = "rudder_effect" in checks and checks["rudder_effect"].status == "warn"
+        doubts = {"crash": self.account.ending.may_hide_crash, "surfaces": rudder_idles}
+        for name, is_doubted in doubts.items() if checks.passed() else ():
+            if is_doubted and name in checks:
+                checks[name].status = "undecided"
+                checks[name].is_covered = False
         checks.measures = without_working_values(checks.measures)
         checks.has_margins = checks.recording.moments <= MAX_MARGIN_MOMENTS
 
